@@ -1,0 +1,138 @@
+# The build folder mirrors an installed prefix, so its programs run in place.
+# Optional parts add themselves in a module.mk beside their source.
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+PREPROCESS := -D_GNU_SOURCE -DCORERING_VERSION='"$(VERSION)"' -I. -Ilibproducer/include
+COMPILE = $(CC) -std=gnu11 $(PREPROCESS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE)
+LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+have_package = $(shell pkg-config --exists $(1) && echo yes)
+package_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
+package_libs = $(shell pkg-config --libs $(1))
+
+SONAME := libcorering.so.1
+LIBRARY := $(BUILD)/lib/libcorering.so
+WITH_LIBRARY = -L$(BUILD)/lib -lcorering -Wl,-rpath,$(abspath $(BUILD))/lib -pthread
+
+LAYOUT_SOURCES := $(wildcard shm-layout/*.c)
+PRODUCER_SOURCES := $(wildcard libproducer/*.c)
+TRACE_SOURCES := $(wildcard libtrace/*.c)
+COLLECTOR_SOURCES := $(wildcard collectord/*.c)
+CLI_SOURCES := $(wildcard cli/*.c cli/*/*.c)
+TRACE_PACKAGES := libzstd libxxhash
+COLLECTOR_PACKAGES := $(TRACE_PACKAGES) liburing libcyaml yaml-0.1 libsystemd
+CLI_PACKAGES := $(TRACE_PACKAGES) glib-2.0 jansson
+CLI_LIBS := -lm -pthread
+
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/programs/*.c))
+
+.PHONY: all install test test-programs test-unit test-system lint lint-c format bench demo clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+all: $(LIBRARY) $(BUILD)/bin/collectord $(BUILD)/bin/corering $(EXAMPLES)
+
+# A module may add to the variables above, to TIDY_FLAGS and TIDY_SKIP, and give more
+# prerequisites to all, install, test-programs, test, lint and bench.
+include $(wildcard */module.mk */*/module.mk */*/*/module.mk)
+
+PACKAGE_CFLAGS := $(call package_cflags,$(COLLECTOR_PACKAGES) $(CLI_PACKAGES))
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(OBJECT_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/shm-layout/%.o $(BUILD)/obj/libproducer/%.o: OBJECT_FLAGS += -fPIC -fvisibility=hidden
+$(BUILD)/obj/cli/%.o $(BUILD)/obj/collectord/%.o $(BUILD)/obj/libtrace/%.o \
+$(BUILD)/obj/tests/unit/%.o: OBJECT_FLAGS += $(PACKAGE_CFLAGS)
+
+# nodelete: the kernel may still point into the library after dlclose.
+# now: a signal handler must not enter the lazy binder.
+$(BUILD)/lib/$(SONAME): $(call objects,$(PRODUCER_SOURCES) $(LAYOUT_SOURCES)) libproducer/exports.map
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,-z,now,-Bsymbolic-functions \
+		-Wl,--version-script=libproducer/exports.map $(filter %.o,$^) -o $@
+
+$(LIBRARY): $(BUILD)/lib/$(SONAME)
+	ln -sf $(SONAME) $@
+
+$(BUILD)/bin/collectord: $(call objects,$(COLLECTOR_SOURCES) $(TRACE_SOURCES) $(LAYOUT_SOURCES))
+	@mkdir -p $(@D)
+	$(LINK) $^ $(call package_libs,$(COLLECTOR_PACKAGES)) -o $@
+
+$(BUILD)/bin/corering: $(call objects,$(CLI_SOURCES) $(TRACE_SOURCES) $(LAYOUT_SOURCES))
+	@mkdir -p $(@D)
+	$(LINK) $^ $(call package_libs,$(CLI_PACKAGES)) $(CLI_LIBS) -o $@
+
+$(EXAMPLES) $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o | $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK) $(filter %.o,$^) $(WITH_LIBRARY) $(PROGRAM_LIBS) -lm -o $@
+
+# Everything but the two main() functions, for tests to pick from.
+INTERNALS := $(BUILD)/obj/internals.a
+INTERNAL_LIBS = $(call package_libs,$(COLLECTOR_PACKAGES) $(CLI_PACKAGES)) $(CLI_LIBS)
+$(INTERNALS): $(call objects,$(filter-out %/main.c,$(COLLECTOR_SOURCES) $(CLI_SOURCES)) \
+		$(TRACE_SOURCES) $(LAYOUT_SOURCES))
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(INTERNALS)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(INTERNAL_LIBS) -lcmocka -o $@
+
+DESTINATION = $(DESTDIR)$(abspath $(PREFIX))
+install: all
+	install -D -t '$(DESTINATION)/bin' $(BUILD)/bin/collectord $(BUILD)/bin/corering
+	install -D -t '$(DESTINATION)/lib' $(BUILD)/lib/$(SONAME)
+	ln -sf $(SONAME) '$(DESTINATION)/lib/libcorering.so'
+	install -D -m 644 -t '$(DESTINATION)/include' libproducer/include/corering.h
+	install -D -m 644 -t '$(DESTINATION)/include/corering' libproducer/include/corering/*.h
+	sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@VERSION@|$(VERSION)|' libproducer/corering.pc.in | \
+		install -D -m 644 /dev/stdin '$(DESTINATION)/lib/pkgconfig/corering.pc'
+
+test: test-unit test-system
+test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
+
+test-unit: $(UNIT_TESTS)
+	@for test in $^; do $$test || exit 1; done
+
+PYTEST = CORERING_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider
+TESTS ?= tests/system
+test-system: test-programs
+	$(PYTEST) -n 3 $(TESTS)
+
+source_files = $(shell find $(wildcard cli collectord examples libproducer libtrace shm-layout tests) \
+	-name node_modules -prune -o -name '$(1)' -print)
+C_FILES = $(call source_files,*.[ch]) $(call source_files,*.cpp)
+TIDY_FILES := $(filter-out $(TIDY_SKIP),$(call source_files,*.c))
+
+lint: lint-c $(TIDY_FILES:%=tidy/%)
+	shellcheck $(wildcard .ci/* scripts/*)
+	$(PYTHON) -m flake8
+
+lint-c:
+	clang-format --dry-run -Werror $(C_FILES)
+
+tidy/%: %
+	@clang-tidy --quiet $< -- -std=gnu11 $(PREPROCESS) $(PACKAGE_CFLAGS) $(TIDY_FLAGS) \
+		-fno-caret-diagnostics
+
+format:
+	clang-format -i $(C_FILES)
+
+demo: all
+	rm -rf $(BUILD)/demo-trace
+	$(BUILD)/bin/corering run -o $(BUILD)/demo-trace -- $(BUILD)/examples/heat
+	$(BUILD)/bin/corering print $(BUILD)/demo-trace | head -n 12
+	$(BUILD)/bin/corering info $(BUILD)/demo-trace
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

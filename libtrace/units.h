@@ -1,0 +1,30 @@
+/* Sizes, durations and lists of numbers, as people type and read them. */
+#ifndef LIBTRACE_UNITS_H
+#define LIBTRACE_UNITS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct units_range {
+    uint32_t first;
+    uint32_t last;
+};
+
+/* The parsers return NULL, or a phrase that says what is wrong and what was expected. */
+const char *units_parse_size(const char *text, uint64_t *bytes);
+const char *units_parse_duration(const char *text, uint64_t *ns); /* Only 0 needs no unit. */
+const char *units_parse_ranges(const char *text, struct units_range *ranges, size_t capacity,
+                               size_t *count); /* "0,10,20-30" */
+
+bool units_ranges_hold(const struct units_range *ranges, size_t count, uint32_t number);
+
+/* Returned by value, so that several can be arguments of one printf. */
+struct units_text {
+    char text[32];
+};
+
+struct units_text units_size(uint64_t bytes);  /* "8 MiB", "1.25 GiB" */
+struct units_text units_duration(int64_t ns); /* "200 ms", "1.52 s" */
+
+#endif
