@@ -8,9 +8,9 @@ enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
 struct command {
     const char *name;
-    const char *summary; /* One line, for the list of commands. */
-    const char *usage;   /* What follows "corering NAME". */
-    const char *help;    /* Its options; main() prints it for --help. */
+    const char *summary;               /* One line, for the list of commands. */
+    const char *usage;                 /* What follows "corering NAME". */
+    const char *help;                  /* Its options; main() prints it for --help. */
     int (*run)(int argc, char **argv); /* argv[0] is "corering NAME", ready for getopt_long(). */
 };
 
@@ -40,7 +40,8 @@ struct trace_reader *command_open_trace(const char *directory, const struct trac
 /* Closes the reader. Returns EXIT_FAILED if it met damage, else EXIT_DONE. */
 int command_close_trace(struct trace_reader *reader);
 
-/* The folder that a session (NULL: the current one) writes to, to g_free(); NULL after saying why. */
+/* The folder that a session (NULL: the current one) writes to, to g_free(); NULL after saying why.
+ */
 char *command_session_directory(const char *session);
 
 /* A path below the prefix that this program is installed in, to g_free(). */

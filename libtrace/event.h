@@ -19,10 +19,10 @@ enum trace_type {
     TRACE_BEGIN,
     TRACE_END,
     TRACE_MARK,
-    TRACE_COUNTER,  /* value:int, and at:time if the program supplied one */
-    TRACE_GAUGE,    /* value:float, likewise */
-    TRACE_NOTE,     /* text:text */
-    TRACE_INTERVAL, /* track:uint start:time end:time */
+    TRACE_COUNTER,    /* value:int, and at:time if the program supplied one */
+    TRACE_GAUGE,      /* value:float, likewise */
+    TRACE_NOTE,       /* text:text */
+    TRACE_INTERVAL,   /* track:uint start:time end:time */
     TRACE_CORRECTION, /* at:time */
     TRACE_STATE,      /* The name is the thread's new state; the empty name is "none". */
     TRACE_PHASE,
@@ -50,11 +50,11 @@ enum trace_type {
      * since the last reading with reset=1. At a span it follows the begin and precedes the end. */
     TRACE_COUNTERS,
     /* From here on: what the tracer says about the run. These do not count as events. */
-    TRACE_NOTICE,  /* text:text */
-    TRACE_DROPPED, /* value:uint, the events that this thread lost just before */
-    TRACE_WAIT,    /* value:uint count:uint, nanoseconds spent on a full ring just before */
-    TRACE_PAUSE,   /* reach:uint{0=thread,1=process,2=session} */
-    TRACE_RESUME,  /* likewise */
+    TRACE_NOTICE,      /* text:text */
+    TRACE_DROPPED,     /* value:uint, the events that this thread lost just before */
+    TRACE_WAIT,        /* value:uint count:uint, nanoseconds spent on a full ring just before */
+    TRACE_PAUSE,       /* reach:uint{0=thread,1=process,2=session} */
+    TRACE_RESUME,      /* likewise */
     TRACE_THREAD_EXIT, /* clean:uint, 0 if the thread was found dead */
     TRACE_CLOCK,       /* round:uint at:time uncertainty:uint */
     TRACE_GAP,         /* Stored only: readers see what follows from it. */
@@ -144,12 +144,12 @@ struct trace_stream {
     uint32_t ring_count;
     const struct trace_ring *rings;
     struct trace_totals totals;
-    uint64_t bytes;       /* On disk. */
-    uint64_t lag_ns;      /* How far the collector was behind the clock. */
-    int64_t end_ns;       /* It has recorded everything up to here. */
-    bool closed;          /* By its collector. */
-    bool rotated_away;    /* Its first files have been deleted. */
-    bool aligned;         /* By measurement; otherwise by the host's real-time clock. */
+    uint64_t bytes;         /* On disk. */
+    uint64_t lag_ns;        /* How far the collector was behind the clock. */
+    int64_t end_ns;         /* It has recorded everything up to here. */
+    bool closed;            /* By its collector. */
+    bool rotated_away;      /* Its first files have been deleted. */
+    bool aligned;           /* By measurement; otherwise by the host's real-time clock. */
     int64_t uncertainty_ns; /* Of a measured alignment. */
 };
 
@@ -184,7 +184,8 @@ enum trace_flag {
     /* Made up at an edge of what is read: a begin, resume, state or phase that was already in force
      * (with its first argument at most), or the end or suspend of one that goes on. */
     TRACE_CLIPPED = 1 << 1,
-    /* It concerns a track that is not running on this thread, so the thread's stack is unchanged. */
+    /* It concerns a track that is not running on this thread, so the thread's stack is unchanged.
+     */
     TRACE_PARKED = 1 << 2,
     /* With TRACE_CLIPPED: the edge is the caller's time window, not the edge of the trace. */
     TRACE_WINDOW = 1 << 3,

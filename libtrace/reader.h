@@ -16,8 +16,8 @@ struct trace_options {
     int64_t from_ns; /* Reached by seeking. */
     int64_t to_ns;   /* Inclusive, and used if has_to. */
     bool has_to;
-    int64_t last_ns;       /* If not 0, start this long before the present end of the trace. */
-    bool follow;           /* Leave spans open at the end of a live trace, and pick up what comes. */
+    int64_t last_ns; /* If not 0, start this long before the present end of the trace. */
+    bool follow;     /* Leave spans open at the end of a live trace, and pick up what comes. */
     const char *name_glob; /* Only events with these names; chunks without any are not decoded. */
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);
     void *context;

@@ -24,7 +24,7 @@ struct units_text {
     char text[32];
 };
 
-struct units_text units_size(uint64_t bytes);  /* "8 MiB", "1.25 GiB" */
+struct units_text units_size(uint64_t bytes); /* "8 MiB", "1.25 GiB" */
 struct units_text units_duration(int64_t ns); /* "200 ms", "1.52 s" */
 
 #endif

@@ -126,8 +126,8 @@ CR_API_ void cr_emit(cr_kind kind, cr_name name, const cr_arg *args, unsigned co
 #define CR_FIELDS_PEER "peer:int tag:int channel:uint" /* Blocked on a rank; -1 is any. */
 #define CR_FIELDS_LOCK "holder:int lock:address"       /* Waits for a lock; holder is a tid or 0. */
 #define CR_FIELDS_JOIN "joins:int"                     /* Waits for the thread with this tid. */
-#define CR_FIELDS_REGION "region:uint members:uint"    /* One thread's share of a parallel region. */
-#define CR_FIELDS_BARRIER "barrier:uint"               /* Waits for the others of that region. */
+#define CR_FIELDS_REGION "region:uint members:uint" /* One thread's share of a parallel region. */
+#define CR_FIELDS_BARRIER "barrier:uint"            /* Waits for the others of that region. */
 #define CR_FIELDS_COLLECTIVE                                                                       \
     "channel:uint sequence:uint members:uint root:int sent:uint received:uint"
 

@@ -180,12 +180,12 @@ template <class T> CR_INLINE_ cr_arg cr_arg_of_(T value)
         lookup(&cr_here_, "" literal "");                                                          \
     })
 
-/* Runs `call` if the name is on, and yields the name or NULL. */
-#define CR_WHEN_ON_(literal, call)                                                                 \
+/* Runs the statement if the name is on, and yields the name or NULL. */
+#define CR_WHEN_ON_(literal, ...)                                                                  \
     __extension__({                                                                                \
         cr_name cr_on_ = CR_SITE_(cr_site_if_on_, literal);                                        \
         if (cr_on_)                                                                                \
-            call;                                                                                  \
+            __VA_ARGS__;                                                                           \
         cr_on_;                                                                                    \
     })
 
@@ -198,10 +198,10 @@ template <class T> CR_INLINE_ cr_arg cr_arg_of_(T value)
     } while (0)
 
 #define CR_GUARD_(begun)                                                                           \
-    __attribute__((cleanup(cr_scope_end_), unused))                                                \
-    const cr_name CR_JOIN_(cr_scope_, __COUNTER__) = begun
+    __attribute__((cleanup(cr_scope_end_), unused)) const cr_name CR_JOIN_(cr_scope_,              \
+                                                                           __COUNTER__) = begun
 
-#define CR_ON_(literal, call) ((void)CR_WHEN_ON_(literal, call))
+#define CR_ON_(literal, ...) ((void)CR_WHEN_ON_(literal, __VA_ARGS__))
 #define CR_VALUE_(literal, function, value) CR_ON_(literal, function(cr_on_, (value)))
 #define CR_WITH_(shape, literal, fields, ...) CR_ON_(literal, CR_EMIT_(shape, fields, __VA_ARGS__))
 #define CR_SCOPE(literal) CR_GUARD_(CR_WHEN_ON_(literal, cr_begin(cr_on_)))
@@ -222,8 +222,8 @@ template <class T> CR_INLINE_ cr_arg cr_arg_of_(T value)
 #define CR_KEEP_0 CR_DROP_
 #define CR_KEEP_1(...) __VA_ARGS__
 #define CR_IN(category, ...)                                                                       \
-    CR_JOIN_(CR_KEEP_, CR_CHOOSE_(CR_JOIN_(CR_SETTING_, CR_CATEGORY_##category),                   \
-                                  CR_CATEGORY_DEFAULT, ~))                                         \
+    CR_JOIN_(CR_KEEP_,                                                                             \
+             CR_CHOOSE_(CR_JOIN_(CR_SETTING_, CR_CATEGORY_##category), CR_CATEGORY_DEFAULT, ~))    \
     (__VA_ARGS__)
 
 #endif

@@ -1,0 +1,16 @@
+BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/programs/*.c))
+BENCH_PREFIX = $(abspath $(BUILD))/bench-prefix
+
+# Benchmarks use the installed product, as users do.
+$(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o | $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK) $(filter %.o,$^) -L$(BUILD)/lib -lcorering -Wl,-rpath,$(BENCH_PREFIX)/lib -pthread \
+		$(PROGRAM_LIBS) -lm -o $@
+
+.PHONY: bench-programs
+bench-programs: all $(BENCH_PROGRAMS)
+
+# make bench ONLY="core report" runs bench_core.py and bench_report.py alone.
+bench: bench-programs
+	$(MAKE) -s install PREFIX=$(BENCH_PREFIX) DESTDIR=
+	CORERING_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/bench/run.py $(ONLY)
