@@ -56,11 +56,15 @@ struct config {
         struct config_globs spans;
         uint64_t rotate_interval_ns; /* 0 changes sets only on request. */
     } counters;
+    size_t rule_bytes; /* How much of SHM_RULES_SIZE the globs take. */
 };
 
 /* A NULL path gives the defaults. Notices go to stderr. On failure nothing needs freeing. */
 bool config_load(struct config *config, const char *path, char error[CONFIG_ERROR_SIZE]);
 void config_free(struct config *config);
+
+/* Copies `glob` into one of the lists of `config`. Returns NULL, or what is wrong. */
+const char *config_add_glob(struct config *config, struct config_globs *globs, const char *glob);
 
 /* Writes YAML that loads to the same settings. */
 void config_print(const struct config *config, FILE *out);

@@ -27,4 +27,8 @@ struct units_text {
 struct units_text units_size(uint64_t bytes); /* "8 MiB", "1.25 GiB" */
 struct units_text units_duration(int64_t ns); /* "200 ms", "1.52 s" */
 
+/* These parse back to the same number: "8MiB", "1500ms". */
+struct units_text units_exact_size(uint64_t bytes);
+struct units_text units_exact_duration(uint64_t ns);
+
 #endif
