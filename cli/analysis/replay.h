@@ -41,11 +41,11 @@ struct replay_span {
     int64_t earlier_ns; /* Time on a stack before that. */
     int64_t self_ns;    /* Time on top of the stack since entered_ns, up to the thread's now_ns. */
     uint32_t mark;      /* Free for one consumer of the replay. */
+    uint32_t depth;     /* As in its begin. */
     uint32_t classified_depth; /* Of the innermost span that has an activity, or 0. */
     uint8_t activity;          /* That span's enum trace_activity; otherwise working. */
     uint8_t role;              /* enum replay_role */
     bool ending;               /* During leave(): it will not enter again. */
-    bool shown;                /* Consumers have seen it begin. */
     uint16_t flags;            /* Of its begin and, during leave(), of its end. */
     const struct trace_kind *kind;
     uint64_t track; /* That it nests on, or 0. A task's own. */

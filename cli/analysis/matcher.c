@@ -1,0 +1,217 @@
+#include "cli/analysis/matcher.h"
+
+#include <string.h>
+
+enum { PEER, BYTES, TAG, CHANNEL, ID }; /* The arguments of a message. */
+enum space { IN_ORDER, BY_ID, BY_ID_AND_RECEIVER, FLOW };
+
+#define EARLY_LIMIT_NS 1000000000
+#define UNALIGNED_LIMIT_NS 100000000
+
+struct key {
+    uint64_t space;
+    uint64_t channel;
+    uint64_t label; /* The tag or the id. */
+    int32_t sender, receiver;
+};
+
+/* All the ends in one queue are sends, or all are receives. */
+struct unmatched {
+    struct key key;
+    struct unmatched *next;
+    struct unmatched *newest; /* Kept in the oldest. */
+    GList age;
+    bool receiving;
+    struct replay_message half;
+};
+
+static guint hash_key(const void *pointer)
+{
+    const uint64_t odd = 0x9e3779b97f4a7c15;
+    const struct key *key = pointer;
+    uint64_t ranks = (uint64_t)(uint32_t)key->sender << 32 | (uint32_t)key->receiver;
+    uint64_t hash = ((ranks * odd + key->channel) * odd + key->label + key->space) * odd;
+
+    return (guint)(hash >> 32);
+}
+
+static gboolean equal_keys(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct key)) == 0;
+}
+
+void matcher_init(struct matcher *matcher)
+{
+    *matcher = (struct matcher){.queues = g_hash_table_new(hash_key, equal_keys)};
+}
+
+void matcher_clear(struct matcher *matcher)
+{
+    for (GList *link; (link = g_queue_pop_head_link(&matcher->by_age));)
+        g_free(link->data);
+    g_hash_table_unref(matcher->queues);
+}
+
+static void count_unmatched(struct matcher *matcher, const struct unmatched *end, int change)
+{
+    if (!(end->receiving ? end->half.to.selected : end->half.from.selected))
+        return;
+    if (end->key.space == FLOW)
+        matcher->unmatched_flows += change;
+    else if (end->receiving)
+        matcher->unmatched_receives += change;
+    else
+        matcher->unmatched_sends += change;
+}
+
+/* Frees the oldest of a queue, and returns the next. */
+static struct unmatched *remove_oldest(struct matcher *matcher, struct unmatched *oldest)
+{
+    struct unmatched *next = oldest->next;
+
+    if (next) {
+        next->newest = oldest->newest;
+        g_hash_table_add(matcher->queues, next);
+    } else {
+        g_hash_table_remove(matcher->queues, oldest);
+    }
+    matcher->multicasts -= oldest->key.space == BY_ID_AND_RECEIVER;
+    g_queue_unlink(&matcher->by_age, &oldest->age);
+    g_free(oldest);
+    return next;
+}
+
+static void append(struct matcher *matcher, struct unmatched *oldest, const struct key *key,
+                   bool receiving, const struct replay_message *half)
+{
+    struct unmatched *end = g_new(struct unmatched, 1);
+
+    *end = (struct unmatched){*key, NULL, end, {.data = end}, receiving, *half};
+    if (oldest)
+        oldest->newest = oldest->newest->next = end;
+    else
+        g_hash_table_add(matcher->queues, end);
+    g_queue_push_tail_link(&matcher->by_age, &end->age);
+    matcher->multicasts += key->space == BY_ID_AND_RECEIVER;
+    count_unmatched(matcher, end, +1);
+    if (matcher->by_age.length > REPLAY_MAX_UNMATCHED) {
+        remove_oldest(matcher, matcher->by_age.head->data);
+        matcher->incomplete = true;
+    }
+}
+
+/* How long a receive may seem to come before its send. Where sends are missing it must be as short
+ * as the clocks allow, or one orphan would shift all the later pairs of its queue. */
+static int64_t early_limit(const struct matcher *matcher, const struct unmatched *receive,
+                           const struct replay_thread *sender)
+{
+    const struct trace_stream *from = sender->thread->process->stream;
+    const struct trace_stream *to = receive->half.to.thread->thread->process->stream;
+
+    if (!matcher->incomplete || receive->key.space != IN_ORDER)
+        return EARLY_LIMIT_NS;
+    if (from == to)
+        return 0;
+    if (!from->aligned || !to->aligned)
+        return UNALIGNED_LIMIT_NS;
+    return from->uncertainty_ns + to->uncertainty_ns;
+}
+
+static bool is_orphan(const struct matcher *matcher, const struct unmatched *other,
+                      const struct replay_end *end, int64_t lost_ns)
+{
+    if (other->receiving)
+        return end->time_ns - other->half.to.time_ns > early_limit(matcher, other, end->thread);
+    return other->key.space == IN_ORDER && other->half.from.time_ns < lost_ns;
+}
+
+static int32_t own_number(const struct trace_thread *thread)
+{
+    return thread->process->rank >= 0 ? thread->process->rank : thread->worker;
+}
+
+static struct key key_of(const struct trace_event *event)
+{
+    const union trace_arg *args = event->args;
+
+    if (event->type == TRACE_FLOW_OUT || event->type == TRACE_FLOW_IN)
+        return (struct key){.space = FLOW, .label = args[0].u};
+    if (args[ID].u)
+        return (struct key){.space = BY_ID, .channel = args[CHANNEL].u, .label = args[ID].u};
+
+    int32_t self = own_number(event->thread), peer = (int32_t)args[PEER].i;
+    bool receiving = event->type == TRACE_RECEIVE;
+    return (struct key){IN_ORDER, args[CHANNEL].u, args[TAG].u, receiving ? peer : self,
+                        receiving ? self : peer};
+}
+
+/* The copies of a multicast share an id, and differ in their receiver: a worker or a rank. */
+static struct unmatched *find_copy(struct matcher *matcher, struct key key,
+                                   const struct trace_thread *receiver)
+{
+    key.space = BY_ID_AND_RECEIVER;
+    key.receiver = receiver->worker;
+    struct unmatched *copy = g_hash_table_lookup(matcher->queues, &key);
+    key.receiver = receiver->process->rank;
+    return copy ? copy : g_hash_table_lookup(matcher->queues, &key);
+}
+
+static void describe_receive(struct replay_message *message, const struct replay_end *end)
+{
+    const struct replay_span *call = &end->thread->stack[end->thread->depth];
+    bool blocks = call->activity == TRACE_COMMUNICATING || call->activity == TRACE_WAITING;
+
+    message->to = *end;
+    message->receiving_call = blocks ? call->name : NULL;
+    message->receiving_since_ns = blocks ? call->entered_ns : end->time_ns;
+}
+
+static void describe_send(struct replay_message *message, const struct replay_end *end,
+                          const struct trace_event *event)
+{
+    bool flow = event->type == TRACE_FLOW_OUT;
+
+    message->from = *end;
+    message->type = event->type;
+    message->id = event->args[flow ? 0 : ID].u;
+    message->bytes = flow ? 0 : event->args[BYTES].u;
+    message->tag = flow ? 0 : event->args[TAG].i;
+    message->channel = flow ? 0 : event->args[CHANNEL].u;
+}
+
+bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
+                  const struct trace_event *event, int64_t lost_ns, struct replay_message *message)
+{
+    bool receiving = event->type == TRACE_RECEIVE || event->type == TRACE_FLOW_IN;
+    struct replay_end end = {thread,          event->name, event->time_ns,  event->track,
+                             matcher->serial, event->cpu,  thread->selected};
+    struct key key = key_of(event);
+    struct unmatched *oldest = NULL;
+
+    if (receiving && key.space == BY_ID && matcher->multicasts)
+        oldest = find_copy(matcher, key, event->thread);
+    if (!oldest)
+        oldest = g_hash_table_lookup(matcher->queues, &key);
+    while (oldest && oldest->receiving != receiving && is_orphan(matcher, oldest, &end, lost_ns))
+        oldest = remove_oldest(matcher, oldest);
+
+    bool matched = oldest && oldest->receiving != receiving;
+    *message = matched ? oldest->half : (struct replay_message){0};
+    if (receiving)
+        describe_receive(message, &end);
+    else
+        describe_send(message, &end, event);
+
+    if (matched) {
+        count_unmatched(matcher, oldest, -1);
+        remove_oldest(matcher, oldest);
+        return true;
+    }
+    if (event->type == TRACE_MULTICAST && key.space == BY_ID) {
+        key.space = BY_ID_AND_RECEIVER;
+        key.receiver = (int32_t)event->args[PEER].i;
+        oldest = g_hash_table_lookup(matcher->queues, &key);
+    }
+    append(matcher, oldest, &key, receiving, message);
+    return false;
+}

@@ -1,0 +1,24 @@
+/* Pairs the two ends of messages and flows, for the replay. */
+#ifndef CLI_ANALYSIS_MATCHER_H
+#define CLI_ANALYSIS_MATCHER_H
+
+#include "cli/analysis/replay.h"
+
+struct matcher {
+    GHashTable *queues; /* The oldest unmatched end of each key. */
+    GQueue by_age;
+    uint64_t serial;
+    uint64_t multicasts; /* How many of the unmatched are. */
+    uint64_t unmatched_sends, unmatched_receives, unmatched_flows;
+    bool incomplete; /* Some ends are known to be missing from what is read. */
+};
+
+void matcher_init(struct matcher *matcher);
+void matcher_clear(struct matcher *matcher);
+
+/* Takes the end whose serial is matcher->serial. Returns true if it completes `message`.
+ * The thread's process last lost events at `lost_ns`. */
+bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
+                  const struct trace_event *event, int64_t lost_ns, struct replay_message *message);
+
+#endif

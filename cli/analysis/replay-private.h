@@ -1,0 +1,194 @@
+/* Shared by the parts of the replay: replay.c steps, tracks.c switches, edges.c selects. */
+#ifndef CLI_ANALYSIS_REPLAY_PRIVATE_H
+#define CLI_ANALYSIS_REPLAY_PRIVATE_H
+
+#include "cli/analysis/matcher.h"
+#include "cli/analysis/progress.h"
+
+/* Who is told of what. Each list ends with NULL. */
+struct audience {
+    const struct replay_consumer *event[TRACE_TYPE_COUNT][REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer *enter[REPLAY_ROLE_COUNT][REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer *leave[REPLAY_ROLE_COUNT][REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer *activity[REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer *message[REPLAY_MAX_CONSUMERS + 1];
+};
+
+struct process {
+    struct replay_process public;
+    GHashTable *by_tid;
+    GHashTable *parked; /* struct track, by id */
+    int64_t lost_ns;    /* When events of it were last lost. */
+    uint32_t selected_threads;
+    bool in_selected_phase;
+    bool measuring;
+    bool paused;
+};
+
+struct thread {
+    struct replay_thread public;
+    const struct audience *audience;
+    uint32_t capacity;
+    uint32_t state_depth; /* Spans above this depth began after the state. */
+    enum trace_activity state_activity;
+    enum trace_activity announced;
+    bool silent; /* Paused in any way, or the collector's own. */
+    bool paused;
+    bool wanted;         /* By the selection's ranks and threads... */
+    int32_t wanted_rank; /* ...when it had this rank. */
+    GList link;
+    GList process_link;
+    GQueue shown_tracks;
+};
+
+/* A suspended track. spans[0] is the task, which has no name until it has been seen to run. */
+struct track {
+    uint64_t id;
+    struct thread *shown_on; /* NULL unless the selection's consumers hold it open. */
+    GList link;
+    uint32_t count;
+    struct replay_span spans[];
+};
+
+struct replay {
+    struct trace_reader *reader;
+    struct thread **threads;
+    uint32_t thread_count;
+    uint32_t thread_capacity;
+    uint8_t *roles; /* By kind: its role plus 1, or 0 if not yet known. */
+    uint32_t role_capacity;
+    bool gated; /* The reader's window alone does not make the selection. */
+    bool in_window;
+    bool paused;
+    bool done;
+    int64_t now_ns;
+    int64_t from_ns;
+    int64_t damaged_ns;
+    int64_t selected_since_ns;
+    uint32_t selected_threads;
+    uint32_t measuring_processes;
+    uint32_t interval;
+    struct replay_totals totals;
+    struct replay_options options;
+    GPtrArray *processes;
+    GQueue living; /* The processes' threads, once more. */
+    struct matcher matcher;
+    struct progress progress;
+    uint32_t consumer_count;
+    struct replay_consumer consumers[REPLAY_MAX_CONSUMERS];
+    struct audience of_selected, of_unselected, of_edges;
+};
+
+static inline struct process *process_of(const struct thread *thread)
+{
+    return (struct process *)thread->public.process;
+}
+
+static inline bool is_collector(const struct thread *thread)
+{
+    return thread->public.thread->tid == 0;
+}
+
+static inline struct replay_span *top_of(struct thread *thread)
+{
+    return &thread->public.stack[thread->public.depth];
+}
+
+static inline void advance(struct thread *thread, int64_t now_ns)
+{
+    int64_t elapsed = now_ns - thread->public.now_ns;
+
+    thread->public.now_ns = now_ns;
+    if (G_LIKELY(thread->public.selected)) {
+        top_of(thread)->self_ns += elapsed;
+        thread->public.activity_ns[thread->public.activity] += elapsed;
+    }
+}
+
+static inline void tell_event(const struct audience *audience, struct thread *thread,
+                              const struct trace_event *event)
+{
+    for (const struct replay_consumer *const *to = audience->event[event->type]; *to; to++)
+        (*to)->event((*to)->context, &thread->public, event);
+}
+
+static inline void tell_enter(const struct audience *audience, struct thread *thread,
+                              struct replay_span *span)
+{
+    for (const struct replay_consumer *const *to = audience->enter[span->role]; *to; to++)
+        (*to)->enter((*to)->context, &thread->public, span);
+}
+
+static inline void tell_leave(const struct audience *audience, struct thread *thread,
+                              struct replay_span *span)
+{
+    for (const struct replay_consumer *const *to = audience->leave[span->role]; *to; to++)
+        (*to)->leave((*to)->context, &thread->public, span);
+}
+
+/* Makes room on top of the stack, and returns it. */
+static inline struct replay_span *push(struct thread *thread)
+{
+    if (G_UNLIKELY(++thread->public.depth == thread->capacity)) {
+        thread->capacity *= 2;
+        thread->public.stack = g_renew(struct replay_span, thread->public.stack, thread->capacity);
+    }
+    return top_of(thread);
+}
+
+static inline void pop(struct thread *thread)
+{
+    thread->public.depth--;
+    thread->state_depth = MIN(thread->state_depth, thread->public.depth);
+}
+
+/* Starts the clock of the span on top, and gives it its own activity or the one around it. */
+static inline void enter_top(struct thread *thread, struct replay_span *span)
+{
+    enum trace_activity own = span->name->activity;
+
+    span->entered_ns = thread->public.now_ns;
+    span->self_ns = 0;
+    span->ending = false;
+    if (own == TRACE_UNCLASSIFIED && span->role == REPLAY_TASK)
+        own = TRACE_WORKING;
+    span->activity = own ? own : span[-1].activity;
+    span->classified_depth = own ? thread->public.depth : span[-1].classified_depth;
+}
+
+void replay_announce(struct replay *replay, struct thread *thread);
+
+static inline void update_activity(struct replay *replay, struct thread *thread)
+{
+    const struct replay_span *top = top_of(thread);
+    enum trace_activity activity = top->activity;
+
+    if (thread->state_activity && thread->state_depth >= top->classified_depth)
+        activity = thread->state_activity;
+    thread->public.activity = G_UNLIKELY(thread->silent) ? TRACE_UNCLASSIFIED : activity;
+    if (replay->of_selected.activity[0])
+        replay_announce(replay, thread);
+}
+
+/* replay.c */
+void replay_describe_span(struct replay *replay, struct replay_span *span,
+                          const struct trace_event *begin);
+
+/* tracks.c */
+void tracks_run(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void tracks_stop(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void tracks_parked(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void tracks_hide(struct replay *replay, struct track *track);
+
+/* edges.c */
+void edges_start(struct replay *replay, struct thread *thread);
+void edges_stop(struct replay *replay, struct thread *thread);
+void edges_check(struct replay *replay, struct thread *thread);
+void edges_open_window(struct replay *replay);
+void edges_phase(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void edges_measure(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void edges_open_span(struct replay *replay, struct thread *thread, struct replay_span *span);
+void edges_make_up_end(struct replay *replay, struct thread *thread, const struct replay_span *span,
+                       uint16_t flags);
+
+#endif
