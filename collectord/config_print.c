@@ -6,6 +6,8 @@ static void print_quoted(FILE *out, const char *text)
     for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
         if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) /* Unicode's second block of controls. */
             fprintf(out, "\\x%02x", *++c);
+        else if (c[0] == 0xe2 && c[1] == 0x80 && (c[2] | 1) == 0xa9) /* Line breaks, to YAML. */
+            fputs(*(c += 2) == 0xa8 ? "\\L" : "\\P", out);
         else if (*c < ' ' || *c == 0x7f)
             fprintf(out, "\\x%02x", *c);
         else

@@ -308,8 +308,9 @@ static bool walk_value(struct walk *walk, const char *key, const cyaml_schema_va
             return refuse(walk, key,
                           "expected one value, not a list or keys; put text with commas or "
                           "brackets in quotes, as in \"0,2-3\"");
-        if (strncmp(scalar_of(walk), "\u201c", 3) == 0 ||
-            strncmp(scalar_of(walk), "\u2018", 3) == 0)
+        if (walk->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+            (strncmp(scalar_of(walk), "\u201c", 3) == 0 ||
+             strncmp(scalar_of(walk), "\u2018", 3) == 0))
             return refuse(walk, key, "it has curly quotes; type straight ones");
         return true;
     }
