@@ -22,7 +22,7 @@ struct unmatched {
     struct unmatched *newest; /* Kept in the oldest. */
     GList age;
     bool receiving;
-    struct replay_message half;
+    struct replay_message half; /* Without a thread if it was seeded. */
 };
 
 static guint hash_key(const void *pointer)
@@ -105,6 +105,9 @@ static void append(struct matcher *matcher, struct unmatched *oldest, const stru
 static int64_t early_limit(const struct matcher *matcher, const struct unmatched *receive,
                            const struct replay_thread *sender)
 {
+    if (!receive->half.to.thread)
+        return EARLY_LIMIT_NS;
+
     const struct trace_stream *from = sender->thread->process->stream;
     const struct trace_stream *to = receive->half.to.thread->thread->process->stream;
 
@@ -205,7 +208,7 @@ bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
     if (matched) {
         count_unmatched(matcher, oldest, -1);
         remove_oldest(matcher, oldest);
-        return true;
+        return message->from.thread && message->to.thread;
     }
     if (event->type == TRACE_MULTICAST && key.space == BY_ID) {
         key.space = BY_ID_AND_RECEIVER;
@@ -214,4 +217,39 @@ bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
     }
     append(matcher, oldest, &key, receiving, message);
     return false;
+}
+
+GArray *matcher_backlog(const struct matcher *matcher, int64_t now_ns)
+{
+    GArray *backlog = g_array_new(false, false, sizeof(struct replay_backlog));
+    GHashTableIter queues;
+    void *oldest;
+
+    for (g_hash_table_iter_init(&queues, matcher->queues);
+         g_hash_table_iter_next(&queues, &oldest, NULL);) {
+        const struct key *key = oldest;
+        struct replay_backlog row = {key->sender, key->receiver, (int64_t)key->label, key->channel,
+                                     0};
+
+        for (const struct unmatched *end = oldest; key->space == IN_ORDER && end; end = end->next) {
+            if (!end->receiving)
+                row.count++;
+            else if (!matcher->incomplete && now_ns - end->half.to.time_ns <= EARLY_LIMIT_NS)
+                row.count--;
+        }
+        if (row.count)
+            g_array_append_val(backlog, row);
+    }
+    return backlog;
+}
+
+void matcher_seed(struct matcher *matcher, const struct replay_backlog *backlog, int64_t now_ns)
+{
+    struct key key = {IN_ORDER, backlog->channel, (uint64_t)backlog->tag,
+                      (int32_t)backlog->from_rank, (int32_t)backlog->to_rank};
+    struct replay_message half = {.from.time_ns = now_ns, .to.time_ns = now_ns};
+    int64_t count = CLAMP(backlog->count, -(int64_t)REPLAY_MAX_UNMATCHED, REPLAY_MAX_UNMATCHED);
+
+    for (int64_t i = 0; i < ABS(count); i++)
+        append(matcher, g_hash_table_lookup(matcher->queues, &key), &key, count < 0, &half);
 }

@@ -21,4 +21,7 @@ void matcher_clear(struct matcher *matcher);
 bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
                   const struct trace_event *event, int64_t lost_ns, struct replay_message *message);
 
+GArray *matcher_backlog(const struct matcher *matcher, int64_t now_ns);
+void matcher_seed(struct matcher *matcher, const struct replay_backlog *backlog, int64_t now_ns);
+
 #endif

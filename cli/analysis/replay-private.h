@@ -7,7 +7,8 @@
 
 /* Who is told of what. Each list ends with NULL. */
 struct audience {
-    const struct replay_consumer *event[TRACE_TYPE_COUNT][REPLAY_MAX_CONSUMERS + 1];
+    /* By type, and one more list for begins and ends that have arguments. */
+    const struct replay_consumer *event[TRACE_TYPE_COUNT + 1][REPLAY_MAX_CONSUMERS + 1];
     const struct replay_consumer *enter[REPLAY_ROLE_COUNT][REPLAY_MAX_CONSUMERS + 1];
     const struct replay_consumer *leave[REPLAY_ROLE_COUNT][REPLAY_MAX_CONSUMERS + 1];
     const struct replay_consumer *activity[REPLAY_MAX_CONSUMERS + 1];
@@ -108,8 +109,13 @@ static inline void advance(struct thread *thread, int64_t now_ns)
 static inline void tell_event(const struct audience *audience, struct thread *thread,
                               const struct trace_event *event)
 {
-    for (const struct replay_consumer *const *to = audience->event[event->type]; *to; to++)
-        (*to)->event((*to)->context, &thread->public, event);
+    bool with_fields = (event->type == TRACE_BEGIN || event->type == TRACE_END) && event->arg_count;
+    unsigned list = with_fields ? TRACE_TYPE_COUNT : event->type;
+
+    for (const struct replay_consumer *const *to = audience->event[list]; *to; to++) {
+        if (!with_fields || (*to)->types & (REPLAY_BIT(event->type) | REPLAY_SPANS_WITH_FIELDS))
+            (*to)->event((*to)->context, &thread->public, event);
+    }
 }
 
 static inline void tell_enter(const struct audience *audience, struct thread *thread,

@@ -499,6 +499,9 @@ static void join(struct audience *audience, const struct replay_consumer *consum
     for (int type = 0; type < TRACE_TYPE_COUNT; type++)
         enlist(audience->event[type], consumer,
                consumer->event && consumer->types & REPLAY_BIT(type));
+    enlist(audience->event[TRACE_TYPE_COUNT], consumer,
+           consumer->event && consumer->types & (REPLAY_BIT(TRACE_BEGIN) | REPLAY_BIT(TRACE_END) |
+                                                 REPLAY_SPANS_WITH_FIELDS));
     for (int role = 0; role < REPLAY_ROLE_COUNT; role++) {
         bool wanted = consumer->roles & REPLAY_BIT(role);
 
@@ -522,6 +525,17 @@ void replay_add(struct replay *replay, const struct replay_consumer *consumer)
 uint64_t replay_serial(const struct replay *replay)
 {
     return replay->matcher.serial;
+}
+
+GArray *replay_backlog(const struct replay *replay)
+{
+    return matcher_backlog(&replay->matcher, replay->now_ns);
+}
+
+void replay_seed_backlog(struct replay *replay, const struct replay_backlog *backlog, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        matcher_seed(&replay->matcher, &backlog[i], replay->from_ns);
 }
 
 struct trace_reader *replay_reader(const struct replay *replay)

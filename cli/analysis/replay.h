@@ -124,6 +124,8 @@ struct replay_message {
 
 #define REPLAY_BIT(type_or_role) (UINT64_C(1) << (type_or_role))
 #define REPLAY_ALL UINT64_MAX
+/* Among the types: only those begins and ends that have arguments. */
+#define REPLAY_SPANS_WITH_FIELDS REPLAY_BIT(TRACE_TYPE_COUNT)
 
 /*
  * Any callback may be NULL. For one event they come in the order leave, event, enter, activity,
@@ -175,6 +177,13 @@ struct replay_totals {
     int64_t selected_ns; /* Time during which any thread was selected. */
 };
 
+/* Messages without an id that are in flight, and so shift the matching of those that follow. */
+struct replay_backlog {
+    int64_t from_rank, to_rank, tag;
+    uint64_t channel;
+    int64_t count; /* Sends that await their receive; if negative, the other way round. */
+};
+
 enum replay_status {
     REPLAY_MORE,
     REPLAY_CAUGHT_UP, /* Following, and nothing new has been written. */
@@ -207,6 +216,13 @@ void replay_settle_thread(struct replay *replay, struct replay_thread *thread);
 /* Counts sends, multicasts, receives and flow events from 1, selected or not. During event() it
  * identifies that event, the same in every pass over the same selection. */
 uint64_t replay_serial(const struct replay *replay);
+
+/* An array of struct replay_backlog, to g_array_unref(). During event(), as before that event. */
+GArray *replay_backlog(const struct replay *replay);
+
+/* Before the first step of a replay that seeks to where the backlog was taken. The other ends of
+ * these messages then pass without a message(). */
+void replay_seed_backlog(struct replay *replay, const struct replay_backlog *backlog, size_t count);
 
 struct trace_reader *replay_reader(const struct replay *replay);
 void replay_count(const struct replay *replay, struct replay_totals *totals);
