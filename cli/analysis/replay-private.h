@@ -9,8 +9,10 @@
 struct audience {
     /* By type, and one more list for begins and ends that have arguments. */
     const struct replay_consumer *event[TRACE_TYPE_COUNT + 1][REPLAY_MAX_CONSUMERS + 1];
-    const struct replay_consumer *enter[REPLAY_ROLE_COUNT][REPLAY_MAX_CONSUMERS + 1];
-    const struct replay_consumer *leave[REPLAY_ROLE_COUNT][REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer
+        *enter[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT][REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer
+        *leave[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT][REPLAY_MAX_CONSUMERS + 1];
     const struct replay_consumer *activity[REPLAY_MAX_CONSUMERS + 1];
     const struct replay_consumer *message[REPLAY_MAX_CONSUMERS + 1];
 };
@@ -121,14 +123,18 @@ static inline void tell_event(const struct audience *audience, struct thread *th
 static inline void tell_enter(const struct audience *audience, struct thread *thread,
                               struct replay_span *span)
 {
-    for (const struct replay_consumer *const *to = audience->enter[span->role]; *to; to++)
+    for (const struct replay_consumer *const *to =
+             audience->enter[span->role][span->name->activity];
+         *to; to++)
         (*to)->enter((*to)->context, &thread->public, span);
 }
 
 static inline void tell_leave(const struct audience *audience, struct thread *thread,
                               struct replay_span *span)
 {
-    for (const struct replay_consumer *const *to = audience->leave[span->role]; *to; to++)
+    for (const struct replay_consumer *const *to =
+             audience->leave[span->role][span->name->activity];
+         *to; to++)
         (*to)->leave((*to)->context, &thread->public, span);
 }
 

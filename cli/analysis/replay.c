@@ -503,10 +503,13 @@ static void join(struct audience *audience, const struct replay_consumer *consum
            consumer->event && consumer->types & (REPLAY_BIT(TRACE_BEGIN) | REPLAY_BIT(TRACE_END) |
                                                  REPLAY_SPANS_WITH_FIELDS));
     for (int role = 0; role < REPLAY_ROLE_COUNT; role++) {
-        bool wanted = consumer->roles & REPLAY_BIT(role);
+        for (int activity = 0; activity < TRACE_ACTIVITY_COUNT; activity++) {
+            bool wanted = consumer->roles & REPLAY_BIT(role) &&
+                          (!consumer->activities || consumer->activities & REPLAY_BIT(activity));
 
-        enlist(audience->enter[role], consumer, wanted && consumer->enter);
-        enlist(audience->leave[role], consumer, wanted && consumer->leave);
+            enlist(audience->enter[role][activity], consumer, wanted && consumer->enter);
+            enlist(audience->leave[role][activity], consumer, wanted && consumer->leave);
+        }
     }
     enlist(audience->activity, consumer, consumer->activity != NULL);
     enlist(audience->message, consumer, consumer->message != NULL);

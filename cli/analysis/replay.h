@@ -17,7 +17,7 @@
 #include "cli/analysis/selection.h"
 #include "libtrace/reader.h"
 
-#define REPLAY_MAX_CONSUMERS 16
+#define REPLAY_MAX_CONSUMERS 23
 #define REPLAY_MAX_UNMATCHED (1u << 19) /* Past it, the oldest is given up. */
 
 /* What a span means, as told by its fields (CR_FIELDS_* in corering.h). */
@@ -140,7 +140,8 @@ struct replay_consumer {
 
     /* The time is thread->now_ns, and `span` is the top of the stack. A span that ends while its
      * track is suspended enters once more for no time, on the thread that reports the end. */
-    uint64_t roles; /* REPLAY_BIT() of each enum replay_role that these two want. */
+    uint64_t roles;      /* REPLAY_BIT() of each enum replay_role that these two want. */
+    uint64_t activities; /* If not 0: only spans whose own name has one of these activities. */
     void (*enter)(void *context, struct replay_thread *thread, struct replay_span *span);
     void (*leave)(void *context, struct replay_thread *thread, struct replay_span *span);
 

@@ -1,0 +1,282 @@
+/* Counters and gauges over the whole selection, and what each span adds to the running totals. */
+#include <math.h>
+#include <string.h>
+
+#include "cli/analysis/analysis.h"
+#include "cli/text.h"
+
+enum { RESET = 1, FIRST_EVENT = 2, MAX_VALUES = TRACE_MAX_FIELDS };
+
+struct series {
+    const char *name;
+    const char *kind;
+    uint64_t samples;
+    double min, max, sum, last;
+    double total; /* Of counters: each thread's last value; of PAPI's, all that they counted. */
+    bool falls;
+};
+
+/* The values that a span's end will be compared with. */
+struct opening {
+    uint32_t depth;
+    int64_t entered_ns;
+    const struct trace_name *name;
+    const struct trace_kind *kind;
+    uint64_t values[MAX_VALUES];
+};
+
+/* PAPI's counters on one thread, summed across resets. */
+struct reading {
+    const struct trace_kind *kind;
+    uint64_t raw[MAX_VALUES];
+    uint64_t sums[MAX_VALUES];
+};
+
+struct counters {
+    GHashTable *series;  /* By the address of the name's text. */
+    GArray *previous;    /* By thread: struct cells, whose `total` is a counter's last value. */
+    GArray *readings;    /* By thread. */
+    GArray *papi_spans;  /* By thread: an array of struct opening. */
+    GArray *field_spans; /* Likewise, for counters that the program supplies as fields. */
+    struct ledger spans; /* By span, with the counter's name as detail; `amount` is the sum. */
+};
+
+static struct series *sample(struct counters *counters, const char *name, const char *kind,
+                             double value)
+{
+    struct series *series = g_hash_table_lookup(counters->series, name);
+
+    if (!series) {
+        series = g_new(struct series, 1);
+        *series = (struct series){.name = name, .kind = kind, .min = NAN, .max = NAN};
+        g_hash_table_insert(counters->series, (void *)name, series);
+    }
+    series->samples++;
+    series->min = fmin(series->min, value);
+    series->max = fmax(series->max, value);
+    series->sum += value;
+    series->last = value;
+    return series;
+}
+
+static void add_to_span(struct counters *counters, const struct trace_name *span,
+                        const char *counter, uint64_t amount)
+{
+    ledger_add(&counters->spans, (struct ledger_key){.name = span, .detail = counter}, 0, 0)
+        ->amount += amount;
+}
+
+static void take_counter(struct counters *counters, const struct replay_thread *thread,
+                         const struct trace_event *event)
+{
+    int64_t value = event->args[0].i;
+    struct series *series = sample(counters, event->name->text, "counter", (double)value);
+    struct cell *previous =
+        cells_get(ELEMENT(counters->previous, struct cells, thread->thread->index),
+                  cells_key(0, event->name));
+    const struct trace_name *span = thread->stack[thread->depth].name;
+
+    series->total += (double)value - (double)previous->total;
+    series->falls |= previous->count > 0 && value < previous->total;
+    if (span && previous->count > 0 && !series->falls)
+        add_to_span(counters, span, series->name, (uint64_t)value - (uint64_t)previous->total);
+    previous->total = value;
+    previous->count++;
+}
+
+/* Returns the record of the span on top, with a NULL kind if it is new. NULL for a span inside
+ * another of its name, which the outer one covers. */
+static struct opening *opening_of(GArray *by_thread, const struct replay_thread *thread)
+{
+    GArray *openings = array_of_thread(by_thread, thread, sizeof(struct opening));
+    const struct replay_span *span = &thread->stack[thread->depth];
+    guint open = 0;
+
+    for (; open < openings->len; open++) {
+        struct opening *outer = &g_array_index(openings, struct opening, open);
+
+        if (outer->depth > thread->depth ||
+            thread->stack[outer->depth].entered_ns != outer->entered_ns)
+            break;
+        if (outer->name == span->name)
+            return outer->depth == thread->depth ? outer : NULL;
+    }
+    g_array_set_size(openings, open + 1);
+
+    struct opening *opening = &g_array_index(openings, struct opening, open);
+    *opening = (struct opening){
+        .depth = thread->depth, .entered_ns = span->entered_ns, .name = span->name};
+    return opening;
+}
+
+static void take_papi(struct counters *counters, const struct replay_thread *thread,
+                      const struct trace_event *event)
+{
+    const struct trace_kind *kind = event->kind;
+    struct reading *reading = ELEMENT(counters->readings, struct reading, thread->thread->index);
+    bool at_span = thread->stack[thread->depth].name == event->name;
+    struct opening *opening = at_span ? opening_of(counters->papi_spans, thread) : NULL;
+    bool continues = reading->kind == kind && !event->args[RESET].u;
+
+    for (uint32_t i = FIRST_EVENT; i < event->arg_count; i++) {
+        const char *name = g_intern_string(kind->fields[i].name);
+        uint64_t value = event->args[i].u;
+        uint64_t rise = continues && value >= reading->raw[i] ? value - reading->raw[i] : 0;
+
+        sample(counters, name, "papi", (double)value)->total += (double)rise;
+        reading->raw[i] = value;
+        reading->sums[i] += rise;
+        if (opening && opening->kind == kind)
+            add_to_span(counters, event->name, name, reading->sums[i] - opening->values[i]);
+    }
+    reading->kind = kind;
+    if (opening) {
+        opening->kind = kind;
+        memcpy(opening->values, reading->sums, sizeof(opening->values));
+    }
+}
+
+/* Fields of a begin or end: byte counts add up, and readings of counters are subtracted. */
+static void take_fields(struct counters *counters, const struct replay_thread *thread,
+                        const struct trace_event *event)
+{
+    static const char *const amounts[] = {"bytes", "sent", "received", NULL};
+    static const char *const readings[] = {"cycles", "instructions", "cache_misses", NULL};
+
+    for (uint32_t i = 0; i < event->arg_count; i++) {
+        const struct trace_field *field = &event->kind->fields[i];
+        uint64_t value = event->args[i].u;
+
+        if ((field->type != TRACE_UINT && field->type != TRACE_INT) || event->args[i].i <= 0)
+            continue;
+        if (g_strv_contains(amounts, field->name))
+            add_to_span(counters, event->name, g_intern_string(field->name), value);
+
+        struct opening *opening = g_strv_contains(readings, field->name)
+                                      ? opening_of(counters->field_spans, thread)
+                                      : NULL;
+        if (opening && event->type == TRACE_BEGIN) {
+            opening->kind = event->kind;
+            opening->values[i] = value;
+        } else if (opening && opening->kind) {
+            int at = trace_field_index(opening->kind, field->name);
+
+            if (at >= 0 && value >= opening->values[at])
+                add_to_span(counters, event->name, g_intern_string(field->name),
+                            value - opening->values[at]);
+        }
+    }
+}
+
+static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
+{
+    if (event->type == TRACE_COUNTER)
+        take_counter(context, thread, event);
+    else if (event->type == TRACE_GAUGE)
+        sample(context, event->name->text, "gauge", event->args[0].f);
+    else if (event->type == TRACE_COUNTERS)
+        take_papi(context, thread, event);
+    else if (!(event->flags & (TRACE_PARKED | TRACE_CLIPPED)))
+        take_fields(context, thread, event);
+}
+
+static void *start(struct report *report)
+{
+    struct counters *counters = g_new(struct counters, 1);
+
+    counters->series = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    counters->previous = ZEROED_ARRAY(struct cells);
+    counters->readings = ZEROED_ARRAY(struct reading);
+    counters->papi_spans = ZEROED_ARRAY(GArray *);
+    counters->field_spans = ZEROED_ARRAY(GArray *);
+    ledger_init(&counters->spans);
+    replay_add(report->replay, &(struct replay_consumer){
+                                   .context = counters,
+                                   .types = REPLAY_BIT(TRACE_COUNTER) | REPLAY_BIT(TRACE_GAUGE) |
+                                            REPLAY_BIT(TRACE_COUNTERS) | REPLAY_SPANS_WITH_FIELDS,
+                                   .event = on_event,
+                               });
+    return counters;
+}
+
+static int compare_series(const void *left, const void *right)
+{
+    return strcmp(((const struct series *)left)->name, ((const struct series *)right)->name);
+}
+
+static void write_series(const struct counters *counters, struct report *report)
+{
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(counters->series), compare_series);
+    json_t *list = report_list(report, "counters");
+
+    for (GList *link = all; link; link = link->next) {
+        const struct series *series = link->data;
+        json_t *row = report_row(list);
+
+        json_object_set_new(row, "name", text_to_json(series->name));
+        json_object_set_new(row, "kind", json_string(series->kind));
+        put_int(row, "count", (int64_t)series->samples);
+        put_real(row, "min", series->min);
+        put_real(row, "mean", series->sum / (double)series->samples);
+        put_real(row, "max", series->max);
+        put_real(row, "last", series->last);
+        put_real(row, "total", g_str_equal(series->kind, "gauge") ? NAN : series->total);
+    }
+}
+
+static double sum_in(const struct counters *counters, const struct trace_name *span,
+                     const char *papi_name, const char *field_name)
+{
+    struct ledger_key key = {.name = span, .detail = g_intern_string(papi_name)};
+    const struct ledger_entry *entry = ledger_find(&counters->spans, key);
+
+    key.detail = g_intern_string(field_name);
+    entry = entry ? entry : ledger_find(&counters->spans, key);
+    return entry ? (double)entry->amount : NAN;
+}
+
+static void conclude(void *state, struct report *report)
+{
+    struct counters *counters = state;
+    g_autoptr(GPtrArray) ranking =
+        report_ranking(report, &counters->spans, LEDGER_MAX_ENTRIES, "counters of spans");
+
+    write_series(counters, report);
+
+    json_t *list = report_list(report, "span_counters");
+    for (guint i = 0; i < ranking->len; i++) {
+        const struct ledger_entry *entry = ranking->pdata[i];
+        const struct series *series = g_hash_table_lookup(counters->series, entry->key.detail);
+        const struct cell *span = cells_find(&report->spans, cells_key(0, entry->key.name));
+        double total = (double)entry->amount;
+
+        if (!span || (series && series->falls))
+            continue;
+
+        json_t *row = report_row(list);
+        put_name(row, "name", entry->key.name);
+        json_object_set_new(row, "counter", text_to_json(entry->key.detail));
+        put_int(row, "total", (int64_t)entry->amount);
+        put_real(row, "per_call", total / (double)span->count);
+        put_real(row, "per_second", total * 1e9 / (double)span->total);
+        put_real(row, "per_cycle",
+                 total / sum_in(counters, entry->key.name, "PAPI_TOT_CYC", "cycles"));
+        put_real(row, "per_instruction",
+                 total / sum_in(counters, entry->key.name, "PAPI_TOT_INS", "instructions"));
+    }
+}
+
+static void stop(void *state)
+{
+    struct counters *counters = state;
+
+    g_hash_table_unref(counters->series);
+    cells_free_all(counters->previous);
+    g_array_unref(counters->readings);
+    free_arrays(counters->papi_spans);
+    free_arrays(counters->field_spans);
+    ledger_clear(&counters->spans);
+    g_free(counters);
+}
+
+const struct analysis counters_analysis = {start, conclude, stop};

@@ -1,0 +1,75 @@
+/* Intervals with times of their own. They may overlap anything, so they have a table apart. */
+#include "cli/analysis/analysis.h"
+#include "cli/analysis/histogram.h"
+
+enum { START = 1, END = 2, FIRST_OWN_FIELD = 3 };
+
+struct intervals {
+    const struct trace_name *name;
+    int64_t total_ns;
+    uint64_t calls; /* A field "count" says how many calls one interval stands for. */
+    struct histogram durations;
+};
+
+static void on_interval(void *context, struct replay_thread *thread,
+                        const struct trace_event *event)
+{
+    const union trace_arg *args = event->args;
+    int64_t duration_ns;
+
+    (void)thread;
+    if (args[START].i == TRACE_NO_TIME || args[END].i == TRACE_NO_TIME ||
+        __builtin_sub_overflow(args[END].i, args[START].i, &duration_ns) || duration_ns < 0)
+        return;
+
+    struct intervals *intervals = ELEMENT(context, struct intervals, event->name->index);
+    int count = event->arg_count > FIRST_OWN_FIELD ? trace_field_index(event->kind, "count") : -1;
+    intervals->name = event->name;
+    if (__builtin_add_overflow(intervals->total_ns, duration_ns, &intervals->total_ns))
+        intervals->total_ns = INT64_MAX;
+    intervals->calls +=
+        count >= 0 && event->kind->fields[count].type == TRACE_UINT ? args[count].u : 1;
+    histogram_add(&intervals->durations, duration_ns);
+}
+
+static void *start(struct report *report)
+{
+    GArray *by_name = ZEROED_ARRAY(struct intervals);
+
+    replay_add(report->replay, &(struct replay_consumer){.context = by_name,
+                                                         .types = REPLAY_BIT(TRACE_INTERVAL),
+                                                         .event = on_interval});
+    return by_name;
+}
+
+static void conclude(void *state, struct report *report)
+{
+    GArray *by_name = state;
+    json_t *list = report_list(report, "intervals");
+
+    for (guint i = 0; i < by_name->len; i++) {
+        const struct intervals *intervals = &g_array_index(by_name, struct intervals, i);
+
+        if (!intervals->name)
+            continue;
+
+        json_t *row = report_row(list);
+        put_name(row, "name", intervals->name);
+        put_int(row, "count", (int64_t)intervals->durations.count);
+        put_int(row, "calls", (int64_t)intervals->calls);
+        put_int(row, "total_ns", intervals->total_ns);
+        histogram_describe(&intervals->durations, row);
+    }
+    report_sort(list, "total_ns");
+}
+
+static void stop(void *state)
+{
+    GArray *by_name = state;
+
+    for (guint i = 0; i < by_name->len; i++)
+        histogram_clear(&g_array_index(by_name, struct intervals, i).durations);
+    g_array_unref(by_name);
+}
+
+const struct analysis intervals_analysis = {start, conclude, stop};

@@ -1,0 +1,49 @@
+/* Sums of time by a key of who and what, with the worst instance of each. Its size is bounded. */
+#ifndef CLI_ANALYSIS_LEDGER_H
+#define CLI_ANALYSIS_LEDGER_H
+
+#include "cli/analysis/replay.h"
+
+#define LEDGER_MAX_ENTRIES (1u << 16)
+
+/* Leave out what does not matter. */
+struct ledger_key {
+    const struct trace_name *name;
+    const void *detail;
+    const struct replay_thread *thread;
+    const struct replay_thread *other;
+    uint64_t number;
+};
+
+struct ledger_entry {
+    struct ledger_key key;
+    uint64_t count;
+    int64_t total_ns;
+    int64_t worst_ns;
+    int64_t worst_from_ns;
+    uint64_t amount; /* Whatever else its user sums, such as bytes. */
+    uint32_t order;  /* Of appearance. */
+};
+
+struct ledger {
+    GHashTable *entries;
+    struct ledger_entry left_out; /* Takes what has no room. */
+};
+
+void ledger_init(struct ledger *ledger);
+void ledger_clear(struct ledger *ledger);
+
+/* Adds the entry if it is missing. */
+struct ledger_entry *ledger_get(struct ledger *ledger, struct ledger_key key);
+const struct ledger_entry *ledger_find(const struct ledger *ledger, struct ledger_key key);
+
+/* Counts one instance that lasted `ns` from `from_ns`. */
+struct ledger_entry *ledger_add(struct ledger *ledger, struct ledger_key key, int64_t from_ns,
+                                int64_t ns);
+void ledger_count(struct ledger_entry *entry, int64_t from_ns, int64_t ns);
+void ledger_merge(struct ledger_entry *sum, const struct ledger_entry *part);
+
+/* The entries by total time and then by amount, largest first. To g_ptr_array_unref(). */
+GPtrArray *ledger_sorted(const struct ledger *ledger);
+
+#endif

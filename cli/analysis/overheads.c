@@ -1,0 +1,89 @@
+/* Findings for the time that no analysis has put down to a cause, and for the hot spot. */
+#include "cli/analysis/analysis.h"
+
+struct place {
+    const struct trace_name *name;
+    int64_t ns;
+};
+
+static const char *const phrases[TRACE_ACTIVITY_COUNT] = {
+    [TRACE_IDLE] = "were idle for",
+    [TRACE_WAITING] = "waited for",
+    [TRACE_RUNTIME] = "were in the runtime for",
+    [TRACE_COMMUNICATING] = "communicated for",
+    [TRACE_IO] = "did input and output for",
+};
+
+static void consider(struct place places[TRACE_ACTIVITY_COUNT], const struct report *report,
+                     const struct trace_name *name, int64_t ns)
+{
+    struct place *place = &places[name->activity ? name->activity : TRACE_WORKING];
+
+    if (ns > place->ns && !is_setup(name) &&
+        !ledger_find(&report->joins, (struct ledger_key){.name = name}))
+        *place = (struct place){name, ns};
+}
+
+static const struct replay_thread *worker_with_most(const struct report *report,
+                                                    enum trace_activity activity)
+{
+    const struct replay_thread *most = NULL;
+
+    for (guint i = 0; i < report->workers->len; i++) {
+        const struct replay_thread *thread =
+            g_array_index(report->workers, struct worker, i).thread;
+
+        if (!most || thread->activity_ns[activity] > most->activity_ns[activity])
+            most = thread;
+    }
+    return most;
+}
+
+static void explain(struct report *report, enum trace_activity activity, int64_t lost_ns,
+                    const struct place *place)
+{
+    bool is_rest = lost_ns < report->activity_ns[activity] * 0.9;
+
+    report_finding(report,
+                   &(struct finding){replay_activity_name(activity), lost_ns, NULL, place->name,
+                                     worker_with_most(report, activity)},
+                   "%s %s %s, most in \"%s\".",
+                   is_rest ? "Apart from that which has a known cause, workers" : "Workers",
+                   phrases[activity], units_duration(lost_ns).text, place->name->text);
+}
+
+static void conclude(void *state, struct report *report)
+{
+    g_autoptr(GPtrArray) states = ledger_sorted(&report->states);
+    struct place places[TRACE_ACTIVITY_COUNT] = {0};
+    int64_t *explained_ns = report->explained_ns;
+
+    (void)state;
+    for (const struct cell *cell = NULL; (cell = cells_next(&report->spans, cell));)
+        consider(places, report, name_of_cell(report, cell), cell->self);
+    for (guint i = 0; i < states->len; i++) {
+        const struct ledger_entry *entry = states->pdata[i];
+
+        if (entry->key.name->activity > TRACE_WORKING)
+            consider(places, report, entry->key.name, entry->total_ns);
+    }
+
+    /* What one runtime calls waiting, another calls idle. */
+    explained_ns[TRACE_IDLE] +=
+        MAX(explained_ns[TRACE_WAITING] - report->activity_ns[TRACE_WAITING], 0);
+    for (int activity = TRACE_IDLE; activity < TRACE_ACTIVITY_COUNT; activity++) {
+        int64_t lost_ns = report->activity_ns[activity] - explained_ns[activity];
+
+        if (lost_ns > 0 && places[activity].name)
+            explain(report, activity, lost_ns, &places[activity]);
+    }
+
+    const struct place *hot = &places[TRACE_WORKING];
+    if (hot->name)
+        report_finding(report, &(struct finding){.kind = "hot_spot", .name = hot->name},
+                       "Most work is done in \"%s\": %s in itself, %.0f%% of the workers' time.",
+                       hot->name->text, units_duration(hot->ns).text,
+                       100 * ratio((double)hot->ns, (double)MAX(report->worker_ns, hot->ns)));
+}
+
+const struct analysis overheads_analysis = {NULL, conclude, NULL};
