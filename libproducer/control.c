@@ -1,0 +1,98 @@
+/* The public calls that say who is recording, and whether. */
+#include <errno.h>
+
+#include "libproducer/record.h"
+#include "shm-layout/table.h"
+#include "shm-layout/text.h"
+
+int cr_attached(void)
+{
+    return process_attach() == ATTACHED;
+}
+
+void cr_set_thread_name(const char *text)
+{
+    int saved_errno = errno;
+    struct shm_thread *slot = text && cr_attached() ? thread_enter() : NULL;
+
+    if (slot) {
+        atomic_store(&slot->named_by_program, 1);
+        shm_copy_text(slot->name, text, sizeof slot->name - 1);
+        thread_leave();
+    }
+    errno = saved_errno;
+}
+
+void cr_set_worker(int worker)
+{
+    int saved_errno = errno;
+    struct shm_thread *slot = cr_attached() ? thread_enter() : NULL;
+
+    self.worker = worker < 0 ? 0 : (uint32_t)worker + 1;
+    if (slot) {
+        atomic_store(&slot->worker, (int32_t)(self.worker - 1));
+        thread_leave();
+    }
+    errno = saved_errno;
+}
+
+void cr_set_rank(int rank)
+{
+    if (cr_attached())
+        process_set_rank(rank < 0 ? -1 : rank);
+}
+
+uint64_t cr_new_id(void)
+{
+    /* Each process counts up from a random start: small steps cost least in the trace. */
+    int saved_errno = errno;
+    uint64_t start = cr_attached() && process_enter() ? process.id >> 1 : 0;
+
+    errno = saved_errno;
+    return start + 1 + atomic_fetch_add_explicit(&process.ids_given, 1, memory_order_relaxed);
+}
+
+void cr_align_clock(uint64_t round, cr_time at, uint64_t uncertainty_ns)
+{
+    if (cr_attached())
+        record(SHM_KIND_CLOCK, SHM_NO_NAME, (uint64_t[]){round, at, uncertainty_ns}, 3);
+}
+
+void cr_notice(const char *text)
+{
+    if (cr_attached())
+        record_with_text(SHM_TAG(0, SHM_NO_NAME, SHM_KIND_NOTICE, 1), (uint64_t[]){0}, &text, 1);
+}
+
+static void set_paused(enum cr_reach reach, bool paused)
+{
+    if (!cr_attached())
+        return;
+    if (reach == CR_PROCESS) {
+        process_set_paused(paused);
+    } else {
+        self.paused = paused;
+        thread_close_gate();
+    }
+    record(paused ? SHM_KIND_PAUSE : SHM_KIND_RESUME, SHM_NO_NAME,
+           (uint64_t[]){reach == CR_PROCESS}, 1);
+}
+
+void cr_pause(enum cr_reach reach)
+{
+    set_paused(reach, true);
+}
+
+void cr_resume(enum cr_reach reach)
+{
+    set_paused(reach, false);
+}
+
+void cr_flush(void)
+{
+    int saved_errno = errno;
+
+    if (cr_attached())
+        shm_ring_doorbell(session.header, SHM_CHIME_FLUSH);
+    errno = saved_errno;
+}

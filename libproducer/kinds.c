@@ -1,0 +1,168 @@
+/* The public calls for events with the program's own arguments. */
+#include "libproducer/kinds.h"
+
+#include <errno.h>
+
+#include "libproducer/counters.h"
+#include "libproducer/record.h"
+#include "shm-layout/table.h"
+#include "shm-layout/text.h"
+
+struct cr_kind_ {
+    _Atomic bool ready;
+    uint8_t shape;
+    uint8_t field_count;
+    bool has_text;
+    uint16_t id;
+    uint32_t types; /* As CR_TYPE_() packs them. */
+};
+
+static struct cr_kind_ kinds[SHM_MAX_KINDS];
+static const struct cr_kind_ untraced;
+
+enum shm_kind kind_shape(unsigned kind)
+{
+    return kind < SHM_BUILTIN_KINDS ? kind : kinds[kind].shape;
+}
+
+/* Threads that race here store the same values. */
+static cr_kind remember(unsigned id, enum shm_kind shape, const struct shm_schema *schema)
+{
+    struct cr_kind_ *kind = &kinds[id];
+    uint32_t types = 0;
+    bool has_text = false;
+
+    /* [kind] Pairs with the store below. */
+    if (atomic_load(&kind->ready))
+        return kind;
+    for (unsigned i = 0; i < schema->field_count; i++) {
+        char type = schema->fields[i].type;
+
+        has_text |= type == 's';
+        types = types << 2 | (type == 's'   ? CR_TYPE_STRING_
+                              : type == 'f' ? CR_TYPE_FLOAT_
+                                            : CR_TYPE_INTEGER_);
+    }
+    kind->shape = shape;
+    kind->field_count = schema->field_count;
+    kind->has_text = has_text;
+    kind->id = id;
+    kind->types = types;
+    /* [kind] Pairs with the load above. */
+    atomic_store(&kind->ready, true);
+    return kind;
+}
+
+static void report_fault(char *buffer, const char *fields, const char *fault)
+{
+    char *end = stpcpy(buffer, "the fields \"");
+
+    end += shm_copy_text(end, fields, 200);
+    stpcpy(stpcpy(end, "\" are left out: "), fault);
+    process_warn((const char *[]){buffer, NULL});
+    cr_notice(buffer);
+}
+
+cr_kind kind_define(enum shm_kind shape, const char *head, const char *fields)
+{
+    char text[SHM_MAX_KIND_BYTES + 1], *end = stpcpy(text, head);
+    size_t length = strnlen(fields, sizeof text);
+    const char *fault = "the list is too long";
+    struct shm_schema schema;
+
+    if (end + 1 + length < text + sizeof text) {
+        if (length)
+            end = stpcpy(stpcpy(end, " "), fields);
+        fault = shm_parse_kind(text, &schema);
+    }
+    if (!fault) {
+        const struct shm_entry *entry = shm_intern_kind(&session, text, end - text);
+
+        if (entry)
+            return remember(entry - session.kinds.entries, shape, &schema);
+        fault = "the session has too many kinds of event";
+    }
+    int saved_errno = errno;
+    report_fault(text, fields, fault);
+    errno = saved_errno;
+    shm_parse_kind(shm_builtin_kinds[shape], &schema);
+    return remember(shape, shape, &schema);
+}
+
+cr_kind cr_define(enum cr_shape shape, const char *fields)
+{
+    _Static_assert(CR_SHAPE_MARK == (int)SHM_KIND_MARK && CR_SHAPE_BEGIN == (int)SHM_KIND_BEGIN &&
+                       CR_SHAPE_END == (int)SHM_KIND_END &&
+                       CR_SHAPE_INTERVAL == (int)SHM_KIND_INTERVAL,
+                   "a shape is a built-in kind");
+    enum shm_kind builtin = (unsigned)shape <= CR_SHAPE_INTERVAL ? (int)shape : SHM_KIND_MARK;
+
+    if (process_attach() != ATTACHED)
+        return &untraced;
+    return kind_define(builtin, shm_builtin_kinds[builtin], fields ? fields : "");
+}
+
+static unsigned type_at(uint32_t types, unsigned count, unsigned position)
+{
+    return types >> 2 * (count - 1 - position) & 3;
+}
+
+static uint64_t convert(cr_arg value, unsigned from, unsigned to)
+{
+    if (from == CR_TYPE_FLOAT_ && to == CR_TYPE_INTEGER_)
+        return value.f >= -0x1p63 && value.f < 0x1p63 ? (uint64_t)(int64_t)value.f : 0;
+    if (from != CR_TYPE_FLOAT_ && to == CR_TYPE_FLOAT_)
+        return word_of_double((double)value.i);
+    return value.u;
+}
+
+/* `types` is 0 where the caller vouches that the arguments have their fields' types. */
+static __attribute__((noinline)) void emit_in_full(cr_kind kind, cr_name name, const cr_arg *args,
+                                                   unsigned count, uint32_t types)
+{
+    uint64_t words[SHM_MAX_FIELDS] = {0};
+    const char *texts[SHM_MAX_FIELDS];
+    unsigned text_count = 0;
+    bool counted = name->state == SHM_NAME_COUNTED;
+
+    if (kind == &untraced)
+        return;
+    for (unsigned i = 0; i < kind->field_count; i++) {
+        unsigned to = type_at(kind->types, kind->field_count, i);
+        unsigned from = i >= count ? 0 : types ? type_at(types, count, i) : to;
+
+        if (to == CR_TYPE_STRING_)
+            texts[text_count++] = from == CR_TYPE_STRING_ ? args[i].text : NULL;
+        else if (from)
+            words[i] = convert(args[i], from, to);
+    }
+    if (counted && kind->shape == SHM_KIND_END)
+        counters_read_at_span(name, false);
+    if (text_count)
+        record_with_text(SHM_TAG(0, entry_of(name)->id, kind->id, kind->field_count), words, texts,
+                         text_count);
+    else
+        record(kind->id, entry_of(name)->id, words, kind->field_count);
+    if (counted && kind->shape == SHM_KIND_BEGIN)
+        counters_read_at_span(name, true);
+}
+
+void cr_emit(cr_kind kind, cr_name name, const cr_arg *args, unsigned count)
+{
+    if (!kind || !cr_enabled(name))
+        return;
+    if (count && count == kind->field_count && args && !kind->has_text &&
+        name->state == SHM_NAME_ON)
+        record(kind->id, entry_of(name)->id, &args->u, count);
+    else
+        emit_in_full(kind, name, args, args ? count : 0, 0);
+}
+
+/* The macros have seen that the name is on. */
+void cr_emit_typed_(cr_kind kind, cr_name name, const cr_arg *args, uint32_t types)
+{
+    if (__builtin_expect(types == kind->types && !kind->has_text && name->state == SHM_NAME_ON, 1))
+        record(kind->id, entry_of(name)->id, &args->u, kind->field_count);
+    else
+        emit_in_full(kind, name, args, (33 - __builtin_clz(types)) / 2, types);
+}

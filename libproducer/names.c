@@ -1,0 +1,76 @@
+/* The public calls that make names. */
+#include "libproducer/record.h"
+#include "shm-layout/table.h"
+#include "shm-layout/text.h"
+
+enum { MAX_NUMBERED = 65536 };
+
+_Static_assert(CR_MAX_NAME_BYTES == SHM_MAX_NAME_BYTES && CR_MAX_TEXT_BYTES == SHM_MAX_TEXT_BYTES,
+               "the header states the limits");
+
+static const struct cr_name_ untraced = {SHM_NAME_OFF}, undecided = {CR_UNRESOLVED_};
+static _Atomic(cr_name) numbered[MAX_NUMBERED];
+
+static cr_name name_of(const struct shm_entry *entry)
+{
+    return (cr_name)(const void *)(entry ? entry : &session.names.entries[SHM_OVERFLOW_NAME]);
+}
+
+/* Out of line: a signal handler's stack may be small, and long names are rare. */
+static __attribute__((noinline)) cr_name intern_cut(const char *text)
+{
+    char cut[SHM_MAX_NAME_BYTES + 1];
+
+    return name_of(shm_intern_name(&session, cut, shm_copy_text(cut, text, SHM_MAX_NAME_BYTES)));
+}
+
+cr_name cr_intern(const char *text)
+{
+    enum attachment attachment = process_attach();
+
+    if (attachment == NOT_TRIED)
+        return &undecided;
+    if (attachment == UNTRACED || !text)
+        return &untraced;
+    size_t length = strnlen(text, SHM_MAX_NAME_BYTES + 1);
+    return length > SHM_MAX_NAME_BYTES ? intern_cut(text)
+                                       : name_of(shm_intern_name(&session, text, length));
+}
+
+cr_name cr_label(unsigned id, const char *text)
+{
+    cr_name name = cr_intern(text);
+
+    /* [numbered] Pairs with cr_numbered(), as [site] does in the header. */
+    if (id < MAX_NUMBERED && name != &undecided)
+        atomic_store_explicit(&numbered[id], name, memory_order_release);
+    return name;
+}
+
+cr_name cr_numbered(unsigned id)
+{
+    /* [numbered] Pairs with cr_label(). */
+    cr_name name = id < MAX_NUMBERED ? atomic_load_explicit(&numbered[id], memory_order_acquire) : 0;
+    char text[16] = "#";
+
+    if (name)
+        return name;
+    *shm_put_decimal(text + 1, id) = '\0';
+    return cr_label(id, text);
+}
+
+cr_name cr_classify(cr_name name, enum cr_activity activity)
+{
+    if (!name_is_real(name))
+        return name;
+    struct shm_entry *entry = (struct shm_entry *)entry_of(name);
+    /* Every thread reads this cache line at every event, so it is written only to change it. */
+    if (atomic_load_explicit(&entry->activity, memory_order_relaxed) != activity)
+        atomic_store_explicit(&entry->activity, (uint8_t)activity, memory_order_relaxed);
+    return name;
+}
+
+bool name_is_real(cr_name name)
+{
+    return name && name != &untraced && name != &undecided;
+}

@@ -1,0 +1,294 @@
+#include "libproducer/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "libproducer/patience.h"
+#include "shm-layout/clock.h"
+#include "shm-layout/text.h"
+
+enum { NAP_NS = 200000, MAX_ATTACH_NAPS = 2500, MAX_BUSY_NAPS = 300000 };
+
+struct shm_segment session;
+struct process process;
+
+/* Unlike `process`, a child inherits these. */
+static _Atomic enum attachment attachment;
+static char session_name[SHM_MAX_SESSION_BYTES + 1];
+static _Atomic bool paused_by_program, rank_left_out;
+static _Atomic int own_rank = -1;
+
+uint64_t signals_block(void)
+{
+    uint64_t all = ~0ull, before = 0;
+
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    return before;
+}
+
+void signals_restore(uint64_t mask)
+{
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+void process_warn(const char *const *parts)
+{
+    char line[1024], *end = stpcpy(line, "corering: ");
+
+    for (; *parts; parts++)
+        for (const char *at = *parts; *at && end < line + sizeof line - 1; at++)
+            *end++ = (unsigned char)*at < ' ' ? '?' : *at;
+    *end++ = '\n';
+    syscall(SYS_write, STDERR_FILENO, line, end - line);
+}
+
+/* Runs `step` on one thread at a time, with no signal handler in between. */
+static void exclusively(void (*step)(void))
+{
+    uint64_t mask = signals_block();
+
+    for (int naps = 0; naps < MAX_BUSY_NAPS; naps++) {
+        if (!atomic_exchange(&process.busy, 1)) {
+            step();
+            atomic_store(&process.busy, 0);
+            break;
+        }
+        shm_sleep(NAP_NS);
+    }
+    signals_restore(mask);
+}
+
+static int rank_from_launcher(void)
+{
+    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                            "MV2_COMM_WORLD_RANK", "SLURM_PROCID"};
+
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        const char *text = secure_getenv(variables[i]);
+        size_t digits = text ? strspn(text, "0123456789") : 0;
+        int rank = 0;
+
+        if (digits == 0 || digits > 9 || text[digits])
+            continue;
+        while (*text)
+            rank = rank * 10 + (*text++ - '0');
+        return rank;
+    }
+    return -1;
+}
+
+/* -EBUSY while a collector has the segment to itself, to reset or replace it. */
+static int map_session(void)
+{
+    int fd = shm_segment_open(session_name, 0);
+
+    if (fd < 0)
+        return fd;
+    /* The mapping keeps this lock, in children too, until the last of them exits or execs. */
+    int error = shm_lock(fd, SHM_LOCK_ATTACHED, F_RDLCK) ? shm_segment_map(&session, fd) : -EBUSY;
+    shm_close(fd);
+    if (!error && atomic_load(&session.header->retired)) {
+        shm_segment_unmap(&session);
+        return -ENOENT;
+    }
+    return error;
+}
+
+static void explain_refusal(int error)
+{
+    const char *reason = error == -EACCES    ? "its segment is not private to this user"
+                         : error == -EPROTO  ? "its collector is another version of corering"
+                         : error == -EBADMSG ? "its segment is damaged"
+                         : error == -EINVAL  ? "a session name is " SHM_SESSION_RULE
+                         : error == -EBUSY   ? "its collector is not letting programs attach"
+                                             : strerrordesc_np(-error);
+
+    process_warn((const char *[]){"not tracing in session \"", shm_current_session(),
+                                  "\": ", reason, NULL});
+}
+
+static int try_to_attach(void)
+{
+    int error = -EINVAL;
+
+    /* A set-user-id program's session would be chosen, or fed, by whoever started it. */
+    if (getauxval(AT_SECURE))
+        return -ENOENT;
+    if (shm_session_is_valid(shm_current_session())) {
+        strcpy(session_name, shm_current_session());
+        for (int naps = 0; (error = map_session()) == -EBUSY && naps < MAX_ATTACH_NAPS; naps++)
+            shm_sleep(NAP_NS);
+    }
+    if (error)
+        return error;
+    madvise(&process, sizeof process, MADV_WIPEONFORK);
+    process_set_rank(rank_from_launcher());
+    /* [attached] Pairs with process_attach(). */
+    atomic_store(&attachment, ATTACHED);
+    return 0;
+}
+
+static void attach_or_give_up(void)
+{
+    int error = atomic_load(&attachment) == NOT_TRIED ? try_to_attach() : 0;
+
+    if (!error)
+        return;
+    if (error != -ENOENT && error != -EAGAIN)
+        explain_refusal(error);
+    atomic_store(&attachment, UNTRACED);
+}
+
+static void attach_if_possible(void)
+{
+    if (atomic_load(&attachment) == NOT_TRIED)
+        try_to_attach();
+}
+
+enum attachment process_attach(void)
+{
+    /* [attached] Pairs with try_to_attach(). The environment is missing until libc has started. */
+    if (atomic_load(&attachment) == NOT_TRIED && environ) {
+        int saved_errno = errno;
+
+        exclusively(attach_or_give_up);
+        errno = saved_errno;
+    }
+    return atomic_load(&attachment);
+}
+
+/* Before the program can change its user, root or environment. A failure is not final yet. */
+__attribute__((constructor)) static void attach_early(void)
+{
+    int saved_errno = errno;
+
+    exclusively(attach_if_possible);
+    errno = saved_errno;
+}
+
+__attribute__((destructor)) static void note_exit(void)
+{
+    uint32_t slot = atomic_load(&process.slot);
+
+    if (slot)
+        atomic_store(&session.processes[slot].exit_ticks, shm_ticks(&session));
+}
+
+static void update_fast_cores(void)
+{
+    bool fast;
+
+    do {
+        fast = atomic_load(&process.slot) && !process_is_paused();
+        atomic_store(&process.fast_cores, fast ? session.geometry.core_count : 0);
+    } while (fast != (atomic_load(&process.slot) && !process_is_paused()));
+}
+
+bool process_is_paused(void)
+{
+    return atomic_load(&paused_by_program) || atomic_load(&rank_left_out);
+}
+
+void process_set_paused(bool paused)
+{
+    atomic_store(&paused_by_program, paused);
+    update_fast_cores();
+}
+
+void process_set_rank(int rank)
+{
+    uint32_t slot = atomic_load(&process.slot);
+
+    atomic_store(&own_rank, rank);
+    atomic_store(&rank_left_out,
+                 rank >= 0 && !shm_ranges_hold(&session.header->settings.ranks, rank));
+    if (slot)
+        atomic_store(&session.processes[slot].rank, rank);
+    update_fast_cores();
+}
+
+static void describe(struct shm_process *slot, uint32_t index)
+{
+    struct stat namespace;
+    uint64_t id = (session.id ^ shm_ticks(&session) << 12 ^ index) * 0x9e3779b97f4a7c15ull;
+
+    process.id = slot->id = id ^ id >> 32;
+    slot->pid = getpid();
+    slot->parent_pid = getppid();
+    slot->pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
+    atomic_store(&slot->rank, atomic_load(&own_rank));
+    shm_copy_text(slot->command, program_invocation_short_name ?: "", sizeof slot->command - 1);
+}
+
+/*
+ * collectord learns of a death from the slot's lock. One page that is not passed on by fork keeps
+ * the lock without a descriptor, so it goes at exit or exec and at no other time.
+ */
+static bool pin_lock(int fd)
+{
+    void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+
+    return page != MAP_FAILED && madvise(page, 1, MADV_DONTFORK) == 0;
+}
+
+/* With no descriptor, as after chroot, the slot is kept until nobody is attached. */
+static uint32_t claim_slot(int fd)
+{
+    struct shm_header *header = session.header;
+    uint32_t start = atomic_load(&header->next_process);
+
+    for (uint32_t i = 0; i < session.process_capacity; i++) {
+        uint32_t index = (start + i) % session.process_capacity, expected = SHM_FREE;
+        struct shm_process *slot = &session.processes[index];
+
+        if (index == 0 || atomic_load(&slot->state) != SHM_FREE ||
+            (fd >= 0 && !shm_lock(fd, SHM_LOCK_PROCESS + index, F_WRLCK)))
+            continue;
+        shm_raise(&header->processes_used, index + 1);
+        if (atomic_compare_exchange_strong(&slot->state, &expected,
+                                           fd >= 0 ? SHM_CLAIMED : SHM_UNWATCHED)) {
+            atomic_store(&header->next_process, index + 1);
+            describe(slot, index);
+            /* [slot] Pairs with roster_scan() in collectord/roster.c. */
+            atomic_store(&slot->state, fd >= 0 && pin_lock(fd) ? SHM_LIVE : SHM_UNWATCHED);
+            return index;
+        }
+        if (fd >= 0)
+            shm_lock(fd, SHM_LOCK_PROCESS + index, F_UNLCK);
+    }
+    return 0;
+}
+
+static void enter(void)
+{
+    struct patience patience = {0};
+    struct stat status;
+    uint32_t slot;
+
+    if (atomic_load(&process.slot))
+        return;
+    int fd = shm_segment_open(session_name, 0);
+    if (fd >= 0 && (fstat(fd, &status) != 0 || status.st_ino != session.inode)) {
+        shm_close(fd);
+        fd = -1;
+    }
+    while (!(slot = claim_slot(fd)) && patience_wait_for_slot(&patience))
+        continue;
+    if (fd >= 0)
+        shm_close(fd);
+    atomic_store(&process.slot, slot);
+    update_fast_cores();
+}
+
+bool process_enter(void)
+{
+    if (!atomic_load(&process.slot))
+        exclusively(enter);
+    return atomic_load(&process.slot);
+}

@@ -1,0 +1,183 @@
+#include "libproducer/record.h"
+
+#include <errno.h>
+
+#include "libproducer/ring.h"
+#include "shm-layout/clock.h"
+#include "shm-layout/table.h"
+#include "shm-layout/text.h"
+
+enum role { NO_ROLE, OPENS_SPAN, CLOSES_SPAN, ENTERS_TRACK, LEAVES_TRACK };
+
+static enum role role_of(uint64_t tag)
+{
+    switch (kind_shape(SHM_TAG_KIND(tag))) {
+    case SHM_KIND_BEGIN:
+        return OPENS_SPAN;
+    case SHM_KIND_END:
+        return CLOSES_SPAN;
+    case SHM_KIND_TRACK_RUN:
+    case SHM_KIND_TRACK_RESUME:
+        return ENTERS_TRACK;
+    case SHM_KIND_TRACK_SUSPEND:
+    case SHM_KIND_TRACK_FINISH:
+        return LEAVES_TRACK;
+    default:
+        return NO_ROLE;
+    }
+}
+
+static void open_gap(void)
+{
+    self.has_gap = true;
+    thread_close_gate();
+}
+
+static void note_unrecorded(enum role role)
+{
+    struct gap *gap = &self.gap;
+
+    if (role == ENTERS_TRACK)
+        gap->runs++;
+    else if (gap->runs)
+        gap->runs -= role == LEAVES_TRACK;
+    else if (role == LEAVES_TRACK)
+        *gap = (struct gap){.leaves = gap->leaves + 1};
+    else if (role == OPENS_SPAN)
+        gap->begins++;
+    else if (role == CLOSES_SPAN && gap->begins)
+        gap->begins--;
+    else if (role == CLOSES_SPAN)
+        gap->ends++;
+    if (role != NO_ROLE)
+        open_gap();
+}
+
+static bool closes_something_recorded(enum role role)
+{
+    return !self.gap.runs && (role == LEAVES_TRACK || (role == CLOSES_SPAN && !self.gap.begins));
+}
+
+static bool is_paused(void)
+{
+    return self.paused || process_is_paused() || ring_core_is_left_out();
+}
+
+/* The counts are running totals, so it does no harm that collectord may report them too. */
+static const struct shm_ring_view *try_to_close_gap(const struct shm_thread *slot)
+{
+    struct gap gap = self.gap;
+
+    self.has_gap = false;
+    atomic_signal_fence(memory_order_seq_cst);
+    const uint64_t words[] = {slot->dropped, slot->waits, slot->wait_ns,
+                              gap.leaves,    gap.ends,    gap.begins};
+    const struct shm_ring_view *full = ring_try_write(
+        SHM_TAG(self.slot, SHM_NO_NAME, SHM_KIND_GAP, sizeof words / sizeof *words), words);
+    if (full)
+        self.has_gap = true;
+    else
+        self.gap = (struct gap){0};
+    return full;
+}
+
+static bool write_or_give_up(struct shm_thread *slot, uint64_t tag, const uint64_t *words,
+                             bool report_gap)
+{
+    struct patience patience = {0};
+
+    for (bool first = true;; first = false) {
+        const struct shm_ring_view *full = NULL;
+        uint64_t needed = SHM_TAG(0, 0, 0, 6);
+
+        if (self.has_gap && report_gap)
+            full = try_to_close_gap(slot);
+        if (!full) {
+            needed = tag;
+            full = ring_try_write(tag | self.slot, words);
+        }
+        if (!full)
+            return true;
+        uint64_t before = shm_ticks(&session);
+        if (!ring_wait(full, needed, &patience))
+            return false;
+        uint64_t after = shm_ticks(&session);
+        atomic_store(&slot->loss_ticks, after);
+        atomic_fetch_add(&slot->waits, first);
+        atomic_fetch_add(&slot->wait_ns, shm_ticks_to_ns(&session, after - before));
+        open_gap();
+    }
+}
+
+static void count_drop(struct shm_thread *slot, uint64_t tag)
+{
+    if (!shm_kind_is_event(SHM_TAG_KIND(tag)))
+        return;
+    atomic_store_explicit(&slot->loss_ticks, shm_ticks(&session), memory_order_relaxed);
+    /* [slot] Pairs with roster_scan() in collectord/roster.c. */
+    atomic_fetch_add(&slot->dropped, 1);
+    open_gap();
+}
+
+static void record_or_count(uint64_t tag, const uint64_t *words)
+{
+    enum role role = role_of(tag);
+    bool paused = is_paused();
+
+    if (paused && shm_kind_is_event(SHM_TAG_KIND(tag)) &&
+        !(self.slot && closes_something_recorded(role))) {
+        note_unrecorded(role);
+        return;
+    }
+    struct shm_thread *slot = thread_enter();
+    if (!slot) {
+        count_drop(&session.threads[0], tag);
+        return;
+    }
+    if (paused && role == LEAVES_TRACK)
+        self.gap.begins = 0;
+    /* A pause goes on counting what it skips, so its gap stays open. */
+    bool report_gap = !paused || !(self.gap.begins || self.gap.runs);
+    if (!write_or_give_up(slot, tag, words, report_gap)) {
+        count_drop(slot, tag);
+        note_unrecorded(role);
+    }
+    if (self.exiting && role == OPENS_SPAN)
+        self.spans_while_exiting++;
+    else if (self.spans_while_exiting && role == CLOSES_SPAN)
+        self.spans_while_exiting--;
+    thread_leave();
+}
+
+void record_slowly(uint64_t tag, const uint64_t *words)
+{
+    int saved_errno = errno;
+
+    record_or_count(tag, words);
+    errno = saved_errno;
+}
+
+void record_one_slowly(uint64_t tag, uint64_t word)
+{
+    record_slowly(tag, &word);
+}
+
+void record_with_text(uint64_t tag, const uint64_t *words, const char *const *texts,
+                      unsigned text_count)
+{
+    uint64_t record_words[SHM_MAX_RECORD_WORDS];
+    unsigned field_count = SHM_TAG_WORDS(tag);
+    char *start = (char *)(record_words + field_count), *end = start;
+    size_t room = SHM_MAX_TEXT_BYTES;
+
+    memcpy(record_words, words, field_count * sizeof *words);
+    for (unsigned i = 0; i < text_count; i++) {
+        size_t length = shm_copy_text(end, texts[i] ? texts[i] : "", room > 3 ? room : 3);
+
+        room -= length < room ? length : room;
+        end += length + 1;
+    }
+    while ((end - start) % 8)
+        *end++ = '\0';
+    record(SHM_TAG_KIND(tag), SHM_TAG_NAME(tag), record_words, field_count + (end - start) / 8);
+}

@@ -1,0 +1,73 @@
+/* Recording one event: the inline fast path, and the slow path behind it. */
+#ifndef LIBPRODUCER_RECORD_H
+#define LIBPRODUCER_RECORD_H
+
+#include <corering.h>
+
+#include "libproducer/process.h"
+#include "libproducer/thread.h"
+#include "shm-layout/kinds.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The tag lacks the thread. They keep errno. */
+void record_slowly(uint64_t tag, const uint64_t *words);
+void record_one_slowly(uint64_t tag, uint64_t word);
+
+/* The tag counts the fields. Those of type text are 0 in `words`, and their strings are `texts`. */
+void record_with_text(uint64_t tag, const uint64_t *words, const char *const *texts,
+                      unsigned text_count);
+
+/* Whether it is an entry of the segment, on or off. */
+bool name_is_real(cr_name name);
+
+/* The built-in kind that a defined one acts as; SHM_KIND_MARK if none. */
+enum shm_kind kind_shape(unsigned kind);
+
+#pragma GCC visibility pop
+
+static inline const struct shm_entry *entry_of(cr_name name)
+{
+    return (const struct shm_entry *)(const void *)name;
+}
+
+static inline __attribute__((always_inline)) void record(unsigned kind, unsigned name_id,
+                                                         const uint64_t *words, unsigned count)
+{
+    uint64_t tag = SHM_TAG(0, name_id, kind, count);
+    struct rseq_area *gate = self.gate;
+    uint32_t cpu = SHM_ONCE(gate->cpu_id);
+
+    if (__builtin_expect(cpu < atomic_load_explicit(&process.fast_cores, memory_order_relaxed) &&
+                             rseq_write(gate, cpu, &session.rings[cpu], tag | self.slot, words,
+                                        count),
+                         1))
+        return;
+    /* By value, so that the fast path needs no stack frame. */
+    if (__builtin_constant_p(count) && count == 1)
+        record_one_slowly(tag, words[0]);
+    else
+        record_slowly(tag, words);
+}
+
+/* RECORD(KIND, name, words...) records an event of a built-in kind, if its name is on. */
+#define RECORD(kind, name, ...)                                                                    \
+    do {                                                                                           \
+        if (__builtin_expect(cr_enabled(name), 1)) {                                               \
+            const uint64_t words_[] = {__VA_ARGS__};                                               \
+            record(kind, entry_of(name)->id, words_, sizeof words_ / sizeof *words_);              \
+        }                                                                                          \
+    } while (0)
+
+static inline __attribute__((always_inline)) void record_bare(unsigned kind, cr_name name)
+{
+    if (__builtin_expect(cr_enabled(name), 1))
+        record(kind, entry_of(name)->id, NULL, 0);
+}
+
+static inline uint64_t word_of_double(double value)
+{
+    return (cr_arg){.f = value}.u;
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* This thread's place in the session. Everything here is safe in a signal handler. */
+#ifndef LIBPRODUCER_THREAD_H
+#define LIBPRODUCER_THREAD_H
+
+#include "libproducer/rseq.h"
+
+#pragma GCC visibility push(hidden)
+
+#define STATE_HISTORY 9
+
+/* What went unrecorded since this thread's last record, so that readers can mend its spans. */
+struct gap {
+    uint32_t leaves; /* Suspends and finishes of tracks whose run was recorded. */
+    uint32_t ends;   /* Ends of spans whose begin was recorded. */
+    uint32_t begins; /* Still open. */
+    uint32_t runs;   /* Likewise. */
+};
+
+/* Small, because dlopen() has little room for initial-exec storage. */
+extern __thread struct thread {
+    /* The rseq area while the fast path may be used; else one whose CPU is out of range. */
+    struct rseq_area *gate;
+    uint64_t slot; /* 0 until it has one. */
+    uint64_t process_id;
+    uint64_t start_ticks;
+    uint64_t last_spare_ticks;
+    struct gap gap;
+    bool has_gap;
+    bool paused;
+    bool exiting;
+    uint8_t last_spare;
+    uint32_t worker; /* Plus 1. */
+    uint32_t spans_while_exiting;
+    uint16_t states[STATE_HISTORY]; /* Name ids, newest first. */
+} self __attribute__((tls_model("initial-exec")));
+
+/* Brackets every use of the slow path. Returns NULL if there is no slot to be had. */
+struct shm_thread *thread_enter(void);
+void thread_leave(void);
+
+void thread_close_gate(void);
+
+/* The area that glibc has registered for this thread, or NULL. */
+struct rseq_area *thread_rseq(void);
+
+#pragma GCC visibility pop
+#endif

@@ -1,0 +1,62 @@
+/* The session's clock: the CPU's counter where the kernel trusts it, else CLOCK_MONOTONIC. */
+#ifndef SHM_LAYOUT_CLOCK_H
+#define SHM_LAYOUT_CLOCK_H
+
+#include <time.h>
+
+#include "shm-layout/segment.h"
+
+#if defined(__x86_64__)
+#define SHM_COUNTER_NAME "tsc"
+#define SHM_COUNTER_CLOCKSOURCE "tsc"
+
+/* The next clock read waits for earlier loads, so that an effect is not stamped before its cause. */
+static inline void shm_order_clock(void)
+{
+    __asm__ volatile("lfence" ::: "memory");
+}
+
+static inline uint64_t shm_read_counter(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+#elif defined(__aarch64__)
+#define SHM_COUNTER_NAME "cntvct"
+#define SHM_COUNTER_CLOCKSOURCE "arch_sys_counter"
+
+static inline void shm_order_clock(void)
+{
+    __asm__ volatile("dsb ishld\nisb" ::: "memory");
+}
+
+static inline uint64_t shm_read_counter(void)
+{
+    uint64_t ticks;
+
+    __asm__ volatile("isb\nmrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+}
+#else
+#error "corering runs on x86-64 and arm64"
+#endif
+
+static inline uint64_t shm_read_ns(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t shm_ticks(const struct shm_segment *segment)
+{
+    return segment->geometry.clock == SHM_CLOCK_COUNTER ? shm_read_counter()
+                                                        : shm_read_ns(CLOCK_MONOTONIC);
+}
+
+static inline uint64_t shm_ticks_to_ns(const struct shm_segment *segment, uint64_t ticks)
+{
+    return (uint64_t)((unsigned __int128)ticks * segment->ns_per_tick >> 32);
+}
+
+#endif

@@ -1,0 +1,226 @@
+/*
+ * The segment: what producers, collectord and `corering ctl` share. Private to one build of
+ * corering; any change bumps SHM_VERSION. Whoever reads a field checks it against private bounds.
+ *
+ *   header | rules | kinds | names | processes | threads | ring positions | ring data
+ *
+ * Memory-ordering pairs, tagged at both ends:
+ *   [ready]    the header is complete before a producer uses it
+ *   [publish]  a record is complete before collectord reads it
+ *   [release]  a record is in the file before a producer overwrites it
+ *   [claim]    one owner's records in a spare ring precede the next owner's
+ *   [entry]    a name's text is complete before anyone compares or stores it
+ *   [rules]    a name made while the rules change ends up judged by the new ones
+ *   [slot]     a thread's or process's description and counts go with its state
+ *   [waiters]  a producer never sleeps on a ring that already has room
+ *   [request]  a ctl request, and its answer, are complete before they are read
+ */
+#ifndef SHM_LAYOUT_LAYOUT_H
+#define SHM_LAYOUT_LAYOUT_H
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "shm-layout/limits.h"
+
+#define SHM_MAGIC 0x676e697265726f63ull /* "corering" */
+#define SHM_VERSION 1
+#define SHM_MAX_SPARE_RINGS 16
+#define SHM_MAX_RINGS (SHM_MAX_CORES + SHM_MAX_SPARE_RINGS)
+
+/*
+ * A record is a time, a tag and one word per field of its kind. The strings of its text fields
+ * follow, each ending in a zero. In a spare ring one last word holds the CPU.
+ */
+#define SHM_RECORD_HEADER_SIZE 16
+#define SHM_MAX_RECORD_WORDS (SHM_MAX_FIELDS + (SHM_MAX_TEXT_BYTES + 4 * SHM_MAX_FIELDS) / 8 + 2)
+#define SHM_RING_SLACK 4096 /* A record runs on into the slack instead of wrapping. */
+
+#define SHM_TAG(thread, name, kind, words)                                                         \
+    ((uint64_t)(thread) | (uint64_t)(name) << 16 | (uint64_t)(kind) << 32 | (uint64_t)(words) << 48)
+#define SHM_TAG_THREAD(tag) ((uint16_t)(tag))
+#define SHM_TAG_NAME(tag) ((uint16_t)((tag) >> 16))
+#define SHM_TAG_KIND(tag) ((uint16_t)((tag) >> 32))
+#define SHM_TAG_WORDS(tag) ((uint16_t)((tag) >> 48))
+
+/* Byte positions, masked only on use. */
+struct shm_ring {
+    _Alignas(128) _Atomic uint64_t write_pos; /* Producers. */
+    _Atomic uint64_t write_limit; /* Producers: how far the fast path goes before it looks up. */
+    _Atomic uint64_t last_ticks;  /* Spare rings: the owner. */
+    _Atomic uint32_t owner;       /* Spare rings: a process slot, or 0. */
+    _Alignas(128) _Atomic uint64_t read_pos; /* collectord. */
+    _Atomic uint32_t wake_count;             /* collectord; the futex that producers sleep on. */
+    _Atomic uint32_t has_waiters;            /* Set by producers, cleared by collectord. */
+};
+
+enum shm_name_state { SHM_NAME_OFF = 0, SHM_NAME_ON = 1, SHM_NAME_COUNTED = 3 };
+
+/* A name or a kind. A cr_name points at one of these, and users' binaries read its first byte. */
+struct shm_entry {
+    _Atomic uint8_t state;
+    _Atomic uint8_t activity;
+    uint16_t id;
+    _Atomic uint32_t size; /* Of the text with its zero; 0 until the entry is complete. */
+    uint32_t offset;
+    uint32_t hash;
+};
+
+struct shm_table_counts {
+    _Atomic uint32_t entries;
+    _Atomic uint32_t text_bytes;
+    _Atomic uint64_t overflows;
+};
+
+/*
+ * FREE -> CLAIMED -> LIVE <-> EXITING     the thread itself
+ * any of those -> DEAD -> FREE            collectord; FREE once the exit is in the file
+ * A process that could not lock its slot is UNWATCHED instead of LIVE.
+ */
+enum shm_slot_state { SHM_FREE, SHM_CLAIMED, SHM_LIVE, SHM_EXITING, SHM_DEAD, SHM_UNWATCHED };
+
+/* A thread's state word names its process too, so a claim can be traced to a killed owner. */
+#define SHM_THREAD_STATE(state, process) ((uint32_t)(state) | (uint32_t)(process) << 8)
+#define SHM_STATE_OF(word) ((word)&0xffu)
+#define SHM_PROCESS_OF(word) ((word) >> 8)
+
+/* Slot 0 of both tables stands for collectord, and takes the drops of threads that have no slot. */
+struct shm_thread {
+    _Alignas(128) _Atomic uint32_t state;
+    int32_t tid;
+    _Atomic int32_t worker;
+    _Atomic uint32_t named_by_program;
+    uint64_t start_ticks; /* With the tid, tells apart the threads of a process. */
+    _Atomic uint64_t exit_ticks;
+    _Atomic uint64_t dropped;
+    _Atomic uint64_t waits;
+    _Atomic uint64_t wait_ns;
+    _Atomic uint64_t loss_ticks; /* Of the last drop or wait. */
+    char name[64];
+};
+
+struct shm_process {
+    _Alignas(128) _Atomic uint32_t state;
+    int32_t pid;
+    int32_t parent_pid;
+    _Atomic int32_t rank;
+    uint64_t id;
+    uint64_t pid_namespace;
+    _Atomic uint64_t exit_ticks; /* 0 unless it reached exit(). */
+    _Atomic uint32_t has_threads;
+    char command[84];
+};
+
+/* Bytes of the segment's file that are locked. The kernel drops a lock when its holder dies. */
+enum shm_lock {
+    SHM_LOCK_COLLECTOR,
+    SHM_LOCK_ATTACHED, /* Shared by producers. collectord takes it to have the segment alone. */
+    SHM_LOCK_LEASE,    /* Shared by the `corering run` processes of a job. */
+    SHM_LOCK_REQUEST,
+    SHM_LOCK_PROCESS, /* Plus the slot. */
+};
+
+enum shm_command { SHM_PAUSE, SHM_RESUME, SHM_ENABLE, SHM_DISABLE, SHM_FLUSH, SHM_ROTATE };
+
+struct shm_request {
+    _Atomic uint32_t asked;
+    _Atomic uint32_t answered; /* A futex; equals `asked` when done. */
+    uint32_t command;
+    int32_t result; /* The number of names matched, or a negative errno. */
+    char glob[SHM_MAX_NAME_BYTES + 1];
+};
+
+/* Each rule is an action, a glob and a zero. Of the + and - rules, the last that matches wins. */
+struct shm_rules {
+    uint32_t paused;
+    uint32_t size;
+    char text[SHM_RULES_SIZE + 4096];
+};
+
+struct shm_ranges {
+    uint32_t count; /* 0 means all. */
+    struct {
+        uint32_t first, last;
+    } items[SHM_MAX_RANGES];
+};
+
+enum shm_clock { SHM_CLOCK_MONOTONIC, SHM_CLOCK_COUNTER };
+
+/* Fixed when the segment is made. Everything's place follows from it. */
+struct shm_geometry {
+    uint32_t clock;
+    uint32_t core_count;
+    uint32_t spare_count;
+    uint32_t table_shift; /* The tables are this many halvings below their limits. */
+    uint8_t ring_shift[SHM_MAX_RINGS];
+};
+
+/* From the config of the latest collector. */
+struct shm_settings {
+    uint32_t drop_when_full;
+    uint32_t counter_set_count;
+    uint64_t wait_timeout_ns;
+    uint64_t counter_rotate_ns;
+    uint64_t filter_hash; /* While it stays the same, a restart keeps what ctl has changed. */
+    struct shm_ranges ranks;
+    struct shm_ranges cores;
+    char counter_sets[SHM_MAX_COUNTER_SETS][SHM_COUNTERS_PER_SET][SHM_COUNTER_NAME_SIZE];
+};
+
+struct shm_header {
+    _Atomic uint64_t magic;
+    uint32_t version;
+    _Atomic uint32_t retired; /* It has lost its name: nobody may attach. */
+    uint64_t id;
+    uint64_t ns_per_tick; /* 32.32 fixed point: the rate of cr_now(). */
+    struct shm_geometry geometry;
+    struct shm_settings settings;
+    char directory[PATH_MAX]; /* Of the trace. */
+    int32_t collector_pid;
+    _Atomic uint32_t lingering;   /* The job's `run` is over, but some of its programs are not. */
+    _Atomic uint32_t write_error; /* An errno while the collector cannot write. */
+    _Atomic uint32_t rules_epoch; /* Its low bit selects the rules in force. */
+
+    _Alignas(128) _Atomic uint32_t doorbell; /* Bits of shm_chime; the futex collectord sleeps on. */
+    _Alignas(128) _Atomic uint64_t released; /* The chunks before this number are in the file. */
+    _Atomic uint64_t stalled_at;             /* released + 1 if a wait for more has timed out. */
+    _Alignas(128) struct shm_table_counts names;
+    struct shm_table_counts kinds;
+    _Atomic uint32_t next_thread; /* Where the search for a free slot starts. */
+    _Atomic uint32_t next_process;
+    _Atomic uint32_t threads_used; /* No slot at or above this has ever been claimed. */
+    _Atomic uint32_t processes_used;
+    _Atomic uint32_t thread_exits;
+    struct shm_request request;
+};
+
+enum shm_chime {
+    SHM_CHIME_FILLING = 1 << 0,
+    SHM_CHIME_FLUSH = 1 << 1, /* Also looks for exits. */
+};
+
+_Static_assert(sizeof(struct shm_ring) == 256, "layout moved: bump SHM_VERSION");
+_Static_assert(offsetof(struct shm_ring, write_pos) == 0, "the rseq code relies on it");
+_Static_assert(offsetof(struct shm_ring, write_limit) == 8, "the rseq code relies on it");
+_Static_assert(sizeof(struct shm_entry) == 16, "layout moved: bump SHM_VERSION");
+_Static_assert(sizeof(struct shm_thread) == 128, "layout moved: bump SHM_VERSION");
+_Static_assert(sizeof(struct shm_process) == 128, "layout moved: bump SHM_VERSION");
+_Static_assert(SHM_RECORD_HEADER_SIZE + 8 * SHM_MAX_RECORD_WORDS <= SHM_MIN_RING_SIZE &&
+                   SHM_MIN_RING_SIZE <= SHM_RING_SLACK,
+               "any record fits any ring, and the slack");
+_Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "a hidden lock would not be shared between processes");
+
+/* Loads a plain field of the segment exactly once. */
+#define SHM_ONCE(field) (*(const volatile __typeof__(field) *)&(field))
+
+static inline void shm_raise(_Atomic uint32_t *word, uint32_t at_least)
+{
+    uint32_t seen = atomic_load(word);
+
+    while (seen < at_least && !atomic_compare_exchange_weak(word, &seen, at_least))
+        continue;
+}
+
+#endif

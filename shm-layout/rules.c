@@ -1,0 +1,161 @@
+#include "shm-layout/rules.h"
+
+#include "shm-layout/table.h"
+
+enum { MAX_JUDGEMENTS = 100 };
+
+static const char *next_character(const char *text)
+{
+    do
+        text++;
+    while ((*text & 0xc0) == 0x80);
+    return text;
+}
+
+/* Returns what follows the set that starts at `glob`, or NULL if it is never closed. */
+static const char *match_set(const char *glob, const char *end, unsigned char byte, bool *matched)
+{
+    bool negated = ++glob < end && (*glob == '!' || *glob == '^'), found = false;
+
+    glob += negated;
+    for (const char *first = glob; glob < end; glob++) {
+        unsigned char low = *glob, high = low;
+
+        if (low == ']' && glob > first) {
+            *matched = found != negated;
+            return glob + 1;
+        }
+        if (end - glob > 2 && glob[1] == '-' && glob[2] != ']') {
+            glob += 2;
+            high = *glob;
+        }
+        found |= low <= byte && byte <= high;
+    }
+    return NULL;
+}
+
+/* Takes one character of `*text` with the element at `glob`. Returns the next element, or NULL. */
+static const char *match_element(const char *glob, const char *end, const char **text)
+{
+    bool matched = true;
+    const char *after = *glob == '?'   ? glob + 1
+                        : *glob == '[' ? match_set(glob, end, **text, &matched)
+                                       : NULL;
+
+    if (after) {
+        *text = next_character(*text);
+        return matched ? after : NULL;
+    }
+    glob += *glob == '\\' && glob + 1 < end;
+    return *glob == *(*text)++ ? glob + 1 : NULL;
+}
+
+/* The glob has an end of its own, because its zero could be overwritten while it is read. */
+static bool matches(const char *glob, const char *end, const char *text)
+{
+    const char *after_star = NULL, *star_text = NULL;
+
+    while (*text) {
+        if (glob < end && *glob == '*') {
+            after_star = ++glob;
+            star_text = text;
+            if (glob == end)
+                return true;
+            continue;
+        }
+        glob = glob < end ? match_element(glob, end, &text) : NULL;
+        if (!glob) {
+            if (!after_star)
+                return false;
+            glob = after_star;
+            text = star_text = next_character(star_text);
+        }
+    }
+    while (glob < end && *glob == '*')
+        glob++;
+    return glob == end;
+}
+
+bool shm_glob_matches(const char *glob, const char *text)
+{
+    return matches(glob, glob + strlen(glob), text);
+}
+
+static enum shm_name_state verdict(const struct shm_rules *rules, const char *text)
+{
+    uint32_t size = SHM_ONCE(rules->size);
+    const char *rule = rules->text, *end = rule + (size < sizeof rules->text ? size : 0);
+    bool on = true, counted = false;
+
+    if (rules->paused)
+        return SHM_NAME_OFF;
+    while (rule < end) {
+        char action = *rule++;
+        const char *glob_end = rule + strnlen(rule, end - rule);
+
+        if (action == SHM_COUNT)
+            counted = counted || matches(rule, glob_end, text);
+        else if (on != (action == SHM_INCLUDE) && matches(rule, glob_end, text))
+            on = !on;
+        rule = glob_end + 1;
+    }
+    return !on ? SHM_NAME_OFF : counted ? SHM_NAME_COUNTED : SHM_NAME_ON;
+}
+
+bool shm_rules_add(struct shm_rules *rules, enum shm_action action, const char *glob)
+{
+    size_t size = strlen(glob) + 2, kept = 0;
+    bool overrides_all = strcmp(glob, "*") == 0;
+
+    for (size_t at = 0, length; at < rules->size; at += length) {
+        const char *rule = rules->text + at;
+        bool same_family = (*rule == SHM_COUNT) == (action == SHM_COUNT);
+
+        length = strlen(rule) + 1;
+        if (length > 1 && !(same_family && (overrides_all || strcmp(rule + 1, glob) == 0))) {
+            memmove(rules->text + kept, rule, length);
+            kept += length;
+        }
+    }
+    rules->size = kept;
+    if (kept + size >= sizeof rules->text)
+        return false;
+    rules->text[kept] = (char)action;
+    memcpy(rules->text + kept + 1, glob, size - 1);
+    rules->size += size;
+    return true;
+}
+
+void shm_rules_judge(const struct shm_segment *segment, struct shm_entry *name, const char *text)
+{
+    /* [rules] Pairs with shm_rules_install(): either it sees this name, or we see its epoch. */
+    uint32_t epoch = atomic_load(&segment->header->rules_epoch), judged_by;
+    int judgements = 0;
+
+    do {
+        judged_by = epoch;
+        atomic_store(&name->state, verdict(&segment->rules[epoch & 1], text));
+        epoch = atomic_load(&segment->header->rules_epoch);
+    } while (epoch != judged_by && ++judgements < MAX_JUDGEMENTS);
+}
+
+void shm_rules_load(const struct shm_segment *segment, struct shm_rules *rules)
+{
+    *rules = segment->rules[atomic_load(&segment->header->rules_epoch) & 1];
+    atomic_signal_fence(memory_order_seq_cst);
+    if (rules->size >= sizeof rules->text || (rules->size && rules->text[rules->size - 1]))
+        rules->size = 0;
+}
+
+void shm_rules_install(const struct shm_segment *segment, const struct shm_rules *rules)
+{
+    uint32_t epoch = atomic_load(&segment->header->rules_epoch) + 1;
+    char text[SHM_MAX_NAME_BYTES + 1];
+
+    segment->rules[epoch & 1] = *rules;
+    /* [rules] Pairs with shm_rules_judge(). */
+    atomic_store(&segment->header->rules_epoch, epoch);
+    for (uint32_t id = 0, count = shm_table_count(&segment->names); id < count; id++)
+        if (shm_table_copy_text(&segment->names, id, text, sizeof text) >= 0)
+            atomic_store(&segment->names.entries[id].state, verdict(rules, text));
+}

@@ -1,0 +1,252 @@
+#include "shm-layout/segment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "shm-layout/text.h"
+
+enum { MAX_TABLE_SHIFT = 5, KIND_TEXT_SIZE = 256 << 10, PART_ALIGNMENT = 4096 };
+
+const char *shm_current_session(void)
+{
+    const char *session = secure_getenv("CORERING_SESSION");
+
+    return session && *session ? session : "default";
+}
+
+/* The path that shm_open() would use; that function itself is not safe in a signal handler. */
+void shm_segment_path(const char *session, char path[SHM_PATH_SIZE])
+{
+    char *end = shm_put_decimal(stpcpy(path, SHM_DIRECTORY "/corering-"), geteuid());
+
+    *end++ = '-';
+    *stpncpy(end, session, SHM_MAX_SESSION_BYTES) = '\0';
+}
+
+int shm_segment_open(const char *session, int extra_flags)
+{
+    char path[SHM_PATH_SIZE];
+    struct stat status;
+
+    if (!shm_session_is_valid(session))
+        return -EINVAL;
+    shm_segment_path(session, path);
+    int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | extra_flags;
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, path, flags, 0600);
+    if (fd < 0)
+        return errno == ELOOP || errno == EISDIR ? -EACCES : -errno;
+    if (fstat(fd, &status) != 0 || status.st_uid != geteuid() || !S_ISREG(status.st_mode) ||
+        (status.st_mode & 077)) {
+        shm_close(fd);
+        return -EACCES;
+    }
+    return fd;
+}
+
+void shm_close(int fd)
+{
+    syscall(SYS_close, fd);
+}
+
+struct placer {
+    uintptr_t base;
+    size_t size;
+};
+
+static void *place(struct placer *placer, size_t size)
+{
+    void *start = (void *)(placer->base + placer->size);
+
+    placer->size += (size + PART_ALIGNMENT - 1) / PART_ALIGNMENT * PART_ALIGNMENT;
+    return start;
+}
+
+static struct shm_table place_table(struct placer *placer, uint32_t capacity, uint32_t text_size)
+{
+    struct shm_table table = {.capacity = capacity, .text_size = text_size};
+
+    table.entries = place(placer, capacity * sizeof *table.entries);
+    table.buckets = place(placer, 2 * sizeof *table.buckets * capacity);
+    table.text = place(placer, text_size);
+    return table;
+}
+
+/* With no segment to fill in, only measures. */
+static size_t lay_out(const struct shm_geometry *geometry, struct shm_segment *segment)
+{
+    struct placer placer = {segment ? (uintptr_t)segment->header : 0, 0};
+    uint32_t shift = geometry->table_shift;
+    uint32_t ring_count = geometry->core_count + geometry->spare_count;
+
+    place(&placer, sizeof(struct shm_header));
+    struct shm_rules *rules = place(&placer, 2 * sizeof *rules);
+    struct shm_table kinds = place_table(&placer, SHM_MAX_KINDS, KIND_TEXT_SIZE >> shift);
+    struct shm_table names =
+        place_table(&placer, SHM_MAX_NAMES >> shift, SHM_NAME_TEXT_SIZE >> shift);
+    struct shm_process *processes = place(&placer, (SHM_MAX_PROCESSES >> shift) * sizeof *processes);
+    struct shm_thread *threads = place(&placer, (SHM_MAX_THREADS >> shift) * sizeof *threads);
+    struct shm_ring *rings = place(&placer, ring_count * sizeof *rings);
+    for (uint32_t i = 0; i < ring_count; i++) {
+        uint64_t size = 1ull << geometry->ring_shift[i];
+        char *data = place(&placer, size + SHM_RING_SLACK);
+
+        if (segment)
+            segment->rings[i] = (struct shm_ring_view){&rings[i], data, size - 1};
+    }
+    if (segment) {
+        kinds.counts = &segment->header->kinds;
+        names.counts = &segment->header->names;
+        segment->rules = rules;
+        segment->kinds = kinds;
+        segment->names = names;
+        segment->processes = processes;
+        segment->threads = threads;
+        segment->process_capacity = SHM_MAX_PROCESSES >> shift;
+        segment->thread_capacity = SHM_MAX_THREADS >> shift;
+        segment->ring_count = ring_count;
+    }
+    return placer.size;
+}
+
+size_t shm_geometry_size(const struct shm_geometry *geometry)
+{
+    if (geometry->clock > SHM_CLOCK_COUNTER || geometry->table_shift > MAX_TABLE_SHIFT ||
+        geometry->core_count - 1 >= SHM_MAX_CORES ||
+        geometry->spare_count - 1 >= SHM_MAX_SPARE_RINGS)
+        return 0;
+    for (uint32_t i = 0; i < geometry->core_count + geometry->spare_count; i++)
+        if (geometry->ring_shift[i] < __builtin_ctzll(SHM_MIN_RING_SIZE) ||
+            geometry->ring_shift[i] > __builtin_ctzll(SHM_MAX_RING_SIZE))
+            return 0;
+    return lay_out(geometry, NULL);
+}
+
+static int map_whole_file(struct shm_segment *segment, int fd)
+{
+    struct stat status;
+
+    if (fstat(fd, &status) != 0)
+        return -errno;
+    if (status.st_size == 0)
+        return -EAGAIN;
+    if ((size_t)status.st_size < sizeof(struct shm_header))
+        return -EBADMSG;
+    void *base = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (base == MAP_FAILED)
+        return -errno;
+    segment->header = base;
+    segment->size = status.st_size;
+    segment->inode = status.st_ino;
+    madvise(base, segment->size, MADV_DONTDUMP);
+    return 0;
+}
+
+static int check_header(struct shm_segment *segment)
+{
+    /* [ready] Pairs with create() in collectord/session.c. */
+    uint64_t magic = atomic_load_explicit(&segment->header->magic, memory_order_acquire);
+
+    if (magic != SHM_MAGIC)
+        return magic ? -EBADMSG : -EAGAIN;
+    if (segment->header->version != SHM_VERSION)
+        return -EPROTO;
+    memcpy(&segment->geometry, &segment->header->geometry, sizeof segment->geometry);
+    segment->id = SHM_ONCE(segment->header->id);
+    segment->ns_per_tick = SHM_ONCE(segment->header->ns_per_tick);
+    atomic_signal_fence(memory_order_seq_cst);
+    bool rate_is_sane = segment->ns_per_tick >> 24 && !(segment->ns_per_tick >> 44);
+    return rate_is_sane && shm_geometry_size(&segment->geometry) == segment->size ? 0 : -EBADMSG;
+}
+
+int shm_segment_map(struct shm_segment *segment, int fd)
+{
+    int error = map_whole_file(segment, fd);
+
+    if (error)
+        return error;
+    error = check_header(segment);
+    if (error)
+        shm_segment_unmap(segment);
+    else
+        lay_out(&segment->geometry, segment);
+    return error;
+}
+
+int shm_segment_map_new(struct shm_segment *segment, int fd, const struct shm_geometry *geometry)
+{
+    int error = map_whole_file(segment, fd);
+
+    if (error)
+        return error;
+    segment->geometry = *geometry;
+    lay_out(geometry, segment);
+    return 0;
+}
+
+void shm_segment_unmap(struct shm_segment *segment)
+{
+    if (segment->header)
+        munmap(segment->header, segment->size);
+    segment->header = NULL;
+}
+
+bool shm_lock(int fd, unsigned byte, short type)
+{
+    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+
+    return syscall(SYS_fcntl, fd, F_OFD_SETLK, &lock) == 0;
+}
+
+bool shm_is_locked_by_others(int fd, unsigned byte)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+
+    return syscall(SYS_fcntl, fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+static struct timespec to_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / 1000000000), (long)(ns % 1000000000)};
+}
+
+void shm_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns)
+{
+    struct timespec timeout = to_timespec(timeout_ns);
+
+    syscall(SYS_futex, word, FUTEX_WAIT, expected, &timeout, NULL, 0);
+}
+
+int shm_futex_wake(_Atomic uint32_t *word, int count)
+{
+    return (int)syscall(SYS_futex, word, FUTEX_WAKE, count, NULL, NULL, 0);
+}
+
+void shm_sleep(uint64_t ns)
+{
+    struct timespec duration = to_timespec(ns);
+
+    syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &duration, NULL);
+}
+
+void shm_ring_doorbell(struct shm_header *header, enum shm_chime chime)
+{
+    if (!(atomic_load(&header->doorbell) & chime) && !atomic_fetch_or(&header->doorbell, chime))
+        shm_futex_wake(&header->doorbell, 1);
+}
+
+bool shm_ranges_hold(const struct shm_ranges *ranges, uint32_t number)
+{
+    uint32_t count = SHM_ONCE(ranges->count);
+
+    for (uint32_t i = 0; i < count && i < SHM_MAX_RANGES; i++)
+        if (ranges->items[i].first <= number && number <= ranges->items[i].last)
+            return true;
+    return count == 0;
+}

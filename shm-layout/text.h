@@ -1,0 +1,41 @@
+/* The little text handling that has to be safe in a signal handler. */
+#ifndef SHM_LAYOUT_TEXT_H
+#define SHM_LAYOUT_TEXT_H
+
+#include <stdint.h>
+#include <string.h>
+
+/* Writes no zero. Returns the end. */
+static inline char *shm_put_decimal(char *to, uint64_t value)
+{
+    char digits[20];
+    size_t count = 0;
+
+    do
+        digits[count++] = (char)('0' + value % 10);
+    while (value /= 10);
+    while (count)
+        *to++ = digits[--count];
+    return to;
+}
+
+/* Copies at most `limit` bytes (3 or more) and a zero. Longer text is cut between characters and
+ * ends in "...". Returns the length copied. */
+static inline size_t shm_copy_text(char *to, const char *text, size_t limit)
+{
+    size_t length = strnlen(text, limit + 1);
+
+    if (length <= limit) {
+        memcpy(to, text, length);
+        to[length] = '\0';
+        return length;
+    }
+    length = limit - 3;
+    for (int i = 0; i < 3 && length > 0 && (text[length] & 0xc0) == 0x80; i++)
+        length--;
+    memcpy(to, text, length);
+    memcpy(to + length, "...", 4);
+    return length + 3;
+}
+
+#endif
