@@ -59,6 +59,7 @@ enum trace_type {
     TRACE_CLOCK,       /* round:uint at:time uncertainty:uint */
     TRACE_GAP,         /* Stored only: readers see what follows from it. */
     TRACE_NAME_OFF,    /* Stored only. */
+    TRACE_PROCESS_EXIT, /* Stored only. */
     TRACE_TYPE_COUNT,
 };
 
@@ -155,6 +156,7 @@ struct trace_stream {
 
 struct trace_process {
     uint32_t index;
+    uint64_t id; /* The same in every reader, and unique in its stream. */
     const struct trace_stream *stream;
     int32_t pid;
     int32_t parent_pid;
@@ -162,9 +164,10 @@ struct trace_process {
     const char *command;
 };
 
-/* What the collector itself reports belongs to a thread and a process with id 0. */
+/* What the collector itself reports belongs to a thread and a process with tid and pid 0. */
 struct trace_thread {
     uint32_t index;
+    uint64_t id; /* Likewise. */
     const struct trace_process *process;
     int32_t tid;
     int32_t worker; /* -1 if it has none. */
@@ -179,7 +182,7 @@ union trace_arg {
 };
 
 enum trace_flag {
-    /* An end or suspend that the reader made up, because the real one was lost. */
+    /* An end or suspend that the reader made up, because the real one is not in the trace. */
     TRACE_TRUNCATED = 1 << 0,
     /* Made up at an edge of what is read: a begin, resume, state or phase that was already in force
      * (with its first argument at most), or the end or suspend of one that goes on. */

@@ -67,4 +67,7 @@ const struct trace_process *trace_process_at(const struct trace_reader *reader, 
 const struct trace_thread *trace_thread_at(const struct trace_reader *reader, uint32_t index);
 const struct trace_name *trace_name_at(const struct trace_reader *reader, uint32_t index);
 
+/* The kind of a type that has no fields but those of the type itself. */
+const struct trace_kind *trace_plain_kind(const struct trace_reader *reader, enum trace_type type);
+
 #endif

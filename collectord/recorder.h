@@ -1,0 +1,67 @@
+/* Moves a session's events into its stream: cuts chunks, writes them, and releases the rings. */
+#ifndef COLLECTORD_RECORDER_H
+#define COLLECTORD_RECORDER_H
+
+#include "collectord/drain.h"
+#include "collectord/resume.h"
+#include "collectord/timebase.h"
+#include "collectord/writer.h"
+
+/* A chunk on its way to the file, and what may be let go once it is there. */
+struct job {
+    struct write write;
+    uint64_t *positions;
+    uint32_t own_events;
+    bool starts_file;
+};
+
+struct recorder {
+    struct session *session;
+    const struct config *config;
+    struct store store;
+    struct writer writer;
+    struct timebase timebase;
+    struct describer describer;
+    struct roster roster;
+    struct drain drain;
+    struct stacks stacks;
+    struct status status;
+    struct stream_facts facts;
+    ZSTD_CCtx *compressor;
+    struct bytes column;
+
+    struct job jobs[WRITER_DEPTH]; /* Chunk number n is jobs[n % WRITER_DEPTH]. */
+    struct chunk_header next;      /* Its sequence, released, start and so on. */
+    uint64_t rotate_size, recent_chunk_size;
+    uint64_t events_since_key, key_ticks, key_size;
+    bool needs_key;
+    bool file_is_new; /* It has only its key chunk, so rotating would gain nothing. */
+    int write_error; /* Writing is held up by this. */
+    uint64_t retry_at_ns, rotate_retry_at_ns;
+    uint64_t bytes_written;
+    struct trace_totals totals_at_start;
+};
+
+/* Locks the stream and finds its end. The session's segment need not exist yet. NULL after saying
+ * why. */
+struct recorder *recorder_open(struct session *session, const struct config *config,
+                               const char *directory);
+
+/* Once the segment exists: writes a key chunk. */
+bool recorder_start(struct recorder *recorder);
+
+/* These return false while writing fails. What could not be written is tried again later. */
+bool recorder_drain(struct recorder *recorder, uint64_t lag_ns); /* And waits for the writes. */
+bool recorder_survey(struct recorder *recorder, uint64_t lag_ns); /* The same, after a roster scan. */
+bool recorder_heartbeat(struct recorder *recorder, uint64_t lag_ns);
+bool recorder_rotate(struct recorder *recorder);
+
+/* Adds an event of collectord's own, which is written by the next drain. */
+struct own_event *recorder_add(struct recorder *recorder, enum shm_kind kind);
+void recorder_notice(struct recorder *recorder, const char *text);
+
+/* Drains and closes the stream. False if events had to be left in the rings. */
+bool recorder_finish(struct recorder *recorder);
+void recorder_free(struct recorder *recorder);
+
+#endif

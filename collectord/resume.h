@@ -1,0 +1,22 @@
+/* Finds where a stream stopped, so that a new collector can go on exactly there. */
+#ifndef COLLECTORD_RESUME_H
+#define COLLECTORD_RESUME_H
+
+#include "collectord/session.h"
+#include "collectord/store.h"
+#include "libtrace/meta.h"
+#include "libtrace/stacks.h"
+
+struct resumption {
+    struct chunk_header last; /* Its size is 0 if the stream is new. */
+    struct status status;
+    struct stacks stacks; /* Empty unless the last chunk came from this segment. */
+};
+
+/* Opens the stream's last file, and cuts off what was never written in full. Says why not. */
+bool resume_stream(struct store *store, const struct session *session, struct resumption *out);
+
+/* Whether this host's stream in the folder was last written from this segment. */
+bool resume_is_of_segment(const char *directory, uint64_t segment_id);
+
+#endif

@@ -1,0 +1,20 @@
+#include "collectord/say.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+bool say(const char *format, ...)
+{
+    char line[2 * PATH_MAX];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    for (char *at = line; *at; at++)
+        if ((unsigned char)*at < ' ')
+            *at = '?';
+    fprintf(stderr, "collectord: %s\n", line);
+    return false;
+}

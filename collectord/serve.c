@@ -1,0 +1,230 @@
+#include "collectord/serve.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <systemd/sd-daemon.h>
+
+#include "collectord/control.h"
+#include "collectord/say.h"
+#include "shm-layout/clock.h"
+#include "shm-layout/table.h"
+
+/* Gives records that are under way time to land, so that few are late. */
+#define LAG_NS 1000000ull
+#define MAX_SURVEY_INTERVAL_NS 500000000ull
+#define HEARTBEAT_NS 1000000000ull
+#define IDLE_HEARTBEAT_NS 10000000000ull
+#define NAP_NS 500000ull
+#define RETRY_NS 100000000ull
+
+static volatile sig_atomic_t stop_asked, reload_asked;
+static struct shm_header *volatile sleeping_on;
+
+struct server {
+    struct recorder *recorder;
+    struct session *session;
+    bool for_run;
+    bool tables_were_full;
+    uint64_t watchdog_ns;
+    uint64_t flush_at, survey_at, wrote_at, watchdog_at;
+    uint64_t sequence_seen;
+};
+
+static void on_signal(int number)
+{
+    struct shm_header *header = sleeping_on;
+
+    if (number == SIGHUP)
+        reload_asked = 1;
+    else
+        stop_asked = 1;
+    /* In case the signal came just before the sleep. */
+    if (header)
+        atomic_fetch_or(&header->doorbell, SHM_CHIME_FLUSH);
+}
+
+void serve_catch_signals(void)
+{
+    const struct sigaction action = {.sa_handler = on_signal};
+    sigset_t none;
+
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGHUP, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    /* Batch systems warn every process of a job with these. */
+    signal(SIGUSR1, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static void reload(struct recorder *recorder, const char *path)
+{
+    static struct config config;
+    char error[CONFIG_ERROR_SIZE];
+
+    reload_asked = 0;
+    sd_notify(0, "RELOADING=1");
+    if (config_load(&config, path, error)) {
+        control_reload(recorder, &config);
+        config_free(&config);
+        say("reloaded the filters; other settings need a restart");
+    } else {
+        say("%s; the filters stay as they were", error);
+    }
+    sd_notify(0, "READY=1");
+}
+
+/* A full table can be emptied only while no program holds ids from it. */
+static void tend_tables(struct server *server)
+{
+    struct shm_segment *segment = &server->session->segment;
+    struct recorder *recorder = server->recorder;
+    uint64_t overflows = segment->names.counts->overflows + segment->kinds.counts->overflows;
+    char text[200];
+
+    if (segment->names.counts->overflows && !server->tables_were_full) {
+        snprintf(text, sizeof text,
+                 "the table of names is full (%u names or %s of text): new ones are recorded as "
+                 "\"(too many names)\"",
+                 segment->names.capacity, units_size(segment->names.text_size).text);
+        recorder_notice(recorder, text);
+        server->tables_were_full = true;
+    }
+    bool crowded = shm_table_count(&segment->names) > segment->names.capacity / 2 ||
+                   segment->names.counts->text_bytes > segment->names.text_size / 2;
+    if ((!overflows && !crowded) || !session_shut_out(server->session, SHM_LOCK_ATTACHED))
+        return;
+    if (recorder_survey(recorder, 0) && recorder->roster.count == 0) {
+        shm_tables_reset(segment);
+        describer_forget_kinds(&recorder->describer);
+        recorder->needs_key = true;
+        server->tables_were_full = false;
+    }
+    session_let_in(server->session, SHM_LOCK_ATTACHED);
+}
+
+/* Whoever reads the job's stderr would otherwise wait for us. */
+static void linger(struct server *server)
+{
+    if (atomic_load(&server->session->segment.header->lingering))
+        return;
+    recorder_survey(server->recorder, 0);
+    say("the command has left programs running; their events will be added until they end");
+    int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    dup2(null, STDERR_FILENO);
+    close(null);
+    atomic_store(&server->session->segment.header->lingering, 1);
+}
+
+/* A batch system signals the collector together with the job, whose last events are still to come. */
+static bool job_is_over(struct server *server)
+{
+    if (!session_shut_out(server->session, SHM_LOCK_LEASE))
+        return false;
+    /* Programs killed along with the command take a moment to go. */
+    for (int naps = atomic_load(&server->session->segment.header->lingering) ? 1 : 400; naps;
+         naps--) {
+        if (session_shut_out(server->session, SHM_LOCK_ATTACHED))
+            return true;
+        recorder_drain(server->recorder, LAG_NS);
+        shm_sleep(NAP_NS);
+    }
+    if (stop_asked)
+        return true;
+    linger(server);
+    session_let_in(server->session, SHM_LOCK_LEASE);
+    return false;
+}
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Returns false when it is time to stop. */
+static bool work(struct server *server, uint32_t chimes, uint64_t now)
+{
+    struct recorder *recorder = server->recorder;
+    uint64_t flush_interval = recorder->config->output.flush_interval_ns;
+    bool flush = chimes & SHM_CHIME_FLUSH, due = flush || now >= server->flush_at;
+
+    control_serve(recorder);
+    if (due || roster_has_new_exits(&recorder->roster))
+        recorder_survey(recorder, flush ? 0 : LAG_NS);
+    else if (chimes || recorder->write_error || drain_is_filled_to(&recorder->drain, 4))
+        recorder_drain(recorder, LAG_NS);
+    if (due)
+        server->flush_at = now + flush_interval;
+
+    /* With a long flush_interval, heartbeats must not flush in its place. */
+    uint64_t silence = recorder->roster.living_processes ? HEARTBEAT_NS : IDLE_HEARTBEAT_NS;
+    if (due && recorder->next.sequence == server->sequence_seen &&
+        now - server->wrote_at + flush_interval / 2 >= silence)
+        recorder_heartbeat(recorder, LAG_NS);
+    if (recorder->next.sequence != server->sequence_seen)
+        server->wrote_at = now;
+    server->sequence_seen = recorder->next.sequence;
+
+    if (!due && now < server->survey_at)
+        return !server->session->damage;
+    server->survey_at = now + MAX_SURVEY_INTERVAL_NS;
+    if (!session_check(server->session))
+        return false;
+    tend_tables(server);
+    return !server->for_run || !job_is_over(server);
+}
+
+static uint64_t time_to_sleep(struct server *server, uint64_t now)
+{
+    struct recorder *recorder = server->recorder;
+    uint64_t wake_at = least(server->flush_at, server->survey_at);
+
+    if (server->watchdog_ns) {
+        if (now >= server->watchdog_at) {
+            sd_notify(0, "WATCHDOG=1");
+            server->watchdog_at = now + server->watchdog_ns / 3;
+        }
+        wake_at = least(wake_at, server->watchdog_at);
+    }
+    uint64_t sleep_ns = wake_at > now ? wake_at - now : 0;
+    if (recorder->write_error)
+        return least(sleep_ns, RETRY_NS);
+    if (drain_is_filled_to(&recorder->drain, 2))
+        return 0;
+    if (drain_wake_waiters(&recorder->drain, false) || drain_is_filled_to(&recorder->drain, 4))
+        return least(sleep_ns, NAP_NS);
+    return sleep_ns;
+}
+
+void serve(struct recorder *recorder, const char *config_path, bool for_run)
+{
+    struct server server = {.recorder = recorder, .session = recorder->session, .for_run = for_run};
+    struct shm_header *header = recorder->session->segment.header;
+    uint64_t watchdog_us = 0;
+
+    if (sd_watchdog_enabled(0, &watchdog_us) > 0)
+        server.watchdog_ns = watchdog_us * 1000;
+    server.wrote_at = shm_read_ns(CLOCK_MONOTONIC);
+    sleeping_on = header;
+    for (;;) {
+        uint32_t chimes = atomic_exchange(&header->doorbell, 0);
+
+        if (reload_asked && !for_run)
+            reload(recorder, config_path);
+        if ((stop_asked && !for_run) || !work(&server, chimes, shm_read_ns(CLOCK_MONOTONIC)))
+            break;
+        uint64_t sleep_ns = time_to_sleep(&server, shm_read_ns(CLOCK_MONOTONIC));
+        /* While nothing can be written, full rings would ring the bell without pause. */
+        if (recorder->write_error)
+            shm_sleep(sleep_ns);
+        else if (sleep_ns)
+            shm_futex_wait(&header->doorbell, 0, sleep_ns);
+        else if (!(chimes & SHM_CHIME_FILLING) && drain_is_filled_to(&recorder->drain, 2))
+            shm_sleep(NAP_NS / 10);
+    }
+    sleeping_on = NULL;
+}

@@ -1,0 +1,254 @@
+#include "collectord/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "collectord/filters.h"
+#include "collectord/geometry.h"
+#include "collectord/say.h"
+#include "collectord/timebase.h"
+#include "shm-layout/table.h"
+
+/* A collector that has just been killed takes a moment to let go. */
+enum { LOCK_TRIES = 100, LOCK_NAP_NS = 5000000, MAX_REPLACEMENTS = 5 };
+
+static struct session *volatile guarded;
+
+/* Anyone who can write to the segment can shrink it. From then on we read zeros. */
+static void on_bus_error(int number, siginfo_t *signal_info, void *context)
+{
+    struct session *session = guarded;
+    char *base = session ? (char *)session->segment.header : NULL, *address = signal_info->si_addr;
+
+    (void)context;
+    if (!base || address < base || address >= base + session->segment.size ||
+        mmap(base, session->segment.size, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) == MAP_FAILED)
+        signal(number, SIG_DFL);
+    else
+        session->damage = "it was truncated";
+}
+
+static bool still_has_name(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && status.st_nlink > 0;
+}
+
+static void unlink_segment(struct session *session)
+{
+    char path[SHM_PATH_SIZE];
+
+    shm_segment_path(session->name, path);
+    if (still_has_name(session->fd))
+        unlink(path);
+}
+
+static enum session_hold lock_file(struct session *session, const char *path)
+{
+    for (int tries = 0; tries < LOCK_TRIES; tries++) {
+        session->fd = shm_segment_open(session->name, O_CREAT);
+        if (session->fd == -EACCES)
+            say("refusing %s: it belongs to another user, or others may open it", path);
+        else if (session->fd < 0)
+            say("cannot open %s: %s", path, strerror(-session->fd));
+        if (session->fd < 0)
+            return SESSION_FAILED;
+        if (shm_lock(session->fd, SHM_LOCK_COLLECTOR, F_WRLCK) && still_has_name(session->fd))
+            return SESSION_HELD;
+        session_release(session);
+        shm_sleep(LOCK_NAP_NS);
+    }
+    return SESSION_TAKEN;
+}
+
+enum session_hold session_hold(struct session *session, const char *name)
+{
+    char path[SHM_PATH_SIZE];
+
+    session->name = name;
+    session->damage = NULL;
+    guarded = session;
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
+              NULL);
+    shm_segment_path(name, path);
+    for (int replacements = 0; replacements < MAX_REPLACEMENTS; replacements++) {
+        enum session_hold hold = lock_file(session, path);
+
+        if (hold != SESSION_HELD || lseek(session->fd, 0, SEEK_END) == 0)
+            return hold;
+        int error = shm_segment_map(&session->segment, session->fd);
+        if (!error && !atomic_load(&session->segment.header->retired))
+            return SESSION_HELD;
+        if (error == -EPROTO) {
+            say("%s was made by another version of corering: recover it with that version, or "
+                "remove it with `corering recover -s %s --discard`",
+                path, name);
+            break;
+        }
+        if (error == -EBADMSG) {
+            say("%s is damaged, and is being replaced", path);
+        } else if (error && error != -EAGAIN) {
+            say("cannot map %s: %s", path, strerror(-error));
+            break;
+        }
+        unlink_segment(session);
+        session_release(session);
+    }
+    session_release(session);
+    return SESSION_FAILED;
+}
+
+static bool allocate(struct session *session, const struct config *config)
+{
+    struct shm_geometry geometry;
+    struct statvfs space;
+    uint64_t available = UINT64_MAX;
+
+    if (fstatvfs(session->fd, &space) == 0 && space.f_blocks)
+        available = (uint64_t)space.f_bavail * space.f_frsize;
+    geometry_choose(config, available, &geometry);
+
+    size_t size = shm_geometry_size(&geometry);
+    /* Without this, a full /dev/shm would be a SIGBUS in the traced program. */
+    int error = ENOSPC;
+    if (size <= available)
+        while ((error = posix_fallocate(session->fd, 0, (off_t)size)) == EINTR)
+            continue;
+    if (error == ENOSPC)
+        return say("the rings of %u cores need %s (%zu bytes) in all, but " SHM_DIRECTORY
+                   " has %s free: lower rings.size or rings.per_core, or enlarge it",
+                   geometry.core_count, units_size(size).text, size, units_size(available).text);
+    if (error == EFBIG)
+        return say("the segment needs %s, which is above the file size limit (ulimit -f)",
+                   units_size(size).text);
+    error = error ? error : -shm_segment_map_new(&session->segment, session->fd, &geometry);
+    if (error)
+        return say("cannot allocate %s in " SHM_DIRECTORY ": %s", units_size(size).text,
+                   strerror(error));
+    /* Allocated pages are still zeroed on first touch, which had better be here. */
+    for (size_t at = 0; at < size; at += 4096)
+        ((volatile char *)session->segment.header)[at] = 0;
+    return true;
+}
+
+static void create(struct session *session)
+{
+    struct shm_segment *segment = &session->segment;
+
+    segment->header->version = SHM_VERSION;
+    segment->header->id = segment->id;
+    segment->header->ns_per_tick = segment->ns_per_tick;
+    segment->header->geometry = segment->geometry;
+    /* [ready] Pairs with check_header() in shm-layout/segment.c. */
+    atomic_store_explicit(&segment->header->magic, SHM_MAGIC, memory_order_release);
+}
+
+bool session_create(struct session *session, const struct config *config, const char *directory)
+{
+    struct shm_segment *segment = &session->segment;
+
+    if (fchmod(session->fd, 0600) != 0 || getentropy(&segment->id, sizeof segment->id) != 0)
+        return say("cannot set up the segment: %s", strerror(errno));
+    if (!allocate(session, config))
+        return false;
+    segment->ns_per_tick = timebase_calibrate(segment);
+    shm_tables_reset(segment);
+    session_configure(session, config, directory);
+    filters_install(segment, config);
+    create(session);
+    return true;
+}
+
+static void copy_ranges(struct shm_ranges *to, const struct config_ranges *from)
+{
+    for (size_t i = 0; i < from->count; i++) {
+        to->items[i].first = from->items[i].first;
+        to->items[i].last = from->items[i].last;
+    }
+    to->count = from->count;
+}
+
+void session_configure(struct session *session, const struct config *config, const char *directory)
+{
+    struct shm_header *header = session->segment.header;
+    struct shm_settings *settings = &header->settings;
+
+    settings->drop_when_full = config->rings.drop_when_full;
+    settings->wait_timeout_ns = config->rings.wait_timeout_ns;
+    settings->counter_rotate_ns = config->counters.rotate_interval_ns;
+    memcpy(settings->counter_sets, config->counters.sets, sizeof settings->counter_sets);
+    settings->counter_set_count = config->counters.set_count;
+    copy_ranges(&settings->ranks, &config->events.ranks);
+    copy_ranges(&settings->cores, &config->events.cores);
+    for (uint32_t i = 0; i < session->segment.geometry.core_count; i++)
+        if (!shm_ranges_hold(&settings->cores, i))
+            atomic_store(&session->segment.rings[i].ring->write_limit, 0);
+    snprintf(header->directory, sizeof header->directory, "%s", directory);
+    header->collector_pid = getpid();
+    atomic_store(&header->lingering, 0);
+    atomic_store(&header->write_error, 0);
+}
+
+bool session_shut_out(struct session *session, enum shm_lock lock)
+{
+    return shm_lock(session->fd, lock, F_WRLCK);
+}
+
+void session_let_in(struct session *session, enum shm_lock lock)
+{
+    shm_lock(session->fd, lock, F_UNLCK);
+}
+
+void session_note_damage(struct session *session, const char *damage)
+{
+    if (!session->damage)
+        session->damage = damage;
+}
+
+bool session_check(struct session *session)
+{
+    const struct shm_segment *segment = &session->segment;
+    const struct shm_header *header = segment->header;
+
+    if ((uint64_t)lseek(session->fd, 0, SEEK_END) < segment->size)
+        session_note_damage(session, "it was truncated");
+    else if (header->magic != SHM_MAGIC || header->version != SHM_VERSION ||
+             header->id != segment->id || header->retired ||
+             memcmp(&header->geometry, &segment->geometry, sizeof header->geometry) != 0)
+        session_note_damage(session, "its header was overwritten");
+    return !session->damage;
+}
+
+void session_retire(struct session *session)
+{
+    struct shm_segment *segment = &session->segment;
+
+    unlink_segment(session);
+    if (!segment->header)
+        return;
+    atomic_store(&segment->header->retired, 1);
+    if (!session->damage)
+        return;
+    for (uint32_t id = 0; id < segment->names.capacity; id++)
+        atomic_store(&segment->names.entries[id].state, SHM_NAME_OFF);
+    for (uint32_t i = 0; i < segment->ring_count; i++) {
+        atomic_fetch_add(&segment->rings[i].ring->wake_count, 1);
+        shm_futex_wake(&segment->rings[i].ring->wake_count, INT_MAX);
+    }
+}
+
+void session_release(struct session *session)
+{
+    shm_segment_unmap(&session->segment);
+    if (session->fd >= 0)
+        close(session->fd);
+    session->fd = -1;
+}

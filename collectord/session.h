@@ -1,0 +1,39 @@
+/* The segment's life cycle: holding a session, and making, guarding and removing its segment. */
+#ifndef COLLECTORD_SESSION_H
+#define COLLECTORD_SESSION_H
+
+#include "collectord/config.h"
+#include "shm-layout/segment.h"
+
+struct session {
+    const char *name;
+    int fd;
+    struct shm_segment segment; /* Its header is NULL while the file is empty. */
+    const char *damage;         /* What was first found wrong with it, or NULL. */
+};
+
+enum session_hold { SESSION_HELD, SESSION_TAKEN, SESSION_FAILED };
+
+/* Becomes the session's one collector, and maps the segment that is there, if any. Says why not,
+ * except for SESSION_TAKEN. */
+enum session_hold session_hold(struct session *session, const char *name);
+
+/* Sets up the empty file that session_hold() found. */
+bool session_create(struct session *session, const struct config *config, const char *directory);
+
+/* Puts the config's settings, and this collector's whereabouts, in force. */
+void session_configure(struct session *session, const struct config *config, const char *directory);
+
+/* Succeeds if nobody holds that shared lock, and then keeps everybody from taking it. */
+bool session_shut_out(struct session *session, enum shm_lock lock);
+void session_let_in(struct session *session, enum shm_lock lock);
+
+/* Returns false once the segment is known to be damaged. */
+bool session_check(struct session *session);
+void session_note_damage(struct session *session, const char *damage);
+
+/* Takes the segment's name away. Programs that are still attached go on as if untraced. */
+void session_retire(struct session *session);
+void session_release(struct session *session);
+
+#endif

@@ -1,0 +1,14 @@
+/* Brings the stacks and the totals up to date with a gathered chunk. */
+#ifndef COLLECTORD_TRACK_H
+#define COLLECTORD_TRACK_H
+
+#include "collectord/drain.h"
+
+/* Has the stacks add drops and waits to the totals. */
+void track_losses(struct stacks *stacks, struct status *status);
+
+/* The chunk's threads have been introduced. */
+void track_chunk(struct stacks *stacks, struct status *status, const struct drain *drain,
+                 const struct chunk_header *header);
+
+#endif

@@ -1,0 +1,45 @@
+/* The files of a stream, and the chunks in a file. */
+#ifndef LIBTRACE_FOLDER_H
+#define LIBTRACE_FOLDER_H
+
+#include <limits.h>
+
+#include "libtrace/chunk.h"
+
+/* Files are numbered from 1. */
+struct file_list {
+    uint32_t *numbers; /* Ascending. */
+    size_t count, capacity;
+};
+
+/* False, with errno, if the folder cannot be read. Free list->numbers afterwards. */
+bool folder_list(const char *folder, struct file_list *list);
+void folder_file_path(const char *folder, uint32_t number, char path[PATH_MAX]);
+uint64_t folder_file_size(const char *folder, uint32_t number);
+
+/* The name of this host's stream. */
+void folder_host_name(char name[HOST_NAME_MAX + 1]);
+
+struct chunk_file {
+    int fd;
+    uint64_t size;
+};
+
+bool chunk_file_open(struct chunk_file *file, const char *folder, uint32_t number);
+void chunk_file_close(struct chunk_file *file);
+enum chunk_state chunk_file_read(const struct chunk_file *file, uint64_t offset,
+                                 struct chunk *chunk);
+
+/* The nearest sound header that starts at or after `offset`, or before it. */
+bool chunk_file_find_after(const struct chunk_file *file, uint64_t offset,
+                           struct chunk_header *header);
+bool chunk_file_find_before(const struct chunk_file *file, uint64_t offset,
+                            struct chunk_header *header);
+
+/* The last intact chunk that starts before `offset`. */
+bool chunk_file_read_before(const struct chunk_file *file, uint64_t offset, struct chunk *chunk);
+
+/* Reads the last intact chunk of a stream, and returns its file's number, or 0. */
+uint32_t folder_read_last(const char *folder, const struct file_list *list, struct chunk *chunk);
+
+#endif

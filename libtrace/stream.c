@@ -1,0 +1,300 @@
+#include "libtrace/stream.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "libtrace/stream_chunks.h"
+
+static void count(struct trace_summary *counts, const struct trace_event *event)
+{
+    if (event->type == TRACE_DROPPED) {
+        counts->dropped += event->args[0].u;
+    } else if (event->type == TRACE_WAIT) {
+        counts->wait_ns += event->args[0].u;
+        counts->waits += event->args[1].u;
+    } else if (event->type == TRACE_END && event->flags & TRACE_TRUNCATED) {
+        counts->truncated_spans++;
+    }
+}
+
+/* Describes an event that is not in the trace. */
+static void make_up(struct stream *stream, const struct stack_change *change,
+                    struct queued_event *queued)
+{
+    struct catalog *catalog = &stream->playback->shared.catalog;
+    const struct catalog_map *map = &stream->load.map;
+    const struct catalog_kind *kind = catalog->plain_kinds[change->type];
+    const struct frame *frame = change->frame;
+
+    queued->has_own_args = true;
+    queued->args[0].u = frame ? frame->arg : change->values[0];
+    queued->args[1].u = change->values[1];
+    queued->event = (struct trace_event){
+        .time_ns = stream->now_ns,
+        .begin_ns = stream->now_ns,
+        .thread = change->thread == STACKS_NO_THREAD
+                      ? catalog_any_thread(catalog,
+                                           catalog_look_up(map, DEFINES_PROCESS, change->process))
+                      : catalog_look_up(map, DEFINES_THREAD, change->thread),
+        .name = frame ? catalog_look_up(map, DEFINES_NAME, frame->name) : catalog->no_name,
+        .type = change->type,
+        .cpu = -1,
+        .arg_count = kind->public.field_count,
+    };
+    if (change->type == TRACE_BEGIN && frame) {
+        const struct catalog_kind *own = catalog_look_up(map, DEFINES_KIND, frame->kind);
+
+        if (own->public.type == TRACE_BEGIN) {
+            kind = own;
+            queued->event.arg_count =
+                own->public.field_count && !((own->text_fields | own->time_fields) & 1);
+        }
+    }
+    queued->event.kind = &kind->public;
+}
+
+static void enqueue(void *context, const struct stack_change *change)
+{
+    struct stream *stream = context;
+
+    if (stream_is_quiet(stream))
+        return;
+    ARRAY_REACH(stream->queue, stream->queue_capacity, stream->queue_count);
+    struct queued_event *queued = &stream->queue[stream->queue_count];
+    struct trace_event *event = &queued->event;
+    if (change->made_up)
+        make_up(stream, change, queued);
+    else
+        *queued = (struct queued_event){.event = stream->event};
+    event->flags = change->flags;
+    event->track = change->track;
+    if (change->frame) {
+        event->begin_ns = change->frame->begin_ns;
+        event->depth = change->frame->inner_depth ? change->frame->inner_depth - 1 : 0;
+    }
+    count(&stream->playback->counts, event);
+    if (!((const struct catalog_name *)event->name)->wanted)
+        return;
+    if (event->type == TRACE_BEGIN)
+        stream->wanted_open++;
+    else if (event->type == TRACE_END && stream->wanted_open)
+        stream->wanted_open--;
+    stream->queue_count++;
+    stream->quick_end = 0;
+}
+
+static void play_carefully(struct stream *stream)
+{
+    struct stack_event event = load_event_at(&stream->load, stream->position);
+    struct thread_stack *stack;
+
+    stream_describe(stream, &stack);
+    stream->position++;
+    if (!stream->quiet_before)
+        stream->now_ns = event.ns;
+    bool matched = stacks_apply(&stream->load.stacks, &event);
+    if (stream_is_quiet(stream))
+        return;
+    stream->playback->counts.events += trace_type_is_event(event.type);
+    stream->playback->counts.unmatched_ends += !matched;
+}
+
+/* The first position whose time is above `ns`. */
+static uint32_t position_after(const struct stream *stream, int64_t ns)
+{
+    const struct decoded *decoded = &stream->load.decoded;
+    uint32_t low = stream->position, high = decoded->event_count;
+
+    if (low == high || decoded->times_ns[high - 1] <= ns)
+        return high;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+
+        if (decoded->times_ns[middle] <= ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static int64_t window_end(const struct stream *stream)
+{
+    return stream->playback->options.has_to ? stream->playback->options.to_ns : INT64_MAX;
+}
+
+static void catch_up(struct stream *stream, uint32_t end)
+{
+    while (stream->position < end) {
+        const struct play_shape *shape =
+            &stream->shapes[stream->load.decoded.batch.events[stream->position].shape];
+
+        if (shape->action == PLAY_PLAIN)
+            stream->position++;
+        else
+            play_carefully(stream);
+    }
+}
+
+static void move_to(struct stream *stream, int64_t ns)
+{
+    if (ns > stream->now_ns)
+        stream->now_ns = ns;
+}
+
+static int64_t aligned(const struct stream *stream, int64_t stream_ns)
+{
+    return align_to_trace(&stream->clock.alignment, stream_ns);
+}
+
+static void open_window(struct stream *stream)
+{
+    int64_t from = stream->playback->options.from_ns, first = aligned(stream, stream->first_ns);
+
+    move_to(stream, from > first ? from : first);
+    stream->stage = stream->now_ns > window_end(stream) ? STREAM_DONE : STREAM_PLAYING;
+    if (stream->stage == STREAM_PLAYING)
+        stacks_restate(&stream->load.stacks, TRACE_CLIPPED | (from > first ? TRACE_WINDOW : 0));
+}
+
+static void close_window(struct stream *stream)
+{
+    stream->now_ns = window_end(stream);
+    if (!stream->skipping)
+        stacks_close_all(&stream->load.stacks, TRACE_CLIPPED | TRACE_WINDOW);
+    stream->stage = STREAM_DONE;
+}
+
+static void finish(struct stream *stream)
+{
+    struct load *load = &stream->load;
+
+    if (stream->walk.unfinished_bytes)
+        walk_report(&stream->walk, TRACE_UNFINISHED,
+                    "the last %" PRIu64 " bytes, from byte %" PRIu64 ", are an unfinished chunk",
+                    stream->walk.unfinished_bytes, stream->walk.place.offset);
+    if (load->status.stranded && catalog_look_up(&load->map, DEFINES_THREAD, 0))
+        enqueue(stream, &(struct stack_change){
+                            .made_up = true, .type = TRACE_DROPPED, .values = {load->status.stranded}});
+    if (!stream->skipping)
+        stacks_close_all(&load->stacks, TRACE_TRUNCATED | TRACE_CLIPPED);
+    stream->stage = STREAM_DONE;
+}
+
+/* Returns false if there is nothing to do for now. */
+static bool leave_chunk(struct stream *stream)
+{
+    if (stream->header.size && !stream->quiet_before) {
+        int64_t end = aligned(stream, chunk_end_ns(&stream->header));
+
+        if (stream->stage == STREAM_BEFORE_WINDOW && end >= stream->playback->options.from_ns) {
+            open_window(stream);
+            return true;
+        }
+        if (stream->stage == STREAM_PLAYING && end > window_end(stream)) {
+            close_window(stream);
+            return true;
+        }
+        move_to(stream, end);
+    }
+    if (stream_load_next(stream))
+        return true;
+    if (stream->playback->options.follow && !stream->public.closed)
+        return false;
+    finish(stream);
+    return true;
+}
+
+static void play_some(struct stream *stream)
+{
+    const struct trace_options *options = &stream->playback->options;
+    uint32_t event_count = stream->load.decoded.event_count;
+
+    if (stream->quiet_before) {
+        catch_up(stream, event_count);
+    } else if (stream->stage == STREAM_BEFORE_WINDOW) {
+        catch_up(stream, position_after(stream, options->from_ns - 1));
+        if (stream->position < event_count)
+            open_window(stream);
+    } else if (stream->load.decoded.times_ns[stream->position] > window_end(stream)) {
+        close_window(stream);
+    } else {
+        play_carefully(stream);
+    }
+}
+
+const struct trace_event *stream_next_slowly(struct stream *stream)
+{
+    while (stream->queue_next == stream->queue_count) {
+        stream->queue_next = stream->queue_count = 0;
+        if (stream->stage == STREAM_DONE)
+            return NULL;
+        if (stream->position < stream->load.decoded.event_count)
+            play_some(stream);
+        else if (!leave_chunk(stream))
+            return NULL;
+    }
+    struct queued_event *queued = &stream->queue[stream->queue_next++];
+    if (queued->has_own_args)
+        queued->event.args = queued->args;
+    if (stream->queue_next == stream->queue_count && stream->stage == STREAM_PLAYING &&
+        !stream->playback->options.name_glob)
+        stream->quick_end = position_after(stream, window_end(stream));
+    return &queued->event;
+}
+
+static void note_problem(void *context, enum trace_problem problem, const char *message)
+{
+    struct stream *stream = context;
+    const struct trace_options *options = &stream->playback->options;
+
+    if (stream->quiet_before)
+        return;
+    stream->playback->counts.damaged_places += problem == TRACE_DAMAGE;
+    if (options->on_problem)
+        options->on_problem(options->context, problem, message);
+}
+
+struct stream *stream_open(struct playback *playback, const char *folder, uint32_t index,
+                           char error[TRACE_ERROR_SIZE])
+{
+    struct stream *stream = must_allocate(sizeof *stream);
+    const struct stream_facts *facts = &stream->load.facts;
+
+    stream->public = (struct trace_stream){.index = index,
+                                           .host = facts->host,
+                                           .session = facts->session,
+                                           .clock = facts->clock,
+                                           .writer = facts->writer};
+    stream->playback = playback;
+    stream->folder = must_copy(folder);
+    stream->walk =
+        (struct walk){.folder = stream->folder, .on_problem = note_problem, .context = stream};
+    stream->load.shared = &playback->shared;
+    stream->load.map.stream = &stream->public;
+    stream->load.stacks = (struct stacks){.on_change = enqueue, .context = stream};
+    stream->fresh = true;
+    if (stream_survey(stream, error))
+        return stream;
+    stream_close(stream);
+    return NULL;
+}
+
+void stream_start(struct stream *stream)
+{
+    int64_t from = stream->playback->options.from_ns;
+
+    walk_seek(&stream->walk, &stream->files,
+              from > 0 ? align_to_stream(&stream->clock.alignment, from) : 0);
+}
+
+void stream_close(struct stream *stream)
+{
+    load_free(&stream->load);
+    free(stream->folder);
+    free(stream->files.numbers);
+    free(stream->shapes);
+    free(stream->stretches);
+    free(stream->queue);
+    free(stream);
+}

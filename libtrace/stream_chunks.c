@@ -1,0 +1,298 @@
+#include "libtrace/stream_chunks.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static struct chunk *current_chunk(struct stream *stream)
+{
+    return &stream->playback->shared.chunk;
+}
+
+static void publish_status(struct stream *stream)
+{
+    const struct status *status = &stream->load.status;
+    struct stream_facts *facts = &stream->load.facts;
+
+    for (size_t i = 0; i < facts->ring_count && i < status->ring_count; i++) {
+        facts->rings[i].fill = status->rings[i].fill;
+        facts->rings[i].peak_fill = status->rings[i].peak_fill;
+    }
+    stream->public.rings = facts->rings;
+    stream->public.ring_count = facts->ring_count;
+    stream->public.totals = status->totals;
+    stream->public.totals.dropped += status->stranded;
+    stream->public.lag_ns = status->lag_ns;
+}
+
+/* For a chunk that is the newest seen so far. */
+static void extend(struct stream *stream, const struct chunk_header *header)
+{
+    const struct status *status = &stream->load.status;
+    struct stream_clock *clock = &stream->clock;
+
+    stream->end_ns = chunk_end_ns(header);
+    stream->public.closed = header->flags & CHUNK_CLOSED;
+    stream->public.end_ns = align_to_trace(&clock->alignment, stream->end_ns);
+    if (!clock->origin_ns || memcmp(&clock->first, &status->first_clock, sizeof clock->first) != 0 ||
+        memcmp(&clock->last, &status->last_clock, sizeof clock->last) != 0)
+        stream->playback->clocks_changed = true;
+    clock->origin_ns = header->origin_ns ? header->origin_ns : 1;
+    clock->first = status->first_clock;
+    clock->last = status->last_clock;
+}
+
+static bool survey_start(struct stream *stream, char error[TRACE_ERROR_SIZE])
+{
+    struct chunk *chunk = current_chunk(stream);
+    struct chunk_header first;
+    struct chunk_file file;
+
+    if (!chunk_file_open(&file, stream->folder, stream->files.numbers[0]))
+        return true;
+    enum chunk_state state = chunk_file_read(&file, 0, chunk);
+    if (state == CHUNK_NEWER)
+        snprintf(error, TRACE_ERROR_SIZE,
+                 "%s is in trace format version %u with features %#x; this corering (%s) reads "
+                 "version %d with features %#x",
+                 stream->folder, chunk->header.version, chunk->header.features, CORERING_VERSION,
+                 FORMAT_VERSION, FORMAT_KNOWN_FEATURES);
+    else if (chunk_file_find_after(&file, 0, &first))
+        stream->first_ns = first.start_ns;
+    if (state == CHUNK_INTACT)
+        load_status(&stream->load);
+    chunk_file_close(&file);
+    return state != CHUNK_NEWER;
+}
+
+bool stream_survey(struct stream *stream, char error[TRACE_ERROR_SIZE])
+{
+    struct chunk *chunk = current_chunk(stream);
+    struct chunk_file file;
+
+    snprintf(stream->load.facts.host, sizeof stream->load.facts.host, "%s",
+             strrchr(stream->folder, '/') ? strrchr(stream->folder, '/') + 1 : stream->folder);
+    if (!folder_list(stream->folder, &stream->files)) {
+        snprintf(error, TRACE_ERROR_SIZE, "cannot read %s: %s", stream->folder, strerror(errno));
+        return false;
+    }
+    if (stream->files.count == 0)
+        return true;
+    for (size_t i = 0; i < stream->files.count; i++)
+        stream->public.bytes += folder_file_size(stream->folder, stream->files.numbers[i]);
+    stream->public.rotated_away = stream->files.numbers[0] > 1;
+    stream->walk.newest_file = stream->files.numbers[stream->files.count - 1];
+    if (!survey_start(stream, error))
+        return false;
+
+    uint32_t number = folder_read_last(stream->folder, &stream->files, chunk);
+    if (!number || !chunk_file_open(&file, stream->folder, number))
+        return true;
+    struct chunk_header last = chunk->header;
+    if (chunk_file_read(&file, last.key_offset, chunk) == CHUNK_INTACT)
+        load_status(&stream->load);
+    if (chunk_file_read(&file, last.offset, chunk) == CHUNK_INTACT && load_status(&stream->load))
+        publish_status(stream);
+    extend(stream, &last);
+    stream->public.closed &=
+        number == stream->walk.newest_file && last.offset + last.size == file.size;
+    stream->unseen_sequence = last.sequence + 1;
+    chunk_file_close(&file);
+    return true;
+}
+
+static void align_frames(const struct alignment *alignment, struct frame *frames, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        frames[i].begin_ns = align_to_trace(alignment, frames[i].begin_ns);
+}
+
+static void align_parked(void *context, struct parked_track *parked)
+{
+    align_frames(context, parked->frames, parked->count);
+}
+
+static void align_snapshot(struct stacks *stacks, struct alignment *alignment)
+{
+    for (size_t i = 0; i < stacks->thread_capacity; i++) {
+        align_frames(alignment, stacks->threads[i].frames, stacks->threads[i].count);
+        stacks->threads[i].state.ns = align_to_trace(alignment, stacks->threads[i].state.ns);
+    }
+    for (size_t i = 0; i < stacks->phase_capacity; i++)
+        stacks->phases[i].ns = align_to_trace(alignment, stacks->phases[i].ns);
+    stacks_each_parked(stacks, align_parked, alignment);
+}
+
+static void convert_time_fields(struct stream *stream)
+{
+    const struct decoded *decoded = &stream->load.decoded;
+
+    for (uint32_t i = 0; i < decoded->event_count; i++) {
+        struct batch_event event = decoded->batch.events[i];
+        const struct catalog_kind *kind = (const void *)stream->shapes[event.shape].kind;
+
+        for (unsigned bits = kind->time_fields; bits; bits &= bits - 1) {
+            uint64_t *word = &decoded->batch.words[event.args_at + __builtin_ctz(bits)];
+
+            *word = *word ? align_to_trace(&stream->clock.alignment,
+                                           status_time_field_ns(&stream->load.status,
+                                                                &stream->header, *word))
+                          : TRACE_NO_TIME;
+        }
+    }
+}
+
+static void align_events(struct stream *stream)
+{
+    const struct alignment alignment = stream->clock.alignment;
+    int64_t *times = stream->load.decoded.times_ns, floor = stream->now_ns;
+    uint32_t count = stream->load.decoded.event_count;
+
+    if (alignment.drift != 0)
+        for (uint32_t i = 0; i < count; i++)
+            times[i] = align_to_trace(&alignment, times[i]);
+    else if (alignment.offset_ns)
+        for (uint32_t i = 0; i < count; i++)
+            times[i] += alignment.offset_ns;
+    for (uint32_t i = 0; i < count && times[i] < floor && !stream->quiet_before; i++)
+        times[i] = floor;
+}
+
+static enum play_action action_for(enum trace_type type)
+{
+    if (type == TRACE_BEGIN || type == TRACE_END)
+        return type == TRACE_BEGIN ? PLAY_BEGIN : PLAY_END;
+    return stacks_follow(type) || !trace_type_is_event(type) ? PLAY_CAREFULLY : PLAY_PLAIN;
+}
+
+static void prepare_events(struct stream *stream)
+{
+    struct load *load = &stream->load;
+    const struct batch *batch = &load->decoded.batch;
+    bool has_times = false;
+
+    ARRAY_REACH(stream->shapes, stream->shape_capacity, batch->shape_count);
+    for (uint32_t i = 0; i < batch->shape_count; i++) {
+        struct batch_shape shape = batch->shapes[i];
+        const struct catalog_kind *kind = catalog_look_up(&load->map, DEFINES_KIND, shape.kind);
+
+        has_times |= kind->time_fields != 0;
+        stream->shapes[i] = (struct play_shape){
+            &kind->public,     catalog_look_up(&load->map, DEFINES_NAME, shape.name),
+            shape.kind,        shape.name,
+            kind->public.type, action_for(kind->public.type),
+            shape.field_count, shape.field_count && !(shape.text_fields & 1)};
+    }
+    ARRAY_REACH(stream->stretches, stream->stretch_capacity, batch->stretch_count);
+    for (uint32_t i = 0; i < batch->stretch_count; i++) {
+        struct batch_stretch stretch = batch->stretches[i];
+
+        stream->stretches[i] =
+            (struct play_stretch){catalog_look_up(&load->map, DEFINES_THREAD, stretch.thread),
+                                  &load->stacks.threads[stretch.thread], stretch.cpu};
+    }
+    if (has_times)
+        convert_time_fields(stream);
+    align_events(stream);
+}
+
+static bool has_wanted_name(const struct load *load)
+{
+    for (uint32_t i = 0; i < load->decoded.batch.shape_count; i++) {
+        const struct catalog_name *name =
+            catalog_look_up(&load->map, DEFINES_NAME, load->decoded.batch.shapes[i].name);
+
+        if (name->wanted)
+            return true;
+    }
+    return false;
+}
+
+/* Spans cannot be followed through chunks that were skipped, so some must be read after all. */
+static void go_back_for_skipped(struct stream *stream)
+{
+    struct walk_place key = {stream->walk.place.file, stream->header.key_offset, UINT64_MAX};
+
+    stream->skipping = false;
+    stream->quiet_before = stream->header.sequence;
+    stream->walk.place = stream->skipped_from;
+    if (key.file != stream->skipped_from.file || key.offset >= stream->skipped_from.offset) {
+        stream->walk.place = key;
+        stacks_clear(&stream->load.stacks);
+        stream->fresh = true;
+    }
+}
+
+/* Returns whether the chunk's events are to be decoded. */
+static bool sift(struct stream *stream)
+{
+    if (!stream->playback->options.name_glob || stream->quiet_before ||
+        stream->stage == STREAM_BEFORE_WINDOW || stream->wanted_open)
+        return true;
+    if (has_wanted_name(&stream->load)) {
+        if (!stream->skipping)
+            return true;
+        go_back_for_skipped(stream);
+    } else if (!stream->skipping) {
+        stream->skipping = true;
+        stream->skipped_from = (struct walk_place){stream->walk.place.file, stream->header.offset,
+                                                   stream->header.sequence};
+    }
+    return false;
+}
+
+static bool take_chunk(struct stream *stream)
+{
+    struct load *load = &stream->load;
+    uint64_t late_before = load->status.totals.late;
+    bool is_first = stream->fresh;
+
+    if (!load_status(load) || !load_definitions(load))
+        return false;
+    stream->fresh = false;
+    publish_status(stream);
+    if (stream->header.sequence >= stream->unseen_sequence) {
+        stream->unseen_sequence = stream->header.sequence + 1;
+        stream->public.bytes += stream->header.size;
+        extend(stream, &stream->header);
+    }
+    if (is_first && stream->header.flags & CHUNK_KEY) {
+        if (!load_snapshot(load))
+            return false;
+        align_snapshot(&load->stacks, &stream->clock.alignment);
+    }
+    if (!is_first && !stream->quiet_before && load->status.totals.late > late_before)
+        stream->playback->counts.late += load->status.totals.late - late_before;
+    if (!sift(stream) || stream->header.event_count == 0)
+        return true;
+    stream->playback->counts.chunks_decoded++;
+    if (!load_events(load))
+        return false;
+    prepare_events(stream);
+    return true;
+}
+
+bool stream_load_next(struct stream *stream)
+{
+    struct chunk *chunk = current_chunk(stream);
+    struct stacks *stacks = &stream->load.stacks;
+
+    stream->position = stream->quick_end = stream->load.decoded.event_count = 0;
+    if (!walk_next(&stream->walk, chunk))
+        return false;
+    bool new_segment = stream->header.size && chunk->header.segment_id != stream->header.segment_id;
+    if (stream->walk.after_damage || new_segment)
+        stacks_close_all(stacks, TRACE_TRUNCATED);
+    if (new_segment)
+        stacks_clear(stacks);
+    stream->walk.after_damage = false;
+    stream->header = chunk->header;
+    if (stream->header.sequence >= stream->quiet_before)
+        stream->quiet_before = 0;
+    if (!take_chunk(stream))
+        walk_report(&stream->walk, TRACE_DAMAGE,
+                    "chunk %" PRIu64 " at byte %" PRIu64 " has a good checksum but makes no sense",
+                    stream->header.sequence, stream->header.offset);
+    return true;
+}
