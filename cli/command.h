@@ -16,6 +16,9 @@ struct command {
 
 void command_register(const struct command *command);
 
+/* Runs the subcommand that the arguments name. */
+int command_dispatch(int argc, char **argv);
+
 /* Enters a subcommand in the table: COMMAND(.name = "info", ...) */
 #define COMMAND(...)                                                                               \
     __attribute__((constructor)) static void register_command(void)                                \

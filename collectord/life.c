@@ -20,7 +20,8 @@ static void make_absolute(const char *path, char absolute[PATH_MAX])
 {
     char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
 
-    snprintf(absolute, PATH_MAX, "%s%s%s", here ? here : "", here ? "/" : "", path);
+    if (!here || snprintf(absolute, PATH_MAX, "%s/%s", here, path) >= PATH_MAX)
+        strcpy(absolute, path);
     free(here);
 }
 

@@ -18,7 +18,7 @@ static const char help[] =
 
 struct arguments {
     const char *config, *output, *session;
-    bool check, recover;
+    bool check, recover, print_directory;
     int run_fd;
 };
 
@@ -31,7 +31,8 @@ static int parse(int argc, char **argv, struct arguments *arguments)
         {"session", required_argument, NULL, 's'},
         {"check", no_argument, NULL, 'k'},
         {"recover", no_argument, NULL, 'r'},
-        {"for-run", required_argument, NULL, 'f'}, /* Private to `corering run`. */
+        {"for-run", required_argument, NULL, 'f'}, /* These two are private to `corering run`. */
+        {"print-directory", no_argument, NULL, 'd'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
         {0},
@@ -53,6 +54,9 @@ static int parse(int argc, char **argv, struct arguments *arguments)
             break;
         case 'r':
             arguments->recover = true;
+            break;
+        case 'd':
+            arguments->print_directory = true;
             break;
         case 'f':
             arguments->run_fd = (int)strtol(optarg, NULL, 10);
@@ -111,6 +115,8 @@ int main(int argc, char **argv)
     } else if (arguments.check) {
         config_print(&config, stdout);
         status = fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    } else if (arguments.print_directory) {
+        status = fputs(config.output.directory, stdout) < 0;
     } else if (arguments.recover) {
         status = life_recover(&config, arguments.output);
     } else {

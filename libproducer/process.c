@@ -66,10 +66,12 @@ static void exclusively(void (*step)(void))
 
 static int rank_from_launcher(void)
 {
-    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
                                             "MV2_COMM_WORLD_RANK", "SLURM_PROCID"};
+    /* A batch script has SLURM_PROCID too, but is not a step. */
+    size_t count = sizeof variables / sizeof *variables - !secure_getenv("SLURM_STEP_ID");
 
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+    for (size_t i = 0; i < count; i++) {
         const char *text = secure_getenv(variables[i]);
         size_t digits = text ? strspn(text, "0123456789") : 0;
         int rank = 0;

@@ -1,0 +1,142 @@
+#include "cli/lease.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/collector.h"
+#include "cli/command.h"
+
+enum { SESSION_TAKEN = 3, NAP_NS = 1000000, JOIN_TIMEOUT_S = 60 };
+
+static bool is_retired(const struct session *session)
+{
+    return atomic_load(&session->segment.header->retired);
+}
+
+/* A collector stops only while it holds the lease lock itself, so this one is here to stay. */
+static bool join(struct lease *lease)
+{
+    int error;
+    struct session *session = session_try_open(lease->name, &error);
+
+    if (session && shm_lock(session->fd, SHM_LOCK_LEASE, F_RDLCK) &&
+        session_has_collector(session) && !is_retired(session)) {
+        lease->session = session;
+        return true;
+    }
+    session_close(session);
+    return false;
+}
+
+static bool someone_is_collecting(const char *name)
+{
+    int fd = shm_segment_open(name, 0);
+    bool locked = fd >= 0 && shm_is_locked_by_others(fd, SHM_LOCK_COLLECTOR);
+
+    if (fd >= 0)
+        shm_close(fd);
+    return locked;
+}
+
+/* Returns 0 once it is ready, or the status it ended with. */
+static int start_collector(struct lease *lease)
+{
+    int ends[2];
+    char ready;
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return command_fail("cannot start the collector: %s", strerror(errno));
+    pid_t pid = collector_start((const char *[]){"--for-run", "3", "-s", lease->name, "-o",
+                                                 lease->directory, lease->config ? "-c" : NULL,
+                                                 lease->config, NULL},
+                                ends[1]);
+    close(ends[1]);
+    bool is_ready = pid && TEMP_FAILURE_RETRY(read(ends[0], &ready, 1)) == 1;
+    if (is_ready) {
+        lease->collector = pid;
+        if (!lease->session)
+            join(lease);
+    }
+    close(ends[0]);
+    return is_ready ? 0 : pid ? collector_wait(pid) ?: EXIT_FAILED : EXIT_FAILED;
+}
+
+int lease_take(struct lease *lease)
+{
+    gint64 deadline = g_get_monotonic_time() + JOIN_TIMEOUT_S * G_USEC_PER_SEC;
+
+    while (!lease->session && !join(lease)) {
+        int status = someone_is_collecting(lease->name) ? SESSION_TAKEN : start_collector(lease);
+
+        if (status && status != SESSION_TAKEN)
+            return status == EXIT_USAGE ? EXIT_USAGE : EXIT_FAILED;
+        if (g_get_monotonic_time() > deadline)
+            return command_fail("the job's collector did not start in %d s", JOIN_TIMEOUT_S);
+        if (status)
+            shm_sleep(5 * NAP_NS);
+    }
+    return EXIT_DONE;
+}
+
+static void reap(struct lease *lease, int flags)
+{
+    if (lease->collector && waitpid(lease->collector, NULL, flags) != 0)
+        lease->collector = 0;
+}
+
+/* Not a damaged or truncated one, whose pages may be gone. */
+static bool segment_is_usable(const struct lease *lease)
+{
+    int error;
+    struct session *again = session_try_open(lease->name, &error);
+    bool usable = again && again->segment.id == lease->session->segment.id && !is_retired(again);
+
+    session_close(again);
+    return usable;
+}
+
+void lease_tend(struct lease *lease)
+{
+    reap(lease, WNOHANG);
+    if (lease->gave_up || lease->collector || session_has_collector(lease->session))
+        return;
+    lease->gave_up = !segment_is_usable(lease);
+    if (lease->gave_up)
+        return;
+    command_warn("the collector has died; starting another");
+    int status = start_collector(lease);
+    lease->gave_up = status == EXIT_FAILED || status == EXIT_USAGE;
+}
+
+bool lease_end(struct lease *lease)
+{
+    struct session *session = lease->session;
+    bool lingering = false;
+
+    lease_tend(lease);
+    shm_lock(session->fd, SHM_LOCK_LEASE, F_UNLCK);
+    /* Only the last can take this; the collector, which also tries, is then on its way out. */
+    struct flock holder = {.l_type = F_WRLCK, .l_start = SHM_LOCK_LEASE, .l_len = 1};
+    bool is_last = fcntl(session->fd, F_OFD_GETLK, &holder) != 0 || holder.l_type != F_RDLCK;
+
+    if (is_last && segment_is_usable(lease)) {
+        atomic_store(&session->segment.header->lingering, 0);
+        shm_ring_doorbell(session->segment.header, SHM_CHIME_FLUSH);
+        while (session_has_collector(session) && !lingering) {
+            shm_sleep(NAP_NS);
+            holder = (struct flock){.l_type = F_WRLCK, .l_start = SHM_LOCK_LEASE, .l_len = 1};
+            lingering = atomic_load(&session->segment.header->lingering) ||
+                        (fcntl(session->fd, F_OFD_GETLK, &holder) == 0 && holder.l_type == F_RDLCK);
+        }
+        if (!lingering && segment_is_usable(lease) && !session->segment.header->write_error)
+            collector_recover(lease->name, lease->directory);
+    }
+    reap(lease, is_last && !lingering ? 0 : WNOHANG);
+    session_close(session);
+    lease->session = NULL;
+    return is_last && !lingering;
+}
