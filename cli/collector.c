@@ -70,7 +70,8 @@ int collector_directory(const char *config, char **directory)
     g_autoptr(GError) error = NULL;
     int status;
 
-    if (!g_spawn_sync(NULL, (char **)argv, NULL, 0, NULL, NULL, directory, &errors, &status, &error))
+    if (!g_spawn_sync(NULL, (char **)argv, NULL, 0, NULL, NULL, directory, &errors, &status,
+                      &error))
         return command_fail("%s", error->message);
     /* Mere notices will be repeated when it starts. */
     if (status)

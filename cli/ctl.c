@@ -15,8 +15,9 @@
 enum { STATUS = SHM_ROTATE + 1, ACTION_COUNT, POLL_NS = 20000000, TIMEOUT_S = 15 };
 
 static const char *const actions[ACTION_COUNT] = {
-    [SHM_PAUSE] = "pause", [SHM_RESUME] = "resume", [SHM_ENABLE] = "enable",
-    [SHM_DISABLE] = "disable", [SHM_FLUSH] = "flush", [SHM_ROTATE] = "rotate", [STATUS] = "status"};
+    [SHM_PAUSE] = "pause",     [SHM_RESUME] = "resume", [SHM_ENABLE] = "enable",
+    [SHM_DISABLE] = "disable", [SHM_FLUSH] = "flush",   [SHM_ROTATE] = "rotate",
+    [STATUS] = "status"};
 
 static void print_rules(const struct shm_rules *rules)
 {

@@ -65,7 +65,8 @@ static void put_escaped(GString *out, enum event_format format, const char *text
 #define PUT(out, ...)                                                                              \
     do {                                                                                           \
         char short_text[160];                                                                      \
-        g_string_append_len(out, short_text, snprintf(short_text, sizeof short_text, __VA_ARGS__)); \
+        g_string_append_len(out, short_text,                                                       \
+                            snprintf(short_text, sizeof short_text, __VA_ARGS__));                 \
     } while (0)
 
 /* The shortest form that reads back as the same number. JSON has no NaN or infinity. */

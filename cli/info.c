@@ -70,22 +70,24 @@ static json_t *stream_to_json(const struct trace_stream *stream)
     for (const struct trace_ring *ring = stream->rings; ring < stream->rings + stream->ring_count;
          ring++)
         json_array_append_new(ring->cpu < 0 ? spares : rings,
-                              json_pack("{si si so so}", "cpu", ring->cpu, "node", ring->node, "size",
-                                        number(ring->size), "peak_fill", number(ring->peak_fill)));
-    return json_pack(
-        "{so so so so ss sb sb so so ss so so so}", "host", text_to_json(stream->host), "session",
-        text_to_json(stream->session), "clock", text_to_json(stream->clock), "writer",
-        text_to_json(stream->writer), "path", path_taken(stream), "closed", stream->closed,
-        "rotated_away", stream->rotated_away, "bytes", number(stream->bytes), "spare_events",
-        number(stream->totals.spare_events), "alignment", stream->aligned ? "measured" : "realtime",
-        "uncertainty_ns", stream->aligned ? json_integer(stream->uncertainty_ns) : json_null(),
-        "rings", rings, "spare_rings", spares);
+                              json_pack("{si si so so}", "cpu", ring->cpu, "node", ring->node,
+                                        "size", number(ring->size), "peak_fill",
+                                        number(ring->peak_fill)));
+    return json_pack("{so so so so ss sb sb so so ss so so so}", "host", text_to_json(stream->host),
+                     "session", text_to_json(stream->session), "clock", text_to_json(stream->clock),
+                     "writer", text_to_json(stream->writer), "path", path_taken(stream), "closed",
+                     stream->closed, "rotated_away", stream->rotated_away, "bytes",
+                     number(stream->bytes), "spare_events", number(stream->totals.spare_events),
+                     "alignment", stream->aligned ? "measured" : "realtime", "uncertainty_ns",
+                     stream->aligned ? json_integer(stream->uncertainty_ns) : json_null(), "rings",
+                     rings, "spare_rings", spares);
 }
 
 static json_t *event_to_json(const struct survey_event *event)
 {
-    json_t *json = json_pack("{sI so so}", "time_ns", (json_int_t)event->time_ns, "kind",
-                             text_to_json(event->kind->name), "name", text_to_json(event->name->text));
+    json_t *json =
+        json_pack("{sI so so}", "time_ns", (json_int_t)event->time_ns, "kind",
+                  text_to_json(event->kind->name), "name", text_to_json(event->name->text));
 
     if (event->kind->type == TRACE_COUNTER)
         json_object_set_new(json, "value", json_integer(event->first_arg.i));
@@ -107,10 +109,10 @@ static json_t *thread_to_json(const struct trace_thread *thread, const struct su
         json_array_append_new(last, event_to_json(&seen->last[i % SURVEY_LAST_EVENTS]));
     return json_pack("{so si si so so so so so so ss so so}", "host",
                      text_to_json(process->stream->host), "pid", process->pid, "tid", thread->tid,
-                     "rank", process->rank < 0 ? json_null() : json_integer(process->rank), "worker",
-                     thread->worker < 0 ? json_null() : json_integer(thread->worker), "command",
-                     text_to_json(process->command), "name", text_to_json(thread->name), "events",
-                     number(seen->events), "dropped", number(seen->dropped), "fate",
+                     "rank", process->rank < 0 ? json_null() : json_integer(process->rank),
+                     "worker", thread->worker < 0 ? json_null() : json_integer(thread->worker),
+                     "command", text_to_json(process->command), "name", text_to_json(thread->name),
+                     "events", number(seen->events), "dropped", number(seen->dropped), "fate",
                      fates[seen->fate], "open_spans", spans, "last_events", last);
 }
 
@@ -174,7 +176,8 @@ static void print_stream(const struct trace_stream *stream, bool one_of_many)
     line("  recorded through %s, clock %s, written with %s", path_taken(stream), stream->clock,
          stream->writer);
     if (stream->aligned)
-        line("  aligned by measurement, uncertainty %s", units_duration(stream->uncertainty_ns).text);
+        line("  aligned by measurement, uncertainty %s",
+             units_duration(stream->uncertainty_ns).text);
     else if (one_of_many)
         line("  aligned by its real-time clock, with unknown uncertainty");
     for (const struct trace_ring *ring = stream->rings; ring < stream->rings + stream->ring_count;
@@ -249,7 +252,8 @@ static void print_text(const struct info *info)
 
     line("state      %s%s", summary->complete ? "complete" : "incomplete: live, or not closed",
          summary->damaged_places ? ", damaged" : "");
-    line("began      %s, and lasts %s", started ? started : "?", units_duration(summary->end_ns).text);
+    line("began      %s, and lasts %s", started ? started : "?",
+         units_duration(summary->end_ns).text);
     if (summary->first_ns && trace_stream_at(info->reader, 0)->rotated_away)
         line("kept       from %s on; older files were deleted",
              units_duration(summary->first_ns).text);
@@ -263,13 +267,15 @@ static void print_text(const struct info *info)
              summary->truncated_spans, summary->unmatched_ends);
     line("size       %s, %.2f bytes per event", units_size(summary->bytes).text,
          (double)summary->bytes / (double)MAX(summary->events, 1));
-    printf("hosts      %u\nprocesses  %u\nthreads    %u\n", info->hosts, info->processes, info->threads);
+    printf("hosts      %u\nprocesses  %u\nthreads    %u\n", info->hosts, info->processes,
+           info->threads);
     for (guint i = 0; i < info->survey.notices->len; i++)
         line("notice     %s", (char *)info->survey.notices->pdata[i]);
     for (uint32_t i = 0; i < summary->stream_count && i < MAX_STREAMS_SHOWN; i++)
         print_stream(trace_stream_at(info->reader, i), summary->stream_count > 1);
     if (summary->stream_count > MAX_STREAMS_SHOWN)
-        line("and %u more streams; --json lists them all", summary->stream_count - MAX_STREAMS_SHOWN);
+        line("and %u more streams; --json lists them all",
+             summary->stream_count - MAX_STREAMS_SHOWN);
     if (info->threads)
         print_threads(info);
 }

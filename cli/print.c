@@ -63,10 +63,13 @@ static int print_events(const char *directory, const struct trace_options *optio
 static int run_print(int argc, char **argv)
 {
     static const char *const formats[] = {"text", "csv", "jsonl"};
-    static const struct option choices[] = {
-        {"format", required_argument, NULL, 'F'}, {"follow", no_argument, NULL, 'f'},
-        {"from", required_argument, NULL, 'b'},   {"to", required_argument, NULL, 'e'},
-        {"name", required_argument, NULL, 'n'},   {"all", no_argument, NULL, 'a'}, {0}};
+    static const struct option choices[] = {{"format", required_argument, NULL, 'F'},
+                                            {"follow", no_argument, NULL, 'f'},
+                                            {"from", required_argument, NULL, 'b'},
+                                            {"to", required_argument, NULL, 'e'},
+                                            {"name", required_argument, NULL, 'n'},
+                                            {"all", no_argument, NULL, 'a'},
+                                            {0}};
     struct trace_options options = {0};
     size_t format = EVENT_TEXT;
     bool all = false;

@@ -98,10 +98,11 @@ static int trace_command(struct launch *launch, const char *directory, const cha
     }
     launch->environment = g_environ_setenv(launch->environment, "CORERING_SESSION", session, TRUE);
     launch->environment = g_environ_setenv(launch->environment, "CORERING_JOB", job, TRUE);
-    launch->environment = g_environ_setenv(launch->environment, "CORERING_DIRECTORY", absolute, TRUE);
+    launch->environment =
+        g_environ_setenv(launch->environment, "CORERING_DIRECTORY", absolute, TRUE);
     pid_t pid = start_command(launch);
-    status = pid < 0 ? command_fail("cannot fork: %s", strerror(errno))
-                     : supervise(launch, &lease, pid);
+    status =
+        pid < 0 ? command_fail("cannot fork: %s", strerror(errno)) : supervise(launch, &lease, pid);
     if (lease_end(&lease))
         adapters_explain(adapters, directory, launch->command);
     return status;

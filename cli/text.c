@@ -1,6 +1,7 @@
 #include "cli/text.h"
 
 #include <glib.h>
+#include <stdbool.h>
 
 static bool moves_text(gunichar character)
 {

@@ -43,8 +43,8 @@ static int count_matches(const struct shm_table *names, const char *glob)
     int count = 0;
 
     for (uint32_t id = SHM_OVERFLOW_NAME + 1; id < shm_table_count(names); id++)
-        count += shm_table_copy_text(names, id, text, sizeof text) >= 0 &&
-                 shm_glob_matches(glob, text);
+        count +=
+            shm_table_copy_text(names, id, text, sizeof text) >= 0 && shm_glob_matches(glob, text);
     return count;
 }
 

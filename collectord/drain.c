@@ -379,7 +379,8 @@ void drain_release(struct drain *drain, uint32_t ring, uint64_t position)
     atomic_store(&drain->session->segment.rings[ring].ring->read_pos, position);
 }
 
-/* Waking all would have them fight over a little room; waking one stalls if it has no more to say. */
+/* Waking all would have them fight over a little room; waking one stalls if it has no more to say.
+ */
 bool drain_wake_waiters(struct drain *drain, bool ring_was_released)
 {
     const struct shm_segment *segment = &drain->session->segment;

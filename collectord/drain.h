@@ -21,7 +21,7 @@ struct drain {
     struct session *session;
     struct describer *describer;
     struct lane lanes[SHM_MAX_RINGS];
-    uint64_t now_ticks; /* Of the last look. */
+    uint64_t now_ticks;    /* Of the last look. */
     uint64_t window_ticks; /* About a chunk's worth, when the rings hold more than that. */
     uint32_t max_events;
 

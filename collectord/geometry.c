@@ -57,8 +57,7 @@ static void warn_of_absent_cores(const struct config *config, uint32_t cores)
             }
 }
 
-void geometry_choose(const struct config *config, uint64_t available,
-                     struct shm_geometry *geometry)
+void geometry_choose(const struct config *config, uint64_t available, struct shm_geometry *geometry)
 {
     uint32_t cores = core_count();
     uint64_t size = DEFAULT_RING_SIZE;

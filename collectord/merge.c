@@ -12,7 +12,7 @@ static void merge_two(const uint64_t *a, uint32_t a_size, uint32_t b_size, uint6
 
     while (a < a_end && b < b_end && (a_end - a) + (b_end - b) > 2) {
         uint64_t low_a = *a, low_b = *b, high_a = a_end[-1], high_b = b_end[-1];
-        size_t a_is_lower = low_a < low_b, a_is_higher = high_a > high_b;
+        size_t a_is_lower = low_a<low_b, a_is_higher = high_a> high_b;
 
         *out++ = a_is_lower ? low_a : low_b;
         a += a_is_lower;

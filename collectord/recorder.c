@@ -125,8 +125,9 @@ static void end_chunk(struct recorder *recorder, struct job *job)
         status->rings[i] =
             (struct ring_status){lane->taken, lane->written - lane->released, lane->peak_fill};
     }
-    status->lag_ns =
-        now > header->end_ticks ? shm_ticks_to_ns(segment_of(recorder), now - header->end_ticks) : 0;
+    status->lag_ns = now > header->end_ticks
+                         ? shm_ticks_to_ns(segment_of(recorder), now - header->end_ticks)
+                         : 0;
     status_put(&recorder->column, status);
     put_column(recorder, job, COLUMN_STATUS);
     chunk_seal(&job->write.data, header);
@@ -188,10 +189,9 @@ static bool key_is_due(const struct recorder *recorder)
     uint64_t age = recorder->next.start_ticks - recorder->key_ticks;
 
     /* A big snapshot must not outweigh the events. */
-    return recorder->needs_key ||
-           (recorder->events_since_key > recorder->key_size &&
-            (recorder->events_since_key >= KEY_EVERY_EVENTS ||
-             age > timebase_ticks_in(&recorder->timebase, KEY_EVERY_NS)));
+    return recorder->needs_key || (recorder->events_since_key > recorder->key_size &&
+                                   (recorder->events_since_key >= KEY_EVERY_EVENTS ||
+                                    age > timebase_ticks_in(&recorder->timebase, KEY_EVERY_NS)));
 }
 
 bool recorder_rotate(struct recorder *recorder)
@@ -226,7 +226,8 @@ static uint64_t look(struct recorder *recorder, uint64_t lag_ns)
     return recorder->drain.now_ticks - timebase_ticks_in(&recorder->timebase, lag_ns);
 }
 
-/* With `tight`, the stream's time stops at the last event instead of running on to the watermark. */
+/* With `tight`, the stream's time stops at the last event instead of running on to the watermark.
+ */
 static bool drain_to(struct recorder *recorder, uint64_t watermark, bool tight)
 {
     struct drain *drain = &recorder->drain;
@@ -239,7 +240,8 @@ static bool drain_to(struct recorder *recorder, uint64_t watermark, bool tight)
             break;
         if (!prepare_for_chunk(recorder))
             return false;
-        uint32_t count = drain_gather(drain, &recorder->roster, recorder->next.start_ticks, watermark);
+        uint32_t count =
+            drain_gather(drain, &recorder->roster, recorder->next.start_ticks, watermark);
         if (count == 0)
             break;
         bool is_last = drain->cut_ticks == watermark;
@@ -394,7 +396,8 @@ static void begin_segment(struct recorder *recorder)
 
     if (!header->size)
         header->origin_ns = realtime > 0 ? realtime : 0;
-    header->start_ns = realtime - header->origin_ns > end_ns ? realtime - header->origin_ns : end_ns;
+    header->start_ns =
+        realtime - header->origin_ns > end_ns ? realtime - header->origin_ns : end_ns;
     header->start_ticks = start;
     header->segment_id = segment_of(recorder)->id;
     timebase->offset_ns = recorder->status.monotonic_offset_ns = header->start_ns - monotonic;

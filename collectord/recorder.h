@@ -36,7 +36,7 @@ struct recorder {
     uint64_t events_since_key, key_ticks, key_size;
     bool needs_key;
     bool file_is_new; /* It has only its key chunk, so rotating would gain nothing. */
-    int write_error; /* Writing is held up by this. */
+    int write_error;  /* Writing is held up by this. */
     uint64_t retry_at_ns, rotate_retry_at_ns;
     uint64_t bytes_written;
     struct trace_totals totals_at_start;
@@ -52,7 +52,8 @@ bool recorder_start(struct recorder *recorder);
 
 /* These return false while writing fails. What could not be written is tried again later. */
 bool recorder_drain(struct recorder *recorder, uint64_t lag_ns); /* And waits for the writes. */
-bool recorder_survey(struct recorder *recorder, uint64_t lag_ns); /* The same, after a roster scan. */
+bool recorder_survey(struct recorder *recorder,
+                     uint64_t lag_ns); /* The same, after a roster scan. */
 bool recorder_heartbeat(struct recorder *recorder, uint64_t lag_ns);
 bool recorder_rotate(struct recorder *recorder);
 

@@ -79,9 +79,9 @@ static uint64_t replay_file(const struct chunk_file *file, struct replay *replay
             continue;
         }
         bool has_next = state != CHUNK_ABSENT && chunk_file_find_after(file, offset + 1, &next);
-        bool rings_hold_it = has_next && next.segment_id == replay->segment_id &&
-                             (replay->last.size ? replay->last.sequence + 1 : next.sequence - 1) >=
-                                 replay->released;
+        bool rings_hold_it =
+            has_next && next.segment_id == replay->segment_id &&
+            (replay->last.size ? replay->last.sequence + 1 : next.sequence - 1) >= replay->released;
         if (rings_hold_it || (!has_next && state != CHUNK_BROKEN))
             return offset;
         if (!has_next)

@@ -218,8 +218,8 @@ void roster_bury(struct roster *roster, uint64_t ticks)
         if (roster->process_marks[slot] != FOUND_DEAD)
             continue;
         uint64_t exit_ticks = no_later_than_now(roster, segment->processes[slot].exit_ticks);
-        roster_add(roster, exit_ticks > ticks ? exit_ticks : ticks, SHM_KIND_PROCESS_EXIT)->args[0] =
-            slot;
+        roster_add(roster, exit_ticks > ticks ? exit_ticks : ticks, SHM_KIND_PROCESS_EXIT)
+            ->args[0] = slot;
         roster->process_marks[slot] = EXIT_QUEUED;
     }
     roster->unburied = 0;

@@ -1,4 +1,5 @@
-/* Watches the session's processes and threads, and queues the events that collectord adds itself. */
+/* Watches the session's processes and threads, and queues the events that collectord adds itself.
+ */
 #ifndef COLLECTORD_ROSTER_H
 #define COLLECTORD_ROSTER_H
 

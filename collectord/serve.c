@@ -120,7 +120,8 @@ static void linger(struct server *server)
     atomic_store(&server->session->segment.header->lingering, 1);
 }
 
-/* A batch system signals the collector together with the job, whose last events are still to come. */
+/* A batch system signals the collector together with the job, whose last events are still to come.
+ */
 static bool job_is_over(struct server *server)
 {
     if (!session_shut_out(server->session, SHM_LOCK_LEASE))

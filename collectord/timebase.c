@@ -17,7 +17,8 @@ bool timebase_counter_is_trusted(void)
 
     if (!file)
         return false;
-    bool trusted = fgets(name, sizeof name, file) && strcmp(name, SHM_COUNTER_CLOCKSOURCE "\n") == 0;
+    bool trusted =
+        fgets(name, sizeof name, file) && strcmp(name, SHM_COUNTER_CLOCKSOURCE "\n") == 0;
     fclose(file);
     return trusted;
 }

@@ -34,7 +34,8 @@ static void note_clock(struct status *status, const struct chunk_header *header,
 
     if (!point.round || point.uncertainty_ns > FORMAT_MAX_NS)
         return;
-    if (!first->round || (point.round == first->round && point.uncertainty_ns < first->uncertainty_ns))
+    if (!first->round ||
+        (point.round == first->round && point.uncertainty_ns < first->uncertainty_ns))
         *first = point;
     if (point.round > last->round ||
         (point.round == last->round && point.uncertainty_ns < last->uncertainty_ns))
@@ -86,8 +87,9 @@ void track_chunk(struct stacks *stacks, struct status *status, const struct drai
         if (shape->action == END && stacks_try_end(&stacks->threads[slot], shape->name))
             continue;
         int64_t ns = chunk_ns(&timing, base + ORDER_TICKS(order[i]));
-        if (shape->action == BEGIN && stacks_try_begin(&stacks->threads[slot], shape->kind,
-                                                       shape->name, shape->arg_count ? *args : 0, ns))
+        if (shape->action == BEGIN &&
+            stacks_try_begin(&stacks->threads[slot], shape->kind, shape->name,
+                             shape->arg_count ? *args : 0, ns))
             continue;
         status->totals.events -= !trace_type_is_event(shape->type);
         if (shape->type == TRACE_CLOCK)

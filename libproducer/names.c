@@ -50,7 +50,8 @@ cr_name cr_label(unsigned id, const char *text)
 cr_name cr_numbered(unsigned id)
 {
     /* [numbered] Pairs with cr_label(). */
-    cr_name name = id < MAX_NUMBERED ? atomic_load_explicit(&numbered[id], memory_order_acquire) : 0;
+    cr_name name =
+        id < MAX_NUMBERED ? atomic_load_explicit(&numbered[id], memory_order_acquire) : 0;
     char text[16] = "#";
 
     if (name)

@@ -111,8 +111,8 @@ static void explain_refusal(int error)
                          : error == -EBUSY   ? "its collector is not letting programs attach"
                                              : strerrordesc_np(-error);
 
-    process_warn((const char *[]){"not tracing in session \"", shm_current_session(),
-                                  "\": ", reason, NULL});
+    process_warn(
+        (const char *[]){"not tracing in session \"", shm_current_session(), "\": ", reason, NULL});
 }
 
 static int try_to_attach(void)

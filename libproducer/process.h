@@ -11,7 +11,8 @@
 /* Valid once process_attach() has said so. It stays mapped to the end, and across fork. */
 extern struct shm_segment session;
 
-/* The kernel zeroes this in a child, however the child was made. Its alignment suits 64 KiB pages. */
+/* The kernel zeroes this in a child, however the child was made. Its alignment suits 64 KiB pages.
+ */
 extern struct process {
     _Alignas(65536) _Atomic uint32_t fast_cores; /* 0 sends every event to the slow path. */
     _Atomic uint32_t slot;                       /* 0 until it has one. */

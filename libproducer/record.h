@@ -38,10 +38,10 @@ static inline __attribute__((always_inline)) void record(unsigned kind, unsigned
     struct rseq_area *gate = self.gate;
     uint32_t cpu = SHM_ONCE(gate->cpu_id);
 
-    if (__builtin_expect(cpu < atomic_load_explicit(&process.fast_cores, memory_order_relaxed) &&
-                             rseq_write(gate, cpu, &session.rings[cpu], tag | self.slot, words,
-                                        count),
-                         1))
+    if (__builtin_expect(
+            cpu < atomic_load_explicit(&process.fast_cores, memory_order_relaxed) &&
+                rseq_write(gate, cpu, &session.rings[cpu], tag | self.slot, words, count),
+            1))
         return;
     /* By value, so that the fast path needs no stack frame. */
     if (__builtin_constant_p(count) && count == 1)

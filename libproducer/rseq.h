@@ -129,9 +129,10 @@ _Static_assert(offsetof(struct shm_ring_view, data) == 8 &&
                "the sequences rely on it");
 
 /* The tag says how many words there are. Where that is a constant 0 or 1, there is no loop. */
-static inline __attribute__((always_inline)) bool
-rseq_write(struct rseq_area *area, uint32_t cpu, const struct shm_ring_view *view, uint64_t tag,
-           const uint64_t *words, unsigned count)
+static inline __attribute__((always_inline)) bool rseq_write(struct rseq_area *area, uint32_t cpu,
+                                                             const struct shm_ring_view *view,
+                                                             uint64_t tag, const uint64_t *words,
+                                                             unsigned count)
 {
     if (__builtin_constant_p(count) && count == 0)
         RSEQ_WRITE("", RSEQ_STAMP_NOW, "", RSEQ_SIZE(SHM_RECORD_HEADER_SIZE));

@@ -47,9 +47,9 @@ static struct alignment align_one(const struct stream_clock *clock, const struct
     alignment.pivot_ns = clock->first.ns;
     alignment.offset_ns = bounded(base->first.ns - clock->first.ns);
     if (clock->last.round == base->last.round && clock->last.ns > clock->first.ns) {
-        double drift = (double)(base->last.ns - base->first.ns) /
-                           (double)(clock->last.ns - clock->first.ns) -
-                       1;
+        double drift =
+            (double)(base->last.ns - base->first.ns) / (double)(clock->last.ns - clock->first.ns) -
+            1;
 
         alignment.drift = drift > -MAX_DRIFT && drift < MAX_DRIFT ? drift : 0;
         if (clock->last.uncertainty_ns > uncertainty)

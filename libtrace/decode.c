@@ -141,8 +141,9 @@ struct lane_cursor {
     uint32_t next, end;
 };
 
-static bool put_in_time_order(const struct batch *batch, uint32_t count, struct number_reader *order,
-                              struct lane_cursor *lanes, const struct batch_event *lane_events)
+static bool put_in_time_order(const struct batch *batch, uint32_t count,
+                              struct number_reader *order, struct lane_cursor *lanes,
+                              const struct batch_event *lane_events)
 {
     struct number_reader reader = *order;
     struct batch_event *events = batch->events;

@@ -50,15 +50,15 @@ enum trace_type {
      * since the last reading with reset=1. At a span it follows the begin and precedes the end. */
     TRACE_COUNTERS,
     /* From here on: what the tracer says about the run. These do not count as events. */
-    TRACE_NOTICE,      /* text:text */
-    TRACE_DROPPED,     /* value:uint, the events that this thread lost just before */
-    TRACE_WAIT,        /* value:uint count:uint, nanoseconds spent on a full ring just before */
-    TRACE_PAUSE,       /* reach:uint{0=thread,1=process,2=session} */
-    TRACE_RESUME,      /* likewise */
-    TRACE_THREAD_EXIT, /* clean:uint, 0 if the thread was found dead */
-    TRACE_CLOCK,       /* round:uint at:time uncertainty:uint */
-    TRACE_GAP,         /* Stored only: readers see what follows from it. */
-    TRACE_NAME_OFF,    /* Stored only. */
+    TRACE_NOTICE,       /* text:text */
+    TRACE_DROPPED,      /* value:uint, the events that this thread lost just before */
+    TRACE_WAIT,         /* value:uint count:uint, nanoseconds spent on a full ring just before */
+    TRACE_PAUSE,        /* reach:uint{0=thread,1=process,2=session} */
+    TRACE_RESUME,       /* likewise */
+    TRACE_THREAD_EXIT,  /* clean:uint, 0 if the thread was found dead */
+    TRACE_CLOCK,        /* round:uint at:time uncertainty:uint */
+    TRACE_GAP,          /* Stored only: readers see what follows from it. */
+    TRACE_NAME_OFF,     /* Stored only. */
     TRACE_PROCESS_EXIT, /* Stored only. */
     TRACE_TYPE_COUNT,
 };

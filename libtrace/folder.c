@@ -130,7 +130,8 @@ static bool scan_block(const struct chunk_file *file, uint64_t start, uint64_t e
     for (; !(found && first) && (at = memmem(at, data_end - at, FORMAT_MAGIC, FORMAT_MAGIC_SIZE)) &&
            start + (at - data) < end;
          at++)
-        if (chunk_parse_header(at, data_end - at, start + (at - data), &candidate) == CHUNK_INTACT) {
+        if (chunk_parse_header(at, data_end - at, start + (at - data), &candidate) ==
+            CHUNK_INTACT) {
             *header = candidate;
             found = true;
         }

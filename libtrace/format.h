@@ -4,7 +4,9 @@
 
 #include "libtrace/event.h"
 
-#define FORMAT_MAGIC "\x89" "CRT"
+#define FORMAT_MAGIC                                                                               \
+    "\x89"                                                                                         \
+    "CRT"
 #define FORMAT_MAGIC_SIZE 4
 #define FORMAT_VERSION 1
 #define FORMAT_KNOWN_FEATURES 0u

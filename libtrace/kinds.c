@@ -7,7 +7,10 @@
 
 enum { LABEL_MARK = '=', MAX_OWN_FIELDS = 6 };
 
-#define MESSAGE_FIELDS {"ipeer", "ubytes", "itag", "uchannel", "uid"}
+#define MESSAGE_FIELDS                                                                             \
+    {                                                                                              \
+        "ipeer", "ubytes", "itag", "uchannel", "uid"                                               \
+    }
 
 /* Each field is its type's letter and its name. */
 static const struct {

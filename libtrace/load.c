@@ -31,7 +31,8 @@ void load_free(struct load *load)
 static struct cursor open_column(struct load *load, enum column column)
 {
     struct decode_scratch *scratch = &load->shared->scratch;
-    bool unpacked = chunk_unpack(&load->shared->chunk, scratch->decompressor, column, &scratch->meta);
+    bool unpacked =
+        chunk_unpack(&load->shared->chunk, scratch->decompressor, column, &scratch->meta);
     struct cursor cursor = cursor_over(&scratch->meta);
 
     cursor.failed = !unpacked;

@@ -27,7 +27,7 @@ void load_shared_free(struct load_shared *shared);
 void load_free(struct load *load);
 
 /* Each returns false if the chunk makes no sense. They are called in this order. */
-bool load_status(struct load *load); /* And a key chunk's facts. */
+bool load_status(struct load *load);      /* And a key chunk's facts. */
 bool load_definitions(struct load *load); /* And the layout: all its ids are then defined. */
 bool load_snapshot(struct load *load);    /* Only into stacks that were empty. */
 bool load_events(struct load *load);

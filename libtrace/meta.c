@@ -130,8 +130,9 @@ int64_t status_time_field_ns(const struct status *status, const struct chunk_hea
                          (double)status->program_ns_per_tick;
     const double limit = (double)FORMAT_MAX_NS / 2;
 
-    return header->start_ns +
-           (int64_t)(since_start > limit ? limit : since_start < -limit ? -limit : since_start);
+    return header->start_ns + (int64_t)(since_start > limit    ? limit
+                                        : since_start < -limit ? -limit
+                                                               : since_start);
 }
 
 void stream_facts_put(struct bytes *out, const struct stream_facts *facts)

@@ -7,7 +7,13 @@
 
 /* ---- COLUMN_DEFINITIONS: every name, kind, process and thread that the chunk mentions ---- */
 
-enum definition_type { DEFINES_NAME, DEFINES_KIND, DEFINES_PROCESS, DEFINES_THREAD, DEFINITION_TYPES };
+enum definition_type {
+    DEFINES_NAME,
+    DEFINES_KIND,
+    DEFINES_PROCESS,
+    DEFINES_THREAD,
+    DEFINITION_TYPES
+};
 
 struct definition {
     enum definition_type type;
@@ -48,7 +54,7 @@ struct ring_status {
 struct status {
     struct trace_totals totals;
     uint64_t lag_ns;
-    uint64_t stranded;          /* Events that could not be written before the collector stopped. */
+    uint64_t stranded; /* Events that could not be written before the collector stopped. */
     uint64_t program_ns_per_tick; /* The rate of cr_now(), and so of time fields. */
     int64_t monotonic_offset_ns;  /* The stream's time less the host's CLOCK_MONOTONIC. */
     struct clock_point first_clock, last_clock;

@@ -317,7 +317,8 @@ static int64_t position(const struct trace_reader *reader)
 
     for (size_t i = 0; i < reader->count; i++) {
         const struct stream *stream = reader->sources[i].stream;
-        int64_t now = stream->event.time_ns > stream->now_ns ? stream->event.time_ns : stream->now_ns;
+        int64_t now =
+            stream->event.time_ns > stream->now_ns ? stream->event.time_ns : stream->now_ns;
 
         reached = now > reached ? now : reached;
     }

@@ -61,7 +61,8 @@ static void pop(struct thread_stack *thread)
         thread->track = thread->frames[run_at_or_below(thread, thread->count - 1)].arg;
 }
 
-static void unwind(struct stacks *stacks, struct thread_stack *thread, uint32_t keep, uint16_t flags)
+static void unwind(struct stacks *stacks, struct thread_stack *thread, uint32_t keep,
+                   uint16_t flags)
 {
     for (; thread->count > keep; pop(thread)) {
         enum trace_type type = top(thread)->flags & FRAME_TRACK ? TRACE_TRACK_SUSPEND : TRACE_END;
@@ -181,7 +182,8 @@ static void close_parked(struct stacks *stacks, struct parked_track *parked, uin
 bool stacks_park(struct stacks *stacks, uint32_t process, uint64_t track,
                  const struct frame *frames, uint32_t count)
 {
-    if (stacks->parked_count == STACKS_MAX_PARKED || stacks->frame_count + count > STACKS_MAX_FRAMES)
+    if (stacks->parked_count == STACKS_MAX_PARKED ||
+        stacks->frame_count + count > STACKS_MAX_FRAMES)
         return false;
     struct parked_track *parked = must_allocate(sizeof *parked + count * sizeof *frames);
     *parked = (struct parked_track){process, count, track};
@@ -282,7 +284,8 @@ static void leave_track(struct stacks *stacks, struct thread_stack *thread,
                         const struct stack_event *event)
 {
     uint64_t track = event->args[0];
-    uint32_t run = event->type == TRACE_TRACK_DESTROY ? 0 : thread->count - 1, inner = thread->count;
+    uint32_t run = event->type == TRACE_TRACK_DESTROY ? 0 : thread->count - 1,
+             inner = thread->count;
 
     for (; run > 0; run--) {
         if (!(thread->frames[run].flags & FRAME_TRACK))
@@ -362,7 +365,7 @@ static void doom(struct stacks *stacks, struct thread_stack *thread, uint16_t na
 
 #define EACH_THREAD(thread, stacks)                                                                \
     for (size_t slot_ = 0; slot_ < (stacks)->thread_capacity; slot_++)                             \
-        for (struct thread_stack *(thread) = &(stacks)->threads[slot_];                            \
+        for (struct thread_stack * (thread) = &(stacks)->threads[slot_];                           \
              (thread) && (thread)->frames; (thread) = NULL)
 
 bool stacks_apply(struct stacks *stacks, const struct stack_event *event)
@@ -392,8 +395,8 @@ bool stacks_apply(struct stacks *stacks, const struct stack_event *event)
         bridge_gap(stacks, thread, event->args);
         return true;
     case TRACE_NAME_OFF:
-        EACH_THREAD(each, stacks)
-        doom(stacks, each, event->name);
+        EACH_THREAD (each, stacks)
+            doom(stacks, each, event->name);
         return true;
     case TRACE_PROCESS_EXIT:
         close_all_parked(stacks, event->args[0], TRACE_TRUNCATED);
@@ -455,8 +458,7 @@ void stacks_restate(struct stacks *stacks, uint16_t flags)
     for (size_t process = 0; process < stacks->phase_capacity; process++)
         restate_since(stacks, NULL, process, stacks->phases[process], flags);
     stacks_each_parked(stacks, restate_parked, &(struct restatement){stacks, flags});
-    EACH_THREAD(thread, stacks)
-    {
+    EACH_THREAD (thread, stacks) {
         thread->track = 0;
         restate_since(stacks, thread, thread->process, thread->state, flags);
         for (const struct frame *frame = thread->frames + 1; frame <= top(thread); frame++) {
@@ -471,8 +473,8 @@ void stacks_restate(struct stacks *stacks, uint16_t flags)
 
 void stacks_close_all(struct stacks *stacks, uint16_t flags)
 {
-    EACH_THREAD(thread, stacks)
-    unwind_fully(stacks, thread, flags);
+    EACH_THREAD (thread, stacks)
+        unwind_fully(stacks, thread, flags);
     close_all_parked(stacks, UINT64_MAX, flags);
 }
 

@@ -17,8 +17,8 @@
 #define STACKS_NO_THREAD UINT32_MAX
 
 enum frame_flag {
-    FRAME_TRACK = 1 << 0,       /* A track's run; the base of a thread's stack is that of track 0. */
-    FRAME_DOOMED = 1 << 1,      /* Its name was switched off: it ends once it is innermost. */
+    FRAME_TRACK = 1 << 0,  /* A track's run; the base of a thread's stack is that of track 0. */
+    FRAME_DOOMED = 1 << 1, /* Its name was switched off: it ends once it is innermost. */
     FRAME_OVER_DOOMED = 1 << 2,
 };
 

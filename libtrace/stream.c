@@ -37,6 +37,7 @@ static void make_up(struct stream *stream, const struct stack_change *change,
                                            catalog_look_up(map, DEFINES_PROCESS, change->process))
                       : catalog_look_up(map, DEFINES_THREAD, change->thread),
         .name = frame ? catalog_look_up(map, DEFINES_NAME, frame->name) : catalog->no_name,
+        .args = queued->args,
         .type = change->type,
         .cpu = -1,
         .arg_count = kind->public.field_count,
@@ -174,8 +175,9 @@ static void finish(struct stream *stream)
                     "the last %" PRIu64 " bytes, from byte %" PRIu64 ", are an unfinished chunk",
                     stream->walk.unfinished_bytes, stream->walk.place.offset);
     if (load->status.stranded && catalog_look_up(&load->map, DEFINES_THREAD, 0))
-        enqueue(stream, &(struct stack_change){
-                            .made_up = true, .type = TRACE_DROPPED, .values = {load->status.stranded}});
+        enqueue(stream, &(struct stack_change){.made_up = true,
+                                               .type = TRACE_DROPPED,
+                                               .values = {load->status.stranded}});
     if (!stream->skipping)
         stacks_close_all(&load->stacks, TRACE_TRUNCATED | TRACE_CLIPPED);
     stream->stage = STREAM_DONE;

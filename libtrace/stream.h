@@ -46,8 +46,8 @@ struct stream {
     struct walk walk;
     struct load load;
     struct stream_clock clock;
-    int64_t first_ns, end_ns; /* On its own clock. */
-    uint64_t unseen_sequence; /* Chunks from this one on are not in `public` yet. */
+    int64_t first_ns, end_ns;   /* On its own clock. */
+    uint64_t unseen_sequence;   /* Chunks from this one on are not in `public` yet. */
     struct chunk_header header; /* Of the chunk being played; its size is 0 before the first. */
 
     /* Events [position, quick_end) need no thought about the window, the queue or the filter. */
@@ -60,9 +60,9 @@ struct stream {
     size_t queue_next, queue_count, queue_capacity;
 
     enum stream_stage stage;
-    int64_t now_ns;     /* It has no event before this that is not returned or queued. */
-    bool fresh;         /* Nothing is in the stacks, so a snapshot can be loaded. */
-    bool skipping;      /* Chunks have been passed over for want of a wanted name... */
+    int64_t now_ns; /* It has no event before this that is not returned or queued. */
+    bool fresh;     /* Nothing is in the stacks, so a snapshot can be loaded. */
+    bool skipping;  /* Chunks have been passed over for want of a wanted name... */
     struct walk_place skipped_from;
     uint64_t quiet_before; /* ...and are being caught up on, up to this sequence number. */
     uint64_t wanted_open;

@@ -35,7 +35,8 @@ static void extend(struct stream *stream, const struct chunk_header *header)
     stream->end_ns = chunk_end_ns(header);
     stream->public.closed = header->flags & CHUNK_CLOSED;
     stream->public.end_ns = align_to_trace(&clock->alignment, stream->end_ns);
-    if (!clock->origin_ns || memcmp(&clock->first, &status->first_clock, sizeof clock->first) != 0 ||
+    if (!clock->origin_ns ||
+        memcmp(&clock->first, &status->first_clock, sizeof clock->first) != 0 ||
         memcmp(&clock->last, &status->last_clock, sizeof clock->last) != 0)
         stream->playback->clocks_changed = true;
     clock->origin_ns = header->origin_ns ? header->origin_ns : 1;
@@ -135,9 +136,9 @@ static void convert_time_fields(struct stream *stream)
         for (unsigned bits = kind->time_fields; bits; bits &= bits - 1) {
             uint64_t *word = &decoded->batch.words[event.args_at + __builtin_ctz(bits)];
 
-            *word = *word ? align_to_trace(&stream->clock.alignment,
-                                           status_time_field_ns(&stream->load.status,
-                                                                &stream->header, *word))
+            *word = *word ? align_to_trace(
+                                &stream->clock.alignment,
+                                status_time_field_ns(&stream->load.status, &stream->header, *word))
                           : TRACE_NO_TIME;
         }
     }

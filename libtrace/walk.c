@@ -45,7 +45,8 @@ static uint32_t later_file(struct walk *walk, bool current_is_gone)
 static bool was_written(const struct walk *walk, const struct chunk_file *file,
                         const struct chunk_header *next)
 {
-    uint64_t missing = walk->place.sequence == UINT64_MAX ? next->sequence - 1 : walk->place.sequence;
+    uint64_t missing =
+        walk->place.sequence == UINT64_MAX ? next->sequence - 1 : walk->place.sequence;
     struct chunk_header last;
 
     return chunk_file_find_before(file, file->size, &last) && last.released > missing;

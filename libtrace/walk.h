@@ -14,8 +14,8 @@ struct walk_place {
 struct walk {
     const char *folder;
     struct walk_place place;
-    uint32_t newest_file; /* That is known to exist. */
-    bool after_damage;    /* Set here; cleared by the caller. */
+    uint32_t newest_file;      /* That is known to exist. */
+    bool after_damage;         /* Set here; cleared by the caller. */
     uint64_t unfinished_bytes; /* At `place`, when the last call found no chunk. */
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);
     void *context;

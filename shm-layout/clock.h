@@ -10,7 +10,8 @@
 #define SHM_COUNTER_NAME "tsc"
 #define SHM_COUNTER_CLOCKSOURCE "tsc"
 
-/* The next clock read waits for earlier loads, so that an effect is not stamped before its cause. */
+/* The next clock read waits for earlier loads, so that an effect is not stamped before its cause.
+ */
 static inline void shm_order_clock(void)
 {
     __asm__ volatile("lfence" ::: "memory");

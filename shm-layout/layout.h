@@ -183,7 +183,8 @@ struct shm_header {
     _Atomic uint32_t write_error; /* An errno while the collector cannot write. */
     _Atomic uint32_t rules_epoch; /* Its low bit selects the rules in force. */
 
-    _Alignas(128) _Atomic uint32_t doorbell; /* Bits of shm_chime; the futex collectord sleeps on. */
+    _Alignas(
+        128) _Atomic uint32_t doorbell; /* Bits of shm_chime; the futex collectord sleeps on. */
     _Alignas(128) _Atomic uint64_t released; /* The chunks before this number are in the file. */
     _Atomic uint64_t stalled_at;             /* released + 1 if a wait for more has timed out. */
     _Alignas(128) struct shm_table_counts names;

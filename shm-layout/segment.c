@@ -90,7 +90,8 @@ static size_t lay_out(const struct shm_geometry *geometry, struct shm_segment *s
     struct shm_table kinds = place_table(&placer, SHM_MAX_KINDS, KIND_TEXT_SIZE >> shift);
     struct shm_table names =
         place_table(&placer, SHM_MAX_NAMES >> shift, SHM_NAME_TEXT_SIZE >> shift);
-    struct shm_process *processes = place(&placer, (SHM_MAX_PROCESSES >> shift) * sizeof *processes);
+    struct shm_process *processes =
+        place(&placer, (SHM_MAX_PROCESSES >> shift) * sizeof *processes);
     struct shm_thread *threads = place(&placer, (SHM_MAX_THREADS >> shift) * sizeof *threads);
     struct shm_ring *rings = place(&placer, ring_count * sizeof *rings);
     for (uint32_t i = 0; i < ring_count; i++) {
