@@ -1,0 +1,126 @@
+#include "cli/top/sheet.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "cli/text.h"
+
+enum { MAX_COLUMNS = 16, GAP = 2, NARROWEST = 8, WIDEST = 120 };
+
+static void clear_line(void *line)
+{
+    g_free(((struct line *)line)->text);
+}
+
+struct sheet sheet_new(int width)
+{
+    struct sheet sheet = {width, g_array_new(FALSE, FALSE, sizeof(struct line))};
+
+    g_array_set_clear_func(sheet.lines, clear_line);
+    return sheet;
+}
+
+void sheet_clear(struct sheet *sheet)
+{
+    g_array_unref(sheet->lines);
+}
+
+/* Returns the width of as much of `text` as fits in `room`, and where that ends. */
+static int measure(const char *text, int room, const char **end)
+{
+    int width = 0;
+
+    for (*end = text; **end; *end = g_utf8_next_char(*end)) {
+        gunichar character = g_utf8_get_char(*end);
+        int cells = g_unichar_iszerowidth(character) ? 0 : 1 + g_unichar_iswide(character);
+
+        if (width + cells > room)
+            break;
+        width += cells;
+    }
+    return width;
+}
+
+/* Appends `safe`, with a tilde where it is cut. Returns the width that it took. */
+static int append_cut(GString *line, const char *safe, int room)
+{
+    const char *end;
+    int width = measure(safe, room, &end);
+    bool cut = *end && room > 0;
+
+    if (cut)
+        width = measure(safe, room - 1, &end) + 1;
+    g_string_append_len(line, safe, end - safe);
+    g_string_append(line, cut ? "~" : "");
+    return width;
+}
+
+static void add_line(struct sheet *sheet, enum style style, const char *safe)
+{
+    GString *text = g_string_new(NULL);
+
+    append_cut(text, safe, sheet->width);
+    g_array_append_vals(sheet->lines, &(struct line){g_string_free(text, FALSE), style, false}, 1);
+}
+
+void sheet_add(struct sheet *sheet, enum style style, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_autofree char *safe = text_for_terminal(text);
+    add_line(sheet, style, safe);
+}
+
+static void find_widths(const GPtrArray *rows, const char *alignments, int room, int *widths)
+{
+    size_t count = strlen(alignments);
+
+    for (uint32_t row = rows->len; row-- > 0;) {
+        for (size_t i = 0; i < count; i++) {
+            g_autofree char *safe = text_for_terminal(((char **)rows->pdata[row])[i]);
+            const char *end;
+            int width = measure(safe, WIDEST, &end);
+
+            if (row > 0 || widths[i] > 0)
+                widths[i] = MAX(widths[i], width);
+        }
+    }
+    room += GAP;
+    for (size_t i = 0; i < count; i++)
+        room -= widths[i] ? widths[i] + GAP : 0;
+    for (int *widest; room < 0; room++, --*widest) {
+        widest = NULL;
+        for (size_t i = 0; i < count; i++) {
+            if (alignments[i] == 'L' && widths[i] > (widest ? *widest : NARROWEST))
+                widest = &widths[i];
+        }
+        if (!widest)
+            break;
+    }
+}
+
+void sheet_add_table(struct sheet *sheet, const GPtrArray *rows, const char *alignments)
+{
+    int widths[MAX_COLUMNS] = {0};
+
+    find_widths(rows, alignments, sheet->width, widths);
+    for (uint32_t row = 0; row < rows->len; row++) {
+        g_autoptr(GString) line = g_string_new(NULL);
+
+        for (size_t i = 0; alignments[i]; i++) {
+            g_autofree char *safe = text_for_terminal(((char **)rows->pdata[row])[i]);
+            g_autoptr(GString) cell = g_string_new(NULL);
+            int padding = widths[i] - append_cut(cell, safe, widths[i]);
+            int before = alignments[i] == 'r' ? padding : 0;
+
+            if (widths[i])
+                g_string_append_printf(line, "%*s%s%*s", before, "", cell->str,
+                                       padding - before + GAP, "");
+        }
+        add_line(sheet, row ? STYLE_PLAIN : STYLE_HEADING, g_strchomp(line->str));
+    }
+}

@@ -1,0 +1,37 @@
+/* Lines of text with a style each, safe for a terminal, and tables that are laid out into them. */
+#ifndef CLI_TOP_SHEET_H
+#define CLI_TOP_SHEET_H
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define SHEET_UNLIMITED 1000000
+
+enum style { STYLE_PLAIN, STYLE_TITLE, STYLE_HEADING, STYLE_QUIET, STYLE_WARNING, STYLE_ALARM };
+
+struct line {
+    char *text;
+    enum style style;
+    bool selected;
+};
+
+struct sheet {
+    int width;
+    GArray *lines;
+};
+
+struct sheet sheet_new(int width);
+void sheet_clear(struct sheet *sheet);
+void sheet_add(struct sheet *sheet, enum style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Adds a table. `rows` holds arrays of strings that end in NULL, the headings first. `alignments`
+ * has a letter for each column: r for right, l for left, and L for left with a width that gives
+ * way. A column with no text below its heading is left out. */
+void sheet_add_table(struct sheet *sheet, const GPtrArray *rows, const char *alignments);
+
+static inline struct line *sheet_line(const struct sheet *sheet, unsigned index)
+{
+    return &g_array_index(sheet->lines, struct line, index);
+}
+
+#endif

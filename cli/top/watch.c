@@ -1,0 +1,307 @@
+#include "cli/top/watch.h"
+
+#include <math.h>
+
+enum {
+    MOST_EVENTS = 3 << 20, /* In one go: about a tenth of a second. */
+    STEP_EVENTS = 1 << 16,
+    SHORTEST_REACH_NS = 100 * 1000,
+};
+
+struct thread_value {
+    const char *host; /* Interned. */
+    uint64_t thread;
+};
+
+static guint hash_owner(const void *owner)
+{
+    return g_int64_hash(&((const struct thread_value *)owner)->thread) +
+           g_direct_hash(((const struct thread_value *)owner)->host);
+}
+
+static gboolean equal_owners(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct thread_value)) == 0;
+}
+
+static void free_name(void *pointer)
+{
+    struct watched_name *name = pointer;
+
+    g_clear_pointer(&name->values, g_hash_table_unref);
+    g_free(name->text);
+    g_free(name);
+}
+
+static void free_thread(void *pointer)
+{
+    struct watched_thread *thread = pointer;
+
+    if (thread)
+        g_array_unref(thread->begins);
+    g_free(thread);
+}
+
+static void **slot_at(GPtrArray *array, uint32_t index)
+{
+    if (index >= array->len)
+        g_ptr_array_set_size(array, (int)index + 1);
+    return &array->pdata[index];
+}
+
+static struct watched_name *name_of(struct watch *watch, const struct trace_name *recorded)
+{
+    void **slot = slot_at(watch->names_by_index, recorded->index);
+
+    if (!*slot && !(*slot = g_hash_table_lookup(watch->names, recorded->text))) {
+        struct watched_name *name = *slot = g_new0(struct watched_name, 1);
+
+        name->text = g_strdup(recorded->text);
+        g_hash_table_insert(watch->names, name->text, name);
+    }
+    return *slot;
+}
+
+static struct watched_thread *thread_of(struct watch *watch, const struct replay_thread *replayed)
+{
+    void **slot = slot_at(watch->threads, replayed->thread->index);
+
+    if (!*slot) {
+        struct watched_thread *thread = *slot = g_new0(struct watched_thread, 1);
+
+        thread->replayed = replayed;
+        thread->changed_ns = thread->credited_ns = replayed->now_ns;
+        thread->begins = g_array_new(FALSE, TRUE, sizeof(int64_t));
+    }
+    return *slot;
+}
+
+/* Books the time since the last change to the span that was on top. */
+static void credit(struct watch *watch, struct watched_thread *thread,
+                   const struct replay_span *top)
+{
+    int64_t now_ns = thread->replayed->now_ns;
+
+    if (now_ns <= thread->credited_ns)
+        return;
+    if (top->name)
+        recent_add_time(&name_of(watch, top->name)->self_ns, thread->credited_ns, now_ns);
+    if (thread->activity == TRACE_WORKING)
+        recent_add_time(&thread->busy_ns, thread->credited_ns, now_ns);
+    thread->credited_ns = now_ns;
+}
+
+static void on_enter(void *context, struct replay_thread *replayed, struct replay_span *span)
+{
+    struct watch *watch = context;
+    struct watched_thread *thread = thread_of(watch, replayed);
+
+    credit(watch, thread, span - 1);
+    thread->changed_ns = replayed->now_ns;
+    thread->lost_in = NULL;
+    if (replayed->depth >= thread->begins->len)
+        g_array_set_size(thread->begins, replayed->depth + 1);
+    g_array_index(thread->begins, int64_t, replayed->depth) =
+        MIN(replayed->now_ns, watch->clipped_begin_ns);
+    watch->clipped_begin_ns = INT64_MAX;
+}
+
+int64_t watch_begin_of(const struct watched_thread *thread, uint32_t depth)
+{
+    return depth < thread->begins->len ? g_array_index(thread->begins, int64_t, depth)
+                                       : thread->changed_ns;
+}
+
+static void on_leave(void *context, struct replay_thread *replayed, struct replay_span *span)
+{
+    struct watch *watch = context;
+    struct watched_thread *thread = thread_of(watch, replayed);
+    struct watched_name *name = name_of(watch, span->name);
+
+    credit(watch, thread, span);
+    thread->changed_ns = replayed->now_ns;
+    if (span->flags & TRACE_TRUNCATED) {
+        thread->lost_in = thread->lost_in ? thread->lost_in : name->text;
+        return;
+    }
+    name->longest_ns =
+        MAX(name->longest_ns, replayed->now_ns - watch_begin_of(thread, replayed->depth));
+    recent_add(&name->ended, replayed->now_ns, span->ending);
+}
+
+static void on_activity(void *context, struct replay_thread *replayed, enum trace_activity activity)
+{
+    struct watched_thread *thread = thread_of(context, replayed);
+
+    credit(context, thread, &replayed->stack[replayed->depth]);
+    thread->activity = activity;
+}
+
+static void add_to_mean(struct watched_name *name, double value, int sign)
+{
+    if (!isfinite(value))
+        return;
+    name->finite += sign;
+    name->sum = name->finite ? name->sum + sign * value : 0;
+}
+
+static void set_value(struct watched_name *name, const struct trace_event *event)
+{
+    struct thread_value owner = {g_intern_string(event->thread->process->stream->host),
+                                 event->thread->id};
+
+    if (!name->values)
+        name->values = g_hash_table_new_full(hash_owner, equal_owners, g_free, g_free);
+
+    double *value = g_hash_table_lookup(name->values, &owner);
+    if (value)
+        add_to_mean(name, *value, -1);
+    else
+        g_hash_table_insert(name->values, g_memdup2(&owner, sizeof(owner)),
+                            value = g_new(double, 1));
+    *value = event->type == TRACE_GAUGE ? event->args[0].f : (double)event->args[0].i;
+    add_to_mean(name, *value, 1);
+    if (name->finite)
+        trend_set(&name->mean, event->time_ns, name->sum / name->finite);
+}
+
+static void on_event(void *context, struct replay_thread *replayed, const struct trace_event *event)
+{
+    struct watch *watch = context;
+    bool clipped = event->flags & TRACE_CLIPPED;
+    int64_t begin_ns = clipped ? event->begin_ns : event->time_ns;
+
+    if (trace_type_is_event(event->type) && !(event->flags & (TRACE_CLIPPED | TRACE_TRUNCATED)))
+        recent_add(&watch->events, event->time_ns, 1);
+    watch->clipped_begin_ns = clipped ? begin_ns : INT64_MAX;
+    if (event->type == TRACE_COUNTER || event->type == TRACE_GAUGE) {
+        set_value(name_of(watch, event->name), event);
+    } else if (event->type == TRACE_STATE) {
+        thread_of(watch, replayed)->state_ns = begin_ns;
+        thread_of(watch, replayed)->changed_ns = event->time_ns;
+    }
+}
+
+static bool reopen(struct watch *watch, int64_t reach_ns, int64_t *end_ns,
+                   char error[TRACE_ERROR_SIZE])
+{
+    struct replay_options options = {.selection = &watch->selection, .follow = true};
+    struct trace_summary summary;
+    GHashTableIter each;
+    void *name;
+
+    replay_close(watch->replay);
+    g_ptr_array_set_size(watch->threads, 0);
+    g_ptr_array_set_size(watch->names_by_index, 0);
+    watch->events = (struct recent){0};
+    for (g_hash_table_iter_init(&each, watch->names); g_hash_table_iter_next(&each, NULL, &name);)
+        ((struct watched_name *)name)->self_ns = ((struct watched_name *)name)->ended =
+            watch->events;
+    watch->selection.last_ns = reach_ns;
+    watch->replay = replay_open(watch->directory, &options, error);
+    if (!watch->replay)
+        return false;
+    trace_summarize(replay_reader(watch->replay), &summary);
+    *end_ns = summary.end_ns;
+    watch->joined_ns = MAX(summary.first_ns, summary.end_ns - reach_ns);
+    replay_add(watch->replay, &(struct replay_consumer){.context = watch,
+                                                        .types = REPLAY_ALL,
+                                                        .event = on_event,
+                                                        .roles = REPLAY_ALL,
+                                                        .enter = on_enter,
+                                                        .leave = on_leave,
+                                                        .activity = on_activity});
+    return true;
+}
+
+/* Returns whether it came as far as goal_ns, or to the end of what is written. */
+static bool read_on(struct watch *watch, int64_t goal_ns)
+{
+    enum replay_status status = REPLAY_MORE;
+    struct trace_summary summary;
+
+    for (int steps = MOST_EVENTS / STEP_EVENTS; steps > 0 && status == REPLAY_MORE; steps--)
+        status = replay_step(watch->replay, STEP_EVENTS);
+    trace_summarize(replay_reader(watch->replay), &summary);
+    watch->now_ns = MIN(summary.position_ns, summary.end_ns);
+    watch->finished = status == REPLAY_DONE;
+    if (!watch->finished)
+        replay_settle(watch->replay);
+    for (uint32_t i = 0; i < watch->threads->len; i++) {
+        struct watched_thread *thread = watch->threads->pdata[i];
+
+        if (thread)
+            credit(watch, thread, &thread->replayed->stack[thread->replayed->depth]);
+    }
+    return status != REPLAY_MORE || watch->now_ns >= goal_ns;
+}
+
+/* Starts as far back as it can read in one go, and at most reach_ns. */
+static bool join(struct watch *watch, int64_t reach_ns, char error[TRACE_ERROR_SIZE])
+{
+    int64_t end_ns;
+
+    while (reopen(watch, reach_ns, &end_ns, error)) {
+        if (read_on(watch, end_ns) || reach_ns <= SHORTEST_REACH_NS)
+            return true;
+        reach_ns =
+            MAX(MIN(reach_ns / 4, (watch->now_ns - watch->joined_ns) / 2), SHORTEST_REACH_NS);
+    }
+    return false;
+}
+
+struct watch *watch_open(const char *directory, char error[TRACE_ERROR_SIZE])
+{
+    struct watch *watch = g_new0(struct watch, 1);
+
+    watch->directory = directory;
+    watch->names = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_name);
+    watch->names_by_index = g_ptr_array_new();
+    watch->threads = g_ptr_array_new_with_free_func(free_thread);
+    if (!join(watch, RECENT_SECONDS * RECENT_SECOND_NS, error))
+        g_clear_pointer(&watch, watch_close);
+    return watch;
+}
+
+/* A closed trace goes on if its collector is started again. */
+static bool has_grown(struct watch *watch)
+{
+    char error[TRACE_ERROR_SIZE];
+    struct trace_summary summary = {0};
+
+    if (g_get_monotonic_time() < watch->look_again_us)
+        return false;
+    watch->look_again_us = g_get_monotonic_time() + G_USEC_PER_SEC;
+
+    struct trace_reader *reader = trace_open(watch->directory, NULL, error);
+    if (reader)
+        trace_summarize(reader, &summary);
+    trace_close(reader);
+    return summary.end_ns > watch->now_ns;
+}
+
+bool watch_update(struct watch *watch, char error[TRACE_ERROR_SIZE])
+{
+    int64_t before_ns = watch->now_ns;
+
+    if (watch->finished)
+        return !has_grown(watch) || join(watch, RECENT_SECONDS * RECENT_SECOND_NS, error);
+    if (read_on(watch, INT64_MAX))
+        return true;
+    return join(watch, CLAMP((watch->now_ns - before_ns) / 2, SHORTEST_REACH_NS, RECENT_SECOND_NS),
+                error);
+}
+
+int64_t watch_start(const struct watch *watch)
+{
+    return MAX(watch->joined_ns, recent_start(watch->now_ns));
+}
+
+void watch_close(struct watch *watch)
+{
+    replay_close(watch->replay);
+    g_ptr_array_unref(watch->threads);
+    g_ptr_array_unref(watch->names_by_index);
+    g_hash_table_unref(watch->names);
+    g_free(watch);
+}

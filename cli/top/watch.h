@@ -1,0 +1,62 @@
+/*
+ * Follows the end of a trace and keeps what `top` shows. It reads only as far back as it can in a
+ * moment, and skips ahead when the job records faster than it reads.
+ */
+#ifndef CLI_TOP_WATCH_H
+#define CLI_TOP_WATCH_H
+
+#include "cli/analysis/replay.h"
+#include "cli/top/recent.h"
+
+struct watched_name {
+    char *text;
+    struct recent self_ns;
+    struct recent ended;
+    int64_t longest_ns; /* Of the spans that ended. */
+    /* Counters and gauges: */
+    GHashTable *values; /* The latest of each thread, as double; NULL if there is none. */
+    double sum;         /* Of the finite ones. */
+    uint32_t finite;
+    struct trend mean;
+};
+
+struct watched_thread {
+    const struct replay_thread *replayed;
+    struct recent busy_ns;
+    int64_t changed_ns;  /* When its stack or state last changed, or the watch joined. */
+    int64_t state_ns;    /* When its state really began. */
+    GArray *begins;      /* Likewise for its spans, by depth. */
+    const char *lost_in; /* The innermost span that it was in when it vanished. */
+    /* Private. */
+    int64_t credited_ns;
+    enum trace_activity activity;
+};
+
+struct watch {
+    const char *directory;
+    struct replay *replay;
+    int64_t now_ns;
+    int64_t joined_ns;
+    struct recent events;
+    GHashTable *names;  /* struct watched_name, by text. They outlast a skip. */
+    GPtrArray *threads; /* struct watched_thread, by the reader's index; some are NULL. */
+    bool finished;
+    /* Private. */
+    struct selection selection;
+    GPtrArray *names_by_index;
+    int64_t clipped_begin_ns;
+    int64_t look_again_us;
+};
+
+/* These two return NULL and false with a message in `error`. */
+struct watch *watch_open(const char *directory, char error[TRACE_ERROR_SIZE]);
+bool watch_update(struct watch *watch, char error[TRACE_ERROR_SIZE]);
+void watch_close(struct watch *watch);
+
+/* Where the recent sums begin. */
+int64_t watch_start(const struct watch *watch);
+
+/* When the span at this depth really began. */
+int64_t watch_begin_of(const struct watched_thread *thread, uint32_t depth);
+
+#endif

@@ -1,0 +1,245 @@
+#include "cli/top/workers.h"
+
+#include <inttypes.h>
+
+/* A stay is unusually long past this time, and this many times the longest one of its name. */
+#define STUCK_NS (2 * RECENT_SECOND_NS)
+enum { STUCK_FACTOR = 4, MOST_LISTED = 4, WORLD_CHANNEL = 0 };
+
+struct census {
+    const struct watch *watch;
+    GPtrArray *workers;
+    GHashTable *by_thread;   /* By struct replay_thread. */
+    GHashTable *by_rank;     /* The thread that speaks for the rank: one in a call, if any is. */
+    GPtrArray *absent_ranks; /* Those that are in no collective of all ranks. */
+};
+
+static const struct replay_span *top_of(const struct worker *worker)
+{
+    const struct replay_thread *replayed = worker->watched->replayed;
+
+    return &replayed->stack[replayed->exited ? 0 : replayed->depth];
+}
+
+static bool is_blocked(const struct worker *worker)
+{
+    enum replay_role role = top_of(worker)->role;
+
+    return role != REPLAY_PLAIN && role != REPLAY_TASK && role != REPLAY_REGION;
+}
+
+static bool is_in_world_collective(const struct worker *worker)
+{
+    return top_of(worker)->role == REPLAY_COLLECTIVE &&
+           top_of(worker)->collective.channel == WORLD_CHANNEL;
+}
+
+static bool is_stuck(const struct watch *watch, const struct worker *worker)
+{
+    const struct watched_thread *watched = worker->watched;
+    const struct watched_name *name = g_hash_table_lookup(watch->names, worker->doing);
+    int64_t usual_ns = MAX(STUCK_NS, name ? STUCK_FACTOR * name->longest_ns : 0);
+    /* What it did before the watch joined is not known. */
+    bool still =
+        watched->changed_ns <= watch->joined_ns || watch->now_ns - watched->changed_ns >= usual_ns;
+
+    return still && worker->for_ns >= usual_ns && watched->replayed->activity != TRACE_IDLE &&
+           watched->replayed->activity != TRACE_UNCLASSIFIED && top_of(worker)->role != REPLAY_JOIN;
+}
+
+static struct worker *new_worker(const struct watch *watch, const struct watched_thread *watched)
+{
+    const struct replay_thread *replayed = watched->replayed;
+    struct worker *worker = g_new0(struct worker, 1);
+    int64_t seen_ns = replayed->now_ns - MAX(watch_start(watch), replayed->first_ns);
+
+    worker->watched = watched;
+    worker->thread = replayed->thread;
+    worker->busy = recent_sum(&watched->busy_ns, watch->now_ns) / (double)MAX(seen_ns, 1);
+    if (replayed->exited || watch->finished)
+        return worker;
+    if (replayed->depth > 0) {
+        worker->doing = top_of(worker)->name->text;
+        worker->for_ns = watch->now_ns - watch_begin_of(watched, replayed->depth);
+    } else if (replayed->state) {
+        worker->doing = replayed->state->text;
+        worker->for_ns = watch->now_ns - watched->state_ns;
+    }
+    if (worker->doing && is_stuck(watch, worker))
+        worker->health = WORKER_STUCK;
+    return worker;
+}
+
+static void free_worker(void *worker)
+{
+    g_free(((struct worker *)worker)->waits_for);
+    g_free(worker);
+}
+
+char *worker_title(const struct worker *worker, const struct worker *seen_from)
+{
+    const struct trace_process *process = worker->thread->process;
+
+    if (process->rank >= 0 && process != seen_from->thread->process)
+        return g_strdup_printf("rank %" PRId32, process->rank);
+    return g_strdup_printf("thread %" PRId32, worker->thread->tid);
+}
+
+static void wait_for_all(struct worker *worker, const GPtrArray *others, bool by_rank)
+{
+    GString *text = g_string_new(by_rank ? "rank" : "thread");
+
+    g_string_append(text, others->len > 1 ? "s " : " ");
+    for (uint32_t i = 0; i < MIN(others->len, MOST_LISTED); i++) {
+        struct worker *other = others->pdata[i];
+
+        g_string_append_printf(text, i ? ", %" PRId32 : "%" PRId32,
+                               by_rank ? other->thread->process->rank : other->thread->tid);
+        if (!worker->blocker && is_blocked(other))
+            worker->blocker = other;
+    }
+    if (others->len > MOST_LISTED)
+        g_string_append_printf(text, " and %u more", others->len - MOST_LISTED);
+    if (others->len == 0)
+        g_string_assign(text, "the others");
+    worker->waits_for = g_string_free(text, FALSE);
+}
+
+static bool is_in_region(const struct replay_thread *thread, uint64_t region)
+{
+    for (uint32_t depth = thread->depth; depth > 0; depth--) {
+        if (thread->stack[depth].role == REPLAY_REGION && thread->stack[depth].region.id == region)
+            return true;
+    }
+    return false;
+}
+
+static void wait_at_barrier(const struct census *census, struct worker *worker)
+{
+    g_autoptr(GPtrArray) absent = g_ptr_array_new();
+    uint64_t region = top_of(worker)->region.id;
+
+    for (GList *link = worker->watched->replayed->process->threads.head; link; link = link->next) {
+        struct worker *other = g_hash_table_lookup(census->by_thread, link->data);
+
+        if (other &&
+            (top_of(other)->role != REPLAY_BARRIER || top_of(other)->region.id != region) &&
+            is_in_region(link->data, region))
+            g_ptr_array_add(absent, other);
+    }
+    wait_for_all(worker, absent, false);
+}
+
+static void wait_for_thread(const struct census *census, struct worker *worker, int64_t tid,
+                            const char *why)
+{
+    worker->waits_for = tid ? g_strdup_printf("thread %" PRId64 "%s", tid, why) : NULL;
+    worker->blocker = g_hash_table_lookup(census->by_thread,
+                                          replay_find_tid(worker->watched->replayed->process, tid));
+}
+
+static void find_awaited(const struct census *census, struct worker *worker)
+{
+    const struct replay_span *span = top_of(worker);
+
+    if (span->role == REPLAY_PEER && span->peer.rank < 0) {
+        worker->waits_for = g_strdup("any rank");
+    } else if (span->role == REPLAY_PEER) {
+        worker->waits_for = g_strdup_printf("rank %" PRId64, span->peer.rank);
+        worker->blocker = g_hash_table_lookup(census->by_rank, GINT_TO_POINTER(span->peer.rank));
+    } else if (span->role == REPLAY_LOCK) {
+        wait_for_thread(census, worker, span->lock.holder, " (lock)");
+    } else if (span->role == REPLAY_JOIN) {
+        wait_for_thread(census, worker, span->join.tid, " (join)");
+    } else if (span->role == REPLAY_BARRIER) {
+        wait_at_barrier(census, worker);
+    } else if (is_in_world_collective(worker)) {
+        wait_for_all(worker, census->absent_ranks, true);
+    } else if (span->role == REPLAY_COLLECTIVE) {
+        worker->waits_for = g_strdup("its communicator");
+    }
+}
+
+static int importance_for_rank(const struct worker *worker)
+{
+    return is_in_world_collective(worker) +
+           (top_of(worker)->role == REPLAY_PEER || top_of(worker)->role == REPLAY_COLLECTIVE);
+}
+
+static int by_rank_number(const void *a, const void *b)
+{
+    int32_t first = (*(struct worker *const *)a)->thread->process->rank;
+    int32_t second = (*(struct worker *const *)b)->thread->process->rank;
+
+    return (first > second) - (first < second);
+}
+
+static void index_ranks(struct census *census)
+{
+    GHashTableIter each;
+    void *speaker;
+
+    for (uint32_t i = 0; i < census->workers->len; i++) {
+        struct worker *worker = census->workers->pdata[i];
+        int32_t rank = worker->thread->process->rank;
+
+        speaker = g_hash_table_lookup(census->by_rank, GINT_TO_POINTER(rank));
+        if (rank >= 0 && (!speaker || importance_for_rank(worker) > importance_for_rank(speaker)))
+            g_hash_table_insert(census->by_rank, GINT_TO_POINTER(rank), worker);
+    }
+    for (g_hash_table_iter_init(&each, census->by_rank);
+         g_hash_table_iter_next(&each, NULL, &speaker);) {
+        if (!is_in_world_collective(speaker))
+            g_ptr_array_add(census->absent_ranks, speaker);
+    }
+    g_ptr_array_sort(census->absent_ranks, by_rank_number);
+}
+
+static struct worker *long_blocker(const struct worker *worker)
+{
+    return worker->for_ns >= STUCK_NS ? worker->blocker : NULL;
+}
+
+/* Follows each chain of long waits once. One that meets itself is a cycle. */
+static void mark_cycles(const GPtrArray *workers)
+{
+    g_autoptr(GHashTable) chain_of = g_hash_table_new(NULL, NULL);
+
+    for (uint32_t i = 0; i < workers->len; i++) {
+        struct worker *start = workers->pdata[i], *at = start;
+
+        for (; at && !g_hash_table_contains(chain_of, at); at = long_blocker(at))
+            g_hash_table_insert(chain_of, at, start);
+        if (g_hash_table_lookup(chain_of, at) != start)
+            continue;
+        for (; at && at->health != WORKER_DEADLOCKED; at = at->blocker)
+            at->health = WORKER_DEADLOCKED;
+    }
+}
+
+GPtrArray *workers_list(const struct watch *watch)
+{
+    g_autoptr(GHashTable) by_thread = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_rank = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) absent_ranks = g_ptr_array_new();
+    struct census census = {watch, g_ptr_array_new_with_free_func(free_worker), by_thread, by_rank,
+                            absent_ranks};
+
+    for (uint32_t i = 0; i < watch->threads->len; i++) {
+        const struct watched_thread *watched = watch->threads->pdata[i];
+
+        if (!watched || watched->replayed->thread->tid == 0 ||
+            (watched->replayed->exited && !watched->lost_in &&
+             watched->replayed->now_ns < watch_start(watch)))
+            continue;
+
+        struct worker *worker = new_worker(watch, watched);
+        g_ptr_array_add(census.workers, worker);
+        g_hash_table_insert(by_thread, (void *)watched->replayed, worker);
+    }
+    index_ranks(&census);
+    for (uint32_t i = 0; i < census.workers->len && !watch->finished; i++)
+        find_awaited(&census, census.workers->pdata[i]);
+    mark_cycles(census.workers);
+    return census.workers;
+}

@@ -1,0 +1,108 @@
+// One answer of the timeline route, decoded and ready to draw at any scale.
+
+import { legend, matchingNames } from "./legend.js";
+import { rgbOf } from "./colors.js";
+
+/** @import { Timeline } from "./api.js" */
+/**
+ * @typedef {{first: number, count: number, name: number}} Run Columns that show one span.
+ * @typedef {{names: Uint16Array, shades: Uint8Array, runs: Run[], line: number}} Cells
+ * @typedef {{lows: Float64Array, highs: Float64Array, lasts: Float64Array}} Plot
+ */
+
+// As in raster.h.
+const SHADE_FULL = 15;
+const SHADE_EDGE = 0x80;
+
+const SHORTEST_RUN = 3;
+const FADED = 0.16;
+
+/** @param {string} base64 */
+function decode(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes.buffer;
+}
+
+/**
+ * @param {Uint16Array} names
+ * @param {Uint8Array} shades
+ */
+function findRuns(names, shades) {
+  /** @type {Run[]} */
+  const runs = [];
+  for (let first = 0, end = 1; first < names.length; first = end++) {
+    if (!shades[first]) continue;
+    while (shades[end] && shades[end] < SHADE_EDGE && names[end] === names[first]) end++;
+    if (end - first >= SHORTEST_RUN) runs.push({ first, count: end - first, name: names[first] });
+  }
+  return runs;
+}
+
+export class Frame {
+  /** @param {Timeline} answer */
+  constructor(answer) {
+    const { columns } = answer;
+    this.answer = answer;
+    /** @type {Map<number, Cells>} */
+    this.cells = new Map();
+    /** @type {Map<number, Plot>} */
+    this.plots = new Map();
+    /** One line of pixels for each lane of cells. */
+    this.image = document.createElement("canvas");
+    /** @type {string | null} */
+    this.paintedQuery = null;
+    /** @type {boolean[]} */
+    this.matches = [];
+
+    for (const { lane, data } of answer.lanes) {
+      const buffer = decode(data);
+      if (legend.lanes[lane].kind === "plot") {
+        const [lows, highs, lasts] = [0, 8, 16].map((at) => new Float64Array(buffer, at * columns, columns));
+        this.plots.set(lane, { lows, highs, lasts });
+      } else {
+        const names = new Uint16Array(buffer, 0, columns);
+        const shades = new Uint8Array(buffer, 2 * columns, columns);
+        this.cells.set(lane, { names, shades, runs: findRuns(names, shades), line: this.cells.size });
+      }
+    }
+  }
+
+  /** @param {number} column */
+  timeOf(column) {
+    return this.answer.origin_ns + column * this.answer.column_ns;
+  }
+
+  /** @param {number} ns */
+  columnAt(ns) {
+    return Math.floor((ns - this.answer.origin_ns) / this.answer.column_ns);
+  }
+
+  /**
+   * Paints the image, with the names that do not hold `query` faded.
+   * @param {string} query
+   */
+  paint(query) {
+    if (query === this.paintedQuery) return;
+    this.paintedQuery = query;
+    this.matches = matchingNames(query);
+    const { columns } = this.answer;
+    const pixels = new ImageData(columns, this.cells.size || 1);
+    /** @type {Uint8ClampedArray[]} */
+    const colors = [];
+    for (const { names, shades, line } of this.cells.values()) {
+      for (let column = 0; column < columns; column++) {
+        if (!shades[column]) continue;
+        const name = names[column];
+        const at = 4 * (line * columns + column);
+        const covered = (shades[column] & SHADE_FULL) / SHADE_FULL;
+        pixels.data.set((colors[name] ??= rgbOf(legend.names[name])), at);
+        pixels.data[at + 3] = 255 * (0.35 + 0.65 * covered) * (this.matches[name] ? 1 : FADED);
+      }
+    }
+    this.image.width = pixels.width;
+    this.image.height = pixels.height;
+    this.image.getContext("2d")?.putImageData(pixels, 0, 0);
+  }
+}

@@ -1,0 +1,33 @@
+// The names, rows and lanes that the server's answers refer to by number.
+
+import { ask } from "./api.js";
+
+/** @import { Lane, Name, Row } from "./api.js" */
+
+export const legend = {
+  version: 0,
+  /** @type {Name[]} */
+  names: [],
+  /** @type {(Row & {id: number, tid?: number})[]} */
+  rows: [],
+  /** @type {(Lane & {id: number})[]} */
+  lanes: [],
+};
+
+export async function updateLegend() {
+  const changes = await ask("legend", { since: legend.version });
+  if (changes.version <= legend.version) return;
+  for (const name of changes.names) legend.names[name.id] = name;
+  for (const row of changes.rows) legend.rows[row.id] = row;
+  for (const lane of changes.lanes) legend.lanes[lane.id] = lane;
+  legend.version = changes.version;
+}
+
+/**
+ * Which names hold `query`, whatever the case.
+ * @param {string} query
+ */
+export function matchingNames(query) {
+  const wanted = query.toLowerCase();
+  return legend.names.map((name) => name.text.toLowerCase().includes(wanted));
+}

@@ -1,0 +1,157 @@
+// Draws the tracks. While the next frame is on its way, the last one is stretched to fit.
+
+import { drawArrows } from "./arrows.js";
+import { legend } from "./legend.js";
+import { LABEL_COLOR, colorOf } from "./colors.js";
+import { byId, surface } from "./dom.js";
+import { number } from "./format.js";
+import { bandsBetween } from "./layout.js";
+import { drawSelection, ticksOf } from "./ruler.js";
+import { extent, scaleOf, view } from "./view.js";
+
+/** @import { Palette } from "./colors.js" */
+/** @import { Surface } from "./dom.js" */
+/** @import { Cells, Frame, Plot } from "./frame.js" */
+/** @import { PlacedLane } from "./layout.js" */
+/** @typedef {Surface & {colors: Palette, frame: Frame, x: (ns: number) => number}} Scene */
+
+const NARROWEST_LABEL = 24;
+
+/**
+ * @param {Scene} scene
+ * @param {PlacedLane} lane
+ * @param {Cells} cells
+ */
+function drawCells({ context, width, colors, frame, x }, lane, cells) {
+  const first = Math.max(0, frame.columnAt(view.from));
+  const end = Math.min(frame.answer.columns, frame.columnAt(view.to) + 1);
+  const [left, right] = [x(frame.timeOf(first)), x(frame.timeOf(end))];
+  if (end <= first) return;
+  context.drawImage(frame.image, first, cells.line, end - first, 1,
+    left, lane.top, right - left, lane.height - 1);
+  if (lane.kind === "mark") return;
+
+  for (const run of cells.runs) {
+    const from = Math.round(x(frame.timeOf(run.first)));
+    const room = Math.min(width, x(frame.timeOf(run.first + run.count))) - Math.max(0, from);
+    if (room < 4) continue;
+    context.fillStyle = colors.page;
+    context.fillRect(from, lane.top, 1, lane.height - 1);
+    if (room < NARROWEST_LABEL || !frame.matches[run.name]) continue;
+    context.save();
+    context.beginPath();
+    context.rect(Math.max(0, from), lane.top, room - 3, lane.height);
+    context.clip();
+    context.fillStyle = LABEL_COLOR;
+    context.fillText(legend.names[run.name].text.slice(0, room / 3), Math.max(0, from) + 4,
+      lane.top + lane.height / 2);
+    context.restore();
+  }
+}
+
+/**
+ * Hatches a box.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} color
+ * @param {(path: Path2D) => void} outline
+ */
+function hatch(context, color, outline) {
+  const tile = Object.assign(document.createElement("canvas"), { width: 6, height: 6 });
+  const pen = /** @type {CanvasRenderingContext2D} */ (tile.getContext("2d"));
+  pen.strokeStyle = color;
+  pen.stroke(new Path2D("M-1 7L7 -1M-1 1L1 -1M5 7L7 5"));
+  const path = new Path2D();
+  outline(path);
+  context.fillStyle = context.createPattern(tile, "repeat") ?? color;
+  context.fill(path);
+}
+
+/**
+ * @param {Scene} scene
+ * @param {PlacedLane} lane
+ * @param {Cells} cells
+ */
+function drawGaps({ context, colors, frame, x }, lane, { shades }) {
+  const columnWidth = x(frame.timeOf(1)) - x(frame.timeOf(0));
+  hatch(context, colors.alarm, (path) => shades.forEach((shade, column) => {
+    if (shade) path.rect(x(frame.timeOf(column)), lane.top, Math.max(2, columnWidth), lane.height);
+  }));
+}
+
+/**
+ * @param {Scene} scene
+ * @param {PlacedLane} lane
+ * @param {Plot} plot
+ */
+function drawPlot({ context, colors, frame, x }, lane, { lows, highs, lasts }) {
+  const known = [...lasts.keys()].filter((column) => !Number.isNaN(lasts[column]));
+  if (!known.length) return;
+  const low = Math.min(...known.map((column) => lows[column]));
+  const high = Math.max(...known.map((column) => highs[column]));
+  const bottom = lane.top + lane.height;
+  /** @param {number} value */
+  const y = (value) => bottom - lane.height * (high > low ? (value - low) / (high - low) : 0.5);
+
+  const line = new Path2D();
+  for (const column of known) {
+    const left = x(frame.timeOf(column));
+    for (const values of [lows, highs, lasts]) line.lineTo(left, y(values[column]));
+    line.lineTo(x(frame.timeOf(column + 1)), y(lasts[column]));
+  }
+  const area = new Path2D(line);
+  area.lineTo(x(frame.timeOf(known[known.length - 1] + 1)), bottom);
+  area.lineTo(x(frame.timeOf(known[0])), bottom);
+  context.fillStyle = context.strokeStyle = colorOf(legend.names[lane.detail]);
+  context.stroke(line);
+  context.globalAlpha = 0.3;
+  context.fill(area);
+
+  const range = high > low ? `${number(low)} to ${number(high)}` : number(low);
+  context.globalAlpha = 0.8;
+  context.fillStyle = colors.page;
+  context.fillRect(2, lane.top, context.measureText(range).width + 6, 13);
+  context.globalAlpha = 1;
+  context.fillStyle = colors.quiet;
+  context.fillText(range, 5, lane.top + 7);
+}
+
+/**
+ * @param {Frame | null} frame
+ * @param {Palette} colors
+ */
+export function drawTimeline(frame, colors) {
+  const canvas = surface("timeline");
+  const { context, width, height } = canvas;
+  const x = scaleOf(view, width);
+  const bands = bandsBetween(view.scroll, view.scroll + height);
+
+  context.fillStyle = colors.raised;
+  for (const tick of ticksOf(width).times) context.fillRect(Math.round(x(tick)), 0, 1, height);
+  context.save();
+  context.translate(0, -Math.round(view.scroll));
+  context.imageSmoothingEnabled = false;
+  for (const band of bands) {
+    context.fillStyle = colors.raised;
+    if (band.kind === "host" || band.kind === "process") context.fillRect(0, band.top, width, band.height);
+    else context.fillRect(0, band.top + band.height - 1, width, 1);
+  }
+  let arrowsShown = true;
+  if (frame) {
+    const scene = { ...canvas, colors, frame, x };
+    frame.paint(view.query);
+    for (const lane of bands.flatMap((band) => band.lanes)) {
+      const [cells, plot] = [frame.cells.get(lane.id), frame.plots.get(lane.id)];
+      if (plot) drawPlot(scene, lane, plot);
+      if (cells) (lane.kind === "gap" ? drawGaps : drawCells)(scene, lane, cells);
+    }
+    arrowsShown = !view.arrows || drawArrows(scene);
+  }
+  context.restore();
+
+  const ready = frame?.answer.ready_ns ?? Infinity;
+  if (ready < Math.min(view.to, extent.to)) {
+    hatch(context, colors.line, (path) => path.rect(Math.max(0, x(ready)), 0, width, height));
+  }
+  drawSelection(canvas, colors);
+  byId("hint").textContent = arrowsShown ? "" : "Zoom in to see arrows";
+}

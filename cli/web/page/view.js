@@ -1,0 +1,152 @@
+// What the user is looking at. All of it is kept in the URL's fragment.
+
+/** @import { Status } from "./api.js" */
+/** @typedef {{from: number, to: number}} Range */
+
+const MIN_SPAN_NS = 20;
+const FOLLOW_SPAN_NS = 10e9;
+
+export const view = {
+  from: 0,
+  to: 1,
+  /** The range is the whole run, however long that gets. */
+  whole: true,
+  follow: false,
+  /** @type {Range | null} */
+  selection: null,
+  query: "",
+  arrows: true,
+  /** @type {Set<string>} Keys of the hosts, processes and threads whose fold was switched. */
+  switched: new Set(),
+  scroll: 0,
+};
+
+/** The times that the trace holds. */
+export const extent = { from: 0, to: 1 };
+
+/** @type {(() => void)[]} */
+const listeners = [];
+let saveTimer = 0;
+
+/** @param {() => void} listener */
+export function onViewChange(listener) {
+  listeners.push(listener);
+}
+
+/** @param {Partial<typeof view>} changes */
+export function changeView(changes) {
+  Object.assign(view, changes);
+  if (view.whole) {
+    Object.assign(view, extent);
+  } else if (view.follow) {
+    const span = view.to - view.from;
+    view.from = Math.max(extent.from, extent.to - span);
+    view.to = view.from + span;
+  }
+  for (const listener of listeners) listener();
+  // Browsers limit how often the address may change.
+  saveTimer ||= window.setTimeout(saveToUrl, 200);
+}
+
+/** @param {Status} status */
+export function setExtent(status) {
+  extent.from = status.first_ns;
+  extent.to = Math.max(status.end_ns, status.first_ns + MIN_SPAN_NS);
+  changeView({});
+}
+
+/**
+ * Shows a range, moved and cut to fit the trace.
+ * @param {number} from
+ * @param {number} to
+ */
+export function showRange(from, to, follow = false) {
+  const longest = extent.to - extent.from;
+  const span = Math.min(Math.max(Math.round(to - from), MIN_SPAN_NS), longest);
+  const start = Math.max(extent.from, Math.min(Math.round(from), extent.to - span));
+  changeView({ from: start, to: start + span, whole: span >= longest, follow });
+}
+
+/** @param {Range} range */
+export function withMargin({ from, to }) {
+  const margin = Math.max((to - from) / 3, 100);
+  return { from: Math.max(0, Math.round(from - margin)), to: Math.round(to + margin) };
+}
+
+/** @param {Range} range */
+export function zoomTo(range) {
+  const { from, to } = withMargin(range);
+  showRange(from, to);
+}
+
+/**
+ * @param {number} factor Above 1 zooms out.
+ * @param {number} anchor The share of the width that stays in place.
+ */
+export function zoom(factor, anchor) {
+  const span = view.to - view.from;
+  const next = Math.max(span * factor, MIN_SPAN_NS);
+  const from = view.from + (span - next) * anchor;
+  showRange(from, from + next, view.follow);
+}
+
+/** @param {number} share Of the width. */
+export function pan(share) {
+  const shift = (view.to - view.from) * share;
+  showRange(view.from + shift, view.to + shift);
+}
+
+export function toggleFollow() {
+  const to = view.whole ? view.from + FOLLOW_SPAN_NS : view.to;
+  changeView(view.follow ? { follow: false } : { follow: true, whole: false, to });
+}
+
+/**
+ * The function from a time to its distance from the left edge.
+ * @param {Range} range
+ * @param {number} width
+ */
+export function scaleOf({ from, to }, width) {
+  return (/** @type {number} */ ns) => ((ns - from) / (to - from)) * width;
+}
+
+/** @param {typeof view} shown */
+export function fragmentOf(shown) {
+  const parts = new URLSearchParams();
+  if (!shown.whole) parts.set("range", `${shown.from}-${shown.to}`);
+  if (shown.follow) parts.set("follow", "1");
+  if (shown.selection) parts.set("select", `${shown.selection.from}-${shown.selection.to}`);
+  if (shown.query) parts.set("search", shown.query);
+  if (!shown.arrows) parts.set("arrows", "0");
+  if (shown.scroll) parts.set("scroll", String(Math.round(shown.scroll)));
+  for (const key of shown.switched) parts.append("fold", key);
+  return `#${parts}`;
+}
+
+function saveToUrl() {
+  saveTimer = 0;
+  history.replaceState(null, "", fragmentOf(view));
+}
+
+/** @param {string | null} text */
+function parseRange(text) {
+  const match = /^(\d{1,18})-(\d{1,18})$/.exec(text ?? "");
+  const range = match && { from: Number(match[1]), to: Number(match[2]) };
+  return range && range.from < range.to ? range : null;
+}
+
+export function loadFromUrl() {
+  const parts = new URLSearchParams(location.hash.slice(1));
+  const follow = parts.has("follow");
+  const range = parseRange(parts.get("range")) ?? (follow ? { from: 0, to: FOLLOW_SPAN_NS } : null);
+  changeView({
+    ...range,
+    whole: !range,
+    follow,
+    selection: parseRange(parts.get("select")),
+    query: parts.get("search") ?? "",
+    arrows: parts.get("arrows") !== "0",
+    switched: new Set(parts.getAll("fold")),
+    scroll: Number(parts.get("scroll")) || 0,
+  });
+}
