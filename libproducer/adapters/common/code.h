@@ -1,0 +1,61 @@
+/* Describes addresses of code in this process, and remembers the names made for them. No locks. */
+#ifndef ADAPTERS_COMMON_CODE_H
+#define ADAPTERS_COMMON_CODE_H
+
+#include <link.h>
+
+#include "libproducer/adapters/common/adapter.h"
+
+/* The loaded object that holds an address, or NULL. */
+struct link_map *code_object(const void *address);
+
+/* Its file as the program named it, or "" for none. */
+const char *code_path(const struct link_map *object);
+
+/* Call these within adapter_work_begin() and _end(). The first call for an object reads its
+ * symbols. The last gives "file.c:12" or, failing that, "libm.so.6+0x1f40". */
+bool code_function(const void *address, char *text, size_t capacity);
+void code_offset(const void *address, char *text, size_t capacity);
+void code_line(const void *address, char *text, size_t capacity);
+
+/* Goes up with every dlclose(). */
+extern _Atomic unsigned code_generation;
+
+/* dlclose() for a handle that only looked at a loaded library. */
+void code_close_quietly(void *library);
+
+#define CODE_NAME_BITS 17
+#define CODE_MAX_PROBES 64
+
+struct code_name {
+    _Atomic uintptr_t key;
+    _Atomic cr_name name;
+};
+
+extern __attribute__((visibility("hidden"))) struct code_name code_names[1u << CODE_NAME_BITS];
+
+/* Functions that are near each other share a page of the table. */
+static inline struct code_name *code_slot(uintptr_t key, unsigned probe)
+{
+    return &code_names[((key >> 4) + probe * 0x9e37u) % COUNT(code_names)];
+}
+
+/* Keys are addresses, never 0, and may carry a tag in their top byte. NULL if there is no name. */
+static inline cr_name code_recall(uintptr_t key)
+{
+    for (unsigned probe = 0; probe < CODE_MAX_PROBES; probe++) {
+        struct code_name *slot = code_slot(key, probe);
+        uintptr_t found = atomic_load_explicit(&slot->key, memory_order_relaxed);
+
+        /* [code name] Pairs with the store in code_remember(): the name comes with its session. */
+        if (__builtin_expect(found == key, 1))
+            return atomic_load_explicit(&slot->name, memory_order_acquire);
+        if (!found)
+            break;
+    }
+    return NULL;
+}
+
+void code_remember(uintptr_t key, cr_name name);
+
+#endif

@@ -1,0 +1,154 @@
+/* --trace malloc: a span for every allocation call, and the bytes in use after it. */
+#include <dlfcn.h>
+#include <string.h>
+
+#include "libproducer/adapters/common/adapter.h"
+
+static _Atomic int64_t bytes_in_use;
+static _Atomic bool started; /* The dynamic loader allocates before anything else may be called. */
+static THREAD_LOCAL bool inside; /* An allocator may build one call on another. */
+
+static size_t no_size(void *block)
+{
+    (void)block;
+    return 0;
+}
+
+/* A sanitizer aborts when asked about a block from before it started. */
+static bool is_sanitizer(const char *path)
+{
+    return strstr(path, "san.so") || strstr(path, "libclang_rt.");
+}
+
+/* Blocks are measured by the allocator that made them, or not at all. */
+static void *find_measure(void)
+{
+    struct adapter_next allocate = {"malloc", NULL}, measure = {"malloc_usable_size", NULL};
+    Dl_info allocator, measurer;
+
+    if (dladdr(adapter_next(&allocate), &allocator) && dladdr(adapter_next(&measure), &measurer) &&
+        allocator.dli_fbase == measurer.dli_fbase && !is_sanitizer(allocator.dli_fname))
+        return adapter_next(&measure);
+    return (void *)no_size;
+}
+
+static size_t (*_Atomic measure_block)(void *);
+
+/* The first call looks everything up. Later, dlsym() might itself be what is calling free(). */
+static void enter(void)
+{
+    inside = true;
+    if (!measure_block) {
+        adapter_look_up_all();
+        measure_block = find_measure();
+    }
+}
+
+static int64_t size_of(void *block)
+{
+    return block ? (int64_t)measure_block(block) : 0;
+}
+
+static bool is_recording(void)
+{
+    return atomic_load_explicit(&started, memory_order_relaxed) && !corering_adapter_busy;
+}
+
+#define CALL_NAME(symbol) (is_recording() ? NAME_IF_ON(#symbol, CR_RUNTIME) : NULL)
+
+static cr_name begin_allocation(cr_name name, size_t bytes)
+{
+    enter();
+    EMIT(BEGIN, name, "bytes:uint", {.u = bytes});
+    return name;
+}
+
+/* The tracer's own blocks count too: it cannot tell them from the program's when they are freed. */
+static void account(int64_t change)
+{
+    int64_t total = atomic_fetch_add_explicit(&bytes_in_use, change, memory_order_relaxed) + change;
+
+    if (change && is_recording())
+        cr_memory(total < 0 ? 0 : total);
+    inside = false;
+}
+
+static void *end_allocation(cr_name name, void *block, int64_t released)
+{
+    EMIT(END, name, "address:address", {.u = (uintptr_t)block});
+    account(size_of(block) - released);
+    return block;
+}
+
+/* Before glibc 2.34, dlsym() asks for memory, and does without if it gets none. */
+#define ALLOCATOR(symbol, parameters, arguments, bytes)                                            \
+    WRAPPER(void *, symbol, parameters)                                                            \
+    {                                                                                              \
+        if (inside)                                                                                \
+            return next_##symbol.function ? NEXT(symbol)(LIST arguments) : NULL;                   \
+                                                                                                   \
+        cr_name name = begin_allocation(CALL_NAME(symbol), bytes);                                 \
+                                                                                                   \
+        return end_allocation(name, NEXT(symbol)(LIST arguments), 0);                              \
+    }
+
+/* clang-format off */
+ALLOCATOR(malloc, (size_t size), (size), size)
+ALLOCATOR(calloc, (size_t count, size_t size), (count, size), count * size)
+ALLOCATOR(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
+ALLOCATOR(memalign, (size_t alignment, size_t size), (alignment, size), size)
+ALLOCATOR(valloc, (size_t size), (size), size)
+ALLOCATOR(pvalloc, (size_t size), (size), size)
+/* clang-format on */
+
+WRAPPER(int, posix_memalign, (void **block, size_t alignment, size_t size))
+{
+    if (inside)
+        return NEXT(posix_memalign)(block, alignment, size);
+
+    cr_name name = begin_allocation(CALL_NAME(posix_memalign), size);
+    int error = NEXT(posix_memalign)(block, alignment, size);
+
+    end_allocation(name, error ? NULL : *block, 0);
+    return error;
+}
+
+WRAPPER(void *, realloc, (void *old, size_t size))
+{
+    if (inside)
+        return NEXT(realloc)(old, size);
+
+    cr_name name = CALL_NAME(realloc);
+
+    enter();
+    EMIT(BEGIN, name, "bytes:uint old:address", {.u = size}, {.u = (uintptr_t)old});
+
+    int64_t old_size = size_of(old);
+    void *block = NEXT(realloc)(old, size);
+
+    return end_allocation(name, block, block || size == 0 ? old_size : 0);
+}
+
+WRAPPER(void, free, (void *block))
+{
+    if (!block)
+        return;
+    if (inside)
+        return NEXT(free)(block);
+
+    cr_name name = CALL_NAME(free);
+
+    enter();
+
+    int64_t size = size_of(block);
+
+    EMIT(BEGIN, name, "address:address", {.u = (uintptr_t)block});
+    NEXT(free)(block);
+    cr_end(name);
+    account(-size);
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    atomic_store_explicit(&started, true, memory_order_relaxed);
+}

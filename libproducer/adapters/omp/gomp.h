@@ -1,0 +1,30 @@
+/* What the wrappers of GCC's entry points know of the task that a thread is running. */
+#ifndef ADAPTERS_OMP_GOMP_H
+#define ADAPTERS_OMP_GOMP_H
+
+#include <link.h>
+
+#include "libproducer/adapters/omp/depend.h"
+#include "libproducer/adapters/omp/record.h"
+#include "libproducer/adapters/omp/runtime.h"
+
+typedef void gomp_body(void *data);
+
+/* A share of a region, or an explicit task. Outside both, a thread has one of its own. */
+struct gomp_scope {
+    struct gomp_scope *outer;
+    const struct runtime *runtime;
+    const struct link_map *object; /* That holds its code. */
+    uint64_t region;
+    cr_name workshare; /* The loop or sections that it is in. */
+    struct depend_history *children;
+};
+
+struct gomp_scope *gomp_scope(void);
+void gomp_enter(struct gomp_scope *scope);
+void gomp_leave(void);
+
+/* True while this thread is in omp_test_lock(), which LLVM 14 reports as if it could wait. */
+extern THREAD_LOCAL bool gomp_testing_lock;
+
+#endif
