@@ -1,0 +1,48 @@
+/*
+ * What is known of each communicator. Members arrive at the same channel number without sending a
+ * message, since some of them may be untraced.
+ */
+#ifndef MPI_ADAPTER_COMMUNICATORS_H
+#define MPI_ADAPTER_COMMUNICATORS_H
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ANY_PEER (-1)
+#define NO_PEER (-2) /* MPI_PROC_NULL, a rank out of range, or a process of another world. */
+
+struct communicator {
+    _Atomic unsigned references;
+    uint64_t channel;
+    uint64_t collectives;
+    bool inter;
+    int rank;
+    int size;
+    int peers; /* The size of the group that ranks in calls refer to. */
+    int sources;
+    int targets;      /* Both are neighbours in its topology. */
+    int *world_ranks; /* Of the peers. NULL in the world itself. */
+};
+
+/* Between MPI_Init and MPI_Finalize. At other times, no communicator is known. */
+void communicators_start(void);
+void communicators_stop(void);
+bool communicators_ready(void);
+
+/* May return NULL. The result lasts as long as `comm`, or while it is held. */
+struct communicator *communicator_of(MPI_Comm comm);
+void communicator_hold(struct communicator *communicator);
+void communicator_release(struct communicator *communicator);
+
+/* A world rank, or NO_PEER. */
+int communicator_peer(const struct communicator *communicator, int rank);
+int communicator_own_world_rank(void);
+
+/* `origin` identifies the collective that made it. */
+void communicator_derived(MPI_Comm comm, uint64_t origin);
+
+/* For one that was made by its members alone, with no collective on a parent. */
+void communicator_joined(MPI_Comm comm, int tag);
+
+#endif

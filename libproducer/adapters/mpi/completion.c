@@ -1,0 +1,251 @@
+#include "completion.h"
+
+#include "messages.h"
+
+#include <stdlib.h>
+
+struct finished {
+    struct request request;
+    const MPI_Status *status;
+};
+
+/* Returns `few`, or memory for give_back(), or NULL. */
+__attribute__((nonnull)) static void *room_for(int count, size_t size, void *few)
+{
+    return count <= CALL_FEW_REQUESTS ? few : malloc(count * size);
+}
+
+static void give_back(void *room, const void *few)
+{
+    if (room != few)
+        free(room);
+}
+
+/* MPI overwrites the handles of the requests that it completes. */
+static void keep_handles(struct call *call, int count, const MPI_Request *requests)
+{
+    MPI_Request *handles = room_for(count, sizeof *handles, call->pending.few_handles);
+
+    if (!requests || !handles || count < 0)
+        count = 0;
+    call->pending.count = count;
+    call->pending.moment = requests_moment();
+    call->pending.requests = requests;
+    call->pending.handles = handles;
+    call->pending.statuses = call->pending.few_statuses;
+    for (int i = 0; i < count; i++)
+        handles[i] = requests[i];
+}
+
+/* What the requests have in common, among those that are active, or else those that are not. */
+static struct transfer common_partner(int count, const MPI_Request *handles, bool active)
+{
+    struct transfer common = {.peer = NO_PEER};
+    struct request request;
+
+    for (int i = 0; i < count; i++) {
+        if (handles[i] == MPI_REQUEST_NULL ||
+            !requests_find(REQUEST_KEY(handles[i]), requests_moment(), REQUEST_PEEK, &request))
+            continue;
+        request_release(&request);
+        if (request.active != active || request.transfer.peer == NO_PEER)
+            continue;
+        if (common.peer == NO_PEER)
+            common = request.transfer;
+        if (common.peer != request.transfer.peer)
+            common.peer = ANY_PEER;
+        if (common.tag != request.transfer.tag)
+            common.tag = ANY_TAG;
+    }
+    return common;
+}
+
+void wait_begin(struct call *call, int count, const MPI_Request *requests)
+{
+    keep_handles(call, count, requests);
+    call->pending.polls = false;
+
+    struct transfer partner = common_partner(call->pending.count, requests, true);
+    call_begin_on(call, &partner);
+}
+
+void test_begin(struct call *call, int count, const MPI_Request *requests)
+{
+    keep_handles(call, count, requests);
+    call->pending.polls = true;
+    poll_begin(call);
+}
+
+MPI_Status *completion_statuses(struct call *call, MPI_Status *statuses)
+{
+    if (statuses != MPI_STATUSES_IGNORE || !call->pending.count)
+        return statuses;
+    call->pending.statuses =
+        room_for(call->pending.count, sizeof *statuses, call->pending.few_statuses);
+    if (call->pending.statuses)
+        return call->pending.statuses;
+    call->pending.count = 0;
+    return statuses;
+}
+
+static bool is_in_status(int error)
+{
+    int class = MPI_SUCCESS;
+
+    if (error != MPI_SUCCESS)
+        PMPI_Error_class(error, &class);
+    return class == MPI_ERR_IN_STATUS;
+}
+
+bool completion_has_results(int error)
+{
+    return is_in_status(error) || message_arrived(error);
+}
+
+static void record_completion(const struct call *call, const struct request *request,
+                              const MPI_Status *status)
+{
+    const struct transfer *transfer = &request->transfer;
+    int cancelled = 0;
+
+    if (!request->active)
+        return;
+    if (transfer->role == ROLE_DUPLICATE)
+        communicator_derived(request->duplicate, request->origin);
+    if (transfer->peer == NO_PEER)
+        return;
+    if (transfer->role != ROLE_EXCHANGE)
+        PMPI_Test_cancelled(status, &cancelled);
+    if (cancelled)
+        CR_MARK_WITH("cancelled", CR_FIELDS_PEER " send:uint", transfer->peer, transfer->tag,
+                     transfer->channel, transfer->role == ROLE_SEND);
+    else if (transfer->role != ROLE_SEND)
+        record_receive(call, transfer, status);
+}
+
+static int compare_posting(const void *left, const void *right)
+{
+    uint64_t a = ((const struct finished *)left)->request.posted;
+    uint64_t b = ((const struct finished *)right)->request.posted;
+
+    return (a > b) - (a < b);
+}
+
+/* The handle that the outcome's i-th request had before the call, or NULL if it had none. */
+static MPI_Request *handle_at(struct call *call, struct outcome outcome, int i)
+{
+    int index = outcome.indices ? outcome.indices[i] : i;
+    bool known = index >= 0 && index < call->pending.count;
+
+    return known && call->pending.handles[index] != MPI_REQUEST_NULL ? &call->pending.handles[index]
+                                                                     : NULL;
+}
+
+/* In the order of posting, which is the order in which MPI matches receives with sends. */
+static void record_outcome(struct call *call, int error, struct outcome outcome,
+                           const MPI_Status *statuses)
+{
+    struct finished few[CALL_FEW_REQUESTS];
+    struct finished *finished = room_for(outcome.count, sizeof *finished, few);
+    bool in_status = is_in_status(error);
+    size_t count = 0;
+
+    if (!finished)
+        return;
+    for (int i = 0; i < outcome.count; i++) {
+        MPI_Request *handle = handle_at(call, outcome, i);
+
+        if (!handle || (in_status && !message_arrived(statuses[i].MPI_ERROR)))
+            continue;
+        finished[count].status = &statuses[i];
+        count += requests_find(REQUEST_KEY(*handle), call->pending.moment, REQUEST_COMPLETE,
+                               &finished[count].request);
+        *handle = MPI_REQUEST_NULL;
+    }
+    if (count > 1)
+        qsort(finished, count, sizeof *finished, compare_posting);
+    for (size_t i = 0; i < count; i++) {
+        record_completion(call, &finished[i].request, finished[i].status);
+        request_release(&finished[i].request);
+    }
+    give_back(finished, few);
+}
+
+static void forget_request(MPI_Request handle, uint64_t moment)
+{
+    struct request request;
+
+    if (requests_find(REQUEST_KEY(handle), moment, REQUEST_REMOVE, &request))
+        request_release(&request);
+}
+
+static void forget_failed_requests(const struct call *call)
+{
+    for (int i = 0; i < call->pending.count; i++)
+        if (call->pending.requests[i] == MPI_REQUEST_NULL)
+            forget_request(call->pending.handles[i], call->pending.moment);
+}
+
+void completion_end(struct call *call, int error, struct outcome outcome,
+                    const MPI_Status *statuses)
+{
+    bool found = false;
+
+    /* Testing null requests succeeds, but is as empty as a poll can be. */
+    for (int i = 0; i < outcome.count && !found; i++)
+        found = handle_at(call, outcome, i) != NULL;
+    if (call->pending.polls)
+        poll_end(call, found || error);
+    if (found)
+        record_outcome(call, error, outcome, statuses);
+    if (error)
+        forget_failed_requests(call);
+    give_back(call->pending.handles, call->pending.few_handles);
+    give_back(call->pending.statuses, call->pending.few_statuses);
+}
+
+void completion_seen(struct call *call, MPI_Request handle, const MPI_Status *status)
+{
+    struct request request;
+
+    if (requests_find(REQUEST_KEY(handle), requests_moment(), REQUEST_DEACTIVATE, &request)) {
+        record_completion(call, &request, status);
+        request_release(&request);
+    }
+}
+
+void start_begin(struct call *call, int count, const MPI_Request *requests)
+{
+    struct transfer partner = common_partner(requests ? count : 0, requests, false);
+    struct request request;
+
+    call_begin_on(call, &partner);
+    for (int i = 0; requests && i < count; i++) {
+        if (!requests_find(REQUEST_KEY(requests[i]), requests_moment(), REQUEST_ACTIVATE, &request))
+            continue;
+        if (request.transfer.role == ROLE_SEND)
+            record_send(call, &request.transfer);
+        request_release(&request);
+    }
+}
+
+void free_begin(struct call *call, const MPI_Request *handle)
+{
+    call_begin(call);
+    if (handle)
+        forget_request(*handle, requests_moment());
+}
+
+void duplicate_posted(struct call *call, int error, const MPI_Comm *made, const MPI_Request *handle)
+{
+    if (error)
+        return;
+
+    struct request request = {
+        .transfer = {.role = ROLE_DUPLICATE, .peer = NO_PEER},
+        .active = true,
+        .duplicate = *made,
+        .origin = call->origin,
+    };
+    requests_add(REQUEST_KEY(*handle), &request);
+}

@@ -1,0 +1,68 @@
+/* What each request, or message matched by a probe, stands for until it completes. */
+#ifndef MPI_ADAPTER_REQUESTS_H
+#define MPI_ADAPTER_REQUESTS_H
+
+#include "communicators.h"
+
+#define ANY_TAG (-1)
+
+enum role {
+    ROLE_OPAQUE, /* Its completion records nothing. */
+    ROLE_SEND,
+    ROLE_RECEIVE,
+    ROLE_EXCHANGE,  /* A receive whose status cannot be trusted. */
+    ROLE_DUPLICATE, /* Makes a communicator. */
+};
+
+struct transfer {
+    enum role role;
+    int peer; /* A world rank, ANY_PEER or NO_PEER. */
+    int tag;
+    uint64_t channel;
+    uint64_t bytes;
+    struct communicator *communicator; /* Only with ANY_PEER, to translate the sender. */
+};
+
+struct request {
+    struct transfer transfer; /* It holds its communicator. */
+    bool persistent;
+    bool active;
+    uint64_t posted; /* The moment at which it last became active. */
+    MPI_Comm duplicate;
+    uint64_t origin; /* Of the duplicate. */
+};
+
+/* Handles are pointers in Open MPI, and in MPICH numbers that requests and messages share. */
+#define REQUEST_KEY(handle) ((uint64_t)(uintptr_t)(handle) << 1)
+#define MESSAGE_KEY(handle) (REQUEST_KEY(handle) | 1)
+
+void requests_start(bool threaded);
+void requests_add(uint64_t key, const struct request *request);
+
+/*
+ * Once MPI has completed a request, another thread may be given its handle before the first has
+ * looked it up. So a lookup names a moment before the completion, and sees nothing newer.
+ */
+uint64_t requests_moment(void);
+
+enum request_action {
+    REQUEST_PEEK,
+    REQUEST_ACTIVATE,
+    REQUEST_DEACTIVATE,
+    REQUEST_COMPLETE, /* Deactivates a persistent request, and removes any other. */
+    REQUEST_REMOVE,
+};
+
+/* Copies the request as it was before the action. Give the copy to request_release(). */
+bool requests_find(uint64_t key, uint64_t moment, enum request_action action,
+                   struct request *request);
+
+static inline void request_release(const struct request *request)
+{
+    communicator_release(request->transfer.communicator);
+}
+
+/* Notes a request that is no transfer, so that it is not taken for its handle's last owner. */
+void request_opaque(int error, const MPI_Request *handle);
+
+#endif
