@@ -11,13 +11,82 @@
 /* A link, because making one is atomic, with its content, on any shared file system. */
 #define MARK ".job"
 
+/* Wrapper scripts may stand between a launcher and us. */
+#define MAX_ANCESTORS 64
+
+static const char *variable(const char *name)
+{
+    return getenv(name) ?: "";
+}
+
+/* Ends with a zero, besides any that it holds. NULL if it cannot be read. */
+static char *process_file(pid_t pid, const char *name, size_t *size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    char *text;
+
+    return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
+}
+
+static pid_t parent_of(pid_t pid)
+{
+    static const char label[] = "\nPPid:";
+    char *status = process_file(pid, "status", NULL);
+    const char *line = status ? strstr(status, label) : NULL;
+    pid_t parent = line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
+
+    g_free(status);
+    return parent;
+}
+
+/* Hydra puts no name of the job in the environment. But its proxy on every host has mpiexec's
+ * address on its command line. */
+static char *hydra_identity(void)
+{
+    pid_t pid = getppid();
+
+    for (int level = 0; level < MAX_ANCESTORS && pid > 0; level++, pid = parent_of(pid)) {
+        size_t size = 0;
+        g_autofree char *words = process_file(pid, "cmdline", &size);
+
+        for (size_t at = 0; at < size; at += strlen(words + at) + 1) {
+            size_t next = at + strlen(words + at) + 1;
+
+            if (strcmp(words + at, "--control-port") == 0 && next < size)
+                return g_strconcat("hydra ", words + next, NULL);
+        }
+    }
+    return NULL;
+}
+
+/* A step with one task may be an interactive shell, in which each run is a job of its own. */
+static bool is_parallel_step(void)
+{
+    return *variable("SLURM_STEP_ID") && strtol(variable("SLURM_STEP_NUM_TASKS"), NULL, 10) > 1;
+}
+
+/* Inner launchers come first: under sbatch, mpirun's ranks inherit steps that differ by host. */
 char *job_identity(void)
 {
-    if (getenv("PMIX_NAMESPACE"))
-        return g_strdup_printf("pmix %s %s", getenv("PMIX_NAMESPACE"),
-                               getenv("OMPI_MCA_orte_precondition_transports") ?: "");
-    if (getenv("SLURM_JOB_ID") && getenv("SLURM_STEP_ID"))
-        return g_strdup_printf("slurm %s.%s", getenv("SLURM_JOB_ID"), getenv("SLURM_STEP_ID"));
+    /* With CORERING_DIRECTORY, it comes from an enclosing run and not from the user. */
+    if (*variable("CORERING_JOB") && !getenv("CORERING_DIRECTORY"))
+        return g_strdup(variable("CORERING_JOB"));
+
+    char *hydra = getenv("MPI_LOCALNRANKS") ? hydra_identity() : NULL;
+    if (hydra)
+        return hydra;
+    /* Open MPI 4 has only 16 bits for the namespace, but a random key besides. */
+    if (getenv("OMPI_COMM_WORLD_RANK"))
+        return g_strdup_printf("pmix %s %s", variable("PMIX_NAMESPACE"),
+                               variable("OMPI_MCA_orte_precondition_transports"));
+    /* A proxy out of sight, as from a container. Better to join two jobs than to refuse a rank. */
+    if (getenv("MPI_LOCALNRANKS") && strtol(variable("PMI_SIZE"), NULL, 10) > 1)
+        return g_strdup_printf("hydra %s %s", variable("SLURM_JOB_ID"), variable("PMI_SIZE"));
+    if (is_parallel_step())
+        return g_strdup_printf("slurm %s.%s %s", variable("SLURM_JOB_ID"),
+                               variable("SLURM_STEP_ID"), variable("SLURM_RESTART_COUNT"));
+    if (*variable("PMIX_NAMESPACE") && !*variable("SLURM_STEP_ID"))
+        return g_strdup_printf("pmix %s", variable("PMIX_NAMESPACE"));
     return g_uuid_string_random();
 }
 
