@@ -15,6 +15,7 @@ struct alignment {
 
 struct stream_clock {
     int64_t origin_ns; /* 0 if the stream has no chunk yet. */
+    int64_t end_ns;    /* On its own clock. */
     struct clock_point first, last;
     struct alignment alignment; /* The result. */
 };
