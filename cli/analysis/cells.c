@@ -27,7 +27,8 @@ struct cell *cells_add(struct cells *cells, uint64_t key)
 
 const struct cell *cells_next(const struct cells *cells, const struct cell *cell)
 {
-    for (size_t at = cell ? (size_t)(cell - cells->slots) + 1 : 0; at < cells->capacity; at++) {
+    for (size_t at = cell ? (size_t)(cell - cells->slots) + 1 : 0;
+         cells->slots && at < cells->capacity; at++) {
         if (cells->slots[at].key)
             return &cells->slots[at];
     }

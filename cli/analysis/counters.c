@@ -206,11 +206,14 @@ static int compare_series(const void *left, const void *right)
 
 static void write_series(const struct counters *counters, struct report *report)
 {
+    static const char *const of_process[] = {"memory_in_use", "max_resident_bytes", NULL};
     g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(counters->series), compare_series);
     json_t *list = report_list(report, "counters");
 
     for (GList *link = all; link; link = link->next) {
         const struct series *series = link->data;
+        bool adds_up =
+            !g_str_equal(series->kind, "gauge") && !g_strv_contains(of_process, series->name);
         json_t *row = report_row(list);
 
         json_object_set_new(row, "name", text_to_json(series->name));
@@ -220,7 +223,7 @@ static void write_series(const struct counters *counters, struct report *report)
         put_real(row, "mean", series->sum / (double)series->samples);
         put_real(row, "max", series->max);
         put_real(row, "last", series->last);
-        put_real(row, "total", g_str_equal(series->kind, "gauge") ? NAN : series->total);
+        put_real(row, "total", adds_up ? series->total : NAN);
     }
 }
 

@@ -3,17 +3,6 @@
 
 #define EDGE (TRACE_CLIPPED | TRACE_WINDOW)
 
-static const struct trace_kind plain_kinds[TRACE_TYPE_COUNT] = {
-    [TRACE_BEGIN] = {.name = "begin", .type = TRACE_BEGIN},
-    [TRACE_END] = {.name = "end", .type = TRACE_END},
-    [TRACE_STATE] = {.name = "state", .type = TRACE_STATE},
-    [TRACE_PHASE] = {.name = "phase", .type = TRACE_PHASE},
-    [TRACE_TRACK_RESUME] =
-        {"track_resume", 0, TRACE_TRACK_RESUME, 1, {{"track", TRACE_UINT, 0, NULL}}},
-    [TRACE_TRACK_SUSPEND] =
-        {"track_suspend", 0, TRACE_TRACK_SUSPEND, 1, {{"track", TRACE_UINT, 0, NULL}}},
-};
-
 static struct trace_event made_up(struct replay *replay, const struct thread *thread,
                                   enum trace_type type, const struct trace_name *name)
 {
@@ -21,7 +10,7 @@ static struct trace_event made_up(struct replay *replay, const struct thread *th
         .time_ns = replay->now_ns,
         .begin_ns = replay->now_ns,
         .thread = thread->public.thread,
-        .kind = &plain_kinds[type],
+        .kind = trace_plain_kind(replay->reader, type),
         .name = name,
         .track = thread->public.stack[thread->public.depth].track,
         .type = type,
@@ -114,10 +103,10 @@ void edges_stop(struct replay *replay, struct thread *thread)
         edges_make_up_end(replay, thread, span, 0);
         span->ending = false;
     }
+    thread->public.depth = depth;
     /* Its tasks may go on elsewhere after it has exited. */
     while (!thread->public.exited && thread->shown_tracks.head)
         tracks_hide(replay, thread->shown_tracks.head->data);
-    thread->public.depth = depth;
     thread->public.selected = false;
     thread->audience = &replay->of_unselected;
     if (is_collector(thread))

@@ -29,7 +29,7 @@ static double *centre_at(const struct kmeans *result, const struct kmeans_points
 static void choose_centres(struct kmeans *result, const struct kmeans_points *points,
                            guint clusters, GRand *random)
 {
-    g_autofree double *distances = g_new0(double, points->count);
+    double *distances = g_new0(double, points->count);
     guint chosen = (guint)g_rand_int_range(random, 0, (gint32)points->count);
     double sum = 1;
 
@@ -49,6 +49,7 @@ static void choose_centres(struct kmeans *result, const struct kmeans_points *po
         for (chosen = 0; chosen + 1 < points->count && draw >= distances[chosen]; chosen++)
             draw -= distances[chosen];
     }
+    g_free(distances);
 }
 
 /* Returns the sum of squared distances. */
@@ -84,9 +85,8 @@ static int compare_sizes(const void *left, const void *right, void *sizes)
  */
 static void recentre(struct kmeans *result, const struct kmeans_points *points)
 {
-    g_autofree guint *sizes = g_new0(guint, result->count);
-    g_autofree guint *order = g_new0(guint, result->count);
-    g_autofree guint *numbers = g_new0(guint, result->count);
+    guint sizes[KMEANS_MAX_CLUSTERS] = {0}, order[KMEANS_MAX_CLUSTERS],
+          numbers[KMEANS_MAX_CLUSTERS] = {0};
     guint before = result->count;
 
     for (guint i = 0; i < points->count; i++)
@@ -116,7 +116,7 @@ static double attempt(struct kmeans *result, const struct kmeans_points *points,
     double error = INFINITY;
 
     result->members = g_new0(guint, points->count);
-    result->sizes = g_new0(guint, clusters);
+
     result->centres = g_new0(double, (size_t)clusters * points->dimensions + 1);
     choose_centres(result, points, clusters, random);
     for (int round = 0; round < MAX_ROUNDS; round++) {
@@ -134,19 +134,18 @@ void kmeans_run(struct kmeans *result, const struct kmeans_points *points, guint
                 guint32 seed)
 {
     GRand *random = g_rand_new_with_seed(seed);
-    double least_error = attempt(result, points, clusters, random);
+    struct kmeans attempts[ATTEMPTS] = {0};
+    double errors[ATTEMPTS];
+    int best = 0;
 
-    for (int i = 1; i < ATTEMPTS; i++) {
-        struct kmeans other;
-        double error = attempt(&other, points, clusters, random);
-
-        if (error < least_error) {
-            kmeans_clear(result);
-            *result = other;
-            least_error = error;
-        } else {
-            kmeans_clear(&other);
-        }
+    for (int i = 0; i < ATTEMPTS; i++) {
+        errors[i] = attempt(&attempts[i], points, clusters, random);
+        best = errors[i] < errors[best] ? i : best;
+    }
+    *result = attempts[best];
+    for (int i = 0; i < ATTEMPTS; i++) {
+        if (i != best)
+            kmeans_clear(&attempts[i]);
     }
     g_rand_free(random);
 }
@@ -154,6 +153,6 @@ void kmeans_run(struct kmeans *result, const struct kmeans_points *points, guint
 void kmeans_clear(struct kmeans *result)
 {
     g_free(result->members);
-    g_free(result->sizes);
+
     g_free(result->centres);
 }

@@ -4,6 +4,8 @@
 
 #include <glib.h>
 
+#define KMEANS_MAX_CLUSTERS 100
+
 struct kmeans_points {
     const double *values; /* One point after another. */
     guint count;
@@ -13,7 +15,7 @@ struct kmeans_points {
 struct kmeans {
     guint count;    /* No cluster is empty, so there may be fewer than asked for. */
     guint *members; /* Each point's cluster. The largest is 0. */
-    guint *sizes;
+    guint sizes[KMEANS_MAX_CLUSTERS];
     double *centres;
 };
 

@@ -6,7 +6,7 @@
 #include "cli/analysis/kmeans.h"
 
 enum {
-    MAX_CLUSTERS = 100,
+    MAX_CLUSTERS = KMEANS_MAX_CLUSTERS,
     DEFAULT_CLUSTERS = 5,
     MAX_FEATURES = 64,
     FEWEST_TO_JUDGE = 4, /* Among fewer workers, none stands out. */
@@ -29,7 +29,7 @@ struct study {
     GArray *times;    /* By thread: struct cells of self time. The group is the phase, or 0. */
     GArray *features; /* struct cell: the keys that are compared */
     struct kmeans_points points;
-    struct kmeans clusters;
+    const struct kmeans *clusters;
 };
 
 static const char *parse_count(const char *text, guint64 least, guint64 most, uint32_t *count)
@@ -153,7 +153,7 @@ static double *measure_workers(const struct study *study)
 
 static bool is_small(const struct study *study, guint cluster)
 {
-    guint size = study->clusters.sizes[cluster];
+    guint size = study->clusters->sizes[cluster];
 
     return cluster > 0 && (size == 1 || size * SMALL_CLUSTER < study->points.count);
 }
@@ -171,10 +171,10 @@ static struct candidate judge(const struct study *study, guint worker)
     guint axes = study->points.dimensions;
     const double *point = study->points.values + (size_t)worker * axes, *nearest = NULL;
     struct candidate candidate = {.thread = worker_at(study, worker),
-                                  .cluster = study->clusters.members[worker]};
+                                  .cluster = study->clusters->members[worker]};
 
-    for (guint cluster = 0; cluster < study->clusters.count; cluster++) {
-        const double *centre = study->clusters.centres + (size_t)cluster * axes;
+    for (guint cluster = 0; cluster < study->clusters->count; cluster++) {
+        const double *centre = study->clusters->centres + (size_t)cluster * axes;
         double distance = sqrt(kmeans_squared_distance(point, centre, axes));
 
         if (cluster == candidate.cluster)
@@ -240,7 +240,7 @@ static void keep(const struct study *study, json_t *list, const struct candidate
     put_worker(report, row, "worker", candidate->thread);
     json_object_set_new(row, "role", json_string(typical ? "typical" : "outlier"));
     put_int(row, "cluster", candidate->cluster);
-    put_int(row, "cluster_size", study->clusters.sizes[candidate->cluster]);
+    put_int(row, "cluster_size", study->clusters->sizes[candidate->cluster]);
     put_int(row, "distance_ns", (int64_t)candidate->distance);
     put_name(row, "name", name);
     if (feature && cell_group(feature))
@@ -266,17 +266,20 @@ static void choose(struct study *study, json_t *outliers)
     guint clusters =
         options->clusters ? options->clusters : CLAMP(workers / 2, 1, DEFAULT_CLUSTERS);
 
+    struct kmeans found;
+
     choose_features(study);
 
     g_autofree double *values = measure_workers(study);
     study->points.values = values;
     study->points.dimensions = study->features->len;
-    kmeans_run(&study->clusters, &study->points,
-               MIN(clusters, options->keep ? options->keep : MAX_CLUSTERS), options->seed);
+    study->clusters = &found;
+    kmeans_run(&found, &study->points, MIN(clusters, options->keep ? options->keep : MAX_CLUSTERS),
+               options->seed);
 
     g_autoptr(GArray) candidates = rank_workers(study);
     guint more =
-        options->keep ? options->keep - study->clusters.count : CLAMP(workers / 10, 1, 100);
+        options->keep ? options->keep - study->clusters->count : CLAMP(workers / 10, 1, 100);
     for (guint i = 0; i < workers; i++) {
         const struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
 
@@ -284,9 +287,10 @@ static void choose(struct study *study, json_t *outliers)
             keep(study, json_object_get(outliers, "kept"), candidate);
         more -= !candidate->represents && more > 0;
     }
-    put_int(outliers, "clusters", study->clusters.count);
+    put_int(outliers, "clusters", study->clusters->count);
     put_int(outliers, "spans_compared", study->features->len);
-    kmeans_clear(&study->clusters);
+    kmeans_clear(&found);
+    study->clusters = NULL;
 }
 
 static void conclude(void *state, struct report *report)

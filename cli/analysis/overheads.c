@@ -47,9 +47,9 @@ static void explain(struct report *report, enum trace_activity activity, int64_t
     report_finding(report,
                    &(struct finding){replay_activity_name(activity), lost_ns, NULL, place->name,
                                      worker_with_most(report, activity)},
-                   "%s %s %s, most in \"%s\".",
-                   is_rest ? "Apart from that which has a known cause, workers" : "Workers",
-                   phrases[activity], units_duration(lost_ns).text, place->name->text);
+                   "Workers %s %s%s, most in \"%s\".", phrases[activity],
+                   units_duration(lost_ns).text, is_rest ? " with no known cause" : "",
+                   place->name->text);
 }
 
 static void conclude(void *state, struct report *report)

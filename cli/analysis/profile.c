@@ -94,11 +94,11 @@ static void write_breakdown(struct report *report)
 
     for (guint i = 0; i < threads->len; i++) {
         const struct replay_thread *thread = threads->pdata[i];
-        const struct replay_thread *next = i + 1 < threads->len ? threads->pdata[i + 1] : NULL;
+        const struct replay_thread *next = threads->pdata[MIN(i + 1, threads->len - 1)];
         int32_t rank = thread->thread->process->rank;
 
         add_cells(&sums, ELEMENT(report->profiles, struct cells, thread->thread->index));
-        if (by_rank && next && next->thread->process->rank == rank)
+        if (by_rank && next != thread && next->thread->process->rank == rank)
             continue;
         if ((rows += sums.used) > MAX_BREAKDOWN_ROWS) {
             report_note(report, "The breakdown stops at %d rows, before %s. Select fewer ranks.",

@@ -37,6 +37,7 @@ struct thread {
     enum trace_activity announced;
     bool silent; /* Paused in any way, or the collector's own. */
     bool paused;
+    bool stand_in;       /* So far it has only carried what the reader says of its process. */
     bool wanted;         /* By the selection's ranks and threads... */
     int32_t wanted_rank; /* ...when it had this rank. */
     GList link;

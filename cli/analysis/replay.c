@@ -95,8 +95,8 @@ void replay_announce(struct replay *replay, struct thread *thread)
 static void update_silence(struct replay *replay, struct thread *thread)
 {
     advance(thread, replay->now_ns);
-    thread->silent =
-        is_collector(thread) || thread->paused || process_of(thread)->paused || replay->paused;
+    thread->silent = is_collector(thread) || thread->stand_in || thread->paused ||
+                     process_of(thread)->paused || replay->paused;
     update_activity(replay, thread);
 }
 
@@ -116,8 +116,16 @@ static struct process *process_for(struct replay *replay, const struct trace_pro
     return process;
 }
 
-static struct thread *add_thread(struct replay *replay, const struct trace_thread *recorded)
+static bool is_about_process(const struct trace_event *event)
 {
+    return event->flags & (TRACE_CLIPPED | TRACE_TRUNCATED) &&
+           (event->flags & TRACE_PARKED || event->type == TRACE_PHASE);
+}
+
+static struct thread *add_thread(struct replay *replay, const struct trace_event *event)
+{
+    const struct trace_thread *recorded = event->thread;
+
     if (recorded->index >= replay->thread_capacity) {
         uint32_t capacity = 2 * recorded->index + 1;
 
@@ -137,6 +145,7 @@ static struct thread *add_thread(struct replay *replay, const struct trace_threa
     thread->capacity = FIRST_CAPACITY;
     thread->audience = &replay->of_unselected;
     thread->wanted_rank = INT32_MIN;
+    thread->stand_in = is_about_process(event);
     thread->link.data = thread->process_link.data = thread;
     g_queue_push_tail_link(&replay->living, &thread->link);
     g_queue_push_tail_link(&process->public.threads, &thread->process_link);
@@ -289,7 +298,11 @@ static inline void take(struct replay *replay, const struct trace_event *event)
             edges_check(replay, thread);
     }
     if (G_UNLIKELY(!thread))
-        thread = add_thread(replay, event->thread);
+        thread = add_thread(replay, event);
+    if (G_UNLIKELY(thread->stand_in) && !is_about_process(event)) {
+        thread->stand_in = false;
+        update_silence(replay, thread);
+    }
     replay->totals.events += thread->public.selected & trace_type_is_event(event->type) &
                              !(event->flags & (TRACE_CLIPPED | TRACE_TRUNCATED));
 

@@ -159,12 +159,10 @@ static void print_grid(const json_t *pairs)
         for (size_t at = 0; at < json_array_size(pairs); at++) {
             const json_t *pair = json_array_get(pairs, at);
             const char *to = label_in(pair, "to");
+            uint64_t bytes = (uint64_t)integer_of(row, to) + (uint64_t)integer_of(pair, "bytes");
 
             if (g_str_equal(label_in(pair, "from"), labels->pdata[i]))
-                json_object_set_new(
-                    row, to,
-                    json_integer((json_int_t)((uint64_t)integer_of(row, to) +
-                                              (uint64_t)integer_of(pair, "bytes"))));
+                json_object_set_new(row, to, json_integer((json_int_t)bytes));
         }
         json_array_append_new(rows, row);
     }
