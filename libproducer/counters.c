@@ -1,21 +1,158 @@
+/* When a thread reads its counters, and when it moves to another set. */
 #include "libproducer/counters.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#include "libproducer/counter_set.h"
+#include "libproducer/record.h"
+#include "libproducer/ring.h"
+#include "shm-layout/clock.h"
+
+enum request { AT_BEGIN, AT_END, READ, RESET, USE_SET };
+
+static __thread struct {
+    cr_kind kind; /* NULL while nothing counts. */
+    uint64_t started_ns;
+    uint32_t open_spans;
+    uint8_t set;
+    bool started;
+    bool was_reset; /* No reading has said so yet. */
+    bool busy;      /* A signal handler, or an adapter inside PAPI, must not come in again. */
+} mine __attribute__((tls_model("initial-exec")));
+
+void counter_set_warn(const char *what, const char *cause)
+{
+    char text[512];
+
+    snprintf(text, sizeof text, "%s: %s", what, cause);
+    process_warn((const char *[]){text, NULL});
+    cr_notice(text);
+}
+
+static unsigned configured_sets(void)
+{
+    uint32_t count = SHM_ONCE(session.header->settings.counter_set_count);
+
+    return count <= SHM_MAX_COUNTER_SETS ? count : 0;
+}
+
+static uint64_t now_ns(void)
+{
+    return shm_ticks_to_ns(&session, shm_ticks(&session));
+}
+
+static void start(unsigned set)
+{
+    mine.set = (uint8_t)set;
+    mine.kind = counter_set_start(set);
+    mine.started = mine.was_reset = true;
+    mine.started_ns = now_ns();
+    mine.open_spans = 0;
+}
+
+/* A span's two readings should come from one set, so open spans may put it off by one interval. */
+static bool rotate_if_due(unsigned set_count)
+{
+    uint64_t interval = SHM_ONCE(session.header->settings.counter_rotate_ns);
+
+    if (!interval || set_count < 2 || now_ns() - mine.started_ns < interval << !!mine.open_spans)
+        return false;
+    start((mine.set + 1) % set_count);
+    return true;
+}
+
+static bool is_paused(void)
+{
+    return self.paused || process_is_paused() || ring_core_is_left_out();
+}
+
+static void record_reading(cr_name name)
+{
+    cr_arg args[2 + SHM_COUNTERS_PER_SET];
+    long long values[SHM_COUNTERS_PER_SET];
+    unsigned count = mine.kind && cr_enabled(name) ? counter_set_read(values) : 0;
+
+    if (!count)
+        return;
+    args[0].u = mine.set;
+    args[1].u = mine.was_reset;
+    for (unsigned i = 0; i < count; i++)
+        args[2 + i].i = values[i];
+    cr_emit(mine.kind, name, args, 2 + count);
+    /* If this reading went unrecorded, the next one has to tell of the reset. */
+    mine.was_reset = mine.was_reset && (self.has_gap || is_paused());
+}
+
+static void serve(enum request request, cr_name name, unsigned set_count)
+{
+    if (!mine.started)
+        start(mine.set < set_count ? mine.set : 0);
+    else if (request == AT_BEGIN)
+        rotate_if_due(set_count);
+    if (request == RESET) {
+        counter_set_reset();
+        mine.was_reset = true;
+    }
+    record_reading(name);
+    if (request == AT_BEGIN)
+        mine.open_spans++;
+    else if (request == AT_END && mine.open_spans)
+        mine.open_spans--;
+    else if (request == READ && rotate_if_due(set_count))
+        record_reading(name);
+}
+
+static void handle(enum request request, cr_name name)
+{
+    unsigned set_count = configured_sets();
+    int saved_errno = errno, cancel_state;
+
+    if (!set_count || mine.busy || (request <= READ && is_paused()))
+        return;
+    mine.busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    /* PAPI calls read() and close(), where the thread could otherwise be cancelled. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    serve(request, name, set_count);
+    pthread_setcancelstate(cancel_state, NULL);
+    atomic_signal_fence(memory_order_seq_cst);
+    mine.busy = false;
+    errno = saved_errno;
+}
 
 void counters_read_at_span(cr_name name, int is_begin)
 {
-    (void)is_begin;
-    cr_read_counters(name);
+    handle(is_begin ? AT_BEGIN : AT_END, name);
 }
 
 void cr_read_counters(cr_name name)
 {
-    (void)name;
-}
-
-void cr_use_counter_set(unsigned set)
-{
-    (void)set;
+    if (cr_enabled(name))
+        handle(READ, name);
 }
 
 void cr_reset_counters(void)
 {
+    if (cr_attached() && configured_sets())
+        handle(RESET, CR_NAME("counters"));
+}
+
+void cr_use_counter_set(unsigned set)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    unsigned set_count = cr_attached() ? configured_sets() : 0;
+
+    if (set < set_count && (set != mine.set || !mine.started)) {
+        mine.set = (uint8_t)set;
+        mine.started = false;
+        handle(USE_SET, CR_NAME("counters"));
+    } else if (set_count && set >= set_count && !atomic_flag_test_and_set(&warned)) {
+        int saved_errno = errno;
+
+        counter_set_warn("cr_use_counter_set() is ignored",
+                         "counters.sets has no such set; the first is 0");
+        errno = saved_errno;
+    }
 }

@@ -1,0 +1,27 @@
+# Only PAPI's header is needed here: the library is loaded at run time.
+PAPI_CFLAGS := $(call package_cflags,papi)
+PAPI_SOURCES := $(addprefix libproducer/papi/,counter_set.c descriptors.c library.c)
+PAPI_PROBE := $(BUILD)/lib/corering/probe-counters
+PAPI_TEST_SOURCES := tests/system/programs/counted.c tests/bench/programs/counted_spans.c
+
+ifeq ($(call have_package,papi),yes)
+PRODUCER_SOURCES += $(PAPI_SOURCES)
+TIDY_FLAGS += $(PAPI_CFLAGS)
+$(BUILD)/obj/libproducer/papi/%.o $(call objects,$(PAPI_TEST_SOURCES)): OBJECT_FLAGS += $(PAPI_CFLAGS)
+$(BUILD)/tests/system/programs/counted: PROGRAM_LIBS += $(shell pkg-config --libs-only-L papi) -lsde
+
+all: $(PAPI_PROBE)
+$(PAPI_PROBE): $(call objects,libproducer/papi/probe.c libproducer/papi/library.c)
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@
+
+.PHONY: install-papi
+install: install-papi
+install-papi: $(PAPI_PROBE)
+	install -D -t '$(DESTINATION)/lib/corering' $<
+else
+$(info Building without PAPI counters: pkg-config does not find papi.)
+PRODUCER_SOURCES += libproducer/papi/absent.c
+TEST_PROGRAMS := $(filter-out %/programs/counted,$(TEST_PROGRAMS))
+TIDY_SKIP += $(PAPI_SOURCES) $(PAPI_TEST_SOURCES) libproducer/papi/probe.c
+endif
