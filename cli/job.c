@@ -1,15 +1,17 @@
 #include "cli/job.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/command.h"
 #include "libtrace/reader.h"
 
-/* A link, because making one is atomic, with its content, on any shared file system. */
 #define MARK ".job"
+#define MARK_PATIENCE_US (5 * G_USEC_PER_SEC)
 
 /* Wrapper scripts may stand between a launcher and us. */
 #define MAX_ANCESTORS 64
@@ -99,6 +101,36 @@ static bool holds_trace(const char *directory)
     return reader != NULL;
 }
 
+/* NULL if there is no mark. It is empty for a moment, while the first rank writes it. */
+static char *read_mark(const char *mark)
+{
+    gint64 deadline = g_get_monotonic_time() + MARK_PATIENCE_US;
+    char *digest;
+
+    while (g_file_get_contents(mark, &digest, NULL, NULL)) {
+        if (*digest || g_get_monotonic_time() > deadline)
+            return digest;
+        g_free(digest);
+        g_usleep(1000);
+    }
+    return NULL;
+}
+
+/* Returns 0 or an errno, which is EEXIST for all but one of those who try. */
+static int write_mark(const char *mark, const char *digest)
+{
+    int fd = open(mark, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+    if (fd < 0)
+        return errno;
+    int error = dprintf(fd, "%s", digest) < 0 ? errno : 0;
+    if (close(fd) != 0 && !error)
+        error = errno;
+    if (error)
+        unlink(mark);
+    return error;
+}
+
 bool job_claim_folder(const char *directory, const char *job, bool *is_first)
 {
     g_autofree char *mark = g_build_filename(directory, MARK, NULL);
@@ -109,16 +141,18 @@ bool job_claim_folder(const char *directory, const char *job, bool *is_first)
         command_warn("cannot create %s: %s", directory, strerror(errno));
         return false;
     }
-    g_autofree char *owner = g_file_read_link(mark, NULL);
+    g_autofree char *owner = read_mark(mark);
     if (!owner && !holds_trace(directory)) {
-        *is_first = symlink(digest, mark) == 0;
-        if (!*is_first && errno != EEXIST) {
-            command_warn("cannot write in %s: %s", directory, strerror(errno));
+        int error = write_mark(mark, digest);
+
+        *is_first = !error;
+        if (error && error != EEXIST) {
+            command_warn("cannot write in %s: %s", directory, strerror(error));
             return false;
         }
     }
     if (!owner)
-        owner = g_file_read_link(mark, NULL);
+        owner = read_mark(mark);
     if (owner && strcmp(owner, digest) == 0)
         return true;
     command_warn("%s holds another job's trace: choose a new folder with -o, or remove it",

@@ -56,13 +56,11 @@ static enum posting_state act_on_service(enum action action, const char *name)
 
 static int ask_folder(enum action action, int folder, const char *name)
 {
-    char target[8];
-
-    if (action == ADD)
-        return symlinkat(".", folder, name);
     if (action == REMOVE)
         return unlinkat(folder, name, 0);
-    return readlinkat(folder, name, target, sizeof target) < 0 ? -1 : 0;
+
+    int fd = openat(folder, name, O_CLOEXEC | (action == ADD ? O_CREAT | O_EXCL : 0), 0666);
+    return fd < 0 ? -1 : close(fd);
 }
 
 static enum posting_state act_on_folder(enum action action, const char *name)
