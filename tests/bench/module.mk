@@ -14,3 +14,8 @@ bench-programs: all $(BENCH_PROGRAMS)
 bench: bench-programs
 	$(MAKE) -s install PREFIX=$(BENCH_PREFIX) DESTDIR=
 	CORERING_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/bench/run.py $(ONLY)
+
+bench-programs: $(BUILD)/tests/bench/peers/lttng_loop
+$(BUILD)/tests/bench/peers/lttng_loop: $(BUILD)/obj/tests/bench/peers/lttng_loop.o
+	@mkdir -p $(@D)
+	$(LINK) $^ $(call package_libs,lttng-ust) -pthread -o $@
