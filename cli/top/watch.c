@@ -2,9 +2,11 @@
 
 #include <math.h>
 
+#include "cli/newest.h"
+
 enum {
-    MOST_EVENTS = 3 << 20, /* In one go: about a tenth of a second. */
-    STEP_EVENTS = 1 << 16,
+    MOST_EVENTS = 2 << 20, /* In one go: a fraction of a second. */
+    REACH_DIVISOR = 4,
     SHORTEST_REACH_NS = 100 * 1000,
 };
 
@@ -217,11 +219,9 @@ static bool reopen(struct watch *watch, int64_t reach_ns, int64_t *end_ns,
 /* Returns whether it came as far as goal_ns, or to the end of what is written. */
 static bool read_on(struct watch *watch, int64_t goal_ns)
 {
-    enum replay_status status = REPLAY_MORE;
+    enum replay_status status = replay_step(watch->replay, MOST_EVENTS);
     struct trace_summary summary;
 
-    for (int steps = MOST_EVENTS / STEP_EVENTS; steps > 0 && status == REPLAY_MORE; steps--)
-        status = replay_step(watch->replay, STEP_EVENTS);
     trace_summarize(replay_reader(watch->replay), &summary);
     watch->now_ns = MIN(summary.position_ns, summary.end_ns);
     watch->finished = status == REPLAY_DONE;
@@ -236,16 +236,34 @@ static bool read_on(struct watch *watch, int64_t goal_ns)
     return status != REPLAY_MORE || watch->now_ns >= goal_ns;
 }
 
+/* By the collectors' running totals, which costs a seek rather than the reading. */
+static bool is_too_far_back(struct watch *watch, uint64_t all_events)
+{
+    replay_step(watch->replay, 1);
+    return all_events > newest_totals(replay_reader(watch->replay)).events + MOST_EVENTS;
+}
+
 /* Starts as far back as it can read in one go, and at most reach_ns. */
 static bool join(struct watch *watch, int64_t reach_ns, char error[TRACE_ERROR_SIZE])
 {
+    struct trace_reader *newest = newest_open(watch->directory, error);
     int64_t end_ns;
 
+    if (!newest)
+        return false;
+
+    uint64_t all_events = newest_totals(newest).events;
+    trace_close(newest);
     while (reopen(watch, reach_ns, &end_ns, error)) {
-        if (read_on(watch, end_ns) || reach_ns <= SHORTEST_REACH_NS)
-            return true;
-        reach_ns =
-            MAX(MIN(reach_ns / 4, (watch->now_ns - watch->joined_ns) / 2), SHORTEST_REACH_NS);
+        bool last_try = reach_ns <= SHORTEST_REACH_NS;
+
+        reach_ns = end_ns - watch->joined_ns;
+        if (last_try || !is_too_far_back(watch, all_events)) {
+            if (read_on(watch, end_ns) || last_try)
+                return true;
+            reach_ns = end_ns - watch->now_ns;
+        }
+        reach_ns = MAX(reach_ns / REACH_DIVISOR, SHORTEST_REACH_NS);
     }
     return false;
 }

@@ -215,6 +215,7 @@ static uint32_t put_lane(struct legend *legend, struct lane lane)
 
     uint32_t id = find(&legend->lanes, key);
     if (id != LEGEND_NONE || lane.row >= legend->rows.entries->len ||
+        !has_room(legend, legend->lanes.entries->len, LEGEND_MAX_LANES) ||
         (lane.kind == LANE_SPAN && !has_room(legend, lane.detail, LEGEND_MAX_DEPTH)) ||
         (lane.kind == LANE_PLOT && !has_room(legend, legend->plots, LEGEND_MAX_PLOTS)))
         return id;

@@ -13,7 +13,8 @@
 #include "libtrace/event.h"
 
 #define LEGEND_MAX_NAMES 65536 /* Those that do not fit share name 0. */
-#define LEGEND_MAX_ROWS 32768
+#define LEGEND_MAX_ROWS 16384
+#define LEGEND_MAX_LANES 32768 /* Each takes some kilobytes in a raster. */
 #define LEGEND_MAX_DEPTH 32
 #define LEGEND_MAX_PLOTS 4096
 #define LEGEND_MAX_TRACK_ROWS 64 /* For each process. */

@@ -335,7 +335,7 @@ def test_requests_past_the_limits_are_refused(long_run):
         "report?from=0": "to must be",
     }.items():
         assert message in viewer.get(f"/api/{query}", status=400)
-    viewer.ask("timeline", {"from": 0}, to=2 ** 60, width=16, rows="0,32767")
+    viewer.ask("timeline", {"from": 0}, to=2 ** 60, width=16, rows="0,16383")
     assert viewer.ask("detail", {"from": 2 ** 59}, to=2 ** 60, lane=99999, name=9) == {}
     viewer.get("/" + "x" * 17000, status=414)
     assert viewer.request(f"/?token={viewer.token}", "POST", "x").status == 405
