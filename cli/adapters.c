@@ -31,8 +31,7 @@ static const struct adapter adapters[] = {
     {"mpi",
      {"MPI_*"},
      NULL,
-     "the program made no MPI call, has MPI linked statically, or uses another MPI library than "
-     "the one corering was built with"},
+     "the program made no MPI call, has MPI linked statically, or calls it through dlsym"},
     {"pthread", {"pthread_*", "sem_*"}, NULL, "the program started no thread and waited for none"},
     {"io",
      {"*write*", "*read*", "*sync*", "send*", "recv*", "copy_file_range"},
@@ -42,7 +41,7 @@ static const struct adapter adapters[] = {
     {"malloc",
      {"memory_in_use", "*alloc*"},
      NULL,
-     "the program allocated nothing, or has an allocator of its own built in"},
+     "the program allocated nothing, has an allocator of its own built in, or uses a sanitizer's"},
 };
 
 static bool is_chosen(unsigned chosen, size_t index)
@@ -124,8 +123,9 @@ int adapters_prepare(unsigned chosen, char ***environment)
         prepend(environment, "LD_LIBRARY_PATH", folder);
     /* Ours come first, and pass each call on to whatever the user preloads. */
     prepend(environment, "LD_PRELOAD", preload->str);
-    /* Otherwise a program built with AddressSanitizer refuses to start behind any preload. */
-    prepend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    /* Otherwise a program built with AddressSanitizer refuses to start behind any preload, and its
+     * leak check can crash on the thread-local variables of the elfutils that we load. */
+    prepend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0:intercept_tls_get_addr=0");
     *environment = g_environ_setenv(*environment, "CORERING_TRACE", names->str, TRUE);
     return EXIT_DONE;
 }

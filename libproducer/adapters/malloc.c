@@ -14,34 +14,38 @@ static size_t no_size(void *block)
     return 0;
 }
 
-/* A sanitizer aborts when asked about a block from before it started. */
-static bool is_sanitizer(const char *path)
-{
-    return strstr(path, "san.so") || strstr(path, "libclang_rt.");
-}
+static size_t (*_Atomic measure_block)(void *);
+static _Atomic bool stands_aside;
 
-/* Blocks are measured by the allocator that made them, or not at all. */
-static void *find_measure(void)
+static void meet_allocator(void)
 {
     struct adapter_next allocate = {"malloc", NULL}, measure = {"malloc_usable_size", NULL};
     Dl_info allocator, measurer;
 
-    if (dladdr(adapter_next(&allocate), &allocator) && dladdr(adapter_next(&measure), &measurer) &&
-        allocator.dli_fbase == measurer.dli_fbase && !is_sanitizer(allocator.dli_fname))
-        return adapter_next(&measure);
-    return (void *)no_size;
+    /* All at once: later, dlsym() might itself be what is calling free(). */
+    adapter_look_up_all();
+
+    bool found =
+        dladdr(adapter_next(&allocate), &allocator) && dladdr(adapter_next(&measure), &measurer);
+
+    /* A sanitizer goes by who calls it. Behind us, it would take the loader's blocks for leaks. */
+    stands_aside = found && (strstr(allocator.dli_fname, "san.so") ||
+                             strstr(allocator.dli_fname, "libclang_rt."));
+    /* Blocks are measured by the allocator that made them, or not at all. */
+    measure_block = found && allocator.dli_fbase == measurer.dli_fbase ? adapter_next(&measure)
+                                                                       : (void *)no_size;
 }
 
-static size_t (*_Atomic measure_block)(void *);
-
-/* The first call looks everything up. Later, dlsym() might itself be what is calling free(). */
-static void enter(void)
+/* False if the call is only to be passed on. Otherwise account() must follow. */
+static bool enter(void)
 {
+    if (inside)
+        return false;
     inside = true;
-    if (!measure_block) {
-        adapter_look_up_all();
-        measure_block = find_measure();
-    }
+    if (!measure_block)
+        meet_allocator();
+    inside = !stands_aside;
+    return inside;
 }
 
 static int64_t size_of(void *block)
@@ -58,7 +62,6 @@ static bool is_recording(void)
 
 static cr_name begin_allocation(cr_name name, size_t bytes)
 {
-    enter();
     EMIT(BEGIN, name, "bytes:uint", {.u = bytes});
     return name;
 }
@@ -84,7 +87,7 @@ static void *end_allocation(cr_name name, void *block, int64_t released)
 #define ALLOCATOR(symbol, parameters, arguments, bytes)                                            \
     WRAPPER(void *, symbol, parameters)                                                            \
     {                                                                                              \
-        if (inside)                                                                                \
+        if (!enter())                                                                              \
             return next_##symbol.function ? NEXT(symbol)(LIST arguments) : NULL;                   \
                                                                                                    \
         cr_name name = begin_allocation(CALL_NAME(symbol), bytes);                                 \
@@ -103,7 +106,7 @@ ALLOCATOR(pvalloc, (size_t size), (size), size)
 
 WRAPPER(int, posix_memalign, (void **block, size_t alignment, size_t size))
 {
-    if (inside)
+    if (!enter())
         return NEXT(posix_memalign)(block, alignment, size);
 
     cr_name name = begin_allocation(CALL_NAME(posix_memalign), size);
@@ -115,12 +118,11 @@ WRAPPER(int, posix_memalign, (void **block, size_t alignment, size_t size))
 
 WRAPPER(void *, realloc, (void *old, size_t size))
 {
-    if (inside)
+    if (!enter())
         return NEXT(realloc)(old, size);
 
     cr_name name = CALL_NAME(realloc);
 
-    enter();
     EMIT(BEGIN, name, "bytes:uint old:address", {.u = size}, {.u = (uintptr_t)old});
 
     int64_t old_size = size_of(old);
@@ -133,13 +135,10 @@ WRAPPER(void, free, (void *block))
 {
     if (!block)
         return;
-    if (inside)
+    if (!enter())
         return NEXT(free)(block);
 
     cr_name name = CALL_NAME(free);
-
-    enter();
-
     int64_t size = size_of(block);
 
     EMIT(BEGIN, name, "address:address", {.u = (uintptr_t)block});

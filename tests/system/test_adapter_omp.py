@@ -52,13 +52,24 @@ def test_every_kind_of_worksharing(openmp, tmp_path):
     assert len(traced.find("begin", "omp ordered wait")) == 5
 
 
+def edges(traced):
+    """Tasks are numbered in order of creation."""
+    number = {task["track"]: i for i, task in enumerate(traced.find("track_create"))}
+    return sorted((number[edge["before"]], number[edge["after"]]) for edge in traced.find("depend"))
+
+
+def test_many_readers_between_two_writers(openmp, tmp_path):
+    traced = trace(tmp_path, "omp", openmp, "fan")
+    assert traced.stdout == "3\n"
+    assert edges(traced) == sorted(edge for i in range(1, 101)
+                                   for edge in [(0, i), (i, 101), (101, 101 + i), (i, 101 + i)])
+
+
 def test_tasks_and_their_dependences(openmp, tmp_path):
     traced = trace(tmp_path, "omp", openmp, "graph")
     tasks = traced.find("track_create")
-    number = {task["track"]: i for i, task in enumerate(tasks)}
-    edges = [(number[edge["before"]], number[edge["after"]]) for edge in traced.find("depend")]
     assert traced.stdout == "7\n"
-    assert sorted(edges) == [(0, 1), (0, 2), (1, 3), (2, 3), (3, 4)]
+    assert edges(traced) == [(0, 1), (0, 2), (1, 3), (2, 3), (3, 4)]
     assert f"openmp.c:{line_of('openmp.c', 'task')}" in tasks[0]["name"]
     assert len(traced.find("track_run")) == len(traced.find("track_finish")) == 5
 

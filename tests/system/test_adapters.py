@@ -151,9 +151,9 @@ def test_adapters_without_a_collector_change_nothing(threads):
 
 
 def test_program_built_with_address_sanitizer(tmp_path):
-    program = build(tmp_path / "asan", "transfers.c", "-fsanitize=address")
-    traced = trace(tmp_path, ALL_BUT_MPI, program, tmp_path / "file")
-    assert traced.count("begin")["fsync"] == 1
+    program = build(tmp_path / "asan", "threads.c", "-fsanitize=address", INSTRUMENT)
+    traced = trace(tmp_path, ALL_BUT_MPI, program, "names", env={"ASAN_OPTIONS": "detect_leaks=1"})
+    assert traced.count("begin")["pthread_join"] == traced.count("begin")["finish"] == 2
 
 
 def test_prefix_with_a_blank_and_the_users_own_preload(tmp_path):

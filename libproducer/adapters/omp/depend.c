@@ -10,10 +10,12 @@
 #define MAX_GROUP 4096           /* Tasks past this have no edge to the next group. */
 #define RECENT_EDGES 16
 
+/* Most groups have one task, and need no allocation. */
 struct group {
-    cr_track *tasks;
+    cr_track first;
+    cr_track *others;
     uint32_t count;
-    uint32_t capacity;
+    uint32_t capacity; /* Of `others`. */
 };
 
 /* The tasks that last accessed an address in the same way, and those that they wait for. */
@@ -71,19 +73,25 @@ static struct depend_history *with_room(struct depend_history *old)
     return grown;
 }
 
+static cr_track *member(struct group *group, uint32_t index)
+{
+    return index ? &group->others[index - 1] : &group->first;
+}
+
 static void join_group(struct group *group, cr_track task)
 {
-    if (group->count == group->capacity) {
-        uint32_t capacity = group->capacity ? 2 * group->capacity : 2;
-        cr_track *tasks =
-            capacity <= MAX_GROUP ? realloc(group->tasks, capacity * sizeof *tasks) : NULL;
+    if (group->count == MAX_GROUP)
+        return;
+    if (group->count > group->capacity) {
+        uint32_t capacity = 2 * group->capacity + 3;
+        cr_track *others = realloc(group->others, capacity * sizeof *others);
 
-        if (!tasks)
+        if (!others)
             return;
-        group->tasks = tasks;
+        group->others = others;
         group->capacity = capacity;
     }
-    group->tasks[group->count++] = task;
+    *member(group, group->count++) = task;
 }
 
 static void draw_edge(struct depend_history *history, cr_name name, cr_track before, cr_track task)
@@ -110,23 +118,24 @@ static void add_access(struct depend_history *history, cr_name name, cr_track ta
     entry->used = true;
     entry->address = address;
     /* One task that names an address twice counts as writing it if either clause does. */
-    if (latest->count && latest->tasks[latest->count - 1] == task) {
+    if (latest->count && *member(latest, latest->count - 1) == task) {
         if (access == entry->access || entry->access == DEPEND_OUT)
             return;
         latest->count--;
         access = DEPEND_OUT;
     }
     if (latest->count && (access == DEPEND_OUT || access != entry->access)) {
-        struct group spare = {entry->earlier.tasks, 0, entry->earlier.capacity};
+        struct group spare = entry->earlier;
 
         entry->earlier = *latest;
         *latest = spare;
+        latest->count = 0;
     }
     entry->access = access;
     join_group(latest, task);
     for (uint32_t i = 0; i < entry->earlier.count; i++) {
-        if (entry->earlier.tasks[i] != task)
-            draw_edge(history, name, entry->earlier.tasks[i], task);
+        if (*member(&entry->earlier, i) != task)
+            draw_edge(history, name, *member(&entry->earlier, i), task);
     }
 }
 
@@ -149,8 +158,8 @@ void depend_free(struct depend_history *history)
     struct adapter_work work = adapter_work_begin();
 
     for (size_t i = 0; i < 1u << history->bits; i++) {
-        free(history->entries[i].latest.tasks);
-        free(history->entries[i].earlier.tasks);
+        free(history->entries[i].latest.others);
+        free(history->entries[i].earlier.others);
     }
     free(history);
     adapter_work_end(work);

@@ -88,6 +88,24 @@ static long graph(void)
     return a;
 }
 
+/* Enough addresses and readers that the adapter's tables must grow. */
+static long fan(void)
+{
+    static long cells[101];
+
+#pragma omp parallel num_threads(2)
+#pragma omp single
+    for (int round = 0; round < 2; round++) {
+#pragma omp task depend(inout : cells[0])
+        cells[0]++;
+        for (int i = 1; i <= 100; i++) {
+#pragma omp task depend(in : cells[0]) depend(inout : cells[i])
+            cells[i] += cells[0];
+        }
+    }
+    return cells[100];
+}
+
 static long fibonacci(int n)
 {
     long x = 0, y = 0;
@@ -263,7 +281,7 @@ int main(int argc, char **argv)
     } scenarios[] = {
         {"regions", regions},       {"worksharing", worksharing}, {"graph", graph},
         {"recursion", recursion},   {"task_data", task_data},     {"cancellation", cancellation},
-        {"locks", locks},           {"untied", untied},
+        {"locks", locks},           {"untied", untied},           {"fan", fan},
 #ifndef __clang__
         {"old_region", old_region},
 #endif
