@@ -150,7 +150,7 @@ static bool surely_lacks(const char *directory, const char *glob, const char *fi
         return false;
     trace_summarize(reader, &summary);
 
-    bool lacks = summary.bytes <= MAX_SEARCHED_BYTES && summary.first_ns == 0;
+    bool lacks = summary.complete && summary.first_ns == 0 && summary.bytes <= MAX_SEARCHED_BYTES;
 
     for (unsigned seen = 0; lacks && (event = trace_next(reader)); seen++) {
         if (trace_type_is_event(event->type))
