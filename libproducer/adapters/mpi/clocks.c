@@ -12,11 +12,15 @@
 #include <corering.h>
 #include <limits.h>
 #include <mpi.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <unistd.h>
 
-#define PINGS 16
-#define SPINS 2000
+#define PINGS 24
+#define SPIN_NS 5000
+#define LONGEST_SLEEP_NS 500000
+/* Longer than a sleep, so that two partners do not go on putting each other to sleep. */
+#define AWAKE_NS (4 * LONGEST_SLEEP_NS)
 
 static MPI_Comm everyone = MPI_COMM_NULL;
 static MPI_Comm speakers = MPI_COMM_NULL;
@@ -31,14 +35,17 @@ struct sample {
 /* MPI's own waits may spin, and on a crowded host keep the partner from running. */
 static void await(MPI_Request *request)
 {
-    struct pause pause = {.next_ns = 10000, .longest_ns = 1000000};
+    struct pause pause = {.next_ns = 10000, .longest_ns = LONGEST_SLEEP_NS};
+    cr_time began = cr_now();
     int done = 0;
 
-    for (uint64_t tries = 0;; tries++) {
-        if (PMPI_Test(request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS || done)
-            return;
-        if (tries > SPINS)
+    while (PMPI_Test(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done) {
+        uint64_t waited_ns = cr_now() - began;
+
+        if (waited_ns > AWAKE_NS)
             pause_longer(&pause);
+        else if (waited_ns > SPIN_NS)
+            sched_yield();
     }
 }
 
