@@ -27,7 +27,8 @@ $(MPI_ADAPTER): $(call objects,$(MPI_ADAPTER_SOURCES)) | $(LIBRARY)
 define MPI_BACKEND_RULES
 $(BUILD)/obj/$(MPI_DIR)/$(1)/%.o: $(MPI_DIR)/%.c
 	@mkdir -p $$(@D)
-	$$(COMPILE) $$(OBJECT_FLAGS) $$(MPI_CFLAGS_$(1)) -fno-plt -MMD -MP -c $$< -o $$@
+	$$(COMPILE) $$(OBJECT_FLAGS) $$(MPI_CFLAGS_$(1)) -fexceptions -fno-plt \
+		-MMD -MP -c $$< -o $$@
 
 $(BUILD)/lib/corering/mpi/$(1).so: \
 		$(MPI_BACKEND_SOURCES:$(MPI_DIR)/%.c=$(BUILD)/obj/$(MPI_DIR)/$(1)/%.o) | $(LIBRARY)
