@@ -16,14 +16,16 @@ static int run(int argc, char **argv)
             return command_misuse(NULL);
 
     g_autofree char *probe = command_installed_path("lib/corering/probe-counters");
-    g_autofree char **words = g_new0(char *, argc - optind + 3);
+    char **words = g_new0(char *, argc - optind + 3);
     words[0] = probe;
     words[1] = all ? "all" : "working";
     memcpy(words + 2, argv + optind, (size_t)(argc - optind) * sizeof *argv);
     execv(probe, words);
-    if (errno == ENOENT)
+    int error = errno;
+    g_free(words);
+    if (error == ENOENT)
         return command_fail("this corering was built without PAPI");
-    return command_fail("cannot run %s: %s", probe, g_strerror(errno));
+    return command_fail("cannot run %s: %s", probe, g_strerror(error));
 }
 
 COMMAND(.name = "counters", .summary = "List the PAPI counters that really count here",

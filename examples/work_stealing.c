@@ -35,6 +35,7 @@ struct task {
     cr_name name;
     void (*kernel)(struct tile *out, const struct tile *a, const struct tile *b);
     struct tile *out, *in[2];
+    int in_count;
     atomic_int missing; /* Predecessors that have not finished. */
     int successor_count;
     struct task *successors[MAX_TILES];
@@ -131,7 +132,7 @@ static void execute(struct worker *self, struct task *task)
     CR_SCOPE_WITH("Work", PHASE_FIELDS, self->id, task->id);
 
     cr_track_step(task->name, task->id, CR_RUN);
-    for (int i = 0; i < 2 && task->in[i]; i++, self->reads++)
+    for (int i = 0; i < task->in_count; i++, self->reads++)
         cr_data_read(CR_NAME("tile"), task->in[i]->at, sizeof task->in[i]->at,
                      task->in[i]->producer_cpu, task->in[i]->produced);
     task->kernel(task->out, task->in[0], task->in[1]);
@@ -188,7 +189,7 @@ static struct task *spawn(struct task model)
     unfinished++;
     cr_track_step(task->name, task->id, CR_CREATE);
     CR_COUNTER("num_tcreate", created);
-    for (int i = 0; i < 3 && touched[i]; i++) {
+    for (int i = 0; i <= model.in_count; i++) {
         struct task *before = touched[i]->last_writer;
 
         if (before) {
@@ -256,7 +257,7 @@ static void update(struct tile *out, const struct tile *a, const struct tile *b)
 {
     for (int row = 0; row < SIDE; row++)
         for (int column = 0; column < SIDE; column++)
-            out->at[row][column] -= dot(a->at[row], (b ? b : a)->at[column], SIDE);
+            out->at[row][column] -= dot(a->at[row], b->at[column], SIDE);
 }
 
 static struct tile *tile_at(int row, int column)
@@ -301,12 +302,14 @@ static struct task *build_graph(void)
             spawn((struct task){.name = CR_NAME("solve"),
                                 .kernel = solve,
                                 .out = tile_at(i, k),
-                                .in = {tile_at(k, k)}});
+                                .in = {tile_at(k, k)},
+                                .in_count = 1});
             for (int j = k + 1; j <= i; j++)
                 spawn((struct task){.name = CR_NAME("update"),
                                     .kernel = update,
                                     .out = tile_at(i, j),
-                                    .in = {tile_at(i, k), j < i ? tile_at(j, k) : NULL}});
+                                    .in = {tile_at(i, k), tile_at(j, k)},
+                                    .in_count = j < i ? 2 : 1});
         }
     }
     return first;

@@ -5,16 +5,13 @@
 #ifndef LIBPRODUCER_COUNTER_SET_H
 #define LIBPRODUCER_COUNTER_SET_H
 
-#include <corering.h>
-#include <stdbool.h>
-
 #include "shm-layout/limits.h"
 
 #pragma GCC visibility push(hidden)
 
 /* Starts a set of the config from 0, in place of the one before, leaving out what cannot count.
- * Returns the kind of its readings, or NULL if nothing counts. */
-cr_kind counter_set_start(unsigned set);
+ * Returns the kind of its readings, or 0 if nothing counts. */
+unsigned counter_set_start(unsigned set);
 
 /* Returns how many values it read; 0 if nothing counts, or not any more. */
 unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET]);

@@ -13,8 +13,8 @@
 enum request { AT_BEGIN, AT_END, READ, RESET, USE_SET };
 
 static __thread struct {
-    cr_kind kind; /* NULL while nothing counts. */
     uint64_t started_ns;
+    uint32_t kind; /* Of the readings; 0 while nothing counts. */
     uint32_t open_spans;
     uint8_t set;
     bool started;
@@ -68,19 +68,17 @@ static bool is_paused(void)
     return self.paused || process_is_paused() || ring_core_is_left_out();
 }
 
-static void record_reading(cr_name name)
+/* Inlined, because each return after PAPI's system call is mispredicted. */
+static inline __attribute__((always_inline)) void record_reading(cr_name name)
 {
-    cr_arg args[2 + SHM_COUNTERS_PER_SET];
-    long long values[SHM_COUNTERS_PER_SET];
-    unsigned count = mine.kind && cr_enabled(name) ? counter_set_read(values) : 0;
+    uint64_t words[2 + SHM_COUNTERS_PER_SET];
+    unsigned count = mine.kind && cr_enabled(name) ? counter_set_read((long long *)words + 2) : 0;
 
     if (!count)
         return;
-    args[0].u = mine.set;
-    args[1].u = mine.was_reset;
-    for (unsigned i = 0; i < count; i++)
-        args[2 + i].i = values[i];
-    cr_emit(mine.kind, name, args, 2 + count);
+    words[0] = mine.set;
+    words[1] = mine.was_reset;
+    record(mine.kind, entry_of(name)->id, words, 2 + count);
     /* If this reading went unrecorded, the next one has to tell of the reset. */
     mine.was_reset = mine.was_reset && (self.has_gap || is_paused());
 }

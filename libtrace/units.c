@@ -41,7 +41,7 @@ enum fault { NO_FAULT, MALFORMED, NEGATIVE, SEPARATOR, NO_UNIT, UNKNOWN_UNIT, TO
 
 #define FAULT_PHRASES(hint)                                                                        \
     {                                                                                              \
-        [MALFORMED] = hint, [NEGATIVE] = "it cannot be negative; " hint,                           \
+        [MALFORMED] = "" hint, [NEGATIVE] = "it cannot be negative; " hint,                        \
         [SEPARATOR] = "write decimals with a dot, and do not group digits; " hint,                 \
         [NO_UNIT] = "it needs a unit; " hint, [UNKNOWN_UNIT] = "the unit is unknown; " hint,       \
         [TOO_LARGE] = "it is too large; " hint, [TOO_FINE] = "it is too close to zero; " hint,     \

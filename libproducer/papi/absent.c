@@ -3,14 +3,14 @@
 
 #include <stdatomic.h>
 
-cr_kind counter_set_start(unsigned set)
+unsigned counter_set_start(unsigned set)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
 
     (void)set;
     if (!atomic_flag_test_and_set(&warned))
         counter_set_warn("PAPI counters are left out", "corering was built without PAPI");
-    return NULL;
+    return 0;
 }
 
 unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET])

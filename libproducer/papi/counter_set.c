@@ -3,14 +3,16 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "libproducer/kinds.h"
 #include "libproducer/papi/descriptors.h"
 #include "libproducer/papi/library.h"
 #include "libproducer/process.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/kinds.h"
+#include "shm-layout/table.h"
 
 #define MAX_COUNTING_THREADS 512
 #define LOCK_TIMEOUT_NS 5000000000ull
+#define KIND_HEAD "counters set:uint reset:uint"
 #define NO_COUNTERS "PAPI counters are left out"
 
 /* The process.id of the process that loaded PAPI, and of the last one to give up. */
@@ -24,6 +26,7 @@ static unsigned counting_threads;
 static char warned_counters[SHM_MAX_COUNTER_SETS * SHM_COUNTERS_PER_SET][SHM_COUNTER_NAME_SIZE];
 
 static __thread struct {
+    uint64_t sentinel_seen_ns;
     int set;
     int sentinel;
     uint8_t count;
@@ -61,14 +64,25 @@ static void give_up(const char *cause)
         counter_set_warn(NO_COUNTERS, cause);
 }
 
-static bool may_call_papi(void)
+static inline bool has_descriptors_still(bool may_trust)
+{
+    if (mine.sentinel == NO_SENTINEL)
+        return true;
+    uint64_t now = shm_ticks_to_ns(&session, shm_ticks(&session));
+    if (may_trust && now - mine.sentinel_seen_ns < sentinel_trust_ns(mine.sentinel))
+        return true;
+    mine.sentinel_seen_ns = now;
+    return sentinel_is_intact(mine.sentinel);
+}
+
+static inline bool may_call_papi(bool is_reading)
 {
     if (mine.finished)
         return false;
     /* In a child, PAPI would read the parent's counters, or stop them. */
     if (atomic_load_explicit(&owner, memory_order_relaxed) != process.id)
         give_up("this process was forked from one that had started them");
-    else if (mine.sentinel != NO_SENTINEL && !sentinel_is_intact(mine.sentinel))
+    else if (!has_descriptors_still(is_reading))
         give_up("the program has closed their descriptors");
     return !mine.finished;
 }
@@ -85,8 +99,8 @@ static void close_set(void)
 static void on_thread_exit(void *unused)
 {
     int cancel_state;
-    bool usable = !mine.finished && atomic_load(&owner) == process.id &&
-                  (mine.sentinel == NO_SENTINEL || sentinel_is_intact(mine.sentinel));
+    bool usable =
+        !mine.finished && atomic_load(&owner) == process.id && has_descriptors_still(false);
 
     (void)unused;
     mine.finished = true;
@@ -149,18 +163,33 @@ static size_t copy_names(unsigned set, char names[][SHM_COUNTER_NAME_SIZE])
     return count;
 }
 
-static cr_kind open_set(unsigned set)
+static const char *define_kind(const char *text, unsigned *kind)
+{
+    struct shm_schema schema;
+    const char *fault = shm_parse_kind(text, &schema);
+    const struct shm_entry *entry = fault ? NULL : shm_intern_kind(&session, text, strlen(text));
+
+    if (!entry)
+        return fault ?: "the session has too many kinds of event";
+    *kind = entry - session.kinds.entries;
+    return NULL;
+}
+
+static unsigned open_set(unsigned set)
 {
     char names[SHM_COUNTERS_PER_SET][SHM_COUNTER_NAME_SIZE];
-    char fields[SHM_COUNTERS_PER_SET * (SHM_COUNTER_NAME_SIZE + sizeof ":uint")], *end = fields;
+    char text[sizeof KIND_HEAD + SHM_COUNTERS_PER_SET * (SHM_COUNTER_NAME_SIZE + sizeof ":uint")];
+    char *end = stpcpy(text, KIND_HEAD);
+    struct low_descriptors low = {0};
+    unsigned kind = 0;
     size_t count = copy_names(set, names), added = 0;
     bool has_descriptors = false;
     const char *fault = NULL;
 
     for (size_t i = 0; i < count; i++)
         has_descriptors |= !papi_is_software_defined(names[i]);
-    if (has_descriptors && (mine.sentinel = sentinel_open()) == NO_SENTINEL)
-        fault = "a thread goes without, as half of the process's descriptors are in use";
+    if (has_descriptors && (mine.sentinel = descriptors_begin_opening(&low)) == NO_SENTINEL)
+        fault = "a thread goes without, as the process is running out of descriptors";
     fault = fault ?: papi_cause(papi.create_eventset(&mine.set));
 
     for (size_t i = 0; i < count; i++) {
@@ -170,36 +199,35 @@ static cr_kind open_set(unsigned set)
             warn_of_counter(names[i], cause);
             continue;
         }
-        end = stpcpy(stpcpy(end, names[i]), ":uint ");
+        end = stpcpy(stpcpy(stpcpy(end, " "), names[i]), ":uint");
         memmove(names[added++], names[i], sizeof *names);
     }
-    fault = added ? papi_cause(papi.start(mine.set)) : NULL;
+    fault = added ? define_kind(text, &kind) ?: papi_cause(papi.start(mine.set)) : NULL;
+    descriptors_end_opening(&low, mine.sentinel);
     for (size_t i = 0; fault && i < added; i++)
         warn_of_counter(names[i], fault);
     if (fault || !added) {
         close_set();
-        return NULL;
+        return 0;
     }
-    if (has_descriptors)
-        descriptors_close_on_exec(mine.sentinel);
     mine.count = (uint8_t)added;
-    end[-1] = '\0';
-    return kind_define(SHM_KIND_MARK, "counters set:uint reset:uint", fields);
+    papi.reset(mine.set); /* The tidying up is not the program's work. */
+    return kind;
 }
 
-cr_kind counter_set_start(unsigned set)
+unsigned counter_set_start(unsigned set)
 {
     uint64_t nobody = 0;
-    cr_kind kind = NULL;
+    unsigned kind = 0;
 
     if (!process_enter())
-        return NULL;
+        return 0;
     atomic_compare_exchange_strong(&owner, &nobody, process.id);
-    if (!may_call_papi())
-        return NULL;
+    if (!may_call_papi(false))
+        return 0;
     if (!take_lock()) {
         give_up("another thread is stuck inside PAPI");
-        return NULL;
+        return 0;
     }
     const char *cause = register_thread();
     if (cause) {
@@ -214,7 +242,7 @@ cr_kind counter_set_start(unsigned set)
 
 unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET])
 {
-    if (!mine.count || !may_call_papi())
+    if (!mine.count || !may_call_papi(true))
         return 0;
     int error = papi.read(mine.set, values);
     if (error != PAPI_OK)
@@ -224,7 +252,7 @@ unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET])
 
 void counter_set_reset(void)
 {
-    int error = mine.count && may_call_papi() ? papi.reset(mine.set) : PAPI_OK;
+    int error = mine.count && may_call_papi(false) ? papi.reset(mine.set) : PAPI_OK;
 
     if (error != PAPI_OK)
         give_up(papi_cause(error));

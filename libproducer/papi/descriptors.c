@@ -12,17 +12,25 @@
 /* A signal number that labels the sentinel. It is never sent, since O_ASYNC is off. */
 enum { SENTINEL_LABEL = 61 };
 
-int sentinel_open(void)
+int descriptors_begin_opening(struct low_descriptors *low)
 {
-    struct rlimit limit;
-    int sentinel = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct rlimit limit = {0};
+    int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-    if (sentinel < 0)
+    getrlimit(RLIMIT_NOFILE, &limit);
+    bool has_high_numbers = limit.rlim_cur >= 4 * FIRST_HIGH_DESCRIPTOR;
+    for (low->count = 0; has_high_numbers && fd >= 0 && fd < FIRST_HIGH_DESCRIPTOR &&
+                         low->count < FIRST_HIGH_DESCRIPTOR;) {
+        low->held[low->count++] = fd;
+        fd = (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 0);
+    }
+    if (fd < 0)
         return NO_SENTINEL;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)sentinel < limit.rlim_cur / 2 &&
-        syscall(SYS_fcntl, sentinel, F_SETSIG, SENTINEL_LABEL) == 0)
-        return sentinel;
-    sentinel_close(sentinel);
+    /* The last quarter is the program's. */
+    if ((rlim_t)fd < limit.rlim_cur - limit.rlim_cur / 4 &&
+        syscall(SYS_fcntl, fd, F_SETSIG, SENTINEL_LABEL) == 0)
+        return fd;
+    sentinel_close(fd);
     return NO_SENTINEL;
 }
 
@@ -36,7 +44,7 @@ void sentinel_close(int sentinel)
     syscall(SYS_close, sentinel);
 }
 
-void descriptors_close_on_exec(int sentinel)
+static void close_counters_on_exec(int sentinel)
 {
     /* New descriptors take the lowest free numbers, so the first free one ends the search. */
     for (int fd = sentinel + 1;; fd++) {
@@ -52,4 +60,12 @@ void descriptors_close_on_exec(int sentinel)
         if (strcmp(target, "anon_inode:[perf_event]") == 0)
             syscall(SYS_fcntl, fd, F_SETFD, FD_CLOEXEC);
     }
+}
+
+void descriptors_end_opening(const struct low_descriptors *low, int sentinel)
+{
+    for (int i = 0; i < low->count; i++)
+        syscall(SYS_close, low->held[i]);
+    if (sentinel != NO_SENTINEL)
+        close_counters_on_exec(sentinel);
 }

@@ -1,11 +1,15 @@
-"""A span with PAPI counters, against two bare reads of the same counters."""
+"""A span with PAPI counters, against two bare reads of the same counters.
+
+The spans follow each other without a pause, so they share the system call that checks PAPI's
+descriptors. A reading that comes 25 microseconds or more after the last check makes its own.
+"""
 
 import json
 import shutil
 
 from common import CORERING, program, timed
 
-PAIRS = 20_000
+PAIRS = 50_000
 ROUNDS = 15
 SETS = {
     "software": ["perf::TASK-CLOCK", "perf::PAGE-FAULTS"],

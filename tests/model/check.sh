@@ -22,7 +22,8 @@ if ! grep -q 'errors: 0' pan.log || grep -Eq 'not completed|depth too small' pan
 fi
 echo "the model holds in all$(grep -o ' [0-9.e+]* states' pan.log | head -n 1)"
 
-for step in $(grep -o 'WITHOUT_[A-Z][A-Z_]*' "$model" | sort -u); do
+mapfile -t steps < <(grep -o 'WITHOUT_[A-Z][A-Z_]*' "$model" | sort -u)
+for step in "${steps[@]}"; do
     search -O0 "$@" "-D$step"
     # An index out of bounds would be a fault of the model, not of the protocol.
     if ! fault=$(grep -m 1 'pan:1: assertion violated' pan.log | grep -v 'invalid array index'); then

@@ -146,10 +146,10 @@ def test_threads_give_their_descriptors_back(count):
     assert len(differences(count("crowd", 1024, sets=[[FAULTS]]), FAULTS)) == 200
 
 
-def test_half_of_the_descriptors_stay_with_the_program(count, session):
+def test_some_descriptors_stay_with_the_program(count, session):
     machine_counts(FAULTS)
     found = count("crowd", 100, sets=[[FAULTS]])
-    assert 0 < len(differences(found, FAULTS)) <= 25
+    assert 0 < len(differences(found, FAULTS)) <= 37
     assert_one_warning(session, found, "descriptors")
 
 

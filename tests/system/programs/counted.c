@@ -164,7 +164,7 @@ static void *close_everything(void *unused)
 {
     CR_SCOPE("closing");
     closefrom(3);
-    for (int fd = 3; fd < 20; fd++)
+    for (int fd = 3; fd < 300; fd++)
         assert(open("/proc/self/exe", O_RDONLY) == fd);
     return unused;
 }
@@ -172,7 +172,7 @@ static void *close_everything(void *unused)
 static void closes(void)
 {
     run_threads(1, close_everything);
-    for (int fd = 3; fd < 20; fd++)
+    for (int fd = 3; fd < 300; fd++)
         assert(lseek(fd, 0, SEEK_CUR) == 0);
 }
 
