@@ -22,6 +22,7 @@ struct picture {
     uint64_t first_leaf, end_leaf; /* Those in view. */
     bool exact;                    /* All of it is drawn from events. */
     GArray *arrows;
+    bool lacks_arrows; /* A leaf had no room for all. */
     int64_t ready_ns;
     char *error;
     /* Leaves that wait to be drawn from their events. The unfinished one is number `leaves`. */
@@ -201,6 +202,7 @@ static void draw_reaching(struct picture *picture)
         if (tile && place.index >= picture->end_leaf)
             draw_overhangs(picture, tile);
         if (tile && picture->exact) {
+            picture->lacks_arrows |= tile->counts[TILE_ARROWS] == TILE_MAX_LINKS;
             TILE_EACH (struct arrow, arrow, tile, TILE_ARROWS)
                 on_arrow(picture, arrow);
         }
@@ -367,13 +369,15 @@ static json_t *to_json(const struct picture *picture)
 
     for (uint32_t i = 0; i < raster->columns; i++)
         json_array_append_new(events, json_integer(llroundf(raster->events[i])));
-    return json_pack("{sI sI si sI sI so so so sb}", "origin_ns", (json_int_t)raster->origin_ns,
+    return json_pack("{sI sI si sI sI so so so ss}", "origin_ns", (json_int_t)raster->origin_ns,
                      "column_ns", (json_int_t)1 << raster->shift, "columns", (int)raster->columns,
                      "ready_ns", (json_int_t)picture->ready_ns, "legend_version",
                      (json_int_t)legend_size(picture->source->legend).version, "events", events,
                      "lanes", lanes_to_json(picture), "arrows", arrows_to_json(picture->arrows),
-                     "arrows_complete",
-                     picture->exact && picture->arrows->len <= PICTURE_MAX_ARROWS);
+                     "arrow_cover",
+                     !picture->exact || picture->arrows->len > PICTURE_MAX_ARROWS ? "none"
+                     : picture->lacks_arrows                                      ? "some"
+                                                                                  : "all");
 }
 
 json_t *picture_build(const struct source *source, const struct picture_query *query,

@@ -4,10 +4,20 @@ import re
 import time
 
 import pytest
-from harness import CORERING, corering, need_tool, wait_until
+from harness import CORERING, TIMEOUT, corering, info, need_tool, wait_until
 from live import MARKUP, Puppet, Terminal
+from mpi_jobs import Mpi
 
 IDLE = 2
+BOTH_RECEIVE = """
+    #include <mpi.h>
+    int main(void) {
+        int rank, number;
+        MPI_Init(0, 0);
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+        return MPI_Recv(&number, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+"""
 
 
 def once(session, *options, showing=""):
@@ -50,6 +60,24 @@ def test_says_who_waits_for_whom_and_who_is_in_trouble(session):
     assert "ranks 0, 1, 2, 4 and 1 more" in row_of(text, ranks[3])
     assert re.search(r"napping +[\d.]+ m?s$", row_of(text, ranks[4]))
     assert re.search(r"100% +main +[\d.]+ m?s$", row_of(text, ranks[5]))
+
+
+def test_two_real_ranks_deadlocked_in_a_receive(session):
+    mpi = Mpi("openmpi", session.folder)
+    mpi.run("mpicc.openmpi", "-x", "c", "-", "-o", "deadlock", input=BOTH_RECEIVE)
+    job = session.spawn(*mpi.launcher, "-n", 2, *mpi.traced("./deadlock"), env=mpi.env,
+                        cwd=session.folder)
+    try:
+        wait_until(lambda: corering("top", mpi.trace, status=None).returncode == 0, "the trace")
+        with terminal(session, mpi.trace, columns=80, lines=24) as top:
+            text = top.wait_for("DEADLOCK? rank 0 waits for rank 1, which waits for rank 0")
+    finally:
+        job.terminate()
+        job.wait(TIMEOUT)
+    assert re.findall(r"^ +(\d) .* MPI_Recv .* rank (\d) +DEADLOCK\?$", text, re.M) == [
+        ("0", "1"), ("1", "0")]
+    wait_until(lambda: info(mpi.trace)["complete"], "the collector to stop")
+    assert once(session).count("(ended in MPI_Recv)") == 2
 
 
 def test_joins_a_dense_trace_near_its_end_and_knows_what_is_open(session):

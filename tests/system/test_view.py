@@ -104,7 +104,7 @@ def test_the_whole_run_counts_every_event(long_run):
     picture = long_run.viewer.picture(0, long_run.end)
     assert sum(picture.answer["events"]) == pytest.approx(info(long_run.session.trace)["events"],
                                                           rel=1e-3)
-    assert not picture.answer["arrows_complete"]
+    assert picture.answer["arrow_cover"] == "none"
     assert set(picture.lane(long_run.main.pid, "span", 0)) >= {"filler", "Louter"}
     assert "Linterval" in picture.lane(long_run.main.pid, "interval")
     assert "Lmessage" in picture.lane(long_run.main.pid, "mark")
@@ -130,7 +130,7 @@ def test_arrows_join_the_right_ends_after_a_seek(long_run):
     pairs = sorted([*pairs, (created[0], runs[0]), (finished[0], runs[1])])
     for moment in (pairs[3][0], pairs[4][1], (pairs[5][0] + pairs[5][1]) // 2, runs[1]):
         answer = long_run.viewer.picture(moment - 10, moment + 10).answer
-        assert answer["arrows_complete"]
+        assert answer["arrow_cover"] == "all"
         assert sorted((arrow["from_ns"], arrow["to_ns"]) for arrow in answer["arrows"]) == [
             (sent, received) for sent, received in pairs
             if sent < moment + 10 and received >= moment - 10]

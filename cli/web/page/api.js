@@ -34,7 +34,7 @@
  * @property {number[]} events For each column.
  * @property {{lane: number, data: string}[]} lanes
  * @property {Arrow[]} arrows
- * @property {boolean} arrows_complete
+ * @property {"none" | "some" | "all"} arrow_cover
  *
  * @typedef {object} Detail
  * @property {number} lane

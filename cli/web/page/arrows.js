@@ -35,13 +35,13 @@ function isCrowded(lines) {
 }
 
 /**
- * Returns false if there are arrows that it takes a closer view to see.
+ * Returns a hint about those that it did not draw.
  * @param {Scene} scene
  */
 export function drawArrows(scene) {
   const { context, colors, frame } = scene;
   const lines = linesOf(scene);
-  if (!frame.answer.arrows_complete || isCrowded(lines)) return false;
+  if (frame.answer.arrow_cover === "none" || isCrowded(lines)) return "Zoom in to see arrows";
 
   const [shafts, heads] = [new Path2D(), new Path2D()];
   for (const { x0, y0, x1, y1 } of lines) {
@@ -60,5 +60,5 @@ export function drawArrows(scene) {
   context.stroke(shafts);
   context.fill(heads);
   context.globalAlpha = 1;
-  return true;
+  return frame.answer.arrow_cover === "some" ? "Some long arrows are left out" : "";
 }

@@ -2,8 +2,8 @@
 
 /** @type {Record<string, {hue: number, spread: number, chroma: number}>} */
 const FAMILIES = {
-  working: { hue: 115, spread: 195, chroma: 0.11 },
-  communicating: { hue: 48, spread: 45, chroma: 0.13 },
+  working: { hue: 125, spread: 185, chroma: 0.11 },
+  communicating: { hue: 45, spread: 65, chroma: 0.13 },
   waiting: { hue: 5, spread: 30, chroma: 0.125 },
   io: { hue: 320, spread: 30, chroma: 0.12 },
   runtime: { hue: 250, spread: 70, chroma: 0.04 },
@@ -34,7 +34,7 @@ export function rgbOf({ text, activity }) {
   if (!rgb) {
     const { hue, spread, chroma } = FAMILIES[activity] ?? FAMILIES.working;
     const bits = hash(text);
-    const lightness = 0.69 + (0.13 * ((bits >>> 8) & 255)) / 255;
+    const lightness = 0.68 + (0.2 * ((bits >>> 8) & 255)) / 255;
     swatch.fillStyle = `oklch(${lightness} ${chroma} ${hue + (spread * (bits >>> 16)) / 65536})`;
     swatch.fillRect(0, 0, 1, 1);
     rgb = swatch.getImageData(0, 0, 1, 1).data.slice(0, 3);

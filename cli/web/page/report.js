@@ -33,7 +33,7 @@ function findingItem({ text, from_ns: from, to_ns: to, worker }) {
   const selection = { from, to: Math.max(to, from + 1) };
   const row = legend.rows.find(({ host, pid, tid }) =>
     host === worker?.host && pid === worker.pid && tid === worker.tid);
-  const link = make("a", "", `Show ${duration(to - from)} at ${instant(from, to - from)}`);
+  const link = make("a", "", `Show ${duration(to - from)} at ${instant(from, (to - from) / 10)}`);
   link.href = fragmentOf({
     ...view, ...withMargin(selection), selection, whole: false, follow: false, scroll: scrollFor(row?.id),
   });

@@ -135,7 +135,7 @@ export function drawTimeline(frame, colors) {
     if (band.kind === "host" || band.kind === "process") context.fillRect(0, band.top, width, band.height);
     else context.fillRect(0, band.top + band.height - 1, width, 1);
   }
-  let arrowsShown = true;
+  let hint = "";
   if (frame) {
     const scene = { ...canvas, colors, frame, x };
     frame.paint(view.query);
@@ -144,7 +144,7 @@ export function drawTimeline(frame, colors) {
       if (plot) drawPlot(scene, lane, plot);
       if (cells) (lane.kind === "gap" ? drawGaps : drawCells)(scene, lane, cells);
     }
-    arrowsShown = !view.arrows || drawArrows(scene);
+    if (view.arrows) hint = drawArrows(scene);
   }
   context.restore();
 
@@ -153,5 +153,5 @@ export function drawTimeline(frame, colors) {
     hatch(context, colors.line, (path) => path.rect(Math.max(0, x(ready)), 0, width, height));
   }
   drawSelection(canvas, colors);
-  byId("hint").textContent = arrowsShown ? "" : "Zoom in to see arrows";
+  byId("hint").textContent = hint;
 }

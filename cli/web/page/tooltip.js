@@ -52,7 +52,8 @@ function factsOf({ kind, lane, begin_ns: begin, end_ns: end, truncated, fields }
   if (end === undefined) facts.push(["lasted", "no end seen yet"]);
   else if (end > begin) facts.push(["lasted", duration(end - begin) + (truncated ? " (its end was lost)" : "")]);
   const row = legend.rows[legend.lanes[lane].row];
-  return [...facts, ...Object.entries(fields), ["on", `${row.label}, ${row.process}`]];
+  const { cpu, ...own } = fields;
+  return [...facts, ...Object.entries(own), ...(cpu ? [["cpu", cpu]] : []), ["on", `${row.label}, ${row.process}`]];
 }
 
 /**
