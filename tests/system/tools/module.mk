@@ -1,0 +1,17 @@
+TOOLS := $(BUILD)/tests/system/tools
+
+test-programs: $(TOOLS)/verify $(TOOLS)/faulty_writes.so
+
+$(TOOLS)/verify: $(call objects,tests/system/tools/verify.c $(TRACE_SOURCES))
+	@mkdir -p $(@D)
+	$(LINK) $^ $(call package_libs,$(TRACE_PACKAGES)) -o $@
+
+$(TOOLS)/faulty_writes.so: tests/system/tools/faulty_writes.c
+	@mkdir -p $(@D)
+	$(CC) $(PREPROCESS) $(WARNINGS) -shared -fPIC $< -o $@
+
+# make soak MINUTES=600 SEED=7
+.PHONY: soak
+MINUTES ?= 5
+soak: all $(TOOLS)/verify $(BUILD)/tests/system/programs/stress
+	CORERING_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/system/soak.py $(MINUTES) $(SEED)
