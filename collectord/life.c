@@ -229,6 +229,7 @@ int life_collect(const struct config *config, const char *config_path, int run_f
 
     serve_catch_signals();
     make_absolute(config->output.directory, directory);
+    session.impatient = run_fd >= 0;
     enum session_hold hold = session_hold(&session, config->session);
     if (hold == SESSION_HELD && session.segment.header)
         hold = deal_with_old_segment(config, directory);

@@ -13,7 +13,7 @@
 #define RETRY_NS 200000000ull
 #define URGENT_LAG_NS 20000ull
 /* A seek decodes at most about this many events, or this long a stretch of a slow trace. */
-#define KEY_EVERY_EVENTS (1u << 20)
+#define KEY_EVERY_EVENTS (1u << 18)
 #define KEY_EVERY_NS 10000000000ull
 #define MIN_CHUNK_EVENTS 64
 

@@ -64,6 +64,8 @@ static enum session_hold lock_file(struct session *session, const char *path)
         if (shm_lock(session->fd, SHM_LOCK_COLLECTOR, F_WRLCK) && still_has_name(session->fd))
             return SESSION_HELD;
         session_release(session);
+        if (session->impatient)
+            break;
         shm_sleep(LOCK_NAP_NS);
     }
     return SESSION_TAKEN;

@@ -7,6 +7,7 @@
 
 struct session {
     const char *name;
+    bool impatient; /* Do not wait for a collector that may be on its way out. */
     int fd;
     struct shm_segment segment; /* Its header is NULL while the file is empty. */
     const char *damage;         /* What was first found wrong with it, or NULL. */

@@ -100,8 +100,10 @@ static void align(struct trace_reader *reader)
 {
     struct stream_clock **clocks = must_allocate(reader->count * sizeof *clocks);
 
-    for (size_t i = 0; i < reader->count; i++)
+    for (size_t i = 0; i < reader->count; i++) {
         clocks[i] = &reader->sources[i].stream->clock;
+        clocks[i]->end_ns = reader->sources[i].stream->end_ns;
+    }
     align_streams(clocks, reader->count, &reader->start_realtime_ns);
     for (size_t i = 0; i < reader->count; i++) {
         struct stream *stream = reader->sources[i].stream;

@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 #ifdef CORERING_DISABLE
-#define CR_API_ static inline __attribute__((always_inline, unused))
+#define CR_API_ static inline __attribute__((always_inline, unused, no_instrument_function))
 #define CR_ELSE_(result)                                                                           \
     {                                                                                              \
         return result;                                                                             \
@@ -30,6 +30,9 @@
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wclobbered" /* No name here lives across a setjmp(). */
+#endif
 #ifdef __cplusplus
 extern "C" {
 #endif

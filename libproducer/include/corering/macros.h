@@ -4,7 +4,7 @@
 
 #define CR_PASTE_(a, b) a##b
 #define CR_JOIN_(a, b) CR_PASTE_(a, b)
-#define CR_INLINE_ static inline __attribute__((always_inline, unused))
+#define CR_INLINE_ static inline __attribute__((always_inline, unused, no_instrument_function))
 
 /* CR_EACH_(f, x, y, z) is f(x, 2) f(y, 1) f(z, 0). */
 #define CR_PICK_(a, b, c, d, e, f, g, h, i, j, k, l, count, ...) CR_EACH_##count##_
@@ -252,13 +252,13 @@ inline namespace enabled {
 /* A span for the lifetime of the object, for names made at run time. */
 class scope {
   public:
-    __attribute__((always_inline)) explicit scope(cr_name name) noexcept
+    __attribute__((always_inline, no_instrument_function)) explicit scope(cr_name name) noexcept
         : begun_(cr_enabled(name) ? name : nullptr)
     {
         if (begun_)
             cr_begin(begun_);
     }
-    __attribute__((always_inline)) ~scope()
+    __attribute__((always_inline, no_instrument_function)) ~scope()
     {
         if (begun_)
             cr_end(begun_);

@@ -98,8 +98,10 @@ static void signals(void)
     signal(SIGALRM, on_signal);
     in_thread(first_event_in_handler);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
-    for (; handled < 300 || count < 10000; count++)
+    for (; count < 100000; count++)
         CR_COUNTER("main", count);
+    while (handled < 20)
+        pause();
     signal(SIGALRM, SIG_IGN);
     printf("%ld %ld\n", count, handled);
 }
@@ -284,14 +286,18 @@ static void pauses(void)
 
 int main(int argc, char **argv)
 {
-#define CASE(function) {#function, function}
+#define CASE(function)                                                                             \
+    {                                                                                              \
+#function, function                                                                        \
+    }
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(forks),   CASE(becomes_daemon), CASE(execs),    CASE(one_event),
-                 CASE(loads_plugin), CASE(signals), CASE(edges),    CASE(closes_everything),
-                 CASE(many_threads), CASE(many_processes), CASE(jumps), CASE(migrates),
-                 CASE(renames), CASE(crashes), CASE(lazy_arguments), CASE(pauses)};
+    } cases[] = {
+        CASE(forks),        CASE(becomes_daemon), CASE(execs),          CASE(one_event),
+        CASE(loads_plugin), CASE(signals),        CASE(edges),          CASE(closes_everything),
+        CASE(many_threads), CASE(many_processes), CASE(jumps),          CASE(migrates),
+        CASE(renames),      CASE(crashes),        CASE(lazy_arguments), CASE(pauses)};
 
     arguments = argv;
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)

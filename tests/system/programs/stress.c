@@ -20,7 +20,7 @@ enum { MAX_THREADS = 1024, CYCLE = 8 };
 static struct progress {
     int64_t tid;
     _Atomic int64_t returned;
-} *progress;
+} * progress;
 static int64_t events, nap_every;
 static _Atomic int stop;
 

@@ -13,7 +13,7 @@
 
 static struct tally {
     int64_t first, recorded, dropped, next, depth;
-} *tallies;
+} * tallies;
 static size_t capacity;
 
 static void check_payload(const struct trace_event *event)
