@@ -23,7 +23,7 @@ struct report {
     struct selection *narrowed; /* If not NULL, it takes the threads that the outliers keep. */
 
     /* Filled while replaying, by one analysis for another. */
-    GArray *profiles;        /* By thread: struct cells of its spans' count, total and self time. */
+    GArray *profiles;        /* By thread: struct cells of its spans' self time. */
     struct ledger lateness;  /* Waiting, by call, late thread and enum lateness. */
     struct ledger states;    /* By name. */
     struct ledger scheduler; /* Time in the runtime, by name, with the phase as detail. */

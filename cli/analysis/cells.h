@@ -28,9 +28,14 @@ void cells_clear(struct cells *cells);
 /* Clears each of an array of struct cells, and frees the array. */
 void cells_free_all(GArray *tables);
 
+static inline uint64_t cells_key_of_index(uint32_t group, uint32_t name)
+{
+    return (uint64_t)group << 32 | (name + 1);
+}
+
 static inline uint64_t cells_key(uint32_t group, const struct trace_name *name)
 {
-    return (uint64_t)group << 32 | (name->index + 1);
+    return cells_key_of_index(group, name->index);
 }
 
 static inline uint32_t cell_group(const struct cell *cell)

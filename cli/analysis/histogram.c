@@ -1,24 +1,64 @@
 #include "cli/analysis/histogram.h"
 
-static int64_t middle_of(int row, int column)
-{
-    if (row == 0)
-        return column;
+#include <string.h>
 
-    int shift = row - 1;
-    return ((int64_t)(HISTOGRAM_ROW_SIZE + column) << shift) + (INT64_C(1) << shift) / 2;
+enum { OCTAVE = 1 << HISTOGRAM_BITS };
+
+void histogram_widen(struct histogram *histogram, uint32_t bucket, int64_t value)
+{
+    uint32_t first = bucket - bucket % OCTAVE, end = first + OCTAVE;
+
+    if (histogram->buckets) {
+        first = MIN(first, histogram->first);
+        end = MAX(end, histogram->first + histogram->size);
+    } else {
+        histogram->min = value;
+    }
+
+    uint16_t *buckets = g_new0(uint16_t, end - first);
+    if (histogram->buckets)
+        memcpy(buckets + (histogram->first - first), histogram->buckets,
+               histogram->size * sizeof(*buckets));
+    g_free(histogram->buckets);
+    histogram->buckets = buckets;
+    histogram->first = first;
+    histogram->size = end - first;
+}
+
+static size_t carries_of(const struct histogram *histogram, uint32_t bucket)
+{
+    if (!histogram->carries)
+        return 0;
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(histogram->carries, GUINT_TO_POINTER(bucket)));
+}
+
+void histogram_carry(struct histogram *histogram, uint32_t bucket)
+{
+    if (!histogram->carries)
+        histogram->carries = g_hash_table_new(NULL, NULL);
+    g_hash_table_insert(histogram->carries, GUINT_TO_POINTER(bucket),
+                        GSIZE_TO_POINTER(carries_of(histogram, bucket) + 1));
+}
+
+static int64_t middle_of(uint32_t bucket)
+{
+    if (bucket < OCTAVE)
+        return bucket;
+
+    uint32_t shift = bucket / OCTAVE - 1;
+    return ((int64_t)(OCTAVE + bucket % OCTAVE) << shift) + (INT64_C(1) << shift) / 2;
 }
 
 int64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
 {
     uint64_t wanted = MAX((histogram->count * percent + 99) / 100, 1), seen = 0;
 
-    for (int row = 0; row < HISTOGRAM_ROWS; row++) {
-        for (int column = 0; histogram->rows[row] && column < HISTOGRAM_ROW_SIZE; column++) {
-            seen += histogram->rows[row][column];
-            if (seen >= wanted)
-                return CLAMP(middle_of(row, column), histogram->min, histogram->max);
-        }
+    for (uint32_t at = 0; at < histogram->size; at++) {
+        uint32_t bucket = histogram->first + at;
+
+        seen += histogram->buckets[at] + (uint64_t)carries_of(histogram, bucket) * (UINT16_MAX + 1);
+        if (seen >= wanted)
+            return CLAMP(middle_of(bucket), histogram->min, histogram->max);
     }
     return 0;
 }
@@ -34,7 +74,7 @@ void histogram_describe(const struct histogram *histogram, json_t *object)
 
 void histogram_clear(struct histogram *histogram)
 {
-    for (int row = 0; row < HISTOGRAM_ROWS; row++)
-        g_free(histogram->rows[row]);
+    g_free(histogram->buckets);
+    g_clear_pointer(&histogram->carries, g_hash_table_unref);
     *histogram = (struct histogram){0};
 }

@@ -6,31 +6,44 @@
 #include <jansson.h>
 #include <stdint.h>
 
-enum {
-    HISTOGRAM_BITS = 6,
-    HISTOGRAM_ROW_SIZE = 1 << HISTOGRAM_BITS,
-    HISTOGRAM_ROWS = 64 - HISTOGRAM_BITS,
-};
+#define HISTOGRAM_BITS 6
 
-/* All zeros is empty. */
+/* All zeros is empty. It is kept small so that a thousand of them fit in the cache. */
 struct histogram {
     uint64_t count;
     int64_t min, max;
-    uint64_t *rows[HISTOGRAM_ROWS]; /* One for each power of two that occurs. */
+    uint16_t *buckets; /* From number `first` on. */
+    uint32_t first, size;
+    GHashTable *carries; /* By bucket number: how often its count has wrapped. */
 };
+
+void histogram_widen(struct histogram *histogram, uint32_t bucket, int64_t value);
+void histogram_carry(struct histogram *histogram, uint32_t bucket);
+
+static inline uint32_t histogram_bucket(uint64_t value)
+{
+    int shift = 63 - HISTOGRAM_BITS - __builtin_clzll(value | 1 << HISTOGRAM_BITS);
+
+    return (uint32_t)((shift << HISTOGRAM_BITS) + (value >> shift));
+}
+
+/* An address to prefetch before adding `duration`. It need not be valid. */
+static inline const void *histogram_place(const struct histogram *histogram, int64_t duration)
+{
+    uint32_t at = histogram_bucket((uint64_t)duration) - histogram->first;
+
+    return (const void *)((uintptr_t)histogram->buckets + at * sizeof(*histogram->buckets));
+}
 
 static inline void histogram_add(struct histogram *histogram, int64_t duration)
 {
     int64_t value = MAX(duration, 0);
-    int shift = 63 - HISTOGRAM_BITS - __builtin_clzll((uint64_t)value | HISTOGRAM_ROW_SIZE);
-    int64_t bucket = ((int64_t)shift << HISTOGRAM_BITS) + (value >> shift);
-    uint64_t **row = &histogram->rows[bucket >> HISTOGRAM_BITS];
+    uint32_t bucket = histogram_bucket((uint64_t)value);
 
-    if (G_UNLIKELY(!*row)) {
-        *row = g_new0(uint64_t, HISTOGRAM_ROW_SIZE);
-        histogram->min = histogram->count ? histogram->min : value;
-    }
-    (*row)[bucket % HISTOGRAM_ROW_SIZE]++;
+    if (G_UNLIKELY(bucket - histogram->first >= histogram->size))
+        histogram_widen(histogram, bucket, value);
+    if (G_UNLIKELY(++histogram->buckets[bucket - histogram->first] == 0))
+        histogram_carry(histogram, bucket);
     histogram->count++;
     histogram->min = MIN(histogram->min, value);
     histogram->max = MAX(histogram->max, value);

@@ -2,68 +2,171 @@
 #include "cli/analysis/analysis.h"
 #include "cli/analysis/histogram.h"
 
-enum { MAX_BREAKDOWN_ROWS = 1 << 17 };
+enum { PAGE_NAMES = 64, BATCH_SIZE = 64, MAX_BREAKDOWN_ROWS = 1 << 17 };
 
 struct spread {
     uint64_t cut; /* Truncated or clipped. */
+    int64_t total_ns;
     struct histogram durations;
 };
 
-struct profile {
-    GArray *threads; /* struct cells, whose `extra` counts the spans of a name on the stack */
-    GArray *spreads; /* struct spread, by name */
+struct page {
+    int64_t self_ns[PAGE_NAMES];
+    uint16_t open[PAGE_NAMES]; /* On the thread's stack. */
 };
 
-static inline struct cell *cell_of(struct profile *profile, const struct replay_thread *thread,
-                                   const struct replay_span *span)
+struct pages {
+    struct page **by_number;
+    uint32_t count;
+};
+
+/* Decoding sweeps the cache, so the sums are often not in it. Each piece of a span asks for its
+ * lines and waits in a batch, and the misses of a batch overlap. */
+struct piece {
+    int64_t *self_sum;
+    int64_t self_ns, total_ns;
+    int64_t duration_ns;
+    uint32_t name;
+    bool counts, cut;
+};
+
+struct profile {
+    GArray *spreads; /* struct spread, by name */
+    GArray *living;  /* struct pages, by thread */
+    GArray *threads; /* struct cells. Only a breakdown fills more than their self time. */
+    bool by_thread;
+    uint32_t piece_count;
+    struct piece pieces[BATCH_SIZE];
+};
+
+static void add_pieces(struct profile *profile)
 {
-    return cells_get(ELEMENT(profile->threads, struct cells, thread->thread->index),
-                     cells_key(0, span->name));
+    struct spread *spreads = (void *)profile->spreads->data;
+    const struct piece *end = profile->pieces + profile->piece_count;
+
+    for (const struct piece *piece = profile->pieces; piece < end; piece++)
+        __builtin_prefetch(histogram_place(&spreads[piece->name].durations, piece->duration_ns));
+    for (const struct piece *piece = profile->pieces; piece < end; piece++) {
+        struct spread *spread = &spreads[piece->name];
+
+        *piece->self_sum += piece->self_ns;
+        spread->total_ns += piece->total_ns;
+        spread->cut += piece->cut;
+        if (G_LIKELY(piece->counts))
+            histogram_add(&spread->durations, piece->duration_ns);
+    }
+    profile->piece_count = 0;
+}
+
+static struct page *add_page(struct pages *pages, uint32_t number)
+{
+    if (number >= pages->count)
+        pages->by_number = g_renew(struct page *, pages->by_number, number + 1);
+    while (pages->count <= number)
+        pages->by_number[pages->count++] = NULL;
+    return pages->by_number[number] = g_new0(struct page, 1);
+}
+
+static inline struct page *page_of(struct profile *profile, const struct replay_thread *thread,
+                                   uint32_t name)
+{
+    struct pages *pages = ELEMENT(profile->living, struct pages, thread->thread->index);
+    uint32_t number = name / PAGE_NAMES;
+    struct page *page = number < pages->count ? pages->by_number[number] : NULL;
+
+    return G_LIKELY(page) ? page : add_page(pages, number);
+}
+
+/* Pages are quick but large, so a thread that has ended gives them up. */
+static void retire(struct profile *profile, uint32_t thread)
+{
+    struct pages *pages = ELEMENT(profile->living, struct pages, thread);
+    struct cells *cells = ELEMENT(profile->threads, struct cells, thread);
+
+    add_pieces(profile);
+    for (uint32_t number = 0; number < pages->count; number++) {
+        struct page *page = pages->by_number[number];
+
+        for (uint32_t at = 0; page && at < PAGE_NAMES; at++) {
+            if (page->self_ns[at])
+                cells_get(cells, cells_key_of_index(0, number * PAGE_NAMES + at))->self +=
+                    page->self_ns[at];
+        }
+        g_free(page);
+    }
+    g_free(pages->by_number);
+    *pages = (struct pages){0};
+}
+
+static void on_thread_exit(void *context, struct replay_thread *thread,
+                           const struct trace_event *event)
+{
+    (void)event;
+    retire(context, thread->thread->index);
 }
 
 static void on_enter(void *context, struct replay_thread *thread, struct replay_span *span)
 {
-    cell_of(context, thread, span)->extra++;
+    uint32_t name = span->name->index;
+
+    page_of(context, thread, name)->open[name % PAGE_NAMES]++;
 }
 
 static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
 {
     struct profile *profile = context;
-    struct cell *cell = cell_of(profile, thread, span);
+    uint32_t name = span->name->index;
+    struct page *page = page_of(profile, thread, name);
+    struct spread *spread = ELEMENT(profile->spreads, struct spread, name);
     int64_t elapsed_ns = thread->now_ns - span->entered_ns;
-    int64_t duration_ns = span->earlier_ns + elapsed_ns;
-
     /* Under recursion, the outermost span covers the others. */
-    cell->total += --cell->extra == 0 ? elapsed_ns : 0;
-    cell->self += span->self_ns;
-    if (!span->ending)
-        return;
+    int64_t total_ns = --page->open[name % PAGE_NAMES] == 0 ? elapsed_ns : 0;
+    bool counts = span->ending && !is_only_touched(thread, span);
 
-    struct spread *spread = ELEMENT(profile->spreads, struct spread, span->name->index);
-    if (G_UNLIKELY(span->flags & (TRACE_TRUNCATED | TRACE_CLIPPED))) {
-        if (is_only_touched(thread, span))
-            return;
-        spread->cut++;
+    __builtin_prefetch(&page->self_ns[name % PAGE_NAMES]);
+    __builtin_prefetch(spread);
+    __builtin_prefetch(&spread->durations.size);
+    profile->pieces[profile->piece_count++] =
+        (struct piece){&page->self_ns[name % PAGE_NAMES],
+                       span->self_ns,
+                       total_ns,
+                       span->earlier_ns + elapsed_ns,
+                       name,
+                       counts,
+                       counts && span->flags & (TRACE_TRUNCATED | TRACE_CLIPPED)};
+    if (profile->piece_count == BATCH_SIZE)
+        add_pieces(profile);
+    if (G_UNLIKELY(profile->by_thread)) {
+        struct cell *cell =
+            cells_get(ELEMENT(profile->threads, struct cells, thread->thread->index),
+                      cells_key(0, span->name));
+
+        cell->count += counts;
+        cell->total += total_ns;
     }
-    cell->count++;
-    histogram_add(&spread->durations, duration_ns);
 }
 
 static void *start(struct report *report)
 {
-    struct profile *profile = g_new(struct profile, 1);
+    struct profile *profile = g_new0(struct profile, 1);
 
-    *profile = (struct profile){report->profiles, ZEROED_ARRAY(struct spread)};
-    replay_add(report->replay,
-               &(struct replay_consumer){
-                   .context = profile, .roles = REPLAY_ALL, .enter = on_enter, .leave = on_leave});
+    profile->spreads = ZEROED_ARRAY(struct spread);
+    profile->living = ZEROED_ARRAY(struct pages);
+    profile->threads = report->profiles;
+    profile->by_thread = report->options->by != REPORT_WHOLE;
+    replay_add(report->replay, &(struct replay_consumer){.context = profile,
+                                                         .types = REPLAY_BIT(TRACE_THREAD_EXIT),
+                                                         .event = on_thread_exit,
+                                                         .roles = REPLAY_ALL,
+                                                         .enter = on_enter,
+                                                         .leave = on_leave});
     return profile;
 }
 
 static void add_cells(struct cells *sums, const struct cells *parts)
 {
     for (const struct cell *part = NULL; (part = cells_next(parts, part));) {
-        if (part->count == 0 && part->total == 0)
+        if (part->count == 0 && part->total == 0 && part->self == 0)
             continue;
 
         struct cell *sum = cells_get(sums, part->key);
@@ -125,13 +228,22 @@ static void conclude(void *state, struct report *report)
     struct profile *profile = state;
     json_t *list = report_list(report, "spans");
 
-    for (guint i = 0; i < profile->threads->len; i++)
+    for (guint i = 0; i < profile->living->len; i++) {
+        retire(profile, i);
         add_cells(&report->spans, &g_array_index(profile->threads, struct cells, i));
-    for (const struct cell *cell = NULL; (cell = cells_next(&report->spans, cell));) {
-        const struct trace_name *name = name_of_cell(report, cell);
-        const struct spread *spread = ELEMENT(profile->spreads, struct spread, name->index);
-        json_t *row = add_row(list, report, cell);
+    }
+    for (guint i = 0; i < profile->spreads->len; i++) {
+        const struct spread *spread = &g_array_index(profile->spreads, struct spread, i);
 
+        if (spread->durations.count == 0 && spread->total_ns == 0)
+            continue;
+
+        struct cell *cell = cells_get(&report->spans, cells_key_of_index(0, i));
+        cell->count = spread->durations.count;
+        cell->total = spread->total_ns;
+
+        const struct trace_name *name = name_of_cell(report, cell);
+        json_t *row = add_row(list, report, cell);
         histogram_describe(&spread->durations, row);
         put_int(row, "cut", (int64_t)spread->cut);
         if (name->activity != TRACE_UNCLASSIFIED)
@@ -146,8 +258,11 @@ static void stop(void *state)
 {
     struct profile *profile = state;
 
+    for (guint i = 0; i < profile->living->len; i++)
+        retire(profile, i);
     for (guint i = 0; i < profile->spreads->len; i++)
         histogram_clear(&g_array_index(profile->spreads, struct spread, i).durations);
+    g_array_unref(profile->living);
     g_array_unref(profile->spreads);
     g_free(profile);
 }

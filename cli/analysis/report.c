@@ -8,16 +8,16 @@
 enum { MAX_FINDINGS = 6, MAX_NOTICES = 20 };
 #define SMALLEST_FINDING 0.01 /* Of the workers' time. */
 
-/* In the order of writing: the workers are needed by all, and the overheads are what is left. */
+/* In the order of writing: the first two are needed by all, and the overheads are what is left. */
 static const struct analysis *const all_analyses[] = {
-    &workers_analysis,   &profile_analysis, &intervals_analysis, &call_tree_analysis,
+    &profile_analysis,   &workers_analysis, &intervals_analysis, &call_tree_analysis,
     &counters_analysis,  &states_analysis,  &phases_analysis,    &regions_analysis,
     &locks_analysis,     &traffic_analysis, &partners_analysis,  &collectives_analysis,
     &lateness_analysis,  &tasks_analysis,   &locality_analysis,  &outliers_analysis,
     &overheads_analysis,
 };
 
-static const struct analysis *const outlier_analyses[] = {&workers_analysis, &profile_analysis,
+static const struct analysis *const outlier_analyses[] = {&profile_analysis, &workers_analysis,
                                                           &outliers_analysis};
 
 struct run {

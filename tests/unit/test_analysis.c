@@ -32,6 +32,18 @@ static void any_duration_is_found_within_one_percent(void **state)
     g_rand_free(random);
 }
 
+static void a_bucket_counts_past_sixteen_bits(void **state)
+{
+    struct histogram histogram = {0};
+
+    (void)state;
+    for (int i = 0; i < 400000; i++)
+        histogram_add(&histogram, i < 200000 ? 10 : 20);
+    assert_int_equal(histogram_percentile(&histogram, 50), 10);
+    assert_int_equal(histogram_percentile(&histogram, 51), 20);
+    histogram_clear(&histogram);
+}
+
 static void kmeans_finds_planted_groups_with_any_seed(void **state)
 {
     static const guint ends[] = {60, 90, 99, 100};
@@ -185,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_duration_is_found_within_one_percent),
         cmocka_unit_test(kmeans_finds_planted_groups_with_any_seed),
+        cmocka_unit_test(a_bucket_counts_past_sixteen_bits),
         cmocka_unit_test(equal_points_make_one_cluster),
         cmocka_unit_test(cells_keep_their_sums_as_they_grow),
         cmocka_unit_test(a_full_ledger_counts_what_it_leaves_out),
