@@ -107,7 +107,7 @@ void edges_stop(struct replay *replay, struct thread *thread)
     /* Its tasks may go on elsewhere after it has exited. */
     while (!thread->public.exited && thread->shown_tracks.head)
         tracks_hide(replay, thread->shown_tracks.head->data);
-    thread->public.selected = false;
+    thread->public.selected = thread->quick = false;
     thread->audience = &replay->of_unselected;
     if (is_collector(thread))
         return;

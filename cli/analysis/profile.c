@@ -15,9 +15,10 @@ struct page {
     uint16_t open[PAGE_NAMES]; /* On the thread's stack. */
 };
 
+/* A living thread's mark. */
 struct pages {
-    struct page **by_number;
     uint32_t count;
+    struct page *by_number[];
 };
 
 /* Decoding sweeps the cache, so the sums are often not in it. Each piece of a span asks for its
@@ -32,7 +33,7 @@ struct piece {
 
 struct profile {
     GArray *spreads; /* struct spread, by name */
-    GArray *living;  /* struct pages, by thread */
+    struct replay *replay;
     GArray *threads; /* struct cells. Only a breakdown fills more than their self time. */
     bool by_thread;
     uint32_t piece_count;
@@ -58,33 +59,37 @@ static void add_pieces(struct profile *profile)
     profile->piece_count = 0;
 }
 
-static struct page *add_page(struct pages *pages, uint32_t number)
+static struct page *add_page(struct replay_thread *thread, uint32_t number)
 {
-    if (number >= pages->count)
-        pages->by_number = g_renew(struct page *, pages->by_number, number + 1);
-    while (pages->count <= number)
-        pages->by_number[pages->count++] = NULL;
+    struct pages *pages = thread->mark;
+    uint32_t count = pages ? pages->count : 0;
+
+    if (!pages || number >= count) {
+        pages = thread->mark =
+            g_realloc(pages, sizeof(*pages) + (number + 1) * sizeof(struct page *));
+        for (pages->count = count; pages->count <= number; pages->count++)
+            pages->by_number[pages->count] = NULL;
+    }
     return pages->by_number[number] = g_new0(struct page, 1);
 }
 
-static inline struct page *page_of(struct profile *profile, const struct replay_thread *thread,
-                                   uint32_t name)
+static inline struct page *page_of(struct replay_thread *thread, uint32_t name)
 {
-    struct pages *pages = ELEMENT(profile->living, struct pages, thread->thread->index);
+    const struct pages *pages = thread->mark;
     uint32_t number = name / PAGE_NAMES;
-    struct page *page = number < pages->count ? pages->by_number[number] : NULL;
+    struct page *page = pages && number < pages->count ? pages->by_number[number] : NULL;
 
-    return G_LIKELY(page) ? page : add_page(pages, number);
+    return G_LIKELY(page) ? page : add_page(thread, number);
 }
 
 /* Pages are quick but large, so a thread that has ended gives them up. */
-static void retire(struct profile *profile, uint32_t thread)
+static void retire(struct profile *profile, struct replay_thread *thread)
 {
-    struct pages *pages = ELEMENT(profile->living, struct pages, thread);
-    struct cells *cells = ELEMENT(profile->threads, struct cells, thread);
+    struct pages *pages = g_steal_pointer(&thread->mark);
+    struct cells *cells = ELEMENT(profile->threads, struct cells, thread->thread->index);
 
     add_pieces(profile);
-    for (uint32_t number = 0; number < pages->count; number++) {
+    for (uint32_t number = 0; pages && number < pages->count; number++) {
         struct page *page = pages->by_number[number];
 
         for (uint32_t at = 0; page && at < PAGE_NAMES; at++) {
@@ -94,29 +99,37 @@ static void retire(struct profile *profile, uint32_t thread)
         }
         g_free(page);
     }
-    g_free(pages->by_number);
-    *pages = (struct pages){0};
+    g_free(pages);
+}
+
+static void retire_all(struct profile *profile)
+{
+    for (uint32_t i = 0; i < replay_thread_count(profile->replay); i++) {
+        if (replay_thread_at(profile->replay, i))
+            retire(profile, replay_thread_at(profile->replay, i));
+    }
 }
 
 static void on_thread_exit(void *context, struct replay_thread *thread,
                            const struct trace_event *event)
 {
     (void)event;
-    retire(context, thread->thread->index);
+    retire(context, thread);
 }
 
 static void on_enter(void *context, struct replay_thread *thread, struct replay_span *span)
 {
     uint32_t name = span->name->index;
 
-    page_of(context, thread, name)->open[name % PAGE_NAMES]++;
+    (void)context;
+    page_of(thread, name)->open[name % PAGE_NAMES]++;
 }
 
 static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
 {
     struct profile *profile = context;
     uint32_t name = span->name->index;
-    struct page *page = page_of(profile, thread, name);
+    struct page *page = page_of(thread, name);
     struct spread *spread = ELEMENT(profile->spreads, struct spread, name);
     int64_t elapsed_ns = thread->now_ns - span->entered_ns;
     /* Under recursion, the outermost span covers the others. */
@@ -151,7 +164,7 @@ static void *start(struct report *report)
     struct profile *profile = g_new0(struct profile, 1);
 
     profile->spreads = ZEROED_ARRAY(struct spread);
-    profile->living = ZEROED_ARRAY(struct pages);
+    profile->replay = report->replay;
     profile->threads = report->profiles;
     profile->by_thread = report->options->by != REPORT_WHOLE;
     replay_add(report->replay, &(struct replay_consumer){.context = profile,
@@ -228,10 +241,9 @@ static void conclude(void *state, struct report *report)
     struct profile *profile = state;
     json_t *list = report_list(report, "spans");
 
-    for (guint i = 0; i < profile->living->len; i++) {
-        retire(profile, i);
+    retire_all(profile);
+    for (guint i = 0; i < profile->threads->len; i++)
         add_cells(&report->spans, &g_array_index(profile->threads, struct cells, i));
-    }
     for (guint i = 0; i < profile->spreads->len; i++) {
         const struct spread *spread = &g_array_index(profile->spreads, struct spread, i);
 
@@ -258,11 +270,10 @@ static void stop(void *state)
 {
     struct profile *profile = state;
 
-    for (guint i = 0; i < profile->living->len; i++)
-        retire(profile, i);
+    retire_all(profile);
     for (guint i = 0; i < profile->spreads->len; i++)
         histogram_clear(&g_array_index(profile->spreads, struct spread, i).durations);
-    g_array_unref(profile->living);
+
     g_array_unref(profile->spreads);
     g_free(profile);
 }

@@ -35,6 +35,7 @@ struct thread {
     uint32_t state_depth; /* Spans above this depth began after the state. */
     enum trace_activity state_activity;
     enum trace_activity announced;
+    bool quick;  /* See is_quick(). It may be false for longer than it need be. */
     bool silent; /* Paused in any way, or the collector's own. */
     bool paused;
     bool stand_in;       /* So far it has only carried what the reader says of its process. */
@@ -98,15 +99,20 @@ static inline struct replay_span *top_of(struct thread *thread)
     return &thread->public.stack[thread->public.depth];
 }
 
-static inline void advance(struct thread *thread, int64_t now_ns)
+static inline void advance_if(struct thread *thread, int64_t now_ns, bool selected)
 {
     int64_t elapsed = now_ns - thread->public.now_ns;
 
     thread->public.now_ns = now_ns;
-    if (G_LIKELY(thread->public.selected)) {
+    if (G_LIKELY(selected)) {
         top_of(thread)->self_ns += elapsed;
         thread->public.activity_ns[thread->public.activity] += elapsed;
     }
+}
+
+static inline void advance(struct thread *thread, int64_t now_ns)
+{
+    advance_if(thread, now_ns, thread->public.selected);
 }
 
 static inline void tell_event(const struct audience *audience, struct thread *thread,

@@ -58,8 +58,7 @@ static void describe_role(struct replay *replay, struct replay_span *span,
            MIN(begin->arg_count, G_N_ELEMENTS(span->args)) * sizeof(span->args[0]));
 }
 
-static inline void describe_span(struct replay *replay, struct replay_span *span,
-                                 const struct trace_event *begin)
+static inline void describe_plain_span(struct replay_span *span, const struct trace_event *begin)
 {
     span->name = begin->name;
     span->kind = begin->kind;
@@ -70,14 +69,14 @@ static inline void describe_span(struct replay *replay, struct replay_span *span
     span->flags = begin->flags;
     span->track = begin->track;
     span->role = REPLAY_PLAIN;
-    if (begin->arg_count > 0)
-        describe_role(replay, span, begin);
 }
 
 void replay_describe_span(struct replay *replay, struct replay_span *span,
                           const struct trace_event *begin)
 {
-    describe_span(replay, span, begin);
+    describe_plain_span(span, begin);
+    if (begin->arg_count > 0)
+        describe_role(replay, span, begin);
 }
 
 void replay_announce(struct replay *replay, struct thread *thread)
@@ -95,6 +94,7 @@ void replay_announce(struct replay *replay, struct thread *thread)
 static void update_silence(struct replay *replay, struct thread *thread)
 {
     advance(thread, replay->now_ns);
+    thread->quick = false;
     thread->silent = is_collector(thread) || thread->stand_in || thread->paused ||
                      process_of(thread)->paused || replay->paused;
     update_activity(replay, thread);
@@ -285,13 +285,62 @@ static void take_other(struct replay *replay, struct thread *thread,
     }
 }
 
-static inline void take(struct replay *replay, const struct trace_event *event)
+/* `quick` is a constant, which leaves out all that is_quick() rules out. */
+static inline __attribute__((always_inline)) void begin_span(struct replay *replay,
+                                                             struct thread *thread,
+                                                             const struct trace_event *event,
+                                                             bool quick)
 {
-    uint32_t index = event->thread->index;
-    struct thread *thread = index < replay->thread_capacity ? replay->threads[index] : NULL;
+    advance_if(thread, event->time_ns, quick || thread->public.selected);
 
-    replay->now_ns = event->time_ns;
-    if (G_UNLIKELY(replay->gated)) {
+    struct replay_span *span = push(thread);
+    describe_plain_span(span, event);
+    if (!quick && event->arg_count > 0)
+        describe_role(replay, span, event);
+    enter_top(thread, span);
+    if (!quick)
+        tell_event(thread->audience, thread, event);
+    tell_enter(thread->audience, thread, span);
+    if (quick)
+        thread->public.activity = span->activity;
+    else
+        update_activity(replay, thread);
+}
+
+static inline __attribute__((always_inline)) void
+end_span(struct replay *replay, struct thread *thread, const struct trace_event *event, bool quick)
+{
+    struct replay_span *span = top_of(thread);
+
+    if (G_UNLIKELY(thread->public.depth == 0))
+        return;
+    advance_if(thread, event->time_ns, quick || thread->public.selected);
+    span->ending = true;
+    span->flags |= quick ? 0 : event->flags;
+    tell_leave(thread->audience, thread, span);
+    if (!quick)
+        tell_event(thread->audience, thread, event);
+    pop(thread);
+    if (quick)
+        thread->public.activity = span[-1].activity;
+    else
+        update_activity(replay, thread);
+}
+
+/* Whether its plain begins and ends concern only the stack and those who watch that. */
+static bool is_quick(const struct replay *replay, const struct thread *thread)
+{
+    const struct audience *audience = &replay->of_selected;
+
+    return !replay->gated && thread->public.selected && !thread->silent &&
+           !thread->state_activity && !audience->event[TRACE_BEGIN][0] &&
+           !audience->event[TRACE_END][0] && !audience->activity[0];
+}
+
+static __attribute__((noinline)) void take_carefully(struct replay *replay, struct thread *thread,
+                                                     const struct trace_event *event)
+{
+    if (replay->gated) {
         if (!replay->in_window && event->time_ns >= replay->from_ns)
             edges_open_window(replay);
         if (thread && !thread->public.exited && thread->wanted_rank != event->thread->process->rank)
@@ -303,32 +352,33 @@ static inline void take(struct replay *replay, const struct trace_event *event)
         thread->stand_in = false;
         update_silence(replay, thread);
     }
-    replay->totals.events += thread->public.selected & trace_type_is_event(event->type) &
+    replay->totals.events += thread->public.selected && trace_type_is_event(event->type) &&
                              !(event->flags & (TRACE_CLIPPED | TRACE_TRUNCATED));
 
-    if (event->type == TRACE_BEGIN && !(event->flags & TRACE_PARKED)) {
-        advance(thread, event->time_ns);
-
-        struct replay_span *span = push(thread);
-        describe_span(replay, span, event);
-        enter_top(thread, span);
-        tell_event(thread->audience, thread, event);
-        tell_enter(thread->audience, thread, span);
-        update_activity(replay, thread);
-    } else if (event->type == TRACE_END && !(event->flags & TRACE_PARKED)) {
-        struct replay_span *span = top_of(thread);
-
-        if (G_UNLIKELY(thread->public.depth == 0))
-            return;
-        advance(thread, event->time_ns);
-        span->ending = true;
-        span->flags |= event->flags;
-        tell_leave(thread->audience, thread, span);
-        tell_event(thread->audience, thread, event);
-        pop(thread);
-        update_activity(replay, thread);
-    } else {
+    if (event->type == TRACE_BEGIN && !(event->flags & TRACE_PARKED))
+        begin_span(replay, thread, event, false);
+    else if (event->type == TRACE_END && !(event->flags & TRACE_PARKED))
+        end_span(replay, thread, event, false);
+    else
         take_other(replay, thread, event);
+    thread->quick = is_quick(replay, thread);
+}
+
+static inline void take(struct replay *replay, const struct trace_event *event)
+{
+    uint32_t index = event->thread->index;
+    struct thread *thread = index < replay->thread_capacity ? replay->threads[index] : NULL;
+    bool quick = thread && thread->quick && !(event->flags | event->arg_count);
+
+    replay->now_ns = event->time_ns;
+    if (quick && event->type == TRACE_BEGIN) {
+        replay->totals.events++;
+        begin_span(replay, thread, event, true);
+    } else if (quick && event->type == TRACE_END) {
+        replay->totals.events++;
+        end_span(replay, thread, event, true);
+    } else {
+        take_carefully(replay, thread, event);
     }
 }
 

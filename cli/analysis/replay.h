@@ -92,6 +92,7 @@ struct replay_thread {
     const struct trace_thread *thread;
     struct replay_process *process;
     const struct trace_name *state; /* NULL for none. */
+    void *mark;                     /* Free for one consumer of the replay. */
     int64_t first_ns;               /* Its first selected event, if ever_selected. */
     bool selected;                  /* At present. */
     bool ever_selected;

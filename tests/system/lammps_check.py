@@ -1,0 +1,48 @@
+"""The report on LAMMPS, with atoms in 13 or in all 20 of 20 cells. Run by .ci/lammps.step."""
+
+import os
+import resource
+from pathlib import Path
+
+import pytest
+
+from harness import need_tool
+from mpi_jobs import Mpi
+from scripting import report
+
+ATTEMPTS = 4
+RANKS = 2
+
+
+def cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def run_lammps(folder, fill):
+    """A rank that is kept off its core is late in earnest, so only a run without that counts."""
+    for attempt in range(ATTEMPTS):
+        (folder / f"{fill}-{attempt}").mkdir()
+        mpi = Mpi("openmpi", folder / f"{fill}-{attempt}")
+        mpi.env["OMPI_MCA_mpi_yield_when_idle"] = "0"
+        before = cpu_seconds()
+        mpi.record(RANKS, "lmp", "-var", "fill", fill, "-in",
+                   Path(os.environ["LAMMPS_INPUT"]).resolve(), "-log", "none")
+        used = cpu_seconds() - before
+        result = report(mpi.trace)
+        # Waiting ranks spin, so between MPI_Init and MPI_Finalize each uses a whole core.
+        if used >= RANKS * result["efficiency"]["elapsed_ns"] / 1e9:
+            return result
+    pytest.skip("other work kept the ranks off their cores")
+
+
+def test_the_rank_with_more_atoms_is_late(tmp_path):
+    need_tool("lmp")
+    uneven = run_lammps(tmp_path, 13)
+    first = uneven["findings"][0]
+    assert (first["kind"], first.get("rank")) == ("late", 0), uneven["findings"]
+    assert uneven["late_receivers"][0]["late"]["rank"] == 0
+    assert uneven["efficiency"]["load_balance"] < 0.8
+
+    even = run_lammps(tmp_path, 20)
+    assert all(row["lost_ns"] < first["lost_ns"] / 2 for row in even["findings"]), even["findings"]
