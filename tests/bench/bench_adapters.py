@@ -1,22 +1,23 @@
 """What the adapters cost stock programs, beside EZTrace and uftrace on the same commands.
 
-A slowdown compares whole commands, with the tracer's start and stop, against the untraced runs
-just before and after.
+A slowdown compares whole commands, with the tracer's start and stop: corering's with the untraced
+runs just before and after, and the others' with the median of those.
 """
 
 import json
 import os
 import random
 import shutil
+import statistics
 import subprocess
 import sys
 from pathlib import Path
 
 from common import CORERING, program, timed
 
-ROUNDS = 7
+ROUNDS = 5
 RIVAL_ROUNDS = 2
-CALLS = 10_000_000
+CALLS = 5_000_000
 SEQUENCES = Path(__file__).parents[1] / "system/stock/make_sequences.py"
 ENVIRONMENT = dict(os.environ, OMP_NUM_THREADS="2", OMP_WAIT_POLICY="passive")
 
@@ -50,39 +51,34 @@ class Runner:
     def trace_megabytes(self):
         return sum(path.stat().st_size for path in self.folder.glob("*/**/*")) / 1e6
 
-    def slowdowns(self, tracer, command, rounds):
-        before = self.run(*command).wall_s
-        found = []
-        for _ in range(rounds):
-            traced = self.run(*tracer, *command).wall_s
-            size = self.trace_megabytes()
-            after = self.run(*command).wall_s
-            found.append(100 * (2 * traced / (before + after) - 1))
-            before = after
-        return found, size, before
-
 
 def corering(adapters):
     return CORERING, "run", "-o", "trace", "--trace", adapters, "--"
 
 
 def compare(table, runner, title, command, adapters, eztrace_module):
-    found, size, untraced_s = runner.slowdowns(corering(adapters), command, ROUNDS)
-    table.add(f"{title}: untraced run", [untraced_s], "s")
-    table.add(f"{title}: slowdown, --trace {adapters}", found, "%", at_most=3)
+    untraced, slowdowns = [runner.run(*command).wall_s], []
+    for _ in range(ROUNDS):
+        traced = runner.run(*corering(adapters), *command).wall_s
+        size = runner.trace_megabytes()
+        untraced.append(runner.run(*command).wall_s)
+        slowdowns.append(100 * (traced / statistics.mean(untraced[-2:]) - 1))
+    table.add(f"{title}: untraced run", untraced, "s")
+    table.add(f"{title}: slowdown, --trace {adapters}", slowdowns, "%", at_most=3)
     table.add(f"{title}: trace size, corering", [size], "MB")
     for rival in ("eztrace", "-t", eztrace_module), ("uftrace", "record", "--force"):
         if is_installed(rival[0]):
-            found, size, _ = runner.slowdowns(rival, command, RIVAL_ROUNDS)
-            table.add(f"{title}: slowdown, {' '.join(rival)}", found, "%")
-            table.add(f"{title}: trace size, {rival[0]}", [size], "MB")
+            walls = [runner.run(*rival, *command).wall_s for _ in range(RIVAL_ROUNDS)]
+            table.add(f"{title}: slowdown, {' '.join(rival)}",
+                      [100 * (wall / statistics.median(untraced) - 1) for wall in walls], "%")
+            table.add(f"{title}: trace size, {rival[0]}", [runner.trace_megabytes()], "MB")
 
 
 def measure_pigz(table, runner):
     chance = random.Random(1)
     words = [chance.randbytes(4).hex() for _ in range(1000)]
     text = table.scratch / "adapters-text"
-    text.write_text(" ".join(chance.choices(words, k=1_000_000)) * 12)
+    text.write_text(" ".join(chance.choices(words, k=1_000_000)) * 20)
     # EZTrace 2.0 deadlocks pigz if its I/O module is on as well.
     compare(table, runner, "pigz", (shutil.which("pigz"), "-p2", "-c", text), "pthread,io",
             "pthread")
@@ -98,7 +94,7 @@ def kalign_binary():
 
 def measure_kalign(table, runner):
     sequences = table.scratch / "adapters.fa"
-    sequences.write_text(timed(sys.executable, SEQUENCES, 2500).output)
+    sequences.write_text(timed(sys.executable, SEQUENCES, 3200).output)
     command = kalign_binary(), "-i", sequences, "-o", "aligned.fa", "--nthreads", 2
     compare(table, runner, "kalign", command, "omp", "openmp")
 
@@ -108,7 +104,7 @@ def measure_calls(table, runner):
         return float(runner.run(*tracer, program("function_calls"), CALLS, keep_output=True).output)
 
     ours, theirs = [], []
-    for _ in range(5):
+    for _ in range(ROUNDS):
         untraced = call_ns()
         ours.append(call_ns(*corering("functions")) - untraced)
         if runner.info["events"] + runner.info["dropped"] != 2 * (CALLS + 1):
@@ -124,6 +120,8 @@ def measure_calls(table, runner):
 
 def measure(table):
     runner = Runner(table.scratch)
+    table.add("start and stop of corering run --trace pthread,io",
+              [1e3 * runner.run(*corering("pthread,io"), "echo").wall_s for _ in range(9)], "ms")
     if is_installed("pigz"):
         measure_pigz(table, runner)
     if is_installed("kalign"):

@@ -136,6 +136,7 @@ def test_all_together_with_the_programs_own_events(tmp_path, compiler):
     begun = traced.count("begin")
     assert traced.stdout == "124750 3\n"
     assert begun["own span"] == begun["step"] == 501
+    assert not traced.find("begin", "cr_") and "step" not in traced.truncated
     assert begun["malloc"] >= 501 and begun["write"] >= 1 and begun["pthread_create"] == 3
     assert len(traced.find("begin", "omp parallel")) == 4
     assert "recorded nothing" not in traced.stderr
