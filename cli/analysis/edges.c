@@ -97,8 +97,7 @@ void edges_stop(struct replay *replay, struct thread *thread)
     for (; thread->public.depth > 0; thread->public.depth--) {
         struct replay_span *span = top_of(thread);
 
-        span->ending = true;
-        span->flags |= EDGE;
+        set_ending(span, EDGE);
         tell_leave(&replay->of_edges, thread, span);
         edges_make_up_end(replay, thread, span, 0);
         span->ending = false;

@@ -32,12 +32,31 @@ static size_t carries_of(const struct histogram *histogram, uint32_t bucket)
     return GPOINTER_TO_SIZE(g_hash_table_lookup(histogram->carries, GUINT_TO_POINTER(bucket)));
 }
 
-void histogram_carry(struct histogram *histogram, uint32_t bucket)
+void histogram_carry(struct histogram *histogram, uint32_t bucket, size_t times)
 {
     if (!histogram->carries)
         histogram->carries = g_hash_table_new(NULL, NULL);
     g_hash_table_insert(histogram->carries, GUINT_TO_POINTER(bucket),
-                        GSIZE_TO_POINTER(carries_of(histogram, bucket) + 1));
+                        GSIZE_TO_POINTER(carries_of(histogram, bucket) + times));
+}
+
+void histogram_merge(struct histogram *sum, const struct histogram *part)
+{
+    if (part->count == 0)
+        return;
+    histogram_widen(sum, part->first, part->min);
+    histogram_widen(sum, part->first + part->size - 1, part->min);
+    for (uint32_t bucket = part->first; bucket < part->first + part->size; bucket++) {
+        uint16_t *count = &sum->buckets[bucket - sum->first];
+        size_t carries = carries_of(part, bucket) +
+                         __builtin_add_overflow(*count, part->buckets[bucket - part->first], count);
+
+        if (carries)
+            histogram_carry(sum, bucket, carries);
+    }
+    sum->count += part->count;
+    sum->min = MIN(sum->min, part->min);
+    sum->max = MAX(sum->max, part->max);
 }
 
 static int64_t middle_of(uint32_t bucket)

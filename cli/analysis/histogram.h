@@ -18,7 +18,7 @@ struct histogram {
 };
 
 void histogram_widen(struct histogram *histogram, uint32_t bucket, int64_t value);
-void histogram_carry(struct histogram *histogram, uint32_t bucket);
+void histogram_carry(struct histogram *histogram, uint32_t bucket, size_t times);
 
 static inline uint32_t histogram_bucket(uint64_t value)
 {
@@ -43,7 +43,7 @@ static inline void histogram_add(struct histogram *histogram, int64_t duration)
     if (G_UNLIKELY(bucket - histogram->first >= histogram->size))
         histogram_widen(histogram, bucket, value);
     if (G_UNLIKELY(++histogram->buckets[bucket - histogram->first] == 0))
-        histogram_carry(histogram, bucket);
+        histogram_carry(histogram, bucket, 1);
     histogram->count++;
     histogram->min = MIN(histogram->min, value);
     histogram->max = MAX(histogram->max, value);
@@ -55,6 +55,7 @@ int64_t histogram_percentile(const struct histogram *histogram, unsigned percent
 /* Sets min_ns, p50_ns, p90_ns, p99_ns and max_ns. */
 void histogram_describe(const struct histogram *histogram, json_t *object);
 
+void histogram_merge(struct histogram *sum, const struct histogram *part);
 void histogram_clear(struct histogram *histogram);
 
 #endif

@@ -1,14 +1,7 @@
 /* Count, total and self time, and the spread of durations, for each name of span or task. */
-#include "cli/analysis/analysis.h"
-#include "cli/analysis/histogram.h"
+#include "cli/analysis/profile.h"
 
 enum { PAGE_NAMES = 64, BATCH_SIZE = 64, MAX_BREAKDOWN_ROWS = 1 << 17 };
-
-struct spread {
-    uint64_t cut; /* Truncated or clipped. */
-    int64_t total_ns;
-    struct histogram durations;
-};
 
 struct page {
     int64_t self_ns[PAGE_NAMES];
@@ -36,6 +29,8 @@ struct profile {
     struct replay *replay;
     GArray *threads; /* struct cells. Only a breakdown fills more than their self time. */
     bool by_thread;
+    profile_cut_handler *on_cut;
+    void *context;
     uint32_t piece_count;
     struct piece pieces[BATCH_SIZE];
 };
@@ -134,19 +129,25 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
     int64_t elapsed_ns = thread->now_ns - span->entered_ns;
     /* Under recursion, the outermost span covers the others. */
     int64_t total_ns = --page->open[name % PAGE_NAMES] == 0 ? elapsed_ns : 0;
-    bool counts = span->ending && !is_only_touched(thread, span);
+    bool counts = span->ending, cut = false;
+
+    if (G_UNLIKELY(span->flags & (TRACE_TRUNCATED | TRACE_CLIPPED)) && counts) {
+        bool taken = span->flags & TRACE_CLIPPED && profile->on_cut &&
+                     profile->on_cut(profile->context, thread, span, span->earlier_ns + elapsed_ns);
+
+        counts = cut = !taken && !is_only_touched(thread, span);
+    }
 
     __builtin_prefetch(&page->self_ns[name % PAGE_NAMES]);
     __builtin_prefetch(spread);
     __builtin_prefetch(&spread->durations.size);
-    profile->pieces[profile->piece_count++] =
-        (struct piece){&page->self_ns[name % PAGE_NAMES],
-                       span->self_ns,
-                       total_ns,
-                       span->earlier_ns + elapsed_ns,
-                       name,
-                       counts,
-                       counts && span->flags & (TRACE_TRUNCATED | TRACE_CLIPPED)};
+    profile->pieces[profile->piece_count++] = (struct piece){&page->self_ns[name % PAGE_NAMES],
+                                                             span->self_ns,
+                                                             total_ns,
+                                                             span->earlier_ns + elapsed_ns,
+                                                             name,
+                                                             counts,
+                                                             cut};
     if (profile->piece_count == BATCH_SIZE)
         add_pieces(profile);
     if (G_UNLIKELY(profile->by_thread)) {
@@ -189,11 +190,11 @@ static void add_cells(struct cells *sums, const struct cells *parts)
     }
 }
 
-static json_t *add_row(json_t *list, const struct report *report, const struct cell *cell)
+static json_t *add_row(json_t *list, const struct trace_name *name, const struct cell *cell)
 {
     json_t *row = report_row(list);
 
-    put_name(row, "name", name_of_cell(report, cell));
+    put_name(row, "name", name);
     put_int(row, "count", (int64_t)cell->count);
     put_int(row, "total_ns", cell->total);
     put_int(row, "self_ns", cell->self);
@@ -228,7 +229,7 @@ static void write_breakdown(struct report *report)
         else
             put_worker(report, group, "worker", thread);
         for (const struct cell *cell = NULL; (cell = cells_next(&sums, cell));)
-            add_row(spans, report, cell);
+            add_row(spans, name_of_cell(report, cell), cell);
         report_sort(spans, "self_ns");
         json_object_set_new(group, "spans", spans);
         cells_clear(&sums);
@@ -236,10 +237,17 @@ static void write_breakdown(struct report *report)
     cells_clear(&sums);
 }
 
-static void conclude(void *state, struct report *report)
+void profile_on_cut(void *state, profile_cut_handler *handler, void *context)
 {
     struct profile *profile = state;
-    json_t *list = report_list(report, "spans");
+
+    profile->on_cut = handler;
+    profile->context = context;
+}
+
+const GArray *profile_sum(void *state, struct report *report)
+{
+    struct profile *profile = state;
 
     retire_all(profile);
     for (guint i = 0; i < profile->threads->len; i++)
@@ -253,14 +261,32 @@ static void conclude(void *state, struct report *report)
         struct cell *cell = cells_get(&report->spans, cells_key_of_index(0, i));
         cell->count = spread->durations.count;
         cell->total = spread->total_ns;
-
-        const struct trace_name *name = name_of_cell(report, cell);
-        json_t *row = add_row(list, report, cell);
-        histogram_describe(&spread->durations, row);
-        put_int(row, "cut", (int64_t)spread->cut);
-        if (name->activity != TRACE_UNCLASSIFIED)
-            json_object_set_new(row, "activity", json_string(replay_activity_name(name->activity)));
     }
+    return profile->spreads;
+}
+
+void profile_add_row(json_t *list, const struct trace_name *name, const struct spread *spread,
+                     int64_t self_ns)
+{
+    json_t *row =
+        add_row(list, name,
+                &(struct cell){
+                    .count = spread->durations.count, .total = spread->total_ns, .self = self_ns});
+
+    histogram_describe(&spread->durations, row);
+    put_int(row, "cut", (int64_t)spread->cut);
+    if (name->activity != TRACE_UNCLASSIFIED)
+        json_object_set_new(row, "activity", json_string(replay_activity_name(name->activity)));
+}
+
+static void conclude(void *state, struct report *report)
+{
+    const GArray *spreads = profile_sum(state, report);
+    json_t *list = report_list(report, "spans");
+
+    for (const struct cell *cell = NULL; (cell = cells_next(&report->spans, cell));)
+        profile_add_row(list, name_of_cell(report, cell),
+                        &g_array_index(spreads, struct spread, cell_name_index(cell)), cell->self);
     report_sort(list, "self_ns");
     if (report->options->by != REPORT_WHOLE)
         write_breakdown(report);

@@ -175,6 +175,14 @@ static inline void enter_top(struct thread *thread, struct replay_span *span)
     span->classified_depth = own ? thread->public.depth : span[-1].classified_depth;
 }
 
+static inline void set_ending(struct replay_span *span, uint16_t flags)
+{
+    span->ending = true;
+    span->begin_flags = span->flags;
+    span->end_flags = flags;
+    span->flags |= flags;
+}
+
 void replay_announce(struct replay *replay, struct thread *thread);
 
 static inline void update_activity(struct replay *replay, struct thread *thread)

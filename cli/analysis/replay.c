@@ -213,7 +213,8 @@ static void match(struct replay *replay, struct thread *thread, const struct tra
 
     replay->matcher.serial++;
     tell_event(thread->audience, thread, event);
-    if (!matcher_take(&replay->matcher, &thread->public, event, lost_ns, &message))
+    if (replay->options.without_matching ||
+        !matcher_take(&replay->matcher, &thread->public, event, lost_ns, &message))
         return;
 
     const struct audience *audience = message.from.selected || message.to.selected
@@ -315,8 +316,7 @@ end_span(struct replay *replay, struct thread *thread, const struct trace_event 
     if (G_UNLIKELY(thread->public.depth == 0))
         return;
     advance_if(thread, event->time_ns, quick || thread->public.selected);
-    span->ending = true;
-    span->flags |= quick ? 0 : event->flags;
+    set_ending(span, quick ? 0 : event->flags);
     tell_leave(thread->audience, thread, span);
     if (!quick)
         tell_event(thread->audience, thread, event);
@@ -340,6 +340,14 @@ static bool is_quick(const struct replay *replay, const struct thread *thread)
 static __attribute__((noinline)) void take_carefully(struct replay *replay, struct thread *thread,
                                                      const struct trace_event *event)
 {
+    struct trace_event later;
+
+    if (replay->options.continued && event->flags & TRACE_WINDOW &&
+        (event->type == TRACE_END || event->type == TRACE_TRACK_SUSPEND)) {
+        later = *event;
+        later.time_ns = replay->now_ns = replay->options.selection->to_ns + 1;
+        event = &later;
+    }
     if (replay->gated) {
         if (!replay->in_window && event->time_ns >= replay->from_ns)
             edges_open_window(replay);
@@ -397,7 +405,8 @@ void replay_settle(struct replay *replay)
 
     int64_t reached_ns = MIN(summary.position_ns, summary.end_ns);
     if (selection->has_to)
-        reached_ns = MIN(reached_ns, selection->to_ns);
+        reached_ns =
+            replay->options.continued ? selection->to_ns + 1 : MIN(reached_ns, selection->to_ns);
     replay->now_ns = MAX(replay->now_ns, reached_ns);
     if (!replay->in_window && replay->now_ns >= replay->from_ns)
         edges_open_window(replay);

@@ -42,11 +42,12 @@ struct replay_span {
     int64_t self_ns;    /* Time on top of the stack since entered_ns, up to the thread's now_ns. */
     uint32_t mark;      /* Free for one consumer of the replay. */
     uint32_t depth;     /* As in its begin. */
-    uint32_t classified_depth; /* Of the innermost span that has an activity, or 0. */
-    uint8_t activity;          /* That span's enum trace_activity; otherwise working. */
-    uint8_t role;              /* enum replay_role */
-    bool ending;               /* During leave(): it will not enter again. */
-    uint16_t flags;            /* Of its begin and, during leave(), of its end. */
+    uint32_t classified_depth;       /* Of the innermost span that has an activity, or 0. */
+    uint8_t activity;                /* That span's enum trace_activity; otherwise working. */
+    uint8_t role;                    /* enum replay_role */
+    bool ending;                     /* During leave(): it will not enter again. */
+    uint16_t flags;                  /* Of its begin and, during leave(), of its end. */
+    uint16_t begin_flags, end_flags; /* The same, apart, if `flags` has TRACE_CLIPPED. */
     const struct trace_kind *kind;
     uint64_t track; /* That it nests on, or 0. A task's own. */
     union {         /* By role; zeros where the begin was clipped. */
@@ -161,8 +162,10 @@ struct replay_consumer {
 struct replay_options {
     const struct selection *selection; /* Must outlive the replay. */
     bool follow;                       /* As in struct trace_options. */
-    const char *progress;              /* If stderr is a terminal, long work shows this label. */
-    const atomic_bool *cancel;         /* Any thread or signal handler may set it. */
+    bool without_matching; /* Saves time where no one needs messages or the unmatched counts. */
+    bool continued; /* Another replay starts at to_ns + 1, so this one counts time up to there. */
+    const char *progress;      /* If stderr is a terminal, long work shows this label. */
+    const atomic_bool *cancel; /* Any thread or signal handler may set it. */
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);
     void *context;
 };

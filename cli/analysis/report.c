@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "cli/analysis/analysis.h"
-#include "cli/text.h"
+#include "cli/analysis/slices.h"
 
 enum { MAX_FINDINGS = 6, MAX_NOTICES = 20 };
 #define SMALLEST_FINDING 0.01 /* Of the workers' time. */
@@ -98,29 +98,31 @@ static void note_gaps(struct run *run, const struct trace_summary *summary)
                        units_duration(run->ring_wait_ns).text);
 }
 
-static void write_trace(struct run *run)
+static void write_trace(struct run *run, const struct trace_summary *summary)
 {
     struct report *report = &run->report;
     const struct replay_totals *totals = &report->totals;
     json_t *trace = json_object_get(report->root, "trace");
-    struct trace_summary summary;
-
-    trace_summarize(replay_reader(report->replay), &summary);
     put_int(trace, "from_ns", totals->first_ns);
     put_int(trace, "to_ns", totals->last_ns);
     put_int(trace, "selected_ns", totals->selected_ns);
-    put_int(trace, "worker_ns", report->worker_ns);
+
     put_int(trace, "events", (int64_t)totals->events);
     put_int(trace, "dropped", (int64_t)totals->dropped);
-    put_int(trace, "ring_wait_ns", run->ring_wait_ns);
-    put_int(trace, "truncated_spans", (int64_t)summary.truncated_spans);
-    put_int(trace, "unmatched_sends", (int64_t)totals->unmatched_sends);
-    put_int(trace, "unmatched_receives", (int64_t)totals->unmatched_receives);
-    put_int(trace, "unmatched_flows", (int64_t)totals->unmatched_flows);
-    put_int(trace, "damaged_places", (int64_t)summary.damaged_places);
-    json_object_set_new(trace, "complete", json_boolean(summary.complete));
-    note_gaps(run, &summary);
-    note_streams(report, &summary);
+
+    put_int(trace, "truncated_spans", (int64_t)summary->truncated_spans);
+
+    put_int(trace, "damaged_places", (int64_t)summary->damaged_places);
+    json_object_set_new(trace, "complete", json_boolean(summary->complete));
+    if (!report->options->profile_only) {
+        put_int(trace, "worker_ns", report->worker_ns);
+        put_int(trace, "ring_wait_ns", run->ring_wait_ns);
+        put_int(trace, "unmatched_sends", (int64_t)totals->unmatched_sends);
+        put_int(trace, "unmatched_receives", (int64_t)totals->unmatched_receives);
+        put_int(trace, "unmatched_flows", (int64_t)totals->unmatched_flows);
+    }
+    note_gaps(run, summary);
+    note_streams(report, summary);
 }
 
 /* The hot spot loses no time, so it comes last, and is always kept. */
@@ -185,6 +187,7 @@ static json_t *analyse(const char *directory, const struct report_options *optio
     const struct analysis *const *analyses = narrowed ? outlier_analyses : all_analyses;
     size_t count = narrowed ? G_N_ELEMENTS(outlier_analyses) : G_N_ELEMENTS(all_analyses);
     void *states[G_N_ELEMENTS(all_analyses)];
+    struct trace_summary summary;
     struct run run = {.report = {.options = options, .narrowed = narrowed}};
     struct report *report = &run.report;
 
@@ -199,7 +202,8 @@ static json_t *analyse(const char *directory, const struct report_options *optio
         replay_count(report->replay, &report->totals);
         for (size_t i = 0; i < count; i++)
             analyses[i]->conclude(states[i], report);
-        write_trace(&run);
+        trace_summarize(replay_reader(report->replay), &summary);
+        write_trace(&run, &summary);
         keep_largest_findings(json_object_get(report->root, "findings"));
     } else {
         snprintf(error, TRACE_ERROR_SIZE, "cancelled");
@@ -214,10 +218,31 @@ static json_t *analyse(const char *directory, const struct report_options *optio
     return report->root;
 }
 
+static json_t *profile_alone(const char *directory, const struct report_options *options,
+                             char error[TRACE_ERROR_SIZE])
+{
+    struct run run = {
+        .report = {.options = options, .replay = replay_open(directory, NULL, error)}};
+    struct report *report = &run.report;
+    struct trace_summary summary;
+
+    if (!report->replay)
+        return NULL;
+    trace_summarize(replay_reader(report->replay), &summary);
+    report->root = json_pack("{s[]s{}}", "notes", "trace");
+    if (slices_profile(directory, report, &summary, error))
+        write_trace(&run, &summary);
+    else
+        g_clear_pointer(&report->root, json_decref);
+    replay_close(report->replay);
+    return report->root;
+}
+
 json_t *report_build(const char *directory, const struct report_options *options,
                      char error[TRACE_ERROR_SIZE])
 {
-    return analyse(directory, options, NULL, error);
+    return options->profile_only ? profile_alone(directory, options, error)
+                                 : analyse(directory, options, NULL, error);
 }
 
 int outliers_narrow(const char *directory, const struct replay_options *how,

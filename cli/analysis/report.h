@@ -23,6 +23,8 @@ struct report_options {
     struct outlier_options outliers;
     enum report_breakdown by; /* Adds the profile of each thread or rank. */
     bool tree;                /* Adds the call tree. */
+    bool profile_only;        /* Only spans, trace and notes, but quicker. */
+    unsigned jobs;            /* Threads for that; 0 chooses. */
 };
 
 /* Returns NULL with a message in `error`, also when cancelled. Any thread may call it, and several

@@ -285,8 +285,9 @@ void report_print_findings(const json_t *report, const char *if_none)
     const json_t *findings = json_object_get(report, "findings");
     const json_t *notes = json_object_get(report, "notes");
 
-    puts("\nFindings");
-    if (json_array_size(findings) == 0)
+    if (findings)
+        puts("\nFindings");
+    if (findings && json_array_size(findings) == 0)
         table_paragraph("  ", if_none);
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
@@ -309,9 +310,10 @@ void report_print(const json_t *report, size_t limit)
     const json_t *trace = json_object_get(report, "trace");
     json_int_t workers = integer_of(json_object_get(report, "efficiency"), "workers");
 
-    printf("%" JSON_INTEGER_FORMAT " events of %" JSON_INTEGER_FORMAT " worker%s, from %s to %s\n",
-           integer_of(trace, "events"), workers, workers == 1 ? "" : "s",
-           time_of(trace, "from_ns").text, time_of(trace, "to_ns").text);
+    printf("%" JSON_INTEGER_FORMAT " events", integer_of(trace, "events"));
+    if (workers > 0)
+        printf(" of %" JSON_INTEGER_FORMAT " worker%s", workers, workers == 1 ? "" : "s");
+    printf(", from %s to %s\n", time_of(trace, "from_ns").text, time_of(trace, "to_ns").text);
     report_print_findings(report, "None.");
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
         sections[i].print(&sections[i], json_object_get(report, sections[i].key), limit);

@@ -49,8 +49,7 @@ static void end_parked(const struct audience *audience, struct thread *thread,
     *span = *parked;
     enter_top(thread, span);
     tell_enter(audience, thread, span);
-    span->ending = true;
-    span->flags |= flags;
+    set_ending(span, flags);
     tell_leave(audience, thread, span);
     pop(thread);
 }
@@ -127,8 +126,8 @@ void tracks_stop(struct replay *replay, struct thread *thread, const struct trac
     for (; thread->public.depth >= base; pop(thread)) {
         struct replay_span *span = top_of(thread);
 
-        span->ending = !track;
-        span->flags |= track ? 0 : event->flags;
+        if (!track)
+            set_ending(span, event->flags);
         tell_leave(thread->audience, thread, span);
         if (thread->public.depth == base)
             tell_event(thread->audience, thread, event);

@@ -10,7 +10,7 @@ from harness import need_tool
 from mpi_jobs import Mpi
 from scripting import report
 
-ATTEMPTS = 4
+ATTEMPTS = 3
 RANKS = 2
 
 
@@ -24,7 +24,6 @@ def run_lammps(folder, fill):
     for attempt in range(ATTEMPTS):
         (folder / f"{fill}-{attempt}").mkdir()
         mpi = Mpi("openmpi", folder / f"{fill}-{attempt}")
-        mpi.env["OMPI_MCA_mpi_yield_when_idle"] = "0"
         before = cpu_seconds()
         mpi.record(RANKS, "lmp", "-var", "fill", fill, "-in",
                    Path(os.environ["LAMMPS_INPUT"]).resolve(), "-log", "none")

@@ -35,6 +35,12 @@ def record(session, *command, config=""):
     session.stop()
 
 
+def assert_same_in_slices(trace, result, **how):
+    alone = report(trace, "--profile", "--jobs", 5, **how)
+    assert by("name", alone["spans"]) == by("name", result["spans"])
+    assert alone["trace"].items() <= result["trace"].items()
+
+
 def notes(result):
     return " ".join(result["notes"])
 
@@ -76,6 +82,7 @@ def test_rotated_trace(session, spans):
     rows = by("name", result["spans"])
     assert 0 < rows["step"]["count"] < 300_000 and rows["main"]["cut"] == 1
     assert result["trace"]["from_ns"] > 0 and "deleted" in notes(result)
+    assert_same_in_slices(session.trace, result)
 
 
 def test_damaged_trace(session, spans):
@@ -87,12 +94,14 @@ def test_damaged_trace(session, spans):
     result = report(session.trace, status=1)
     assert 50_000 < by("name", result["spans"])["step"]["count"] < 100_000
     assert result["trace"]["damaged_places"] >= 1 and "damaged" in notes(result)
+    assert_same_in_slices(session.trace, result, status=1)
 
 
 def test_drops_are_reported(session, spans):
     record(session, spans, 300_000, config="rings: {size: 4KiB, on_full: drop}")
     result, dropped = report(session.trace), info(session.trace)["dropped"]
     assert result["trace"]["dropped"] == dropped > 0 and f"{dropped} events" in notes(result)
+    assert_same_in_slices(session.trace, result)
 
 
 def test_nothing_recorded_or_selected(session, spans):
@@ -143,6 +152,8 @@ def test_odd_names_stay_text(session):
     (["report", "a", "--clusters", "0"], "1 to 100"),
     (["report", "a", "--keep", "2", "--clusters", "3"], "at least --clusters"),
     (["report", "a", "--unknown"], "--unknown"),
+    (["report", "a", "--profile", "--tree"], "leave out --profile"),
+    (["report", "a", "--profile", "--jobs", "0"], "--jobs '0'"),
     (["diff", "a"], "two runs"),
 ])
 def test_wrong_usage(words, complaint):

@@ -145,6 +145,10 @@ def test_times_equal_the_model(session, seed):
             for key in "self_ns", "count":
                 sums = sum((Counter({row["name"]: row[key]}) for row in rows), Counter())
                 assert sums == nonzero(result["spans"], key), options
+        for jobs in 1, 3, 40:
+            alone = report(session.trace, "--profile", "--jobs", jobs, *options)
+            assert by("name", alone["spans"]) == by("name", result["spans"]), (jobs, options)
+            assert alone["trace"]["events"] == result["trace"]["events"], (jobs, options)
 
 
 def test_percentiles_are_within_one_percent(session):
