@@ -117,6 +117,8 @@ static bool refuse_syntax(const struct walk *walk)
         text = strchr(text, '\n') + 1;
     if (text[strspn(text, " ")] == '\t')
         hint = "; indent with spaces, not tabs";
+    else if (strncmp(text, "```", 3) == 0)
+        hint = "; remove the ``` lines";
     else if (parser->context &&
              (strstr(parser->context, "alias") || strstr(parser->context, "tag")))
         hint = "; " QUOTE_HINT;
@@ -173,10 +175,10 @@ static bool refuse_key(const struct walk *walk, const char *parent, const char *
                  field->key);
     if (*key >= '0' && *key <= '9')
         hint = "; inside braces, put a list of cores in quotes";
-    else if (strpbrk(key, ":="))
-        hint = "; write a colon and a space after each key";
     else if (strstr(key, "\u00a0"))
         hint = "; the line has a no-break space";
+    else if (strpbrk(key, ":="))
+        hint = "; write a colon and a space after each key";
     else if (strchr(key, '.'))
         hint = "; write each part of a dotted key on its own, further indented line";
     return config_file_fail(walk->file, line_of(walk), "%s%s%.80s: %s; expected %s%s", parent,

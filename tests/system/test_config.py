@@ -89,6 +89,8 @@ def test_a_ring_size_is_rounded_up_with_a_notice(check):
     ("rings:\n  size:", 2, "rings.size: it has no value"),
     ("rings:\n\tsize: 1M", 2, "indent with spaces, not tabs"),
     ("rings:\n\u00a0\u00a0size: 1M", 2, "no-break space"),
+    ("session:\u00a0job", 1, "no-break space"),
+    ("```yaml\nsession: job\n```", 1, "remove the ``` lines"),
     ("rings:\n  on_full: 1", 2, "expected wait or drop"),
     ("rings:\n  clock: tsc", 2, "expected auto or monotonic"),
     ("rings:\n  wait_timeout: 2", 2, "needs a unit"),
