@@ -50,12 +50,19 @@ static void tell_changed(struct feed *feed, struct row *row, int64_t time_ns)
         feed->exporter->changed(feed->self, row, time_ns);
 }
 
-static void open_frame(struct feed *feed, struct row *row, struct frame frame, int64_t time_ns,
+/* `span` is NULL on a band. */
+static void open_frame(struct feed *feed, struct row *row, const struct trace_name *name,
+                       const struct replay_span *span, int64_t time_ns,
                        const struct trace_event *event)
 {
-    frame.task = frame.role == REPLAY_TASK ? row->depth + 1 : row_top(row)->task;
-    frame.flags = event ? event->flags & EDGE_FLAGS : 0;
-    *row_push(row) = frame;
+    struct frame *frame = row_push(row);
+
+    frame->name = name;
+    frame->track = span ? span->track : 0;
+    frame->role = span ? span->role : REPLAY_PLAIN;
+    frame->task = frame->role == REPLAY_TASK ? row->depth : frame[-1].task;
+    frame->flags = event ? event->flags & EDGE_FLAGS : 0;
+    frame->self_ns = frame->mark = 0;
     if (feed->exporter->open)
         feed->exporter->open(feed->self, row, time_ns, event);
     tell_changed(feed, row, time_ns);
@@ -77,11 +84,6 @@ static inline void settle(struct feed *feed, const struct trace_event *end)
 {
     if (feed->closing)
         close_frame(feed, g_steal_pointer(&feed->closing), feed->closing_ns, end);
-}
-
-static struct frame frame_of(const struct replay_span *span)
-{
-    return (struct frame){.name = span->name, .track = span->track, .role = span->role};
 }
 
 /* Returns NULL for a row that the format leaves out. */
@@ -108,7 +110,7 @@ static void change_band(struct feed *feed, struct row **band, enum row_kind kind
     if (!*band)
         *band = announce(feed, rows_add(&feed->export.rows, kind, owner->group->process,
                                         kind == ROW_STATES ? owner->thread : NULL));
-    open_frame(feed, *band, (struct frame){.name = name}, time_ns, NULL);
+    open_frame(feed, *band, name, NULL, time_ns, NULL);
 }
 
 static void set_state(struct feed *feed, struct row *row, const struct trace_name *state,
@@ -215,7 +217,7 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     if (event->cpu >= 0)
         row->cpu = event->cpu;
     if (opens) {
-        open_frame(feed, row, frame_of(&thread->stack[thread->depth]), event->time_ns, event);
+        open_frame(feed, row, event->name, &thread->stack[thread->depth], event->time_ns, event);
         feed->opened_by_event = true;
         return;
     }
@@ -238,7 +240,7 @@ static void on_enter(void *context, struct replay_thread *thread, struct replay_
     struct row *row = rows_find(&feed->export.rows, thread->thread);
     feed->passing = !row || span->role == REPLAY_TASK || row_top(row)->track != span->track;
     if (!feed->passing)
-        open_frame(feed, row, frame_of(span), thread->now_ns, NULL);
+        open_frame(feed, row, span->name, span, thread->now_ns, NULL);
 }
 
 static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
@@ -335,8 +337,7 @@ static void show_intervals(struct feed *feed)
     for (struct lane_item item; lanes_next(feed->lanes, &item);) {
         if (item.is_new_row)
             announce(feed, item.row);
-        open_frame(feed, item.row, (struct frame){.name = item.event->name}, item.start_ns,
-                   item.event);
+        open_frame(feed, item.row, item.event->name, NULL, item.start_ns, item.event);
         close_frame(feed, item.row, item.end_ns, NULL);
     }
 }
