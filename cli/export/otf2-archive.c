@@ -36,7 +36,52 @@ static void free_chunk(void *context, OTF2_FileType type, OTF2_LocationRef locat
     g_clear_pointer(chunk, g_free);
 }
 
-bool archive_open(struct archive *archive, struct export *export)
+/*
+ * First one location for each rank, as tools expect, then other threads that communicate, then the
+ * rest. ViTE takes the rank in an event for a location's id, so the two are made the same where
+ * they can be: in all communicators but those that the program has derived from the world.
+ */
+static void number_locations(struct archive *archive)
+{
+    const GPtrArray *rows = archive->export->rows.arranged, *all = archive->communicators->all;
+
+    for (guint i = 0; i < all->len; i++) {
+        const GPtrArray *members = ((struct communicator *)all->pdata[i])->members;
+
+        for (guint rank = 0; rank < members->len; rank++)
+            archive_location(members->pdata[rank])->communicates = true;
+    }
+    archive->locations = g_ptr_array_new();
+    for (int standing = 2; standing >= 0; standing--) {
+        for (guint i = 0; i < rows->len; i++) {
+            struct row *row = rows->pdata[i];
+
+            if (archive_location(row)->communicates + (row == row->group->speaker) == standing) {
+                archive_location(row)->id = archive->locations->len;
+                g_ptr_array_add(archive->locations, row);
+                archive->speaker_count += standing == 2;
+                archive->participant_count += standing > 0;
+            }
+        }
+    }
+}
+
+static bool is_derived(const struct communicator *communicator)
+{
+    return communicator->space == COMMUNICATOR_OF_RANKS && communicator->channel != 0;
+}
+
+uint32_t archive_rank(const struct communicator *communicator, const struct row *row)
+{
+    if (is_derived(communicator))
+        return communicator_rank(communicator, row);
+    return archive_location(communicator->space == COMMUNICATOR_OF_RANKS ? row->group->speaker
+                                                                         : row)
+        ->id;
+}
+
+bool archive_open(struct archive *archive, struct export *export,
+                  const struct communicators *communicators)
 {
     static const OTF2_FlushCallbacks flush = {.otf2_pre_flush = always_flush};
     static const OTF2_MemoryCallbacks memory = {grant_chunk, free_chunk};
@@ -44,7 +89,9 @@ bool archive_open(struct archive *archive, struct export *export)
     uint64_t definitions_chunk =
         MIN(OTF2_CHUNK_SIZE_MIN + 10 * (uint64_t) export->rows.all->len, OTF2_CHUNK_SIZE_MAX);
 
-    *archive = (struct archive){.export = export, .strings.forgetful = true};
+    *archive = (struct archive){
+        .export = export, .communicators = communicators, .strings.forgetful = true};
+    number_locations(archive);
     if (!output_is_sound(export->output))
         return false;
     OTF2_Error_RegisterCallback(on_error, export->output);
@@ -152,7 +199,7 @@ static void define_process(struct archive *archive, const struct row_group *grou
         OTF2_LOCATION_GROUP_TYPE_PROCESS, node, OTF2_UNDEFINED_LOCATION_GROUP);
 }
 
-static void define_locations(struct archive *archive, const uint64_t *event_counts)
+static void define_locations(struct archive *archive)
 {
     const GPtrArray *rows = archive->export->rows.arranged;
     OTF2_StringRef machine = archive_string(archive, "machine");
@@ -160,16 +207,20 @@ static void define_locations(struct archive *archive, const uint64_t *event_coun
 
     OTF2_GlobalDefWriter_WriteSystemTreeNode(archive->definitions, 0, machine, machine,
                                              OTF2_UNDEFINED_SYSTEM_TREE_NODE);
-    OTF2_Archive_OpenDefFiles(archive->handle);
-    for (guint i = 0; i < rows->len && output_is_sound(archive->export->output); i++) {
+    for (guint i = 0; i < rows->len; i++) {
         const struct row *row = rows->pdata[i];
-        g_autofree char *name = row_name(row);
 
         if (row->group_position == 0)
             define_process(archive, row->group, &hosts);
-        OTF2_GlobalDefWriter_WriteLocation(archive->definitions, i, archive_string(archive, name),
-                                           OTF2_LOCATION_TYPE_CPU_THREAD, event_counts[row->index],
-                                           row->group->position);
+    }
+    OTF2_Archive_OpenDefFiles(archive->handle);
+    for (guint i = 0; i < rows->len && output_is_sound(archive->export->output); i++) {
+        const struct row *row = archive->locations->pdata[i];
+        g_autofree char *name = row_name(row);
+
+        OTF2_GlobalDefWriter_WriteLocation(
+            archive->definitions, i, archive_string(archive, name), OTF2_LOCATION_TYPE_CPU_THREAD,
+            archive_location(row)->event_count, row->group->position);
         /* It is empty, but readers complain if it is missing. */
         OTF2_Archive_CloseDefWriter(archive->handle, OTF2_Archive_GetDefWriter(archive->handle, i));
     }
@@ -177,41 +228,19 @@ static void define_locations(struct archive *archive, const uint64_t *event_coun
     dictionary_clear(&hosts);
 }
 
-/*
- * Group 0 lists the locations that communicate: one for each rank, as tools expect, and then the
- * other threads. Returns each row's place in it, to g_free().
- */
-static uint64_t *define_participants(struct archive *archive,
-                                     const struct communicators *communicators)
+/* Of the first `count` rows. */
+static void define_group(struct archive *archive, OTF2_GroupRef group, OTF2_StringRef name,
+                         const GPtrArray *rows, uint32_t count)
 {
-    const GPtrArray *rows = archive->export->rows.arranged;
-    uint64_t *locations = g_new(uint64_t, rows->len);
-    bool *is_member = g_new0(bool, rows->len);
-    uint64_t *places = g_new0(uint64_t, rows->len);
-    uint32_t count = 0;
+    uint64_t *ids = g_new(uint64_t, count);
 
-    for (guint i = 0; i < communicators->all->len; i++) {
-        const GPtrArray *members = ((struct communicator *)communicators->all->pdata[i])->members;
-
-        for (guint rank = 0; rank < members->len; rank++)
-            is_member[((struct row *)members->pdata[rank])->position] = true;
-    }
-    for (int speakers = 1; speakers >= 0; speakers--) {
-        for (guint i = 0; i < rows->len; i++) {
-            const struct row *row = rows->pdata[i];
-
-            if (is_member[i] && (row == row->group->speaker) == speakers) {
-                places[i] = count;
-                locations[count++] = i;
-            }
-        }
-    }
-    OTF2_GlobalDefWriter_WriteGroup(
-        archive->definitions, 0, archive_string(archive, "participants"),
-        OTF2_GROUP_TYPE_COMM_LOCATIONS, OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE, count, locations);
-    g_free(is_member);
-    g_free(locations);
-    return places;
+    for (uint32_t i = 0; i < count; i++)
+        ids[i] = archive_location(rows->pdata[i])->id;
+    OTF2_GlobalDefWriter_WriteGroup(archive->definitions, group, name,
+                                    group ? OTF2_GROUP_TYPE_COMM_GROUP
+                                          : OTF2_GROUP_TYPE_COMM_LOCATIONS,
+                                    OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE, count, ids);
+    g_free(ids);
 }
 
 static char *name_of(const struct communicator *communicator)
@@ -224,41 +253,41 @@ static char *name_of(const struct communicator *communicator)
                                  : g_strdup("MPI_COMM_WORLD");
 }
 
-static void define_communicators(struct archive *archive, const struct communicators *communicators)
+/* Group 0 lists all locations that communicate, and the others their places in it. */
+static void define_communicators(struct archive *archive)
 {
-    uint64_t *places = define_participants(archive, communicators);
+    const GPtrArray *all = archive->communicators->all;
 
-    for (guint i = 0; i < communicators->all->len; i++) {
-        const struct communicator *communicator = communicators->all->pdata[i];
-        guint count = communicator->members->len;
-        uint64_t *members = g_new(uint64_t, count);
+    if (all->len > 0)
+        define_group(archive, 0, archive_string(archive, "participants"), archive->locations,
+                     archive->participant_count);
+    for (guint i = 0; i < all->len; i++) {
+        const struct communicator *communicator = all->pdata[i];
         g_autofree char *name = name_of(communicator);
         OTF2_StringRef text = archive_string(archive, name);
 
-        for (guint rank = 0; rank < count; rank++)
-            members[rank] = places[((struct row *)communicator->members->pdata[rank])->position];
-        OTF2_GlobalDefWriter_WriteGroup(archive->definitions, i + 1, text,
-                                        OTF2_GROUP_TYPE_COMM_GROUP, OTF2_PARADIGM_MPI,
-                                        OTF2_GROUP_FLAG_NONE, count, members);
+        if (is_derived(communicator))
+            define_group(archive, i + 1, text, communicator->members, communicator->members->len);
+        else
+            define_group(archive, i + 1, text, archive->locations,
+                         communicator->space == COMMUNICATOR_OF_RANKS ? archive->speaker_count
+                                                                      : archive->participant_count);
         OTF2_GlobalDefWriter_WriteComm(archive->definitions, i, text, i + 1, OTF2_UNDEFINED_COMM,
                                        OTF2_COMM_FLAG_NONE);
-        g_free(members);
     }
-    g_free(places);
 }
 
-void archive_close(struct archive *archive, const struct communicators *communicators,
-                   const uint64_t *event_counts)
+void archive_close(struct archive *archive)
 {
     if (archive->definitions && output_is_sound(archive->export->output)) {
         OTF2_Archive_CloseEvtFiles(archive->handle);
-        define_locations(archive, event_counts);
-        if (communicators->all->len > 0)
-            define_communicators(archive, communicators);
+        define_locations(archive);
+        define_communicators(archive);
     }
     if (archive->handle)
         OTF2_Archive_Close(archive->handle);
     OTF2_Error_RegisterCallback(NULL, NULL);
+    g_ptr_array_unref(archive->locations);
     dictionary_clear(&archive->strings);
     dictionary_clear(&archive->regions);
     dictionary_clear(&archive->attributes);

@@ -9,21 +9,35 @@
 
 #define ARCHIVE_NAME "traces"
 
+/* The room of a row that this format asks for. */
+struct location {
+    uint32_t id;
+    bool communicates;
+    uint64_t event_count; /* To be set before archive_close(). */
+};
+
+static inline struct location *archive_location(const struct row *row)
+{
+    return (struct location *)row->own;
+}
+
 struct archive {
     struct export *export;
+    const struct communicators *communicators;
     OTF2_Archive *handle;
     OTF2_GlobalDefWriter *definitions;
+    GPtrArray *locations; /* Rows, by id. */
+    uint32_t speaker_count, participant_count;
     struct dictionary strings, regions, attributes, metrics;
 };
 
-/* Returns false after output_fail(), as which libotf2's own errors come too. Close it either way.
- */
-bool archive_open(struct archive *archive, struct export *export);
+/* Numbers the locations; a communicator's id is its index. Returns false after output_fail(), by
+ * which libotf2's own errors are reported too. Close it either way. */
+bool archive_open(struct archive *archive, struct export *export,
+                  const struct communicators *communicators);
+void archive_close(struct archive *archive);
 
-/* `event_counts` are by row. A row's location has its position for an id, and a communicator its
- * index. */
-void archive_close(struct archive *archive, const struct communicators *communicators,
-                   const uint64_t *event_counts);
+uint32_t archive_rank(const struct communicator *communicator, const struct row *row);
 
 OTF2_StringRef archive_string(struct archive *archive, const char *text);
 OTF2_RegionRef archive_region(struct archive *archive, const char *name, OTF2_RegionRole role,

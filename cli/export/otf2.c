@@ -240,8 +240,7 @@ static void end_collective(struct otf2 *otf2, int64_t time, const struct trace_n
 
     OTF2_EvtWriter_MpiCollectiveEnd(
         otf2->writer, NULL, time, operation_of(name)->code, communicator->index,
-        root ? communicator_rank(communicator, root) : OTF2_COLLECTIVE_ROOT_NONE, args[4].u,
-        args[5].u);
+        root ? archive_rank(communicator, root) : OTF2_COLLECTIVE_ROOT_NONE, args[4].u, args[5].u);
     otf2->collective_depth = 0;
 }
 
@@ -276,8 +275,8 @@ static void write_message_end(struct otf2 *otf2, int64_t time, const struct trac
 
     (receives ? OTF2_EvtWriter_MpiRecv : OTF2_EvtWriter_MpiSend)(
         otf2->writer, is_of_ranks ? NULL : attributes_of(otf2, event), time,
-        communicator_rank(partner.communicator, partner.row), partner.communicator->index,
-        partner.tag, partner.bytes);
+        archive_rank(partner.communicator, partner.row), partner.communicator->index, partner.tag,
+        partner.bytes);
     otf2->partner.row = NULL;
 }
 
@@ -339,17 +338,18 @@ static void write_record(struct otf2 *otf2, const struct spool_record *record)
     }
 }
 
-static void write_events(struct otf2 *otf2, uint64_t *event_counts)
+static void write_events(struct otf2 *otf2)
 {
     const GPtrArray *rows = otf2->export->rows.all;
     const struct spool_record *record = spool_next(otf2->spool);
 
     for (guint i = 0; i < rows->len && output_is_sound(otf2->export->output); i++) {
         otf2->row = rows->pdata[i];
-        otf2->writer = OTF2_Archive_GetEvtWriter(otf2->archive.handle, otf2->row->position);
+        otf2->writer =
+            OTF2_Archive_GetEvtWriter(otf2->archive.handle, archive_location(otf2->row)->id);
         for (; record && record->group == i; record = spool_next(otf2->spool))
             write_record(otf2, record);
-        OTF2_EvtWriter_GetNumberOfEvents(otf2->writer, &event_counts[i]);
+        OTF2_EvtWriter_GetNumberOfEvents(otf2->writer, &archive_location(otf2->row)->event_count);
         OTF2_Archive_CloseEvtWriter(otf2->archive.handle, otf2->writer);
     }
 }
@@ -370,13 +370,11 @@ static void *start(struct export *export)
 static void finish(void *self)
 {
     struct otf2 *otf2 = self;
-    uint64_t *event_counts = g_new0(uint64_t, otf2->export->rows.all->len);
 
     communicators_arrange(&otf2->communicators);
-    if (archive_open(&otf2->archive, otf2->export))
-        write_events(otf2, event_counts);
-    archive_close(&otf2->archive, &otf2->communicators, event_counts);
-    g_free(event_counts);
+    if (archive_open(&otf2->archive, otf2->export, &otf2->communicators))
+        write_events(otf2);
+    archive_close(&otf2->archive);
     spool_free(otf2->spool);
     communicators_clear(&otf2->communicators);
     g_hash_table_unref(otf2->regions);
@@ -391,6 +389,7 @@ const struct exporter otf2_exporter = {
     .main_file = ARCHIVE_NAME ".otf2",
     .viewer = "Vampir or ViTE",
     .viewer_events = 50000000,
+    .row_size = sizeof(struct location),
     .shows_collector = true,
     .shows_lanes = true,
     .shows_course = true,

@@ -86,8 +86,10 @@ def test_arguments_states_and_phases(tour, source, form, tmp_path):
 
 def test_otf2_rows_and_collectives(tour, tmp_path):
     found = export(tour, "otf2", tmp_path)
-    assert [name for group, name in found.rows if group.startswith("rank 0")][:2] == [
-        "export_sample (worker 0)", "thief (worker 1)"]
+    # ViTE takes a rank for the id of a location.
+    assert [(group[:6], name) for group, name in found.rows[:3]] == [
+        ("rank 0", "export_sample (worker 0)"), ("rank 1", "export_sample (worker 0)"),
+        ("rank 0", "thief (worker 1)")]
     assert [name for _, name in found.rows if "track" in name] == [
         "intervals of track 99", "intervals of track 99 (2)"]
     assert found.rows[0][0].startswith("rank 0: export_sample on ")

@@ -92,6 +92,10 @@ class Source(Content):
         else:
             ends = (event["rank"], field(event, "peer"))
             key = (ends if sends else ends[::-1], field(event, "channel"), field(event, "tag"))
+        if event["kind"] == "multicast":
+            key += (field(event, "peer"),)
+        elif not sends and self.in_flight.get(key + (event.get("worker"),)):
+            key += (event["worker"],)
         if sends:
             self.in_flight[key].append((time, field(event, "bytes", 0)))
         elif self.in_flight[key]:
