@@ -163,7 +163,9 @@ static void take_reading(struct feed *feed, struct row *row, const struct trace_
             .value = event->args[i],
         };
         void *key = export_pair(row->index, sample.series), *before;
-        if (g_hash_table_lookup_extended(feed->readings, key, NULL, &before) && !event->args[1].u)
+        if (event->args[1].u) /* It has just been reset. */
+            sample.increase = sample.value.u;
+        else if (g_hash_table_lookup_extended(feed->readings, key, NULL, &before))
             sample.increase = sample.value.u - MIN(sample.value.u, GPOINTER_TO_SIZE(before));
         g_hash_table_insert(feed->readings, key, GSIZE_TO_POINTER(sample.value.u));
         feed->exporter->sample(feed->self, row, &sample);

@@ -2,9 +2,13 @@
 
 #include <string.h>
 
+#include "cli/command.h"
 #include "cli/export/labels.h"
 
-enum { FIRST_SPARE_ID = (1 << 22) + 1 /* No Linux pid is that high. */ };
+enum {
+    FIRST_SPARE_ID = (1 << 22) + 1, /* No Linux pid is that high. */
+    VIEWER_DEPTH = 254,
+};
 
 struct created_task {
     const struct row_group *group;
@@ -50,6 +54,11 @@ void timeline_finish(struct timeline *timeline)
         const struct row *row = rows->pdata[i];
 
         timeline->describe(timeline, row, row->group_position == 0);
+    }
+    if (timeline->is_too_deep && output_is_sound(timeline->export->output)) {
+        progress_clear(&timeline->export->output->progress);
+        command_warn("spans nest more than %d deep, which Perfetto may not show correctly",
+                     VIEWER_DEPTH);
     }
     g_hash_table_unref(timeline->taken_ids);
     g_array_unref(timeline->pids);
@@ -184,6 +193,7 @@ static void write_edge(struct timeline *timeline, enum slice_edge edge, const st
 
 void timeline_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
 {
+    ((struct timeline *)self)->is_too_deep |= row->depth > VIEWER_DEPTH;
     write_edge(self, SLICE_BEGIN, row, time_ns, event);
 }
 

@@ -28,6 +28,7 @@ struct timeline {
     uint32_t spare_id;
     GHashTable *created; /* Tasks that have not run yet. */
     uint64_t task_arrows;
+    bool is_too_deep;
     /* An end of a message waits to learn whether it completes one. */
     struct slice held;
     struct trace_event held_event;

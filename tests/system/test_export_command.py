@@ -147,6 +147,12 @@ def test_a_big_export_suggests_a_window_that_fits(flood):
     assert not corering(*command, *window.split()).stderr
 
 
+def test_nesting_too_deep_for_perfetto_earns_a_warning(tmp_path):
+    trace = record(tmp_path, "deep", 300)
+    assert "254 deep" in corering("export", trace, "--to", "perfetto", "-o", "/dev/null").stderr
+    assert len(export(trace, "perfetto", tmp_path).spans) == 300
+
+
 def test_progress_shows_on_a_terminal(flood):
     """The export is held up by a pipe that is read slowly."""
     ours, theirs = pty.openpty()

@@ -1,5 +1,6 @@
 """Every format, compared with what `corering print` says of the same trace."""
 
+import json
 import os
 import re
 import signal
@@ -9,7 +10,7 @@ import pytest
 
 from exports import (FORMATS, HOSTILE_NAMES, content_of, export, record, record_hostile_names,
                      source_of, write)
-from harness import corering, info, program, wait_until
+from harness import BUILD, corering, info, need, program, wait_until
 from readers.aftermath import Aftermath
 from readers.content import Sample, Span, same
 from readers.paraver import Paraver
@@ -200,6 +201,34 @@ event, Timestamp_start, 4, 5, 70, 71, 72, 3
 event, Timestamp_end, 4, 5, 80, 81, 82, 3
 event, Work_start, 0, 0, 0, 0, 0, 3
 """
+
+
+def test_papi_counters(session, tmp_path):
+    need(program("counted").exists(), "PAPI")
+    names = ["sde:::Test::n", "sde:::Test::twice"]
+    config = json.dumps({"counters": {"sets": [names], "spans": ["outer"]}})
+    totals = [Sample(name, event["time_ns"], event["args"][name])
+              for event in session.record(program("counted"), "spans", config=config)
+              if event["kind"] == "counters" for name in names]
+    for form in TIMELINES + ["aftermath"]:
+        same(content_of(session.trace, form, tmp_path).samples, totals)
+    increases = export(session.trace, "paraver", tmp_path).labelled(names[0])
+    assert increases == [0, 101, 0, 102, 0, 103]
+    edges = [record["rest"][-2:] for record in
+             export(session.trace, "projections", tmp_path).records(2, 3)]
+    assert edges == [[total, 2 * total] for total in (0, 101, 101, 203, 203, 306)]
+
+
+def test_a_runtime_with_multicasts_and_migrating_threads(session, tmp_path):
+    session.record(BUILD / "examples/message_driven", 3, 10)
+    source = source_of(session.trace)
+    for form in TIMELINES + ["paraver"]:
+        found = content_of(session.trace, form, tmp_path)
+        same(named(found.spans, *{span.name for span in source.spans}), source.spans)
+        same(found.messages, source.messages)
+    logs = export(session.trace, "projections", tmp_path)
+    assert len(logs.content().messages) == len(logs.records(2)) == len(source.messages)
+    assert len(logs.records(16)) == len(named(source.spans, "pack")) > 0
 
 
 def valid(text):

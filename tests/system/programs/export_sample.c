@@ -252,6 +252,9 @@ int main(int argc, char **argv)
         flood(atol(argv[2]));
     else if (argc == 3 && strcmp(scene, "losses") == 0)
         losses(atol(argv[2]));
+    else if (argc == 3 && strcmp(scene, "deep") == 0)
+        for (long depth = atol(argv[2]); depth > 0; depth--)
+            CR_BEGIN("deep");
     else if (strcmp(scene, "team") == 0)
         team();
     else
