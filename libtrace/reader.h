@@ -11,7 +11,7 @@ enum trace_problem {
     TRACE_DAMAGE,     /* Reading goes on at the next intact chunk. */
 };
 
-/* All zeros reads the whole trace. */
+/* All zeros reads the whole trace, as far as it went on opening. */
 struct trace_options {
     int64_t from_ns; /* Reached by seeking. */
     int64_t to_ns;   /* Inclusive, and used if has_to. */

@@ -46,9 +46,10 @@ struct stream {
     struct walk walk;
     struct load load;
     struct stream_clock clock;
-    int64_t first_ns, end_ns;   /* On its own clock. */
-    uint64_t unseen_sequence;   /* Chunks from this one on are not in `public` yet. */
-    struct chunk_header header; /* Of the chunk being played; its size is 0 before the first. */
+    int64_t first_ns, end_ns;       /* On its own clock. */
+    struct walk_place surveyed_end; /* Its file is 0 if there was no chunk on opening. */
+    uint64_t unseen_sequence;       /* Chunks from this one on are not in `public` yet. */
+    struct chunk_header header;     /* Of the chunk being played; its size is 0 before the first. */
 
     /* Events [position, quick_end) need no thought about the window, the queue or the filter. */
     uint32_t position, quick_end;

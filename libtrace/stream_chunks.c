@@ -99,6 +99,7 @@ bool stream_survey(struct stream *stream, char error[TRACE_ERROR_SIZE])
     stream->public.closed &=
         number == stream->walk.newest_file && last.offset + last.size == file.size;
     stream->unseen_sequence = last.sequence + 1;
+    stream->surveyed_end = (struct walk_place){number, last.offset + last.size, last.sequence + 1};
     chunk_file_close(&file);
     return true;
 }
@@ -274,13 +275,22 @@ static bool take_chunk(struct stream *stream)
     return true;
 }
 
+/* A reader that is slower than the job would never come to the end of a live trace. */
+static bool has_passed_its_end(const struct stream *stream)
+{
+    struct walk_place place = stream->walk.place, end = stream->surveyed_end;
+
+    return !stream->playback->options.follow &&
+           (place.file > end.file || (place.file == end.file && place.offset > end.offset));
+}
+
 bool stream_load_next(struct stream *stream)
 {
     struct chunk *chunk = current_chunk(stream);
     struct stacks *stacks = &stream->load.stacks;
 
     stream->position = stream->quick_end = stream->load.decoded.event_count = 0;
-    if (!walk_next(&stream->walk, chunk))
+    if (!walk_next(&stream->walk, chunk) || has_passed_its_end(stream))
         return false;
     bool new_segment = stream->header.size && chunk->header.segment_id != stream->header.segment_id;
     if (stream->walk.after_damage || new_segment)

@@ -30,9 +30,6 @@
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wclobbered" /* No name here lives across a setjmp(). */
-#endif
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -62,44 +62,53 @@ CR_INLINE_ int cr_enabled(cr_name name)
     return name && (__atomic_load_n(&name->state, __ATOMIC_RELAXED) & 1);
 }
 
+#define CR_RARE_ static __attribute__((noinline, cold, unused, no_instrument_function))
+
+CR_RARE_ cr_name cr_site_resolve_(struct cr_site_ *site, const char *text, int only_if_on)
+{
+    cr_name name = cr_intern(text);
+
+    /* [site] Pairs with the loads below: whoever sees the name also sees the attached session. */
+    __atomic_store_n(&site->name, name, __ATOMIC_RELEASE);
+    return !only_if_on || cr_enabled(name) ? name : NULL;
+}
+
 CR_INLINE_ cr_name cr_site_name_(struct cr_site_ *site, const char *text)
 {
-    /* [site] Pairs with the store below: whoever sees the name also sees the attached session. */
+    /* [site] Pairs with cr_site_resolve_(). */
     cr_name name = __atomic_load_n(&site->name, __ATOMIC_ACQUIRE);
 
-    if (__builtin_expect(__atomic_load_n(&name->state, __ATOMIC_RELAXED) == CR_UNRESOLVED_, 0)) {
-        name = cr_intern(text);
-        /* [site] Pairs with the loads above and in cr_site_if_on_(). */
-        __atomic_store_n(&site->name, name, __ATOMIC_RELEASE);
-    }
-    return name;
+    return __atomic_load_n(&name->state, __ATOMIC_RELAXED) == CR_UNRESOLVED_
+               ? cr_site_resolve_(site, text, 0)
+               : name;
 }
 
 CR_INLINE_ cr_name cr_site_if_on_(struct cr_site_ *site, const char *text)
 {
-    /* [site] Pairs with the store in cr_site_name_(). */
+    /* [site] Pairs with cr_site_resolve_(). */
     cr_name name = __atomic_load_n(&site->name, __ATOMIC_ACQUIRE);
-    unsigned char state = __atomic_load_n(&name->state, __ATOMIC_RELAXED);
+    const unsigned char state = __atomic_load_n(&name->state, __ATOMIC_RELAXED);
 
     if (__builtin_expect(state == 0, 1))
         return NULL;
-    if (__builtin_expect(state & 1, 1))
-        return name;
-    name = cr_site_name_(site, text);
-    return cr_enabled(name) ? name : NULL;
+    return state & 1 ? name : cr_site_resolve_(site, text, 1);
+}
+
+CR_RARE_ cr_kind cr_site_define_(cr_kind *site, enum cr_shape shape, const char *fields)
+{
+    cr_kind kind = cr_define(shape, fields);
+
+    /* [site kind] Pairs with cr_site_kind_(), as [site] does. */
+    __atomic_store_n(site, kind, __ATOMIC_RELEASE);
+    return kind;
 }
 
 CR_INLINE_ cr_kind cr_site_kind_(cr_kind *site, enum cr_shape shape, const char *fields)
 {
-    /* [site kind] Pairs with the store below, as [site] does. */
+    /* [site kind] Pairs with cr_site_define_(). */
     cr_kind kind = __atomic_load_n(site, __ATOMIC_ACQUIRE);
 
-    if (__builtin_expect(!kind, 0)) {
-        kind = cr_define(shape, fields);
-        /* [site kind] Pairs with the load above. */
-        __atomic_store_n(site, kind, __ATOMIC_RELEASE);
-    }
-    return kind;
+    return kind ? kind : cr_site_define_(site, shape, fields);
 }
 
 CR_INLINE_ void cr_scope_end_(const cr_name *name)
