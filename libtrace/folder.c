@@ -157,12 +157,21 @@ bool chunk_file_find_after(const struct chunk_file *file, uint64_t offset,
 bool chunk_file_find_before(const struct chunk_file *file, uint64_t offset,
                             struct chunk_header *header)
 {
-    while (offset > 0) {
-        uint64_t start = offset > SCAN_BLOCK ? offset - SCAN_BLOCK : 0;
+    for (uint64_t stride = SCAN_BLOCK; offset > 0;) {
+        uint64_t start = offset > stride ? offset - stride : 0;
+        off_t data = lseek(file->fd, (off_t)start, SEEK_DATA);
 
-        if (scan_block(file, start, offset, false, header))
+        /* Holes are crossed in growing strides. */
+        if (data < 0 ? errno == ENXIO : (uint64_t)data >= offset) {
+            offset = start;
+            stride *= 2;
+        } else if (stride > SCAN_BLOCK) {
+            stride /= 2;
+        } else if (scan_block(file, start, offset, false, header)) {
             return true;
-        offset = start;
+        } else {
+            offset = start;
+        }
     }
     return false;
 }

@@ -65,8 +65,9 @@ def test_an_ordinary_user_traces_a_program_built_with_pkg_config(prefix, session
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_disabled_leaves_no_code_and_no_symbol(prefix, level):
     def compiled(source):
-        return run("gcc", level, "-Wall", "-Wextra", "-Werror", "-DCORERING_DISABLE",
-                   f"-I{prefix}/include", "-xc", "-S", "-", "-o", "-", input=source).stdout
+        run("gcc", level, "-Wall", "-Wextra", "-Werror", "-DCORERING_DISABLE",
+            f"-I{prefix}/include", "-xc", "-c", "-", "-o", prefix / "disabled.o", input=source)
+        return run("objdump", "-drt", prefix / "disabled.o").stdout
 
     macros = USER_PROGRAM.replace('    cr_note("note");\n', "")
     assert compiled(macros) == compiled("int main(int argc, char **argv)"

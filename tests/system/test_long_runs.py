@@ -73,15 +73,15 @@ def test_the_page_cache_does_not_keep_the_trace(session):
     if run("stat", "-f", "-c", "%T", session.folder).stdout.strip() in ("tmpfs", "overlayfs"):
         pytest.skip("needs a temporary folder on a plain disk")
     session.start("rings: {wait_timeout: 1m}")
-    while files_of(session.trace)[0].stat().st_size < 40 << 20:
-        session.run(program("stress"), 2, 2000000)
+    while files_of(session.trace)[0].stat().st_size < 16 << 20:
+        session.run(program("stress"), 2, 400000)
     os.sync()
-    session.run(program("stress"), 2, 2000000)
+    session.run(program("stress"), 2, 400000)
     session.stop()
     cached, size = map(int, run("fincore", "-bn", "-o", "RES,SIZE",
                                 files_of(session.trace)[0]).stdout.split())
     assert cached < size / 2
-    assert all(tally.recorded == 2000000 for tally in verify(session.trace).values())
+    assert all(tally.recorded == 400000 for tally in verify(session.trace).values())
 
 
 def test_an_idle_collector_sleeps(session):

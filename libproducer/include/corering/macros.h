@@ -111,10 +111,13 @@ CR_INLINE_ cr_kind cr_site_kind_(cr_kind *site, enum cr_shape shape, const char 
     return kind ? kind : cr_site_define_(site, shape, fields);
 }
 
-CR_INLINE_ void cr_scope_end_(const cr_name *name)
+/* The guard is volatile so that a setjmp() in its scope draws no warning. */
+CR_INLINE_ void cr_scope_end_(const volatile cr_name *guard)
 {
-    if (*name)
-        cr_end(*name);
+    cr_name name = *guard;
+
+    if (name)
+        cr_end(name);
 }
 
 /* The C types of a macro's values, two bits each, the last value lowest. */
@@ -207,8 +210,8 @@ template <class T> CR_INLINE_ cr_arg cr_arg_of_(T value)
     } while (0)
 
 #define CR_GUARD_(begun)                                                                           \
-    __attribute__((cleanup(cr_scope_end_), unused)) const cr_name CR_JOIN_(cr_scope_,              \
-                                                                           __COUNTER__) = begun
+    __attribute__((cleanup(cr_scope_end_), unused)) const volatile cr_name CR_JOIN_(               \
+        cr_scope_, __COUNTER__) = begun
 
 #define CR_ON_(literal, ...) ((void)CR_WHEN_ON_(literal, __VA_ARGS__))
 #define CR_VALUE_(literal, function, value) CR_ON_(literal, function(cr_on_, (value)))
