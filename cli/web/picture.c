@@ -4,7 +4,7 @@
 
 enum {
     MAX_EXACT_EVENTS = 3 * LEAF_EVENTS + LEAF_EVENTS / 8,
-    SEEK_EVENTS = 2 * LEAF_EVENTS, /* A seek takes about as long as drawing this many. */
+    SEEK_EVENTS = LEAF_EVENTS, /* A seek takes about as long as drawing this many. */
     MAX_EXACT_LEAVES = 12,
     /* A leaf is fine enough if this many of its columns would span the view. */
     FEWEST_COLUMNS = 384,

@@ -82,7 +82,8 @@ def test_two_real_ranks_deadlocked_in_a_receive(session):
 
 def test_joins_a_dense_trace_near_its_end_and_knows_what_is_open(session):
     session.start()
-    waiter, busy = Puppet(session), Puppet(session)
+    waiter, busy, straggler = Puppet(session), Puppet(session), Puppet(session)
+    straggler.span("long ago", 0)
     waiter.begin("outer")
     waiter.lock("acquire", busy.pid)
     time.sleep(0.5)
@@ -90,6 +91,7 @@ def test_joins_a_dense_trace_near_its_end_and_knows_what_is_open(session):
     busy.mark("over")
     busy.begin("afterwards")
     text = once(session, showing="afterwards")
+    assert re.search(r"100% +-$", row_of(text, straggler))
     row = row_of(text, waiter)
     assert f"thread {busy.pid} (lock)" in row
     number, unit = re.search(r"acquire +([\d.]+) (m?s)", row).groups()

@@ -55,7 +55,7 @@ function addBand(kind, key, label, row = -1, height = HEADING) {
  * @param {typeof legend.lanes} plots
  */
 function addPlots(row, key, plots) {
-  /** @param {(typeof plots)[0]} lane */
+  /** @param {Lane & {id: number}} lane */
   const addPlot = (lane) => {
     const band = addBand("plot", `${lane.id}`, legend.names[lane.detail].text, row, HEIGHTS.plot);
     band.lanes.push({ ...lane, top: band.top + PADDING, height: band.height - 2 * PADDING });
