@@ -5,7 +5,8 @@ import { view } from "./view.js";
 
 /** @import { Lane } from "./api.js" */
 /**
- * @typedef {Lane & {id: number, top: number, height: number}} PlacedLane
+ * @typedef {Lane & {id: number}} NumberedLane
+ * @typedef {NumberedLane & {top: number, height: number}} PlacedLane
  *
  * @typedef {object} Band
  * @property {"host" | "process" | "thread" | "plot" | "more"} kind
@@ -52,10 +53,10 @@ function addBand(kind, key, label, row = -1, height = HEADING) {
 /**
  * @param {number} row
  * @param {string} key
- * @param {typeof legend.lanes} plots
+ * @param {NumberedLane[]} plots
  */
 function addPlots(row, key, plots) {
-  /** @param {Lane & {id: number}} lane */
+  /** @param {NumberedLane} lane */
   const addPlot = (lane) => {
     const band = addBand("plot", `${lane.id}`, legend.names[lane.detail].text, row, HEIGHTS.plot);
     band.lanes.push({ ...lane, top: band.top + PADDING, height: band.height - 2 * PADDING });
@@ -70,7 +71,7 @@ function addPlots(row, key, plots) {
 /**
  * @param {number} row
  * @param {string} key
- * @param {typeof legend.lanes} lanes
+ * @param {NumberedLane[]} lanes
  */
 function addThread(row, key, lanes) {
   const band = addBand("thread", key, legend.rows[row].label, row);
@@ -98,7 +99,7 @@ export function updateLayout() {
   Object.assign(layout, { bands: [], homes: new Map(), height: 0 });
   layout.plots = legend.lanes.filter((lane) => lane.kind === "plot").length;
 
-  const lanesOf = legend.rows.map(() => /** @type {typeof legend.lanes} */ ([]));
+  const lanesOf = legend.rows.map(() => /** @type {NumberedLane[]} */ ([]));
   for (const lane of legend.lanes) lanesOf[lane.row].push(lane);
   const byName = new Intl.Collator("en", { numeric: true });
   const rows = legend.rows.filter((row) => lanesOf[row.id].length);
