@@ -239,7 +239,7 @@ static void add_values(GString *text, struct summary *summary)
 
 GString *metrics_scrape(struct metrics *metrics, char error[TRACE_ERROR_SIZE])
 {
-    static const struct family behind = {"summary_lag_seconds", "gauge",
+    static const struct family behind = {"view_lag_seconds", "gauge",
                                          "How much of the trace the span and value series lack."};
     struct trace_reader *reader = newest_open(summary_source(metrics->summary)->directory, error);
 

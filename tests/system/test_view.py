@@ -282,6 +282,42 @@ def test_follows_a_job_through_tasks_drops_and_a_restart(session):
     viewer.stop()
 
 
+def test_deleted_files_leave_the_timeline_and_the_cache_but_not_the_metrics(session):
+    session.start()
+    viewer, puppet = Viewer(session), Puppet(session)
+    for _ in range(40):
+        puppet.many("early", 300)
+        puppet.repeat("filler", 40_000)
+    session.ctl("rotate")
+    puppet.span("late", 0.01)
+    puppet.exit()
+    session.stop()
+    viewer.wait_until_summarized()
+    cache = session.trace / "view.cache"
+    blocks = cache.stat().st_blocks
+
+    min(session.trace.glob("*/*.crt")).unlink()
+    wait_until(lambda: cache.stat().st_blocks < blocks, "the cache to shrink")
+    viewer.stop()
+    viewer = Viewer(session)
+    status = viewer.wait_until_summarized()
+    assert status["first_ns"] > 0
+    picture = viewer.picture(status["first_ns"], status["end_ns"])
+    assert "late" in picture.lane(puppet.pid, "span")
+    assert viewer.ask("find", text="late", after=-1)["found"]
+    assert viewer.metrics()['corering_spans_total{name="filler"}'] == 40 * 40_000
+
+
+def test_an_earlier_stream_that_is_copied_in_shifts_the_summary(long_run, session, small_trace):
+    viewer = Viewer(session)
+    viewer.wait_until_summarized()
+    shutil.copytree(next(long_run.session.trace.glob("*/*.crt")).parent, small_trace / "copied")
+    begin = events(small_trace, "--name", "only")[0]["time_ns"]
+    assert begin > long_run.end
+    wait_until(lambda: viewer.ask("find", text="only", after=-1).get("found", {}).get("begin_ns")
+               == begin and viewer.ask("find", text="Linner6", after=-1), "the new summary")
+
+
 def test_metrics_keep_names_as_text_and_bound_their_series(session):
     session.start()
     puppet = Puppet(session)
