@@ -53,12 +53,16 @@ def test_pigz(tmp_path, text, others):
 
 def test_sysbench(tmp_path):
     need_tool("sysbench")
-    traced = trace(tmp_path, "pthread", "sysbench", "mutex", "--threads=2", "--mutex-num=1",
-                   "--mutex-locks=200000", "--mutex-loops=100", "run")
-    waits = traced.find("begin", "pthread_mutex_lock")
+    # On a busy machine the two threads may not meet at all in a short run.
+    for locks in 200_000, 1_000_000, 5_000_000, 25_000_000:
+        traced = trace(tmp_path, "pthread", "sysbench", "mutex", "--threads=2", "--mutex-num=1",
+                       f"--mutex-locks={locks}", "--mutex-loops=100", "run")
+        waits = traced.find("begin", "pthread_mutex_lock")
+        if len(waits) > 4:
+            break
     (lock, count), = Counter(wait["lock"] for wait in waits).most_common(1)
     workers = {start["tid"] for start in traced.find("flow_in")}
-    assert len(workers) == 2 and count >= len(waits) - 4
+    assert len(workers) == 2 and count >= len(waits) - 4 > 0
     assert all(wait["holder"] in workers - {wait["tid"]} | {0}
                for wait in waits if wait["lock"] == lock)
 
