@@ -28,7 +28,8 @@ static struct {
     const uint8_t *at, *end;
     uint64_t events;
     uint64_t write_pos[RINGS];
-    bool misbehaved;
+    unsigned misdeeds;
+    bool wrote_impossible_id;
 } script;
 
 static unsigned next_byte(void)
@@ -57,6 +58,8 @@ static void publish(unsigned ring, const uint64_t *record, size_t words)
         return;
     memcpy(view->data + (*position & view->mask), record, 8 * words);
     view->ring->write_pos = *position += 8 * words;
+    script.wrote_impossible_id |= SHM_TAG_THREAD(record[1]) >= segment->thread_capacity ||
+                                  SHM_TAG_NAME(record[1]) >= segment->names.capacity;
     script.events += shm_kind_is_event(SHM_TAG_KIND(record[1]));
 }
 
@@ -78,9 +81,12 @@ static void write_record(bool is_honest)
             record[2 + words++] = next_word() >> 8 | 'x';
     words += ring == CORES; /* A spare ring's CPU. */
     record[1] = SHM_TAG(thread, 2 + choice / 16 % 3, kind, words);
-    if (!is_honest)
-        record[next_byte() % (2 + words)] ^= 1ull << next_byte() % 64;
-    script.misbehaved |= !is_honest;
+    if (!is_honest) {
+        unsigned word = next_byte();
+
+        record[word % 2 ? 1 : word / 2 % (2 + words)] ^= 1ull << next_byte() % 64;
+    }
+    script.misdeeds += !is_honest;
     publish(ring, record, 2 + words);
 }
 
@@ -93,7 +99,7 @@ static void define_kind(void)
 
     for (unsigned i = next_byte() % (SHM_MAX_FIELDS + 2); i > 0; i--)
         end += sprintf(end, "f%u:%s ", i, types[next_byte() % 6]);
-    script.misbehaved |= shm_parse_kind(text, &schema) || schema.name.length > strlen("counters");
+    script.misdeeds += shm_parse_kind(text, &schema) || schema.name.length > strlen("counters");
     shm_intern_kind(segment, text, end - text);
 }
 
@@ -121,7 +127,7 @@ static void scribble(void)
     at += next_byte() % 3;
     for (unsigned count = 1 + next_byte() % 8; count > 0; count--)
         *at++ = (uint8_t)next_byte();
-    script.misbehaved = true;
+    script.misdeeds++;
 }
 
 static void start_thread(unsigned slot)
@@ -232,7 +238,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     assert(scratch_read(folder, &(struct trace_options){0}, &summary));
     assert(summary.complete && summary.damaged_places == 0);
-    assert(script.misbehaved || (!session.damage && summary.events == script.events));
+    /* A read past a table would go unseen, since the sanitizer does not watch mappings. */
+    assert(script.misdeeds != 1 || !script.wrote_impossible_id || session.damage);
+    assert(script.misdeeds || (!session.damage && summary.events == script.events));
     session_release(&session);
     return 0;
 }

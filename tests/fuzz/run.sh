@@ -19,15 +19,7 @@ seed_chunk_reader() {
 }
 
 seed_ring_drain() {
-    # Spans and tracks, then a drain, a restart and a rotation; and the same with a scribble.
-    printf '\0\0\0\1\0\1\21\1\0\5\1\350\0\0\2\362\0\1\22\1\361\340\1\2\1\0\0\2\51\1' >"$1/honest"
-    { cat "$1/honest" && printf '\374\13\0\0\1\377\377\350'; } >"$1/scribbled"
-    # Any bytes are a script.
-    for i in $(seq 20); do
-        "${PYTHON:-/usr/bin/python3}" -c "import random, sys
-random.seed($seed * 100 + $i)
-sys.stdout.buffer.write(bytes(b for b in random.randbytes(100 * $i) if $i % 2 or b < 0xfa))" >"$1/$i"
-    done
+    "${PYTHON:-/usr/bin/python3}" tests/fuzz/ring_seeds.py "$1" "$seed"
 }
 
 seed_config_values() {
