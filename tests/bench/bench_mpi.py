@@ -7,6 +7,7 @@ bound to cores and poll without yielding, which is when a tracer's share of a po
 import json
 import re
 import shutil
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from bench_adapters import ENVIRONMENT, Runner, corering, is_installed
 from common import CORERING, timed
 
 ROUNDS = 5
-RIVAL_ROUNDS = 1
 MELT = Path(__file__).resolve().parents[1] / "system/mpi/melt.lmp"
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 MPIRUN = ("mpirun.openmpi", "--allow-run-as-root", "--mca", "pml", "ob1", "--mca", "btl",
@@ -55,15 +55,22 @@ class MpiRunner(Runner):
 
 
 def compare(table, runner, title, command, most_percent, most_megabytes=None):
-    found, size, untraced_s = runner.slowdowns(corering("mpi"), command, ROUNDS)
-    table.add(f"{title}: untraced run", [untraced_s], "s")
-    table.add(f"{title}: slowdown, --trace mpi", found, "%", at_most=most_percent)
-    table.add(f"{title}: trace size, corering", [size], "MB", at_most=most_megabytes)
+    untraced_s, traced_s, sizes = [runner.run(*command).wall_s], [], []
+    for _ in range(ROUNDS):
+        traced_s.append(runner.run(*corering("mpi"), *command).wall_s)
+        sizes.append(runner.trace_megabytes())
+        untraced_s.append(runner.run(*command).wall_s)
+    table.add(f"{title}: untraced run", untraced_s, "s")
+    table.add(f"{title}: slowdown, --trace mpi",
+              [100 * (2 * traced / (before + after) - 1)
+               for before, traced, after in zip(untraced_s, traced_s, untraced_s[1:])],
+              "%", at_most=most_percent)
+    table.add(f"{title}: trace size, corering", sizes, "MB", at_most=most_megabytes)
     for name, rival in RIVALS.items():
         if is_installed(name.lower()):
-            found, size, _ = runner.slowdowns(rival, command, RIVAL_ROUNDS)
-            table.add(f"{title}: slowdown, {name}", found, "%")
-            table.add(f"{title}: trace size, {name}", [size], "MB")
+            ratio = runner.run(*rival, *command).wall_s / statistics.median(untraced_s)
+            table.add(f"{title}: slowdown, {name} (one run)", [100 * (ratio - 1)], "%")
+            table.add(f"{title}: trace size, {name}", [runner.trace_megabytes()], "MB")
 
 
 def measure(table):
