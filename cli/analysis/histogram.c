@@ -64,7 +64,7 @@ static int64_t middle_of(uint32_t bucket)
     if (bucket < OCTAVE)
         return bucket;
 
-    uint32_t shift = bucket / OCTAVE - 1;
+    uint32_t shift = MIN(bucket / OCTAVE - 1, 62 - HISTOGRAM_BITS);
     return ((int64_t)(OCTAVE + bucket % OCTAVE) << shift) + (INT64_C(1) << shift) / 2;
 }
 
