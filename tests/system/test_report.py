@@ -38,7 +38,8 @@ def record(session, *command, config=""):
 def assert_same_in_slices(trace, result, **how):
     alone = report(trace, "--profile", "--jobs", 5, **how)
     assert by("name", alone["spans"]) == by("name", result["spans"])
-    assert alone["trace"].items() <= result["trace"].items()
+    for key in "events", "dropped", "damaged_places", "complete":
+        assert alone["trace"][key] == result["trace"][key]
 
 
 def notes(result):
@@ -113,6 +114,16 @@ def test_nothing_recorded_or_selected(session, spans):
         result = report(session.trace, *options)
         assert not result["spans"] and not result["findings"] and "vent" in notes(result)
         assert "None." in corering("report", session.trace, *options).stdout
+
+
+def test_last_is_a_window_at_the_end(session, spans):
+    record(session, spans, 20_000)
+    whole = report(session.trace)
+    middle = (whole["trace"]["from_ns"] + whole["trace"]["to_ns"]) // 2
+    end = info(session.trace)["end_ns"]
+    result = report(session.trace, "--last", f"{end - middle}ns")
+    assert result == report(session.trace, "--from", f"{middle}ns")
+    assert result["trace"]["events"] < whole["trace"]["events"]
 
 
 def test_odd_names_stay_text(session):

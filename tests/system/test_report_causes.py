@@ -418,3 +418,16 @@ def test_outliers(session):
     assert outliers("--threshold", "1h")["clusters"] == 1
     assert outliers("--seed", 7) == outliers("--seed", 7)
     assert len(outliers("--keep", 100, "--clusters", 100)["kept"]) == 8
+
+
+def test_threads_that_exit_early_lose_to_the_last(session):
+    script = Script()
+    *early, last = script.workers(3)
+    for worker in *early, last:
+        worker.begin("share")
+    ends = [worker.end("share") for worker in early]
+    last.delay(600)
+    end = last.end("share")
+    found = finding(script.play(session), "last_to_finish")
+    assert found["worker"]["number"] == 2
+    assert found["lost_ns"] == pytest.approx(total(end - one for one in ends).low, rel=0.3)

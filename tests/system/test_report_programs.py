@@ -1,11 +1,12 @@
 """Delays planted in real MPI, OpenMP and pthread programs, which measure what the delays cost."""
 
+import json
 import os
 
 import pytest
 
 from building import build
-from harness import BUILD, corering
+from harness import BUILD, corering, need, program
 from mpi_jobs import Mpi
 from scripting import by, finding, report
 
@@ -97,8 +98,8 @@ def traced(folder, adapters, *command):
 
 def test_mpi(tmp_path):
     mpi = Mpi("openmpi", tmp_path)
-    program = build(tmp_path, "mpicc.openmpi", "late.c", MPI_PROGRAM, libraries=[])
-    output = mpi.record(2, program).stdout
+    built = build(tmp_path, "mpicc.openmpi", "late.c", MPI_PROGRAM, libraries=[])
+    output = mpi.record(2, built).stdout
     lines = sorted(list(map(int, line.split())) for line in output.splitlines())
     planted = [late - early for early, late in zip(lines[0][1:], lines[1][1:])]
     result = report(mpi.trace)
@@ -114,8 +115,8 @@ def test_mpi(tmp_path):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_openmp(tmp_path, compiler):
-    program = build(tmp_path, compiler, "region.c", OPENMP_PROGRAM, "-fopenmp", "-g", libraries=[])
-    output, result = traced(tmp_path, ["--trace", "omp"], program)
+    built = build(tmp_path, compiler, "region.c", OPENMP_PROGRAM, "-fopenmp", "-g", libraries=[])
+    output, result = traced(tmp_path, ["--trace", "omp"], built)
     region, = result["regions"]
     assert region["count"] == 2 and region["lost_ns"] == pytest.approx(int(output), rel=0.2)
     first = result["findings"][0]
@@ -123,8 +124,8 @@ def test_openmp(tmp_path, compiler):
 
 
 def test_pthread(tmp_path):
-    program = build(tmp_path, "gcc", "lock.c", LOCK_PROGRAM, "-pthread", libraries=[])
-    output, result = traced(tmp_path, ["--trace", "pthread"], program)
+    built = build(tmp_path, "gcc", "lock.c", LOCK_PROGRAM, "-pthread", libraries=[])
+    output, result = traced(tmp_path, ["--trace", "pthread"], built)
     found = finding(result, "lock")
     assert found["lost_ns"] == near(int(output))
     assert found["worker"]["tid"] == found["worker"]["pid"]
@@ -141,3 +142,14 @@ def test_example_runtime_tallies(tmp_path):
     for key, table in ("steals", "steals"), ("pushes", "pushes"), ("reads", "data_reads"):
         assert sum(row["count"] for row in result[table]) == sum(int(one[key]) for one in workers)
     assert "factorise" in {row["phase"] for row in result["scheduler"]}
+
+
+def test_papi_counters_per_span(session):
+    need(program("counted").exists(), "PAPI")
+    once, twice = "sde:::Test::n", "sde:::Test::twice"
+    session.record(program("counted"), "spans",
+                   config=json.dumps({"counters": {"sets": [[once, twice]], "spans": ["*"]}}))
+    rows = {(row["name"], row["counter"]): row for row in report(session.trace)["span_counters"]}
+    assert (rows["outer", once]["total"], rows["outer", twice]["total"]) == (306, 612)
+    assert rows["outer", once]["per_call"] == 102
+    assert 0 < rows["inner", once]["total"] < 306
