@@ -232,6 +232,8 @@ const struct exporter chrome_exporter = {
     .viewer = "a JSON viewer (the perfetto format holds more)",
     .viewer_events = 2000000,
     .start = start,
+    .open = timeline_open,
+    .close = timeline_close,
     .sample = write_sample,
     .finish = finish,
     TIMELINE_EXPORTER,

@@ -166,7 +166,8 @@ static void put_text(struct ctf *ctf, const char *text)
 {
     g_autofree char *mended = g_utf8_validate(text, -1, NULL) ? NULL : label_utf8(text);
 
-    text = mended ? mended : text;
+    /* For an empty string, babeltrace2 2.0 shows that of some earlier event. */
+    text = mended ? mended : *text ? text : " ";
     g_string_append_len(ctf->packet, text, (gssize)strlen(text) + 1);
 }
 

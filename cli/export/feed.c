@@ -43,7 +43,7 @@ static struct row *announce(struct feed *feed, struct row *row)
     return row;
 }
 
-static void tell_changed(struct feed *feed, struct row *row, int64_t time_ns)
+static inline void tell_changed(struct feed *feed, struct row *row, int64_t time_ns)
 {
     reach(feed, row, time_ns);
     if (feed->exporter->changed && row->kind == ROW_THREAD)
@@ -51,9 +51,9 @@ static void tell_changed(struct feed *feed, struct row *row, int64_t time_ns)
 }
 
 /* `span` is NULL on a band. */
-static void open_frame(struct feed *feed, struct row *row, const struct trace_name *name,
-                       const struct replay_span *span, int64_t time_ns,
-                       const struct trace_event *event)
+static inline void open_frame(struct feed *feed, struct row *row, const struct trace_name *name,
+                              const struct replay_span *span, int64_t time_ns,
+                              const struct trace_event *event)
 {
     struct frame *frame = row_push(row);
 
@@ -68,8 +68,8 @@ static void open_frame(struct feed *feed, struct row *row, const struct trace_na
     tell_changed(feed, row, time_ns);
 }
 
-static void close_frame(struct feed *feed, struct row *row, int64_t time_ns,
-                        const struct trace_event *event)
+static inline void close_frame(struct feed *feed, struct row *row, int64_t time_ns,
+                               const struct trace_event *event)
 {
     if (!row || row->depth == 0)
         return;

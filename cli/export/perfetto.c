@@ -284,6 +284,51 @@ static void write_slice(struct timeline *timeline, const struct slice *slice)
     end_packet(perfetto, packet, key || arg_count ? put_number(to, PACKET_FLAGS, NEEDS_STATE) : to);
 }
 
+/* Most events are plain begins and ends. Their packets are short, so lengths take one byte. */
+static inline bool write_plain_edge(struct perfetto *perfetto, enum slice_edge edge,
+                                    const struct row *row, const struct trace_event *event)
+{
+    enum trace_type type = edge == SLICE_BEGIN ? TRACE_BEGIN : TRACE_END;
+    const GArray *names = perfetto->interned_names;
+
+    if (!event || event->type != type || event->arg_count || event->flags ||
+        perfetto->timeline.held.row || row->depth > TIMELINE_DEPTH)
+        return false;
+
+    uint32_t name = edge == SLICE_BEGIN ? event->name->index : 0;
+    if (edge == SLICE_BEGIN &&
+        (name >= names->len || !(g_array_index(names, uint64_t, name) >> type & 1)))
+        return false;
+
+    int64_t time_ns = event->time_ns;
+    uint64_t uuid = row_uuid(row);
+    char *packet = begin_packet(perfetto), *to = put_number(packet, PACKET_SEQUENCE, SEQUENCE);
+    if (edge == SLICE_BEGIN)
+        to = put_number(to, PACKET_FLAGS, NEEDS_STATE);
+
+    char *body = begin_nested(put_number(to, PACKET_TIMESTAMP, time_ns), PACKET_EVENT);
+    to = put_number(put_number(body, EVENT_TYPE, edge), EVENT_TRACK, uuid);
+    if (edge == SLICE_BEGIN)
+        to = put_number(put_number(to, EVENT_CATEGORY_ID, type), EVENT_NAME_ID,
+                        timeline_key(name, type));
+    body[-1] = (char)(to - body);
+    packet[-1] = (char)(to - packet);
+    perfetto->sink->next = to;
+    return true;
+}
+
+static void on_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+{
+    if (!write_plain_edge(self, SLICE_BEGIN, row, event))
+        timeline_open(self, row, time_ns, event);
+}
+
+static void on_close(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+{
+    if (!write_plain_edge(self, SLICE_END, row, event))
+        timeline_close(self, row, time_ns, event);
+}
+
 static uint64_t counter_uuid(struct perfetto *perfetto, const struct row *row,
                              const struct sample *sample)
 {
@@ -353,6 +398,8 @@ const struct exporter perfetto_exporter = {
     .viewer = "the Perfetto UI",
     .viewer_events = 10000000,
     .start = start,
+    .open = on_open,
+    .close = on_close,
     .sample = write_sample,
     .finish = finish,
     TIMELINE_EXPORTER,

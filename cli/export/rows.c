@@ -105,15 +105,6 @@ void rows_arrange(struct rows *rows)
     }
 }
 
-struct frame *row_push(struct row *row)
-{
-    if (++row->depth == row->capacity) {
-        row->capacity *= 2;
-        row->stack = g_renew(struct frame, row->stack, row->capacity);
-    }
-    return row_top(row);
-}
-
 static void append_thread(GString *name, const struct trace_thread *thread)
 {
     g_string_append(name, thread->name[0] ? thread->name : "thread");

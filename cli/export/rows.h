@@ -75,11 +75,18 @@ struct row *rows_add(struct rows *rows, enum row_kind kind, const struct trace_p
 /* Orders processes by rank, and in each the threads by worker number and then the bands. */
 void rows_arrange(struct rows *rows);
 
-struct frame *row_push(struct row *row);
-
 static inline struct frame *row_top(const struct row *row)
 {
     return &row->stack[row->depth];
+}
+
+static inline struct frame *row_push(struct row *row)
+{
+    if (++row->depth == row->capacity) {
+        row->capacity *= 2;
+        row->stack = g_renew(struct frame, row->stack, row->capacity);
+    }
+    return row_top(row);
 }
 
 /* The program's own text, to g_free(). A name may change until the trace ends. */

@@ -7,7 +7,6 @@
 
 enum {
     FIRST_SPARE_ID = (1 << 22) + 1, /* No Linux pid is that high. */
-    VIEWER_DEPTH = 254,
 };
 
 struct created_task {
@@ -58,7 +57,7 @@ void timeline_finish(struct timeline *timeline)
     if (timeline->is_too_deep && output_is_sound(timeline->export->output)) {
         progress_clear(&timeline->export->output->progress);
         command_warn("spans nest more than %d deep, which Perfetto may not show correctly",
-                     VIEWER_DEPTH);
+                     TIMELINE_DEPTH);
     }
     g_hash_table_unref(timeline->taken_ids);
     g_array_unref(timeline->pids);
@@ -138,12 +137,11 @@ const char *timeline_category(const struct slice *slice)
 
 uint64_t timeline_label_key(const struct slice *slice)
 {
-    _Static_assert(TRACE_TYPE_COUNT <= 64, "a key has six bits for the type");
     enum trace_type type = type_of(slice);
 
     if (type == TRACE_OTHER || (type != TRACE_BEGIN && slice->event && label_note(slice->event)))
         return 0;
-    return (uint64_t)slice->name->index << 6 | type;
+    return timeline_key(slice->name->index, type);
 }
 
 char *timeline_label(const struct slice *slice)
@@ -193,7 +191,7 @@ static void write_edge(struct timeline *timeline, enum slice_edge edge, const st
 
 void timeline_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
 {
-    ((struct timeline *)self)->is_too_deep |= row->depth > VIEWER_DEPTH;
+    ((struct timeline *)self)->is_too_deep |= row->depth > TIMELINE_DEPTH;
     write_edge(self, SLICE_BEGIN, row, time_ns, event);
 }
 

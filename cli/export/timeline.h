@@ -4,6 +4,8 @@
 
 #include "cli/export/exporter.h"
 
+enum { TIMELINE_DEPTH = 254 /* Perfetto misreads deeper nesting. */ };
+
 enum slice_edge { SLICE_BEGIN = 1, SLICE_END, SLICE_INSTANT };
 
 struct slice {
@@ -48,7 +50,13 @@ uint32_t timeline_tid(const struct row *row);
 /* "span", "task", "state", "phase", or the kind of the event. Not for ends. */
 const char *timeline_category(const struct slice *slice);
 
-/* A number for the slice's category and label together, or 0 if they are its own alone. */
+static inline uint64_t timeline_key(uint32_t name, enum trace_type type)
+{
+    _Static_assert(TRACE_TYPE_COUNT <= 64, "a key has six bits for the type");
+    return (uint64_t)name << 6 | type;
+}
+
+/* A key for the slice's category and label together, or 0 if they are its own alone. */
 uint64_t timeline_label_key(const struct slice *slice);
 
 /* Valid UTF-8, to g_free(). */
@@ -64,7 +72,7 @@ void timeline_message(void *self, struct row *from, struct row *to,
 /* The members of a struct exporter that the two formats have in common. */
 #define TIMELINE_EXPORTER                                                                          \
     .row_size = sizeof(uint32_t), .shows_collector = true, .shows_lanes = true,                    \
-    .shows_course = true, .add_row = timeline_add_row, .open = timeline_open,                      \
-    .close = timeline_close, .event = timeline_event, .message = timeline_message
+    .shows_course = true, .add_row = timeline_add_row, .event = timeline_event,                    \
+    .message = timeline_message
 
 #endif

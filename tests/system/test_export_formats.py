@@ -106,8 +106,8 @@ def test_ctf_holds_every_event(tour, source, tmp_path):
     assert not warnings
     assert [(time, kind, name, int(re.search(r"tid = (\d+)", context)[1]))
             for time, kind, name, context, _ in found if kind != "thread_exit"] == [
-        (event["time_ns"], event["kind"], event["name"], event["tid"]) for event in source.events
-        if event["kind"] != "thread_exit"]
+        (event["time_ns"], event["kind"], event["name"] or " ", event["tid"])
+        for event in source.events if event["kind"] != "thread_exit"]
     assert next(event[4] for event in found if event[2] == "step") == (
         'round = -1, way = ( "up" : container = 0 ), ratio = 0.25, at = 0xBEEF, why = "because"')
 
