@@ -115,6 +115,7 @@ TIDY_FILES := $(filter-out $(TIDY_SKIP),$(call source_files,*.c))
 lint: lint-c $(TIDY_FILES:%=tidy/%)
 	shellcheck $(wildcard .ci/* scripts/*)
 	$(PYTHON) -m flake8
+	scripts/check-includes
 
 lint-c:
 	clang-format --dry-run -Werror $(C_FILES)
@@ -131,6 +132,7 @@ demo: all
 	$(BUILD)/bin/corering run -o $(BUILD)/demo-trace -- $(BUILD)/examples/heat
 	$(BUILD)/bin/corering print $(BUILD)/demo-trace | head -n 12
 	$(BUILD)/bin/corering info $(BUILD)/demo-trace
+	$(BUILD)/bin/corering report $(BUILD)/demo-trace
 
 clean:
 	rm -rf $(BUILD)

@@ -146,7 +146,13 @@ struct shm_ranges {
     } items[SHM_MAX_RANGES];
 };
 
-enum shm_clock { SHM_CLOCK_MONOTONIC, SHM_CLOCK_COUNTER };
+/* An emulated program must not take another kind of CPU's counter for its own. */
+enum shm_clock { SHM_CLOCK_MONOTONIC, SHM_CLOCK_TSC, SHM_CLOCK_CNTVCT };
+#ifdef __x86_64__
+#define SHM_CLOCK_COUNTER SHM_CLOCK_TSC
+#else
+#define SHM_CLOCK_COUNTER SHM_CLOCK_CNTVCT
+#endif
 
 /* Fixed when the segment is made. Everything's place follows from it. */
 struct shm_geometry {

@@ -118,7 +118,7 @@ static size_t lay_out(const struct shm_geometry *geometry, struct shm_segment *s
 
 size_t shm_geometry_size(const struct shm_geometry *geometry)
 {
-    if (geometry->clock > SHM_CLOCK_COUNTER || geometry->table_shift > MAX_TABLE_SHIFT ||
+    if (geometry->clock > SHM_CLOCK_CNTVCT || geometry->table_shift > MAX_TABLE_SHIFT ||
         geometry->core_count - 1 >= SHM_MAX_CORES ||
         geometry->spare_count - 1 >= SHM_MAX_SPARE_RINGS)
         return 0;
@@ -162,6 +162,8 @@ static int check_header(struct shm_segment *segment)
     segment->id = SHM_ONCE(segment->header->id);
     segment->ns_per_tick = SHM_ONCE(segment->header->ns_per_tick);
     atomic_signal_fence(memory_order_seq_cst);
+    if (segment->geometry.clock == SHM_CLOCK_TSC + SHM_CLOCK_CNTVCT - SHM_CLOCK_COUNTER)
+        return -ETIME;
     bool rate_is_sane = segment->ns_per_tick >> 24 && !(segment->ns_per_tick >> 44);
     return rate_is_sane && shm_geometry_size(&segment->geometry) == segment->size ? 0 : -EBADMSG;
 }

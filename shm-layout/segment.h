@@ -60,7 +60,8 @@ void shm_close(int fd);
 /* The bytes that a segment of this shape takes, or 0 if the shape is impossible. */
 size_t shm_geometry_size(const struct shm_geometry *geometry);
 
-/* -EAGAIN if it is not set up yet, -EPROTO for another version, -EBADMSG if it is damaged. */
+/* -EAGAIN if it is not set up yet, -EPROTO for another version, -EBADMSG if it is damaged,
+ * -ETIME if its clock is that of another kind of CPU. */
 int shm_segment_map(struct shm_segment *segment, int fd);
 
 /* Maps an empty file of the right size, for collectord to set up. */

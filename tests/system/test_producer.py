@@ -13,6 +13,18 @@ from harness import assert_balanced, events, info, need_root, wait_until
 native = pytest.mark.skipif(bool(EMULATOR), reason="an emulator cannot do this")
 
 
+@pytest.fixture(autouse=True)
+def common_clock(session):
+    """An emulated CPU's counter is not the one that the collector reads."""
+    def with_monotonic_clock(text, write=session.config):
+        text = text.replace("clock: auto, ", "").replace("clock: monotonic, ", "")
+        text = text if "rings: {" in text else text + "\nrings: {}"
+        return write(text.replace("rings: {", "rings: {clock: monotonic, "))
+
+    if EMULATOR:
+        session.config = with_monotonic_clock
+
+
 @pytest.fixture(params=["spare rings"] if EMULATOR else ["rseq", "spare rings"])
 def path(request, session):
     if request.param == "spare rings":
