@@ -108,7 +108,7 @@ static void explain_refusal(int error)
                          : error == -EPROTO  ? "its collector is another version of corering"
                          : error == -EBADMSG ? "its segment is damaged"
                          : error == -EINVAL  ? "a session name is " SHM_SESSION_RULE
-                         : error == -ETIME ? "an emulated program needs rings.clock: monotonic"
+                         : error == -ETIME   ? "an emulated program needs rings.clock: monotonic"
                          : error == -EBUSY   ? "its collector is not letting programs attach"
                                              : strerrordesc_np(-error);
 

@@ -26,7 +26,8 @@ def traced(name):
 
 def verify(trace):
     """Checks every event of the stress program, and returns a Tally for each tid."""
-    rows = [list(map(int, line.split())) for line in run(TOOLS / "verify", trace).stdout.splitlines()]
+    rows = [list(map(int, line.split())) for line in run(TOOLS / "verify",
+                                                         trace).stdout.splitlines()]
     return {row[0]: Tally(*row[1:]) for row in rows}
 
 

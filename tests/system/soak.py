@@ -1,4 +1,4 @@
-"""soak.py MINUTES [SEED]: kills programs and collectors at random, and checks that nothing is lost."""
+"""soak.py MINUTES [SEED]: kills programs and collectors at random; nothing may be lost."""
 
 import random
 import sys

@@ -58,7 +58,8 @@ def test_the_collector_is_killed_or_restarted_100_times(session):
     session.start(config)
     stress = Stress(session)
     advance(stress)
-    follower = session.spawn(*["sh", "-c", '"$0" print "$1" --follow --name step --format csv | wc -l'],
+    follower = session.spawn(*["sh", "-c",
+                               '"$0" print "$1" --follow --name step --format csv | wc -l'],
                              Path(COLLECTORD).with_name("corering"), session.trace, stdout=-1)
     for _ in range(100):
         time.sleep(chance.random() * 0.01)
@@ -158,7 +159,8 @@ def test_without_progress_the_program_waits_once_and_then_drops(session, how):
     assert_accounted_for(session.trace, 120000)
     found = info(session.trace)
     assert found["waits"] == 1
-    assert sum(event["value"] for event in events(session.trace, kind="dropped")) == found["dropped"]
+    assert sum(event["value"] for event in events(session.trace,
+                                                  kind="dropped")) == found["dropped"]
     assert f"{found['dropped']} dropped" in corering("check", session.trace).stdout
 
 
@@ -208,7 +210,8 @@ def test_stopping_on_a_full_disk_counts_the_loss_and_keeps_the_rings(session):
 def test_short_writes_and_write_errors(session, error):
     fault = session.folder / "fault"
     session.start(IMPATIENT + "output: {writer: pwrite}",
-                  env=dict(os.environ, LD_PRELOAD=str(TOOLS / "faulty_writes.so"), FAULT=str(fault)))
+                  env=dict(os.environ, LD_PRELOAD=str(TOOLS / "faulty_writes.so"),
+                           FAULT=str(fault)))
     stress = Stress(session)
     advance(stress)
     (session.folder / "soon").write_text(str(error))
@@ -243,7 +246,8 @@ def test_a_file_size_limit_lowered_during_the_run(session):
 def with_shm_of(size, *command, **options):
     need_root("mount a small /dev/shm")
     return run("unshare", "--mount", "sh", "-c",
-               f'mount -t tmpfs -o size={size} small /dev/shm && exec "$@"', "sh", *command, **options)
+               f'mount -t tmpfs -o size={size} small /dev/shm && exec "$@"', "sh", *command,
+               **options)
 
 
 @pytest.mark.parametrize("size", ["64m", "16m", "2m"])
@@ -317,7 +321,8 @@ def test_another_users_segment_is_refused(session):
     session.kill()
     os.chown(session.segment, 65534, 65534)
     before = session.segment.read_bytes()
-    assert "another user" in run(COLLECTORD, "-s", session.name, "-o", session.trace, status=1).stderr
+    assert "another user" in run(COLLECTORD, "-s", session.name, "-o", session.trace,
+                                 status=1).stderr
     assert "not private" in session.run(program("stress"), 1, 8).stderr
     assert session.segment.read_bytes() == before
 
@@ -334,7 +339,8 @@ def test_io_uring_forbidden(session, call):
 def test_a_counter_that_the_kernel_does_not_trust(session):
     need_root("hide the clock source")
     (session.folder / "source").write_text("hpet\n")
-    session.start(wrapper=["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /sys/devices/system/'
+    session.start(wrapper=["unshare", "--mount", "sh", "-c",
+                           'mount --bind "$0" /sys/devices/system/'
                            'clocksource/clocksource0/current_clocksource && exec "$@"',
                            session.folder / "source"])
     session.run(program("stress"), 2, 8000)

@@ -91,7 +91,8 @@ def test_the_library_exports_its_header_and_needs_libc_alone(prefix):
 
 def test_plugins_can_be_loaded_and_unloaded(prefix, session):
     plugin = build(prefix, "plugin.so", '#include <corering.h>\nvoid plugin_work(void);\n'
-                   'void plugin_work(void) { CR_SCOPE("plugin"); }\n', "gcc", "-xc", "-shared", "-fPIC")
+                   'void plugin_work(void) { CR_SCOPE("plugin"); }\n', "gcc", "-xc", "-shared",
+                   "-fPIC")
     # This host does not link the library, so the last dlclose() would unload it.
     host = prefix / "host"
     run("gcc", "-D_GNU_SOURCE", "-DCORERING_DISABLE", f"-I{prefix}/include", "-o", host,

@@ -6,7 +6,8 @@ from collections import Counter
 
 import pytest
 
-from core import (EMULATOR, WITHOUT_RSEQ, Script, assert_accounted_for, assert_exactly_once, outline,
+from core import (EMULATOR, WITHOUT_RSEQ, Script, assert_accounted_for, assert_exactly_once,
+                  outline,
                   play, traced)
 from harness import assert_balanced, events, info, need_root, wait_until
 

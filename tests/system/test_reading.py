@@ -21,9 +21,11 @@ def long_trace(tmp_path_factory):
     session = Session(tmp_path_factory.mktemp("long"))
     try:
         session.start("output: {rotate_size: 16KiB}")
-        script = Script(session).do("begin 1 main", "run 7 task", "begin 1 parked", "suspend 7 task")
+        script = Script(session).do("begin 1 main", "run 7 task", "begin 1 parked",
+                                    "suspend 7 task")
         for i in range(40):
-            script.do(f"begin 1 part{i}", "count 600 n", "mark 1 rare" if i % 13 == 5 else "sleep 0",
+            script.do(f"begin 1 part{i}", "count 600 n", "mark 1 rare"
+                      if i % 13 == 5 else "sleep 0",
                       f"end 1 part{i}")
             session.ctl("flush")
         script.do("resume 7 task", "end 1 parked", "finish 7 task", "end 1 main").finish()
@@ -57,7 +59,8 @@ def test_a_window_is_reached_by_seeking(long_trace, tmp_path):
     need_tool("strace")
 
     def reads(*filters):
-        run("strace", "-e", "trace=pread64", "-o", tmp_path / "calls", CORERING, "print", long_trace,
+        run("strace", "-e", "trace=pread64", "-o", tmp_path / "calls", CORERING, "print",
+            long_trace,
             *filters)
         return (tmp_path / "calls").read_text().count("pread64")
 

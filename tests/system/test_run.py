@@ -64,10 +64,12 @@ def test_the_configs_folder_is_used(session):
 
 def start_job(session, trace=None):
     trace = trace or session.trace
-    job = session.spawn(CORERING, "run", "-o", trace, "-c", session.config("rings: {wait_timeout: 1m}"),
+    job = session.spawn(CORERING, "run", "-o", trace, "-c",
+                        session.config("rings: {wait_timeout: 1m}"),
                         "--", program("stress"), 2, 0, 10, stdin=subprocess.PIPE,
                         stdout=subprocess.PIPE, start_new_session=True)
-    wait_until(lambda: "counter" in corering("print", trace, status=None).stdout, "the job's events")
+    wait_until(lambda: "counter" in corering("print", trace, status=None).stdout,
+               "the job's events")
     return job
 
 
