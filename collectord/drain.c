@@ -179,60 +179,110 @@ static bool has_room(const struct encoder *encoder, const struct encoder_cursor 
            encoder->text.size < 16 * gathering->max_events;
 }
 
+/* Where a lane's gathering has got to. */
+struct lane_cursor {
+    uint64_t position;
+    uint64_t ticks; /* Of the last record taken. */
+    uint16_t thread;
+};
+
+/* How many bytes can be taken with no thought for room or for the end of the ring. */
+static uint64_t carefree_bytes(const struct encoder_cursor *cursor, uint32_t max_events,
+                               const struct shm_ring_view *view, uint64_t position, uint64_t end)
+{
+    uint64_t bytes = end - position, to_wrap = view->mask + 1 - (position & view->mask);
+    uint64_t by_events = (uint64_t)SHM_RECORD_HEADER_SIZE * (max_events - cursor->event_count);
+    int64_t by_words = 8 * ((int64_t)BATCH_MAX_WORDS - TRACE_MAX_FIELDS - cursor->word_count);
+
+    bytes = to_wrap < bytes ? to_wrap : bytes;
+    bytes = by_events < bytes ? by_events : bytes;
+    return by_words < 0 ? 0 : (uint64_t)by_words < bytes ? (uint64_t)by_words : bytes;
+}
+
+/* The collector's hot loop. Takes the records that start in the next `bytes`, for as long as they
+ * are in order, of the same thread, and of a known shape without text. */
+static __attribute__((noinline)) void add_quickly(struct drain *drain,
+                                                  const volatile uint64_t *start, uint64_t bytes,
+                                                  const struct gathering *gathering,
+                                                  struct lane_cursor *at)
+{
+    struct encoder *encoder = &drain->encoder;
+    struct encoder_cursor cursor = encoder->cursor;
+    const volatile uint64_t *record = start, *end = start + bytes / 8;
+    const uint64_t cut = gathering->cut;
+    const uint64_t key_offset = ORDER_KEY(-gathering->base, encoder->batch.lane_count, 0);
+    const uint16_t thread = at->thread;
+    uint64_t previous = at->ticks;
+
+    while (record < end) {
+        uint64_t ticks = record[0], tag = record[1], key = tag >> 16 | KEY_IN_USE;
+        struct shape_slot *slot = encoder_find_shape(encoder->slots, key);
+
+        __builtin_prefetch((const char *)record + 1024);
+        if (__builtin_expect(ticks >= cut || ticks < previous || slot->key != key ||
+                                 SHM_TAG_THREAD(tag) != thread,
+                             0))
+            break;
+        previous = ticks;
+        drain->keys[cursor.event_count] = (ticks << 32) + key_offset + cursor.event_count;
+        /* With a constant step, the next record's loads need not wait for this one's tag. */
+        if (SHM_TAG_WORDS(tag) == 0) {
+            encoder_add(encoder, &cursor, slot, record + 2, 0);
+            record += 2;
+        } else if (SHM_TAG_WORDS(tag) == 1) {
+            encoder_add(encoder, &cursor, slot, record + 2, 1);
+            record += 3;
+        } else {
+            encoder_add(encoder, &cursor, slot, record + 2, SHM_TAG_WORDS(tag));
+            record += 2 + SHM_TAG_WORDS(tag);
+        }
+    }
+    encoder->cursor = cursor;
+    at->position += 8 * (record - start);
+    at->ticks = previous;
+}
+
 static void gather_lane(struct drain *drain, uint32_t ring, struct gathering *gathering)
 {
     const struct shm_segment *segment = &drain->session->segment;
-    const struct shm_ring_view view = segment->rings[ring];
+    const struct shm_ring_view *view = &segment->rings[ring];
     const int cpu = ring < segment->geometry.core_count ? (int)ring : -1;
-    const uint64_t base = gathering->base, cut = gathering->cut;
-    const uint32_t max_events = gathering->max_events;
     struct lane *lane = &drain->lanes[ring];
     struct encoder *encoder = &drain->encoder;
-    struct encoder_cursor cursor = encoder->cursor;
-    struct shape_slot *slots = encoder->slots;
-    uint64_t *keys = drain->keys, lane_key = ORDER_KEY(0, encoder->batch.lane_count, 0);
-    uint64_t position = lane->taken, end = lane->written, previous = base;
-    uint32_t thread = UINT32_MAX; /* Of the present stretch, if the quick way is open. */
+    struct lane_cursor at = {lane->taken, gathering->base, 0};
 
-    while (position != end) {
-        const volatile uint64_t *record = record_at(&view, position);
+    while (at.position != lane->written) {
+        const volatile uint64_t *record = record_at(view, at.position);
         uint64_t ticks = record[0], tag = record[1];
         uint64_t size = SHM_RECORD_HEADER_SIZE + 8 * SHM_TAG_WORDS(tag);
-        uint64_t key = tag >> 16 | KEY_IN_USE;
+        uint32_t index = encoder->cursor.event_count;
 
-        __builtin_prefetch((const char *)record + 1024);
-        if (ticks >= cut)
+        if (ticks >= gathering->cut)
             break;
-        struct shape_slot *slot = encoder_find_shape(slots, key);
-        uint32_t index = cursor.event_count;
-        if (__builtin_expect(slot->key == key && SHM_TAG_THREAD(tag) == thread &&
-                                 size <= end - position && index < max_events &&
-                                 cursor.word_count <= BATCH_MAX_WORDS - TRACE_MAX_FIELDS,
-                             1)) {
-            encoder_add(encoder, &cursor, slot, record + 2, SHM_TAG_WORDS(tag));
-        } else {
-            if (!has_room(encoder, &cursor, gathering)) {
-                gathering->full_at = ticks > previous ? ticks : previous;
-                break;
-            }
-            encoder->cursor = cursor;
-            if (size > end - position || !add_carefully(drain, tag, record + 2, cpu)) {
-                give_up_lane(drain, lane, position, "a ring holds an impossible record");
-                break;
-            }
-            cursor = encoder->cursor;
-            thread = cpu < 0 ? UINT32_MAX : SHM_TAG_THREAD(tag);
+        if (!has_room(encoder, &encoder->cursor, gathering)) {
+            gathering->full_at = ticks > at.ticks ? ticks : at.ticks;
+            break;
         }
-        if (__builtin_expect(ticks < previous, 0)) {
-            ticks = previous;
-            drain->late++;
+        if (size > lane->written - at.position || !add_carefully(drain, tag, record + 2, cpu)) {
+            give_up_lane(drain, lane, at.position, "a ring holds an impossible record");
+            break;
         }
-        keys[index] = ORDER_KEY(ticks - base, 0, index) | lane_key;
-        previous = ticks;
-        position += size;
+        drain->late += ticks < at.ticks;
+        at = (struct lane_cursor){at.position + size, ticks > at.ticks ? ticks : at.ticks,
+                                  SHM_TAG_THREAD(tag)};
+        drain->keys[index] =
+            ORDER_KEY(at.ticks - gathering->base, encoder->batch.lane_count, index);
+        if (cpu >= 0)
+            add_quickly(drain, record_at(view, at.position),
+                        carefree_bytes(&encoder->cursor, gathering->max_events, view, at.position,
+                                       lane->written),
+                        gathering, &at);
+        if ((int64_t)(lane->written - at.position) < 0) {
+            at.position = lane->written;
+            give_up_lane(drain, lane, at.position, "a ring holds an impossible record");
+        }
     }
-    lane->reached = position;
-    encoder->cursor = cursor;
+    lane->reached = at.position;
     encoder_end_lane(encoder);
 }
 

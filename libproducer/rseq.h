@@ -29,18 +29,20 @@ struct rseq_area {
 /* clang-format off */
 #if defined(__x86_64__)
 
-/* %rcx is the write position in `stamp`'s check, and the record's address after it. */
+/* %rcx is the write position in `check`, and the record's address after it. So few registers are
+ * used that the callers need save none. */
 #define RSEQ_WRITE(check, stamp, copy, ...)                                                        \
     __asm__ goto(RSEQ_DESCRIPTOR                                                                   \
         "lea 3b(%%rip), %%rax\n"                                                                   \
         "mov %%rax, 8(%[area])\n"                                                                  \
         "1: cmp %[cpu], 4(%[area])\n"                                                              \
         "jne %l[failed]\n"                                                                         \
-        "mov (%[ring]), %%rcx\n"                                                                   \
+        "mov (%[view]), %%r8\n"                                                                    \
+        "mov (%%r8), %%rcx\n"                                                                      \
         check                                                                                      \
-        "mov %%rcx, %%r8\n"                                                                        \
-        "add %[size], %%r8\n"                                                                      \
-        "cmp 8(%[ring]), %%r8\n"                                                                   \
+        "mov %[size], %%rax\n"                                                                     \
+        "add %%rcx, %%rax\n"                                                                       \
+        "cmp 8(%%r8), %%rax\n"                                                                     \
         "ja %l[failed]\n"                                                                          \
         "and 16(%[view]), %%rcx\n"                                                                 \
         "add 8(%[view]), %%rcx\n"                                                                  \
@@ -48,15 +50,14 @@ struct rseq_area {
         "mov %[tag], 8(%%rcx)\n"                                                                   \
         copy                                                                                       \
         stamp                                                                                      \
-        "mov %%r8, (%[ring])\n"                                                                    \
+        "addq %[size], (%%r8)\n"                                                                   \
         "2:\n"                                                                                     \
         ".pushsection __rseq_failure, \"ax\"\n"                                                    \
         ".byte 0x0f, 0xb9, 0x3d\n" /* ud1, with glibc's signature as its operand */                \
         ".long 0x53053053\n"                                                                       \
         "4: jmp %l[failed]\n"                                                                      \
         ".popsection\n"                                                                            \
-        : : [area] "r"(area), [cpu] "r"(cpu), [view] "r"(view), [ring] "r"(view->ring),            \
-            [tag] "r"(tag), __VA_ARGS__                                                            \
+        : : [area] "r"(area), [cpu] "r"(cpu), [view] "r"(view), [tag] "r"(tag), __VA_ARGS__      \
         : "rax", "rcx", "rdx", "r8", "memory", "cc" : failed)
 
 #define RSEQ_SIZE(bytes) [size] "re"((uint64_t)(bytes))

@@ -31,6 +31,9 @@ void decoded_free(struct decoded *decoded)
         bytes_free(all[i]);
 }
 
+/* Inlined into one function, the hot loops spill each other's variables. */
+#define OWN_REGISTERS __attribute__((noinline))
+
 #define ROOM_FOR(type, bytes, count) ((type *)(void *)bytes_reserve(bytes, (count) * sizeof(type)))
 
 bool decode_layout(const struct chunk *chunk, struct decode_scratch *scratch, struct decoded *out)
@@ -89,8 +92,9 @@ static size_t numbers_left(const struct number_reader *reader)
     return reader->head_end - reader->head;
 }
 
-static bool decode_rest(const struct batch_shape *shape, struct number_reader *fields,
-                        struct cursor *text, const uint64_t *previous, uint64_t *words)
+static OWN_REGISTERS bool decode_rest(const struct batch_shape *shape, struct number_reader *fields,
+                                      struct cursor *text, const uint64_t *previous,
+                                      uint64_t *words)
 {
     for (unsigned i = 1; i < shape->field_count; i++) {
         if (!numbers_left(&fields[i]))
@@ -102,15 +106,17 @@ static bool decode_rest(const struct batch_shape *shape, struct number_reader *f
     return true;
 }
 
-static bool decode_lanes(const struct batch *batch, struct number_reader *readers,
-                         struct cursor text, uint32_t *previous_at, struct batch_event *event)
+static OWN_REGISTERS bool decode_lanes(const struct batch *batch, struct number_reader *readers,
+                                       struct cursor text, uint32_t *previous_at,
+                                       struct batch_event *event)
 {
+    const uint32_t stretch_count = batch->stretch_count;
     struct number_reader shapes = readers[NUMBERS_SHAPE], first = readers[NUMBERS_FIELD];
     const struct batch_shape *table = batch->shapes;
     uint32_t word_count = TRACE_MAX_FIELDS, shape_count = batch->shape_count;
     uint64_t *words = batch->words;
 
-    for (uint32_t stretch = 0; stretch < batch->stretch_count; stretch++) {
+    for (uint32_t stretch = 0; stretch < stretch_count; stretch++) {
         for (uint32_t left = batch->stretches[stretch].count; left; left--) {
             uint64_t shape = number_get(&shapes);
 
@@ -141,9 +147,9 @@ struct lane_cursor {
     uint32_t next, end;
 };
 
-static bool put_in_time_order(const struct batch *batch, uint32_t count,
-                              struct number_reader *order, struct lane_cursor *lanes,
-                              const struct batch_event *lane_events)
+static OWN_REGISTERS bool put_in_time_order(const struct batch *batch, uint32_t count,
+                                            struct number_reader *order, struct lane_cursor *lanes,
+                                            const struct batch_event *lane_events)
 {
     struct number_reader reader = *order;
     struct batch_event *events = batch->events;
@@ -164,8 +170,8 @@ static bool put_in_time_order(const struct batch *batch, uint32_t count,
     return true;
 }
 
-static bool decode_times(const struct chunk_header *stored, struct number_reader *deltas,
-                         int64_t *times_ns)
+static OWN_REGISTERS bool decode_times(const struct chunk_header *stored,
+                                       struct number_reader *deltas, int64_t *times_ns)
 {
     const struct chunk_header header = *stored;
     struct number_reader reader = *deltas;

@@ -48,6 +48,8 @@ static inline uint64_t number_get(struct number_reader *reader)
     unsigned head = *reader->head++;
     uint64_t tail;
 
+    if (head < 128)
+        return head;
     memcpy(&tail, reader->tail < reader->tail_end ? reader->tail : reader->tail_end, 8);
     reader->tail = (const uint8_t *)((uintptr_t)reader->tail + number_tail_sizes[head]);
     return number_codes[head].high_bits | (tail & number_codes[head].tail_mask);

@@ -88,20 +88,20 @@ stream_describe(struct stream *stream, struct thread_stack **stack)
     const struct play_shape *shape = &stream->shapes[stored.shape];
     const struct play_stretch *stretch = &stream->stretches[stored.stretch];
     int64_t ns = decoded->times_ns[stream->position];
+    struct trace_event *event = &stream->event;
 
     *stack = stretch->stack;
-    stream->event = (struct trace_event){
-        .time_ns = ns,
-        .begin_ns = ns,
-        .thread = stretch->thread,
-        .kind = shape->kind,
-        .name = shape->name,
-        .args = (const union trace_arg *)(decoded->batch.words + stored.args_at),
-        .track = stretch->stack->track,
-        .type = shape->type,
-        .cpu = stretch->cpu,
-        .arg_count = shape->arg_count,
-    };
+    event->time_ns = event->begin_ns = ns;
+    event->thread = stretch->thread;
+    event->kind = shape->kind;
+    event->name = shape->name;
+    event->args = (const union trace_arg *)(decoded->batch.words + stored.args_at);
+    event->track = stretch->stack->track;
+    event->type = shape->type;
+    event->cpu = stretch->cpu;
+    event->depth = 0;
+    event->arg_count = shape->arg_count;
+    event->flags = 0;
     return shape;
 }
 

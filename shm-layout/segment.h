@@ -30,6 +30,7 @@ struct shm_ring_view {
 
 /* One process's own, checked picture of a segment. */
 struct shm_segment {
+    struct shm_ring_view rings[SHM_MAX_RINGS]; /* The cores', then the spare ones. */
     struct shm_header *header;
     size_t size;
     ino_t inode;
@@ -44,7 +45,6 @@ struct shm_segment {
     uint32_t process_capacity;
     uint32_t thread_capacity;
     uint32_t ring_count;
-    struct shm_ring_view rings[SHM_MAX_RINGS]; /* The cores', then the spare ones. */
 };
 
 /* CORERING_SESSION, or "default". */

@@ -91,7 +91,7 @@ CR_INLINE_ cr_name cr_site_if_on_(struct cr_site_ *site, const char *text)
 
     if (__builtin_expect(state == 0, 1))
         return NULL;
-    return state & 1 ? name : cr_site_resolve_(site, text, 1);
+    return __builtin_expect(state & 1, 1) ? name : cr_site_resolve_(site, text, 1);
 }
 
 CR_RARE_ cr_kind cr_site_define_(cr_kind *site, enum cr_shape shape, const char *fields)
