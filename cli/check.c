@@ -36,7 +36,9 @@ static int run_check(int argc, char **argv)
            summary.events, summary.dropped);
     if (summary.damaged_places)
         printf(", %" PRIu64 " damaged places", summary.damaged_places);
-    puts(summary.complete ? "" : "; not closed, so its collector is running or was killed");
+    puts(summary.complete
+             ? ""
+             : "; not closed, so its collector is running, or was killed (see `corering recover`)");
     return command_close_trace(reader);
 }
 

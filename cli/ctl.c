@@ -154,6 +154,9 @@ static int run_ctl(int argc, char **argv)
     if (*words)
         return command_misuse("unexpected \"%s\"%s", *words, glob ? ": quote the glob" : "");
 
+    if (name && !shm_session_is_valid(name))
+        return command_misuse("session \"%s\": expected " SHM_SESSION_RULE, name);
+
     g_autofree char *of_trace = directory ? session_name_of_trace(directory) : NULL;
     if (directory && !of_trace)
         return EXIT_FAILED;

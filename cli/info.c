@@ -250,7 +250,10 @@ static void print_text(const struct info *info)
         g_date_time_new_from_unix_utc(summary->start_realtime_ns / 1000000000);
     g_autofree char *started = start ? g_date_time_format(start, "%F %T UTC") : NULL;
 
-    line("state      %s%s", summary->complete ? "complete" : "incomplete: live, or not closed",
+    line("state      %s%s",
+         summary->complete
+             ? "complete"
+             : "incomplete: live, or its collector was killed (see `corering recover`)",
          summary->damaged_places ? ", damaged" : "");
     line("began      %s, and lasts %s", started ? started : "?",
          units_duration(summary->end_ns).text);

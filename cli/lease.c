@@ -10,7 +10,7 @@
 #include "cli/collector.h"
 #include "cli/command.h"
 
-enum { SESSION_TAKEN = 3, NAP_NS = 1000000, JOIN_TIMEOUT_S = 60 };
+enum { SESSION_TAKEN = 3, NAP_NS = 1000000, JOIN_TIMEOUT_S = 60, END_TIMEOUT_S = 15 };
 
 static bool is_retired(const struct session *session)
 {
@@ -112,6 +112,33 @@ void lease_tend(struct lease *lease)
     lease->gave_up = status == EXIT_FAILED || status == EXIT_USAGE;
 }
 
+/* Returns false if the collector stays: for programs left running, for a new rank, or stuck. */
+static bool wait_for_collector(const struct lease *lease)
+{
+    const struct session *session = lease->session;
+    const struct shm_header *header = session->segment.header;
+    gint64 deadline = 0;
+
+    for (uint64_t released = UINT64_MAX; session_has_collector(session);) {
+        struct flock holder = {.l_type = F_WRLCK, .l_start = SHM_LOCK_LEASE, .l_len = 1};
+
+        shm_sleep(NAP_NS);
+        if (atomic_load(&header->lingering) ||
+            (fcntl(session->fd, F_OFD_GETLK, &holder) == 0 && holder.l_type == F_RDLCK))
+            return false;
+        if (released != atomic_load(&header->released)) {
+            released = atomic_load(&header->released);
+            deadline = g_get_monotonic_time() + END_TIMEOUT_S * G_USEC_PER_SEC;
+        } else if (g_get_monotonic_time() > deadline) {
+            command_warn("the collector (pid %d) has not moved in %d s. It will close the trace "
+                         "when it does; if you kill it, run `corering recover`",
+                         header->collector_pid, END_TIMEOUT_S);
+            return false;
+        }
+    }
+    return true;
+}
+
 bool lease_end(struct lease *lease)
 {
     struct session *session = lease->session;
@@ -126,12 +153,7 @@ bool lease_end(struct lease *lease)
     if (is_last && segment_is_usable(lease)) {
         atomic_store(&session->segment.header->lingering, 0);
         shm_ring_doorbell(session->segment.header, SHM_CHIME_FLUSH);
-        while (session_has_collector(session) && !lingering) {
-            shm_sleep(NAP_NS);
-            holder = (struct flock){.l_type = F_WRLCK, .l_start = SHM_LOCK_LEASE, .l_len = 1};
-            lingering = atomic_load(&session->segment.header->lingering) ||
-                        (fcntl(session->fd, F_OFD_GETLK, &holder) == 0 && holder.l_type == F_RDLCK);
-        }
+        lingering = !wait_for_collector(lease);
         if (!lingering && segment_is_usable(lease) && !session->segment.header->write_error)
             collector_recover(lease->name, lease->directory);
     }

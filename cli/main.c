@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -6,6 +7,11 @@
 
 int main(int argc, char **argv)
 {
+    /* Or our messages could land in a segment. A command that we run still finds them closed. */
+    for (int fd = 0; fd <= 2; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+            break;
+
     int status = command_dispatch(argc, argv);
 
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE)

@@ -11,6 +11,7 @@
 #include "cli/command.h"
 #include "cli/job.h"
 #include "cli/lease.h"
+#include "cli/witness.h"
 
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127, TEND_EVERY_NS = 250000000 };
 
@@ -18,6 +19,8 @@ struct launch {
     char **command, **environment;
     sigset_t caught, original_mask;
     struct sigaction original_on_child;
+    struct witness witness;
+    bool was_interrupted;
 };
 
 /* Job control is left alone, so that ^Z stops us along with the command. */
@@ -46,17 +49,24 @@ static pid_t start_command(const struct launch *launch)
     _exit(error == ENOENT ? NOT_FOUND : NOT_EXECUTABLE);
 }
 
-static int supervise(const struct launch *launch, struct lease *lease, pid_t command)
+static int supervise(struct launch *launch, struct lease *lease, pid_t command)
 {
     for (int status;;) {
         siginfo_t signal;
 
-        if (waitpid(command, &status, WNOHANG) == command)
+        if (waitpid(command, &status, WNOHANG) == command) {
+            launch->was_interrupted = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+            /* As the shell would have said, had it been the parent. */
+            if (WIFSIGNALED(status) && WTERMSIG(status) != SIGINT && WTERMSIG(status) != SIGPIPE)
+                command_warn("%s: %s%s", launch->command[0], strsignal(WTERMSIG(status)),
+                             WCOREDUMP(status) ? " (core dumped)" : "");
             return exit_status_of(status);
+        }
         int number = sigtimedwait(&launch->caught, &signal, &(struct timespec){0, TEND_EVERY_NS});
-        /* What the terminal sends, the command has had as well. */
+        /* What the terminal sends, or is sent to the whole job, the command has had as well. */
         if (number > 0 && number != SIGCHLD && signal.si_code <= 0 && signal.si_pid != command &&
-            signal.si_pid != getpid())
+            signal.si_pid != getpid() &&
+            !(witness_got(&launch->witness, number) && getpgid(command) == getpgrp()))
             kill(command, number);
         else
             lease_tend(lease);
@@ -101,8 +111,10 @@ static int trace_command(struct launch *launch, const char *directory, const cha
     launch->environment =
         g_environ_setenv(launch->environment, "CORERING_DIRECTORY", absolute, TRUE);
     pid_t pid = start_command(launch);
+    witness_start(&launch->witness);
     status =
         pid < 0 ? command_fail("cannot fork: %s", strerror(errno)) : supervise(launch, &lease, pid);
+    witness_stop(&launch->witness);
     if (lease_end(&lease))
         adapters_explain(adapters, directory, launch->command);
     return status;
@@ -139,6 +151,12 @@ static int run_run(int argc, char **argv)
     if (!status)
         status = trace_command(&launch, directory ?: configured ?: "trace", config, adapters);
     g_strfreev(launch.environment);
+    /* A shell leaves its script or loop on ^C only if its child died of that signal. */
+    if (launch.was_interrupted) {
+        raise(SIGINT);
+        sigdelset(&launch.caught, SIGINT);
+        sigprocmask(SIG_SETMASK, &launch.caught, NULL);
+    }
     return status;
 }
 

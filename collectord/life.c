@@ -31,6 +31,10 @@ static void advise_on_losses(const struct recorder *recorder, uint64_t dropped)
     const struct config *config = recorder->config;
     uint32_t fullest = 0;
 
+    if (dropped && atomic_load(&segment->threads[0].dropped))
+        say("some events were dropped because over %u threads or %u processes were alive, or "
+            "waiting to be written",
+            segment->thread_capacity, segment->process_capacity);
     for (uint32_t i = 1; i < segment->geometry.core_count; i++)
         if (segment->rings[i].mask - recorder->drain.lanes[i].peak_fill + 1 <
             segment->rings[fullest].mask - recorder->drain.lanes[fullest].peak_fill + 1)

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <getopt.h>
 #include <stdlib.h>
 
@@ -97,6 +98,14 @@ static bool override(struct config *config, const struct arguments *arguments)
     return true;
 }
 
+/* Or the segment could become descriptor 2, and our messages would overwrite it. */
+static void occupy_standard_descriptors(void)
+{
+    for (int fd = 0; fd <= 2; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+            return;
+}
+
 int main(int argc, char **argv)
 {
     static struct config config;
@@ -106,6 +115,7 @@ int main(int argc, char **argv)
 
     if (status >= 0)
         return status;
+    occupy_standard_descriptors();
     if (!config_load(&config, arguments.config, error)) {
         say("%s", error);
         return EXIT_USAGE;

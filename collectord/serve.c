@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include "collectord/control.h"
@@ -18,6 +19,8 @@
 #define NAP_NS 500000ull
 #define RETRY_NS 100000000ull
 
+enum { FAREWELL_NAPS = 400, SILENT_NAPS = 100 };
+
 static volatile sig_atomic_t stop_asked, reload_asked;
 static struct shm_header *volatile sleeping_on;
 
@@ -25,7 +28,7 @@ struct server {
     struct recorder *recorder;
     struct session *session;
     bool for_run;
-    bool tables_were_full;
+    bool tables_were_full, segment_was_removed, file_was_removed;
     uint64_t watchdog_ns;
     uint64_t flush_at, survey_at, wrote_at, watchdog_at;
     uint64_t sequence_seen;
@@ -107,6 +110,30 @@ static void tend_tables(struct server *server)
     session_let_in(server->session, SHM_LOCK_ATTACHED);
 }
 
+static bool is_newly_removed(int fd, bool *was_removed)
+{
+    struct stat status;
+    bool knew = *was_removed;
+
+    *was_removed = fstat(fd, &status) == 0 && status.st_nlink == 0;
+    return *was_removed && !knew;
+}
+
+static void notice_removals(struct server *server)
+{
+    const struct store *store = &server->recorder->store;
+
+    if (is_newly_removed(server->session->fd, &server->segment_was_removed))
+        recorder_notice(
+            server->recorder,
+            "the segment has been removed from " SHM_DIRECTORY
+            " (by logind's RemoveIPC?): programs that start from now on are not traced");
+    if (is_newly_removed(store->fd, &server->file_was_removed))
+        say("the file being written in %s has been removed: events are lost until collectord is "
+            "restarted",
+            store->folder);
+}
+
 /* Whoever reads the job's stderr would otherwise wait for us. */
 static void linger(struct server *server)
 {
@@ -126,13 +153,20 @@ static bool job_is_over(struct server *server)
 {
     if (!session_shut_out(server->session, SHM_LOCK_LEASE))
         return false;
-    /* Programs killed along with the command take a moment to go. */
-    for (int naps = atomic_load(&server->session->segment.header->lingering) ? 1 : 400; naps;
-         naps--) {
-        if (session_shut_out(server->session, SHM_LOCK_ATTACHED))
+    /* Programs killed along with the command take a moment to go. And one that has outlived it is
+     * not attached while it execs, so after that a moment's silence is not enough. */
+    bool outlived = atomic_load(&server->session->segment.header->lingering);
+    for (int naps = outlived ? 0 : FAREWELL_NAPS, silent = 0;; shm_sleep(NAP_NS)) {
+        if (shm_is_locked_by_others(server->session->fd, SHM_LOCK_ATTACHED)) {
+            outlived = true;
+            silent = 0;
+            if (naps-- == 0)
+                break;
+        } else if ((!outlived || ++silent > SILENT_NAPS) &&
+                   session_shut_out(server->session, SHM_LOCK_ATTACHED)) {
             return true;
+        }
         recorder_drain(server->recorder, LAG_NS);
-        shm_sleep(NAP_NS);
     }
     if (stop_asked)
         return true;
@@ -175,6 +209,7 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
     server->survey_at = now + MAX_SURVEY_INTERVAL_NS;
     if (!session_check(server->session))
         return false;
+    notice_removals(server);
     tend_tables(server);
     return !server->for_run || !job_is_over(server);
 }

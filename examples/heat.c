@@ -74,7 +74,7 @@ static void *solve(void *argument)
 
 int main(int argc, char **argv)
 {
-    pthread_t threads[MAX_THREADS];
+    static pthread_t threads[MAX_THREADS];
 
     thread_count = argc > 1 ? (int)strtol(argv[1], NULL, 10) : thread_count;
     size = argc > 2 ? (int)strtol(argv[2], NULL, 10) | 1 : size;

@@ -136,6 +136,8 @@ static void record_state(void)
 
     if (atomic_load_explicit(&session.names.entries[id].state, memory_order_relaxed))
         record(SHM_KIND_STATE, id, NULL, 0);
+    else if (session.rules[atomic_load(&session.header->rules_epoch) & 1].paused)
+        record_hide_state();
 }
 
 void cr_state(cr_name name)

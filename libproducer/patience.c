@@ -29,9 +29,15 @@ uint64_t patience_left(struct patience *patience)
         return 0;
     uint64_t now = shm_read_ns(CLOCK_MONOTONIC);
     if (!patience->began_ns)
-        *patience = (struct patience){now, now, released};
+        *patience = (struct patience){now, now, released, now};
+    /* We were suspended, and most likely so was the collector: that time does not count. */
+    if (now - patience->asked_ns > 2 * MAX_SLEEP_NS) {
+        patience->began_ns += now - patience->asked_ns - MAX_SLEEP_NS;
+        patience->progress_ns = now;
+    }
+    patience->asked_ns = now;
     if (released != patience->released)
-        *patience = (struct patience){patience->began_ns, now, released};
+        *patience = (struct patience){patience->began_ns, now, released, now};
     if (now - patience->progress_ns >= timeout) {
         atomic_store(&header->stalled_at, released + 1);
         return 0;

@@ -10,6 +10,7 @@ struct patience {
     uint64_t began_ns;
     uint64_t progress_ns;
     uint64_t released;
+    uint64_t asked_ns;
 };
 
 /* Returns how long to sleep before asking again, or 0 to give up and drop. */

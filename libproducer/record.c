@@ -119,6 +119,40 @@ static void count_drop(struct shm_thread *slot, uint64_t tag)
     open_gap();
 }
 
+void record_hide_state(void)
+{
+    self.has_hidden_state = true;
+    open_gap();
+}
+
+static void note_hidden(uint64_t tag, const uint64_t *words, enum role role)
+{
+    note_unrecorded(role);
+    if (SHM_TAG_KIND(tag) == SHM_KIND_STATE)
+        record_hide_state();
+    if (role == ENTERS_TRACK) {
+        self.hidden_track = words[0];
+        self.hidden_track_name = SHM_TAG_NAME(tag);
+        self.hidden_track_depth = self.gap.runs;
+    } else if (self.gap.runs < self.hidden_track_depth) {
+        self.hidden_track_depth = 0;
+    }
+}
+
+static void restate_hidden(struct shm_thread *slot, uint64_t next_tag)
+{
+    bool track = self.hidden_track_depth, state = self.has_hidden_state;
+
+    self.hidden_track_depth = 0;
+    self.has_hidden_state = false;
+    if (track)
+        write_or_give_up(slot, SHM_TAG(0, self.hidden_track_name, SHM_KIND_TRACK_RESUME, 1),
+                         &self.hidden_track, true);
+    if (state && SHM_TAG_KIND(next_tag) != SHM_KIND_STATE &&
+        atomic_load(&session.names.entries[self.states[0]].state))
+        write_or_give_up(slot, SHM_TAG(0, self.states[0], SHM_KIND_STATE, 0), NULL, true);
+}
+
 static void record_or_count(uint64_t tag, const uint64_t *words)
 {
     enum role role = role_of(tag);
@@ -126,7 +160,7 @@ static void record_or_count(uint64_t tag, const uint64_t *words)
 
     if (paused && shm_kind_is_event(SHM_TAG_KIND(tag)) &&
         !(self.slot && closes_something_recorded(role))) {
-        note_unrecorded(role);
+        note_hidden(tag, words, role);
         return;
     }
     struct shm_thread *slot = thread_enter();
@@ -134,6 +168,8 @@ static void record_or_count(uint64_t tag, const uint64_t *words)
         count_drop(&session.threads[0], tag);
         return;
     }
+    if (!paused)
+        restate_hidden(slot, tag);
     if (paused && role == LEAVES_TRACK)
         self.gap.begins = 0;
     /* A pause goes on counting what it skips, so its gap stays open. */

@@ -18,6 +18,9 @@ void record_one_slowly(uint64_t tag, uint64_t word);
 void record_with_text(uint64_t tag, const uint64_t *words, const char *const *texts,
                       unsigned text_count);
 
+/* The thread's new state could not be recorded: its next event will restate it. */
+void record_hide_state(void);
+
 /* Whether it is an entry of the segment, on or off. */
 bool name_is_real(cr_name name);
 

@@ -11,6 +11,8 @@
 
 /* Past this many keys, pthread_setspecific() calls malloc(). */
 enum { KEYS_WITHOUT_MALLOC = 32 };
+/* Searching a full table costs as much as a thousand events. */
+enum { SEARCH_EVERY_NS = 10000000 };
 
 /* Weak, because glibc before 2.35 has neither. */
 extern const ptrdiff_t __rseq_offset __attribute__((weak));
@@ -112,10 +114,14 @@ static void enter(void)
 
 struct shm_thread *thread_enter(void)
 {
+    if (!self.slot && self.next_search_ns && shm_read_ns(CLOCK_MONOTONIC) < self.next_search_ns)
+        return NULL;
     if (!self.slot || self.exiting || self.process_id != process.id) {
         uint64_t mask = signals_block();
 
         enter();
+        if (!self.slot)
+            self.next_search_ns = shm_read_ns(CLOCK_MONOTONIC) + SEARCH_EVERY_NS;
         signals_restore(mask);
     }
     return self.slot ? &session.threads[self.slot] : NULL;
@@ -139,7 +145,7 @@ void thread_leave(void)
         /* Opened first: a signal handler may leave a gap just after the test. */
         self.gate = area;
         atomic_signal_fence(memory_order_seq_cst);
-        if (self.has_gap || self.paused)
+        if (self.has_gap || self.paused || self.has_hidden_state)
             thread_close_gate();
     }
 }

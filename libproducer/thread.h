@@ -24,7 +24,13 @@ extern __thread struct thread {
     uint64_t process_id;
     uint64_t start_ticks;
     uint64_t last_spare_ticks;
+    uint64_t next_search_ns; /* After a search for a slot has failed. */
     struct gap gap;
+    /* What a pause has hidden, and must be said when recording goes on. */
+    uint64_t hidden_track;
+    uint32_t hidden_track_depth; /* gap.runs just after its run. */
+    uint16_t hidden_track_name;
+    bool has_hidden_state;
     bool has_gap;
     bool paused;
     bool exiting;

@@ -56,7 +56,7 @@ void encoder_add_shape(struct encoder *encoder, struct shape_slot *slot, uint64_
 {
     uint32_t shape = encoder->batch.shape_count++;
 
-    *slot = (struct shape_slot){key, 0, shape};
+    *slot = (struct shape_slot){.key = key, .shape = shape};
     encoder->used_slots[shape] = slot - encoder->slots;
     encoder->batch.shapes[shape] =
         (struct batch_shape){(uint16_t)(key >> 16), (uint16_t)key, field_count, text_fields};

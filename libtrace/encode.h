@@ -10,7 +10,8 @@
 #define ENCODER_MAX_TEXT (1u << 20)
 
 struct shape_slot {
-    uint64_t key; /* 0 if the slot is empty. */
+    uint64_t key;            /* 0 if the slot is empty. */
+    uint64_t previous_first; /* Also in `words`, but this is one load nearer. */
     uint32_t previous_at;
     uint16_t shape;
 };
@@ -76,7 +77,8 @@ encoder_add(struct encoder *encoder, struct encoder_cursor *cursor, struct shape
         slot->previous_at = args_at;
         cursor->word_count += field_count;
         words[0] = first;
-        number_put(&cursor->first_field, zigzag(first - previous[0]));
+        number_put(&cursor->first_field, zigzag(first - slot->previous_first));
+        slot->previous_first = first;
         for (unsigned i = 1; i < field_count; i++) {
             uint64_t word = words[i] = args[i];
 

@@ -42,13 +42,14 @@ static int64_t monotonic_ns(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+/* Or may: a folder that cannot be read must not pass for an empty one. */
 static bool holds_trace_files(const char *folder)
 {
     struct file_list files = {0};
+    bool is_closed = !folder_list(folder, &files) && errno == EACCES;
 
-    folder_list(folder, &files);
     free(files.numbers);
-    return files.count > 0;
+    return files.count > 0 || (is_closed && !strstr(folder, "/lost+found"));
 }
 
 static bool add_stream(struct trace_reader *reader, const char *folder, size_t known,

@@ -127,3 +127,19 @@ def test_ctl_without_a_collector_or_with_wrong_words(session):
     session.start()
     session.kill()
     assert "gone" in session.ctl("flush", status=1).stderr
+
+
+def test_a_state_and_a_track_entered_during_a_pause_are_restated(session):
+    play(session, "state 0 idle", "pause 0", "state 0 work", "run 7 task", "unpause 0",
+         "begin 1 inside", "suspend 7 task", "resume 7 task", "end 1 inside", "finish 7 task")
+    assert outline(events(session.trace)) == [
+        "state idle", "pause", "track_resume task", "state work", "resume", "begin inside",
+        "track_suspend task", "track_resume task", "end inside", "track_finish task"]
+
+
+def test_a_state_entered_while_the_session_is_paused_is_restated(session):
+    session.start("events: {start_paused: true}")
+    script = Script(session).do("state 0 work")
+    session.ctl("resume")
+    script.do("mark 1 m").finish()
+    assert recorded(session) == ["resume", "state work", "mark m"]

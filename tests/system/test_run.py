@@ -4,6 +4,8 @@ import os
 import re
 import signal
 import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -114,3 +116,31 @@ def test_programs_left_running_are_traced_to_their_end(session):
     wait_until(lambda: info(session.trace)["complete"], "the trace to close")
     assert outline(events(session.trace)) == ["mark before", "mark after"]
     wait_until(lambda: not segment_of(session.trace).exists(), "the segment to go")
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["run", "group"])
+def test_a_signal_reaches_the_command_once(session, send):
+    count = ("import os, signal, sys; r, w = os.pipe2(os.O_NONBLOCK); signal.set_wakeup_fd(w);"
+             "signal.signal(signal.SIGUSR1, lambda *_: print('got', flush=True));"
+             "print('up', flush=True); sys.stdin.read(); print(len(os.read(r, 99)))")
+    job = session.spawn(CORERING, "run", "-o", session.trace, "--", sys.executable, "-c", count,
+                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+    job.stdout.readline()
+    for _ in range(2):
+        time.sleep(0.5)
+        send(job.pid, signal.SIGUSR1)
+        job.stdout.readline()
+    time.sleep(0.5)
+    assert job.communicate()[0].split()[-1] == "2"
+
+
+def test_a_crash_is_named_and_an_interrupt_is_passed_up(session):
+    assert "Segmentation" in run_in(session, program("awkward"), "crashes", status=139).stderr
+    corering("run", "-o", session.folder / "other", "sh", "-c", "kill -INT $$",
+             status=-signal.SIGINT, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+
+
+def test_closed_standard_descriptors_do_no_harm(session):
+    session.run("sh", "-c", '"$@" <&- >&- 2>&-', "sh", CORERING, "run", "-o", session.trace, "--",
+                program("stress"), 1, 800)
+    assert_exactly_once(session.trace, 800)

@@ -28,7 +28,7 @@
 #ifdef CORERING_DISABLE
 
 /* sizeof keeps variables "used" without evaluating them. */
-#define CR_MENTION_(value, position) (void)sizeof((value) == 0),
+#define CR_MENTION_(value, position) (void)sizeof(((void)(value), 0)),
 #define CR_ON_(literal, call) ((void)sizeof("" literal ""))
 #define CR_VALUE_(literal, function, value) (CR_MENTION_(value, 0) CR_ON_(literal, ))
 #define CR_WITH_(shape, literal, fields, ...) (CR_EACH_(CR_MENTION_, __VA_ARGS__) CR_ON_(literal, ))
