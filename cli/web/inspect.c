@@ -83,11 +83,11 @@ static void on_shape(void *context, const struct shape *shape)
 static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
 {
     struct inspection *inspection = context;
-    bool is_state = event->type == TRACE_STATE;
+    bool is_state = event->type == TRACE_STATE && event->name->length > 0;
     bool begins = is_state || event->type == TRACE_BEGIN || event->type == TRACE_TRACK_RUN ||
                   event->type == TRACE_TRACK_RESUME;
 
-    if (inspection->awaits_end_event && !begins) {
+    if (inspection->awaits_end_event && !begins && event->type != TRACE_STATE) {
         inspection->awaits_end_event = false;
         inspection->truncated = event->flags & TRACE_TRUNCATED;
         if (shapes_name(inspection->shapes, event->name) == inspection->wanted.name)

@@ -157,6 +157,19 @@ def test_details_of_what_spans_many_leaves(long_run):
     assert (found["fields"]["bytes"], found["fields"]["more"]) == ("12345", "0")
 
 
+def test_looking_adds_no_lanes(session):
+    session.start()
+    puppet = Puppet(session)
+    puppet.span("first", 0)
+    puppet.span("second", 0)
+    session.stop()
+    viewer = Viewer(session)
+    viewer.wait_until_summarized()
+    lanes = viewer.ask("legend", since=0)["lanes"]
+    assert viewer.ask("find", text="second", after=-1)["found"]
+    assert viewer.ask("legend", since=0)["lanes"] == lanes
+
+
 def test_the_report_covers_the_range(long_run):
     begin, end = long_run.span("Linner2")
     spans = long_run.viewer.ask("report", {"from": begin}, to=end + 1)["spans"]
