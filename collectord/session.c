@@ -136,7 +136,8 @@ static bool allocate(struct session *session, const struct config *config)
         return say("cannot allocate %s in " SHM_DIRECTORY ": %s", units_size(size).text,
                    strerror(error));
     /* Allocated pages are still zeroed on first touch, which had better be here. */
-    for (size_t at = 0; at < size; at += 4096)
+    bool touched = madvise(session->segment.header, size, MADV_POPULATE_WRITE) == 0;
+    for (size_t at = 0; !touched && at < size; at += 4096)
         ((volatile char *)session->segment.header)[at] = 0;
     return true;
 }
@@ -156,12 +157,13 @@ static void create(struct session *session)
 bool session_create(struct session *session, const struct config *config, const char *directory)
 {
     struct shm_segment *segment = &session->segment;
+    struct clock_sample first_sample = timebase_begin_calibration();
 
     if (fchmod(session->fd, 0600) != 0 || getentropy(&segment->id, sizeof segment->id) != 0)
         return say("cannot set up the segment: %s", strerror(errno));
     if (!allocate(session, config))
         return false;
-    segment->ns_per_tick = timebase_calibrate(segment);
+    segment->ns_per_tick = timebase_calibrate(segment->geometry.clock, first_sample);
     shm_tables_reset(segment);
     session_configure(session, config, directory);
     filters_install(segment, config);

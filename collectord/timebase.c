@@ -24,11 +24,11 @@ bool timebase_counter_is_trusted(void)
 }
 
 /* The best of a few tries, since any one may be interrupted. */
-static struct clock_sample take_sample(const struct shm_segment *segment, int tries)
+static struct clock_sample take_sample(enum shm_clock clock, int tries)
 {
     struct clock_sample best = {0};
 
-    if (segment->geometry.clock == SHM_CLOCK_MONOTONIC) {
+    if (clock == SHM_CLOCK_MONOTONIC) {
         uint64_t ns = shm_read_ns(CLOCK_MONOTONIC);
 
         return (struct clock_sample){ns, (int64_t)ns};
@@ -51,20 +51,27 @@ static double rate_between(struct clock_sample first, struct clock_sample second
     return (double)(second.ns - first.ns) / (double)(int64_t)(second.ticks - first.ticks);
 }
 
-uint64_t timebase_calibrate(const struct shm_segment *segment)
+struct clock_sample timebase_begin_calibration(void)
 {
-    if (segment->geometry.clock == SHM_CLOCK_MONOTONIC)
+    return take_sample(SHM_CLOCK_COUNTER, 50);
+}
+
+uint64_t timebase_calibrate(enum shm_clock clock, struct clock_sample first)
+{
+    int64_t elapsed_ns = (int64_t)shm_read_ns(CLOCK_MONOTONIC) - first.ns;
+
+    if (clock == SHM_CLOCK_MONOTONIC)
         return (uint64_t)FIXED_POINT_ONE;
-    struct clock_sample first = take_sample(segment, 50);
-    shm_sleep(CALIBRATION_NS);
-    return (uint64_t)(rate_between(first, take_sample(segment, 50)) * FIXED_POINT_ONE);
+    if (elapsed_ns < CALIBRATION_NS)
+        shm_sleep(CALIBRATION_NS - elapsed_ns);
+    return (uint64_t)(rate_between(first, take_sample(clock, 50)) * FIXED_POINT_ONE);
 }
 
 void timebase_init(struct timebase *timebase, const struct shm_segment *segment)
 {
     *timebase = (struct timebase){.segment = segment,
                                   .ns_per_tick = (double)segment->ns_per_tick / FIXED_POINT_ONE};
-    timebase->first = timebase->latest = take_sample(segment, 10);
+    timebase->first = timebase->latest = take_sample(segment->geometry.clock, 10);
 }
 
 static double within_reason(double rate, double expected)
@@ -76,7 +83,7 @@ static double within_reason(double rate, double expected)
 
 void timebase_sample(struct timebase *timebase)
 {
-    timebase->latest = take_sample(timebase->segment, 3);
+    timebase->latest = take_sample(timebase->segment->geometry.clock, 3);
     if ((double)(timebase->latest.ns - timebase->first.ns) > HORIZON_NS)
         timebase->ns_per_tick =
             within_reason(rate_between(timebase->first, timebase->latest),

@@ -18,8 +18,9 @@ struct timebase {
 
 bool timebase_counter_is_trusted(void);
 
-/* 32.32 fixed point. Takes 10 ms for the CPU's counter. */
-uint64_t timebase_calibrate(const struct shm_segment *segment);
+/* The counter's rate in 32.32 fixed point, measured over 10 ms or more since a first sample. */
+struct clock_sample timebase_begin_calibration(void);
+uint64_t timebase_calibrate(enum shm_clock clock, struct clock_sample first);
 
 void timebase_init(struct timebase *timebase, const struct shm_segment *segment);
 void timebase_sample(struct timebase *timebase);
