@@ -30,7 +30,7 @@ struct rseq_area {
 #if defined(__x86_64__)
 
 /* %rcx is the write position in `check`, and the record's address after it. So few registers are
- * used that the callers need save none. */
+ * used that the callers need save none. Stores ahead of rdtsc would cost a fifth more. */
 #define RSEQ_WRITE(check, stamp, copy, ...)                                                        \
     __asm__ goto(RSEQ_DESCRIPTOR                                                                   \
         "lea 3b(%%rip), %%rax\n"                                                                   \
@@ -46,10 +46,10 @@ struct rseq_area {
         "ja %l[failed]\n"                                                                          \
         "and 16(%[view]), %%rcx\n"                                                                 \
         "add 8(%[view]), %%rcx\n"                                                                  \
+        stamp                                                                                      \
         "prefetchw 512(%%rcx)\n"                                                                   \
         "mov %[tag], 8(%%rcx)\n"                                                                   \
         copy                                                                                       \
-        stamp                                                                                      \
         "addq %[size], (%%r8)\n"                                                                   \
         "2:\n"                                                                                     \
         ".pushsection __rseq_failure, \"ax\"\n"                                                    \
