@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "cli/event_text.h"
 
-enum { POLL_US = 25000, BUFFER_SIZE = 64 << 10 };
+enum { POLL_US = 25000, START_POLLS = 120, BUFFER_SIZE = 64 << 10 };
 
 static bool is_shown(const struct trace_event *event)
 {
@@ -33,9 +33,23 @@ static void warn_of_hidden_drops(const struct trace_reader *reader)
         command_warn("%" PRIu64 " events of unknown names were dropped from this trace", dropped);
 }
 
+/* A follower is often started together with its job. */
+static void wait_for_trace(const char *directory)
+{
+    char error[TRACE_ERROR_SIZE];
+    struct trace_reader *reader = NULL;
+
+    for (int polls = 0; polls < START_POLLS && !(reader = trace_open(directory, NULL, error));
+         polls++)
+        g_usleep(POLL_US);
+    trace_close(reader);
+}
+
 static int print_events(const char *directory, const struct trace_options *options,
                         enum event_format format, bool all)
 {
+    if (options->follow)
+        wait_for_trace(directory);
     struct trace_reader *reader = command_open_trace(directory, options);
 
     if (!reader)

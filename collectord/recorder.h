@@ -61,6 +61,11 @@ bool recorder_rotate(struct recorder *recorder);
 struct own_event *recorder_add(struct recorder *recorder, enum shm_kind kind);
 void recorder_notice(struct recorder *recorder, const char *text);
 
+/* Releases in order what has been written, and waits until at most `allowed` chunks are not. */
+bool recorder_settle(struct recorder *recorder, uint64_t allowed);
+void recorder_write_key(struct recorder *recorder); /* There must be a free job. */
+bool recorder_write_empty(struct recorder *recorder, uint32_t flags, uint64_t end_ticks);
+
 /* Drains and closes the stream. False if events had to be left in the rings. */
 bool recorder_finish(struct recorder *recorder);
 void recorder_free(struct recorder *recorder);

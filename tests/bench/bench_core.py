@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import lttng
-from common import COLLECTORD, CORERING, program, timed
+from common import BUILD, COLLECTORD, CORERING, program, timed
 
 ROUNDS = 5
 EVENTS = 50_000_000
@@ -133,7 +133,24 @@ def measure_switched_off(table, their_off):
               [a.event_ns / b.event_ns for a, b in zip(off, their_off)], "times", at_most=1.5)
 
 
+def measure_idle(table):
+    collector = Collector(table)
+    silent = subprocess.Popen(BUILD / "tests/system/programs/script", env=ENV, text=True,
+                              stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+    print("begin 1 silent", file=silent.stdin, flush=True)
+    time.sleep(1)
+    shares = []
+    for _ in range(3):
+        before = collector.cpu_ns()
+        time.sleep(3)
+        shares.append(100 * (collector.cpu_ns() - before) / 3e9)
+    silent.communicate()
+    collector.stop(1)
+    table.add("an idle collectord with one silent thread", shares, "% of a core", at_most=0.1)
+
+
 def measure(table):
+    measure_idle(table)
     one_thread, their_off = measure_one_thread(table)
     measure_switched_off(table, their_off)
     table.add("an event with four arguments",

@@ -8,7 +8,7 @@ $(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o | $(LIBRARY)
 		$(PROGRAM_LIBS) -lm -o $@
 
 .PHONY: bench-programs
-bench-programs: all $(BENCH_PROGRAMS)
+bench-programs: all $(BENCH_PROGRAMS) $(BUILD)/tests/system/programs/script
 
 # make bench ONLY="core report" runs bench_core.py and bench_report.py alone.
 bench: bench-programs
