@@ -255,7 +255,7 @@ bool recorder_survey(struct recorder *recorder, uint64_t lag_ns)
     roster_scan(&recorder->roster);
     if (!recorder->roster.unburied)
         return recorder_drain(recorder, lag_ns);
-    /* A death has no time of its own, and may be long past. The last event is the best guess. */
+    /* A death has no time of its own, and may be long past: do not move on to the present. */
     if (!drain_to(recorder, look(recorder, 0), true))
         return false;
     roster_bury(&recorder->roster, recorder->next.start_ticks);

@@ -146,6 +146,9 @@ static void scan_processes(struct roster *roster)
     struct shm_segment *segment = &session->segment;
     uint32_t used = used_below(&segment->header->processes_used, segment->process_capacity);
 
+    if (!roster->unburied)
+        roster->alive_ticks = roster->scan_ticks;
+    roster->scan_ticks = shm_ticks(segment);
     roster->living_processes = 0;
     for (uint32_t slot = 1; slot < used; slot++) {
         /* [slot] Pairs with claim_slot() in libproducer/process.c. */
@@ -201,6 +204,14 @@ bool roster_has_new_exits(const struct roster *roster)
     return roster->exits_seen != atomic_load(&roster->session->segment.header->thread_exits);
 }
 
+/* Without a time of exit, the best guess is when the process was last known to live. */
+static uint64_t death_ticks(const struct roster *roster, uint64_t exit_ticks, uint64_t earliest)
+{
+    uint64_t ticks = exit_ticks ?: roster->alive_ticks;
+
+    return ticks > earliest ? ticks : earliest;
+}
+
 void roster_bury(struct roster *roster, uint64_t ticks)
 {
     struct shm_segment *segment = &roster->session->segment;
@@ -212,14 +223,14 @@ void roster_bury(struct roster *roster, uint64_t ticks)
 
         if (word != SHM_FREE && roster->thread_marks[slot] == UNMARKED &&
             roster->process_marks[process] == FOUND_DEAD)
-            queue_exit(roster, slot, exit_ticks > ticks ? exit_ticks : ticks, exit_ticks != 0);
+            queue_exit(roster, slot, death_ticks(roster, exit_ticks, ticks), exit_ticks != 0);
     }
     for (uint32_t slot = 1; slot < segment->process_capacity; slot++) {
         if (roster->process_marks[slot] != FOUND_DEAD)
             continue;
         uint64_t exit_ticks = no_later_than_now(roster, segment->processes[slot].exit_ticks);
-        roster_add(roster, exit_ticks > ticks ? exit_ticks : ticks, SHM_KIND_PROCESS_EXIT)
-            ->args[0] = slot;
+        roster_add(roster, death_ticks(roster, exit_ticks, ticks), SHM_KIND_PROCESS_EXIT)->args[0] =
+            slot;
         roster->process_marks[slot] = EXIT_QUEUED;
     }
     roster->unburied = 0;

@@ -18,6 +18,7 @@ struct collective {
 struct collectives {
     struct report *report;
     struct records in_progress;
+    struct arrival last_to_finalize;
     struct ledger waits; /* By call and late thread; `amount` is how often it came last. */
 };
 
@@ -71,9 +72,33 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
     records_remove(&collectives->in_progress, &collective->record);
 }
 
+/* MPI_Finalize has no fields, but ranks that are done early wait in it for the last. */
+static bool is_finalize(const struct replay_span *span)
+{
+    return g_str_equal(span->name->text, "MPI_Finalize");
+}
+
+static void on_enter_runtime(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct collectives *collectives = context;
+
+    if (is_finalize(span))
+        collectives->last_to_finalize = (struct arrival){thread->now_ns, thread};
+}
+
+static void on_leave_runtime(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct collectives *collectives = context;
+    struct arrival late = collectives->last_to_finalize;
+
+    if (late.time_ns > span->entered_ns && thread->selected && is_finalize(span))
+        lateness_add(collectives->report, LATE_INTO_COLLECTIVE, late.thread, span->name,
+                     span->entered_ns, late.time_ns - span->entered_ns);
+}
+
 static void *start(struct report *report)
 {
-    struct collectives *collectives = g_new(struct collectives, 1);
+    struct collectives *collectives = g_new0(struct collectives, 1);
 
     collectives->report = report;
     records_init(&collectives->in_progress, sizeof(struct collective), g_free);
@@ -82,6 +107,12 @@ static void *start(struct report *report)
                                                          .roles = REPLAY_BIT(REPLAY_COLLECTIVE),
                                                          .enter = on_enter,
                                                          .leave = on_leave,
+                                                         .everywhere = true});
+    replay_add(report->replay, &(struct replay_consumer){.context = collectives,
+                                                         .roles = REPLAY_BIT(REPLAY_PLAIN),
+                                                         .activities = REPLAY_BIT(TRACE_RUNTIME),
+                                                         .enter = on_enter_runtime,
+                                                         .leave = on_leave_runtime,
                                                          .everywhere = true});
     return collectives;
 }

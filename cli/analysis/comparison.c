@@ -152,6 +152,27 @@ static void add_findings(json_t *findings, const json_t *spans, int64_t worker_n
     }
 }
 
+static void add_work_outside_spans(json_t *findings, const json_t *before, const json_t *after)
+{
+    if (!has_amount(before, "outside_spans_ns") || !has_amount(after, "outside_spans_ns"))
+        return;
+
+    int64_t before_ns = integer_of(before, "outside_spans_ns");
+    int64_t after_ns = integer_of(after, "outside_spans_ns"), change_ns = after_ns - before_ns;
+
+    if ((double)change_ns <= SMALLEST_SHARE * (double)MAX(integer_of(after, "worker_ns"), 0) ||
+        (double)change_ns <= SMALLEST_CHANGE * (double)before_ns)
+        return;
+
+    g_autofree char *text = g_strdup_printf(
+        "Work outside all spans takes %s more (%s, was %s).", units_duration(change_ns).text,
+        units_duration(after_ns).text, units_duration(before_ns).text);
+    json_array_append_new(findings, json_pack("{sssssnsI}", "kind", "slower", "text", text, "name",
+                                              "lost_ns", (json_int_t)change_ns));
+    report_sort(findings, "lost_ns");
+    json_array_remove(findings, MAX_FINDINGS);
+}
+
 static void add_notes(json_t *notes, const json_t *report, const char *side)
 {
     const json_t *own = json_object_get(report, "notes");
@@ -170,6 +191,8 @@ json_t *comparison_build(const json_t *before, const json_t *after)
 
     /* Slower work in one place makes others wait, often for longer: the cause goes first. */
     add_findings(findings, spans, integer_of(second, "worker_ns"), false);
+    add_work_outside_spans(findings, json_object_get(before, "trace"),
+                           json_object_get(after, "trace"));
     add_findings(findings, spans, integer_of(second, "worker_ns"), true);
     add_notes(notes, before, "Before");
     add_notes(notes, after, "After");

@@ -61,7 +61,8 @@ static void conclude(void *state, struct report *report)
         culprit->largest = culprit->largest ? culprit->largest : wait;
         culprit->ns[wait->key.number] += wait->total_ns;
         ledger_merge(&culprit->all, wait);
-        report->explained_ns[wait->key.name->activity] += wait->total_ns;
+        if (!is_setup(wait->key.name))
+            report->explained_ns[wait->key.name->activity] += wait->total_ns;
     }
     for (guint i = 0; i < culprits->len; i++) {
         if (g_array_index(culprits, struct culprit, i).thread)

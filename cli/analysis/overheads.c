@@ -42,14 +42,29 @@ static const struct replay_thread *worker_with_most(const struct report *report,
 static void explain(struct report *report, enum trace_activity activity, int64_t lost_ns,
                     const struct place *place)
 {
-    bool is_rest = lost_ns < report->activity_ns[activity] * 0.9;
+    int64_t all_ns = report->activity_ns[activity];
+    g_autofree char *rest = lost_ns < all_ns * 0.9
+                                ? g_strdup_printf(" with no known cause. Of the %s in all, most is",
+                                                  units_duration(all_ns).text)
+                                : g_strdup(", most");
 
     report_finding(report,
                    &(struct finding){replay_activity_name(activity), lost_ns, NULL, place->name,
                                      worker_with_most(report, activity)},
-                   "Workers %s %s%s, most in \"%s\".", phrases[activity],
-                   units_duration(lost_ns).text, is_rest ? " with no known cause" : "",
-                   place->name->text);
+                   "Workers %s %s%s in \"%s\".", phrases[activity], units_duration(lost_ns).text,
+                   rest, place->name->text);
+}
+
+/* With adapters alone, this is where most of a program's own work lies. */
+static int64_t work_outside_spans(const struct report *report)
+{
+    int64_t ns = report->activity_ns[TRACE_WORKING];
+
+    for (const struct cell *cell = NULL; (cell = cells_next(&report->spans, cell));) {
+        if (name_of_cell(report, cell)->activity <= TRACE_WORKING)
+            ns -= cell->self;
+    }
+    return MAX(ns, 0);
 }
 
 static void conclude(void *state, struct report *report)
@@ -79,9 +94,16 @@ static void conclude(void *state, struct report *report)
     }
 
     const struct place *hot = &places[TRACE_WORKING];
+    int64_t outside_ns = work_outside_spans(report);
+    g_autofree char *opening =
+        outside_ns > hot->ns ? g_strdup_printf("%s of work lie outside all spans. Most of the rest",
+                                               units_duration(outside_ns).text)
+                             : g_strdup("Most work");
+
+    put_int(json_object_get(report->root, "trace"), "outside_spans_ns", outside_ns);
     if (hot->name)
         report_finding(report, &(struct finding){.kind = "hot_spot", .name = hot->name},
-                       "Most work is done in \"%s\": %s in itself, %.0f%% of the workers' time.",
+                       "%s is done in \"%s\": %s in itself, %.0f%% of the workers' time.", opening,
                        hot->name->text, units_duration(hot->ns).text,
                        100 * ratio((double)hot->ns, (double)MAX(report->worker_ns, hot->ns)));
 }

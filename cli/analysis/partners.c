@@ -26,6 +26,7 @@ struct call {
     int64_t charged_until_ns; /* So that one wait for several messages counts once. */
     bool sends;               /* It has sent, or began with a message on its way to the peer. */
     bool receives;
+    struct approach cause; /* Who caused most of the thread's latest wait, and since when. */
 };
 
 struct partners {
@@ -65,6 +66,26 @@ static int64_t rank_of(const struct replay_thread *thread)
     return rank >= 0 ? rank : thread->thread->worker;
 }
 
+/* While the late partner was itself waiting, the fault lies with the one that it waited for. */
+static void blame(struct partners *partners, enum lateness lateness, const struct trace_name *name,
+                  const struct replay_thread *waiter, int64_t from_ns, struct approach late)
+{
+    struct call theirs = *call_of(partners, late.thread), *own = call_of(partners, waiter);
+    int64_t wait_ns = late.time_ns - from_ns, since_ns = MAX(from_ns, theirs.cause.time_ns);
+    int64_t passed_on_ns = MIN(late.time_ns, theirs.charged_until_ns) - since_ns;
+
+    if (passed_on_ns > 0 && theirs.cause.thread != waiter)
+        lateness_add(partners->report, lateness, theirs.cause.thread, name, since_ns, passed_on_ns);
+    else
+        passed_on_ns = 0;
+    if (wait_ns > passed_on_ns)
+        lateness_add(partners->report, lateness, late.thread, name, from_ns,
+                     wait_ns - passed_on_ns);
+    own->cause =
+        (struct approach){from_ns, 2 * passed_on_ns > wait_ns ? theirs.cause.thread : late.thread};
+    own->charged_until_ns = late.time_ns;
+}
+
 static void charge(struct partners *partners, enum lateness lateness, const struct trace_name *name,
                    const struct replay_thread *waiter, int64_t from_ns, struct approach late)
 {
@@ -73,11 +94,10 @@ static void charge(struct partners *partners, enum lateness lateness, const stru
     from_ns = MAX(from_ns, call->charged_until_ns);
     if (!late.thread || late.thread == waiter || late.time_ns <= from_ns)
         return;
-    call->charged_until_ns = late.time_ns;
     ledger_add(&partners->waits[lateness],
                (struct ledger_key){.name = name, .thread = late.thread, .other = waiter}, from_ns,
                late.time_ns - from_ns);
-    lateness_add(partners->report, lateness, late.thread, name, from_ns, late.time_ns - from_ns);
+    blame(partners, lateness, name, waiter, from_ns, late);
 }
 
 static void on_message(void *context, const struct replay_message *message)

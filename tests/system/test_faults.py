@@ -52,6 +52,17 @@ def test_info_shows_where_a_crashed_thread_was(session):
     assert "inner" in text and "last words 42" in text
 
 
+def test_a_killed_programs_span_lasts_until_it_was_last_seen_alive(session):
+    session.start("output: {flush_interval: 50ms}")
+    script = Script(session).do("begin 1 stuck", "sleep 300")
+    session.ctl("flush")
+    script.process.kill()
+    script.process.wait()
+    session.stop()
+    begin, end = events(session.trace)
+    assert end["truncated"] and end["time_ns"] - begin["time_ns"] >= 300_000_000
+
+
 def test_the_collector_is_killed_or_restarted_100_times(session):
     chance = random.Random(2)
     config = PATIENT + "output: {rotate_size: 1MiB}"
