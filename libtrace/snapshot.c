@@ -113,6 +113,7 @@ static void get_thread(struct codec *codec, struct stacks *stacks)
         return;
     }
     struct thread_stack *thread = &stacks->threads[slot];
+    thread->has_begun = true;
     thread->exited = cursor_uint(&codec->in);
     thread->dropped = cursor_uint(&codec->in);
     thread->waits = cursor_uint(&codec->in);

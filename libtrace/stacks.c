@@ -462,7 +462,8 @@ void stacks_restate(struct stacks *stacks, uint16_t flags)
         thread->track = 0;
         restate_since(stacks, thread, thread->process, thread->state, flags);
         /* A thread that is in no span and stays silent would otherwise seem not to exist. */
-        if (flags & TRACE_WINDOW && !thread->state.name && thread->count == 1 && !thread->exited)
+        if (flags & TRACE_WINDOW && !thread->state.name && thread->count == 1 &&
+            thread->has_begun && !thread->exited)
             tell(stacks, thread, made_up(TRACE_STATE, flags, NULL));
         for (const struct frame *frame = thread->frames + 1; frame <= top(thread); frame++) {
             bool is_run = frame->flags & FRAME_TRACK;

@@ -46,6 +46,8 @@ struct thread_stack {
     struct since state;
     uint32_t process;
     bool exited;
+    bool
+        has_begun; /* For readers: a thread is introduced with its chunk, before its first event. */
 };
 
 struct parked_track {

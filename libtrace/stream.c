@@ -127,10 +127,10 @@ static int64_t window_end(const struct stream *stream)
 static void catch_up(struct stream *stream, uint32_t end)
 {
     while (stream->position < end) {
-        const struct play_shape *shape =
-            &stream->shapes[stream->load.decoded.batch.events[stream->position].shape];
+        struct batch_event event = stream->load.decoded.batch.events[stream->position];
 
-        if (shape->action == PLAY_PLAIN)
+        stream->stretches[event.stretch].stack->has_begun = true;
+        if (stream->shapes[event.shape].action == PLAY_PLAIN)
             stream->position++;
         else
             play_carefully(stream);

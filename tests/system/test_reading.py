@@ -55,6 +55,18 @@ def test_a_name_filter_is_that_part_of_the_whole(long_trace, glob, pattern):
         event for event in events(long_trace) if re.fullmatch(pattern, event["name"])]
 
 
+def test_a_window_restates_silent_threads_but_not_unborn_ones(session):
+    session.start("output: {flush_interval: 1h}")
+    scripts = [Script(session).do(f"mark 1 {name}") for name in ("silent", "opens", "unborn")]
+    for script in scripts:
+        script.finish()
+    session.stop()
+    silent, opens, unborn = events(session.trace)
+    restated = [event["tid"] for event in events(session.trace, "--all", "--from",
+                                                 f"{opens['time_ns']}ns", kind="state")]
+    assert silent["tid"] in restated and unborn["tid"] not in restated
+
+
 def test_a_window_is_reached_by_seeking(long_trace, tmp_path):
     need_tool("strace")
 

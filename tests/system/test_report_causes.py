@@ -431,3 +431,40 @@ def test_threads_that_exit_early_lose_to_the_last(session):
     found = finding(script.play(session), "last_to_finish")
     assert found["worker"]["number"] == 2
     assert found["lost_ns"] == pytest.approx(total(end - one for one in ends).low, rel=0.3)
+
+
+def test_a_rank_that_only_passes_a_wait_on_is_not_blamed(session):
+    script = Script()
+    slow, middle, last = script.ranks(3, **MPI)
+    last.begin("Recv", 1, 0, 0, fields=PEER)
+    middle.begin("Recv", 0, 0, 0, fields=PEER)
+    slow.span("work", 400)
+    send(slow, middle)
+    middle.receive("Recv", 0, 8)
+    middle.end("Recv")
+    send(middle, last)
+    last.receive("Recv", 1, 8)
+    last.end("Recv")
+    first = finding(script.play(session), "late")
+    assert first["rank"] == 0 and first["lost_ns"] >= 2 * 399e6
+
+
+def test_the_last_rank_into_finalize_is_late(session):
+    script = Script()
+    early, late = script.ranks(2, MPI_Finalize=RUNTIME)
+    begin = early.begin("MPI_Finalize")
+    late.span("work", 100)
+    arrival = late.begin("MPI_Finalize")
+    for rank in early, late:
+        rank.end("MPI_Finalize")
+    first = finding(script.play(session), "late")
+    assert first["rank"] == 1 and first["lost_ns"] == arrival - begin
+
+
+def test_work_outside_all_spans_is_counted(session):
+    script = Script()
+    worker, = script.workers(1)
+    worker.span("small", 1)
+    worker.delay(100)
+    worker.span("small", 1)
+    assert script.play(session)["trace"]["outside_spans_ns"] >= 99e6
