@@ -120,9 +120,10 @@ lint: lint-c $(TIDY_FILES:%=tidy/%)
 lint-c:
 	clang-format --dry-run -Werror $(C_FILES)
 
+# The analyzer's default of 225,000 nodes a function would take a quarter of CI's time.
 tidy/%: %
 	@clang-tidy --quiet $< -- -std=gnu11 $(PREPROCESS) $(PACKAGE_CFLAGS) $(TIDY_FLAGS) \
-		-fno-caret-diagnostics
+		-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=40000
 
 format:
 	clang-format -i $(C_FILES)

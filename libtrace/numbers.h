@@ -29,8 +29,7 @@ static inline void number_put(struct number_writer *writer, uint64_t value)
     *head = (uint8_t)(0xff00 >> tail_size | value >> (8 * tail_size & 63));
 }
 
-/* Reading past the last tail gives nonsense, and shows in number_reader_is_spent(). Tails must
- * be followed by 8 readable bytes. */
+/* Columns that do not match give nonsense, but no read beyond the tails and 8 more bytes. */
 struct number_reader {
     const uint8_t *head, *head_end;
     const uint8_t *tail, *tail_end;
@@ -48,9 +47,10 @@ static inline uint64_t number_get(struct number_reader *reader)
     unsigned head = *reader->head++;
     uint64_t tail;
 
-    if (head < 128)
+    /* Unlike a test of the head, this one is predictable. */
+    if (reader->tail >= reader->tail_end)
         return head;
-    memcpy(&tail, reader->tail < reader->tail_end ? reader->tail : reader->tail_end, 8);
+    memcpy(&tail, reader->tail, 8);
     reader->tail = (const uint8_t *)((uintptr_t)reader->tail + number_tail_sizes[head]);
     return number_codes[head].high_bits | (tail & number_codes[head].tail_mask);
 }

@@ -95,7 +95,7 @@ static void signals(void)
 {
     long count = 0;
 
-    signal(SIGALRM, on_signal);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
     in_thread(first_event_in_handler);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
     for (; count < 100000; count++)
