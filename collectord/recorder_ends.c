@@ -149,6 +149,7 @@ bool recorder_start(struct recorder *recorder)
     describe_stream(recorder);
     find_place(recorder);
     atomic_store(&segment->header->stalled_at, 0);
+    atomic_store(&segment->header->awaited, 0);
     recorder_write_key(recorder);
     recorder->file_is_new = recorder->next.offset == 0;
     return recorder_settle(recorder, 0);

@@ -19,32 +19,42 @@ static uint64_t timeout_ns(void)
     return least(SHM_ONCE(session.header->settings.wait_timeout_ns), MAX_TIMEOUT_NS);
 }
 
+static bool is_pointless(uint64_t released)
+{
+    const struct shm_header *header = session.header;
+
+    return header->settings.drop_when_full || atomic_load(&header->stalled_at) == released + 1 ||
+           atomic_load(&header->retired);
+}
+
 uint64_t patience_left(struct patience *patience)
 {
     struct shm_header *header = session.header;
     uint64_t released = atomic_load(&header->released), timeout = timeout_ns();
 
-    if (header->settings.drop_when_full || atomic_load(&header->stalled_at) == released + 1 ||
-        atomic_load(&header->retired))
+    if (is_pointless(released))
         return 0;
     uint64_t now = shm_read_ns(CLOCK_MONOTONIC);
     if (!patience->began_ns)
-        *patience = (struct patience){now, now, released, now};
+        *patience = (struct patience){now, now, released};
     /* We were suspended, and most likely so was the collector: that time does not count. */
-    if (now - patience->asked_ns > 2 * MAX_SLEEP_NS) {
+    bool was_suspended = now - patience->asked_ns > 2 * MAX_SLEEP_NS;
+    if (was_suspended)
         patience->began_ns += now - patience->asked_ns - MAX_SLEEP_NS;
-        patience->progress_ns = now;
-    }
     patience->asked_ns = now;
-    if (released != patience->released)
-        *patience = (struct patience){patience->began_ns, now, released, now};
-    if (now - patience->progress_ns >= timeout) {
+    /* One timer for the session, or a thread that moves to another core's ring would wait anew. */
+    if (was_suspended || atomic_load(&header->awaited) != released + 1) {
+        atomic_store(&header->awaited_since_ns, now);
+        atomic_store(&header->awaited, released + 1);
+    }
+    uint64_t waited = now - least(atomic_load(&header->awaited_since_ns), now);
+    if (waited >= timeout) {
         atomic_store(&header->stalled_at, released + 1);
         return 0;
     }
     if (now - patience->began_ns > timeout + MAX_STARVATION_NS)
         return 0;
-    return least(patience->progress_ns + timeout - now, MAX_SLEEP_NS);
+    return least(timeout - waited, MAX_SLEEP_NS);
 }
 
 bool patience_wait_for_slot(struct patience *patience)
@@ -56,10 +66,16 @@ bool patience_wait_for_slot(struct patience *patience)
     if (gave_up && now - gave_up < MAX_STARVATION_NS)
         return false;
     shm_ring_doorbell(session.header, SHM_CHIME_FLUSH);
-    if (!patience_left(patience))
+    /* Slots can come free with no chunk written, so this wait keeps its own time. */
+    if (!patience->began_ns)
+        *patience = (struct patience){now, now, atomic_load(&session.header->released)};
+    if (is_pointless(atomic_load(&session.header->released)))
         return false;
     if (now > patience->began_ns + timeout_ns()) {
         atomic_store(&gave_up_ns, now);
+        /* Or each new process would wait as long for a collector that is gone. */
+        if (patience->released == atomic_load(&session.header->released))
+            atomic_store(&session.header->stalled_at, patience->released + 1);
         return false;
     }
     shm_sleep(SLOT_NAP_NS);

@@ -8,9 +8,8 @@
 /* All zeros at the start of a wait. */
 struct patience {
     uint64_t began_ns;
-    uint64_t progress_ns;
-    uint64_t released;
     uint64_t asked_ns;
+    uint64_t released; /* When it began. */
 };
 
 /* Returns how long to sleep before asking again, or 0 to give up and drop. */

@@ -193,6 +193,8 @@ struct shm_header {
         128) _Atomic uint32_t doorbell; /* Bits of shm_chime; the futex collectord sleeps on. */
     _Alignas(128) _Atomic uint64_t released; /* The chunks before this number are in the file. */
     _Atomic uint64_t stalled_at;             /* released + 1 if a wait for more has timed out. */
+    _Atomic uint64_t awaited;                /* released + 1 if a producer has waited for more... */
+    _Atomic uint64_t awaited_since_ns;       /* ...since this time. */
     _Alignas(128) struct shm_table_counts names;
     struct shm_table_counts kinds;
     _Atomic uint32_t next_thread; /* Where the search for a free slot starts. */

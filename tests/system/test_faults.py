@@ -160,6 +160,7 @@ def test_a_trace_goes_on_over_a_new_segment_and_a_torn_tail(session):
 def test_without_progress_the_program_waits_once_and_then_drops(session, how):
     session.start(IMPATIENT)
     session.collector.send_signal(how)
+    os.waitid(os.P_PID, session.collector.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
     for _ in range(3):
         session.run(program("stress"), 1, 40000)
     if how == signal.SIGSTOP:
