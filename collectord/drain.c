@@ -213,15 +213,21 @@ static __attribute__((noinline)) void add_quickly(struct drain *drain,
     const uint64_t key_offset = ORDER_KEY(-gathering->base, encoder->batch.lane_count, 0);
     const uint16_t thread = at->thread;
     uint64_t previous = at->ticks;
+    struct shape_slot *slot = NULL;
 
-    while (record < end) {
-        uint64_t ticks = record[0], tag = record[1], key = tag >> 16 | KEY_IN_USE;
-        struct shape_slot *slot = encoder_find_shape(encoder->slots, key);
+    for (uint64_t known_tag = 0; record < end;) {
+        uint64_t ticks = record[0], tag = record[1];
 
         __builtin_prefetch((const char *)record + 1024);
-        if (__builtin_expect(ticks >= cut || ticks < previous || slot->key != key ||
-                                 SHM_TAG_THREAD(tag) != thread,
-                             0))
+        if (tag != known_tag || !slot) {
+            uint64_t key = tag >> 16 | KEY_IN_USE;
+
+            slot = encoder_find_shape(encoder->slots, key);
+            if (__builtin_expect(slot->key != key || SHM_TAG_THREAD(tag) != thread, 0))
+                break;
+            known_tag = tag;
+        }
+        if (__builtin_expect(ticks >= cut || ticks < previous, 0))
             break;
         previous = ticks;
         drain->keys[cursor.event_count] = (ticks << 32) + key_offset + cursor.event_count;

@@ -1,3 +1,4 @@
+#define ZSTD_STATIC_LINKING_ONLY /* For one parameter; refused, it would only cost space. */
 #include "libtrace/chunk.h"
 
 #include <err.h>
@@ -17,6 +18,7 @@ ZSTD_CCtx *chunk_new_compressor(void)
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 10);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_contentSizeFlag, 0);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     return compressor;
 }
 
@@ -36,6 +38,9 @@ void chunk_put_column(struct bytes *out, ZSTD_CCtx *compressor, unsigned column,
         return;
     /* With this much reserved, writing the prefix cannot move the buffer. */
     uint8_t *packed = bytes_reserve(out, 2 * MAX_PREFIX_SIZE + bound) + MAX_PREFIX_SIZE;
+    /* Times hardly repeat for long, so searching them for matches is time lost. */
+    bool is_time = (column - COLUMN_NUMBERS) / 2 == NUMBERS_TIME;
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_targetLength, is_time ? ZSTD_TARGETLENGTH_MAX : 0);
     if (size >= MIN_WORTH_COMPRESSING)
         stored = ZSTD_compress2(compressor, packed, bound, data, size);
     if (ZSTD_isError(stored) || stored > size)
