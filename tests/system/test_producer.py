@@ -3,6 +3,7 @@
 import os
 import signal
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +32,11 @@ def path(request, session):
     if request.param == "spare rings":
         session.env.update(WITHOUT_RSEQ)
     return request.param
+
+
+def halt(session):
+    session.collector.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, session.collector.pid, os.WSTOPPED)
 
 
 def awkward(session, *words, **options):
@@ -122,7 +128,7 @@ def test_arguments_are_evaluated_once_and_only_if_the_name_is_on(session, config
 def test_a_stalled_ring_holds_what_its_size_says(session, config, size):
     core = max(os.sched_getaffinity(0))
     session.start("rings: {on_full: drop, %s}" % config.replace("%d", str(core)))
-    session.collector.send_signal(signal.SIGSTOP)
+    halt(session)
     Script(session).do(f"pin {core}", "count 100000 n").finish()
     session.collector.send_signal(signal.SIGCONT)
     said = session.stop()
@@ -138,7 +144,7 @@ def test_drops_appear_where_they_happened_and_spans_stay_true(session, path):
     session.start("rings: {size: 4KiB, on_full: drop}")
     script = Script(session).do(f"pin {min(os.sched_getaffinity(0))}", "begin 1 outer", "begin 2 f")
     session.ctl("flush")
-    session.collector.send_signal(signal.SIGSTOP)
+    halt(session)
     script.do("mark 2000 filler", "end 1 f", "begin 1 f")
     session.collector.send_signal(signal.SIGCONT)
     session.ctl("flush")
@@ -155,12 +161,24 @@ def test_drops_appear_where_they_happened_and_spans_stay_true(session, path):
 def test_dropping_under_load_is_counted_exactly(session, path):
     session.start("rings: {size: 4KiB, on_full: drop}")
     session.run(*traced("stress"), 8, 40000)
+    # A slow program may not have filled its rings yet.
+    halt(session)
+    session.run(*traced("stress"), 1, 8000)
+    session.collector.send_signal(signal.SIGCONT)
     session.stop()
-    assert_accounted_for(session.trace, 320000)
+    assert_accounted_for(session.trace, 328000)
 
 
 def test_waits_are_in_the_trace_and_the_summary(session, path):
-    said = play(session, "count 20000 n", config="rings: {size: 4KiB, wait_timeout: 60s}")
+    session.start("rings: {size: 4KiB, wait_timeout: 60s}")
+    script = Script(session).do("count 1 n")
+    halt(session)
+    print("count 19999 n", file=script.process.stdin, flush=True)
+    status = Path(f"/proc/{script.process.pid}/status")
+    wait_until(lambda: "(sleeping)" in status.read_text(), "the ring to fill")
+    session.collector.send_signal(signal.SIGCONT)
+    script.finish()
+    said = session.stop()
     waits, totals = events(session.trace, kind="wait"), info(session.trace)
     assert sum(wait["args"]["count"] for wait in waits) == totals["waits"] > 0
     assert sum(wait["value"] for wait in waits) == totals["wait_ns"] > 0
