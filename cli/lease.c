@@ -32,16 +32,6 @@ static bool join(struct lease *lease)
     return false;
 }
 
-static bool someone_is_collecting(const char *name)
-{
-    int fd = shm_segment_open(name, 0);
-    bool locked = fd >= 0 && shm_is_locked_by_others(fd, SHM_LOCK_COLLECTOR);
-
-    if (fd >= 0)
-        shm_close(fd);
-    return locked;
-}
-
 /* Returns 0 once it is ready, or the status it ended with. */
 static int start_collector(struct lease *lease)
 {
@@ -70,7 +60,8 @@ int lease_take(struct lease *lease)
     gint64 deadline = g_get_monotonic_time() + JOIN_TIMEOUT_S * G_USEC_PER_SEC;
 
     while (!lease->session && !join(lease)) {
-        int status = someone_is_collecting(lease->name) ? SESSION_TAKEN : start_collector(lease);
+        int status = session_is_locked(lease->name, SHM_LOCK_COLLECTOR) ? SESSION_TAKEN
+                                                                        : start_collector(lease);
 
         if (status && status != SESSION_TAKEN)
             return status == EXIT_USAGE ? EXIT_USAGE : EXIT_FAILED;
@@ -112,6 +103,14 @@ void lease_tend(struct lease *lease)
     lease->gave_up = status == EXIT_FAILED || status == EXIT_USAGE;
 }
 
+/* A write lock there is no lease: it is the collector's, on its way out. */
+static bool others_hold_leases(const struct session *session)
+{
+    struct flock holder = {.l_type = F_WRLCK, .l_start = SHM_LOCK_LEASE, .l_len = 1};
+
+    return fcntl(session->fd, F_OFD_GETLK, &holder) == 0 && holder.l_type == F_RDLCK;
+}
+
 /* Returns false if the collector stays: for programs left running, for a new rank, or stuck. */
 static bool wait_for_collector(const struct lease *lease)
 {
@@ -120,11 +119,8 @@ static bool wait_for_collector(const struct lease *lease)
     gint64 deadline = 0;
 
     for (uint64_t released = UINT64_MAX; session_has_collector(session);) {
-        struct flock holder = {.l_type = F_WRLCK, .l_start = SHM_LOCK_LEASE, .l_len = 1};
-
         shm_sleep(NAP_NS);
-        if (atomic_load(&header->lingering) ||
-            (fcntl(session->fd, F_OFD_GETLK, &holder) == 0 && holder.l_type == F_RDLCK))
+        if (atomic_load(&header->lingering) || others_hold_leases(session))
             return false;
         if (released != atomic_load(&header->released)) {
             released = atomic_load(&header->released);
@@ -146,9 +142,7 @@ bool lease_end(struct lease *lease)
 
     lease_tend(lease);
     shm_lock(session->fd, SHM_LOCK_LEASE, F_UNLCK);
-    /* Only the last can take this; the collector, which also tries, is then on its way out. */
-    struct flock holder = {.l_type = F_WRLCK, .l_start = SHM_LOCK_LEASE, .l_len = 1};
-    bool is_last = fcntl(session->fd, F_OFD_GETLK, &holder) != 0 || holder.l_type != F_RDLCK;
+    bool is_last = !others_hold_leases(session);
 
     if (is_last && segment_is_usable(lease)) {
         atomic_store(&session->segment.header->lingering, 0);

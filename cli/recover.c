@@ -12,16 +12,6 @@
 
 enum mode { RECOVER, LIST, DISCARD };
 
-static bool is_locked(const char *name, enum shm_lock lock)
-{
-    int fd = shm_segment_open(name, 0);
-    bool locked = fd >= 0 && shm_is_locked_by_others(fd, lock);
-
-    if (fd >= 0)
-        shm_close(fd);
-    return locked;
-}
-
 static int list_one(const char *name)
 {
     struct session *session = session_open(name);
@@ -46,7 +36,7 @@ static int discard_one(const char *name)
 {
     char path[SHM_PATH_SIZE];
 
-    if (is_locked(name, SHM_LOCK_COLLECTOR) || is_locked(name, SHM_LOCK_ATTACHED))
+    if (session_is_locked(name, SHM_LOCK_COLLECTOR) || session_is_locked(name, SHM_LOCK_ATTACHED))
         return command_fail("session \"%s\" is still in use", name);
     shm_segment_path(name, path);
     if (unlink(path) != 0)
@@ -77,7 +67,8 @@ static int handle_all(enum mode mode)
     int status = EXIT_DONE, count = 0;
 
     for (char **name = names; *name; name++) {
-        if (!shm_session_is_valid(*name) || (mode != LIST && is_locked(*name, SHM_LOCK_COLLECTOR)))
+        if (!shm_session_is_valid(*name) ||
+            (mode != LIST && session_is_locked(*name, SHM_LOCK_COLLECTOR)))
             continue;
         count++;
         status |= handle(mode, *name, NULL);

@@ -45,6 +45,16 @@ void session_close(struct session *session)
     g_aligned_free(session);
 }
 
+bool session_is_locked(const char *name, enum shm_lock lock)
+{
+    int fd = shm_segment_open(name, 0);
+    bool locked = fd >= 0 && shm_is_locked_by_others(fd, lock);
+
+    if (fd >= 0)
+        shm_close(fd);
+    return locked;
+}
+
 bool session_has_collector(const struct session *session)
 {
     return shm_is_locked_by_others(session->fd, SHM_LOCK_COLLECTOR);

@@ -14,6 +14,9 @@ struct session *session_try_open(const char *name, int *error);
 struct session *session_open(const char *name); /* NULL after saying why. */
 void session_close(struct session *session);
 
+/* Works on a segment that cannot be mapped, too. */
+bool session_is_locked(const char *name, enum shm_lock lock);
+
 bool session_has_collector(const struct session *session);
 unsigned session_count_programs(const struct session *session);
 char *session_directory(const struct session *session); /* To g_free(). */
