@@ -19,3 +19,12 @@ bench-programs: $(BUILD)/tests/bench/peers/lttng_loop
 $(BUILD)/tests/bench/peers/lttng_loop: $(BUILD)/obj/tests/bench/peers/lttng_loop.o
 	@mkdir -p $(@D)
 	$(LINK) $^ $(call package_libs,lttng-ust) -pthread -o $@
+
+BENCH_RINGS := $(BUILD)/tests/bench/rings
+bench-programs: $(BENCH_RINGS)/full_rings
+$(BENCH_RINGS)/full_rings: $(call objects,$(addprefix tests/bench/rings/,full_rings.c workload.c) \
+		$(LAYOUT_SOURCES)) | $(BENCH_RINGS)/many_cores.so
+	$(LINK) $^ -o $@
+$(BENCH_RINGS)/many_cores.so: tests/bench/rings/many_cores.c tests/bench/rings/workload.h
+	@mkdir -p $(@D)
+	$(COMPILE) -shared -fPIC $< -o $@
