@@ -31,7 +31,7 @@ void event_writer_free(struct event_writer *writer)
 const char *event_writer_heading(const struct event_writer *writer)
 {
     return writer->format == EVENT_CSV
-               ? "time_ns,host,pid,tid,cpu,kind,name,value,text,rank,track,flags,args\n"
+               ? "time_ns,host,pid,tid,cpu,kind,name,value,text,rank,worker,track,flags,args\n"
                : "";
 }
 
@@ -204,6 +204,9 @@ static void put_csv(struct event_writer *writer, const struct trace_event *event
     }
     if (process->rank >= 0)
         PUT(out, "%d", process->rank);
+    g_string_append_c(out, ',');
+    if (event->thread->worker >= 0)
+        PUT(out, "%d", event->thread->worker);
     g_string_append_c(out, ',');
     if (event->track)
         PUT(out, "%" PRIu64, event->track);

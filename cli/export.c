@@ -248,7 +248,7 @@ static int run_export(int argc, char **argv)
     return status;
 }
 
-COMMAND(.name = "export", .summary = "convert a trace for another viewer",
+COMMAND(.name = "export", .summary = "Convert a trace for another viewer",
         .usage = "DIR --to FORMAT -o PATH [OPTION]...",
         .help =
             "  --to FORMAT          perfetto, chrome   the Perfetto UI (one file)\n"

@@ -31,7 +31,7 @@ static void count_programs(struct info *info)
         info->threads += trace_thread_at(info->reader, i)->tid != 0;
 }
 
-static const char *path_taken(const struct trace_stream *stream)
+static const char *recorded_through(const struct trace_stream *stream)
 {
     return !stream->totals.spare_events                          ? "rseq"
            : stream->totals.spare_events < stream->totals.events ? "rseq and spare rings"
@@ -75,10 +75,11 @@ static json_t *stream_to_json(const struct trace_stream *stream)
                                         number(ring->peak_fill)));
     return json_pack("{so so so so ss sb sb so so ss so so so}", "host", text_to_json(stream->host),
                      "session", text_to_json(stream->session), "clock", text_to_json(stream->clock),
-                     "writer", text_to_json(stream->writer), "path", path_taken(stream), "closed",
-                     stream->closed, "rotated_away", stream->rotated_away, "bytes",
-                     number(stream->bytes), "spare_events", number(stream->totals.spare_events),
-                     "alignment", stream->aligned ? "measured" : "realtime", "uncertainty_ns",
+                     "writer", text_to_json(stream->writer), "recorded_through",
+                     recorded_through(stream), "closed", stream->closed, "rotated_away",
+                     stream->rotated_away, "bytes", number(stream->bytes), "spare_events",
+                     number(stream->totals.spare_events), "alignment",
+                     stream->aligned ? "measured" : "realtime", "uncertainty_ns",
                      stream->aligned ? json_integer(stream->uncertainty_ns) : json_null(), "rings",
                      rings, "spare_rings", spares);
 }
@@ -173,8 +174,8 @@ static void print_stream(const struct trace_stream *stream, bool one_of_many)
     puts("");
     line("host %s: session %s, %s", stream->host, stream->session,
          stream->closed ? "closed" : "not closed");
-    line("  recorded through %s, clock %s, written with %s", path_taken(stream), stream->clock,
-         stream->writer);
+    line("  recorded through %s, clock %s, written with %s", recorded_through(stream),
+         stream->clock, stream->writer);
     if (stream->aligned)
         line("  aligned by measurement, uncertainty %s",
              units_duration(stream->uncertainty_ns).text);

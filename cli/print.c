@@ -77,13 +77,11 @@ static int print_events(const char *directory, const struct trace_options *optio
 static int run_print(int argc, char **argv)
 {
     static const char *const formats[] = {"text", "csv", "jsonl"};
-    static const struct option choices[] = {{"format", required_argument, NULL, 'F'},
-                                            {"follow", no_argument, NULL, 'f'},
-                                            {"from", required_argument, NULL, 'b'},
-                                            {"to", required_argument, NULL, 'e'},
-                                            {"name", required_argument, NULL, 'n'},
-                                            {"all", no_argument, NULL, 'a'},
-                                            {0}};
+    static const struct option choices[] = {
+        {"format", required_argument, NULL, 'F'}, {"follow", no_argument, NULL, 'f'},
+        {"from", required_argument, NULL, 'b'},   {"to", required_argument, NULL, 'e'},
+        {"until", required_argument, NULL, 'e'},  {"name", required_argument, NULL, 'n'},
+        {"all", no_argument, NULL, 'a'},          {0}};
     struct trace_options options = {0};
     size_t format = EVENT_TEXT;
     bool all = false;
@@ -130,6 +128,7 @@ COMMAND(.name = "print", .summary = "Print the events of a trace", .run = run_pr
                 "  -f, --follow     go on with a live trace until its collector closes it\n"
                 "      --from T     times since the trace began, such as 1.5s or 200ms; a bare\n"
                 "      --to T       whole number is nanoseconds. Both ends are included\n"
+                "      --until T    the same as --to, and as in report and export\n"
                 "      --name GLOB  only events with these names\n"
                 "      --all        also thread exits, clock measurements, and begins and ends\n"
                 "                   for the spans that cross --from and --to\n")

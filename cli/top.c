@@ -84,7 +84,7 @@ static int run_top(int argc, char **argv)
     return directory ? show(directory, dashboard, once) : EXIT_FAILED;
 }
 
-COMMAND(.name = "top", .summary = "show what a job is doing now",
+COMMAND(.name = "top", .summary = "Show what a job is doing now",
         .usage = "[DIR | -s SESSION] [--once] [--sort KEY] [--filter TEXT]",
         .help =
             "  -s, --session NAME   the session whose trace to show (default: the current one)\n"

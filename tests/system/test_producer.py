@@ -53,7 +53,7 @@ def test_every_event_once_and_in_order(session, path, clock, threads, each):
     assert_exactly_once(session.trace, 2 * threads * each)
     found = info(session.trace)
     assert (found["threads"], found["processes"], found["hosts"]) == (2 * threads, 2, 1)
-    assert path in found["streams"][0]["path"]
+    assert path in found["streams"][0]["recorded_through"]
     assert clock == "auto" or found["streams"][0]["clock"] == "monotonic"
 
 
