@@ -1,12 +1,1 @@
-import pytest
-
-pytest.register_assert_rewrite("harness")
-
-from harness import Session  # noqa: E402
-
-
-@pytest.fixture
-def session(tmp_path):
-    made = Session(tmp_path)
-    yield made
-    made.close()
+from fixtures import session  # noqa: F401

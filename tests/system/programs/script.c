@@ -18,6 +18,17 @@ static void many_names(const char *prefix, long count)
     }
 }
 
+/* Runs of values of every width, so that each way to store a number is used. */
+static void varied_values(cr_name name, long count)
+{
+    uint64_t random = 1;
+
+    for (long i = 0; i < count; i++) {
+        random = random * 6364136223846793005u + 1442695040888963407u;
+        cr_counter(name, (int64_t)random >> (i % 97 == 0 ? 0 : 63 - i * 64 / count));
+    }
+}
+
 static int obey(const char *verb, long number, const char *text)
 {
     cpu_set_t cpus;
@@ -29,12 +40,21 @@ static int obey(const char *verb, long number, const char *text)
     else if (IS("count"))
         for (long i = 0; i < number; i++)
             cr_counter(cr_intern(text), i);
+    else if (IS("vary"))
+        varied_values(cr_intern(text), number);
     else if (IS("names"))
         many_names(text, number);
     else if (IS("note"))
         cr_note(text);
     else if (IS("state"))
         cr_state(cr_intern(text));
+    else if (IS("phase"))
+        cr_phase(cr_intern(text));
+    else if (IS("send") || IS("receive"))
+        (IS("send") ? cr_send : cr_receive)(cr_intern(text),
+                                            &(struct cr_message){.peer = number, .bytes = 64});
+    else if (IS("align"))
+        cr_align_clock(number, cr_now(), strtoull(text, NULL, 10));
     else if (IS("run") || IS("suspend") || IS("resume") || IS("finish"))
         cr_track_step(cr_intern(text), number,
                       IS("run")       ? CR_RUN
