@@ -1,136 +1,105 @@
 """The cost of an event in the traced thread, in the collector, on disk and in the reader."""
 
-import json
-import os
 import shutil
-import signal
 import statistics
 import subprocess
 import time
-from dataclasses import dataclass
-from pathlib import Path
 
 import lttng
-from common import BUILD, COLLECTORD, CORERING, program, timed
+from common import BUILD, COLLECTORD, CORERING, bytes_in, info, program, timed
+from loops import ENV, EVENTS, Collector, Loop, traced
 
 ROUNDS = 5
-EVENTS = 50_000_000
-SESSION = f"bench-{os.getpid()}"
-ENV = dict(os.environ, CORERING_SESSION=SESSION)
 MIB = 1 << 20
 
 
-@dataclass
-class Loop:
-    event_ns: float
-    clock_ns: float
-    began_s: float
-    ended_s: float
-
-    @classmethod
-    def of(cls, usage):
-        return cls(*map(float, usage.output.split()))
-
-    @property
-    def clock_reads(self):
-        return self.event_ns / self.clock_ns
-
-
-class Collector:
-    def __init__(self, table, config=""):
-        self.trace = table.scratch / "core-trace"
-        shutil.rmtree(self.trace, ignore_errors=True)
-        (table.scratch / "core.yaml").write_text(config)
-        self.process = subprocess.Popen(
-            [COLLECTORD, "-c", table.scratch / "core.yaml", "-s", SESSION, "-o", self.trace],
-            stderr=subprocess.PIPE, text=True)
-        while ": ready" not in self.process.stderr.readline():
-            assert self.process.poll() is None
-        self.segment_bytes = Path(f"/dev/shm/corering-{os.geteuid()}-{SESSION}").stat().st_size
-
-    def cpu_ns(self):
-        """With that of io_uring's workers, even those that have gone."""
-        return time.clock_gettime_ns(~self.process.pid << 3 | 2)
-
-    def peak_bytes(self):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) * 1024
-
-    def stop(self, events):
-        self.process.send_signal(signal.SIGTERM)
-        said = self.process.communicate()[1]
-        if f" {events} events, 0 dropped" not in said:
-            raise RuntimeError(f"expected {events} events: {said}")
-
-
-@dataclass
-class Run:
-    loop: Loop
-    collector_ns: float
-    to_disk_s: float
-    beyond_segment: int
-    trace: Path
-
-
-def traced(table, name, threads=1, events=EVENTS):
-    collector = Collector(table)
-    cpu_before = collector.cpu_ns()
-    loop = Loop.of(timed(program(name), threads, events // threads, env=ENV))
-    timed(CORERING, "ctl", "-s", SESSION, "flush")
-    run = Run(loop, (collector.cpu_ns() - cpu_before) / events, time.monotonic() - loop.began_s,
-              collector.peak_bytes() - collector.segment_bytes, collector.trace)
-    collector.stop(events // threads * threads)
-    return run
-
-
 def measure_one_thread(table):
-    ours, theirs, sizes, their_sizes, decoded = [], [], [], [], []
+    """corering and LTTng take turns, and a ratio compares the two runs of one turn. All but the
+    rates to disk are CPU time: the collector's is that of all its threads, user and system."""
+    ours, theirs, sizes, their_sizes, decoded, their_decoded = [], [], [], [], [], []
     with lttng.Lttng() as peer:
         for _ in range(ROUNDS):
             ours.append(traced(table, "counter_loop"))
-            sizes.append(json.loads(timed(CORERING, "info", ours[-1].trace, "--json").output)
-                         ["bytes"] / EVENTS)
+            sizes.append(info(ours[-1].trace)["bytes"] / EVENTS)
             decoded.append(EVENTS / timed(CORERING, "check", ours[-1].trace).cpu_s)
             usage, trace = peer.record()
             theirs.append(Loop.of(usage))
-            their_sizes.append(sum(path.stat().st_size for path in trace.rglob("channel_*"))
-                               / lttng.EVENTS)
-        their_off = [Loop.of(peer.untraced(10 * EVENTS)) for _ in range(ROUNDS)]
+            their_sizes.append(bytes_in(trace, "**/channel_*") / lttng.EVENTS)
+            their_decoded.append(lttng.decoding_rate(trace))
+        lttng.check_complete(trace)
     pairs = list(zip(ours, theirs))
-    babeltrace = statistics.median(lttng.babeltrace_events_per_second(table))
 
     table.add("a bare clock read", [run.loop.clock_ns for run in ours], "ns")
     table.add("CR_COUNTER in the traced thread", [run.loop.clock_reads for run in ours],
-              "clock reads", at_most=1.25)
+              "clock reads", at_most=1.15)
     table.add("  cheaper than LTTng-UST", [b.event_ns / a.loop.event_ns for a, b in pairs], "times",
-              at_least=8)
+              at_least=10)
     table.add("collector CPU per event", [run.collector_ns / run.loop.clock_ns for run in ours],
-              "clock reads", at_most=1.25)
+              "clock reads", at_most=0.75)
     table.add("events to disk, one thread", [EVENTS / run.to_disk_s / 1e6 for run in ours], "M/s")
     table.add("  against LTTng-UST's loop alone",
               [EVENTS / a.to_disk_s / (lttng.EVENTS / (b.ended_s - b.began_s)) for a, b in pairs],
               "times", at_least=6)
     table.add("bytes per event", sizes, at_most=1)
     table.add("  LTTng-UST", their_sizes)
-    table.add("corering check", [rate / 1e6 for rate in decoded], "M/s")
-    table.add("  against babeltrace2 -o dummy", [rate / babeltrace for rate in decoded], "times",
-              at_least=25)
-    return statistics.median(run.loop.clock_reads for run in ours), their_off
+    table.add("decoding that trace: corering check", [rate / 1e6 for rate in decoded], "M/s")
+    table.add("  against babeltrace2 -o dummy", [a / b for a, b in zip(decoded, their_decoded)],
+              "times", at_least=40)
+    return statistics.median(run.loop.clock_reads for run in ours)
 
 
-def measure_switched_off(table, their_off):
-    def loops():
-        return [Loop.of(timed(program("counter_loop"), 1, 10 * EVENTS, env=ENV))
-                for _ in range(ROUNDS)]
+def measure_among_misses(table):
+    """See time_among_misses() in loop.h."""
+    loops = [traced(table, "counter_loop", events=EVENTS // 10, mode=["missing"]).loop
+             for _ in range(ROUNDS)]
+    table.add("in a loop that misses the cache, a clock read adds",
+              [loop.clock_ns for loop in loops], "ns")
+    table.add("  CR_COUNTER, against that", [loop.clock_reads for loop in loops], "times",
+              at_most=1.5)
 
-    table.add("no collector", [loop.clock_reads for loop in loops()], "clock reads", at_most=0.1)
-    collector = Collector(table, "events: {exclude: [queue_length]}")
-    off = loops()
-    collector.stop(0)
-    table.add("a name that is switched off", [loop.clock_reads for loop in off], "clock reads",
+
+def measure_tail(table):
+    """See time_tail() in loop.h. The mean cost of one clock read is taken off, and nothing else:
+    what the timing adds beyond that, and the machine's own hiccups, count against the event."""
+    loops = [traced(table, "counter_loop", events=EVENTS // 2, mode=["tail"]).loop
+             for _ in range(ROUNDS)]
+    table.add("99.9th percentile of CR_COUNTER", [loop.clock_reads - 1 for loop in loops],
+              "clock reads", at_most=5)
+    table.add("  with the clock read that times it", [loop.clock_reads for loop in loops],
+              "clock reads")
+
+
+def measure_full_rings(table):
+    """See rings/full_rings.c, and rings/workload.c for the events."""
+    trace = table.scratch / "full-rings"
+    *rounds, total = timed(BUILD / "tests/bench/rings/full_rings", ROUNDS, COLLECTORD, "-o",
+                           trace).output.splitlines()
+    timed(CORERING, "check", trace)
+    found = info(trace)
+    if (found["events"], found["threads"]) != (int(total), 256) or any(
+            found[fault] for fault in ("dropped", "late", "truncated_spans", "unmatched_ends")):
+        raise RuntimeError(f"expected {total} events in order: {found}")
+    table.add("collector CPU per event, 256 full rings of mixed events",
+              [float(line.split()[1]) / float(line.split()[2]) for line in rounds], "clock reads",
+              at_most=1.25)
+    table.add("  bytes per event", [found["bytes"] / found["events"]])
+    shutil.rmtree(trace)
+
+
+def measure_switched_off(table):
+    def loop():
+        return Loop.of(timed(program("counter_loop"), 1, 5 * EVENTS, env=ENV))
+
+    table.add("no collector", [loop().clock_reads for _ in range(ROUNDS)], "clock reads",
               at_most=0.1)
+    collector = Collector(table, "events: {exclude: [queue_length]}")
+    with lttng.Lttng() as peer:
+        pairs = [(loop(), Loop.of(peer.untraced(5 * EVENTS))) for _ in range(ROUNDS)]
+    collector.stop(0)
+    table.add("a name that is switched off", [ours.clock_reads for ours, _ in pairs],
+              "clock reads", at_most=0.1)
     table.add("  against LTTng-UST's disabled tracepoint",
-              [a.event_ns / b.event_ns for a, b in zip(off, their_off)], "times", at_most=1.5)
+              [a.event_ns / b.event_ns for a, b in pairs], "times", at_most=1.5)
 
 
 def measure_idle(table):
@@ -151,8 +120,11 @@ def measure_idle(table):
 
 def measure(table):
     measure_idle(table)
-    one_thread, their_off = measure_one_thread(table)
-    measure_switched_off(table, their_off)
+    one_thread = measure_one_thread(table)
+    measure_among_misses(table)
+    measure_tail(table)
+    measure_full_rings(table)
+    measure_switched_off(table)
     table.add("an event with four arguments",
               [traced(table, "four_arguments_loop").loop.clock_reads for _ in range(ROUNDS)],
               "clock reads", at_most=1.5)

@@ -7,7 +7,7 @@ descriptors. A reading that comes 25 microseconds or more after the last check m
 import json
 import shutil
 
-from common import CORERING, program, timed
+from common import CORERING, info, program, timed
 
 PAIRS = 50_000
 ROUNDS = 15
@@ -22,7 +22,7 @@ def ratio(table, counters):
     config.write_text(json.dumps({"counters": {"sets": [counters], "spans": ["counted"]}}))
     bare = timed(program("counted_spans"), PAIRS, *counters)
     span = timed(CORERING, "run", "-c", config, "-o", trace, "--", program("counted_spans"), PAIRS)
-    events = json.loads(timed(CORERING, "info", trace, "--json").output)["events"]
+    events = info(trace)["events"]
     assert events == 4 * PAIRS + 1, "readings are missing"
     shutil.rmtree(trace)
     return float(span.output) / float(bare.output)

@@ -4,8 +4,9 @@ import shutil
 import statistics
 from pathlib import Path
 
-from common import CORERING, Table, Usage, timed
+from common import CORERING, Usage, timed
 from lttng import babeltrace_events_per_second
+from table import Table
 from traces import event_count, mixed_trace
 
 FORMATS = ["perfetto", "chrome", "otf2", "ctf", "paraver", "projections", "aftermath", "vms",

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from common import CORERING, timed
-from traces import event_count, mixed_trace
+from traces import event_count, first_report, mixed_trace
 
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("system", "page")]
 
@@ -89,7 +89,7 @@ def measure_large(table, session):
     size = f"{event_count(trace):.1e} events"
     joins = [timed(CORERING, "top", trace, "--once").wall_s for _ in range(3)]
     table.add(f"top joins {size}", joins, "s", at_most=1)
-    report_s = timed(CORERING, "report", trace, keep_output=False).wall_s
+    report_s = first_report(trace).wall_s
 
     chance = random.Random(2)
     began = time.monotonic()

@@ -1,27 +1,26 @@
 """The profile's speed against babeltrace2's, and the whole report's growth in time and memory."""
 
-import json
 import statistics
-from pathlib import Path
 
-from common import CORERING, Table, Usage, timed
+from common import CORERING, timed
 from lttng import babeltrace_events_per_second
-from traces import event_count, mixed_trace
+from table import Table
+from traces import event_count, first_report, mixed_trace, report
 
 
-def report(trace: Path, events: int, *options: str) -> Usage:
-    usage = timed(CORERING, "report", trace, "--json", *options)
-    result = json.loads(usage.output)
-    if (result["trace"]["events"], len(result["spans"])) != (events, 1000):
-        raise RuntimeError(f"the report does not cover the trace: {result['trace']}")
-    return usage
+def measure_decoding(table: Table, baseline: float) -> None:
+    """Harder than the counter loop, but with no trace of LTTng's that holds the same events."""
+    trace = mixed_trace(table, 10**8)
+    table.add("corering check, mixed trace, against babeltrace2 -o dummy",
+              [event_count(trace) / timed(CORERING, "check", trace).cpu_s / baseline
+               for _ in range(3)], "x")
 
 
 def measure_profile(table: Table, baseline: float) -> None:
     """babeltrace2 uses one core and the profile all, so both its times are shown."""
     trace = mixed_trace(table, 10**8)
     events = event_count(trace)
-    runs = [report(trace, events, "--profile") for _ in range(3)]
+    runs = [report(trace, "--profile") for _ in range(3)]
     table.add("report --profile, 10^8 events", [1e9 * run.wall_s / events for run in runs],
               "ns/event")
     table.add("  against babeltrace2 -o dummy",
@@ -33,7 +32,7 @@ def measure_profile(table: Table, baseline: float) -> None:
 def measure_report(table: Table, baseline: float, power: int, rounds: int) -> float:
     trace = mixed_trace(table, 10**power)
     events = event_count(trace)
-    runs = [report(trace, events) for _ in range(rounds)]
+    runs = [first_report(trace)] + [report(trace) for _ in range(rounds - 1)]
     costs = [1e9 * run.wall_s / events for run in runs]
     table.add(f"report with all analyses, 10^{power} events", costs, "ns/event")
     table.add("  against babeltrace2 -o dummy", [1e9 / cost / baseline for cost in costs], "x")
@@ -43,7 +42,8 @@ def measure_report(table: Table, baseline: float, power: int, rounds: int) -> fl
 
 def measure(table: Table) -> None:
     baseline = statistics.median(babeltrace_events_per_second(table))
+    measure_decoding(table, baseline)
     measure_profile(table, baseline)
-    small = measure_report(table, baseline, 8, 3)
+    small = measure_report(table, baseline, 8, 2)
     large = measure_report(table, baseline, 9, 1)
     table.add("report: time per event at 10^9 against 10^8", [large / small], "x", at_most=1.2)

@@ -1,7 +1,8 @@
-"""What the benchmarks share: paths, timing a command, and the table of results."""
+"""What the benchmarks share: paths, and running and timing a command."""
 
+import json
 import os
-import statistics
+import shutil
 import subprocess
 import tempfile
 import time
@@ -43,20 +44,22 @@ def timed(*command, keep_output=True, **options):
         return Usage(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, out.read())
 
 
-class Table:
-    """Prints each figure's median, its spread and its target."""
+def is_installed(*tools):
+    missing = [str(tool) for tool in tools if not shutil.which(tool)]
+    if missing:
+        print(f"not measured: needs {', '.join(missing)}")
+    return not missing
 
-    def __init__(self, scratch):
-        self.scratch = scratch  # A folder that lasts for the whole run.
-        self.missed = 0
 
-    def add(self, figure, samples, unit="", at_most=None, at_least=None):
-        middle = statistics.median(samples)
-        target = ""
-        if at_most is not None or at_least is not None:
-            met = middle <= at_most if at_least is None else middle >= at_least
-            self.missed += not met
-            target = f"<= {at_most:g}" if at_least is None else f">= {at_least:g}"
-            target = f"{target:<9}{'met' if met else 'MISSED'}"
-        spread = f"{min(samples):.3g}-{max(samples):.3g}" if len(samples) > 1 else ""
-        print(f"{figure:<60}{middle:>9.3g} {unit:<12}{spread:<16}{target}".rstrip(), flush=True)
+def info(trace):
+    return json.loads(timed(CORERING, "info", trace, "--json").output)
+
+
+def bytes_in(folder, pattern="**/*"):
+    return sum(path.stat().st_size for path in folder.glob(pattern) if path.is_file())
+
+
+def fresh(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return folder

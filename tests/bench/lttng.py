@@ -60,6 +60,12 @@ class Lttng:
         return usage, trace
 
 
+def check_complete(trace, events=EVENTS):
+    counts = timed("babeltrace2", trace, "-c", "sink.utils.counter", "-p", "step=+0").output
+    if f" {events} Event messages" not in " " + counts:
+        raise RuntimeError(f"{trace} does not hold {events} events: {counts}")
+
+
 def decoding_rate(trace):
     return EVENTS / timed("babeltrace2", trace, "-o", "dummy").cpu_s
 
@@ -69,8 +75,6 @@ def babeltrace_events_per_second(table):
     if not hasattr(table, "babeltrace"):
         with Lttng() as lttng:
             _, trace = lttng.record()
-            if f" {EVENTS} Event messages" not in " " + timed(
-                    "babeltrace2", trace, "-c", "sink.utils.counter", "-p", "step=+0").output:
-                raise RuntimeError("LTTng lost events")
+            check_complete(trace)
             table.babeltrace = [decoding_rate(trace) for _ in range(3)]
     return table.babeltrace

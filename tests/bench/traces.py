@@ -1,9 +1,11 @@
 """Traces that several benchmarks read, each recorded once per run."""
 
 import json
+from functools import cache
 from pathlib import Path
 
-from common import CORERING, Table, program, timed
+from common import CORERING, Usage, info, program, timed
+from table import Table
 
 
 def mixed_trace(table: Table, events: int) -> Path:
@@ -15,4 +17,19 @@ def mixed_trace(table: Table, events: int) -> Path:
 
 
 def event_count(trace: Path) -> int:
-    return int(json.loads(timed(CORERING, "info", trace, "--json").output)["events"])
+    return int(info(trace)["events"])
+
+
+def report(trace: Path, *options: str) -> Usage:
+    """Runs the report on a mixed trace, and sees that it has left nothing out."""
+    usage = timed(CORERING, "report", trace, "--json", *options)
+    result = json.loads(usage.output)
+    if (result["trace"]["events"], len(result["spans"])) != (event_count(trace), 1000):
+        raise RuntimeError(f"the report does not cover the trace: {result['trace']}")
+    return usage
+
+
+@cache
+def first_report(trace: Path) -> Usage:
+    """For a trace on which it takes too long to be run twice."""
+    return report(trace)
