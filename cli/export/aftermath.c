@@ -1,18 +1,9 @@
-/* OpenStream's binary traces, version 15. A thread is one of Aftermath's CPUs. */
-#include <inttypes.h>
+/* Turns events into OpenStream's states, tasks, transfers and counters. */
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
-#include "cli/export/exporter.h"
-#include "cli/export/labels.h"
-#include "cli/export/sink.h"
-#include "cli/export/spool.h"
+#include "cli/export/aftermath-files.h"
 
-enum { MAGIC = 0x5654534f, VERSION = 15 };
-enum record_type { STATE, TRANSFER, TASK, SAMPLE, COUNTER_NAME, FRAME_PLACE, CPU_PLACE, GLOBAL };
-enum transfer_kind { STOLEN = 1, PUSHED, READ, WRITTEN };
-enum task_kind { CREATED, STARTS, ENDS, DESTROYED };
 enum { FIRST_PAPI_ID = 1000, FIRST_RUNTIME_ID = 2000, FIRST_OTHER_ID = 3000 };
 enum { NO_STATE = -1 };
 
@@ -41,20 +32,6 @@ static const char *const runtime_counters[][2] = {
     {"inv_context_switches", "involuntary_context_switches"},
 };
 
-/* What is running: the "address" of its function, and its instance. */
-struct running {
-    uint64_t function, frame;
-};
-
-struct record {
-    enum record_type type;
-    uint32_t kind;
-    struct running running;
-    uint64_t values[3];      /* By type: see write_record(). */
-    const struct row *other; /* Of a transfer. If NULL, `worker` may say. */
-    int64_t worker;
-};
-
 struct aftermath_row {
     int state;
     struct running shown; /* During that state. */
@@ -62,16 +39,6 @@ struct aftermath_row {
     struct running task; /* The one whose execution is open. */
     uint32_t task_depth;
     int64_t dropped;
-};
-
-struct aftermath {
-    struct export *export;
-    struct spool *spool;
-    GArray *counter_ids; /* By series. */
-    uint32_t runtime_ids_taken, papi_ids, other_ids;
-    GPtrArray *functions;    /* Names, by their index. */
-    GHashTable *last_on_cpu; /* Rows, by host and CPU. */
-    GHashTable *workers;     /* Rows, by process and worker number. */
 };
 
 static struct aftermath_row *own_of(struct row *row)
@@ -97,7 +64,7 @@ static uint64_t function_of(struct aftermath *aftermath, const struct trace_name
     if (name->index >= aftermath->functions->len)
         g_ptr_array_set_size(aftermath->functions, (int)name->index + 1);
     aftermath->functions->pdata[name->index] = (void *)name;
-    return name->index + 1;
+    return aftermath_address(name);
 }
 
 /* Tracks and addresses are per process, and frames are not. */
@@ -305,107 +272,6 @@ static void on_message(void *self, struct row *from, struct row *to,
     record->values[1] = message->from.time_ns;
 }
 
-static void write_prefix(struct sink *sink, enum record_type type, int64_t time_ns,
-                         const struct row *row, struct running running)
-{
-    sink_little_endian(sink, type, 4);
-    sink_little_endian(sink, time_ns, 8);
-    sink_little_endian(sink, row->position, 4);
-    sink_little_endian(sink,
-                       row->thread->worker >= 0 ? (uint32_t)row->thread->worker : row->position, 4);
-    sink_little_endian(sink, running.function, 8);
-    sink_little_endian(sink, running.frame, 8);
-}
-
-/* Aftermath looks the other CPU up, so one that is not in the export becomes the row itself. */
-static uint32_t other_cpu(struct aftermath *aftermath, const struct row *row,
-                          const struct record *record)
-{
-    const struct row *other = record->other;
-
-    if (record->worker >= 0)
-        other =
-            g_hash_table_lookup(aftermath->workers, export_pair(row->group->index, record->worker));
-    return (other ? other : row)->position;
-}
-
-static void write_record(struct aftermath *aftermath, struct sink *sink,
-                         const struct spool_record *spooled)
-{
-    const struct record *record = (const void *)spooled->data;
-
-    if (record->type == GLOBAL) {
-        sink_little_endian(sink, GLOBAL, 4);
-        sink_little_endian(sink, spooled->time, 8);
-        sink_little_endian(sink, record->kind, 4);
-        return;
-    }
-
-    const struct row *row = aftermath->export->rows.all->pdata[spooled->group - 1];
-    write_prefix(sink, record->type, spooled->time, row, record->running);
-    if (record->type == TRANSFER || record->type == TASK)
-        sink_little_endian(sink, record->kind, 4);
-    if (record->type == TRANSFER)
-        sink_little_endian(sink, other_cpu(aftermath, row, record), 4);
-    /* The end of a state, the size of a transfer, the id of a counter, or a frame. */
-    sink_little_endian(sink, record->values[0], 8);
-    /* The state, or the frame's NUMA node. */
-    if (record->type == STATE || record->type == FRAME_PLACE)
-        sink_little_endian(sink, record->kind, 4);
-    /* When the data was produced, the counter's value, or the frame's size. */
-    if (record->type != STATE && record->type != TASK)
-        sink_little_endian(sink, record->values[1], record->type == FRAME_PLACE ? 4 : 8);
-    if (record->type == TRANSFER)
-        sink_little_endian(sink, record->values[2], 8);
-}
-
-static void write_header(struct aftermath *aftermath, struct sink *sink)
-{
-    struct tm date = export_date(aftermath->export, true);
-
-    sink_little_endian(sink, MAGIC, 4);
-    sink_little_endian(sink, VERSION, 4);
-    sink_little_endian(sink, date.tm_mday, 1);
-    sink_little_endian(sink, date.tm_mon + 1, 1);
-    sink_little_endian(sink, date.tm_year + 1900, 2);
-    sink_little_endian(sink, date.tm_hour, 1);
-    sink_little_endian(sink, date.tm_min, 1);
-    for (guint series = 0; series < aftermath->counter_ids->len; series++) {
-        g_autofree char *name = label_line(dictionary_text(&aftermath->export->series, series));
-
-        sink_little_endian(sink, COUNTER_NAME, 4);
-        sink_little_endian(sink, g_array_index(aftermath->counter_ids, uint64_t, series), 8);
-        sink_little_endian(sink, strlen(name), 4);
-        sink_text(sink, name);
-    }
-}
-
-static int32_t numa_node_of(const struct row *row)
-{
-    const struct trace_stream *stream = row->group->process->stream;
-
-    for (uint32_t i = 0; i < stream->ring_count; i++) {
-        if (stream->rings[i].cpu == row->cpu)
-            return MAX(stream->rings[i].node, 0);
-    }
-    return 0;
-}
-
-/* The format has no place for the names of functions. */
-static void write_names(struct aftermath *aftermath)
-{
-    struct sink *sink = sink_open(aftermath->export->output, ".names");
-
-    for (guint i = 0; i < aftermath->functions->len; i++) {
-        const struct trace_name *name = aftermath->functions->pdata[i];
-        g_autofree char *label = name ? label_line(name->text) : NULL;
-
-        if (name)
-            sink_printf(sink, "0x%" PRIx64 " %s\n", function_of(aftermath, name), label);
-    }
-    sink_close(sink);
-}
-
 static void *start(struct export *export)
 {
     struct aftermath *aftermath = g_new0(struct aftermath, 1);
@@ -423,23 +289,15 @@ static void finish(void *self)
 {
     struct aftermath *aftermath = self;
     struct export *export = aftermath->export;
-    struct sink *sink = sink_open(export->output, "");
 
-    write_header(aftermath, sink);
     for (guint i = 0; i < export->rows.arranged->len; i++) {
         struct row *row = export->rows.arranged->pdata[i];
 
         end_state(aftermath, row, row->group->last_ns);
         g_hash_table_insert(aftermath->workers, export_pair(row->group->index, row->thread->worker),
                             row);
-        write_prefix(sink, CPU_PLACE, 0, row, (struct running){0});
-        sink_little_endian(sink, numa_node_of(row), 4);
     }
-    for (const struct spool_record *record; (record = spool_next(aftermath->spool));)
-        write_record(aftermath, sink, record);
-    sink_close(sink);
-    if (export->output->stream < 0)
-        write_names(aftermath);
+    aftermath_write(aftermath);
     spool_free(aftermath->spool);
     g_array_unref(aftermath->counter_ids);
     g_ptr_array_unref(aftermath->functions);

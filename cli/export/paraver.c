@@ -1,36 +1,11 @@
-/* Paraver's .prv and .row. A process is one of its tasks, and a row one of that task's threads. */
-#include <inttypes.h>
+/* Turns events into Paraver's states, events and communications, with Extrae's numbers. */
 #include <math.h>
-#include <time.h>
 
-#include "cli/export/communicators.h"
-#include "cli/export/exporter.h"
 #include "cli/export/extrae.h"
 #include "cli/export/labels.h"
-#include "cli/export/paraver-labels.h"
-#include "cli/export/sink.h"
-#include "cli/export/spool.h"
+#include "cli/export/paraver-files.h"
 
-enum record_kind { STATE = 1, EVENT, MESSAGE };
-enum {
-    MAX_ROWS = 65534,
-    MAX_CPUS = 65534,
-    MAX_PAIRS = TRACE_MAX_FIELDS + 8,
-    FIRST_UNNUMBERED_MPI = 1000,
-};
-
-struct place {
-    const struct row *row;
-    int32_t cpu;
-};
-
-struct record {
-    enum record_kind kind;
-    uint32_t count;
-    struct place place;
-    struct place receiver;
-    int64_t numbers[]; /* Those that follow the time or, in a message, the receiver. */
-};
+enum { MAX_PAIRS = TRACE_MAX_FIELDS + 8, FIRST_UNNUMBERED_MPI = 1000 };
 
 /* The types and values of one event record. */
 struct pairs {
@@ -48,21 +23,6 @@ struct paraver_row {
 struct call {
     bool is_known, is_mpi;
     const struct extrae_call *extrae;
-};
-
-struct node {
-    const struct trace_stream *stream;
-    uint32_t number, first_cpu, cpu_count;
-};
-
-struct paraver {
-    struct export *export;
-    struct spool *spool;
-    struct pcf *pcf;
-    struct communicators communicators;
-    GArray *calls;         /* By name. */
-    GArray *nodes;         /* By stream. */
-    GHashTable *own_types; /* By struct trace_field or struct trace_kind. */
 };
 
 static const enum extrae_state activity_states[TRACE_ACTIVITY_COUNT] = {
@@ -87,27 +47,6 @@ static const struct call *call_of(struct paraver *paraver, const struct trace_na
     return call;
 }
 
-static struct node *node_of(struct paraver *paraver, const struct row *row)
-{
-    const struct trace_stream *stream = row->group->process->stream;
-
-    if (stream->index >= paraver->nodes->len)
-        g_array_set_size(paraver->nodes, stream->index + 1);
-
-    struct node *node = &g_array_index(paraver->nodes, struct node, stream->index);
-    node->stream = stream;
-    return node;
-}
-
-static struct place place_of(struct paraver *paraver, const struct row *row, int32_t cpu)
-{
-    struct node *node = node_of(paraver, row);
-
-    cpu = cpu < MAX_CPUS ? MAX(cpu, -1) : -1;
-    node->cpu_count = MAX(node->cpu_count, (uint32_t)(cpu + 1));
-    return (struct place){row, cpu};
-}
-
 static struct record *add(struct paraver *paraver, enum record_kind kind, struct place place,
                           int64_t time_ns, const int64_t *numbers, uint32_t count)
 {
@@ -122,7 +61,8 @@ static struct record *add(struct paraver *paraver, enum record_kind kind, struct
 static void add_pairs(struct paraver *paraver, const struct row *row, int64_t time_ns,
                       const struct pairs *pairs)
 {
-    add(paraver, EVENT, place_of(paraver, row, row->cpu), time_ns, pairs->numbers, pairs->count);
+    add(paraver, EVENT, paraver_place(paraver, row, row->cpu), time_ns, pairs->numbers,
+        pairs->count);
 }
 
 static void put(struct paraver *paraver, struct pairs *pairs, uint32_t type, int64_t value,
@@ -260,7 +200,7 @@ static void end_state(struct paraver *paraver, struct row *row, int64_t time_ns)
     struct paraver_row *own = (struct paraver_row *)row->own;
 
     if (time_ns > own->since_ns)
-        add(paraver, STATE, place_of(paraver, row, own->cpu), own->since_ns,
+        add(paraver, STATE, paraver_place(paraver, row, own->cpu), own->since_ns,
             (int64_t[]){time_ns, own->state}, 2);
     own->since_ns = time_ns;
 }
@@ -353,125 +293,11 @@ static void on_message(void *self, struct row *from, struct row *to,
     struct paraver *paraver = self;
     int64_t asked_ns = message->receiving_call ? message->receiving_since_ns : message->to.time_ns;
     int64_t numbers[] = {asked_ns, message->to.time_ns, (int64_t)message->bytes, message->tag};
-    struct place receiver = place_of(paraver, to, message->to.cpu);
+    struct place receiver = paraver_place(paraver, to, message->to.cpu);
 
-    add(paraver, MESSAGE, place_of(paraver, from, message->from.cpu), message->from.time_ns,
+    add(paraver, MESSAGE, paraver_place(paraver, from, message->from.cpu), message->from.time_ns,
         numbers, G_N_ELEMENTS(numbers))
         ->receiver = receiver;
-}
-
-/* Returns the number of CPUs in all. */
-static uint32_t number_nodes(struct paraver *paraver, uint32_t *node_count)
-{
-    const GPtrArray *rows = paraver->export->rows.all;
-    uint32_t cpus = 0;
-
-    for (guint i = 0; i < rows->len; i++)
-        place_of(paraver, rows->pdata[i], 0);
-    for (guint i = 0; i < paraver->nodes->len; i++) {
-        struct node *node = &g_array_index(paraver->nodes, struct node, i);
-
-        node->number = node->stream ? ++*node_count : 0;
-        node->first_cpu = cpus + 1;
-        cpus += node->cpu_count;
-    }
-    return cpus;
-}
-
-static void write_row_names(struct paraver *paraver, uint32_t node_count, uint32_t cpu_count)
-{
-    const struct rows *rows = &paraver->export->rows;
-    struct sink *sink = sink_open(paraver->export->output, ".row");
-    g_autoptr(GString) nodes = g_string_new(NULL);
-    g_autoptr(GString) tasks = g_string_new(NULL);
-
-    sink_printf(sink, "LEVEL CPU SIZE %" PRIu32 "\n", cpu_count);
-    for (guint i = 0; i < paraver->nodes->len; i++) {
-        const struct node *node = &g_array_index(paraver->nodes, struct node, i);
-        g_autofree char *host = node->stream ? label_line(node->stream->host) : NULL;
-
-        for (uint32_t cpu = 0; cpu < node->cpu_count; cpu++)
-            sink_printf(sink, "%" PRIu32 ".%s\n", cpu + 1, host);
-        if (host)
-            g_string_append_printf(nodes, "%s\n", host);
-    }
-    sink_printf(sink, "\nLEVEL NODE SIZE %" PRIu32 "\n%s", node_count, nodes->str);
-    sink_printf(sink, "\nLEVEL THREAD SIZE %u\n", rows->arranged->len);
-    for (guint i = 0; i < rows->arranged->len; i++) {
-        const struct row *row = rows->arranged->pdata[i];
-        g_autofree char *name = row_name(row), *label = label_line(name);
-        g_autofree char *group = row_group_name(row->group), *group_label = label_line(group);
-
-        sink_printf(sink, "THREAD 1.%" PRIu32 ".%" PRIu32 " %s\n", row->group->position + 1,
-                    row->group_position + 1, label);
-        if (row->group_position == 0)
-            g_string_append_printf(tasks, "%s\n", group_label);
-    }
-    sink_printf(sink, "\nLEVEL TASK SIZE %u\n%s", rows->groups->len, tasks->str);
-    sink_close(sink);
-}
-
-static void write_header(struct paraver *paraver, struct sink *sink, uint32_t node_count)
-{
-    const struct rows *rows = &paraver->export->rows;
-    const GPtrArray *communicators = paraver->communicators.all;
-    struct tm date = export_date(paraver->export, true);
-    char when[32];
-
-    strftime(when, sizeof(when), "%d/%m/%Y at %H:%M", &date);
-    sink_printf(sink, "#Paraver (%s):%" PRId64 "_ns:%" PRIu32, when,
-                MAX(paraver->export->last_ns, 1), node_count);
-    for (guint i = 0; i < paraver->nodes->len; i++) {
-        const struct node *node = &g_array_index(paraver->nodes, struct node, i);
-
-        if (node->stream)
-            SINK_NUMBERS(sink, node->number == 1 ? '(' : ',', node->cpu_count);
-    }
-    sink_printf(sink, "):1:%u", rows->groups->len);
-    for (guint i = 0; i < rows->arranged->len; i++) {
-        const struct row *row = rows->arranged->pdata[i];
-
-        if (row->group_position == 0)
-            sink_printf(sink, "%c%" PRIu32 ":%" PRIu32, i == 0 ? '(' : ',', row->group->row_count,
-                        node_of(paraver, row)->number);
-    }
-    sink_printf(sink, communicators->len ? "),%u\n" : ")\n", communicators->len);
-    for (guint i = 0; i < communicators->len; i++) {
-        const GPtrArray *members = ((struct communicator *)communicators->pdata[i])->members;
-
-        sink_printf(sink, "c:1:%u:%u", i + 1, members->len);
-        for (guint rank = 0; rank < members->len; rank++)
-            SINK_NUMBERS(sink, ':', ((struct row *)members->pdata[rank])->group->position + 1);
-        sink_text(sink, "\n");
-    }
-}
-
-static void write_place(struct paraver *paraver, struct sink *sink, struct place place)
-{
-    uint32_t cpu = place.cpu < 0 ? 0 : node_of(paraver, place.row)->first_cpu + place.cpu;
-
-    SINK_NUMBERS(sink, ':', cpu, 1, place.row->group->position + 1, place.row->group_position + 1);
-}
-
-static void write_records(struct paraver *paraver, uint32_t node_count)
-{
-    struct sink *sink = sink_open(paraver->export->output, ".prv");
-
-    write_header(paraver, sink, node_count);
-    for (const struct spool_record *spooled; (spooled = spool_next(paraver->spool));) {
-        const struct record *record = (const void *)spooled->data;
-
-        sink_unsigned(sink, record->kind);
-        write_place(paraver, sink, record->place);
-        SINK_NUMBERS(sink, ':', spooled->time);
-        if (record->kind == MESSAGE) {
-            SINK_NUMBERS(sink, ':', spooled->time);
-            write_place(paraver, sink, record->receiver);
-        }
-        sink_numbers(sink, ':', record->numbers, record->count);
-        sink_text(sink, "\n");
-    }
-    sink_close(sink);
 }
 
 static void *start(struct export *export)
@@ -491,17 +317,8 @@ static void *start(struct export *export)
 static void finish(void *self)
 {
     struct paraver *paraver = self;
-    const GPtrArray *rows = paraver->export->rows.all;
-    uint32_t node_count = 0, cpu_count = number_nodes(paraver, &node_count);
 
-    if (rows->len > MAX_ROWS || cpu_count > MAX_CPUS)
-        output_fail(paraver->export->output,
-                    "Paraver shows at most %d threads and as many CPUs, and this export has %u and "
-                    "%" PRIu32 ": select a time window or some ranks",
-                    MAX_ROWS, rows->len, cpu_count);
-    communicators_arrange(&paraver->communicators);
-    write_records(paraver, node_count);
-    write_row_names(paraver, node_count, cpu_count);
+    paraver_write(paraver);
     pcf_finish(paraver->pcf);
     spool_free(paraver->spool);
     communicators_clear(&paraver->communicators);
