@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/compare.h"
 #include "cli/export/labels.h"
 
 #define UNKNOWN_RANK UINT32_MAX
@@ -112,7 +113,7 @@ static int compare_members(const void *left, const void *right, void *communicat
     uint64_t first = (uint64_t)communicator_rank(communicator, a) << 32 | a->position;
     uint64_t second = (uint64_t)communicator_rank(communicator, b) << 32 | b->position;
 
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 void communicators_arrange(struct communicators *set)

@@ -11,7 +11,6 @@
 enum { PACKET_BYTES = 256 << 10, PACKET_HEADER_BYTES = 48 };
 
 struct ctf {
-    struct export *export;
     struct sink *metadata, *stream;
     GHashTable *classes; /* Their ids plus one, by kind and number of arguments. */
     GString *packet;     /* Its events. */
@@ -211,7 +210,6 @@ static void *start(struct export *export)
     struct ctf *ctf = g_new0(struct ctf, 1);
     int64_t origin_ns = MAX(export->start_realtime_ns, 0);
 
-    ctf->export = export;
     ctf->metadata = sink_open(export->output, "metadata");
     ctf->stream = sink_open(export->output, "events");
     ctf->classes = g_hash_table_new(NULL, NULL);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cli/compare.h"
 #include "cli/export/spool.h"
 #include "cli/export/stored.h"
 
@@ -93,7 +94,7 @@ static int compare_lanes(const void *left, const void *right, void *unused)
     const struct lane *a = left, *b = right;
 
     (void)unused;
-    return (a->free_ns > b->free_ns) - (a->free_ns < b->free_ns);
+    return COMPARE(a->free_ns, b->free_ns);
 }
 
 static GSequenceIter *add_lane(struct lanes *lanes)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#include "cli/compare.h"
 
 static void free_row(void *pointer)
 {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/compare.h"
 #include "cli/export/sink.h"
 
 /* Holds the run being gathered, and later the buffers of all runs. */
@@ -42,7 +43,7 @@ static int compare_keys(const struct spool_record *a, const struct spool_record 
         return a->group < b->group ? -1 : 1;
     if (a->time != b->time)
         return a->time < b->time ? -1 : 1;
-    return (a->order > b->order) - (a->order < b->order);
+    return COMPARE(a->order, b->order);
 }
 
 static int compare_gathered(const void *a, const void *b)

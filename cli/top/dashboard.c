@@ -4,29 +4,14 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "cli/compare.h"
 #include "cli/newest.h"
+#include "cli/top/names.h"
 #include "libtrace/units.h"
 
 enum { MOST_SPANS = 10, MOST_VALUES = 50, MOST_CYCLES = 2, MOST_IN_CYCLE = 6, TABLE_HEAD = 2 };
 
 const char *const order_names[ORDER_COUNT] = {"rank", "time", "busy", "span"};
-
-/* A row of strings that the table takes over. */
-#define ADD_ROW(rows, ...)                                                                         \
-    do {                                                                                           \
-        char *cells[] = {__VA_ARGS__, NULL};                                                       \
-        g_ptr_array_add(rows, g_memdup2(cells, sizeof(cells)));                                    \
-    } while (0)
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-static GPtrArray *new_table(const char *headings)
-{
-    GPtrArray *rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-
-    g_ptr_array_add(rows, g_strsplit(headings, "|", -1));
-    return rows;
-}
 
 static struct units_text long_duration(int64_t ns)
 {
@@ -37,28 +22,6 @@ static struct units_text long_duration(int64_t ns)
         snprintf(result.text, sizeof(result.text), "%" PRId64 ":%02d:%02d", seconds / 3600,
                  (int)(seconds / 60 % 60), (int)(seconds % 60));
     return result;
-}
-
-static struct units_text short_count(double count)
-{
-    static const char *const suffixes[] = {"", "k", "M", "G", "T"};
-    struct units_text result;
-    size_t power = 0;
-
-    for (; count >= 999.5 && power + 1 < G_N_ELEMENTS(suffixes); power++)
-        count /= 1000;
-    snprintf(result.text, sizeof(result.text), "%.3g%s", count, suffixes[power]);
-    return result;
-}
-
-static double recent_seconds(const struct watch *watch)
-{
-    return (double)MAX(watch->now_ns - watch_start(watch), 1) / RECENT_SECOND_NS;
-}
-
-static bool passes(const struct dashboard *dashboard, const char *text)
-{
-    return strcasestr(text, dashboard->filter) != NULL;
 }
 
 static void draw_header(const struct dashboard *dashboard, const struct watch *watch,
@@ -84,8 +47,8 @@ static void draw_header(const struct dashboard *dashboard, const struct watch *w
               stale ? long_duration(quiet_ns).text : "", long_duration(watch->now_ns).text,
               summary.stream_count, summary.stream_count == 1 ? "" : "s", watch->directory);
     sheet_add(sheet, STYLE_PLAIN, "events %s, %s/s   disk %s   ring fill %.0f%%   lag %s",
-              short_count((double)totals.events).text,
-              short_count(recent_sum(&watch->events, watch->now_ns) / recent_seconds(watch)).text,
+              sheet_count((double)totals.events).text,
+              sheet_count(recent_sum(&watch->events, watch->now_ns) / watch_seconds(watch)).text,
               units_size(summary.bytes).text, 100 * fill, units_duration((int64_t)lag_ns).text);
     sheet_add(sheet, totals.dropped || summary.damaged_places ? STYLE_WARNING : STYLE_PLAIN,
               "dropped %" PRIu64 "   waits for a ring %" PRIu64 " (%s)%s", totals.dropped,
@@ -168,13 +131,13 @@ static void add_worker(GPtrArray *rows, const struct worker *worker, bool finish
     const struct trace_thread *thread = worker->thread;
     int32_t rank = thread->process->rank;
 
-    ADD_ROW(rows, rank < 0 ? g_strdup("") : g_strdup_printf("%" PRId32, rank),
-            g_strdup(many_hosts ? thread->process->stream->host : ""),
-            g_strdup_printf("%" PRId32, thread->tid), g_strdup(thread->name),
-            g_strdup_printf("%.0f%%", 100 * MIN(worker->busy, 1)), describe_doing(worker, finished),
-            g_strdup(worker->doing ? long_duration(worker->for_ns).text : ""),
-            g_strdup(worker->waits_for ? worker->waits_for : ""),
-            g_strdup(verdicts[worker->health]));
+    SHEET_ADD_ROW(
+        rows, rank < 0 ? g_strdup("") : g_strdup_printf("%" PRId32, rank),
+        g_strdup(many_hosts ? thread->process->stream->host : ""),
+        g_strdup_printf("%" PRId32, thread->tid), g_strdup(thread->name),
+        g_strdup_printf("%.0f%%", 100 * MIN(worker->busy, 1)), describe_doing(worker, finished),
+        g_strdup(worker->doing ? long_duration(worker->for_ns).text : ""),
+        g_strdup(worker->waits_for ? worker->waits_for : ""), g_strdup(verdicts[worker->health]));
 }
 
 static GPtrArray *filter_workers(const struct dashboard *dashboard, const GPtrArray *workers)
@@ -189,7 +152,7 @@ static GPtrArray *filter_workers(const struct dashboard *dashboard, const GPtrAr
             g_strdup_printf("rank %" PRId32 " %s %" PRId32 " %s %s", thread->process->rank,
                             thread->process->stream->host, thread->tid, thread->name, doing);
 
-        if (passes(dashboard, text))
+        if (strcasestr(text, dashboard->filter))
             g_ptr_array_add(kept, workers->pdata[i]);
     }
     return kept;
@@ -221,7 +184,8 @@ static const struct worker *place_cursor(struct dashboard *dashboard, const GPtr
 static void draw_workers(struct dashboard *dashboard, const struct watch *watch,
                          const GPtrArray *workers, int room, struct sheet *sheet)
 {
-    g_autoptr(GPtrArray) rows = new_table("RANK|HOST|TID|THREAD|BUSY|SPAN OR STATE|FOR|WAITS FOR|");
+    g_autoptr(GPtrArray) rows =
+        sheet_new_table("RANK|HOST|TID|THREAD|BUSY|SPAN OR STATE|FOR|WAITS FOR|");
     int all = (int)workers->len, shown = all <= room ? all : MAX(room - 1, 1);
     int first = CLAMP(dashboard->first_shown, dashboard->position - shown + 1, dashboard->position);
     struct trace_summary summary;
@@ -256,7 +220,7 @@ static void draw_stack(const struct watch *watch, const struct worker *worker, s
 {
     const struct replay_thread *replayed = worker->watched->replayed;
     const struct trace_process *process = worker->thread->process;
-    g_autoptr(GPtrArray) rows = new_table("FOR|ACTIVITY|SPAN, INNERMOST FIRST");
+    g_autoptr(GPtrArray) rows = sheet_new_table("FOR|ACTIVITY|SPAN, INNERMOST FIRST");
 
     sheet_add(sheet, STYLE_PLAIN, "%s", "");
     sheet_add(sheet, STYLE_TITLE, "Stack of %s (%" PRId32 ") in process %" PRId32 " on %s: %s",
@@ -272,127 +236,15 @@ static void draw_stack(const struct watch *watch, const struct worker *worker, s
         const struct replay_span *span = &replayed->stack[depth];
         int64_t for_ns = watch->now_ns - watch_begin_of(worker->watched, depth);
 
-        ADD_ROW(rows, g_strdup(long_duration(for_ns).text),
-                g_strdup(replay_activity_name(span->activity)),
-                g_strconcat(span->role == REPLAY_TASK ? "task " : "", span->name->text, NULL));
+        SHEET_ADD_ROW(
+            rows, g_strdup(long_duration(for_ns).text),
+            g_strdup(replay_activity_name(span->activity)),
+            g_strconcat(span->role == REPLAY_TASK ? "task " : "", span->name->text, NULL));
     }
     if (rows->len > 1)
         sheet_add_table(sheet, rows, "rlL");
     else
         sheet_add(sheet, STYLE_QUIET, "It is in no span.");
-}
-
-struct ranked_name {
-    const struct watched_name *name;
-    double self_ns;
-};
-
-static int hottest_first(const void *left, const void *right)
-{
-    const struct ranked_name *a = left, *b = right;
-    int order = COMPARE(b->self_ns, a->self_ns);
-
-    return order ? order : strverscmp(a->name->text, b->name->text);
-}
-
-/* The spans, hottest first, or else the counters and gauges by name. */
-static GArray *rank_names(const struct dashboard *dashboard, const struct watch *watch, bool values,
-                          double *all_ns)
-{
-    GArray *ranked = g_array_new(FALSE, FALSE, sizeof(struct ranked_name));
-    GHashTableIter each;
-    void *pointer;
-
-    for (g_hash_table_iter_init(&each, watch->names);
-         g_hash_table_iter_next(&each, NULL, &pointer);) {
-        const struct watched_name *name = pointer;
-        struct ranked_name entry = {name, values ? 0 : recent_sum(&name->self_ns, watch->now_ns)};
-
-        *all_ns += entry.self_ns;
-        if ((values ? name->values != NULL : entry.self_ns > 0) && passes(dashboard, name->text))
-            g_array_append_val(ranked, entry);
-    }
-    g_array_sort(ranked, hottest_first);
-    return ranked;
-}
-
-static void draw_spans(const struct watch *watch, const GArray *spans, double all_ns, int room,
-                       struct sheet *sheet)
-{
-    g_autofree char *headings =
-        g_strdup_printf("SELF|SHARE|CALLS/S|HOTTEST SPANS OF THE LAST %s",
-                        units_duration(watch->now_ns - watch_start(watch)).text);
-    g_autoptr(GPtrArray) rows = new_table(headings);
-
-    for (int i = 0; i < room; i++) {
-        const struct ranked_name *span = &g_array_index(spans, struct ranked_name, i);
-        double calls = recent_sum(&span->name->ended, watch->now_ns);
-
-        ADD_ROW(rows, g_strdup(units_duration((int64_t)span->self_ns).text),
-                g_strdup_printf("%.1f%%", 100 * span->self_ns / all_ns),
-                g_strdup(short_count(calls / recent_seconds(watch)).text),
-                g_strdup(span->name->text));
-    }
-    sheet_add(sheet, STYLE_PLAIN, "%s", "");
-    sheet_add_table(sheet, rows, "rrrL");
-}
-
-static char *sparkline(struct trend trend, int64_t now_ns)
-{
-    static const char *const marks[2][8] = {{"_", ".", ",", "-", "=", "+", "*", "#"},
-                                            {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}};
-    GString *text = g_string_new(NULL);
-    double low = INFINITY, high = -INFINITY;
-
-    if (trend.count > 0)
-        trend_set(&trend, now_ns, trend.points[trend.count - 1]);
-    for (int i = 0; i < trend.count; i++) {
-        low = fmin(low, trend.points[i]);
-        high = fmax(high, trend.points[i]);
-    }
-    for (int i = 0; i < trend.count; i++) {
-        double level = 7 * (trend.points[i] - low) / (high - low);
-
-        g_string_append(text, marks[g_get_charset(NULL)][isfinite(level) ? lround(level) : 3]);
-    }
-    return g_string_free(text, FALSE);
-}
-
-static char *format_value(double value)
-{
-    return g_strdup_printf(value == rint(value) && fabs(value) < 1e16 ? "%.0f" : "%.6g", value);
-}
-
-static void add_value(GPtrArray *rows, const struct watched_name *name, int64_t now_ns)
-{
-    double low = NAN, high = NAN, sum = 0;
-    uint32_t count = g_hash_table_size(name->values);
-    GHashTableIter each;
-    void *value;
-
-    for (g_hash_table_iter_init(&each, name->values);
-         g_hash_table_iter_next(&each, NULL, &value);) {
-        low = fmin(low, *(double *)value);
-        high = fmax(high, *(double *)value);
-        sum += *(double *)value;
-    }
-
-    g_autofree char *lowest = format_value(low);
-    g_autofree char *highest = format_value(high);
-    ADD_ROW(rows, g_strdup(name->text), format_value(sum / count), sparkline(name->mean, now_ns),
-            count > 1 ? g_strdup_printf("%" PRIu32 ", %s to %s", count, lowest, highest)
-                      : g_strdup(""));
-}
-
-static void draw_values(const struct watch *watch, const GArray *values, int room,
-                        struct sheet *sheet)
-{
-    g_autoptr(GPtrArray) rows = new_table("COUNTER OR GAUGE|VALUE|TREND|MEAN OF THREADS");
-
-    for (int i = 0; i < room; i++)
-        add_value(rows, g_array_index(values, struct ranked_name, i).name, watch->now_ns);
-    sheet_add(sheet, STYLE_PLAIN, "%s", "");
-    sheet_add_table(sheet, rows, "LrlL");
 }
 
 /* How many of `wanted` rows fit in *room, with their heading. Takes their lines from it. */
@@ -408,8 +260,8 @@ static void draw_tables(struct dashboard *dashboard, const struct watch *watch,
                         const GPtrArray *workers, struct sheet *sheet)
 {
     double all_ns = 0;
-    g_autoptr(GArray) spans = rank_names(dashboard, watch, false, &all_ns);
-    g_autoptr(GArray) values = rank_names(dashboard, watch, true, &all_ns);
+    g_autoptr(GArray) spans = names_rank(dashboard->filter, watch, false, &all_ns);
+    g_autoptr(GArray) values = names_rank(dashboard->filter, watch, true, &all_ns);
     int room = dashboard->height - (int)sheet->lines->len - TABLE_HEAD;
     /* The threads may claim half of the room. Of the rest, the values may claim half. */
     int spare = MAX(room - MAX((int)workers->len, 1), room / 2), before = spare;
@@ -421,9 +273,9 @@ static void draw_tables(struct dashboard *dashboard, const struct watch *watch,
 
     draw_workers(dashboard, watch, workers, room - (before - spare), sheet);
     if (span_rows > 0)
-        draw_spans(watch, spans, all_ns, span_rows, sheet);
+        names_draw_spans(watch, spans, all_ns, span_rows, sheet);
     if (value_rows > 0)
-        draw_values(watch, values, value_rows, sheet);
+        names_draw_values(watch, values, value_rows, sheet);
 }
 
 void dashboard_draw(struct dashboard *dashboard, const struct watch *watch, struct sheet *sheet)

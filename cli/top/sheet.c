@@ -1,6 +1,7 @@
 #include "cli/top/sheet.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/text.h"
@@ -123,4 +124,24 @@ void sheet_add_table(struct sheet *sheet, const GPtrArray *rows, const char *ali
         }
         add_line(sheet, row ? STYLE_PLAIN : STYLE_HEADING, g_strchomp(line->str));
     }
+}
+
+GPtrArray *sheet_new_table(const char *headings)
+{
+    GPtrArray *rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+
+    g_ptr_array_add(rows, g_strsplit(headings, "|", -1));
+    return rows;
+}
+
+struct units_text sheet_count(double count)
+{
+    static const char *const suffixes[] = {"", "k", "M", "G", "T"};
+    struct units_text result;
+    size_t power = 0;
+
+    for (; count >= 999.5 && power + 1 < G_N_ELEMENTS(suffixes); power++)
+        count /= 1000;
+    snprintf(result.text, sizeof(result.text), "%.3g%s", count, suffixes[power]);
+    return result;
 }

@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "libtrace/units.h"
+
 #define SHEET_UNLIMITED 1000000
 
 enum style { STYLE_PLAIN, STYLE_TITLE, STYLE_HEADING, STYLE_QUIET, STYLE_WARNING, STYLE_ALARM };
@@ -24,9 +26,21 @@ struct sheet sheet_new(int width);
 void sheet_clear(struct sheet *sheet);
 void sheet_add(struct sheet *sheet, enum style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-/* Adds a table. `rows` holds arrays of strings that end in NULL, the headings first. `alignments`
- * has a letter for each column: r for right, l for left, and L for left with a width that gives
- * way. A column with no text below its heading is left out. */
+/* The rows of a table, so far only its headings, which are given with | between them. */
+GPtrArray *sheet_new_table(const char *headings);
+
+/* A row of strings that the table takes over. */
+#define SHEET_ADD_ROW(rows, ...)                                                                   \
+    do {                                                                                           \
+        char *cells[] = {__VA_ARGS__, NULL};                                                       \
+        g_ptr_array_add(rows, g_memdup2(cells, sizeof(cells)));                                    \
+    } while (0)
+
+/* A count in three digits: "1.25M". */
+struct units_text sheet_count(double count);
+
+/* Adds a table. `alignments` has a letter for each column: r for right, l for left, and L for left
+ * with a width that gives way. A column with no text below its heading is left out. */
 void sheet_add_table(struct sheet *sheet, const GPtrArray *rows, const char *alignments);
 
 static inline struct line *sheet_line(const struct sheet *sheet, unsigned index)

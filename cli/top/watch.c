@@ -323,3 +323,8 @@ void watch_close(struct watch *watch)
     g_hash_table_unref(watch->names);
     g_free(watch);
 }
+
+double watch_seconds(const struct watch *watch)
+{
+    return (double)MAX(watch->now_ns - watch_start(watch), 1) / RECENT_SECOND_NS;
+}

@@ -56,6 +56,9 @@ void watch_close(struct watch *watch);
 /* Where the recent sums begin. */
 int64_t watch_start(const struct watch *watch);
 
+/* How long they run from there. Never 0. */
+double watch_seconds(const struct watch *watch);
+
 /* When the span at this depth really began. */
 int64_t watch_begin_of(const struct watched_thread *thread, uint32_t depth);
 

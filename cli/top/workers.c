@@ -2,12 +2,13 @@
 
 #include <inttypes.h>
 
+#include "cli/compare.h"
+
 /* A stay is unusually long past this time, and this many times the longest one of its name. */
 #define STUCK_NS (2 * RECENT_SECOND_NS)
 enum { STUCK_FACTOR = 4, MOST_LISTED = 4, WORLD_CHANNEL = 0 };
 
 struct census {
-    const struct watch *watch;
     GPtrArray *workers;
     GHashTable *by_thread;   /* By struct replay_thread. */
     GHashTable *by_rank;     /* The thread that speaks for the rank: one in a call, if any is. */
@@ -171,7 +172,7 @@ static int by_rank_number(const void *a, const void *b)
     int32_t first = (*(struct worker *const *)a)->thread->process->rank;
     int32_t second = (*(struct worker *const *)b)->thread->process->rank;
 
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 static void index_ranks(struct census *census)
@@ -222,7 +223,7 @@ GPtrArray *workers_list(const struct watch *watch)
     g_autoptr(GHashTable) by_thread = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_rank = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) absent_ranks = g_ptr_array_new();
-    struct census census = {watch, g_ptr_array_new_with_free_func(free_worker), by_thread, by_rank,
+    struct census census = {g_ptr_array_new_with_free_func(free_worker), by_thread, by_rank,
                             absent_ranks};
 
     for (uint32_t i = 0; i < watch->threads->len; i++) {
