@@ -16,6 +16,12 @@
 #define MAX_SEARCHED_EVENTS 2000000
 #define MAX_SEARCHED_BYTES (1ull << 30)
 
+#ifdef WITHOUT_OMPT
+#define OMPT_CAUSE ", or uses LLVM's, which corering sees only if it is built with libomp-dev"
+#else
+#define OMPT_CAUSE ""
+#endif
+
 struct adapter {
     const char *name;
     const char *globs[6]; /* Its events have one of these names... */
@@ -27,7 +33,7 @@ static const struct adapter adapters[] = {
     {"omp",
      {"omp *"},
      NULL,
-     "the program ran no OpenMP construct, or has its OpenMP runtime linked statically"},
+     "the program ran no OpenMP construct, or has its OpenMP runtime linked statically" OMPT_CAUSE},
     {"mpi",
      {"MPI_*"},
      NULL,
@@ -130,17 +136,10 @@ int adapters_prepare(unsigned chosen, char ***environment)
     return EXIT_DONE;
 }
 
-static void ignore_problem(void *context, enum trace_problem problem, const char *message)
-{
-    (void)context;
-    (void)problem;
-    (void)message;
-}
-
 /* True only if the whole trace was searched in vain. */
 static bool surely_lacks(const char *directory, const char *glob, const char *field)
 {
-    struct trace_options options = {.name_glob = glob, .on_problem = ignore_problem};
+    struct trace_options options = {.name_glob = glob};
     char error[TRACE_ERROR_SIZE];
     struct trace_reader *reader = trace_open(directory, &options, error);
     struct trace_summary summary;

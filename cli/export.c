@@ -120,18 +120,10 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
     job->damaged = true;
 }
 
-static void ignore_problem(void *context, enum trace_problem problem, const char *message)
-{
-    (void)context, (void)problem, (void)message;
-}
-
 static bool narrow_to_outliers(struct job *job)
 {
-    struct replay_options how = {
-        .progress = "finding outliers",
-        .cancel = &interrupted,
-        .on_problem = ignore_problem, /* The export meets them again. */
-    };
+    /* Damage is not reported here, since the export meets it again. */
+    struct replay_options how = {.progress = "finding outliers", .cancel = &interrupted};
     char error[TRACE_ERROR_SIZE] = "";
 
     if (outliers_narrow(job->trace, &how, &job->outliers, &job->selection, error) < 0)

@@ -202,7 +202,8 @@ static void print_thread(const struct trace_thread *thread, const struct survey_
 
     if (process->rank >= 0)
         g_string_printf(text, "rank %d, ", process->rank);
-    g_string_append_printf(text, "%" PRIu64 " events, ", seen->events);
+    g_string_append_printf(text, "%" PRIu64 " event%s, ", seen->events,
+                           seen->events == 1 ? "" : "s");
     if (seen->dropped)
         g_string_append_printf(text, "%" PRIu64 " dropped, ", seen->dropped);
     line("thread %d/%d %s (%s on %s): %s%s", process->pid, thread->tid, thread->name,

@@ -55,7 +55,11 @@ static const struct symbols_api *load_symbols_api(void)
     free(path);
     if (library)
         return dlsym(library, SYMBOLS_API_NAME);
-    cr_notice(dlerror());
+
+    char notice[CR_MAX_TEXT_BYTES];
+
+    snprintf(notice, sizeof notice, "functions are shown as addresses: %s", dlerror());
+    cr_notice(notice);
     return NULL;
 }
 
