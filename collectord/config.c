@@ -318,6 +318,7 @@ static bool take_all(const struct config_file *file, const struct yaml_config *y
             return refuse((struct setting){file, "session", yaml->session},
                           "expected " SHM_SESSION_RULE);
         strcpy(config->session, yaml->session);
+        config->names_session = true;
     }
     return (!yaml->rings || take_rings(file, yaml->rings, config)) &&
            (!yaml->output || take_output(file, yaml->output, config)) &&

@@ -28,6 +28,7 @@ struct config_globs {
 
 struct config {
     char session[SHM_MAX_SESSION_BYTES + 1];
+    bool names_session; /* The file does, so it wins over CORERING_SESSION. */
     struct {
         uint64_t size; /* A power of two, or 0 to let collectord choose. */
         size_t per_core_count;

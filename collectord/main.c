@@ -84,7 +84,7 @@ static bool override(struct config *config, const struct arguments *arguments)
 {
     const char *session = arguments->session, *output = arguments->output;
 
-    if (!session && strcmp(config->session, "default") == 0)
+    if (!session && !config->names_session)
         session = getenv("CORERING_SESSION");
     if (session && (*session || arguments->session)) {
         if (!shm_session_is_valid(session))

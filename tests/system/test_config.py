@@ -191,3 +191,9 @@ def test_the_manual_has_every_key_and_a_valid_example(check):
         refusal = check(f"{section}: {{x: 1}}", status=2).stderr.split("expected ")[1]
         keys = set(re.split(", | or ", refusal.strip()))
         assert keys == set(re.findall(rf"^\| `{section}\.(\w+)`", manual, re.M))
+
+
+@pytest.mark.parametrize("text, session", [("", "outer"), ("session: default", "default")])
+def test_the_files_session_wins_over_the_environments(check, text, session):
+    result = check(text, env={"CORERING_SESSION": "outer"})
+    assert result.stdout.startswith(f"session: {session}\n")
