@@ -72,9 +72,12 @@ def test_every_form_of_message(mpi, threads):
     assert select(found, "begin", "MPI_Wait", rank=0, peer=1, tag=7)
     for rank in 0, 1:
         assert len(select(found, "mark", "cancelled", rank=rank, peer=1 - rank, tag=40)) == 1
-        # A thousand turns of two polls. A slow machine may cut the run.
+        # A thousand turns of two polls, and 45 of one. A slow machine may cut the run.
         runs = select(found, "interval", "MPI_Iprobe", rank=rank)
-        assert sum(run["count"] for run in runs) == 1000 and len(runs) < 100
+        assert sum(run["count"] for run in runs) == 1045 and len(runs) < 100
+        # Quick polls are not all timed, but slow ones are.
+        slow = select(found, "mark", "before a slow poll", rank=rank)
+        assert runs[-1]["end"] >= slow[-1]["time_ns"]
         assert not select(found, "begin", "MPI_Iprobe")
         # The last thing that each thread did.
         last_polls = {event["tid"] for event in select(found, "interval", "MPI_Improbe", rank=rank)

@@ -1,7 +1,5 @@
 #include "call.h"
 
-#include "polls.h"
-
 void call_begin(struct call *call)
 {
     polls_flush();
@@ -47,20 +45,6 @@ void call_begin_on(struct call *call, const struct transfer *transfer)
 void file_begin(struct call *call, MPI_Count count, MPI_Datatype type)
 {
     call_begin_with(call, FIELDS_FILE, &(cr_arg){.u = data_bytes(count, type)});
-}
-
-void poll_begin(struct call *call)
-{
-    call->polled = cr_enabled(call->name) && !polls_running(call->name) ? cr_now() : 0;
-}
-
-bool poll_end(struct call *call, bool found)
-{
-    if (found)
-        call_begin(call);
-    else if (cr_enabled(call->name))
-        polls_add(call->name, call->polled);
-    return found;
 }
 
 uint64_t data_bytes(MPI_Count count, MPI_Datatype type)

@@ -2,6 +2,7 @@
 #ifndef MPI_ADAPTER_CALL_H
 #define MPI_ADAPTER_CALL_H
 
+#include "polls.h"
 #include "requests.h"
 
 #include <corering.h>
@@ -66,9 +67,20 @@ void call_begin_on(struct call *call, const struct transfer *transfer);
 
 void file_begin(struct call *call, MPI_Count count, MPI_Datatype type);
 
+static inline void poll_begin(struct call *call)
+{
+    call->polled = cr_enabled(call->name) && !polls_find(call->name) ? cr_now() : 0;
+}
+
 /* A poll that found something gets a span, and any other joins a run. Returns `found`. */
-void poll_begin(struct call *call);
-bool poll_end(struct call *call, bool found);
+static inline bool poll_end(struct call *call, bool found)
+{
+    if (found)
+        call_begin(call);
+    else if (cr_enabled(call->name))
+        polls_add(call->name, call->polled);
+    return found;
+}
 
 /* 0 for arguments that MPI will reject or ignore, which must not raise an error here. */
 uint64_t data_bytes(MPI_Count count, MPI_Datatype type);

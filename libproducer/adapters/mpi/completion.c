@@ -21,20 +21,11 @@ static void give_back(void *room, const void *few)
         free(room);
 }
 
-/* MPI overwrites the handles of the requests that it completes. */
-static void keep_handles(struct call *call, int count, const MPI_Request *requests)
+void completion_keep_many(struct call *call, int count, const MPI_Request *requests)
 {
     MPI_Request *handles = room_for(count, sizeof *handles, call->pending.few_handles);
 
-    if (!requests || !handles || count < 0)
-        count = 0;
-    call->pending.count = count;
-    call->pending.moment = requests_moment();
-    call->pending.requests = requests;
-    call->pending.handles = handles;
-    call->pending.statuses = call->pending.few_statuses;
-    for (int i = 0; i < count; i++)
-        handles[i] = requests[i];
+    completion_keep(call, !requests || !handles || count < 0 ? 0 : count, requests, handles);
 }
 
 /* What the requests have in common, among those that are active, or else those that are not. */
@@ -62,18 +53,11 @@ static struct transfer common_partner(int count, const MPI_Request *handles, boo
 
 void wait_begin(struct call *call, int count, const MPI_Request *requests)
 {
-    keep_handles(call, count, requests);
+    completion_keep_many(call, count, requests);
     call->pending.polls = false;
 
     struct transfer partner = common_partner(call->pending.count, requests, true);
     call_begin_on(call, &partner);
-}
-
-void test_begin(struct call *call, int count, const MPI_Request *requests)
-{
-    keep_handles(call, count, requests);
-    call->pending.polls = true;
-    poll_begin(call);
 }
 
 MPI_Status *completion_statuses(struct call *call, MPI_Status *statuses)
@@ -186,8 +170,8 @@ static void forget_failed_requests(const struct call *call)
             forget_request(call->pending.handles[i], call->pending.moment);
 }
 
-void completion_end(struct call *call, int error, struct outcome outcome,
-                    const MPI_Status *statuses)
+void completion_end_in_full(struct call *call, int error, struct outcome outcome,
+                            const MPI_Status *statuses)
 {
     bool found = false;
 

@@ -18,14 +18,50 @@ struct outcome {
     ((struct outcome){HAS_RESULTS && *(count) != MPI_UNDEFINED ? *(count) : 0, (indices)})
 bool completion_has_results(int error);
 
+/* MPI overwrites the handles of the requests that it completes, so they are copied to `handles`. */
+static inline void completion_keep(struct call *call, int count, const MPI_Request *requests,
+                                   MPI_Request *handles)
+{
+    call->pending.count = count;
+    call->pending.moment = requests_moment();
+    call->pending.requests = requests;
+    call->pending.handles = handles;
+    call->pending.statuses = call->pending.few_statuses;
+    for (int i = 0; i < count; i++)
+        handles[i] = requests[i];
+}
+
+/* For any count, and for arguments that MPI will reject. */
+void completion_keep_many(struct call *call, int count, const MPI_Request *requests);
+
 void wait_begin(struct call *call, int count, const MPI_Request *requests);
-void test_begin(struct call *call, int count, const MPI_Request *requests);
+
+/* This and completion_end() are inline because some programs make millions of tests a second. */
+static inline void test_begin(struct call *call, int count, const MPI_Request *requests)
+{
+    if (requests && count >= 0 && count <= CALL_FEW_REQUESTS)
+        completion_keep(call, count, requests, call->pending.few_handles);
+    else
+        completion_keep_many(call, count, requests);
+    call->pending.polls = true;
+    poll_begin(call);
+}
 
 /* Statuses to read, even if the program wants none. */
 MPI_Status *completion_statuses(struct call *call, MPI_Status *statuses);
 
-void completion_end(struct call *call, int error, struct outcome outcome,
-                    const MPI_Status *statuses);
+void completion_end_in_full(struct call *call, int error, struct outcome outcome,
+                            const MPI_Status *statuses);
+
+static inline void completion_end(struct call *call, int error, struct outcome outcome,
+                                  const MPI_Status *statuses)
+{
+    if (outcome.count == 0 && !error && call->pending.polls &&
+        call->pending.handles == call->pending.few_handles)
+        poll_end(call, false);
+    else
+        completion_end_in_full(call, error, outcome, statuses);
+}
 
 /* The request is complete, but the program has yet to wait for it or free it. */
 void completion_seen(struct call *call, MPI_Request handle, const MPI_Status *status);

@@ -53,7 +53,7 @@ static __attribute__((noinline)) void *resolve(struct entry *entry)
 }
 
 /* Returns the function to call. */
-static void *enter(struct entry *entry, uintptr_t frame)
+static inline void *enter(struct entry *entry, uintptr_t frame)
 {
     /* [resolved] Pairs with the store in resolve(). */
     void *real = atomic_load_explicit(&entry->real, memory_order_acquire);

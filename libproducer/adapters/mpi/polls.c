@@ -2,23 +2,18 @@
 
 #include <pthread.h>
 
-/* A loop may take turns among this many kinds of poll without ending their runs. */
-#define MAX_RUNS 8
-
 /* Cutting runs lets a live trace show a rank that spins, and bounds what a kill can lose. */
 #define LONGEST_RUN_NS 1000000000
 
-struct run {
-    cr_name name;
-    cr_time start;
-    cr_time end;
-    uint64_t count;
-};
+/*
+ * A clock read costs more than a quick poll, and far more in a loop that misses the cache. So while
+ * polls come this close together, only some are timed, and a run may end a few polls early.
+ */
+#define QUICK_POLL_NS 1000
+#define MAX_UNTIMED 31
+#define POLLS_PER_UNTIMED 8
 
-static __thread struct {
-    unsigned count;
-    struct run runs[MAX_RUNS];
-} thread __attribute__((tls_model("initial-exec")));
+__thread struct poll_runs poll_runs __attribute__((tls_model("initial-exec")));
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
@@ -27,48 +22,40 @@ void polls_flush(void)
 {
     static cr_kind _Atomic known;
 
-    if (!thread.count)
+    if (!poll_runs.count)
         return;
 
     cr_kind kind = known;
     if (!kind)
         known = kind = cr_define(CR_SHAPE_INTERVAL, "count:uint");
-    for (const struct run *run = thread.runs; run < thread.runs + thread.count; run++) {
+    for (const struct poll_run *run = poll_runs.runs; run < poll_runs.runs + poll_runs.count;
+         run++) {
         const cr_arg args[] = {{.u = 0}, {.u = run->start}, {.u = run->end}, {.u = run->count}};
 
         cr_emit(kind, run->name, args, sizeof args / sizeof *args);
     }
-    thread.count = 0;
+    poll_runs.count = 0;
 }
 
-static struct run *find_run(cr_name name)
+void polls_add_timed(struct poll_run *run, cr_name name, cr_time began)
 {
-    for (struct run *run = thread.runs; run < thread.runs + thread.count; run++)
-        if (run->name == name)
-            return run;
-    return NULL;
-}
-
-bool polls_running(cr_name name)
-{
-    return find_run(name) != NULL;
-}
-
-void polls_add(cr_name name, cr_time began)
-{
-    struct run *run = find_run(name);
     cr_time now = cr_now();
 
     if (!run) {
-        if (thread.count == MAX_RUNS)
+        if (poll_runs.count == POLLS_MAX_RUNS)
             polls_flush();
         if (has_exit_key)
-            pthread_setspecific(exit_key, &thread);
-        run = &thread.runs[thread.count++];
-        *run = (struct run){.name = name, .start = began ? began : now};
+            pthread_setspecific(exit_key, &poll_runs);
+        run = &poll_runs.runs[poll_runs.count++];
+        *run = (struct poll_run){.name = name, .start = began ? began : now};
     }
+
+    uint64_t untimed = ++run->count / POLLS_PER_UNTIMED;
+    if (now - run->end > QUICK_POLL_NS * (run->count - run->timed_count))
+        untimed = 0;
+    run->next_timed = run->count + 1 + (untimed < MAX_UNTIMED ? untimed : MAX_UNTIMED);
+    run->timed_count = run->count;
     run->end = now;
-    run->count++;
     if (now > run->start + LONGEST_RUN_NS)
         polls_flush();
 }
@@ -81,7 +68,7 @@ static void flush_at_thread_exit(void *unused)
 
 static void leave_runs_to_parent(void)
 {
-    thread.count = 0;
+    poll_runs.count = 0;
 }
 
 __attribute__((constructor)) static void watch_exits(void)

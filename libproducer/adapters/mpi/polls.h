@@ -5,10 +5,43 @@
 #include <corering.h>
 #include <stdbool.h>
 
-bool polls_running(cr_name name);
+/* A loop may take turns among this many kinds of poll without ending their runs. */
+#define POLLS_MAX_RUNS 8
+
+struct poll_run {
+    cr_name name;
+    uint64_t count;
+    uint64_t next_timed, timed_count; /* The numbers of the next timed poll, and of the last. */
+    cr_time start;
+    cr_time end;
+};
+
+extern __thread struct poll_runs {
+    unsigned count;
+    struct poll_run runs[POLLS_MAX_RUNS];
+} poll_runs __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* NULL if no run of this name is under way. */
+static inline struct poll_run *polls_find(cr_name name)
+{
+    for (unsigned i = 0; i < poll_runs.count; i++)
+        if (poll_runs.runs[i].name == name)
+            return &poll_runs.runs[i];
+    return NULL;
+}
+
+void polls_add_timed(struct poll_run *run, cr_name name, cr_time began);
 
 /* Counts a poll that has just returned. `began` matters only for the first of a run. */
-void polls_add(cr_name name, cr_time began);
+static inline void polls_add(cr_name name, cr_time began)
+{
+    struct poll_run *run = polls_find(name);
+
+    if (run && run->count + 1 < run->next_timed)
+        run->count++;
+    else
+        polls_add_timed(run, name, began);
+}
 
 /* Records the runs so far. */
 void polls_flush(void);

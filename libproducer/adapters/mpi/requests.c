@@ -15,6 +15,8 @@ struct node {
     struct request request;
 };
 
+_Atomic uint64_t requests_latest;
+
 static struct node *first_buckets[FIRST_BUCKETS];
 
 static struct {
@@ -24,7 +26,6 @@ static struct {
     size_t bucket_count;
     size_t count;
     struct node *spare;
-    _Atomic uint64_t moment;
     uint64_t finished_key;
 } table = {
     .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -64,17 +65,11 @@ void requests_start(bool threaded)
     learn_finished_key();
 }
 
-uint64_t requests_moment(void)
-{
-    /* Relaxed: the program itself orders the making of a request before its use. */
-    return atomic_load_explicit(&table.moment, memory_order_relaxed);
-}
-
 static uint64_t next_moment(void)
 {
     uint64_t moment = requests_moment() + 1;
 
-    atomic_store_explicit(&table.moment, moment, memory_order_relaxed);
+    atomic_store_explicit(&requests_latest, moment, memory_order_relaxed);
     return moment;
 }
 

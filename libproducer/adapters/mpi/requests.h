@@ -4,6 +4,8 @@
 
 #include "communicators.h"
 
+#include <stdatomic.h>
+
 #define ANY_TAG (-1)
 
 enum role {
@@ -39,11 +41,17 @@ struct request {
 void requests_start(bool threaded);
 void requests_add(uint64_t key, const struct request *request);
 
+extern _Atomic uint64_t requests_latest __attribute__((visibility("hidden")));
+
 /*
  * Once MPI has completed a request, another thread may be given its handle before the first has
  * looked it up. So a lookup names a moment before the completion, and sees nothing newer.
  */
-uint64_t requests_moment(void);
+static inline uint64_t requests_moment(void)
+{
+    /* Relaxed: the program itself orders the making of a request before its use. */
+    return atomic_load_explicit(&requests_latest, memory_order_relaxed);
+}
 
 enum request_action {
     REQUEST_PEEK,

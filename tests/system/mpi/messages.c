@@ -3,6 +3,7 @@
  * A message has as many bytes as its tag says, unless a comment says otherwise.
  */
 #include <assert.h>
+#include <corering.h>
 #include <dlfcn.h>
 #include <mpi.h>
 #include <pthread.h>
@@ -187,6 +188,11 @@ static void no_messages(void)
 
     for (int i = 0; i < 1000; i++) {
         MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+        MPI_Iprobe(other, 41, comm, &flag, MPI_STATUS_IGNORE);
+    }
+    for (int i = 0; i < 45; i++) {
+        usleep(50);
+        CR_MARK("before a slow poll");
         MPI_Iprobe(other, 41, comm, &flag, MPI_STATUS_IGNORE);
     }
     MPI_Cancel(&request);
