@@ -36,7 +36,9 @@ static int show(const char *directory, struct dashboard dashboard, bool once)
     watch_close(watch);
     if (!succeeded)
         return command_fail("%s", error);
-    return once && summary.damaged_places ? command_fail("the trace is damaged") : EXIT_DONE;
+    if (once && summary.damaged_places)
+        return command_fail("part of the trace cannot be read; `corering check` says why");
+    return EXIT_DONE;
 }
 
 static bool parse_order(const char *text, enum order *order)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import random
 import re
 import shutil
@@ -202,3 +203,18 @@ def test_the_hex_dump_in_the_format_page_is_a_trace(tmp_path):
     (tmp_path / "00000001.crt").write_bytes(bytes.fromhex(dump))
     assert all(f"    {line}\n" in page for line in corering("print", tmp_path).stdout.splitlines())
     assert outline(events(tmp_path)) == ["begin solve", "counter n", "counter n", "end solve"]
+
+
+@pytest.mark.parametrize("closed", ["folder", "file"])
+def test_an_unreadable_host_does_not_pass_for_an_empty_one(long_trace, tmp_path, closed):
+    copy = shutil.copytree(long_trace, tmp_path / "copy")
+    other = shutil.copytree(files_of(copy)[0].parent, copy / "other")
+    for path in [other] if closed == "folder" else other.iterdir():
+        path.chmod(0)
+    as_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    for words in (["info"], ["print"], ["check"], ["report"], ["top", "--once"],
+                  ["export", "--to", "folded", "-o", "-"]):
+        result = run(*as_user, CORERING, *words, copy, status=1)
+        assert re.search("other.*Permission denied|`corering check` says why",
+                         result.stderr + result.stdout), words
+    other.chmod(0o700)

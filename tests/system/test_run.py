@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from core import assert_exactly_once, outline, verify
+from core import Stress, assert_exactly_once, outline, verify
 from harness import BUILD, CORERING, corering, events, info, program, wait_until
 
 
@@ -144,3 +144,31 @@ def test_closed_standard_descriptors_do_no_harm(session):
     session.run("sh", "-c", '"$@" <&- >&- 2>&-', "sh", CORERING, "run", "-o", session.trace, "--",
                 program("stress"), 1, 800)
     assert_exactly_once(session.trace, 800)
+
+
+def test_a_child_that_execs_after_the_command_has_ended(session):
+    job = session.spawn(CORERING, "run", "-o", session.trace, "--", program("awkward"),
+                        "leaves_child_to_exec", stdin=subprocess.PIPE)
+    assert job.wait(60) == 0 and not info(session.trace)["complete"]
+    job.stdin.close()
+    wait_until(lambda: not segment_of(session.trace).exists(), "the segment to go")
+    assert sorted(outline(events(session.trace))) == ["begin execs", "counter pid", "end execs!",
+                                                      "mark before"]
+
+
+def test_a_job_that_is_suspended_with_its_collector_drops_nothing(session):
+    """As by a batch system, for longer than wait_timeout, and while threads wait for room."""
+    session.start("rings: {size: 4KiB, wait_timeout: 1500ms}")
+    stress = Stress(session, 2, 0)
+    wait_until(lambda: stress.total() > 1000, "events")
+    session.collector.send_signal(signal.SIGSTOP)
+    time.sleep(0.05)
+    stress.process.send_signal(signal.SIGSTOP)
+    time.sleep(2)
+    stress.process.send_signal(signal.SIGCONT)
+    time.sleep(0.05)
+    session.collector.send_signal(signal.SIGCONT)
+    emitted = stress.finish()
+    session.stop()
+    assert_exactly_once(session.trace, emitted)
+    assert info(session.trace)["waits"] > 0

@@ -61,6 +61,14 @@ static void execs(void)
     in_thread(exec_self);
 }
 
+/* The child waits for the end of its input. */
+static void leaves_child_to_exec(void)
+{
+    CR_MARK("before");
+    if (fork() == 0 && getchar() == EOF)
+        exec_self(NULL);
+}
+
 static void one_event(void)
 {
     CR_COUNTER("pid", getpid());
@@ -293,11 +301,23 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {
-        CASE(forks),        CASE(becomes_daemon), CASE(execs),          CASE(one_event),
-        CASE(loads_plugin), CASE(signals),        CASE(edges),          CASE(closes_everything),
-        CASE(many_threads), CASE(many_processes), CASE(jumps),          CASE(migrates),
-        CASE(renames),      CASE(crashes),        CASE(lazy_arguments), CASE(pauses)};
+    } cases[] = {CASE(forks),
+                 CASE(becomes_daemon),
+                 CASE(execs),
+                 CASE(one_event),
+                 CASE(loads_plugin),
+                 CASE(signals),
+                 CASE(edges),
+                 CASE(closes_everything),
+                 CASE(many_threads),
+                 CASE(many_processes),
+                 CASE(jumps),
+                 CASE(migrates),
+                 CASE(renames),
+                 CASE(crashes),
+                 CASE(lazy_arguments),
+                 CASE(pauses),
+                 CASE(leaves_child_to_exec)};
 
     arguments = argv;
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)
