@@ -1,4 +1,4 @@
-"""docs/tutorial.md, typed in from top to bottom."""
+"""The tutorial, typed in from top to bottom, and what the pages of the manual refer to."""
 
 import os
 import re
@@ -65,3 +65,9 @@ def test_links_in_the_manual_lead_somewhere():
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
                               for heading in headings], (page.name, file, anchor)
+
+
+def test_the_tests_that_the_guarantees_name_exist():
+    tests = "".join(f"{path.name} {path.read_text()}" for path in ROOT.glob("tests/system/*.py"))
+    named = re.findall(r"`(test_[\w.]+)`", (ROOT / "docs/guarantees.md").read_text())
+    assert named and [name for name in named if name not in tests] == []
