@@ -1,6 +1,7 @@
 #include "cli/web/picture.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     MAX_EXACT_EVENTS = 3 * LEAF_EVENTS + LEAF_EVENTS / 8,
@@ -293,7 +294,7 @@ static GByteArray *pack_cells(const struct raster *raster, const struct strip *s
 
     for (uint32_t i = 0; i < raster->columns; i++) {
         names[i] = strip->cells[i].name;
-        any |= shades[i] = raster_shade(raster, &strip->cells[i]);
+        any |= shades[i] = strip->cells[i].filled > 0 ? raster_shade(raster, &strip->cells[i]) : 0;
     }
     if (!any)
         g_clear_pointer(&bytes, g_byte_array_unref);
@@ -322,10 +323,11 @@ static GByteArray *pack_samples(const struct picture *picture, const struct stri
     return bytes;
 }
 
-static json_t *lanes_to_json(const struct picture *picture)
+/* Not through Jansson, which would spend 10 ns on each of some million bytes that need no escape.
+ */
+static void append_lanes(GString *text, const struct picture *picture)
 {
     const struct raster *raster = picture->raster;
-    json_t *lanes = json_array();
     size_t size = 0;
 
     for (uint32_t lane = 0; lane < raster->strips->len && size < MAX_ANSWER_BYTES; lane++) {
@@ -338,11 +340,10 @@ static json_t *lanes_to_json(const struct picture *picture)
             continue;
 
         g_autofree char *data = g_base64_encode(bytes->data, bytes->len);
-        json_array_append_new(
-            lanes, json_pack("{si so}", "lane", (int)lane, "data", json_string_nocheck(data)));
+        g_string_append_printf(text, "%s{\"lane\":%u,\"data\":\"", size ? "," : "", lane);
+        g_string_append(g_string_append(text, data), "\"}");
         size += bytes->len;
     }
-    return lanes;
 }
 
 static json_t *arrows_to_json(const GArray *arrows)
@@ -362,26 +363,38 @@ static json_t *arrows_to_json(const GArray *arrows)
     return list;
 }
 
-static json_t *to_json(const struct picture *picture)
+static json_t *all_but_lanes(const struct picture *picture)
 {
     const struct raster *raster = picture->raster;
     json_t *events = json_array();
 
     for (uint32_t i = 0; i < raster->columns; i++)
         json_array_append_new(events, json_integer(llroundf(raster->events[i])));
-    return json_pack("{sI sI si sI sI so so so ss}", "origin_ns", (json_int_t)raster->origin_ns,
+    return json_pack("{sI sI si sI sI so so ss}", "origin_ns", (json_int_t)raster->origin_ns,
                      "column_ns", (json_int_t)1 << raster->shift, "columns", (int)raster->columns,
                      "ready_ns", (json_int_t)picture->ready_ns, "legend_version",
                      (json_int_t)legend_size(picture->source->legend).version, "events", events,
-                     "lanes", lanes_to_json(picture), "arrows", arrows_to_json(picture->arrows),
-                     "arrow_cover",
+                     "arrows", arrows_to_json(picture->arrows), "arrow_cover",
                      !picture->exact || picture->arrows->len > PICTURE_MAX_ARROWS ? "none"
                      : picture->lacks_arrows                                      ? "some"
                                                                                   : "all");
 }
 
-json_t *picture_build(const struct source *source, const struct picture_query *query,
-                      char error[TRACE_ERROR_SIZE])
+static GString *to_json(const struct picture *picture)
+{
+    json_t *rest = all_but_lanes(picture);
+    char *members = json_dumps(rest, JSON_COMPACT | JSON_EMBED);
+    GString *text = g_string_new("{\"lanes\":[");
+
+    append_lanes(text, picture);
+    g_string_append_printf(text, "],%s}", members);
+    free(members);
+    json_decref(rest);
+    return text;
+}
+
+GString *picture_build(const struct source *source, const struct picture_query *query,
+                       char error[TRACE_ERROR_SIZE])
 {
     g_autoptr(GArray) arrows = g_array_new(FALSE, FALSE, sizeof(struct arrow));
     struct picture picture = {.source = source, .query = query, .arrows = arrows, .error = error};
@@ -392,7 +405,7 @@ json_t *picture_build(const struct source *source, const struct picture_query *q
     else
         draw_unsummarized(&picture);
 
-    json_t *answer = error[0] ? NULL : to_json(&picture);
+    GString *answer = error[0] ? NULL : to_json(&picture);
     raster_free(picture.raster);
     return answer;
 }

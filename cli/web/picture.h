@@ -17,8 +17,8 @@ struct picture_query {
     bool rows[LEGEND_MAX_ROWS];
 };
 
-/* page/api.js describes the answer. Returns NULL with a message in `error`. */
-json_t *picture_build(const struct source *source, const struct picture_query *query,
-                      char error[TRACE_ERROR_SIZE]);
+/* page/api.js describes the answer, which is JSON. Returns NULL with a message in `error`. */
+GString *picture_build(const struct source *source, const struct picture_query *query,
+                       char error[TRACE_ERROR_SIZE]);
 
 #endif

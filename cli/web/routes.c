@@ -121,8 +121,10 @@ static struct reply serve_timeline(struct call *call)
         call->complaint = g_strdup_printf("rows may list at most %d", PICTURE_MAX_ROWS);
     for (char **row = rows; *row; row++)
         query.rows[parse_number(call, "each of rows", *row, 0, LEGEND_MAX_ROWS - 1)] = true;
-    return json_reply(
-        call, call->complaint ? NULL : picture_build(summary_source(summary), &query, call->error));
+
+    GString *text =
+        call->complaint ? NULL : picture_build(summary_source(summary), &query, call->error);
+    return text ? (struct reply){MHD_HTTP_OK, "application/json", text} : json_reply(call, NULL);
 }
 
 static struct reply serve_detail(struct call *call)
