@@ -1,4 +1,4 @@
-/* Shared by the parts of the replay: replay.c steps, tracks.c switches, edges.c selects. */
+/* Shared by the parts of the replay, which are named at the end. */
 #ifndef CLI_ANALYSIS_REPLAY_PRIVATE_H
 #define CLI_ANALYSIS_REPLAY_PRIVATE_H
 
@@ -81,7 +81,8 @@ struct replay {
     struct progress progress;
     uint32_t consumer_count;
     struct replay_consumer consumers[REPLAY_MAX_CONSUMERS];
-    struct audience of_selected, of_unselected, of_edges;
+    struct replay_consumer plain_consumers[REPLAY_MAX_CONSUMERS]; /* Those with plain_edge(). */
+    struct audience of_selected, of_unselected, of_edges, of_plain_edges;
 };
 
 static inline struct process *process_of(const struct thread *thread)
@@ -161,6 +162,19 @@ static inline void pop(struct thread *thread)
     thread->state_depth = MIN(thread->state_depth, thread->public.depth);
 }
 
+static inline void describe_plain_span(struct replay_span *span, const struct trace_event *begin)
+{
+    span->name = begin->name;
+    span->kind = begin->kind;
+    span->begin_ns = begin->time_ns;
+    span->earlier_ns = 0;
+    span->mark = 0;
+    span->depth = begin->depth;
+    span->flags = begin->flags;
+    span->track = begin->track;
+    span->role = REPLAY_PLAIN;
+}
+
 /* Starts the clock of the span on top, and gives it its own activity or the one around it. */
 static inline void enter_top(struct thread *thread, struct replay_span *span)
 {
@@ -183,6 +197,7 @@ static inline void set_ending(struct replay_span *span, uint16_t flags)
     span->flags |= flags;
 }
 
+/* audience.c: tells of a change in what a thread does. */
 void replay_announce(struct replay *replay, struct thread *thread);
 
 static inline void update_activity(struct replay *replay, struct thread *thread)
@@ -197,17 +212,33 @@ static inline void update_activity(struct replay *replay, struct thread *thread)
         replay_announce(replay, thread);
 }
 
-/* replay.c */
-void replay_describe_span(struct replay *replay, struct replay_span *span,
-                          const struct trace_event *begin);
+/* events.c: takes the next `count` events. Returns false if the reader has fewer. */
+bool events_take(struct replay *replay, uint64_t count);
 
-/* tracks.c */
+/* roles.c */
+void roles_describe(struct replay *replay, struct replay_span *span,
+                    const struct trace_event *begin);
+
+/* threads.c */
+void threads_init(struct replay *replay);
+void threads_clear(struct replay *replay);
+struct thread *threads_add(struct replay *replay, const struct trace_event *event);
+void threads_check_stand_in(struct replay *replay, struct thread *thread,
+                            const struct trace_event *event);
+void threads_end(struct replay *replay, struct thread *thread);
+void threads_note_loss(struct replay *replay, struct thread *thread);
+void threads_pause_or_resume(struct replay *replay, struct thread *thread,
+                             const struct trace_event *event);
+void threads_set_state(struct replay *replay, struct thread *thread,
+                       const struct trace_name *state);
+
+/* tracks.c: tasks that move between threads. */
 void tracks_run(struct replay *replay, struct thread *thread, const struct trace_event *event);
 void tracks_stop(struct replay *replay, struct thread *thread, const struct trace_event *event);
 void tracks_parked(struct replay *replay, struct thread *thread, const struct trace_event *event);
 void tracks_hide(struct replay *replay, struct track *track);
 
-/* edges.c */
+/* edges.c: the limits of the selection. */
 void edges_start(struct replay *replay, struct thread *thread);
 void edges_stop(struct replay *replay, struct thread *thread);
 void edges_check(struct replay *replay, struct thread *thread);

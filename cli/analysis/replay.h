@@ -147,6 +147,11 @@ struct replay_consumer {
     void (*enter)(void *context, struct replay_thread *thread, struct replay_span *span);
     void (*leave)(void *context, struct replay_thread *thread, struct replay_span *span);
 
+    /* For speed, this may be called alone in place of event() and enter() or leave(), for a
+     * selected begin or end that has no arguments and no flags. */
+    void (*plain_edge)(void *context, struct replay_thread *thread,
+                       const struct trace_event *event);
+
     /* From thread->now_ns on, the thread does this. TRACE_UNCLASSIFIED says that nothing is known:
      * it has exited, is paused or has left the selection, or the replay is over. */
     void (*activity)(void *context, struct replay_thread *thread, enum trace_activity activity);

@@ -260,6 +260,27 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
         row_top(feed->closing)->self_ns = span->self_ns;
 }
 
+static void on_plain_edge(void *context, struct replay_thread *thread,
+                          const struct trace_event *event)
+{
+    struct feed *feed = context;
+    const struct replay_span *span = &thread->stack[thread->depth];
+
+    settle(feed, NULL);
+
+    struct row *row = row_of(feed, thread);
+    if (!row)
+        return;
+    if (event->cpu >= 0)
+        row->cpu = event->cpu;
+    if (event->type == TRACE_BEGIN) {
+        open_frame(feed, row, event->name, span, event->time_ns, event);
+    } else if (row->depth > 0) {
+        row_top(row)->self_ns = span->self_ns;
+        close_frame(feed, row, event->time_ns, event);
+    }
+}
+
 static void on_activity(void *context, struct replay_thread *thread, enum trace_activity activity)
 {
     struct feed *feed = context;
@@ -327,6 +348,7 @@ struct feed *feed_start(const struct exporter *exporter, struct replay *replay,
         .roles = REPLAY_ALL,
         .enter = on_enter,
         .leave = on_leave,
+        .plain_edge = on_plain_edge,
         .activity = on_activity,
         .message = exporter->message ? on_message : NULL,
     };

@@ -167,7 +167,7 @@ static void show_state(struct shapes *shapes, const struct shapes_sink *sink,
     sink->shape(sink->context, &shape);
 }
 
-static void on_leave(void *context, struct replay_thread *replayed, struct replay_span *span)
+static inline void on_leave(void *context, struct replay_thread *replayed, struct replay_span *span)
 {
     struct shapes *shapes = context;
 
@@ -247,6 +247,19 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
     }
 }
 
+static void on_plain_edge(void *context, struct replay_thread *replayed,
+                          const struct trace_event *event)
+{
+    struct shapes *shapes = context;
+
+    if (event->type == TRACE_END)
+        on_leave(shapes, replayed, &replayed->stack[replayed->depth]);
+    else
+        advance(shapes, event->time_ns);
+    shapes->events++;
+    thread_of(shapes, replayed)->last_ns = event->time_ns;
+}
+
 static void on_message(void *context, const struct replay_message *message)
 {
     struct shapes *shapes = context;
@@ -298,6 +311,7 @@ struct shapes *shapes_open(const char *directory, struct legend *legend, int64_t
                                    .event = on_event,
                                    .roles = REPLAY_ALL,
                                    .leave = on_leave,
+                                   .plain_edge = on_plain_edge,
                                    .message = sink->arrow ? on_message : NULL,
                                });
     return shapes;
