@@ -127,7 +127,7 @@ static int run(int argc, char **argv)
     return comparison ? report_command_print(&command, comparison, print) : EXIT_FAILED;
 }
 
-COMMAND(.name = "diff", .summary = "show what got slower between two runs",
+COMMAND(.name = "diff", .summary = "Show what got slower between two runs",
         .usage = "BEFORE AFTER [--json] [OPTION...]",
         .help = "Each run is a trace folder, or a file saved from `corering report "
                 "--json`.\n\n" REPORT_COMMAND_HELP SELECTION_HELP,

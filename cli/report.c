@@ -76,7 +76,7 @@ static int run(int argc, char **argv)
     return report_command_print(&command, report, report_print);
 }
 
-COMMAND(.name = "report", .summary = "say why a run is slow: findings, then tables",
+COMMAND(.name = "report", .summary = "Say why a run is slow: findings, then tables",
         .usage = "DIR [--json] [OPTION...]",
         .help = REPORT_COMMAND_HELP
         "  --by thread|rank     add the profile of each thread or rank\n"

@@ -207,7 +207,7 @@ static int run_view(int argc, char **argv)
     return status;
 }
 
-COMMAND(.name = "view", .summary = "serve a timeline for the browser, and metrics for Prometheus",
+COMMAND(.name = "view", .summary = "Serve a timeline for the browser, and metrics for Prometheus",
         .usage = "DIR [--listen HOST:PORT] [--token-file FILE] [--allow-host NAME]",
         .help = "  --listen HOST:PORT   where to listen (default: 127.0.0.1 and a free port)\n"
                 "  --token-file FILE    keep the token in FILE, which is created if need be\n"

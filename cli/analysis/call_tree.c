@@ -1,6 +1,8 @@
 /* Time by call path, over all threads. Tasks start at the root, since they move between threads. */
 #include "cli/analysis/analysis.h"
 
+#include "cli/compare.h"
+
 #define MAX_NODES (1u << 17)
 #define FOLDED (1u << 31) /* In a span's mark: it found no room, and counts as its caller. */
 
@@ -77,7 +79,7 @@ static int compare_totals(const void *left, const void *right, void *tree)
     int64_t a = node_at(tree, *(const uint32_t *)left)->total_ns;
     int64_t b = node_at(tree, *(const uint32_t *)right)->total_ns;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 /* Sums the totals, and links the children of each node, largest first. */

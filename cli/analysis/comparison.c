@@ -6,11 +6,6 @@ enum { MAX_FINDINGS = 5 };
 #define SMALLEST_CHANGE 0.05 /* Of a span's own time... */
 #define SMALLEST_SHARE 0.01  /* ...and of the workers' time. */
 
-static int64_t integer_of(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 static const char *string_of(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));

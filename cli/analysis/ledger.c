@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/analysis/records.h"
+#include "cli/compare.h"
 
 static guint hash_key(const void *pointer)
 {
@@ -81,7 +82,7 @@ static int compare_entries(const void *left, const void *right)
         return a->total_ns < b->total_ns ? 1 : -1;
     if (a->amount != b->amount)
         return a->amount < b->amount ? 1 : -1;
-    return (a->order > b->order) - (a->order < b->order);
+    return COMPARE(a->order, b->order);
 }
 
 GPtrArray *ledger_sorted(const struct ledger *ledger)

@@ -1,6 +1,8 @@
 /* How tasks move between workers, and how far their data has to come. */
 #include "cli/analysis/analysis.h"
 
+#include "cli/compare.h"
+
 enum { MAX_PLACEMENTS = 1 << 18 };
 enum { ADDRESS, BYTES, PRODUCER_CPU, NODE = 2 }; /* Arguments of reads and placements. */
 enum { OTHER_WORKER = 1, MOVED_BYTES };          /* Of steals and pushes. */
@@ -25,7 +27,7 @@ static int compare_placements(const void *left, const void *right, void *unused)
     (void)unused;
     if (a->process != b->process)
         return a->process->process->index < b->process->process->index ? -1 : 1;
-    return (a->address > b->address) - (a->address < b->address);
+    return COMPARE(a->address, b->address);
 }
 
 static void place(struct locality *locality, const struct replay_thread *thread,

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/analysis/analysis.h"
+#include "cli/text.h"
 
 enum { MAX_LOCKS = 200, MAX_PARTIES = 64 };
 
@@ -131,6 +132,7 @@ static void conclude(void *state, struct report *report)
 
         snprintf(address, sizeof(address), "0x%" PRIx64, lock->key.number);
         json_object_set_new(row, "lock", json_string(address));
+        json_object_set_new(row, "host", text_to_json(process->process->stream->host));
         put_int(row, "pid", process->process->pid);
         put_name(row, "name", name);
         put_entry(row, "wait_ns", lock);

@@ -4,6 +4,7 @@
 
 #include "cli/analysis/analysis.h"
 #include "cli/analysis/kmeans.h"
+#include "cli/compare.h"
 
 enum {
     MAX_CLUSTERS = KMEANS_MAX_CLUSTERS,
@@ -105,7 +106,7 @@ static int compare_spreads(const void *left, const void *right)
 
     if (a->extra != b->extra)
         return a->extra < b->extra ? 1 : -1;
-    return (a->key > b->key) - (a->key < b->key);
+    return COMPARE(a->key, b->key);
 }
 
 /* Of the spans that pass the threshold, those whose time differs most between workers. */

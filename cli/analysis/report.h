@@ -32,4 +32,9 @@ struct report_options {
 json_t *report_build(const char *directory, const struct report_options *options,
                      char error[TRACE_ERROR_SIZE]);
 
+static inline json_int_t integer_of(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
 #endif

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/analysis/report.h"
 #include "cli/analysis/table.h"
 #include "libtrace/units.h"
 
@@ -34,11 +35,6 @@ struct section {
     const struct table_column *columns;
     void (*print)(const struct section *section, const json_t *value, size_t limit);
 };
-
-static json_int_t integer_of(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
 
 static double number_of(const json_t *object, const char *key)
 {

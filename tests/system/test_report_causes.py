@@ -234,6 +234,7 @@ def test_lock_names_waiters_and_holder(session):
         assert waited[f"worker {number}"]["wait_ns"] == end - begin
     held, = locks["0xabc0"]["holders"]
     assert (held["worker"]["number"], held["inside"], held["count"]) == (0, "update", 2)
+    assert all(locks["0xabc0"][key] == held["worker"][key] for key in ("host", "pid"))
     assert locks["0xdef0"]["holders"][0]["worker"] is None
     assert 'held by worker 0, in "update"' in finding(result, "lock")["text"]
 
