@@ -95,7 +95,7 @@ class Picture:
                                  rows=",".join(map(str, range(256))))
         self.legend = viewer.ask("legend", since=0)
 
-    def lane(self, pid, kind, detail=0):
+    def lane(self, pid, kind, detail=0, track=None):
         """The name in each column or None; for a plot, (low, high, last)."""
         names = [name["text"] for name in self.legend["names"]]
         count = self.answer["columns"]
@@ -104,6 +104,9 @@ class Picture:
             label = names[lane["detail"]] if lane["kind"] == "plot" else lane["detail"]
             row = self.legend["rows"][lane["row"]]
             if (row["pid"], lane["kind"], label) != (pid, kind, detail):
+                continue
+            # A thread that has waited for the collector has a lane of intervals too.
+            if track and row["label"] != f"track {track}":
                 continue
             data = base64.b64decode(entry["data"])
             if kind == "plot":

@@ -106,7 +106,7 @@ def test_the_whole_run_counts_every_event(long_run):
                                                           rel=1e-3)
     assert picture.answer["arrow_cover"] == "none"
     assert set(picture.lane(long_run.main.pid, "span", 0)) >= {"filler", "Louter"}
-    assert "Linterval" in picture.lane(long_run.main.pid, "interval")
+    assert "Linterval" in picture.lane(long_run.main.pid, "interval", track=7)
     assert "Lmessage" in picture.lane(long_run.main.pid, "mark")
 
 
@@ -120,7 +120,7 @@ def test_close_up_edges_are_exact_to_the_nanosecond(long_run):
 def test_an_interval_shows_long_before_it_was_recorded(long_run):
     start = long_run.times("Linterval", "interval")[0] - 90_000_000
     picture = long_run.viewer.picture(start, start + 1000)
-    assert set(picture.lane(long_run.main.pid, "interval")) == {"Linterval"}
+    assert set(picture.lane(long_run.main.pid, "interval", track=7)) == {"Linterval"}
 
 
 def test_arrows_join_the_right_ends_after_a_seek(long_run):
