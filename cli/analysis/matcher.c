@@ -5,6 +5,8 @@
 enum { PEER, BYTES, TAG, CHANNEL, ID }; /* The arguments of a message. */
 enum space { IN_ORDER, BY_ID, BY_ID_AND_RECEIVER, FLOW };
 
+enum { FIRST_BUCKET_BITS = 8 };
+
 #define EARLY_LIMIT_NS 1000000000
 #define UNALIGNED_LIMIT_NS 100000000
 
@@ -19,37 +21,64 @@ struct key {
 struct unmatched {
     struct key key;
     struct unmatched *next;
-    struct unmatched *newest; /* Kept in the oldest. */
+    /* These two are kept in the oldest. */
+    struct unmatched *newest;
+    struct unmatched *next_in_bucket;
     GList age;
     bool receiving;
     struct replay_message half; /* Without a thread if it was seeded. */
 };
 
-static guint hash_key(const void *pointer)
+/* Buckets of our own: a message costs two cache misses less than in a GHashTable, and no rehashing
+ * as entries come and go. */
+static struct unmatched **bucket_of(const struct matcher *matcher, const struct key *key)
 {
     const uint64_t odd = 0x9e3779b97f4a7c15;
-    const struct key *key = pointer;
     uint64_t ranks = (uint64_t)(uint32_t)key->sender << 32 | (uint32_t)key->receiver;
     uint64_t hash = ((ranks * odd + key->channel) * odd + key->label + key->space) * odd;
 
-    return (guint)(hash >> 32);
+    return &matcher->buckets[hash >> (64 - matcher->bucket_bits)];
 }
 
-static gboolean equal_keys(const void *a, const void *b)
+/* The link that leads to the oldest end with this key, or that is NULL and may be set to it. */
+static struct unmatched **link_to(const struct matcher *matcher, const struct key *key)
 {
-    return memcmp(a, b, sizeof(struct key)) == 0;
+    struct unmatched **link = bucket_of(matcher, key);
+
+    while (*link && memcmp(&(*link)->key, key, sizeof(*key)) != 0)
+        link = &(*link)->next_in_bucket;
+    return link;
+}
+
+static struct unmatched *find_oldest(const struct matcher *matcher, const struct key *key)
+{
+    return *link_to(matcher, key);
+}
+
+static void make_buckets(struct matcher *matcher, unsigned bits)
+{
+    g_free(matcher->buckets);
+    matcher->buckets = g_new0(struct unmatched *, (size_t)1 << bits);
+    matcher->bucket_bits = bits;
+    for (GList *age = matcher->by_age.head; age; age = age->next) {
+        struct unmatched *end = age->data, **link = link_to(matcher, &end->key);
+
+        end->next_in_bucket = NULL;
+        *link = *link ? *link : end;
+    }
 }
 
 void matcher_init(struct matcher *matcher)
 {
-    *matcher = (struct matcher){.queues = g_hash_table_new(hash_key, equal_keys)};
+    *matcher = (struct matcher){0};
+    make_buckets(matcher, FIRST_BUCKET_BITS);
 }
 
 void matcher_clear(struct matcher *matcher)
 {
     for (GList *link; (link = g_queue_pop_head_link(&matcher->by_age));)
         g_free(link->data);
-    g_hash_table_unref(matcher->queues);
+    g_free(matcher->buckets);
 }
 
 static void count_unmatched(struct matcher *matcher, const struct unmatched *end, int change)
@@ -71,10 +100,9 @@ static struct unmatched *remove_oldest(struct matcher *matcher, struct unmatched
 
     if (next) {
         next->newest = oldest->newest;
-        g_hash_table_add(matcher->queues, next);
-    } else {
-        g_hash_table_remove(matcher->queues, oldest);
+        next->next_in_bucket = oldest->next_in_bucket;
     }
+    *link_to(matcher, &oldest->key) = next ? next : oldest->next_in_bucket;
     matcher->multicasts -= oldest->key.space == BY_ID_AND_RECEIVER;
     g_queue_unlink(&matcher->by_age, &oldest->age);
     g_free(oldest);
@@ -86,12 +114,14 @@ static void append(struct matcher *matcher, struct unmatched *oldest, const stru
 {
     struct unmatched *end = g_new(struct unmatched, 1);
 
-    *end = (struct unmatched){*key, NULL, end, {.data = end}, receiving, *half};
+    *end = (struct unmatched){*key, NULL, end, NULL, {.data = end}, receiving, *half};
     if (oldest)
         oldest->newest = oldest->newest->next = end;
     else
-        g_hash_table_add(matcher->queues, end);
+        *link_to(matcher, key) = end;
     g_queue_push_tail_link(&matcher->by_age, &end->age);
+    if (matcher->by_age.length > 1u << (matcher->bucket_bits - 1))
+        make_buckets(matcher, matcher->bucket_bits + 1);
     matcher->multicasts += key->space == BY_ID_AND_RECEIVER;
     count_unmatched(matcher, end, +1);
     if (matcher->by_age.length > REPLAY_MAX_UNMATCHED) {
@@ -154,9 +184,9 @@ static struct unmatched *find_copy(struct matcher *matcher, struct key key,
 {
     key.space = BY_ID_AND_RECEIVER;
     key.receiver = receiver->worker;
-    struct unmatched *copy = g_hash_table_lookup(matcher->queues, &key);
+    struct unmatched *copy = find_oldest(matcher, &key);
     key.receiver = receiver->process->rank;
-    return copy ? copy : g_hash_table_lookup(matcher->queues, &key);
+    return copy ? copy : find_oldest(matcher, &key);
 }
 
 static void describe_receive(struct replay_message *message, const struct replay_end *end)
@@ -194,7 +224,7 @@ bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
     if (receiving && key.space == BY_ID && matcher->multicasts)
         oldest = find_copy(matcher, key, event->thread);
     if (!oldest)
-        oldest = g_hash_table_lookup(matcher->queues, &key);
+        oldest = find_oldest(matcher, &key);
     while (oldest && oldest->receiving != receiving && is_orphan(matcher, oldest, &end, lost_ns))
         oldest = remove_oldest(matcher, oldest);
 
@@ -213,7 +243,7 @@ bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
     if (event->type == TRACE_MULTICAST && key.space == BY_ID) {
         key.space = BY_ID_AND_RECEIVER;
         key.receiver = (int32_t)event->args[PEER].i;
-        oldest = g_hash_table_lookup(matcher->queues, &key);
+        oldest = find_oldest(matcher, &key);
     }
     append(matcher, oldest, &key, receiving, message);
     return false;
@@ -222,16 +252,18 @@ bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
 GArray *matcher_backlog(const struct matcher *matcher, int64_t now_ns)
 {
     GArray *backlog = g_array_new(false, false, sizeof(struct replay_backlog));
-    GHashTableIter queues;
-    void *oldest;
 
-    for (g_hash_table_iter_init(&queues, matcher->queues);
-         g_hash_table_iter_next(&queues, &oldest, NULL);) {
-        const struct key *key = oldest;
+    for (GList *age = matcher->by_age.head; age; age = age->next) {
+        const struct unmatched *oldest = age->data;
+        const struct key *key = &oldest->key;
+
+        if (key->space != IN_ORDER || find_oldest(matcher, key) != oldest)
+            continue;
+
         struct replay_backlog row = {key->sender, key->receiver, (int64_t)key->label, key->channel,
                                      0};
 
-        for (const struct unmatched *end = oldest; key->space == IN_ORDER && end; end = end->next) {
+        for (const struct unmatched *end = oldest; end; end = end->next) {
             if (!end->receiving)
                 row.count++;
             else if (!matcher->incomplete && now_ns - end->half.to.time_ns <= EARLY_LIMIT_NS)
@@ -251,5 +283,5 @@ void matcher_seed(struct matcher *matcher, const struct replay_backlog *backlog,
     int64_t count = CLAMP(backlog->count, -(int64_t)REPLAY_MAX_UNMATCHED, REPLAY_MAX_UNMATCHED);
 
     for (int64_t i = 0; i < ABS(count); i++)
-        append(matcher, g_hash_table_lookup(matcher->queues, &key), &key, count < 0, &half);
+        append(matcher, find_oldest(matcher, &key), &key, count < 0, &half);
 }

@@ -5,7 +5,8 @@
 #include "cli/analysis/replay.h"
 
 struct matcher {
-    GHashTable *queues; /* The oldest unmatched end of each key. */
+    struct unmatched **buckets; /* They lead to the oldest unmatched end of each key. */
+    unsigned bucket_bits;
     GQueue by_age;
     uint64_t serial;
     uint64_t multicasts; /* How many of the unmatched are. */

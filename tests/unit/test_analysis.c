@@ -124,7 +124,8 @@ static void only_the_oldest_retired_records_go(void **state)
 }
 
 /* An end of a message between ranks 0 and 1. Returns the bytes of the send it matched, or 0. */
-static uint64_t take(struct matcher *matcher, enum trace_type type, int64_t time_ns, uint64_t bytes)
+static uint64_t take_tagged(struct matcher *matcher, enum trace_type type, int64_t time_ns,
+                            uint64_t bytes, int tag)
 {
     static const struct trace_stream stream;
     static const struct trace_process processes[] = {{.stream = &stream},
@@ -136,12 +137,39 @@ static uint64_t take(struct matcher *matcher, enum trace_type type, int64_t time
         {.stack = &outside, .thread = recorded, .selected = true},
         {.stack = &outside, .thread = recorded + 1, .selected = true}};
     int rank = type == TRACE_RECEIVE;
-    union trace_arg args[5] = {{.i = !rank}, {.u = bytes}};
+    union trace_arg args[5] = {{.i = !rank}, {.u = bytes}, {.i = tag}};
     struct trace_event event = {
         .time_ns = time_ns, .thread = &recorded[rank], .args = args, .type = type};
     struct replay_message message;
 
     return matcher_take(matcher, &threads[rank], &event, 0, &message) ? message.bytes : 0;
+}
+
+static uint64_t take(struct matcher *matcher, enum trace_type type, int64_t time_ns, uint64_t bytes)
+{
+    return take_tagged(matcher, type, time_ns, bytes, 0);
+}
+
+static void each_tag_keeps_its_order_as_the_matcher_grows(void **state)
+{
+    enum { TAGS = 3000 };
+    static uint64_t sent[TAGS], received[TAGS];
+    g_autoptr(GRand) chance = g_rand_new_with_seed(1);
+    struct matcher matcher;
+
+    (void)state;
+    matcher_init(&matcher);
+    for (int i = 0; i < 100000; i++) {
+        int tag = g_rand_int_range(chance, 0, TAGS);
+        uint64_t label = (uint64_t)tag << 32;
+
+        if (received[tag] < sent[tag] && g_rand_boolean(chance))
+            assert_int_equal(take_tagged(&matcher, TRACE_RECEIVE, i, 0, tag * tag),
+                             label + ++received[tag]);
+        else
+            take_tagged(&matcher, TRACE_SEND, i, label + ++sent[tag], tag * tag);
+    }
+    matcher_clear(&matcher);
 }
 
 static void unmatched_sends_are_bounded(void **state)
@@ -202,6 +230,7 @@ int main(void)
         cmocka_unit_test(cells_keep_their_sums_as_they_grow),
         cmocka_unit_test(a_full_ledger_counts_what_it_leaves_out),
         cmocka_unit_test(only_the_oldest_retired_records_go),
+        cmocka_unit_test(each_tag_keeps_its_order_as_the_matcher_grows),
         cmocka_unit_test(unmatched_sends_are_bounded),
         cmocka_unit_test(an_early_receive_is_an_orphan_only_where_sends_are_missing),
         cmocka_unit_test(a_backlog_carries_the_order_over_a_seek),
