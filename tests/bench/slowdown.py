@@ -12,7 +12,7 @@ import time
 
 from common import bytes_in, is_installed
 
-SECONDS = float(os.environ.get("CORERING_BENCH_PAIR_SECONDS", 70))
+SECONDS = float(os.environ.get("CORERING_BENCH_PAIR_SECONDS", 60))
 MIN_PAIRS = 6
 
 

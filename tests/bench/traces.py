@@ -16,6 +16,7 @@ def mixed_trace(table: Table, events: int) -> Path:
     return trace
 
 
+@cache
 def event_count(trace: Path) -> int:
     return int(info(trace)["events"])
 
