@@ -19,7 +19,8 @@ static const struct config defaults = {
     .rings = {.wait_timeout_ns = 2 * SECOND},
     .output = {.directory = "trace",
                .flush_interval_ns = 200 * MILLISECOND,
-               .rotate_size = DEFAULT_ROTATE_SIZE},
+               .rotate_size = DEFAULT_ROTATE_SIZE,
+               .compression_threads = -1},
 };
 
 struct setting {
@@ -260,6 +261,15 @@ static bool take_retention(struct setting rotate, struct setting keep, struct co
            refuse_below(keep, "", FILES_KEPT_BY_DEFAULT * MIN_ROTATE_SIZE);
 }
 
+static bool take_thread_count(struct setting setting, int *count)
+{
+    if (!setting.text || says(setting, "auto"))
+        return true;
+    *count = setting.text[0] - '0';
+    return (*count >= 0 && *count <= 3 && !setting.text[1]) ||
+           refuse(setting, "expected auto, or 0 to 3");
+}
+
 static bool take_output(const struct config_file *file, const struct yaml_output *output,
                         struct config *config)
 {
@@ -267,6 +277,8 @@ static bool take_output(const struct config_file *file, const struct yaml_output
            take_duration(SETTING(output, flush_interval), false,
                          &config->output.flush_interval_ns) &&
            take_retention(SETTING(output, rotate_size), SETTING(output, keep_size), config) &&
+           take_thread_count(SETTING(output, compression_threads),
+                             &config->output.compression_threads) &&
            take_choice(SETTING(output, writer), "auto", "pwrite", &config->output.force_pwrite);
 }
 

@@ -41,8 +41,9 @@ struct config {
         char directory[PATH_MAX];
         uint64_t flush_interval_ns;
         uint64_t rotate_size;
-        uint64_t keep_size; /* 0 keeps all. */
-        bool force_pwrite;  /* writer: auto or pwrite */
+        uint64_t keep_size;      /* 0 keeps all. */
+        int compression_threads; /* -1 to let collectord choose. */
+        bool force_pwrite;       /* writer: auto or pwrite */
     } output;
     struct {
         struct config_globs include; /* Both take in the lists of `selection_file`. */

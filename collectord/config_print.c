@@ -76,6 +76,10 @@ static void print_output(const struct config *config, FILE *out)
     fprintf(out, "  keep_size: %s\n",
             config->output.keep_size ? units_exact_size(config->output.keep_size).text : "all");
     fprintf(out, "  writer: %s\n", config->output.force_pwrite ? "pwrite" : "auto");
+    if (config->output.compression_threads < 0)
+        fputs("  compression_threads: auto\n", out);
+    else
+        fprintf(out, "  compression_threads: %d\n", config->output.compression_threads);
 }
 
 static void print_events(const struct config *config, FILE *out)

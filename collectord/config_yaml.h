@@ -22,7 +22,7 @@ struct yaml_rings {
 };
 
 struct yaml_output {
-    char *directory, *flush_interval, *rotate_size, *keep_size, *writer;
+    char *directory, *flush_interval, *rotate_size, *keep_size, *writer, *compression_threads;
 };
 
 struct yaml_events {

@@ -16,8 +16,9 @@ void describer_init(struct describer *describer, struct session *session)
         describer->pid_namespace = namespace.st_ino;
 }
 
-void describer_forget_kinds(struct describer *describer)
+void describer_forget(struct describer *describer)
 {
+    bytes_free(&describer->vocabulary);
     for (size_t i = 0; i < SHM_MAX_KINDS; i++)
         bytes_free(&describer->kinds[i].stored);
 }
@@ -131,14 +132,13 @@ static void refresh_kernel_name(struct describer *describer, uint32_t slot, uint
     const struct shm_segment *segment = &describer->session->segment;
     const struct shm_process *process = &segment->processes[process_slot];
     struct shm_thread *thread = &segment->threads[slot];
-    uint32_t now_s = shm_read_ns(CLOCK_MONOTONIC_COARSE) / 1000000000;
     char path[64], name[32];
 
     if (SHM_STATE_OF(atomic_load(&thread->state)) != SHM_LIVE || thread->named_by_program ||
         process->pid_namespace != describer->pid_namespace ||
-        describer->name_read_at_s[slot] == now_s)
+        describer->name_read_at_s[slot] == describer->now_s)
         return;
-    describer->name_read_at_s[slot] = now_s;
+    describer->name_read_at_s[slot] = describer->now_s;
     snprintf(path, sizeof path, "/proc/%d/task/%d/comm", process->pid, thread->tid);
     FILE *file = fopen(path, "re");
     if (!file)
@@ -182,6 +182,7 @@ void describer_write(struct describer *describer, struct stacks *stacks, struct 
                                                  DEFINES_PROCESS};
     struct bytes threads = {0};
 
+    describer->now_s = shm_read_ns(CLOCK_MONOTONIC_COARSE) / 1000000000;
     for (size_t i = 0; i < DEFINITION_TYPES; i++) {
         enum definition_type type = order[i];
 
@@ -202,4 +203,29 @@ void describer_write(struct describer *describer, struct stacks *stacks, struct 
     }
     bytes_put(out, threads.data, threads.size);
     bytes_free(&threads);
+}
+
+const struct bytes *describer_vocabulary(struct describer *describer, const struct batch *batch,
+                                         bool has_new_shapes)
+{
+    const struct shm_entry *names = describer->session->segment.names.entries;
+    bool is_stale = has_new_shapes;
+
+    /* A name can be classified after its first use. */
+    for (uint32_t i = 0; i < batch->shape_count; i++) {
+        uint16_t name = batch->shapes[i].name;
+        uint8_t activity = atomic_load(&names[name].activity);
+
+        is_stale |= activity != describer->activities[name];
+        describer->activities[name] = activity;
+    }
+    if (!is_stale)
+        return &describer->vocabulary;
+    for (uint32_t i = 0; i < batch->shape_count; i++) {
+        describer_mention(describer, DEFINES_KIND, batch->shapes[i].kind);
+        describer_mention(describer, DEFINES_NAME, batch->shapes[i].name);
+    }
+    describer->vocabulary.size = 0;
+    describer_write(describer, NULL, &describer->vocabulary);
+    return &describer->vocabulary;
 }

@@ -3,6 +3,7 @@
 #define COLLECTORD_DESCRIBE_H
 
 #include "collectord/session.h"
+#include "libtrace/batch.h"
 #include "libtrace/meta.h"
 #include "libtrace/stacks.h"
 
@@ -21,12 +22,15 @@ struct describer {
         bool is_listed[FORMAT_MAX_IDS];
         uint32_t count;
     } mentions[DEFINITION_TYPES];
+    struct bytes vocabulary;
+    uint8_t activities[FORMAT_MAX_IDS]; /* As the vocabulary has them. */
     uint64_t pid_namespace;
+    uint32_t now_s;
     uint32_t name_read_at_s[SHM_MAX_THREADS];
 };
 
 void describer_init(struct describer *describer, struct session *session);
-void describer_forget_kinds(struct describer *describer);
+void describer_forget(struct describer *describer); /* The kinds, and the vocabulary. */
 
 /* NULL if the segment has no such kind. */
 const struct known_kind *describer_kind(struct describer *describer, uint32_t id);
@@ -36,6 +40,10 @@ bool describer_mention(void *context, enum definition_type type, uint32_t id);
 
 /* Defines all that was mentioned since the last call, and introduces the threads to `stacks`. */
 void describer_write(struct describer *describer, struct stacks *stacks, struct bytes *out);
+
+/* The definitions of the shapes' names and kinds. Nothing else may have been mentioned. */
+const struct bytes *describer_vocabulary(struct describer *describer, const struct batch *batch,
+                                         bool has_new_shapes);
 
 uint64_t describe_thread_identity(const struct shm_segment *segment, uint32_t slot);
 

@@ -1,10 +1,8 @@
-/* Reads the rings, a chunk's worth at a time, and gives their space back afterwards. */
+/* Keeps collectord's place in each ring: what is there, and what can be given back. */
 #ifndef COLLECTORD_DRAIN_H
 #define COLLECTORD_DRAIN_H
 
-#include "collectord/describe.h"
-#include "collectord/roster.h"
-#include "libtrace/encode.h"
+#include "collectord/session.h"
 
 /* collectord's own positions in a ring: released <= taken <= reached <= written. */
 struct lane {
@@ -19,24 +17,11 @@ struct lane {
 
 struct drain {
     struct session *session;
-    struct describer *describer;
     struct lane lanes[SHM_MAX_RINGS];
-    uint64_t now_ticks;    /* Of the last look. */
-    uint64_t window_ticks; /* About a chunk's worth, when the rings hold more than that. */
-    uint32_t max_events;
-
-    /* What the last gathering gave. */
-    struct encoder encoder;
-    uint64_t *keys, *spare_keys;
-    const uint64_t *order;
-    uint64_t base_ticks; /* What the keys count from. */
-    uint64_t cut_ticks;  /* Everything before this has been taken. */
-    uint32_t late, spare_events, own_events;
+    uint64_t now_ticks; /* Of the last look. */
 };
 
-void drain_init(struct drain *drain, struct session *session, struct describer *describer,
-                uint32_t max_events);
-void drain_free(struct drain *drain);
+void drain_init(struct drain *drain, struct session *session);
 
 /* Reads the clock and then the write positions. Any time up to that reading is then a watermark:
  * a thread's record before it cannot be seen without that thread's earlier records. */
@@ -45,13 +30,24 @@ void drain_look(struct drain *drain);
 /* Whether some ring had this part of its size, or more, not yet taken. */
 bool drain_is_filled_to(const struct drain *drain, unsigned one_in);
 
-/* The time of the oldest record not taken, or UINT64_MAX. */
-uint64_t drain_oldest(const struct drain *drain);
+/* These two concern the records that the last look found, and that have not been taken. */
+bool drain_has_records(const struct drain *drain);
+struct backlog {
+    uint64_t bytes;
+    uint64_t oldest_ticks; /* UINT64_MAX if there is none. */
+    uint32_t fullest_ring;
+} drain_survey(struct drain *drain);
 
-/* Gathers and merges the oldest records before the watermark, with the roster's own. Records before
- * `start_ticks` are given that time. Returns how many there are. */
-uint32_t drain_gather(struct drain *drain, struct roster *roster, uint64_t start_ticks,
-                      uint64_t watermark);
+static inline const volatile uint64_t *drain_record_at(const struct drain *drain, uint32_t ring,
+                                                       uint64_t position)
+{
+    const struct shm_ring_view *view = &drain->session->segment.rings[ring];
+
+    return (const volatile uint64_t *)(const void *)(view->data + (position & view->mask));
+}
+
+/* Reads nothing more from the ring, beyond `end`. */
+void drain_give_up(struct drain *drain, uint32_t ring, uint64_t end, const char *damage);
 
 void drain_release(struct drain *drain, uint32_t ring, uint64_t position);
 

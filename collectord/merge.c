@@ -1,18 +1,35 @@
+/*
+ * What is sorted is a 32-bit key: a time above a lane's number. Wider keys would cost more than
+ * twice as much, so time is cut into slices that are short enough.
+ */
 #include "collectord/merge.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-enum { MAX_DIGIT_BITS = 11, MAX_PASSES = 3, MAX_LANES_TO_MERGE = 4 };
+enum { MAX_DIGIT_BITS = 11, MAX_LANES_IN_PAIRS = 4 };
+
+struct slice {
+    const struct lane_part *parts;
+    uint32_t lane_count, lane_bits;
+    uint32_t start, last; /* Ticks. */
+    uint32_t count;
+};
+
+static unsigned bits_of(uint32_t number)
+{
+    return 32 - __builtin_clz(number | 1);
+}
 
 /* From both ends at once: each step waits for its own loads only, so two run side by side. */
-static void merge_two(const uint64_t *a, uint32_t a_size, uint32_t b_size, uint64_t *out)
+static void merge_two(const uint32_t *a, uint32_t a_size, uint32_t b_size, uint32_t *out)
 {
-    const uint64_t *b = a + a_size, *a_end = b, *b_end = b + b_size;
-    uint64_t *out_end = out + a_size + b_size;
+    const uint32_t *b = a + a_size, *a_end = b, *b_end = b + b_size;
+    uint32_t *out_end = out + a_size + b_size;
 
     while (a < a_end && b < b_end && (a_end - a) + (b_end - b) > 2) {
-        uint64_t low_a = *a, low_b = *b, high_a = a_end[-1], high_b = b_end[-1];
-        size_t a_is_lower = low_a<low_b, a_is_higher = high_a> high_b;
+        uint32_t low_a = *a, low_b = *b, high_a = a_end[-1], high_b = b_end[-1];
+        size_t a_is_lower = low_a < low_b, a_is_higher = high_b < high_a;
 
         *out++ = a_is_lower ? low_a : low_b;
         a += a_is_lower;
@@ -27,71 +44,130 @@ static void merge_two(const uint64_t *a, uint32_t a_size, uint32_t b_size, uint6
     memcpy(out + (a_end - a), b, (b_end - b) * sizeof *b);
 }
 
-static const uint64_t *merge_in_pairs(uint64_t *from, uint64_t *to, const uint32_t *lane_sizes,
-                                      uint32_t lane_count)
+static void merge_in_pairs(struct slice slice, uint32_t *spare, uint32_t *out)
 {
-    uint32_t sizes[MAX_LANES_TO_MERGE + 1] = {0};
+    uint32_t sizes[MAX_LANES_IN_PAIRS] = {0}, *restrict keys = slice.lane_count > 2 ? out : spare;
 
-    memcpy(sizes, lane_sizes, lane_count * sizeof *sizes);
-    for (; lane_count > 1; lane_count = (lane_count + 1) / 2) {
-        uint64_t *swap = from;
+    for (uint32_t lane = 0; lane < slice.lane_count; keys += sizes[lane++]) {
+        const uint32_t *restrict ticks = slice.parts[lane].start;
+        size_t size = sizes[lane] = slice.parts[lane].end - ticks;
 
-        sizes[lane_count] = 0;
-        for (uint32_t lane = 0, at = 0; lane < lane_count; lane += 2) {
-            merge_two(from + at, sizes[lane], sizes[lane + 1], to + at);
-            at += sizes[lane / 2] = sizes[lane] + sizes[lane + 1];
-        }
-        from = to;
-        to = swap;
+        for (size_t i = 0; i < size; i++)
+            keys[i] = (ticks[i] - slice.start) << slice.lane_bits | lane;
     }
-    return from;
+    uint32_t first = sizes[0];
+    if (slice.lane_count > 2) {
+        first += sizes[1];
+        merge_two(out, sizes[0], sizes[1], spare);
+        merge_two(out + first, sizes[2], sizes[3], spare + first);
+    }
+    merge_two(spare, first, slice.count - first, out);
+}
+
+static void counts_to_places(uint32_t *counts, uint32_t size)
+{
+    for (uint32_t digit = 0, place = 0; digit < size; digit++) {
+        uint32_t count = counts[digit];
+
+        counts[digit] = place;
+        place += count;
+    }
 }
 
 /* Its cost does not grow with the number of lanes. */
-static const uint64_t *radix_sort(uint64_t *from, uint64_t *to, uint32_t count, uint32_t max_ticks)
+static void radix_sort(struct slice slice, uint32_t *spare, uint32_t *out)
 {
-    uint32_t places[MAX_PASSES][1 << MAX_DIGIT_BITS];
-    unsigned bits = 32 - __builtin_clz(max_ticks | 1);
-    unsigned passes = bits > 2 * MAX_DIGIT_BITS ? 3 : 2, digit_bits = (bits + passes - 1) / passes;
-    uint32_t mask = (1u << digit_bits) - 1;
+    uint32_t low[1 << MAX_DIGIT_BITS], high[1 << MAX_DIGIT_BITS];
+    const unsigned low_bits = (bits_of(slice.last - slice.start) + 1) / 2;
+    const uint32_t low_mask = (1u << low_bits) - 1;
+    const uint32_t high_size = ((slice.last - slice.start) >> low_bits) + 1;
 
-    for (unsigned pass = 0; pass < passes; pass++)
-        memset(places[pass], 0, (mask + 1) * sizeof **places);
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t ticks = ORDER_TICKS(from[i]);
+    memset(low, 0, (low_mask + 1) * sizeof *low);
+    memset(high, 0, high_size * sizeof *high);
+    for (const struct lane_part *part = slice.parts; part < slice.parts + slice.lane_count;
+         part++) {
+        for (const uint32_t *at = part->start; at < part->end; at++) {
+            uint32_t ticks = *at - slice.start;
 
-        places[0][ticks & mask]++;
-        places[1][ticks >> digit_bits & mask]++;
-        if (passes == 3)
-            places[2][ticks >> 2 * digit_bits]++;
-    }
-    for (unsigned pass = 0; pass < passes; pass++) {
-        uint32_t *place = places[pass];
-        unsigned shift = 32 + pass * digit_bits;
-        uint64_t *swap = from;
-
-        for (uint32_t digit = 0, start = 0; digit <= mask; digit++) {
-            uint32_t size = place[digit];
-
-            place[digit] = start;
-            start += size;
+            low[ticks & low_mask]++;
+            high[ticks >> low_bits]++;
         }
-        for (uint32_t i = 0; i < count; i++)
-            to[place[from[i] >> shift & mask]++] = from[i];
-        from = to;
-        to = swap;
     }
-    return from;
+    counts_to_places(low, low_mask + 1);
+    counts_to_places(high, high_size);
+    for (uint32_t lane = 0; lane < slice.lane_count; lane++) {
+        for (const uint32_t *at = slice.parts[lane].start; at < slice.parts[lane].end; at++) {
+            uint32_t ticks = *at - slice.start;
+
+            spare[low[ticks & low_mask]++] = ticks << slice.lane_bits | lane;
+        }
+    }
+    for (const uint32_t *at = spare; at < spare + slice.count; at++) {
+        uint32_t key = *at;
+
+        out[high[(uint64_t)key >> (slice.lane_bits + low_bits)]++] = key;
+    }
 }
 
-const uint64_t *merge_lanes(uint64_t *keys, uint64_t *spare, const uint32_t *lane_sizes,
-                            uint32_t lane_count, uint32_t max_ticks)
+static void split_keys(struct slice slice, uint32_t *restrict keys, uint16_t *restrict lanes)
 {
-    uint32_t count = 0;
+    for (size_t i = 0; i < slice.count; i++) {
+        lanes[i] = keys[i] & ((1u << slice.lane_bits) - 1);
+        keys[i] = (keys[i] >> slice.lane_bits) + slice.start;
+    }
+}
 
-    if (lane_count <= MAX_LANES_TO_MERGE)
-        return merge_in_pairs(keys, spare, lane_sizes, lane_count);
-    for (uint32_t lane = 0; lane < lane_count; lane++)
-        count += lane_sizes[lane];
-    return radix_sort(keys, spare, count, max_ticks);
+static const uint32_t *first_above(const uint32_t *low, const uint32_t *high, uint32_t ticks)
+{
+    if (low == high || high[-1] <= ticks)
+        return high;
+    while (*low <= ticks) {
+        const uint32_t *middle = low + (high - low) / 2;
+
+        if (*middle <= ticks)
+            low = middle + 1;
+        else
+            high = middle, low++;
+    }
+    return low;
+}
+
+/* Its count is 0 when nothing is left. */
+static struct slice next_slice(struct lane_part *parts, uint32_t lane_count)
+{
+    struct slice slice = {parts, lane_count, bits_of(lane_count - 1), .start = UINT32_MAX};
+    unsigned bits =
+        MIN(32 - slice.lane_bits, lane_count > MAX_LANES_IN_PAIRS ? 2 * MAX_DIGIT_BITS : 32);
+
+    for (struct lane_part *part = parts; part < parts + lane_count; part++)
+        if ((part->start = part->end) < part->lane_end)
+            slice.start = MIN(slice.start, *part->start);
+    uint32_t limit = MIN(slice.start + (1ull << bits) - 1, UINT32_MAX);
+    for (struct lane_part *part = parts; part < parts + lane_count; part++) {
+        part->end = first_above(part->start, part->lane_end, limit);
+        slice.count += part->end - part->start;
+        if (part->end > part->start)
+            slice.last = MAX(slice.last, part->end[-1]);
+    }
+    return slice;
+}
+
+struct batch_order merge_lanes(struct merge *merge, const uint32_t *ticks,
+                               const uint32_t *lane_sizes, uint32_t lane_count)
+{
+    struct slice slice;
+
+    if (lane_count <= 1)
+        return (struct batch_order){ticks, NULL};
+    for (uint32_t lane = 0; lane < lane_count; ticks += lane_sizes[lane++])
+        merge->parts[lane] = (struct lane_part){ticks, ticks, ticks + lane_sizes[lane]};
+    for (uint32_t done = 0; (slice = next_slice(merge->parts, lane_count)).count;
+         done += slice.count) {
+        if (lane_count > MAX_LANES_IN_PAIRS)
+            radix_sort(slice, merge->spare, merge->ticks + done);
+        else
+            merge_in_pairs(slice, merge->spare, merge->ticks + done);
+        split_keys(slice, merge->ticks + done, merge->lanes + done);
+    }
+    return (struct batch_order){merge->ticks, merge->lanes};
 }

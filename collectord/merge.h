@@ -4,9 +4,17 @@
 
 #include "libtrace/batch.h"
 
-/* `keys` holds ORDER_KEYs, lane after lane, with ticks of at most `max_ticks`. Both arrays have
- * room for all the keys. Returns the one that holds them sorted. */
-const uint64_t *merge_lanes(uint64_t *keys, uint64_t *spare, const uint32_t *lane_sizes,
-                            uint32_t lane_count, uint32_t max_ticks);
+struct merge {
+    uint32_t ticks[FORMAT_MAX_EVENTS], spare[FORMAT_MAX_EVENTS];
+    uint16_t lanes[FORMAT_MAX_EVENTS];
+    struct lane_part {
+        const uint32_t *start, *end; /* In the slice being merged. */
+        const uint32_t *lane_end;
+    } parts[FORMAT_MAX_RINGS];
+};
+
+/* `ticks` holds the events' times, lane after lane. Of equal times, the lower lane's come first. */
+struct batch_order merge_lanes(struct merge *merge, const uint32_t *ticks,
+                               const uint32_t *lane_sizes, uint32_t lane_count);
 
 #endif

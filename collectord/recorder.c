@@ -1,17 +1,50 @@
 #include "collectord/recorder.h"
 
+#include <sys/param.h>
+
 #include "collectord/say.h"
 #include "collectord/track.h"
 #include "libtrace/snapshot.h"
 #include "shm-layout/clock.h"
 
+#define UNSEALED_MARGIN (WRITER_DEPTH * (4ull << 20))
 #define RETRY_NS 200000000ull
 #define URGENT_LAG_NS 20000ull
 /* A seek decodes at most about this many events, or this long a stretch of a slow trace. */
 #define KEY_EVERY_EVENTS (1u << 18)
 #define KEY_EVERY_NS 10000000000ull
 
-/* ---- Finishing writes ---- */
+/* ---- Starting and finishing writes ---- */
+
+static bool seal_next(struct recorder *recorder, bool wait)
+{
+    struct job *job = &recorder->jobs[recorder->sealed % WRITER_DEPTH];
+    struct chunk_header *header = &job->header;
+
+    if (recorder->sealed == recorder->next.sequence ||
+        !packers_is_done(&recorder->packers, job->packing, wait))
+        return false;
+    header->offset = recorder->store.end;
+    if (header->flags & CHUNK_KEY)
+        recorder->next.key_offset = header->offset;
+    header->key_offset = recorder->next.key_offset;
+    header->released = recorder->next.released;
+    chunk_seal(&job->write.data, header);
+    job->write = (struct write){job->write.data, recorder->store.fd, header->offset, 0, false, 0};
+    writer_start(&recorder->writer, &job->write);
+    recorder->store.end += header->size;
+    recorder->sealed++;
+    if (header->event_count)
+        recorder->recent_chunk_size =
+            MAX(header->size, recorder->recent_chunk_size - recorder->recent_chunk_size / 16);
+    return true;
+}
+
+void recorder_seal(struct recorder *recorder, bool wait)
+{
+    while (seal_next(recorder, wait))
+        continue;
+}
 
 static void release(struct recorder *recorder, const struct job *job)
 {
@@ -26,7 +59,7 @@ static void release(struct recorder *recorder, const struct job *job)
     roster_release(&recorder->roster, job->own_events);
     recorder->bytes_written += job->write.data.size;
     store_written(&recorder->store, job->write.offset + job->write.data.size);
-    if (job->starts_file && config->output.keep_size)
+    if (job->header.offset == 0 && config->output.keep_size)
         store_retain(&recorder->store, config->output.keep_size - recorder->rotate_size);
 }
 
@@ -46,7 +79,11 @@ bool recorder_settle(struct recorder *recorder, uint64_t allowed)
 {
     while (recorder->next.released < recorder->next.sequence) {
         struct job *job = &recorder->jobs[recorder->next.released % WRITER_DEPTH];
+        bool is_within = recorder->next.sequence - recorder->next.released <= allowed;
 
+        recorder_seal(recorder, false);
+        if (recorder->sealed == recorder->next.released && !seal_next(recorder, !is_within))
+            return true;
         writer_reap(&recorder->writer, false);
         if (job->write.error && shm_read_ns(CLOCK_MONOTONIC) >= recorder->retry_at_ns) {
             writer_start(&recorder->writer, &job->write);
@@ -61,7 +98,7 @@ bool recorder_settle(struct recorder *recorder, uint64_t allowed)
         }
         if (!job->write.in_flight)
             release(recorder, job);
-        else if (recorder->next.sequence - recorder->next.released <= allowed)
+        else if (is_within)
             return true;
         else
             writer_reap(&recorder->writer, true);
@@ -72,36 +109,24 @@ bool recorder_settle(struct recorder *recorder, uint64_t allowed)
 
 /* ---- Making chunks ---- */
 
-static void put_column(struct recorder *recorder, struct job *job, enum column column)
-{
-    chunk_put_column(&job->write.data, recorder->compressor, column, recorder->column.data,
-                     recorder->column.size);
-    recorder->column.size = 0;
-}
-
 /* There must be a free job. */
-static struct job *begin_chunk(struct recorder *recorder, uint32_t flags, uint64_t end_ticks)
+static struct chunk_draft *begin_chunk(struct recorder *recorder, uint32_t flags,
+                                       uint64_t end_ticks)
 {
     struct chunk_header *header = &recorder->next;
-    struct job *job = &recorder->jobs[header->sequence % WRITER_DEPTH];
 
     header->flags = flags;
     header->event_count = 0;
-    header->offset = recorder->store.end;
-    if (flags & CHUNK_KEY)
-        header->key_offset = header->offset;
-    header->end_ticks = end_ticks > header->start_ticks ? end_ticks : header->start_ticks;
+    header->end_ticks = MAX(end_ticks, header->start_ticks);
     header->ns_per_tick =
         timebase_rate_from(&recorder->timebase, header->start_ticks, header->start_ns);
-    job->own_events = 0;
-    job->starts_file = header->offset == 0;
-    chunk_begin(&job->write.data);
-    return job;
+    return packers_draft(&recorder->packers);
 }
 
-static void end_chunk(struct recorder *recorder, struct job *job)
+static void end_chunk(struct recorder *recorder, struct chunk_draft *draft, uint32_t own_events)
 {
     struct chunk_header *header = &recorder->next;
+    struct job *job = &recorder->jobs[header->sequence % WRITER_DEPTH];
     struct status *status = &recorder->status;
     uint64_t now = recorder->drain.now_ticks;
 
@@ -115,60 +140,70 @@ static void end_chunk(struct recorder *recorder, struct job *job)
     status->lag_ns = now > header->end_ticks
                          ? shm_ticks_to_ns(&recorder->session->segment, now - header->end_ticks)
                          : 0;
-    status_put(&recorder->column, status);
-    put_column(recorder, job, COLUMN_STATUS);
-    chunk_seal(&job->write.data, header);
-
-    job->write = (struct write){job->write.data, recorder->store.fd, header->offset, 0, false, 0};
-    writer_start(&recorder->writer, &job->write);
-    recorder->store.end += header->size;
+    status_put(&draft->columns[COLUMN_STATUS], status);
+    job->header = *header;
+    job->own_events = own_events;
+    job->packing = packers_submit(&recorder->packers, &job->write.data);
     header->start_ns = chunk_end_ns(header);
     header->start_ticks = header->end_ticks;
     header->sequence++;
+    recorder_seal(recorder, false);
 }
 
 void recorder_write_key(struct recorder *recorder)
 {
-    struct job *job = begin_chunk(recorder, CHUNK_KEY, 0);
+    struct chunk_draft *draft = begin_chunk(recorder, CHUNK_KEY, 0);
 
-    stream_facts_put(&recorder->column, &recorder->facts);
-    put_column(recorder, job, COLUMN_STREAM);
-    snapshot_put(&recorder->column, &recorder->stacks, describer_mention, &recorder->describer);
-    recorder->key_size = recorder->column.size;
-    put_column(recorder, job, COLUMN_SNAPSHOT);
-    describer_write(&recorder->describer, &recorder->stacks, &recorder->column);
-    put_column(recorder, job, COLUMN_DEFINITIONS);
-    end_chunk(recorder, job);
+    stream_facts_put(&draft->columns[COLUMN_STREAM], &recorder->facts);
+    snapshot_put(&draft->columns[COLUMN_SNAPSHOT], &recorder->stacks, describer_mention,
+                 &recorder->describer);
+    recorder->key_size = draft->columns[COLUMN_SNAPSHOT].size;
+    describer_write(&recorder->describer, &recorder->stacks, &draft->columns[COLUMN_DEFINITIONS]);
+    end_chunk(recorder, draft, 0);
     recorder->needs_key = false;
     recorder->events_since_key = 0;
     recorder->key_ticks = recorder->next.start_ticks;
 }
 
-static void write_gathered(struct recorder *recorder, uint32_t count, uint64_t end_ticks)
+/* At either slower pace, compression takes about a twentieth of the time that the events did. */
+static enum pack_pace pace_for(uint64_t events, uint64_t ns)
 {
-    struct drain *drain = &recorder->drain;
-    const struct batch *batch = &drain->encoder.batch;
-    struct job *job = begin_chunk(recorder, 0, end_ticks);
+    enum { LEISURE_NS = 2000, STEADY_NS = 250, MOST_AT_LEISURE = 8192 };
+
+    if (ns > events * LEISURE_NS && events <= MOST_AT_LEISURE)
+        return PACK_AT_LEISURE;
+    return ns > events * STEADY_NS ? PACK_STEADILY : PACK_IN_HASTE;
+}
+
+/* With no `end_ticks`, the chunk ends at its last event. */
+static void write_gathered(struct recorder *recorder, uint64_t end_ticks)
+{
+    const struct gather *gather = &recorder->gather;
+    struct encoder *encoder = gather->encoder;
+    const uint32_t count = encoder->event_count, span = gather->order.ticks[count - 1];
+    struct chunk_draft *draft = begin_chunk(recorder, 0, end_ticks ?: gather->base_ticks + span);
+    const struct bytes *vocabulary =
+        describer_vocabulary(&recorder->describer, &encoder->batch, encoder->has_new_shapes);
 
     recorder->next.event_count = count;
-    job->own_events = drain->own_events;
-    for (uint32_t i = 0; i < batch->shape_count; i++) {
-        describer_mention(&recorder->describer, DEFINES_KIND, batch->shapes[i].kind);
-        describer_mention(&recorder->describer, DEFINES_NAME, batch->shapes[i].name);
-    }
-    for (uint32_t i = 0; i < batch->stretch_count; i++)
-        describer_mention(&recorder->describer, DEFINES_THREAD, batch->stretches[i].thread);
-    describer_write(&recorder->describer, &recorder->stacks, &recorder->column);
-    put_column(recorder, job, COLUMN_DEFINITIONS);
-    track_chunk(&recorder->stacks, &recorder->status, drain, &recorder->next);
-    encoder_write(&drain->encoder, drain->order, drain->base_ticks - recorder->next.start_ticks,
-                  recorder->compressor, &job->write.data);
-    end_chunk(recorder, job);
-
     recorder->events_since_key += count;
-    recorder->recent_chunk_size -= recorder->recent_chunk_size / 16;
-    if (job->write.data.size > recorder->recent_chunk_size)
-        recorder->recent_chunk_size = job->write.data.size;
+    draft->pace = pace_for(count, shm_ticks_to_ns(&recorder->session->segment, span));
+    bytes_put(&draft->columns[COLUMN_VOCABULARY], vocabulary->data, vocabulary->size);
+    for (uint32_t i = 0; i < encoder->batch.stretch_count; i++)
+        describer_mention(&recorder->describer, DEFINES_THREAD, encoder->batch.stretches[i].thread);
+    describer_write(&recorder->describer, &recorder->stacks, &draft->columns[COLUMN_DEFINITIONS]);
+    track_chunk(&recorder->stacks, &recorder->status, gather, &recorder->next);
+    encoder_write(encoder, gather->order, gather->base_ticks - recorder->next.start_ticks, draft);
+    end_chunk(recorder, draft, gather->own_events);
+}
+
+static bool file_is_full(struct recorder *recorder)
+{
+    /* Near the end, the size of the chunks that are still being compressed matters. */
+    if (recorder->store.end + UNSEALED_MARGIN > recorder->rotate_size)
+        recorder_seal(recorder, true);
+    return !recorder->file_is_new &&
+           recorder->store.end + 2 * recorder->recent_chunk_size > recorder->rotate_size;
 }
 
 static bool key_is_due(const struct recorder *recorder)
@@ -195,9 +230,8 @@ static bool prepare_for_chunk(struct recorder *recorder)
 {
     if (!recorder_settle(recorder, WRITER_DEPTH - 1))
         return false;
-    if (!recorder->file_is_new &&
-        recorder->store.end + 2 * recorder->recent_chunk_size > recorder->rotate_size &&
-        shm_read_ns(CLOCK_MONOTONIC) >= recorder->rotate_retry_at_ns && !recorder_rotate(recorder))
+    if (file_is_full(recorder) && shm_read_ns(CLOCK_MONOTONIC) >= recorder->rotate_retry_at_ns &&
+        !recorder_rotate(recorder))
         recorder->rotate_retry_at_ns = shm_read_ns(CLOCK_MONOTONIC) + 25 * RETRY_NS;
     if (!recorder->write_error && key_is_due(recorder) &&
         recorder_settle(recorder, WRITER_DEPTH - 1))
@@ -218,24 +252,18 @@ static uint64_t look(struct recorder *recorder, uint64_t lag_ns)
  */
 static bool drain_to(struct recorder *recorder, uint64_t watermark, bool tight)
 {
-    struct drain *drain = &recorder->drain;
-
     for (;;) {
         size_t own_count;
 
         roster_waiting(&recorder->roster, &own_count);
-        if (!own_count && drain_oldest(drain) == UINT64_MAX)
+        if (!own_count && !drain_has_records(&recorder->drain))
             break;
         if (!prepare_for_chunk(recorder))
             return false;
-        uint32_t count =
-            drain_gather(drain, &recorder->roster, recorder->next.start_ticks, watermark);
-        if (count == 0)
+        if (!gather_chunk(&recorder->gather, recorder->next.start_ticks, watermark))
             break;
-        bool is_last = drain->cut_ticks == watermark;
-        write_gathered(recorder, count,
-                       tight || !is_last ? drain->base_ticks + ORDER_TICKS(drain->order[count - 1])
-                                         : watermark);
+        bool is_last = recorder->gather.cut_ticks == watermark;
+        write_gathered(recorder, tight || !is_last ? 0 : watermark);
         recorder->file_is_new = false;
         if (is_last)
             break;
@@ -266,7 +294,7 @@ bool recorder_write_empty(struct recorder *recorder, uint32_t flags, uint64_t en
 {
     if (!recorder_settle(recorder, 0))
         return false;
-    end_chunk(recorder, begin_chunk(recorder, flags, end_ticks));
+    end_chunk(recorder, begin_chunk(recorder, flags, end_ticks), 0);
     return recorder_settle(recorder, 0);
 }
 

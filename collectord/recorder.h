@@ -2,17 +2,19 @@
 #ifndef COLLECTORD_RECORDER_H
 #define COLLECTORD_RECORDER_H
 
-#include "collectord/drain.h"
+#include "collectord/gather.h"
+#include "collectord/packers.h"
 #include "collectord/resume.h"
 #include "collectord/timebase.h"
 #include "collectord/writer.h"
 
 /* A chunk on its way to the file, and what may be let go once it is there. */
 struct job {
+    struct chunk_header header;
+    uint64_t packing;
     struct write write;
     uint64_t *positions;
     uint32_t own_events;
-    bool starts_file;
 };
 
 struct recorder {
@@ -24,14 +26,15 @@ struct recorder {
     struct describer describer;
     struct roster roster;
     struct drain drain;
+    struct gather gather;
+    struct packers packers;
     struct stacks stacks;
     struct status status;
     struct stream_facts facts;
-    ZSTD_CCtx *compressor;
-    struct bytes column;
 
     struct job jobs[WRITER_DEPTH]; /* Chunk number n is jobs[n % WRITER_DEPTH]. */
     struct chunk_header next;      /* Its sequence, released, start and so on. */
+    uint64_t sealed;               /* The chunks before this number have their place in the file. */
     uint64_t rotate_size, recent_chunk_size;
     uint64_t events_since_key, key_ticks, key_size;
     bool needs_key;
@@ -60,6 +63,9 @@ bool recorder_rotate(struct recorder *recorder);
 /* Adds an event of collectord's own, which is written by the next drain. */
 struct own_event *recorder_add(struct recorder *recorder, enum shm_kind kind);
 void recorder_notice(struct recorder *recorder, const char *text);
+
+/* Starts to write what has been compressed, or with `wait` all. */
+void recorder_seal(struct recorder *recorder, bool wait);
 
 /* Releases in order what has been written, and waits until at most `allowed` chunks are not. */
 bool recorder_settle(struct recorder *recorder, uint64_t allowed);

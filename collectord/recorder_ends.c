@@ -92,7 +92,7 @@ static void begin_segment(struct recorder *recorder)
     struct timebase *timebase = &recorder->timebase;
 
     drain_look(&recorder->drain);
-    uint64_t oldest = drain_oldest(&recorder->drain), now = recorder->drain.now_ticks;
+    uint64_t oldest = drain_survey(&recorder->drain).oldest_ticks, now = recorder->drain.now_ticks;
     uint64_t start = oldest < now ? oldest : now;
     int64_t monotonic = timebase_monotonic_at(timebase, start);
     int64_t realtime =
@@ -121,9 +121,11 @@ static void find_place(struct recorder *recorder)
     max_events = max_events < MIN_CHUNK_EVENTS    ? MIN_CHUNK_EVENTS
                  : max_events > FORMAT_MAX_EVENTS ? FORMAT_MAX_EVENTS
                                                   : max_events;
-    drain_init(&recorder->drain, recorder->session, &recorder->describer, max_events);
+    drain_init(&recorder->drain, recorder->session);
+    gather_init(&recorder->gather, &recorder->drain, &recorder->describer, &recorder->roster,
+                max_events);
     roster_init(&recorder->roster, recorder->session, &recorder->stacks);
-    header->released = header->sequence += header->size != 0;
+    recorder->sealed = header->released = header->sequence += header->size != 0;
     if (continues)
         continue_segment(recorder);
     else
@@ -140,7 +142,7 @@ bool recorder_start(struct recorder *recorder)
 {
     struct shm_segment *segment = &recorder->session->segment;
 
-    recorder->compressor = chunk_new_compressor();
+    packers_start(&recorder->packers, recorder->config->output.compression_threads);
     writer_init(&recorder->writer, !recorder->config->output.force_pwrite);
     timebase_init(&recorder->timebase, segment);
     describer_init(&recorder->describer, recorder->session);
@@ -150,8 +152,8 @@ bool recorder_start(struct recorder *recorder)
     find_place(recorder);
     atomic_store(&segment->header->stalled_at, 0);
     atomic_store(&segment->header->awaited, 0);
+    recorder->file_is_new = recorder->store.end == 0;
     recorder_write_key(recorder);
-    recorder->file_is_new = recorder->next.offset == 0;
     return recorder_settle(recorder, 0);
 }
 
@@ -160,6 +162,7 @@ static void close_with_events_stranded(struct recorder *recorder)
 {
     struct store *store = &recorder->store;
 
+    recorder_seal(recorder, true);
     while (recorder->writer.in_flight)
         writer_reap(&recorder->writer, true);
     stacks_clear(&recorder->stacks);
@@ -167,7 +170,7 @@ static void close_with_events_stranded(struct recorder *recorder)
     recorder->status = (struct status){0};
     roster_free(&recorder->roster);
     recorder->roster = (struct roster){0};
-    drain_free(&recorder->drain);
+    gather_free(&recorder->gather);
     close(store->fd);
     store->fd = -1;
 
@@ -202,16 +205,15 @@ bool recorder_finish(struct recorder *recorder)
 
 void recorder_free(struct recorder *recorder)
 {
+    packers_stop(&recorder->packers);
     while (recorder->writer.in_flight)
         writer_reap(&recorder->writer, true);
     writer_free(&recorder->writer);
     store_close(&recorder->store);
-    describer_forget_kinds(&recorder->describer);
+    describer_forget(&recorder->describer);
     roster_free(&recorder->roster);
-    drain_free(&recorder->drain);
+    gather_free(&recorder->gather);
     stacks_clear(&recorder->stacks);
-    ZSTD_freeCCtx(recorder->compressor);
-    bytes_free(&recorder->column);
     for (int i = 0; i < WRITER_DEPTH; i++) {
         bytes_free(&recorder->jobs[i].write.data);
         free(recorder->jobs[i].positions);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
@@ -103,7 +104,8 @@ static void tend_tables(struct server *server)
         return;
     if (recorder_survey(recorder, 0) && recorder->roster.count == 0) {
         shm_tables_reset(segment);
-        describer_forget_kinds(&recorder->describer);
+        describer_forget(&recorder->describer);
+        recorder->gather.keeps_shapes = false;
         recorder->needs_key = true;
         server->tables_were_full = false;
     }
@@ -175,11 +177,6 @@ static bool job_is_over(struct server *server)
     return false;
 }
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Returns false when it is time to stop. */
 static bool work(struct server *server, uint32_t chimes, uint64_t now)
 {
@@ -217,22 +214,22 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
 static uint64_t time_to_sleep(struct server *server, uint64_t now)
 {
     struct recorder *recorder = server->recorder;
-    uint64_t wake_at = least(server->flush_at, server->survey_at);
+    uint64_t wake_at = MIN(server->flush_at, server->survey_at);
 
     if (server->watchdog_ns) {
         if (now >= server->watchdog_at) {
             sd_notify(0, "WATCHDOG=1");
             server->watchdog_at = now + server->watchdog_ns / 3;
         }
-        wake_at = least(wake_at, server->watchdog_at);
+        wake_at = MIN(wake_at, server->watchdog_at);
     }
     uint64_t sleep_ns = wake_at > now ? wake_at - now : 0;
     if (recorder->write_error)
-        return least(sleep_ns, RETRY_NS);
+        return MIN(sleep_ns, RETRY_NS);
     if (drain_is_filled_to(&recorder->drain, 2))
         return 0;
     if (drain_wake_waiters(&recorder->drain, false) || drain_is_filled_to(&recorder->drain, 4))
-        return least(sleep_ns, NAP_NS);
+        return MIN(sleep_ns, NAP_NS);
     return sleep_ns;
 }
 

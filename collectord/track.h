@@ -2,13 +2,13 @@
 #ifndef COLLECTORD_TRACK_H
 #define COLLECTORD_TRACK_H
 
-#include "collectord/drain.h"
+#include "collectord/gather.h"
 
 /* Has the stacks add drops and waits to the totals. */
 void track_losses(struct stacks *stacks, struct status *status);
 
 /* The chunk's threads have been introduced. */
-void track_chunk(struct stacks *stacks, struct status *status, const struct drain *drain,
+void track_chunk(struct stacks *stacks, struct status *status, const struct gather *gather,
                  const struct chunk_header *header);
 
 #endif

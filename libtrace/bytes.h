@@ -19,8 +19,8 @@ char *must_copy(const char *text) __attribute__((returns_nonnull));
 void *array_grow(void *array, size_t *capacity, size_t index, size_t item_size)
     __attribute__((returns_nonnull));
 
-/* Readable and writable past a buffer's size, so that numbers can be moved 8 bytes at a time. */
-#define BYTES_PADDING 16
+/* Readable and writable past a buffer's size, so that numbers can be moved in whole vectors. */
+#define BYTES_PADDING 32
 
 struct bytes {
     uint8_t *data;

@@ -173,6 +173,7 @@ bool catalog_define(struct catalog *catalog, struct catalog_map *map,
     if (!item)
         return false;
     ARRAY_REACH(map->items[type], map->capacities[type], definition->id);
+    map->changes += map->items[type][definition->id] != item;
     map->items[type][definition->id] = item;
     return true;
 }

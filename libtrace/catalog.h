@@ -41,6 +41,7 @@ struct catalog_map {
     const struct trace_stream *stream;
     void **items[DEFINITION_TYPES];
     size_t capacities[DEFINITION_TYPES];
+    uint64_t changes; /* How often an id has got a new meaning. */
 };
 
 static inline void *catalog_look_up(const struct catalog_map *map, enum definition_type type,

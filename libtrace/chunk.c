@@ -1,56 +1,9 @@
-#define ZSTD_STATIC_LINKING_ONLY /* For one parameter; refused, it would only cost space. */
 #include "libtrace/chunk.h"
 
-#include <err.h>
 #include <string.h>
 #include <xxhash.h>
 
-enum { CHECKSUM_SIZE = 8, MIN_WORTH_COMPRESSING = 48, MAX_PREFIX_SIZE = 16 };
-
-ZSTD_CCtx *chunk_new_compressor(void)
-{
-    ZSTD_CCtx *compressor = ZSTD_createCCtx();
-
-    if (!compressor)
-        errx(1, "out of memory");
-    /* Columns gain from entropy coding and from long repeats; short matches only cost time. */
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 10);
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_contentSizeFlag, 0);
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
-    return compressor;
-}
-
-void chunk_begin(struct bytes *out)
-{
-    out->size = 0;
-    bytes_reserve(out, sizeof(struct chunk_header));
-    out->size = sizeof(struct chunk_header);
-}
-
-void chunk_put_column(struct bytes *out, ZSTD_CCtx *compressor, unsigned column, const void *data,
-                      size_t size)
-{
-    size_t bound = ZSTD_compressBound(size), stored = size;
-
-    if (size == 0)
-        return;
-    /* With this much reserved, writing the prefix cannot move the buffer. */
-    uint8_t *packed = bytes_reserve(out, 2 * MAX_PREFIX_SIZE + bound) + MAX_PREFIX_SIZE;
-    /* Times hardly repeat for long, so searching them for matches is time lost. */
-    bool is_time = (column - COLUMN_NUMBERS) / 2 == NUMBERS_TIME;
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_targetLength, is_time ? ZSTD_TARGETLENGTH_MAX : 0);
-    if (size >= MIN_WORTH_COMPRESSING)
-        stored = ZSTD_compress2(compressor, packed, bound, data, size);
-    if (ZSTD_isError(stored) || stored > size)
-        stored = size;
-    bytes_put_uint(out, column);
-    bytes_put_uint(out, size);
-    bytes_put_uint(out, stored);
-    memmove(out->data + out->size, stored < size ? packed : data, stored);
-    out->size += stored;
-}
+enum { CHECKSUM_SIZE = 8 };
 
 void chunk_seal(struct bytes *out, struct chunk_header *header)
 {

@@ -7,17 +7,8 @@
 #include "libtrace/bytes.h"
 #include "libtrace/format.h"
 
-/* ---- Writing ---- */
-
-ZSTD_CCtx *chunk_new_compressor(void);
-void chunk_begin(struct bytes *out);
-void chunk_put_column(struct bytes *out, ZSTD_CCtx *compressor, unsigned column, const void *data,
-                      size_t size);
-
-/* Fills in the header's magic, version, sizes and checksum. */
+/* Completes what packer_pack() began. Fills in the header's magic, version, sizes and checksum. */
 void chunk_seal(struct bytes *out, struct chunk_header *header);
-
-/* ---- Reading ---- */
 
 enum chunk_state {
     CHUNK_INTACT,

@@ -4,22 +4,35 @@
 
 #include "libtrace/batch.h"
 #include "libtrace/chunk.h"
+#include "libtrace/numbers.h"
 
 /* Used only during a call, so that all the streams of a reader can share one. */
 struct decode_scratch {
     ZSTD_DCtx *decompressor;
-    struct bytes columns[2 * NUMBERS_COUNT];
-    struct bytes meta, lane_events, previous_at, lane_ends;
+    const struct number_coder *coder;
+    struct bytes columns[COLUMN_COUNT];
+    struct bytes meta, indexes, lane_events, histories, lane_cursors;
+};
+
+struct decoded_event {
+    uint32_t args_at; /* In `words`. */
+    uint16_t shape;
+    uint16_t stretch;
 };
 
 struct decoded {
-    struct batch batch; /* Its events are in time order, and text fields hold pointers. */
+    struct batch batch;
+    uint64_t base_ticks;
     uint32_t event_count;
-    int64_t *times_ns; /* On the stream's clock. */
-    struct bytes shapes, stretches, lanes, events, words, times, text;
+    struct decoded_event *events; /* In time order. */
+    int64_t *times_ns;            /* On the stream's clock. */
+    uint64_t *words;              /* Text fields hold pointers. */
+    struct {
+        struct bytes shapes, uses, stretches, lanes, events, words, times, text;
+    } memory;
 };
 
-void decode_scratch_init(struct decode_scratch *scratch);
+void decode_scratch_init(struct decode_scratch *scratch, const struct number_coder *coder);
 void decode_scratch_free(struct decode_scratch *scratch);
 void decoded_free(struct decoded *decoded);
 

@@ -2,99 +2,183 @@
 
 #include <stdlib.h>
 
-/* Pages that a workload never reaches are never touched, and cost nothing. */
-void encoder_init(struct encoder *encoder)
+struct encoder *encoder_new(const struct number_coder *coder)
 {
+    struct encoder *encoder = must_allocate(sizeof *encoder);
     struct batch *batch = &encoder->batch;
 
-    *encoder = (struct encoder){0};
     batch->lane_sizes = must_allocate(FORMAT_MAX_RINGS * sizeof *batch->lane_sizes);
     batch->stretches = must_allocate(FORMAT_MAX_EVENTS * sizeof *batch->stretches);
-    batch->shapes = must_allocate(FORMAT_MAX_EVENTS * sizeof *batch->shapes);
-    batch->events = must_allocate(FORMAT_MAX_EVENTS * sizeof *batch->events);
-    batch->words = must_allocate(BATCH_MAX_WORDS * sizeof *batch->words);
-    encoder->slots = must_allocate(ENCODER_SLOTS * sizeof *encoder->slots);
-    encoder->used_slots = must_allocate(FORMAT_MAX_EVENTS * sizeof *encoder->used_slots);
-    for (int i = 0; i < NUMBERS_COUNT; i++) {
-        encoder->starts[i].head = must_allocate(9 * FORMAT_MAX_EVENTS);
-        encoder->starts[i].tail = encoder->starts[i].head + FORMAT_MAX_EVENTS;
-    }
-    encoder_reset(encoder);
+    batch->shapes = must_allocate(FORMAT_MAX_IDS * sizeof *batch->shapes);
+    batch->shape_is_used = encoder->shape_is_used;
+    encoder->coder = coder;
+    encoder_reset(encoder, false);
+    return encoder;
 }
 
 void encoder_free(struct encoder *encoder)
 {
+    if (!encoder)
+        return;
     free(encoder->batch.lane_sizes);
     free(encoder->batch.stretches);
     free(encoder->batch.shapes);
-    free(encoder->batch.events);
-    free(encoder->batch.words);
-    free(encoder->slots);
-    free(encoder->used_slots);
-    for (int i = 0; i < NUMBERS_COUNT; i++)
-        free(encoder->starts[i].head);
     bytes_free(&encoder->text);
-    bytes_free(&encoder->layout);
+    bytes_free(&encoder->shape_list);
+    free(encoder);
 }
 
-void encoder_reset(struct encoder *encoder)
+void encoder_reset(struct encoder *encoder, bool keep_shapes)
 {
     struct batch *batch = &encoder->batch;
 
-    for (uint32_t i = 0; i < batch->shape_count; i++)
-        encoder->slots[encoder->used_slots[i]].key = 0;
-    batch->lane_count = batch->stretch_count = batch->shape_count = 0;
-    encoder->lane_start = encoder->stretch_start = 0;
+    memset(encoder->shape_is_used, 0, batch->shape_count);
+    memset(encoder->previous_first, 0, batch->shape_count * sizeof(uint64_t));
+    memset(encoder->previous_rest, 0, encoder->previous_rest_size * sizeof(uint64_t));
+    if (!keep_shapes) {
+        for (uint32_t i = 0; i < batch->shape_count; i++)
+            encoder->slot_keys[encoder->shape_slots[i]] = 0;
+        batch->shape_count = encoder->previous_rest_size = 0;
+    }
+    batch->lane_count = batch->stretch_count = 0;
+    encoder->event_count = encoder->lane_start = encoder->stretch_start = 0;
     encoder->text.size = 0;
-    memcpy(encoder->numbers, encoder->starts, sizeof encoder->numbers);
-    encoder->cursor = (struct encoder_cursor){0, TRACE_MAX_FIELDS, encoder->starts[NUMBERS_SHAPE],
-                                              encoder->starts[NUMBERS_FIELD]};
+    for (int i = 0; i < TRACE_MAX_FIELDS; i++)
+        encoder->fields[i] = (struct number_writer){encoder->field_columns[i].heads,
+                                                    encoder->field_columns[i].tails};
 }
 
-void encoder_add_shape(struct encoder *encoder, struct shape_slot *slot, uint64_t key,
-                       unsigned field_count, unsigned text_fields)
+uint32_t encoder_count_used_shapes(const struct encoder *encoder)
 {
-    uint32_t shape = encoder->batch.shape_count++;
+    uint32_t count = 0;
 
-    *slot = (struct shape_slot){.key = key, .shape = shape};
-    encoder->used_slots[shape] = slot - encoder->slots;
+    for (uint32_t i = 0; i < encoder->batch.shape_count; i++)
+        count += encoder->shape_is_used[i];
+    return count;
+}
+
+uint16_t encoder_shape(struct encoder *encoder, uint64_t key, unsigned field_count,
+                       unsigned text_fields)
+{
+    uint32_t slot = encoder_find_slot(encoder, key);
+
+    if (encoder->slot_keys[slot])
+        return encoder->slot_shapes[slot];
+    uint16_t shape = encoder->batch.shape_count++;
+    encoder->slot_keys[slot] = key;
+    encoder->shape_slots[shape] = slot;
     encoder->batch.shapes[shape] =
         (struct batch_shape){(uint16_t)(key >> 16), (uint16_t)key, field_count, text_fields};
+    encoder->previous_rest_at[shape] = encoder->previous_rest_size;
+    encoder->previous_rest_size += field_count ? field_count - 1 : 0;
+    encoder->has_new_shapes = true;
+    return encoder->slot_shapes[slot] = shape;
 }
 
 static void end_stretch(struct encoder *encoder)
 {
-    uint32_t count = encoder->cursor.event_count - encoder->stretch_start;
+    uint32_t count = encoder->event_count - encoder->stretch_start;
 
     if (count)
         encoder->batch.stretches[encoder->batch.stretch_count - 1].count = count;
-    encoder->stretch_start = encoder->cursor.event_count;
+    encoder->stretch_start = encoder->event_count;
 }
 
-void encoder_start_stretch(struct encoder *encoder, uint16_t thread, int16_t cpu)
+void encoder_start_stretch(struct encoder *encoder, uint16_t thread, int16_t cpu,
+                           const volatile uint64_t *base)
 {
     end_stretch(encoder);
+    encoder->stretch_bases[encoder->batch.stretch_count] = base;
     encoder->batch.stretches[encoder->batch.stretch_count++] =
         (struct batch_stretch){0, thread, cpu};
 }
 
 void encoder_end_lane(struct encoder *encoder)
 {
-    uint32_t count = encoder->cursor.event_count - encoder->lane_start;
+    uint32_t count = encoder->event_count - encoder->lane_start;
 
     end_stretch(encoder);
     if (count)
         encoder->batch.lane_sizes[encoder->batch.lane_count++] = count;
-    encoder->lane_start = encoder->cursor.event_count;
+    encoder->lane_start = encoder->event_count;
 }
 
-static void write_layout(const struct batch *batch, struct bytes *out)
+static void add_other_fields(struct encoder *encoder, const volatile uint64_t *base, uint16_t event)
+{
+    uint16_t shape = encoder->event_shapes[event];
+    const volatile uint64_t *args = base + encoder->event_args[event];
+    uint64_t *previous = encoder->previous_rest + encoder->previous_rest_at[shape];
+
+    for (unsigned i = 1, count = encoder->batch.shapes[shape].field_count; i < count; i++) {
+        uint64_t value = args[i], step = zigzag(value - previous[i - 1]);
+
+        previous[i - 1] = value;
+        number_put(&encoder->fields[i], step);
+    }
+}
+
+/* Listing the events with more fields, for a second pass, spares a branch that cannot be foreseen.
+ */
+void encoder_add_fields(struct encoder *encoder, const uint16_t *events, size_t count)
+{
+    const volatile uint64_t *base = encoder->stretch_bases[encoder->batch.stretch_count - 1];
+    const struct batch_shape *shapes = encoder->batch.shapes;
+    uint64_t steps[ENCODER_GROUP];
+    uint16_t with_more[ENCODER_GROUP];
+    size_t more_count = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        uint16_t event = events[i], shape = encoder->event_shapes[event];
+        uint64_t value = base[encoder->event_args[event]];
+
+        steps[i] = zigzag(value - encoder->previous_first[shape]);
+        encoder->previous_first[shape] = value;
+        with_more[more_count] = event;
+        more_count += shapes[shape].field_count > 1;
+    }
+    if (count)
+        encoder->coder->put(&encoder->fields[0], steps, count);
+    for (size_t i = 0; i < more_count; i++)
+        add_other_fields(encoder, base, with_more[i]);
+}
+
+void encoder_add(struct encoder *encoder, uint32_t ticks, uint16_t shape, uint32_t args_at)
+{
+    uint16_t event = encoder->event_count++;
+
+    encoder->event_ticks[event] = ticks;
+    encoder->event_args[event] = args_at;
+    encoder->event_shapes[event] = shape;
+    encoder->shape_is_used[shape] = 1;
+    if (encoder->batch.shapes[shape].field_count)
+        encoder_add_fields(encoder, &event, 1);
+}
+
+/* ---- Writing ---- */
+
+static void list_shapes(const struct batch *batch, struct bytes *out)
 {
     out->size = 0;
     bytes_put_uint(out, batch->shape_count);
-    for (uint32_t i = 0; i < batch->shape_count; i++) {
+    for (uint32_t i = 0; i < batch->shape_count; i++)
         bytes_put_uint(out, batch->shapes[i].kind);
-        bytes_put_uint(out, batch->shapes[i].name);
+    for (uint32_t i = 0, previous = 0; i < batch->shape_count; previous = batch->shapes[i++].name)
+        bytes_put_int(out, (int64_t)batch->shapes[i].name - previous);
+}
+
+static void write_layout(const struct encoder *encoder, uint64_t base_ticks, struct bytes *out)
+{
+    const struct batch *batch = &encoder->batch;
+    uint32_t unused = batch->shape_count - encoder_count_used_shapes(encoder);
+
+    bytes_put_uint(out, base_ticks);
+    bytes_put_uint(out, unused);
+    for (uint32_t i = 0, previous = 0; unused; i++) {
+        if (!batch->shape_is_used[i]) {
+            bytes_put_uint(out, i - previous);
+            previous = i;
+            unused--;
+        }
     }
     bytes_put_uint(out, batch->lane_count);
     for (uint32_t i = 0; i < batch->lane_count; i++)
@@ -107,44 +191,72 @@ static void write_layout(const struct batch *batch, struct bytes *out)
     }
 }
 
-static void write_order(struct encoder *encoder, const uint64_t *order, uint64_t base_ticks)
+static void write_bytes_of(const uint16_t *restrict indexes, size_t count, unsigned shift,
+                           struct bytes *out)
 {
-    struct number_writer times = encoder->starts[NUMBERS_TIME];
-    struct number_writer lanes = encoder->starts[NUMBERS_LANE];
-    uint32_t count = encoder->cursor.event_count;
-    uint64_t previous = -base_ticks;
+    uint8_t *restrict bytes = bytes_reserve(out, count);
 
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t ticks = ORDER_TICKS(order[i]);
-
-        number_put(&times, ticks - previous);
-        previous = ticks;
-    }
-    if (encoder->batch.lane_count > 1)
-        for (uint32_t i = 0; i < count; i++)
-            number_put(&lanes, ORDER_LANE(order[i]));
-    encoder->numbers[NUMBERS_TIME] = times;
-    encoder->numbers[NUMBERS_LANE] = lanes;
+    for (size_t i = 0; i < count; i++)
+        bytes[i] = (uint8_t)(indexes[i] >> shift);
+    out->size = count;
 }
 
-void encoder_write(struct encoder *encoder, const uint64_t *order, uint64_t base_ticks,
-                   ZSTD_CCtx *compressor, struct bytes *out)
+static void write_high_nibbles(const uint16_t *restrict indexes, size_t count, struct bytes *out)
 {
-    if (encoder->cursor.event_count == 0)
-        return;
-    write_layout(&encoder->batch, &encoder->layout);
-    write_order(encoder, order, base_ticks);
-    encoder->numbers[NUMBERS_SHAPE] = encoder->cursor.shapes;
-    encoder->numbers[NUMBERS_FIELD] = encoder->cursor.first_field;
+    uint8_t *restrict bytes = bytes_reserve(out, count / 2 + 1);
 
-    chunk_put_column(out, compressor, COLUMN_LAYOUT, encoder->layout.data, encoder->layout.size);
-    chunk_put_column(out, compressor, COLUMN_TEXT, encoder->text.data, encoder->text.size);
-    for (int i = 0; i < NUMBERS_COUNT; i++) {
-        const struct number_writer *start = &encoder->starts[i], *end = &encoder->numbers[i];
+    for (size_t i = 0; i < count / 2; i++)
+        bytes[i] = (uint8_t)(indexes[2 * i] >> 8 | indexes[2 * i + 1] >> 8 << 4);
+    if (count % 2)
+        bytes[count / 2] = indexes[count - 1] >> 8;
+    out->size = (count + 1) / 2;
+}
 
-        chunk_put_column(out, compressor, COLUMN_NUMBERS + 2 * i, start->head,
-                         end->head - start->head);
-        chunk_put_column(out, compressor, COLUMN_NUMBERS + 2 * i + 1, start->tail,
-                         end->tail - start->tail);
+static void write_indexes(const uint16_t *indexes, size_t count, uint32_t choices,
+                          struct bytes columns[2])
+{
+    if (choices > 1)
+        write_bytes_of(indexes, count, 0, &columns[0]);
+    if (choices > FORMAT_MAX_NIBBLE_CHOICES)
+        write_bytes_of(indexes, count, 8, &columns[1]);
+    else if (choices > 256)
+        write_high_nibbles(indexes, count, &columns[1]);
+}
+
+static void write_times(const struct encoder *encoder, const uint32_t *ticks,
+                        struct bytes columns[2])
+{
+    struct number_writer times = {
+        bytes_reserve(&columns[0], encoder->event_count),
+        bytes_reserve(&columns[1], sizeof *ticks * encoder->event_count + NUMBERS_PADDING)};
+
+    encoder->coder->put_steps(&times, ticks, encoder->event_count);
+    columns[0].size = times.head - columns[0].data;
+    columns[1].size = times.tail - columns[1].data;
+}
+
+void encoder_write(struct encoder *encoder, struct batch_order order, uint64_t base_ticks,
+                   struct chunk_draft *draft)
+{
+    const struct batch *batch = &encoder->batch;
+    struct bytes *columns = draft->columns;
+
+    if (encoder->has_new_shapes)
+        list_shapes(batch, &encoder->shape_list);
+    encoder->has_new_shapes = false;
+    bytes_put(&columns[COLUMN_SHAPES], encoder->shape_list.data, encoder->shape_list.size);
+    write_layout(encoder, base_ticks, &columns[COLUMN_LAYOUT]);
+    bytes_put(&columns[COLUMN_TEXT], encoder->text.data, encoder->text.size);
+    write_indexes(order.lanes, encoder->event_count, batch->lane_count,
+                  &columns[COLUMN_EVENT_LANES]);
+    write_indexes(encoder->event_shapes, encoder->event_count, batch->shape_count,
+                  &columns[COLUMN_EVENT_SHAPES]);
+    write_times(encoder, order.ticks, &columns[COLUMN_TIMES]);
+    for (int i = 0; i < TRACE_MAX_FIELDS; i++) {
+        const uint8_t *heads = encoder->field_columns[i].heads;
+        const uint8_t *tails = encoder->field_columns[i].tails;
+
+        bytes_put(&columns[COLUMN_FIELDS + 2 * i], heads, encoder->fields[i].head - heads);
+        bytes_put(&columns[COLUMN_FIELDS + 2 * i + 1], tails, encoder->fields[i].tail - tails);
     }
 }

@@ -1,96 +1,88 @@
-/* Turns events into the columns of a chunk. Its memory is reserved once. */
+/* Turns events into the columns of a chunk. Its memory is reserved once, and touched as needed. */
 #ifndef LIBTRACE_ENCODE_H
 #define LIBTRACE_ENCODE_H
 
 #include "libtrace/batch.h"
-#include "libtrace/chunk.h"
 #include "libtrace/numbers.h"
+#include "libtrace/pack.h"
 
-#define ENCODER_SLOTS (4 * FORMAT_MAX_IDS)
-#define ENCODER_MAX_TEXT (1u << 20)
-
-struct shape_slot {
-    uint64_t key;            /* 0 if the slot is empty. */
-    uint64_t previous_first; /* Also in `words`, but this is one load nearer. */
-    uint32_t previous_at;
-    uint16_t shape;
-};
-
-/* What changes with every event. A hot loop works on a local copy, which stays in registers. */
-struct encoder_cursor {
-    uint32_t event_count;
-    uint32_t word_count;
-    struct number_writer shapes;
-    struct number_writer first_field;
-};
+#define ENCODER_SLOTS (8 * FORMAT_MAX_IDS)
+#define ENCODER_GROUP 512 /* The most events for one encoder_add_fields(). */
 
 struct encoder {
     struct batch batch;
-    struct encoder_cursor cursor;
-    struct shape_slot *slots;
-    uint32_t *used_slots;
+    uint32_t event_count;
     uint32_t lane_start, stretch_start;
-    struct number_writer starts[NUMBERS_COUNT], numbers[NUMBERS_COUNT];
-    struct bytes text, layout;
+    bool has_new_shapes; /* Since the last encoder_write(). */
+    struct bytes text;   /* The caller adds the strings of text fields. */
+
+    /* The caller fills these in for each event, and counts it. */
+    uint32_t event_ticks[FORMAT_MAX_EVENTS];
+    uint32_t event_args[FORMAT_MAX_EVENTS]; /* Where they are, in words from the stretch's base. */
+    uint16_t event_shapes[FORMAT_MAX_EVENTS];
+    uint8_t shape_is_used[FORMAT_MAX_IDS];
+
+    /* Shapes by key. */
+    uint64_t slot_keys[ENCODER_SLOTS];
+    uint16_t slot_shapes[ENCODER_SLOTS];
+    uint32_t shape_slots[FORMAT_MAX_IDS];
+
+    /* The fields of each shape's previous event. */
+    uint64_t previous_first[FORMAT_MAX_IDS];
+    uint32_t previous_rest_at[FORMAT_MAX_IDS];
+    uint32_t previous_rest_size;
+    uint64_t previous_rest[(TRACE_MAX_FIELDS - 1) * FORMAT_MAX_IDS];
+
+    const volatile uint64_t *stretch_bases[FORMAT_MAX_EVENTS];
+    struct bytes shape_list;
+    const struct number_coder *coder;
+    struct number_writer fields[TRACE_MAX_FIELDS];
+    struct {
+        uint8_t heads[FORMAT_MAX_EVENTS], tails[8 * FORMAT_MAX_EVENTS + NUMBERS_PADDING];
+    } field_columns[TRACE_MAX_FIELDS];
 };
 
-void encoder_init(struct encoder *encoder);
+struct encoder *encoder_new(const struct number_coder *coder);
 void encoder_free(struct encoder *encoder);
-void encoder_reset(struct encoder *encoder);
 
-/*
- * The caller makes up a key for each shape: not 0, the name in bits 0-15, the kind in bits 16-31.
- * If the slot returned is empty, encoder_add_shape() fills it.
- */
-static inline struct shape_slot *encoder_find_shape(struct shape_slot *slots, uint64_t key)
+/* Drops all events. Keeping the shapes spares a busy stream finding and describing them again. */
+void encoder_reset(struct encoder *encoder, bool keep_shapes);
+uint32_t encoder_count_used_shapes(const struct encoder *encoder);
+
+/* The caller makes up a key for each shape: not 0, the name in bits 0-15, the kind in bits 16-31.
+ * Names are dense, so a key is nearly always in this slot, and near others that are in use. */
+static inline uint32_t encoder_first_slot(uint64_t key)
 {
-    /* Names are dense, so their first few kinds share cache lines. */
-    uint32_t index = (uint32_t)(key & 0xffff) << 2 | (key >> 16 & 3);
-
-    while (__builtin_expect(slots[index].key != key, 0) && slots[index].key)
-        index = (index + (uint32_t)(key * 0x9e3779b97f4a7c15ull >> 40 | 1)) % ENCODER_SLOTS;
-    return &slots[index];
+    return key % ENCODER_SLOTS;
 }
 
-void encoder_add_shape(struct encoder *encoder, struct shape_slot *slot, uint64_t key,
-                       unsigned field_count, unsigned text_fields);
+/* The slot that holds the key, or the empty one that would. */
+static inline uint32_t encoder_find_slot(const struct encoder *encoder, uint64_t key)
+{
+    uint32_t slot = encoder_first_slot(key);
 
-/* These two read encoder->cursor. A stretch must get at least one event. */
-void encoder_start_stretch(struct encoder *encoder, uint16_t thread, int16_t cpu);
+    while (encoder->slot_keys[slot] != key && encoder->slot_keys[slot])
+        slot = (slot + (uint32_t)(key * 0x9e3779b97f4a7c15ull >> 40 | 1)) % ENCODER_SLOTS;
+    return slot;
+}
+
+/* Finds or adds a shape. The caller keeps to FORMAT_MAX_IDS of them. */
+uint16_t encoder_shape(struct encoder *encoder, uint64_t key, unsigned field_count,
+                       unsigned text_fields);
+
+/* A stretch must get at least one event. */
+void encoder_start_stretch(struct encoder *encoder, uint16_t thread, int16_t cpu,
+                           const volatile uint64_t *base);
 void encoder_end_lane(struct encoder *encoder);
 
-/* The caller keeps to FORMAT_MAX_EVENTS and BATCH_MAX_WORDS, and adds the strings of text fields
- * to encoder->text. Each argument is read once. */
-static inline __attribute__((always_inline)) void
-encoder_add(struct encoder *encoder, struct encoder_cursor *cursor, struct shape_slot *slot,
-            const volatile uint64_t *args, unsigned field_count)
-{
-    uint32_t args_at = cursor->word_count;
-    uint16_t shape = slot->shape;
+/* Must follow, in order and within their stretch, for all events that have fields. */
+void encoder_add_fields(struct encoder *encoder, const uint16_t *events, size_t count);
 
-    encoder->batch.events[cursor->event_count++] =
-        (struct batch_event){args_at, shape, encoder->batch.stretch_count - 1};
-    if (field_count) {
-        const uint64_t *previous = encoder->batch.words + slot->previous_at;
-        uint64_t *words = encoder->batch.words + args_at, first = args[0];
+/* Both steps for one event. The caller keeps to FORMAT_MAX_EVENTS. */
+void encoder_add(struct encoder *encoder, uint32_t ticks, uint16_t shape, uint32_t args_at);
 
-        slot->previous_at = args_at;
-        cursor->word_count += field_count;
-        words[0] = first;
-        number_put(&cursor->first_field, zigzag(first - slot->previous_first));
-        slot->previous_first = first;
-        for (unsigned i = 1; i < field_count; i++) {
-            uint64_t word = words[i] = args[i];
-
-            number_put(&encoder->numbers[NUMBERS_FIELD + i], zigzag(word - previous[i]));
-        }
-    }
-    number_put(&cursor->shapes, shape);
-}
-
-/* `order` has an ORDER_KEY for every event, sorted; its ticks count from `base_ticks` after the
- * start of the chunk. */
-void encoder_write(struct encoder *encoder, const uint64_t *order, uint64_t base_ticks,
-                   ZSTD_CCtx *compressor, struct bytes *out);
+/* The order's ticks count from `base_ticks` after the start of the chunk. */
+void encoder_write(struct encoder *encoder, struct batch_order order, uint64_t base_ticks,
+                   struct chunk_draft *draft);
 
 #endif

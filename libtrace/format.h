@@ -16,6 +16,8 @@
 #define FORMAT_MAX_EVENTS 65536u
 #define FORMAT_MAX_IDS 65536u /* Of names, kinds, threads and processes. */
 #define FORMAT_MAX_RINGS 8192u
+#define FORMAT_MAX_NIBBLE_CHOICES 4096u /* Up to here, an index's high byte is stored in 4 bits.   \
+                                         */
 #define FORMAT_MAX_STRING 4096u
 #define FORMAT_MAX_NS (1ll << 61)
 
@@ -49,19 +51,21 @@ struct chunk_header {
 _Static_assert(sizeof(struct chunk_header) == 112, "the header is written as it is in memory");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "likewise");
 
-/* Each run of numbers is two columns: the first byte of every number, then the other bytes. */
-enum numbers { NUMBERS_LANE, NUMBERS_TIME, NUMBERS_SHAPE, NUMBERS_FIELD };
-#define NUMBERS_COUNT (NUMBERS_FIELD + TRACE_MAX_FIELDS)
-
 enum column {
     COLUMN_STATUS,
     COLUMN_STREAM,
     COLUMN_DEFINITIONS,
     COLUMN_SNAPSHOT,
+    COLUMN_VOCABULARY,
+    COLUMN_SHAPES,
     COLUMN_LAYOUT,
     COLUMN_TEXT,
-    COLUMN_NUMBERS,
-    COLUMN_COUNT = COLUMN_NUMBERS + 2 * NUMBERS_COUNT,
+    /* From here on they come in pairs: low and high bytes, or heads and tails. */
+    COLUMN_EVENT_LANES,
+    COLUMN_EVENT_SHAPES = COLUMN_EVENT_LANES + 2,
+    COLUMN_TIMES = COLUMN_EVENT_SHAPES + 2,
+    COLUMN_FIELDS = COLUMN_TIMES + 2,
+    COLUMN_COUNT = COLUMN_FIELDS + 2 * TRACE_MAX_FIELDS,
 };
 
 static inline int64_t chunk_ns(const struct chunk_header *header, uint64_t ticks_since_start)

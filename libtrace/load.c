@@ -1,13 +1,14 @@
 #include "libtrace/load.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "libtrace/snapshot.h"
 
 void load_shared_init(struct load_shared *shared, const char *name_glob)
 {
     catalog_init(&shared->catalog, name_glob);
-    decode_scratch_init(&shared->scratch);
+    decode_scratch_init(&shared->scratch, numbers_best());
     shared->chunk = (struct chunk){0};
 }
 
@@ -55,12 +56,10 @@ static bool is_defined(void *context, enum definition_type type, uint32_t id)
             (id < load->stacks.thread_capacity && load->stacks.threads[id].frames));
 }
 
-bool load_definitions(struct load *load)
+static bool define_all(struct load *load, enum column column)
 {
-    struct cursor cursor = open_column(load, COLUMN_DEFINITIONS);
-    struct batch *batch = &load->decoded.batch;
+    struct cursor cursor = open_column(load, column);
 
-    load->decoded.event_count = 0;
     for (struct definition definition; definition_get(&cursor, &definition);) {
         if (definition.type == DEFINES_THREAD) {
             if (!is_defined(load, DEFINES_PROCESS, definition.thread.process))
@@ -72,7 +71,30 @@ bool load_definitions(struct load *load)
         if (!catalog_define(&load->shared->catalog, &load->map, &definition))
             return false;
     }
-    if (cursor.failed ||
+    return !cursor.failed;
+}
+
+/* A busy stream repeats it in chunk after chunk. */
+static bool define_vocabulary(struct load *load)
+{
+    struct cursor stored = load->shared->chunk.columns[COLUMN_VOCABULARY].stored;
+    uint64_t hash = stored.at ? XXH3_64bits(stored.at, stored.end - stored.at) : 0;
+
+    if (hash == load->vocabulary.hash && load->map.changes == load->vocabulary.map_changes)
+        return true;
+    if (!define_all(load, COLUMN_VOCABULARY))
+        return false;
+    load->vocabulary.hash = hash;
+    load->vocabulary.map_changes = load->map.changes;
+    return true;
+}
+
+bool load_definitions(struct load *load)
+{
+    struct batch *batch = &load->decoded.batch;
+
+    load->decoded.event_count = 0;
+    if (!define_all(load, COLUMN_DEFINITIONS) || !define_vocabulary(load) ||
         !decode_layout(&load->shared->chunk, &load->shared->scratch, &load->decoded))
         return false;
     for (uint32_t i = 0; i < batch->shape_count; i++) {
@@ -106,7 +128,7 @@ bool load_events(struct load *load)
 struct stack_event load_event_at(const struct load *load, uint32_t position)
 {
     const struct batch *batch = &load->decoded.batch;
-    struct batch_event event = batch->events[position];
+    struct decoded_event event = load->decoded.events[position];
     struct batch_shape shape = batch->shapes[event.shape];
     const struct trace_kind *kind = catalog_look_up(&load->map, DEFINES_KIND, shape.kind);
 
@@ -115,6 +137,6 @@ struct stack_event load_event_at(const struct load *load, uint32_t position)
                                 .kind = shape.kind,
                                 .name = shape.name,
                                 .arg_count = shape.text_fields & 1 ? 0 : shape.field_count,
-                                .args = batch->words + event.args_at,
+                                .args = load->decoded.words + event.args_at,
                                 .ns = load->decoded.times_ns[position]};
 }

@@ -20,6 +20,9 @@ struct load {
     struct decoded decoded;
     struct status status;
     struct stream_facts facts;
+    struct {
+        uint64_t hash, map_changes;
+    } vocabulary; /* The last that was taken in. */
 };
 
 void load_shared_init(struct load_shared *shared, const char *name_glob);

@@ -5,7 +5,7 @@
 #include "libtrace/bytes.h"
 #include "libtrace/format.h"
 
-/* ---- COLUMN_DEFINITIONS: every name, kind, process and thread that the chunk mentions ---- */
+/* ---- COLUMN_DEFINITIONS and COLUMN_VOCABULARY: all that the chunk mentions ---- */
 
 enum definition_type {
     DEFINES_NAME,

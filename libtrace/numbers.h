@@ -6,40 +6,51 @@
 #ifndef LIBTRACE_NUMBERS_H
 #define LIBTRACE_NUMBERS_H
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
+/* Tails are moved this many bytes at a time, so as many must be in reach beyond the last. */
+#define NUMBERS_PADDING 32
+
+extern const struct number_tables {
+    /* By head. */
+    uint64_t high_bits[256];
+    uint64_t tail_mask[256];
+    uint8_t tail_size[256];
+    /* By a number's highest 1 bit. */
+    struct {
+        uint8_t tail_size, head_marks, head_shift, unused;
+    } by_top_bit[64];
+} number_tables;
+
 struct number_writer {
     uint8_t *head;
-    uint8_t *tail; /* Needs 8 bytes of room for every number. */
+    uint8_t *tail;
 };
 
 static inline void number_put(struct number_writer *writer, uint64_t value)
 {
-    if (value < 128) {
-        *writer->head++ = (uint8_t)value;
-        return;
-    }
-    unsigned top_bit = 63 - __builtin_clzll(value);
-    unsigned tail_size = (top_bit * 37 >> 8) - (top_bit == 63); /* top_bit / 7, at most 8 */
+    unsigned top_bit = 63 ^ __builtin_clzll(value | 1);
     uint8_t *head = writer->head++, *tail = writer->tail;
 
-    writer->tail += tail_size;
+    writer->tail += number_tables.by_top_bit[top_bit].tail_size;
     memcpy(tail, &value, 8);
-    *head = (uint8_t)(0xff00 >> tail_size | value >> (8 * tail_size & 63));
+    *head = (uint8_t)(number_tables.by_top_bit[top_bit].head_marks |
+                      value >> number_tables.by_top_bit[top_bit].head_shift);
 }
 
-/* Columns that do not match give nonsense, but no read beyond the tails and 8 more bytes. */
+/* Columns that do not match give nonsense, but no read beyond the tails and their padding. */
 struct number_reader {
     const uint8_t *head, *head_end;
     const uint8_t *tail, *tail_end;
 };
 
-extern const struct number_code {
-    uint64_t high_bits;
-    uint64_t tail_mask;
-} number_codes[256];
-extern const uint8_t number_tail_sizes[256];
+static inline size_t numbers_left(const struct number_reader *reader)
+{
+    return reader->head_end - reader->head;
+}
 
 /* The caller has made sure that there are enough heads. */
 static inline uint64_t number_get(struct number_reader *reader)
@@ -48,16 +59,31 @@ static inline uint64_t number_get(struct number_reader *reader)
     uint64_t tail;
 
     /* Unlike a test of the head, this one is predictable. */
-    if (reader->tail >= reader->tail_end)
+    if (reader->tail >= reader->tail_end) {
+        reader->tail = head < 128 ? reader->tail : reader->tail_end + 1;
         return head;
+    }
     memcpy(&tail, reader->tail, 8);
-    reader->tail = (const uint8_t *)((uintptr_t)reader->tail + number_tail_sizes[head]);
-    return number_codes[head].high_bits | (tail & number_codes[head].tail_mask);
+    reader->tail += number_tables.tail_size[head];
+    return number_tables.high_bits[head] | (tail & number_tables.tail_mask[head]);
 }
 
-static inline int number_reader_is_spent(const struct number_reader *reader)
+static inline bool number_reader_is_spent(const struct number_reader *reader)
 {
     return reader->head == reader->head_end && reader->tail == reader->tail_end;
 }
+
+/* Many numbers at a time. Every coder writes the same bytes. */
+struct number_coder {
+    void (*put)(struct number_writer *writer, const uint64_t *values, size_t count);
+    /* Puts the first value, and then each one's difference from the one before. They ascend. */
+    void (*put_steps)(struct number_writer *writer, const uint32_t *values, size_t count);
+    void (*get)(struct number_reader *reader, uint64_t *values, size_t count);
+};
+
+extern const struct number_coder numbers_portable;
+
+/* The fastest that this CPU can run. */
+const struct number_coder *numbers_best(void);
 
 #endif

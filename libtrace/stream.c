@@ -127,7 +127,7 @@ static int64_t window_end(const struct stream *stream)
 static void catch_up(struct stream *stream, uint32_t end)
 {
     while (stream->position < end) {
-        struct batch_event event = stream->load.decoded.batch.events[stream->position];
+        struct decoded_event event = stream->load.decoded.events[stream->position];
 
         stream->stretches[event.stretch].stack->has_begun = true;
         if (stream->shapes[event.shape].action == PLAY_PLAIN)

@@ -84,7 +84,7 @@ static inline __attribute__((always_inline)) const struct play_shape *
 stream_describe(struct stream *stream, struct thread_stack **stack)
 {
     const struct decoded *decoded = &stream->load.decoded;
-    struct batch_event stored = decoded->batch.events[stream->position];
+    struct decoded_event stored = decoded->events[stream->position];
     const struct play_shape *shape = &stream->shapes[stored.shape];
     const struct play_stretch *stretch = &stream->stretches[stored.stretch];
     int64_t ns = decoded->times_ns[stream->position];
@@ -95,7 +95,7 @@ stream_describe(struct stream *stream, struct thread_stack **stack)
     event->thread = stretch->thread;
     event->kind = shape->kind;
     event->name = shape->name;
-    event->args = (const union trace_arg *)(decoded->batch.words + stored.args_at);
+    event->args = (const union trace_arg *)(decoded->words + stored.args_at);
     event->track = stretch->stack->track;
     event->type = shape->type;
     event->cpu = stretch->cpu;

@@ -131,11 +131,11 @@ static void convert_time_fields(struct stream *stream)
     const struct decoded *decoded = &stream->load.decoded;
 
     for (uint32_t i = 0; i < decoded->event_count; i++) {
-        struct batch_event event = decoded->batch.events[i];
+        struct decoded_event event = decoded->events[i];
         const struct catalog_kind *kind = (const void *)stream->shapes[event.shape].kind;
 
         for (unsigned bits = kind->time_fields; bits; bits &= bits - 1) {
-            uint64_t *word = &decoded->batch.words[event.args_at + __builtin_ctz(bits)];
+            uint64_t *word = &decoded->words[event.args_at + __builtin_ctz(bits)];
 
             *word = *word ? align_to_trace(
                                 &stream->clock.alignment,
@@ -179,7 +179,7 @@ static void prepare_events(struct stream *stream)
         struct batch_shape shape = batch->shapes[i];
         const struct catalog_kind *kind = catalog_look_up(&load->map, DEFINES_KIND, shape.kind);
 
-        has_times |= kind->time_fields != 0;
+        has_times |= kind->time_fields && batch->shape_is_used[i];
         stream->shapes[i] = (struct play_shape){
             &kind->public,     catalog_look_up(&load->map, DEFINES_NAME, shape.name),
             shape.kind,        shape.name,
@@ -205,7 +205,7 @@ static bool has_wanted_name(const struct load *load)
         const struct catalog_name *name =
             catalog_look_up(&load->map, DEFINES_NAME, load->decoded.batch.shapes[i].name);
 
-        if (name->wanted)
+        if (name->wanted && load->decoded.batch.shape_is_used[i])
             return true;
     }
     return false;

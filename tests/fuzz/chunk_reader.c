@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "libtrace/folder.h"
+#include "libtrace/pack.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/target.h"
 
@@ -28,23 +29,27 @@ static struct {
     char folder[PATH_MAX];
     uint32_t file_number;
     struct bytes file, chunk;
+    struct chunk_draft draft;
+    bool is_in_chunk;
     struct chunk_header header;
     uint64_t key_offset;
 } writer;
 
-static ZSTD_CCtx *compressor;
+static struct packer packer;
 
 static void end_chunk(void)
 {
-    if (!writer.chunk.size)
+    if (!writer.is_in_chunk)
         return;
     writer.header.offset = writer.file.size;
     if (writer.header.flags & CHUNK_KEY)
         writer.key_offset = writer.header.offset;
     writer.header.key_offset = writer.key_offset;
+    packer_pack(&packer, &writer.draft, &writer.chunk);
     chunk_seal(&writer.chunk, &writer.header);
     bytes_put(&writer.file, writer.chunk.data, writer.chunk.size);
-    writer.chunk.size = 0;
+    chunk_draft_clear(&writer.draft);
+    writer.is_in_chunk = false;
 }
 
 static void end_file(void)
@@ -77,13 +82,13 @@ static void take_part(unsigned what, const uint8_t *data, size_t size)
         end_chunk();
         writer.header = (struct chunk_header){0};
         memcpy(&writer.header, data, size < sizeof writer.header ? size : sizeof writer.header);
-        chunk_begin(&writer.chunk);
+        writer.is_in_chunk = true;
     } else if (what == NEXT_FILE) {
         end_file();
     } else if (what == HARM) {
         harm(data, size);
-    } else if (writer.chunk.size) {
-        chunk_put_column(&writer.chunk, compressor, what, data, size);
+    } else if (writer.is_in_chunk && what < COLUMN_COUNT) {
+        bytes_put(&writer.draft.columns[what], data, size);
     }
 }
 
@@ -154,6 +159,6 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         convert(path);
         exit(0);
     }
-    compressor = chunk_new_compressor();
+    packer_init(&packer);
     return 0;
 }

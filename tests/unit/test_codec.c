@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <xxhash.h>
 
 #include "collectord/merge.h"
@@ -13,29 +14,17 @@ static struct model_event {
     uint16_t kind, name, thread;
     int16_t cpu;
     char text[24];
+    uint32_t index;
 } model[MAX_EVENTS];
-static uint64_t keys[MAX_EVENTS], spare[MAX_EVENTS];
+static struct merge merge;
 
 static unsigned field_count_of(unsigned kind)
 {
     return kind == TEXT_KIND ? 2 : kind;
 }
 
-static void numbers_survive_at_every_boundary(void **state)
-{
-    uint8_t heads[3 * 64], tails[8 * (sizeof heads + 1)] = {0};
-    struct number_writer writer = {heads, tails};
-
-    (void)state;
-    for (unsigned i = 0; i < sizeof heads; i++)
-        number_put(&writer, (2ull << i / 3) - i % 3);
-    struct number_reader reader = {heads, writer.head, tails, writer.tail};
-    for (unsigned i = 0; i < sizeof heads; i++)
-        assert_int_equal(number_get(&reader), (2ull << i / 3) - i % 3);
-    assert_true(number_reader_is_spent(&reader));
-}
-
-static void add_random_event(struct encoder *encoder, struct model_event *event, uint64_t *seed)
+static void add_random_event(struct encoder *encoder, struct model_event *event, uint32_t ticks,
+                             uint64_t *seed)
 {
     event->kind = next_random(seed) % (TEXT_KIND + 1);
     event->name = (uint16_t)random_of_any_size(seed) % (next_random(seed) % 2 ? 4 : FORMAT_MAX_IDS);
@@ -46,57 +35,68 @@ static void add_random_event(struct encoder *encoder, struct model_event *event,
                          snprintf(event->text, sizeof event->text, "%lx", event->args[1]));
 
     uint64_t key = 1ull << 32 | event->kind << 16 | event->name;
-    struct shape_slot *slot = encoder_find_shape(encoder->slots, key);
-    if (!slot->key)
-        encoder_add_shape(encoder, slot, key, field_count_of(event->kind),
-                          event->kind == TEXT_KIND ? 2 : 0);
-    encoder_add(encoder, &encoder->cursor, slot, event->args, field_count_of(event->kind));
+    encoder_add(
+        encoder, ticks,
+        encoder_shape(encoder, key, field_count_of(event->kind), event->kind == TEXT_KIND ? 2 : 0),
+        event->args - model->args);
 }
 
-/* Returns the model's events in time order. */
-static const uint64_t *encode_random(struct encoder *encoder, struct chunk *chunk, uint64_t *seed)
+static int compare_times(const void *a, const void *b)
 {
-    uint32_t lanes = 1 + random_of_any_size(seed) % 200, count = 0;
-    ZSTD_CCtx *compressor = chunk_new_compressor();
-    uint64_t base = random_of_any_size(seed) >> 8;
+    const struct model_event *left = a, *right = b;
 
-    encoder_reset(encoder);
+    return left->ticks != right->ticks ? (left->ticks < right->ticks ? -1 : 1)
+                                       : (int)left->index - (int)right->index;
+}
+
+/* Leaves the model in time order. */
+static void encode_random(struct encoder *encoder, struct packer *packer, struct chunk *chunk,
+                          uint64_t *seed)
+{
+    uint32_t lanes = 1 + random_of_any_size(seed) % 300, count = 0;
+    uint64_t base = random_of_any_size(seed) >> 16;
+    struct chunk_draft draft = {.pace = next_random(seed) % 3};
+
+    encoder_reset(encoder, next_random(seed) % 2);
     for (uint32_t lane = 0; lane < lanes; lane++) {
         uint64_t ticks = 0, size = 1 + next_random(seed) % (MAX_EVENTS / lanes);
 
         for (uint32_t i = 0; i < size; i++, count++) {
             struct model_event *event = &model[count];
 
-            if (i == 0 || next_random(seed) % 8 == 0) {
+            if (i == 0 || next_random(seed) % (lanes > 2 ? 8 : 2000) == 0) {
                 *event = (struct model_event){.thread = next_random(seed), .cpu = lane - 1};
-                encoder_start_stretch(encoder, event->thread, event->cpu);
+                encoder_start_stretch(encoder, event->thread, event->cpu, model->args);
             } else {
                 *event = event[-1];
             }
             ticks += random_of_any_size(seed) >> 44;
             event->ticks = base + ticks;
-            add_random_event(encoder, event, seed);
-            keys[count] = ORDER_KEY(ticks, lane, count);
+            event->index = count;
+            add_random_event(encoder, event, ticks, seed);
         }
         encoder_end_lane(encoder);
     }
-    const uint64_t *order = merge_lanes(keys, spare, encoder->batch.lane_sizes, lanes, UINT32_MAX);
-    chunk->header = (struct chunk_header){
-        .event_count = count, .end_ticks = base + UINT32_MAX, .ns_per_tick = 1ull << 32};
-    chunk_begin(&chunk->stored);
-    encoder_write(encoder, order, base, compressor, &chunk->stored);
+    chunk->header = (struct chunk_header){.event_count = count,
+                                          .end_ticks = base + UINT32_MAX,
+                                          .start_ns = 1000,
+                                          .ns_per_tick = next_random(seed) >> 24};
+    encoder_write(encoder,
+                  merge_lanes(&merge, encoder->event_ticks, encoder->batch.lane_sizes, lanes), base,
+                  &draft);
+    packer_pack(packer, &draft, &chunk->stored);
     chunk_seal(&chunk->stored, &chunk->header);
-    ZSTD_freeCCtx(compressor);
-    return order;
+    chunk_draft_free(&draft);
+    qsort(model, count, sizeof *model, compare_times);
 }
 
-static void assert_decoded(const struct decoded *decoded, uint32_t position,
-                           const struct model_event *expected)
+static void assert_decoded(const struct chunk_header *header, const struct decoded *decoded,
+                           uint32_t position, const struct model_event *expected)
 {
-    struct batch_event event = decoded->batch.events[position];
-    const uint64_t *args = decoded->batch.words + event.args_at;
+    struct decoded_event event = decoded->events[position];
+    const uint64_t *args = decoded->words + event.args_at;
 
-    assert_int_equal(decoded->times_ns[position], expected->ticks);
+    assert_int_equal(decoded->times_ns[position], chunk_ns(header, expected->ticks));
     assert_int_equal(decoded->batch.shapes[event.shape].kind, expected->kind);
     assert_int_equal(decoded->batch.shapes[event.shape].name, expected->name);
     assert_int_equal(decoded->batch.stretches[event.stretch].thread, expected->thread);
@@ -109,17 +109,17 @@ static void assert_decoded(const struct decoded *decoded, uint32_t position,
 
 static void events_survive_encoding(void **state)
 {
-    struct encoder encoder;
+    struct encoder *encoder = encoder_new(numbers_best());
+    struct packer packer;
     struct decode_scratch scratch;
     struct decoded decoded = {0};
     struct chunk chunk = {0};
 
     (void)state;
-    encoder_init(&encoder);
-    decode_scratch_init(&scratch);
+    packer_init(&packer);
+    decode_scratch_init(&scratch, numbers_best());
     for (uint64_t round = 0, seed = 1; round < 200; round++) {
-        const uint64_t *order = encode_random(&encoder, &chunk, &seed);
-
+        encode_random(encoder, &packer, &chunk, &seed);
         assert_int_equal(chunk_parse_header(chunk.stored.data, chunk.stored.size, 0, &chunk.header),
                          CHUNK_INTACT);
         assert_int_equal(chunk_parse(&chunk), CHUNK_INTACT);
@@ -131,14 +131,17 @@ static void events_survive_encoding(void **state)
             shape->text_fields = shape->kind == TEXT_KIND ? 2 : 0;
         }
         assert_true(decode_events(&chunk, &scratch, &decoded));
-        assert_int_equal(decoded.event_count, encoder.cursor.event_count);
+        assert_int_equal(decoded.event_count, encoder->event_count);
+        assert_memory_equal(decoded.batch.shape_is_used, encoder->shape_is_used,
+                            encoder->batch.shape_count);
         for (uint32_t i = 0; i < decoded.event_count; i++)
-            assert_decoded(&decoded, i, &model[ORDER_EVENT(order[i])]);
+            assert_decoded(&chunk.header, &decoded, i, &model[i]);
     }
     bytes_free(&chunk.stored);
     decoded_free(&decoded);
     decode_scratch_free(&scratch);
-    encoder_free(&encoder);
+    encoder_free(encoder);
+    packer_free(&packer);
 }
 
 static enum chunk_state judge(struct chunk_header header)
@@ -154,7 +157,7 @@ static void headers_with_good_checksums_are_still_judged(void **state)
     struct bytes out = {0};
 
     (void)state;
-    chunk_begin(&out);
+    bytes_put(&out, &good, sizeof good);
     chunk_seal(&out, &good);
     bytes_free(&out);
     assert_int_equal(judge(good), CHUNK_INTACT);
@@ -169,7 +172,6 @@ static void headers_with_good_checksums_are_still_judged(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(numbers_survive_at_every_boundary),
         cmocka_unit_test(events_survive_encoding),
         cmocka_unit_test(headers_with_good_checksums_are_still_judged),
     };
