@@ -107,7 +107,8 @@ static bool replay_stream(struct store *store, const struct session *session, st
         uint64_t file_end = replay_file(&file, replay);
         chunk_file_close(&file);
         if (file_end == UINT64_MAX)
-            fine = say("%s holds a trace in a newer format", store->folder);
+            fine =
+                say("%s is in %s", store->folder, chunk_refusal(&replay->shared.chunk.header).text);
         if (i == files.count - 1)
             end = file_end;
     }

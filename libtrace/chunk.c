@@ -1,5 +1,6 @@
 #include "libtrace/chunk.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -65,6 +66,18 @@ enum chunk_state chunk_parse_header(const uint8_t *data, size_t available, uint6
     if (header->features & ~FORMAT_KNOWN_FEATURES)
         return CHUNK_NEWER;
     return has_magic && header_is_possible(header, offset) ? CHUNK_INTACT : CHUNK_BROKEN;
+}
+
+struct chunk_refusal chunk_refusal(const struct chunk_header *header)
+{
+    struct chunk_refusal refusal;
+
+    snprintf(refusal.text, sizeof refusal.text,
+             "trace format version %u with features %#x; this corering (%s) reads version %d with "
+             "features %#x",
+             header->version, header->features, CORERING_VERSION, FORMAT_VERSION,
+             FORMAT_KNOWN_FEATURES);
+    return refusal;
 }
 
 enum chunk_state chunk_parse(struct chunk *chunk)

@@ -31,6 +31,12 @@ struct chunk {
 enum chunk_state chunk_parse_header(const uint8_t *data, size_t available, uint64_t offset,
                                     struct chunk_header *header);
 
+/* For CHUNK_NEWER: "trace format version 2 with ...; this corering reads ...". */
+struct chunk_refusal {
+    char text[160];
+};
+struct chunk_refusal chunk_refusal(const struct chunk_header *header);
+
 /* Checks chunk->stored against chunk->header, and finds the columns. */
 enum chunk_state chunk_parse(struct chunk *chunk);
 

@@ -44,27 +44,40 @@ static void extend(struct stream *stream, const struct chunk_header *header)
     clock->last = status->last_clock;
 }
 
-static bool survey_start(struct stream *stream, char error[TRACE_ERROR_SIZE])
+static void survey_start(struct stream *stream)
 {
-    struct chunk *chunk = current_chunk(stream);
     struct chunk_header first;
     struct chunk_file file;
 
     if (!chunk_file_open(&file, stream->folder, stream->files.numbers[0]))
-        return true;
-    enum chunk_state state = chunk_file_read(&file, 0, chunk);
-    if (state == CHUNK_NEWER)
-        snprintf(error, TRACE_ERROR_SIZE,
-                 "%s is in trace format version %u with features %#x; this corering (%s) reads "
-                 "version %d with features %#x",
-                 stream->folder, chunk->header.version, chunk->header.features, CORERING_VERSION,
-                 FORMAT_VERSION, FORMAT_KNOWN_FEATURES);
-    else if (chunk_file_find_after(&file, 0, &first))
+        return;
+    if (chunk_file_find_after(&file, 0, &first))
         stream->first_ns = first.start_ns;
-    if (state == CHUNK_INTACT)
+    if (chunk_file_read(&file, 0, current_chunk(stream)) == CHUNK_INTACT)
         load_status(&stream->load);
     chunk_file_close(&file);
-    return state != CHUNK_NEWER;
+}
+
+/* No collector goes on after a newer one, so a newer format follows the last chunk that we know. */
+static bool is_newer_after(struct stream *stream, uint32_t number, uint64_t offset,
+                           char error[TRACE_ERROR_SIZE])
+{
+    struct chunk *chunk = current_chunk(stream);
+    bool is_newer = false;
+
+    for (size_t i = 0; i < stream->files.count && !is_newer; i++) {
+        uint32_t next = stream->files.numbers[i];
+        struct chunk_file file;
+
+        if (next < number || !chunk_file_open(&file, stream->folder, next))
+            continue;
+        is_newer = chunk_file_read(&file, next == number ? offset : 0, chunk) == CHUNK_NEWER;
+        chunk_file_close(&file);
+    }
+    if (is_newer)
+        snprintf(error, TRACE_ERROR_SIZE, "%s is in %s", stream->folder,
+                 chunk_refusal(&chunk->header).text);
+    return is_newer;
 }
 
 bool stream_survey(struct stream *stream, char error[TRACE_ERROR_SIZE])
@@ -84,13 +97,14 @@ bool stream_survey(struct stream *stream, char error[TRACE_ERROR_SIZE])
         stream->public.bytes += folder_file_size(stream->folder, stream->files.numbers[i]);
     stream->public.rotated_away = stream->files.numbers[0] > 1;
     stream->walk.newest_file = stream->files.numbers[stream->files.count - 1];
-    if (!survey_start(stream, error))
-        return false;
+    survey_start(stream);
 
     uint32_t number = folder_read_last(stream->folder, &stream->files, chunk);
+    struct chunk_header last = chunk->header;
+    if (is_newer_after(stream, number, last.offset + last.size, error))
+        return false;
     if (!number || !chunk_file_open(&file, stream->folder, number))
         return true;
-    struct chunk_header last = chunk->header;
     if (chunk_file_read(&file, last.key_offset, chunk) == CHUNK_INTACT)
         load_status(&stream->load);
     if (chunk_file_read(&file, last.offset, chunk) == CHUNK_INTACT && load_status(&stream->load))

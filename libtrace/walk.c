@@ -92,9 +92,8 @@ static enum step step_over_fault(struct walk *walk, const struct chunk_file *fil
     }
     walk->place.offset = has_next ? next.offset : file->size;
     if (state == CHUNK_NEWER)
-        walk_report(walk, TRACE_DAMAGE,
-                    "byte %" PRIu64 " starts format version %u; this corering reads version %d",
-                    offset, chunk->header.version, FORMAT_VERSION);
+        walk_report(walk, TRACE_DAMAGE, "byte %" PRIu64 " starts %s", offset,
+                    chunk_refusal(&chunk->header).text);
     else if (has_next)
         walk_report(walk, TRACE_DAMAGE,
                     "bytes %" PRIu64 " to %" PRIu64 " are damaged; events resume at %.9f s", offset,
