@@ -151,10 +151,9 @@ extern "C++" {
 
 template <class T> constexpr unsigned cr_type_of_()
 {
-    using Plain = std::decay_t<T>;
-    if (std::is_floating_point_v<Plain>)
+    if (std::is_floating_point_v<T>)
         return CR_TYPE_FLOAT_;
-    if (std::is_same_v<Plain, char *> || std::is_same_v<Plain, const char *>)
+    if (std::is_same_v<T, char *> || std::is_same_v<T, const char *>)
         return CR_TYPE_STRING_;
     return CR_TYPE_INTEGER_;
 }
@@ -168,9 +167,19 @@ template <class T> CR_INLINE_ cr_arg cr_arg_of_(T value)
     else
         return cr_from_integer_(static_cast<uint64_t>(value));
 }
+
+/* A function and not decltype, which takes no lambda or statement expression such as CR_NAME(). */
+template <class... T> CR_INLINE_ void cr_emit_values_(cr_kind kind, cr_name name, T... values)
+{
+    static_assert(sizeof...(T) >= 1 && sizeof...(T) <= 16, "an event has 1 to 16 values");
+    const cr_arg args[] = {cr_arg_of_(values)...};
+    uint32_t types = 0;
+
+    ((types = types << 2 | cr_type_of_<T>()), ...);
+    cr_emit_typed_(kind, name, args, types);
 }
-#define CR_ARG_(value, position) cr_arg_of_(value),
-#define CR_TYPE_(value, position) | cr_type_of_<decltype(value)>() << 2 * (position)
+}
+#define CR_EMIT_VALUES_ cr_emit_values_
 #else
 /* clang-format off */
 #define CR_IF_FLOAT_(value, then, otherwise)                                                       \
@@ -184,6 +193,9 @@ template <class T> CR_INLINE_ cr_arg cr_arg_of_(T value)
 #define CR_TYPE_(value, position)                                                                  \
     | CR_IF_FLOAT_(value, CR_TYPE_FLOAT_, CR_IF_STRING_(value, CR_TYPE_STRING_, CR_TYPE_INTEGER_)) \
             << 2 * (position)
+#define CR_EMIT_VALUES_(kind, name, ...)                                                           \
+    const cr_arg cr_args_[] = {CR_EACH_(CR_ARG_, __VA_ARGS__)};                                    \
+    cr_emit_typed_(kind, name, cr_args_, 0u CR_EACH_(CR_TYPE_, __VA_ARGS__))
 #endif
 
 #define CR_SITE_(lookup, literal)                                                                  \
@@ -204,9 +216,7 @@ template <class T> CR_INLINE_ cr_arg cr_arg_of_(T value)
 #define CR_EMIT_(shape, fields, ...)                                                               \
     do {                                                                                           \
         static cr_kind cr_kind_here_;                                                              \
-        const cr_arg cr_args_[] = {CR_EACH_(CR_ARG_, __VA_ARGS__)};                                \
-        cr_emit_typed_(cr_site_kind_(&cr_kind_here_, shape, "" fields ""), cr_on_, cr_args_,       \
-                       0u CR_EACH_(CR_TYPE_, __VA_ARGS__));                                        \
+        CR_EMIT_VALUES_(cr_site_kind_(&cr_kind_here_, shape, "" fields ""), cr_on_, __VA_ARGS__);  \
     } while (0)
 
 #define CR_GUARD_(begun)                                                                           \
