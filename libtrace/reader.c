@@ -355,7 +355,6 @@ void trace_summarize(const struct trace_reader *reader, struct trace_summary *su
         summary->complete &= stream->public.closed;
     }
     summary->stream_count = reader->count;
-    summary->name_count = lists[DEFINES_NAME].count;
     summary->process_count = lists[DEFINES_PROCESS].count;
     summary->thread_count = lists[DEFINES_THREAD].count;
 }

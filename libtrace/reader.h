@@ -39,11 +39,9 @@ struct trace_summary {
     uint64_t truncated_spans;
     uint64_t unmatched_ends; /* Recorded, but not returned: their begin was not. */
     uint64_t damaged_places;
-    uint64_t chunks_decoded;
     uint32_t stream_count;
     uint32_t process_count;
     uint32_t thread_count;
-    uint32_t name_count;
 };
 
 struct trace_reader;

@@ -282,7 +282,6 @@ static bool take_chunk(struct stream *stream)
         stream->playback->counts.late += load->status.totals.late - late_before;
     if (!sift(stream) || stream->header.event_count == 0)
         return true;
-    stream->playback->counts.chunks_decoded++;
     if (!load_events(load))
         return false;
     prepare_events(stream);
