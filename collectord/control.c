@@ -6,8 +6,6 @@
 #include "shm-layout/rules.h"
 #include "shm-layout/table.h"
 
-enum { REACH_SESSION = 2 };
-
 /* Too big for the stack. */
 static struct shm_rules rules;
 
@@ -62,10 +60,10 @@ static int change_rules(struct recorder *recorder, enum shm_command command, con
         return -E2BIG;
     end_spans_switched_off(recorder);
     if (command == SHM_RESUME)
-        recorder_add(recorder, SHM_KIND_RESUME)->args[0] = REACH_SESSION;
+        recorder_add(recorder, SHM_KIND_RESUME)->args[0] = TRACE_REACH_SESSION;
     shm_rules_install(segment, &rules);
     if (command == SHM_PAUSE)
-        recorder_add(recorder, SHM_KIND_PAUSE)->args[0] = REACH_SESSION;
+        recorder_add(recorder, SHM_KIND_PAUSE)->args[0] = TRACE_REACH_SESSION;
     end_spans_switched_off(recorder);
     return switches ? count_matches(&segment->names, glob) : 0;
 }

@@ -68,6 +68,9 @@ static inline bool trace_type_is_event(enum trace_type type)
     return type < TRACE_NOTICE;
 }
 
+/* The `reach` of a pause or resume. */
+enum trace_reach { TRACE_REACH_THREAD, TRACE_REACH_PROCESS, TRACE_REACH_SESSION };
+
 /* The values are the letters that stand for them in a file. */
 enum trace_field_type {
     TRACE_INT = 'i',

@@ -176,7 +176,9 @@ bool chunk_file_find_before(const struct chunk_file *file, uint64_t offset,
     return false;
 }
 
-bool chunk_file_read_before(const struct chunk_file *file, uint64_t offset, struct chunk *chunk)
+/* The last intact chunk that starts before `offset`. */
+static bool chunk_file_read_before(const struct chunk_file *file, uint64_t offset,
+                                   struct chunk *chunk)
 {
     for (struct chunk_header header; chunk_file_find_before(file, offset, &header);
          offset = header.offset)

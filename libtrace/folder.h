@@ -36,9 +36,6 @@ bool chunk_file_find_after(const struct chunk_file *file, uint64_t offset,
 bool chunk_file_find_before(const struct chunk_file *file, uint64_t offset,
                             struct chunk_header *header);
 
-/* The last intact chunk that starts before `offset`. */
-bool chunk_file_read_before(const struct chunk_file *file, uint64_t offset, struct chunk *chunk);
-
 /* Reads the last intact chunk of a stream, and returns its file's number, or 0. */
 uint32_t folder_read_last(const char *folder, const struct file_list *list, struct chunk *chunk);
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_CAPACITY = 8, REACH_SESSION = 2 };
+enum { FIRST_CAPACITY = 8 };
 enum gap_field { GAP_DROPPED, GAP_WAITS, GAP_WAIT_NS, GAP_LEAVES, GAP_ENDS, GAP_BEGINS };
 
 bool stacks_follow(enum trace_type type)
@@ -418,7 +418,7 @@ bool stacks_apply(struct stacks *stacks, const struct stack_event *event)
         stacks->phases[thread->process] = (struct since){event->ns, event->name};
         break;
     case TRACE_PAUSE:
-        if (event->args[0] == REACH_SESSION)
+        if (event->args[0] == TRACE_REACH_SESSION)
             stacks_close_all(stacks, TRACE_TRUNCATED);
         break;
     default:
