@@ -7,7 +7,6 @@
 
 #include "libproducer/counter_set.h"
 #include "libproducer/record.h"
-#include "libproducer/ring.h"
 #include "shm-layout/clock.h"
 
 enum request { AT_BEGIN, AT_END, READ, RESET, USE_SET };
@@ -63,11 +62,6 @@ static bool rotate_if_due(unsigned set_count)
     return true;
 }
 
-static bool is_paused(void)
-{
-    return self.paused || process_is_paused() || ring_core_is_left_out();
-}
-
 /* Inlined, because each return after PAPI's system call is mispredicted. */
 static inline __attribute__((always_inline)) void record_reading(cr_name name)
 {
@@ -78,9 +72,9 @@ static inline __attribute__((always_inline)) void record_reading(cr_name name)
         return;
     words[0] = mine.set;
     words[1] = mine.was_reset;
-    record(mine.kind, entry_of(name)->id, words, 2 + count);
+    record(mine.kind, entry_of(name)->tag, words, 2 + count);
     /* If this reading went unrecorded, the next one has to tell of the reset. */
-    mine.was_reset = mine.was_reset && (self.has_gap || is_paused());
+    mine.was_reset = mine.was_reset && (self.has_gap || record_is_paused());
 }
 
 static void serve(enum request request, cr_name name, unsigned set_count)
@@ -107,7 +101,7 @@ static void handle(enum request request, cr_name name)
     unsigned set_count = configured_sets();
     int saved_errno = errno, cancel_state;
 
-    if (!set_count || mine.busy || (request <= READ && is_paused()))
+    if (!set_count || mine.busy || (request <= READ && record_is_paused()))
         return;
     mine.busy = true;
     atomic_signal_fence(memory_order_seq_cst);

@@ -16,7 +16,7 @@ static __attribute__((noinline)) void record_counted(enum shm_kind kind, cr_name
 {
     if (kind == SHM_KIND_END)
         counters_read_at_span(name, false);
-    record(kind, entry_of(name)->id, NULL, 0);
+    record(kind, entry_of(name)->tag, NULL, 0);
     if (kind == SHM_KIND_BEGIN)
         counters_read_at_span(name, true);
 }
@@ -24,7 +24,7 @@ static __attribute__((noinline)) void record_counted(enum shm_kind kind, cr_name
 void cr_begin(cr_name name)
 {
     if (is_plainly_on(name))
-        record(SHM_KIND_BEGIN, entry_of(name)->id, NULL, 0);
+        record(SHM_KIND_BEGIN, entry_of(name)->tag, NULL, 0);
     else if (cr_enabled(name))
         record_counted(SHM_KIND_BEGIN, name);
 }
@@ -32,7 +32,7 @@ void cr_begin(cr_name name)
 void cr_end(cr_name name)
 {
     if (is_plainly_on(name))
-        record(SHM_KIND_END, entry_of(name)->id, NULL, 0);
+        record(SHM_KIND_END, entry_of(name)->tag, NULL, 0);
     else if (cr_enabled(name))
         record_counted(SHM_KIND_END, name);
 }
@@ -52,12 +52,22 @@ void cr_gauge(cr_name name, double value)
     RECORD(SHM_KIND_GAUGE, name, word_of_double(value));
 }
 
+void cr_counter_on_(cr_name name, int64_t value)
+{
+    record(SHM_KIND_COUNTER, entry_of(name)->tag, (uint64_t[]){value}, 1);
+}
+
+void cr_gauge_on_(cr_name name, double value)
+{
+    record(SHM_KIND_GAUGE, entry_of(name)->tag, (uint64_t[]){word_of_double(value)}, 1);
+}
+
 static void record_note(enum shm_kind kind, const uint64_t *words, unsigned count, const char *text)
 {
     cr_name name = CR_NAME("note");
 
     if (cr_enabled(name))
-        record_with_text(SHM_TAG(0, entry_of(name)->id, kind, count), words, &text, 1);
+        record_with_text(SHM_TAG(0, 0, kind, count) | entry_of(name)->tag, words, &text, 1);
 }
 
 void cr_note(const char *text)
@@ -135,7 +145,7 @@ static void record_state(void)
     uint16_t id = self.states[0];
 
     if (atomic_load_explicit(&session.names.entries[id].state, memory_order_relaxed))
-        record(SHM_KIND_STATE, id, NULL, 0);
+        record(SHM_KIND_STATE, SHM_TAG(0, id, 0, 0), NULL, 0);
     else if (session.rules[atomic_load(&session.header->rules_epoch) & 1].paused)
         record_hide_state();
 }

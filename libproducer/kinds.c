@@ -1,6 +1,4 @@
 /* The public calls for events with the program's own arguments. */
-#include "libproducer/kinds.h"
-
 #include <errno.h>
 
 #include "libproducer/counters.h"
@@ -12,9 +10,9 @@ struct cr_kind_ {
     _Atomic bool ready;
     uint8_t shape;
     uint8_t field_count;
-    bool has_text;
     uint16_t id;
-    uint32_t types; /* As CR_TYPE_() packs them. */
+    uint32_t types;       /* As CR_TYPE_() packs them. */
+    uint32_t plain_types; /* The same, or 0 if there is text. */
 };
 
 static struct cr_kind_ kinds[SHM_MAX_KINDS];
@@ -45,7 +43,7 @@ static cr_kind remember(unsigned id, enum shm_kind shape, const struct shm_schem
     }
     kind->shape = shape;
     kind->field_count = schema->field_count;
-    kind->has_text = has_text;
+    kind->plain_types = has_text ? 0 : types;
     kind->id = id;
     kind->types = types;
     /* [kind] Pairs with the load above. */
@@ -63,9 +61,10 @@ static void report_fault(char *buffer, const char *fields, const char *fault)
     cr_notice(buffer);
 }
 
-cr_kind kind_define(enum shm_kind shape, const char *head, const char *fields)
+/* A fault is reported, and gives `shape` itself. */
+static cr_kind define(enum shm_kind shape, const char *fields)
 {
-    char text[SHM_MAX_KIND_BYTES + 1], *end = stpcpy(text, head);
+    char text[SHM_MAX_KIND_BYTES + 1], *end = stpcpy(text, shm_builtin_kinds[shape]);
     size_t length = strnlen(fields, sizeof text);
     const char *fault = "the list is too long";
     struct shm_schema schema;
@@ -99,7 +98,7 @@ cr_kind cr_define(enum cr_shape shape, const char *fields)
 
     if (process_attach() != ATTACHED)
         return &untraced;
-    return kind_define(builtin, shm_builtin_kinds[builtin], fields ? fields : "");
+    return define(builtin, fields ? fields : "");
 }
 
 static unsigned type_at(uint32_t types, unsigned count, unsigned position)
@@ -139,21 +138,34 @@ static __attribute__((noinline)) void emit_in_full(cr_kind kind, cr_name name, c
     if (counted && kind->shape == SHM_KIND_END)
         counters_read_at_span(name, false);
     if (text_count)
-        record_with_text(SHM_TAG(0, entry_of(name)->id, kind->id, kind->field_count), words, texts,
-                         text_count);
+        record_with_text(SHM_TAG(0, 0, kind->id, kind->field_count) | entry_of(name)->tag, words,
+                         texts, text_count);
     else
-        record(kind->id, entry_of(name)->id, words, kind->field_count);
+        record(kind->id, entry_of(name)->tag, words, kind->field_count);
     if (counted && kind->shape == SHM_KIND_BEGIN)
         counters_read_at_span(name, true);
+}
+
+/* A constant count is worth a jump: it is copied without a loop. */
+static inline __attribute__((always_inline)) void record_plainly(cr_kind kind, cr_name name,
+                                                                 const cr_arg *args)
+{
+    const unsigned id = kind->id, count = kind->field_count, name_tag = entry_of(name)->tag;
+
+    if (count <= 2)
+        count == 1 ? record(id, name_tag, &args->u, 1) : record(id, name_tag, &args->u, 2);
+    else if (count <= 4)
+        count == 3 ? record(id, name_tag, &args->u, 3) : record(id, name_tag, &args->u, 4);
+    else
+        record(id, name_tag, &args->u, count);
 }
 
 void cr_emit(cr_kind kind, cr_name name, const cr_arg *args, unsigned count)
 {
     if (!kind || !cr_enabled(name))
         return;
-    if (count && count == kind->field_count && args && !kind->has_text &&
-        name->state == SHM_NAME_ON)
-        record(kind->id, entry_of(name)->id, &args->u, count);
+    if (count == kind->field_count && args && kind->plain_types && name->state == SHM_NAME_ON)
+        record_plainly(kind, name, args);
     else
         emit_in_full(kind, name, args, args ? count : 0, 0);
 }
@@ -161,8 +173,8 @@ void cr_emit(cr_kind kind, cr_name name, const cr_arg *args, unsigned count)
 /* The macros have seen that the name is on. */
 void cr_emit_typed_(cr_kind kind, cr_name name, const cr_arg *args, uint32_t types)
 {
-    if (__builtin_expect(types == kind->types && !kind->has_text && name->state == SHM_NAME_ON, 1))
-        record(kind->id, entry_of(name)->id, &args->u, kind->field_count);
-    else
+    if (__builtin_expect(types != kind->plain_types || name->state != SHM_NAME_ON, 0))
         emit_in_full(kind, name, args, (33 - __builtin_clz(types)) / 2, types);
+    else
+        record_plainly(kind, name, args);
 }

@@ -1,5 +1,7 @@
 #include "libproducer/patience.h"
 
+#include <sys/param.h>
+
 #include "libproducer/process.h"
 #include "shm-layout/clock.h"
 
@@ -9,14 +11,11 @@
 #define MAX_STARVATION_NS 60000000000ull
 #define SLOT_NAP_NS 1000000ull
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 static uint64_t timeout_ns(void)
 {
-    return least(SHM_ONCE(session.header->settings.wait_timeout_ns), MAX_TIMEOUT_NS);
+    uint64_t configured = SHM_ONCE(session.header->settings.wait_timeout_ns);
+
+    return MIN(configured, MAX_TIMEOUT_NS);
 }
 
 static bool is_pointless(uint64_t released)
@@ -47,14 +46,14 @@ uint64_t patience_left(struct patience *patience)
         atomic_store(&header->awaited_since_ns, now);
         atomic_store(&header->awaited, released + 1);
     }
-    uint64_t waited = now - least(atomic_load(&header->awaited_since_ns), now);
+    uint64_t since = atomic_load(&header->awaited_since_ns), waited = now - MIN(since, now);
     if (waited >= timeout) {
         atomic_store(&header->stalled_at, released + 1);
         return 0;
     }
     if (now - patience->began_ns > timeout + MAX_STARVATION_NS)
         return 0;
-    return least(timeout - waited, MAX_SLEEP_NS);
+    return MIN(timeout - waited, MAX_SLEEP_NS);
 }
 
 bool patience_wait_for_slot(struct patience *patience)

@@ -183,14 +183,40 @@ __attribute__((destructor)) static void note_exit(void)
         atomic_store(&session.processes[slot].exit_ticks, shm_ticks(&session));
 }
 
-static void update_fast_cores(void)
+static void open_fast_path(bool is_open)
 {
-    bool fast;
+    struct rseq_table *table = &process.fast_path;
 
+    for (uint32_t cpu = 0; cpu < session.geometry.core_count; cpu++) {
+        const struct shm_ring_view *view = &session.rings[cpu];
+
+        table->masks[cpu] = view->mask;
+        table->data[cpu] = view->data;
+        /* [table] Pairs with RSEQ_FIND_IN_TABLE, which goes on to load the two above. */
+        atomic_store_explicit(&table->ring_offsets[cpu],
+                              is_open ? (intptr_t)view->ring - (intptr_t)table : 0,
+                              memory_order_release);
+    }
+}
+
+static void update_fast_path(void)
+{
+    bool is_open;
+
+    /* If two threads disagree, the one that is wrong finds out after its stores. */
     do {
-        fast = atomic_load(&process.slot) && !process_is_paused();
-        atomic_store(&process.fast_cores, fast ? session.geometry.core_count : 0);
-    } while (fast != (atomic_load(&process.slot) && !process_is_paused()));
+        is_open = atomic_load(&process.slot) && !process_is_paused();
+        open_fast_path(is_open);
+        atomic_thread_fence(memory_order_seq_cst);
+    } while (is_open != (atomic_load(&process.slot) && !process_is_paused()));
+}
+
+void process_forget_parent(void)
+{
+    if (!atomic_load(&process.slot) && !atomic_load(&process.busy))
+        return;
+    open_fast_path(false);
+    memset(&process.slot, 0, (char *)(process.populated + SHM_MAX_RINGS) - (char *)&process.slot);
 }
 
 bool process_is_paused(void)
@@ -201,7 +227,7 @@ bool process_is_paused(void)
 void process_set_paused(bool paused)
 {
     atomic_store(&paused_by_program, paused);
-    update_fast_cores();
+    update_fast_path();
 }
 
 void process_set_rank(int rank)
@@ -213,7 +239,7 @@ void process_set_rank(int rank)
                  rank >= 0 && !shm_ranges_hold(&session.header->settings.ranks, rank));
     if (slot)
         atomic_store(&session.processes[slot].rank, rank);
-    update_fast_cores();
+    update_fast_path();
 }
 
 static void describe(struct shm_process *slot, uint32_t index)
@@ -286,7 +312,7 @@ static void enter(void)
     if (fd >= 0)
         shm_close(fd);
     atomic_store(&process.slot, slot);
-    update_fast_cores();
+    update_fast_path();
 }
 
 bool process_enter(void)

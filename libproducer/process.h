@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "shm-layout/segment.h"
+#include "libproducer/rseq.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -14,7 +14,7 @@ extern struct shm_segment session;
 /* The kernel zeroes this in a child, however the child was made. Its alignment suits 64 KiB pages.
  */
 extern struct process {
-    _Alignas(65536) _Atomic uint32_t fast_cores; /* 0 sends every event to the slow path. */
+    _Alignas(65536) struct rseq_table fast_path; /* All zeros sends every event to the slow path. */
     _Atomic uint32_t slot;                       /* 0 until it has one. */
     _Atomic uint32_t busy;
     uint64_t id;
@@ -29,6 +29,9 @@ enum attachment process_attach(void);
 
 /* Takes a slot if this process has none, as after fork. False if there is none to be had. */
 bool process_enter(void);
+
+/* What the kernel does at a fork, for kernels and emulators that do not. */
+void process_forget_parent(void);
 
 bool process_is_paused(void); /* By the program, or by `events.ranks`. */
 void process_set_paused(bool paused);

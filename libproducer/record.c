@@ -58,7 +58,7 @@ static bool closes_something_recorded(enum role role)
     return !self.gap.runs && (role == LEAVES_TRACK || (role == CLOSES_SPAN && !self.gap.begins));
 }
 
-static bool is_paused(void)
+bool record_is_paused(void)
 {
     return self.paused || process_is_paused() || ring_core_is_left_out();
 }
@@ -156,7 +156,7 @@ static void restate_hidden(struct shm_thread *slot, uint64_t next_tag)
 static void record_or_count(uint64_t tag, const uint64_t *words)
 {
     enum role role = role_of(tag);
-    bool paused = is_paused();
+    bool paused = record_is_paused();
 
     if (paused && shm_kind_is_event(SHM_TAG_KIND(tag)) &&
         !(self.slot && closes_something_recorded(role))) {
@@ -189,6 +189,7 @@ void record_slowly(uint64_t tag, const uint64_t *words)
 {
     int saved_errno = errno;
 
+    thread_take_own_gate();
     record_or_count(tag, words);
     errno = saved_errno;
 }
@@ -215,5 +216,5 @@ void record_with_text(uint64_t tag, const uint64_t *words, const char *const *te
     }
     while ((end - start) % 8)
         *end++ = '\0';
-    record(SHM_TAG_KIND(tag), SHM_TAG_NAME(tag), record_words, field_count + (end - start) / 8);
+    record(SHM_TAG_KIND(tag), (uint32_t)tag, record_words, field_count + (end - start) / 8);
 }

@@ -18,6 +18,9 @@ void record_one_slowly(uint64_t tag, uint64_t word);
 void record_with_text(uint64_t tag, const uint64_t *words, const char *const *texts,
                       unsigned text_count);
 
+/* Whether this thread, its process or its core is not recording. */
+bool record_is_paused(void);
+
 /* The thread's new state could not be recorded: its next event will restate it. */
 void record_hide_state(void);
 
@@ -34,19 +37,23 @@ static inline const struct shm_entry *entry_of(cr_name name)
     return (const struct shm_entry *)(const void *)name;
 }
 
-static inline __attribute__((always_inline)) void record(unsigned kind, unsigned name_id,
+/* `name` is as it lies in a tag. */
+static inline __attribute__((always_inline)) void record(unsigned kind, uint32_t name,
                                                          const uint64_t *words, unsigned count)
 {
-    uint64_t tag = SHM_TAG(0, name_id, kind, count);
+    const bool is_prepared =
+        __builtin_constant_p(kind) && kind < PREPARED_KINDS && kind != SHM_KIND_INTERVAL;
+    const uint64_t kind_tag = SHM_TAG(0, 0, kind, count);
     struct rseq_area *gate = self.gate;
-    uint32_t cpu = SHM_ONCE(gate->cpu_id);
 
-    if (__builtin_expect(
-            cpu < atomic_load_explicit(&process.fast_cores, memory_order_relaxed) &&
-                rseq_write(gate, cpu, &session.rings[cpu], tag | self.slot, words, count),
-            1))
+    /* A signal handler may open the gate, and sets the thread's number before that. */
+    atomic_signal_fence(memory_order_seq_cst);
+    uint64_t tag = name | (is_prepared ? self.tags[kind] : kind_tag | self.slot);
+    if (__builtin_expect(rseq_write(gate, &process.fast_path, tag, words, count), 1))
         return;
-    /* By value, so that the fast path needs no stack frame. */
+    /* From the tag and by value, so that the fast path needs no more registers, and no frame. */
+    __asm__("" : "+r"(tag));
+    tag = is_prepared ? (tag & SHM_TAG(0, UINT16_MAX, 0, 0)) | kind_tag : tag >> 16 << 16;
     if (__builtin_constant_p(count) && count == 1)
         record_one_slowly(tag, words[0]);
     else
@@ -58,14 +65,14 @@ static inline __attribute__((always_inline)) void record(unsigned kind, unsigned
     do {                                                                                           \
         if (__builtin_expect(cr_enabled(name), 1)) {                                               \
             const uint64_t words_[] = {__VA_ARGS__};                                               \
-            record(kind, entry_of(name)->id, words_, sizeof words_ / sizeof *words_);              \
+            record(kind, entry_of(name)->tag, words_, sizeof words_ / sizeof *words_);             \
         }                                                                                          \
     } while (0)
 
 static inline __attribute__((always_inline)) void record_bare(unsigned kind, cr_name name)
 {
     if (__builtin_expect(cr_enabled(name), 1))
-        record(kind, entry_of(name)->id, NULL, 0);
+        record(kind, entry_of(name)->tag, NULL, 0);
 }
 
 static inline uint64_t word_of_double(double value)

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "libproducer/process.h"
 #include "libproducer/thread.h"
@@ -58,7 +59,7 @@ static bool make_room(const struct shm_ring_view *view, uint64_t write_pos, uint
         shm_ring_doorbell(session.header, SHM_CHIME_FILLING);
     if (room < 0)
         return false;
-    atomic_store(&view->ring->write_limit, write_pos + size + (room < stride ? room : stride));
+    atomic_store(&view->ring->write_limit, write_pos + size + MIN(room - RSEQ_SMALL_SIZE, stride));
     if (write_pos)
         populate(view);
     return true;
@@ -141,10 +142,10 @@ const struct shm_ring_view *ring_try_write(uint64_t tag, const uint64_t *words)
         uint64_t write_pos = atomic_load(&view->ring->write_pos);
         if (!make_room(view, write_pos, record_size(tag)))
             return view;
-        if (session.geometry.clock == SHM_CLOCK_COUNTER
-                ? rseq_write(area, cpu, view, tag, words, SHM_TAG_WORDS(tag))
-                : rseq_write_stamped(area, cpu, view, tag, words,
-                                     (uint64_t[]){shm_ticks(&session), write_pos}))
+        const struct rseq_place place = {
+            cpu, view->ring, write_pos, view->data + (write_pos & view->mask),
+            session.geometry.clock == SHM_CLOCK_COUNTER ? 0 : shm_ticks(&session)};
+        if (rseq_write_at(area, &place, tag, words))
             return NULL;
     }
     return write_spare(tag, words);

@@ -1,7 +1,7 @@
 /*
- * Writes one record to the ring of `cpu` as a restartable sequence. If the thread is preempted,
- * moved or signalled before the last store, the kernel abandons the sequence and nothing has been
- * published. False means that, or that the record would pass the ring's write_limit.
+ * Writes one record to the ring of the thread's core as a restartable sequence. If the thread is
+ * preempted, moved or signalled before the last store, the kernel abandons the sequence and nothing
+ * has been published. False means that, or that a check failed.
  *
  * [publish] The last store pairs with drain_look() in collectord/drain.c.
  * [release] write_limit derives from a read_pos acquired by make_room(), and the branch on it keeps
@@ -12,11 +12,28 @@
 
 #include "shm-layout/segment.h"
 
+/* A record of up to this size fits if it starts before the ring's write_limit. */
+#define RSEQ_SMALL_WORDS 6
+#define RSEQ_SMALL_SIZE (SHM_RECORD_HEADER_SIZE + 8 * RSEQ_SMALL_WORDS)
+
 /* The start of the kernel's struct rseq. */
 struct rseq_area {
     uint32_t cpu_id_start;
     uint32_t cpu_id; /* Negative while unregistered. */
     uint64_t descriptor;
+};
+
+/*
+ * Where the fast path finds a core's ring. The low 16 bits of any CPU number are an index, and an
+ * offset of 0 leads to `no_ring`, so the test for room is the only one it needs.
+ */
+struct rseq_table {
+    struct {
+        uint64_t write_pos, write_limit;
+    } no_ring;
+    uint64_t masks[SHM_MAX_CORES];
+    char *data[SHM_MAX_CORES];
+    _Atomic intptr_t ring_offsets[1 << 16]; /* From the start of this table. */
 };
 
 #define RSEQ_DESCRIPTOR                                                                            \
@@ -26,137 +43,76 @@ struct rseq_area {
     ".quad 1f, 2f - 1f, 4f\n"                                                                      \
     ".popsection\n"
 
-/* clang-format off */
+/* Each defines RSEQ_WRITE(find, stamp, copy, operands...), and those parts. */
 #if defined(__x86_64__)
-
-/* %rcx is the write position in `check`, and the record's address after it. So few registers are
- * used that the callers need save none. Stores ahead of rdtsc would cost a fifth more. */
-#define RSEQ_WRITE(check, stamp, copy, ...)                                                        \
-    __asm__ goto(RSEQ_DESCRIPTOR                                                                   \
-        "lea 3b(%%rip), %%rax\n"                                                                   \
-        "mov %%rax, 8(%[area])\n"                                                                  \
-        "1: cmp %[cpu], 4(%[area])\n"                                                              \
-        "jne %l[failed]\n"                                                                         \
-        "mov (%[view]), %%r8\n"                                                                    \
-        "mov (%%r8), %%rcx\n"                                                                      \
-        check                                                                                      \
-        "mov %[size], %%rax\n"                                                                     \
-        "add %%rcx, %%rax\n"                                                                       \
-        "cmp 8(%%r8), %%rax\n"                                                                     \
-        "ja %l[failed]\n"                                                                          \
-        "and 16(%[view]), %%rcx\n"                                                                 \
-        "add 8(%[view]), %%rcx\n"                                                                  \
-        stamp                                                                                      \
-        "prefetchw 512(%%rcx)\n"                                                                   \
-        "mov %[tag], 8(%%rcx)\n"                                                                   \
-        copy                                                                                       \
-        "addq %[size], (%%r8)\n"                                                                   \
-        "2:\n"                                                                                     \
-        ".pushsection __rseq_failure, \"ax\"\n"                                                    \
-        ".byte 0x0f, 0xb9, 0x3d\n" /* ud1, with glibc's signature as its operand */                \
-        ".long 0x53053053\n"                                                                       \
-        "4: jmp %l[failed]\n"                                                                      \
-        ".popsection\n"                                                                            \
-        : : [area] "r"(area), [cpu] "r"(cpu), [view] "r"(view), [tag] "r"(tag), __VA_ARGS__      \
-        : "rax", "rcx", "rdx", "r8", "memory", "cc" : failed)
-
-#define RSEQ_SIZE(bytes) [size] "re"((uint64_t)(bytes))
-#define RSEQ_STAMP_NOW "rdtsc\nmov %%eax, (%%rcx)\nmov %%edx, 4(%%rcx)\n"
-#define RSEQ_STAMP_GIVEN "mov (%[given]), %%rax\nmov %%rax, (%%rcx)\n"
-#define RSEQ_CHECK_UNMOVED "cmp 8(%[given]), %%rcx\njne %l[failed]\n"
-#define RSEQ_COPY_ONE "mov %[value], 16(%%rcx)\n"
-#define RSEQ_COPY_ALL                                                                              \
-    "mov %[size], %%rdx\n"                                                                         \
-    "sub $16, %%rdx\n"                                                                             \
-    "jz 6f\n"                                                                                      \
-    "5: mov -8(%[words], %%rdx), %%rax\n"                                                          \
-    "mov %%rax, 8(%%rcx, %%rdx)\n"                                                                 \
-    "sub $8, %%rdx\n"                                                                              \
-    "jnz 5b\n"                                                                                     \
-    "6:\n"
-
+#include "libproducer/rseq_x86_64.h"
 #elif defined(__aarch64__)
-
-/* x9 is the write position in `check`, and the record's address after it. */
-#define RSEQ_WRITE(check, stamp, copy, ...)                                                        \
-    __asm__ goto(RSEQ_DESCRIPTOR                                                                   \
-        "adrp x9, 3b\n"                                                                            \
-        "add x9, x9, :lo12:3b\n"                                                                   \
-        "str x9, [%[area], #8]\n"                                                                  \
-        "1: ldr w9, [%[area], #4]\n"                                                               \
-        "cmp w9, %w[cpu]\n"                                                                        \
-        "b.ne %l[failed]\n"                                                                        \
-        "ldp x9, x11, [%[ring]]\n"                                                                 \
-        check                                                                                      \
-        "add x10, x9, %[size]\n"                                                                   \
-        "cmp x10, x11\n"                                                                           \
-        "b.hi %l[failed]\n"                                                                        \
-        "ldp x11, x12, [%[view], #8]\n"                                                            \
-        "and x9, x9, x12\n"                                                                        \
-        "add x9, x9, x11\n"                                                                        \
-        "str %[tag], [x9, #8]\n"                                                                   \
-        copy                                                                                       \
-        stamp                                                                                      \
-        "stlr x10, [%[ring]]\n"                                                                    \
-        "2: b 7f\n"                                                                                \
-        ".inst 0xd428bc00\n" /* brk, which is glibc's signature */                                 \
-        "4: b %l[failed]\n"                                                                        \
-        "7:\n"                                                                                     \
-        : : [area] "r"(area), [cpu] "r"(cpu), [view] "r"(view), [ring] "r"(view->ring),            \
-            [tag] "r"(tag), __VA_ARGS__                                                            \
-        : "x9", "x10", "x11", "x12", "memory", "cc" : failed)
-
-#define RSEQ_SIZE(bytes) [size] "r"((uint64_t)(bytes))
-#define RSEQ_STAMP_NOW "isb\nmrs x11, cntvct_el0\nstr x11, [x9]\n"
-#define RSEQ_STAMP_GIVEN "ldr x11, [%[given]]\nstr x11, [x9]\n"
-#define RSEQ_CHECK_UNMOVED "ldr x12, [%[given], #8]\ncmp x9, x12\nb.ne %l[failed]\n"
-#define RSEQ_COPY_ONE "str %[value], [x9, #16]\n"
-#define RSEQ_COPY_ALL                                                                              \
-    "subs x12, %[size], #16\n"                                                                     \
-    "b.eq 6f\n"                                                                                    \
-    "5: sub x12, x12, #8\n"                                                                        \
-    "ldr x11, [%[words], x12]\n"                                                                   \
-    "add x12, x12, #16\n"                                                                          \
-    "str x11, [x9, x12]\n"                                                                         \
-    "subs x12, x12, #16\n"                                                                         \
-    "b.ne 5b\n"                                                                                    \
-    "6:\n"
-
+#include "libproducer/rseq_aarch64.h"
 #endif
-/* clang-format on */
 
-_Static_assert(offsetof(struct shm_ring_view, data) == 8 &&
-                   offsetof(struct shm_ring_view, mask) == 16,
-               "the sequences rely on it");
+#define RSEQ_TABLE                                                                                 \
+    [table] "r"(table), [masks] "i"(offsetof(struct rseq_table, masks)),                           \
+        [data] "i"(offsetof(struct rseq_table, data)),                                             \
+        [offsets] "i"(offsetof(struct rseq_table, ring_offsets))
 
-/* The tag says how many words there are. Where that is a constant 0 or 1, there is no loop. */
-static inline __attribute__((always_inline)) bool rseq_write(struct rseq_area *area, uint32_t cpu,
-                                                             const struct shm_ring_view *view,
+/* The tag says how many words there are. Where that is a small constant, there is no loop. */
+static inline __attribute__((always_inline)) bool rseq_write(struct rseq_area *area,
+                                                             const struct rseq_table *table,
                                                              uint64_t tag, const uint64_t *words,
                                                              unsigned count)
 {
-    if (__builtin_constant_p(count) && count == 0)
-        RSEQ_WRITE("", RSEQ_STAMP_NOW, "", RSEQ_SIZE(SHM_RECORD_HEADER_SIZE));
-    else if (__builtin_constant_p(count) && count == 1)
-        RSEQ_WRITE("", RSEQ_STAMP_NOW, RSEQ_COPY_ONE,
-                   RSEQ_SIZE(SHM_RECORD_HEADER_SIZE + 8), [value] "r"(words[0]));
-    else
-        RSEQ_WRITE("", RSEQ_STAMP_NOW, RSEQ_COPY_ALL,
-                   RSEQ_SIZE(SHM_RECORD_HEADER_SIZE + 8 * count), [words] "r"(words));
-    return true;
+    const uint64_t size = SHM_RECORD_HEADER_SIZE + 8 * count;
+
+#define RSEQ_WRITE_SMALL(count, copy, ...)                                                         \
+    RSEQ_WRITE(RSEQ_FIND_IN_TABLE(RSEQ_IS_BEFORE_LIMIT), RSEQ_STAMP_NOW, copy, RSEQ_TABLE,         \
+               RSEQ_SIZE(SHM_RECORD_HEADER_SIZE + 8 * (count)), ##__VA_ARGS__)
+#define RSEQ_CASE(count)                                                                           \
+    case count:                                                                                    \
+        RSEQ_WRITE_SMALL(count, RSEQ_COPY_EACH(count), [words] "r"(words));                        \
+        return true
+    switch (__builtin_constant_p(count) ? count : UINT_MAX) {
+    case 0:
+        RSEQ_WRITE_SMALL(0, "");
+        return true;
+    case 1:
+        RSEQ_WRITE_SMALL(1, RSEQ_COPY_ONE, [value] "r"(words[0]));
+        return true;
+        RSEQ_CASE(2);
+        RSEQ_CASE(3);
+        RSEQ_CASE(4);
+        RSEQ_CASE(5);
+        RSEQ_CASE(6);
+    default:
+        RSEQ_WRITE(RSEQ_FIND_IN_TABLE(RSEQ_ENDS_BY_LIMIT), RSEQ_STAMP_NOW, RSEQ_COPY_ALL,
+                   RSEQ_TABLE, RSEQ_SIZE(size), [words] "r"(words));
+        return true;
+    }
 failed:
     return false;
 }
 
-/* For a clock that needs a call. `given` is the time, and the write position from before it was
- * read: if that has not moved, no later record is ahead of this one. */
-static inline bool rseq_write_stamped(struct rseq_area *area, uint32_t cpu,
-                                      const struct shm_ring_view *view, uint64_t tag,
-                                      const uint64_t *words, const uint64_t given[2])
+/* The slow path has found room at a position, which must not have moved. */
+struct rseq_place {
+    uint64_t cpu;
+    struct shm_ring *ring;
+    uint64_t write_pos;
+    char *record;
+    uint64_t ticks; /* From a clock that needs a call: read after write_pos, so in order. Or 0. */
+};
+
+_Static_assert(offsetof(struct rseq_place, ticks) == 32, "the sequences rely on the layout");
+
+static inline bool rseq_write_at(struct rseq_area *area, const struct rseq_place *place,
+                                 uint64_t tag, const uint64_t *words)
 {
-    RSEQ_WRITE(RSEQ_CHECK_UNMOVED, RSEQ_STAMP_GIVEN, RSEQ_COPY_ALL,
-               RSEQ_SIZE(SHM_RECORD_HEADER_SIZE + 8 * SHM_TAG_WORDS(tag)), [words] "r"(words),
-               [given] "r"(given));
+    const uint64_t size = SHM_RECORD_HEADER_SIZE + 8 * SHM_TAG_WORDS(tag);
+
+    if (place->ticks)
+        RSEQ_WRITE(RSEQ_FIND_PLACE, RSEQ_STAMP_GIVEN, RSEQ_COPY_ALL, [table] "r"(NULL),
+                   RSEQ_SIZE(size), [words] "r"(words), [place] "r"(place));
+    else
+        RSEQ_WRITE(RSEQ_FIND_PLACE, RSEQ_STAMP_NOW, RSEQ_COPY_ALL, [table] "r"(NULL),
+                   RSEQ_SIZE(size), [words] "r"(words), [place] "r"(place));
     return true;
 failed:
     return false;

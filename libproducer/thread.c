@@ -18,11 +18,17 @@ enum { SEARCH_EVERY_NS = 10000000 };
 extern const ptrdiff_t __rseq_offset __attribute__((weak));
 extern const unsigned int __rseq_size __attribute__((weak));
 
-static struct rseq_area closed_gate = {.cpu_id = UINT32_MAX};
+#define NO_CPU                                                                                     \
+    {                                                                                              \
+        .cpu_id = UINT32_MAX                                                                       \
+    }
+
+static struct rseq_area first_gate = NO_CPU;
 static pthread_key_t exit_key;
 static _Atomic bool has_exit_key;
 
-__thread struct thread self __attribute__((tls_model("initial-exec"))) = {.gate = &closed_gate};
+__thread struct thread self
+    __attribute__((tls_model("initial-exec"))) = {.gate = &first_gate, .closed_gate = NO_CPU};
 
 struct rseq_area *thread_rseq(void)
 {
@@ -31,9 +37,15 @@ struct rseq_area *thread_rseq(void)
     return (struct rseq_area *)((char *)__builtin_thread_pointer() + __rseq_offset);
 }
 
+void thread_take_own_gate(void)
+{
+    if (self.gate == &first_gate)
+        thread_close_gate();
+}
+
 void thread_close_gate(void)
 {
-    self.gate = &closed_gate;
+    self.gate = &self.closed_gate;
     atomic_signal_fence(memory_order_seq_cst);
 }
 
@@ -82,7 +94,10 @@ static uint32_t claim_slot(void)
 
 static void forget_parent(void)
 {
-    self = (struct thread){.gate = &closed_gate, .paused = self.paused, .worker = self.worker};
+    self = (struct thread){.gate = &self.closed_gate,
+                           .closed_gate = NO_CPU,
+                           .paused = self.paused,
+                           .worker = self.worker};
 }
 
 /* A thread can still record after its destructor has run, unless collectord was quicker. */
@@ -142,6 +157,9 @@ void thread_leave(void)
         atomic_compare_exchange_strong(&slot->state, &live, state_word(SHM_EXITING));
         atomic_fetch_add(&session.header->thread_exits, 1);
     } else if (area && session.geometry.clock == SHM_CLOCK_COUNTER) {
+        for (unsigned kind = 0; kind < PREPARED_KINDS; kind++)
+            self.tags[kind] = SHM_TAG(self.slot, 0, kind, kind >= SHM_KIND_COUNTER);
+        atomic_signal_fence(memory_order_seq_cst);
         /* Opened first: a signal handler may leave a gap just after the test. */
         self.gate = area;
         atomic_signal_fence(memory_order_seq_cst);
@@ -175,9 +193,7 @@ static void on_fork_child(void)
     /* An earlier handler may have recorded an event already. */
     if (has_slot() && session.threads[self.slot].tid == gettid())
         return;
-    /* For kernels and emulators that ignore MADV_WIPEONFORK. */
-    if (atomic_load(&process.slot) || atomic_load(&process.busy))
-        memset(&process, 0, offsetof(struct process, populated) + sizeof process.populated);
+    process_forget_parent();
     forget_parent();
 }
 

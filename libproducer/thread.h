@@ -3,10 +3,12 @@
 #define LIBPRODUCER_THREAD_H
 
 #include "libproducer/rseq.h"
+#include "shm-layout/kinds.h"
 
 #pragma GCC visibility push(hidden)
 
 #define STATE_HISTORY 9
+#define PREPARED_KINDS (SHM_KIND_GAUGE + 1)
 
 /* What went unrecorded since this thread's last record, so that readers can mend its spans. */
 struct gap {
@@ -20,6 +22,8 @@ struct gap {
 extern __thread struct thread {
     /* The rseq area while the fast path may be used; else one whose CPU is out of range. */
     struct rseq_area *gate;
+    uint64_t tags[PREPARED_KINDS]; /* All but the name, for the commonest kinds. */
+    struct rseq_area closed_gate;
     uint64_t slot; /* 0 until it has one. */
     uint64_t process_id;
     uint64_t start_ticks;
@@ -45,6 +49,9 @@ struct shm_thread *thread_enter(void);
 void thread_leave(void);
 
 void thread_close_gate(void);
+
+/* Every event stores to the gate, and new threads all share one. */
+void thread_take_own_gate(void);
 
 /* The area that glibc has registered for this thread, or NULL. */
 struct rseq_area *thread_rseq(void);

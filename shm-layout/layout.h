@@ -62,8 +62,8 @@ enum shm_name_state { SHM_NAME_OFF = 0, SHM_NAME_ON = 1, SHM_NAME_COUNTED = 3 };
 struct shm_entry {
     _Atomic uint8_t state;
     _Atomic uint8_t activity;
-    uint16_t id;
-    _Atomic uint32_t size; /* Of the text with its zero; 0 until the entry is complete. */
+    _Atomic uint16_t size; /* Of the text with its zero; 0 until the entry is complete. */
+    uint32_t tag;          /* Its id, where a record's tag has the name. */
     uint32_t offset;
     uint32_t hash;
 };
@@ -213,6 +213,7 @@ enum shm_chime {
 _Static_assert(sizeof(struct shm_ring) == 256, "layout moved: bump SHM_VERSION");
 _Static_assert(offsetof(struct shm_ring, write_pos) == 0, "the rseq code relies on it");
 _Static_assert(offsetof(struct shm_ring, write_limit) == 8, "the rseq code relies on it");
+_Static_assert(SHM_MAX_KIND_BYTES < UINT16_MAX, "an entry's size has 16 bits");
 _Static_assert(sizeof(struct shm_entry) == 16, "layout moved: bump SHM_VERSION");
 _Static_assert(sizeof(struct shm_thread) == 128, "layout moved: bump SHM_VERSION");
 _Static_assert(sizeof(struct shm_process) == 128, "layout moved: bump SHM_VERSION");

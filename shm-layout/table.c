@@ -46,7 +46,7 @@ static struct shm_entry *add_entry(const struct shm_table *table, uint32_t hash,
 
     struct shm_entry *entry = &table->entries[id];
     memcpy(table->text + offset, text, length);
-    entry->id = (uint16_t)id;
+    entry->tag = SHM_TAG(0, id, 0, 0);
     entry->offset = (uint32_t)offset;
     entry->hash = hash;
     /* [entry] Pairs with shm_table_copy_text(). [rules] Precedes the epoch in shm_rules_judge(). */

@@ -12,6 +12,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if defined(__cplusplus) && __cplusplus < 201703L
+#error "corering.h needs C++17 or later"
+#endif
+
+/* Goes up with each release that adds to this header. Nothing is ever taken away. */
+#define CR_API_VERSION 1
+
 #ifdef CORERING_DISABLE
 #define CR_API_ static inline __attribute__((always_inline, unused, no_instrument_function))
 #define CR_ELSE_(result)                                                                           \
@@ -150,7 +157,7 @@ CR_API_ void cr_steal(cr_name name, cr_track track, int victim, uint64_t bytes) 
 CR_API_ void cr_push(cr_name name, cr_track track, int target, uint64_t bytes) CR_ELSE_();
 
 /* An id for a track, flow or message: never 0, and unique in the job with high probability. */
-CR_API_ uint64_t cr_new_id(void) CR_ELSE_(0);
+CR_API_ uint64_t cr_new_id(void) CR_ELSE_(1);
 
 /* A thread is in one state at a time. Restoring goes back up to 8 states. */
 CR_API_ void cr_state(cr_name name) CR_ELSE_();

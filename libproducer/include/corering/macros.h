@@ -7,9 +7,9 @@
 #define CR_INLINE_ static inline __attribute__((always_inline, unused, no_instrument_function))
 
 /* CR_EACH_(f, x, y, z) is f(x, 2) f(y, 1) f(z, 0). */
-#define CR_PICK_(a, b, c, d, e, f, g, h, i, j, k, l, count, ...) CR_EACH_##count##_
+#define CR_PICK_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, count, ...) CR_EACH_##count##_
 #define CR_EACH_(f, ...)                                                                           \
-    CR_PICK_(__VA_ARGS__, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)(f, __VA_ARGS__)
+    CR_PICK_(__VA_ARGS__, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)(f, __VA_ARGS__)
 #define CR_EACH_1_(f, a) f(a, 0)
 #define CR_EACH_2_(f, a, ...) f(a, 1) CR_EACH_1_(f, __VA_ARGS__)
 #define CR_EACH_3_(f, a, ...) f(a, 2) CR_EACH_2_(f, __VA_ARGS__)
@@ -22,6 +22,9 @@
 #define CR_EACH_10_(f, a, ...) f(a, 9) CR_EACH_9_(f, __VA_ARGS__)
 #define CR_EACH_11_(f, a, ...) f(a, 10) CR_EACH_10_(f, __VA_ARGS__)
 #define CR_EACH_12_(f, a, ...) f(a, 11) CR_EACH_11_(f, __VA_ARGS__)
+#define CR_EACH_13_(f, a, ...) f(a, 12) CR_EACH_12_(f, __VA_ARGS__)
+#define CR_EACH_14_(f, a, ...) f(a, 13) CR_EACH_13_(f, __VA_ARGS__)
+#define CR_EACH_15_(f, a, ...) f(a, 14) CR_EACH_14_(f, __VA_ARGS__)
 
 #define CR_DROP_(...) ((void)0)
 
@@ -89,9 +92,12 @@ CR_INLINE_ cr_name cr_site_if_on_(struct cr_site_ *site, const char *text)
     cr_name name = __atomic_load_n(&site->name, __ATOMIC_ACQUIRE);
     const unsigned char state = __atomic_load_n(&name->state, __ATOMIC_RELAXED);
 
-    if (__builtin_expect(state == 0, 1))
-        return NULL;
-    return __builtin_expect(state & 1, 1) ? name : cr_site_resolve_(site, text, 1);
+    /* Spares the caller a test. */
+    if (!name)
+        __builtin_unreachable();
+    if (__builtin_expect(state & 1, 0))
+        return name;
+    return __builtin_expect(state == 0, 1) ? NULL : cr_site_resolve_(site, text, 1);
 }
 
 CR_RARE_ cr_kind cr_site_define_(cr_kind *site, enum cr_shape shape, const char *fields)
@@ -125,11 +131,16 @@ CR_INLINE_ void cr_scope_end_(const volatile cr_name *guard)
 #define CR_TYPE_FLOAT_ 2u
 #define CR_TYPE_STRING_ 3u
 
+/* These take it on trust that the name is on. */
 #ifdef __cplusplus
-extern "C"
+extern "C" {
 #endif
-    CR_API_ void
-    cr_emit_typed_(cr_kind kind, cr_name name, const cr_arg *args, uint32_t types);
+CR_API_ void cr_counter_on_(cr_name name, int64_t value);
+CR_API_ void cr_gauge_on_(cr_name name, double value);
+CR_API_ void cr_emit_typed_(cr_kind kind, cr_name name, const cr_arg *args, uint32_t types);
+#ifdef __cplusplus
+}
+#endif
 
 CR_INLINE_ cr_arg cr_from_integer_(uint64_t value)
 {
@@ -237,15 +248,17 @@ template <class... T> CR_INLINE_ void cr_emit_values_(cr_kind kind, cr_name name
 #define CR_CATEGORY_DEFAULT 1
 #endif
 /* A setting of 0 or 1 expands to an extra argument, which moves the default out of place. */
-#define CR_SETTING_0 ~, 0
-#define CR_SETTING_1 ~, 1
+#define CR_SETTING_0_ ~, 0
+#define CR_SETTING_1_ ~, 1
 #define CR_SECOND_(first, second, ...) second
 #define CR_CHOOSE_(...) CR_SECOND_(__VA_ARGS__)
-#define CR_KEEP_0 CR_DROP_
-#define CR_KEEP_1(...) __VA_ARGS__
+#define CR_PASTE_INFIX_(start, middle) start##middle##_
+#define CR_INFIX_(start, middle) CR_PASTE_INFIX_(start, middle)
+#define CR_KEEP_0_ CR_DROP_
+#define CR_KEEP_1_(...) __VA_ARGS__
 #define CR_IN(category, ...)                                                                       \
-    CR_JOIN_(CR_KEEP_,                                                                             \
-             CR_CHOOSE_(CR_JOIN_(CR_SETTING_, CR_CATEGORY_##category), CR_CATEGORY_DEFAULT, ~))    \
+    CR_INFIX_(CR_KEEP_,                                                                            \
+              CR_CHOOSE_(CR_INFIX_(CR_SETTING_, CR_CATEGORY_##category), CR_CATEGORY_DEFAULT, ~))  \
     (__VA_ARGS__)
 
 #endif
@@ -253,8 +266,8 @@ template <class... T> CR_INLINE_ void cr_emit_values_(cr_kind kind, cr_name name
 #define CR_BEGIN(literal) CR_ON_(literal, cr_begin(cr_on_))
 #define CR_END(literal) CR_ON_(literal, cr_end(cr_on_))
 #define CR_MARK(literal) CR_ON_(literal, cr_mark(cr_on_))
-#define CR_COUNTER(literal, value) CR_VALUE_(literal, cr_counter, value)
-#define CR_GAUGE(literal, value) CR_VALUE_(literal, cr_gauge, value)
+#define CR_COUNTER(literal, value) CR_VALUE_(literal, cr_counter_on_, value)
+#define CR_GAUGE(literal, value) CR_VALUE_(literal, cr_gauge_on_, value)
 #define CR_BEGIN_WITH(literal, fields, ...) CR_WITH_(CR_SHAPE_BEGIN, literal, fields, __VA_ARGS__)
 #define CR_END_WITH(literal, fields, ...) CR_WITH_(CR_SHAPE_END, literal, fields, __VA_ARGS__)
 #define CR_MARK_WITH(literal, fields, ...) CR_WITH_(CR_SHAPE_MARK, literal, fields, __VA_ARGS__)

@@ -135,7 +135,7 @@ static void intern_names(const char *stem, uint16_t *ids, unsigned count)
     for (unsigned i = 0; i < count; i++) {
         char text[32];
 
-        ids[i] = shm_intern_name(segment, text, sprintf(text, "%s_%u", stem, i))->id;
+        ids[i] = SHM_TAG_NAME(shm_intern_name(segment, text, sprintf(text, "%s_%u", stem, i))->tag);
     }
 }
 
