@@ -24,12 +24,12 @@ def program(name):
 class Usage:
     wall_s: float
     cpu_s: float
-    peak_bytes: int
     output: str
+    peak_bytes: int = 0
 
 
 def timed(*command, keep_output=True, **options):
-    """Runs a command that must succeed. CPU time and memory include the children it waited for."""
+    """Runs a command that must succeed. CPU time includes the children it waited for."""
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         start = time.monotonic()
         process = subprocess.Popen([str(word) for word in command], stderr=errors,
@@ -41,7 +41,15 @@ def timed(*command, keep_output=True, **options):
         errors.seek(0)
         if process.returncode:
             raise RuntimeError(f"{command} exited with {process.returncode}: {errors.read()}")
-        return Usage(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, out.read())
+        return Usage(wall, usage.ru_utime + usage.ru_stime, out.read())
+
+
+def timed_with_memory(*command):
+    """Through GNU time, since a child of ours would inherit the peak of Python's own memory."""
+    with tempfile.NamedTemporaryFile("r") as kibibytes:
+        usage = timed("time", "-f", "%M", "-o", kibibytes.name, *command)
+        usage.peak_bytes = int(kibibytes.read()) * 1024
+    return usage
 
 
 def is_installed(*tools):

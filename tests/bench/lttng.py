@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 from common import BUILD, timed
@@ -70,11 +71,20 @@ def decoding_rate(trace):
     return EVENTS / timed("babeltrace2", trace, "-o", "dummy").cpu_s
 
 
-def babeltrace_events_per_second(table):
-    """Samples of `babeltrace2 -o dummy`, per second of CPU time. Measured once in a run."""
-    if not hasattr(table, "babeltrace"):
-        with Lttng() as lttng:
-            _, trace = lttng.record()
-            check_complete(trace)
-            table.babeltrace = [decoding_rate(trace) for _ in range(3)]
-    return table.babeltrace
+@cache
+def kept_trace(scratch):
+    with Lttng() as lttng:
+        _, trace = lttng.record()
+        check_complete(trace)
+        return shutil.copytree(trace, scratch / "lttng-trace")
+
+
+def beside_babeltrace(table, run, rounds):
+    """Pairs each result of `run` with the events that `babeltrace2 -o dummy` decodes in a second of
+    CPU time, just before and after it. The machine's speed varies too much to measure it once."""
+    trace = kept_trace(table.scratch)
+    rates, results = [decoding_rate(trace)], []
+    for _ in range(rounds):
+        results.append(run())
+        rates.append(decoding_rate(trace))
+    return [(result, (a + b) / 2) for result, a, b in zip(results, rates, rates[1:])]

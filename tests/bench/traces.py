@@ -4,7 +4,7 @@ import json
 from functools import cache
 from pathlib import Path
 
-from common import CORERING, Usage, info, program, timed
+from common import CORERING, Usage, info, program, timed, timed_with_memory
 from table import Table
 
 
@@ -23,7 +23,7 @@ def event_count(trace: Path) -> int:
 
 def report(trace: Path, *options: str) -> Usage:
     """Runs the report on a mixed trace, and sees that it has left nothing out."""
-    usage = timed(CORERING, "report", trace, "--json", *options)
+    usage = timed_with_memory(CORERING, "report", trace, "--json", *options)
     result = json.loads(usage.output)
     if (result["trace"]["events"], len(result["spans"])) != (event_count(trace), 1000):
         raise RuntimeError(f"the report does not cover the trace: {result['trace']}")
