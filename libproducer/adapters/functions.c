@@ -14,7 +14,7 @@ __attribute__((constructor)) static void start(void)
  * instrumented malloc() before the C library has an environment. */
 static bool may_name(void)
 {
-    return (started || environ) && !corering_adapter_busy && cr_attached();
+    return (started || environ) && !adapter_is_busy() && cr_attached();
 }
 
 static cr_name name_function(const void *function)

@@ -55,7 +55,7 @@ static int64_t size_of(void *block)
 
 static bool is_recording(void)
 {
-    return atomic_load_explicit(&started, memory_order_relaxed) && !corering_adapter_busy;
+    return atomic_load_explicit(&started, memory_order_relaxed) && !adapter_is_busy();
 }
 
 #define CALL_NAME(symbol) (is_recording() ? NAME_IF_ON(#symbol, CR_RUNTIME) : NULL)

@@ -31,7 +31,7 @@ $(call adapter,malloc): $(call adapter_objects,malloc.c)
 $(PRELOADS) $(SYMBOLS_LIBRARY) $(call adapter_objects,*.c common/*.c omp/*.c pthread/*.c \
 	symbols/*.c): private override SANITIZE :=
 
-$(PRELOADS): $(call adapter_objects,common/adapter.c) | $(LIBRARY)
+$(PRELOADS): $(call adapter_objects,common/adapter.c common/vfork.c) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -shared $(filter %.o,$^) $(ADAPTER_LINK) -L$(BUILD)/lib -lcorering -pthread \
 		-Wl,-z,now,-z,nodelete,-rpath,'$$ORIGIN/..' -o $@

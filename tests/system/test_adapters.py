@@ -31,6 +31,14 @@ def test_contended_locks_name_their_holder(threads, tmp_path):
     assert (arrival["id"], arrival["tid"]) == (out["id"], holder)
 
 
+@pytest.mark.parametrize("adapters", ["malloc", ALL_BUT_MPI])
+def test_the_child_of_a_vfork_records_nothing(tmp_path, adapters):
+    """The kernel does not restart its sequences, so its records could tear those of others."""
+    traced = trace(tmp_path, adapters, build(tmp_path / "vforks", "vforks.c"))
+    sizes = [event["bytes"] for event in traced.find("begin", "malloc")]
+    assert [size for size in sizes if size <= 4] == [1, 3, 4]
+
+
 def test_uncontended_locks_record_nothing(threads, tmp_path):
     traced = trace(tmp_path, "pthread", threads, "uncontended")
     assert not traced.find("begin")

@@ -16,6 +16,16 @@
  * defines it, and the dynamic loader binds them all to the first. */
 extern EXPORT THREAD_LOCAL volatile unsigned corering_adapter_busy;
 
+void adapter_notice_return_from_vfork(void);
+
+static inline bool adapter_is_busy(void)
+{
+    if (__builtin_expect(!corering_adapter_busy, 1))
+        return false;
+    adapter_notice_return_from_vfork();
+    return corering_adapter_busy;
+}
+
 /* Shared in the same way. An OpenMP worker that sleeps between regions is idle, not waiting. */
 extern EXPORT THREAD_LOCAL bool corering_adapter_idle;
 
@@ -83,7 +93,7 @@ static inline cr_name adapter_name(struct adapter_name *name)
 
 static inline cr_name adapter_name_if_on(struct adapter_name *name)
 {
-    if (corering_adapter_busy)
+    if (adapter_is_busy())
         return NULL;
 
     cr_name interned = adapter_name(name);
