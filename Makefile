@@ -12,13 +12,24 @@ COMPILE = $(CC) -std=gnu11 $(PREPROCESS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SAN
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-have_package = $(shell pkg-config --exists $(1) && echo yes)
+have_package = $(shell pkg-config --exists $(1) 2>/dev/null && echo yes)
 package_cflags = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
 package_libs = $(shell pkg-config --libs $(1))
+quoted = '$(subst ','\'',$(1))'
 
+# $(call optional,FEATURE,FOUND) is FOUND, unless WITHOUT names the feature.
+optional = $(if $(filter $(1),$(WITHOUT)),,$(strip $(2)))
+# What is built differently without a feature depends on this file.
+CONFIGURATION := $(BUILD)/obj/configuration
+
+# Words for INSTALLED, which lists FOLDER:FILE. A built file keeps its place below the prefix.
+into = $(addprefix $(1):,$(2))
+as_built = $(foreach file,$(1),$(patsubst $(BUILD)/%/,%,$(dir $(file))):$(file))
+
+BUILD_PATH := $(call quoted,$(abspath $(BUILD)))
 SONAME := libcorering.so.1
 LIBRARY := $(BUILD)/lib/libcorering.so
-WITH_LIBRARY = -L$(BUILD)/lib -lcorering -Wl,-rpath,$(abspath $(BUILD))/lib -pthread
+WITH_LIBRARY = -L$(BUILD)/lib -lcorering -Wl,-rpath,$(BUILD_PATH)/lib -pthread
 
 LAYOUT_SOURCES := $(wildcard shm-layout/*.c)
 PRODUCER_SOURCES := $(wildcard libproducer/*.c)
@@ -34,14 +45,18 @@ EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/programs/*.c))
 
-.PHONY: all install test test-programs test-unit test-system lint lint-c format bench demo clean
+INSTALLED := $(call as_built,$(BUILD)/bin/collectord $(BUILD)/bin/corering $(BUILD)/lib/$(SONAME) \
+	$(LIBRARY)) $(call into,include,libproducer/include/corering.h libproducer/include/corering)
+
+.PHONY: all test test-programs test-unit test-system lint lint-c format bench demo clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 all: $(LIBRARY) $(BUILD)/bin/collectord $(BUILD)/bin/corering $(EXAMPLES)
 
-# A module may add to the variables above, to TIDY_FLAGS and TIDY_SKIP, and give more
-# prerequisites to all, install, test-programs, test, lint and bench.
+# A module may add to the variables above, to LEFT_OUT, TIDY_FLAGS and TIDY_SKIP, and give more
+# prerequisites to all, test-programs, test, lint and bench.
 include $(wildcard */module.mk */*/module.mk */*/*/module.mk)
+include packaging/dependencies.mk
 
 PACKAGE_CFLAGS := $(call package_cflags,$(COLLECTOR_PACKAGES) $(CLI_PACKAGES))
 
@@ -55,7 +70,8 @@ $(BUILD)/obj/tests/unit/%.o: OBJECT_FLAGS += $(PACKAGE_CFLAGS)
 
 # nodelete: the kernel may still point into the library after dlclose.
 # now: a signal handler must not enter the lazy binder.
-$(BUILD)/lib/$(SONAME): $(call objects,$(PRODUCER_SOURCES) $(LAYOUT_SOURCES)) libproducer/exports.map
+$(BUILD)/lib/$(SONAME): $(call objects,$(PRODUCER_SOURCES) $(LAYOUT_SOURCES)) libproducer/exports.map \
+		$(CONFIGURATION)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,-z,now,-Bsymbolic-functions \
 		-Wl,--version-script=libproducer/exports.map $(filter %.o,$^) -o $@
@@ -86,23 +102,13 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(INTERNALS)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(INTERNAL_LIBS) -lcmocka -o $@
 
-DESTINATION = $(DESTDIR)$(abspath $(PREFIX))
-install: all
-	install -D -t '$(DESTINATION)/bin' $(BUILD)/bin/collectord $(BUILD)/bin/corering
-	install -D -t '$(DESTINATION)/lib' $(BUILD)/lib/$(SONAME)
-	ln -sf $(SONAME) '$(DESTINATION)/lib/libcorering.so'
-	install -D -m 644 -t '$(DESTINATION)/include' libproducer/include/corering.h
-	install -D -m 644 -t '$(DESTINATION)/include/corering' libproducer/include/corering/*.h
-	sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e 's|@VERSION@|$(VERSION)|' libproducer/corering.pc.in | \
-		install -D -m 644 /dev/stdin '$(DESTINATION)/lib/pkgconfig/corering.pc'
-
 test: test-unit test-system
 test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 test-unit: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit 1; done
 
-PYTEST = CORERING_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -p no:cacheprovider
+PYTEST = CORERING_BUILD=$(BUILD_PATH) $(PYTHON) -m pytest -q -rs -p no:cacheprovider
 TESTS ?= tests/system
 test-system: test-programs
 	$(PYTEST) -n 3 $(TESTS)
@@ -113,7 +119,7 @@ C_FILES = $(call source_files,*.[ch]) $(call source_files,*.cpp)
 TIDY_FILES := $(filter-out $(TIDY_SKIP),$(call source_files,*.c))
 
 lint: lint-c $(TIDY_FILES:%=tidy/%)
-	shellcheck $(wildcard .ci/* scripts/*)
+	shellcheck $(wildcard .ci/* scripts/* packaging/*.*sh packaging/*/*.sh)
 	$(PYTHON) -m flake8
 	scripts/check-includes
 

@@ -49,6 +49,24 @@ static bool answer_general_option(const char *word)
     return true;
 }
 
+/* How many arguments are ours. Each option of `run` takes a value, and what follows them is another
+ * program's. */
+static int count_own_arguments(int argc, char **argv)
+{
+    bool runs_another = strcmp(current->name, "run") == 0, is_value = false;
+    int own = 2;
+
+    for (; own < argc && strcmp(argv[own], "--") != 0; own++) {
+        const char *word = argv[own];
+
+        if (runs_another && !is_value && word[0] != '-')
+            break;
+        is_value =
+            !is_value && (g_str_has_prefix(word, "--") ? !strchr(word, '=') : strlen(word) == 2);
+    }
+    return own;
+}
+
 int command_dispatch(int argc, char **argv)
 {
     static char title[64];
@@ -57,7 +75,14 @@ int command_dispatch(int argc, char **argv)
         list_commands(stderr);
         return EXIT_USAGE;
     }
-    if (answer_general_option(strcmp(argv[1], "help") == 0 ? "--help" : argv[1]))
+    if (strcmp(argv[1], "help") == 0) {
+        static char help[] = "--help";
+
+        argv[1] = argc > 2 ? argv[2] : help;
+        if (argc > 2)
+            argv[2] = help;
+    }
+    if (answer_general_option(argv[1]))
         return EXIT_DONE;
     for (size_t i = 0; i < command_count; i++)
         if (strcmp(argv[1], commands[i]->name) == 0)
@@ -67,9 +92,7 @@ int command_dispatch(int argc, char **argv)
         list_commands(stderr);
         return EXIT_USAGE;
     }
-    /* What follows the options of `run` is another program's. */
-    int own = strcmp(current->name, "run") == 0 ? MIN(argc, 3) : argc;
-    for (int i = 2; i < own && strcmp(argv[i], "--") != 0; i++)
+    for (int i = 2, own = count_own_arguments(argc, argv); i < own; i++)
         if (answer_general_option(argv[i]))
             return EXIT_DONE;
     snprintf(title, sizeof title, "corering %s", current->name);

@@ -7,15 +7,17 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const char usage[] = "usage: collectord [-c FILE] [-o DIR] [-s SESSION] [--check]\n";
+static const char usage[] =
+    "usage: collectord [-c FILE] [-o DIR] [-s SESSION] [--check | --recover]\n";
 static const char help[] =
-    "\nDrains a session's rings into a trace folder, until SIGTERM or SIGINT.\n\n"
+    "\nDrain a session's rings into a trace folder, until SIGTERM or SIGINT\n\n"
     "  -c, --config FILE     settings in YAML; SIGHUP reloads its filters\n"
     "  -o, --output DIR      the trace folder (default: trace)\n"
     "  -s, --session NAME    default: the config's, else $CORERING_SESSION, else default\n"
     "      --check           print the settings in effect, and exit\n"
     "      --recover         write what a dead collector left in the rings, and exit\n"
-    "  -h, --help, --version\n";
+    "  -h, --help            print this text\n"
+    "      --version         print the version\n";
 
 struct arguments {
     const char *config, *output, *session;
@@ -114,7 +116,7 @@ int main(int argc, char **argv)
     int status = parse(argc, argv, &arguments);
 
     if (status >= 0)
-        return status;
+        return fflush(stdout) == 0 ? status : EXIT_FAILURE;
     occupy_standard_descriptors();
     if (!config_load(&config, arguments.config, error)) {
         say("%s", error);

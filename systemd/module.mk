@@ -1,9 +1,9 @@
-install_unit = sed -e 's|@PREFIX@|$(abspath $(PREFIX))|' -e '/@COMMON@/{r systemd/common.in' -e 'd}' \
-	systemd/$(2).in | install -D -m 644 /dev/stdin '$(DESTINATION)/lib/systemd/$(1)/$(2)'
+UNITS := $(addprefix $(BUILD)/obj/systemd/,collectord.service.in collectord@.service.in)
 
-.PHONY: install-systemd
-install: install-systemd
-install-systemd:
-	$(call install_unit,user,collectord.service)
-	$(call install_unit,system,collectord@.service)
-	install -D -m 644 -t '$(DESTINATION)/share/corering' systemd/config.yaml
+all: $(UNITS)
+$(UNITS): $(BUILD)/obj/%: % systemd/common.in
+	@mkdir -p $(@D)
+	sed -e '/@COMMON@/{r systemd/common.in' -e 'd}' $< >$@
+
+INSTALLED += $(join lib/systemd/user: lib/systemd/system:,$(UNITS)) \
+	$(call into,share/corering,systemd/config.yaml)

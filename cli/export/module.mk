@@ -1,9 +1,10 @@
-ifeq ($(call have_package,otf2),yes)
+ifeq ($(call optional,otf2,$(call have_package,otf2)),yes)
 CLI_PACKAGES += otf2
 $(call objects,cli/export.c): OBJECT_FLAGS += -DHAVE_OTF2
 else
-$(info libotf2 was not found, so corering export will lack the otf2 format)
+LEFT_OUT += otf2
 OTF2_SOURCES := $(wildcard cli/export/otf2*.c)
 CLI_SOURCES := $(filter-out $(OTF2_SOURCES),$(CLI_SOURCES))
 TIDY_SKIP += $(OTF2_SOURCES)
 endif
+$(call objects,cli/export.c): $(CONFIGURATION)

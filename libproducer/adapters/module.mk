@@ -7,17 +7,28 @@ adapter_objects = $(call objects,$(wildcard $(addprefix $(ADAPTER_SOURCE)/,$(1))
 # The header is in clang's private folder, whose other headers would displace gcc's under -I.
 OMPT_FOLDER := $(dir $(lastword $(wildcard /usr/lib/llvm-*/lib/clang/*/include/omp-tools.h \
 	/usr/lib*/clang/*/include/omp-tools.h /usr/include/omp-tools.h)))
-ifeq ($(OMPT_FOLDER),)
-$(info notice: no omp-tools.h (libomp-dev), so --trace omp will not see LLVM's OpenMP runtime)
+ifeq ($(call optional,ompt,$(OMPT_FOLDER)),)
+LEFT_OUT += ompt
+$(call objects,cli/adapters.c): OBJECT_FLAGS += -DWITHOUT_OMPT
 WITHOUT_OMPT := $(ADAPTER_SOURCE)/omp/ompt.c
 TIDY_SKIP += $(WITHOUT_OMPT)
 else
 $(call adapter_objects,omp/ompt.c): OBJECT_FLAGS += -idirafter $(OMPT_FOLDER)
 TIDY_FLAGS += -idirafter $(OMPT_FOLDER)
 endif
+$(call adapter,omp) $(call objects,cli/adapters.c): $(CONFIGURATION)
+
+HAVE_LIBIBERTY := $(shell $(CC) $(CPPFLAGS) -E -include libiberty/demangle.h - </dev/null \
+	>/dev/null 2>&1 && echo yes)
+ifeq ($(call optional,symbols,$(and $(HAVE_LIBIBERTY),$(call have_package,libdw))),yes)
+SYMBOLS_LIBRARY := $(ADAPTER_FOLDER)/symbols.so
+$(call adapter_objects,symbols/*.c): OBJECT_FLAGS += $(call package_cflags,libdw)
+else
+LEFT_OUT += symbols
+TIDY_SKIP += $(wildcard $(ADAPTER_SOURCE)/symbols/*.c)
+endif
 
 PRELOADS := $(foreach name,omp pthread io functions malloc,$(call adapter,$(name)))
-SYMBOLS_LIBRARY := $(ADAPTER_FOLDER)/symbols.so
 
 $(call adapter,omp): $(filter-out $(call objects,$(WITHOUT_OMPT)), \
 	$(call adapter_objects,omp/*.c common/code.c))
@@ -36,17 +47,14 @@ $(PRELOADS): $(call adapter_objects,common/adapter.c common/vfork.c) | $(LIBRARY
 	$(LINK) -shared $(filter %.o,$^) $(ADAPTER_LINK) -L$(BUILD)/lib -lcorering -pthread \
 		-Wl,-z,now,-z,nodelete,-rpath,'$$ORIGIN/..' -o $@
 
-$(SYMBOLS_LIBRARY): $(call adapter_objects,symbols/*.c)
+$(ADAPTER_FOLDER)/symbols.so: $(call adapter_objects,symbols/*.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared $^ $(call package_libs,libdw) -liberty -Wl,-z,now,-z,defs,--exclude-libs,ALL \
 		-o $@
 
-.PHONY: adapters install-adapters
+.PHONY: adapters
 all: adapters
 adapters: $(PRELOADS) $(SYMBOLS_LIBRARY)
-
-install: install-adapters
-install-adapters: adapters
-	install -D -t '$(DESTINATION)/lib/corering' $(PRELOADS) $(SYMBOLS_LIBRARY)
+INSTALLED += $(call as_built,$(PRELOADS) $(SYMBOLS_LIBRARY))
 
 $(call objects,tests/bench/programs/function_calls.c): OBJECT_FLAGS += -finstrument-functions

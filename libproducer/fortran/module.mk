@@ -1,4 +1,1 @@
-.PHONY: install-fortran
-install: install-fortran
-install-fortran:
-	install -D -m 644 -t '$(DESTINATION)/include' libproducer/fortran/corering.f90
+INSTALLED += $(call into,include,libproducer/fortran/corering.f90)

@@ -4,7 +4,7 @@ PAPI_SOURCES := $(addprefix libproducer/papi/,counter_set.c descriptors.c librar
 PAPI_PROBE := $(BUILD)/lib/corering/probe-counters
 PAPI_TEST_SOURCES := tests/system/programs/counted.c tests/bench/programs/counted_spans.c
 
-ifeq ($(call have_package,papi),yes)
+ifeq ($(call optional,papi,$(call have_package,papi)),yes)
 PRODUCER_SOURCES += $(PAPI_SOURCES)
 TIDY_FLAGS += $(PAPI_CFLAGS)
 $(BUILD)/obj/libproducer/papi/%.o $(call objects,$(PAPI_TEST_SOURCES)): OBJECT_FLAGS += $(PAPI_CFLAGS)
@@ -15,12 +15,9 @@ $(PAPI_PROBE): $(call objects,libproducer/papi/probe.c libproducer/papi/library.
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
 
-.PHONY: install-papi
-install: install-papi
-install-papi: $(PAPI_PROBE)
-	install -D -t '$(DESTINATION)/lib/corering' $<
+INSTALLED += $(call as_built,$(PAPI_PROBE))
 else
-$(info Building without PAPI counters: pkg-config does not find papi.)
+LEFT_OUT += papi
 PRODUCER_SOURCES += libproducer/papi/absent.c
 TEST_PROGRAMS := $(filter-out %/programs/counted,$(TEST_PROGRAMS))
 TIDY_SKIP += $(PAPI_SOURCES) $(PAPI_TEST_SOURCES) libproducer/papi/probe.c

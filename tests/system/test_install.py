@@ -1,6 +1,7 @@
 """The installed product, used from outside the checkout."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -10,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from core import outline
-from harness import BUILD, ROOT, events, need_root, program, run
+from harness import ROOT, events, need_root, need_tool, program, run
+from installing import NOBODY, VERSION, cmake_build, files_below, make
 
 pytestmark = pytest.mark.skipif("ASAN_OPTIONS" in os.environ,
                                 reason="programs built here would lack the sanitizer's runtime")
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 USER_PROGRAM = """#include <corering.h>
 int main(int argc, char **argv)
 {
@@ -32,9 +33,7 @@ def prefix():
     """Not under pytest's folder, which only its owner can enter."""
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        env = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
-        run("make", "-s", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", "install",
-            f"PREFIX={folder}/usr", f"DESTDIR={folder}/stage", env=env, timeout=600)
+        make("install", f"PREFIX={folder}/usr", f"DESTDIR={folder}/stage")
         os.rename(f"{folder}/stage{folder}/usr", f"{folder}/usr")
         yield Path(folder) / "usr"
 
@@ -123,3 +122,79 @@ def test_a_set_user_id_program_ignores_the_environment(prefix, session):
         pytest.skip("needs a temporary folder that allows set-user-id programs")
     assert session.record(privileged, **NOBODY) == []
     assert len(session.record(privileged)) == 5
+
+
+@pytest.mark.parametrize("name", ["plain", "o'hara & (my) tools"])
+def test_programs_built_against_a_home_prefix_just_run(tmp_path, name):
+    make("install", f"PREFIX=~/{name}/", env={"HOME": str(tmp_path)}, umask=0o077)
+    home = tmp_path / name
+    assert all(path.stat().st_mode & 0o044 == 0o044 for path in home.rglob("*"))
+    flags = run("pkg-config", "--cflags", "--libs", "corering",
+                env=dict(os.environ, PKG_CONFIG_PATH=str(home / "lib/pkgconfig"))).stdout
+    run("cc", "-xc", "-", "-o", "app", *shlex.split(flags), input=USER_PROGRAM, cwd=tmp_path)
+    assert "[libcorering.so.1]" in run("readelf", "-d", tmp_path / "app").stdout
+    run(home / "bin/corering", "run", "--trace", "malloc", "./app", cwd=tmp_path)
+    assert "mark name" in outline(events(tmp_path / "trace"))
+    assert f'"{home}/bin/collectord"' in (home / "lib/systemd/user/collectord.service").read_text()
+
+
+def test_uninstall_removes_exactly_what_was_installed(tmp_path):
+    place = "PREFIX=/opt/my tools", f"DESTDIR={tmp_path}/a stage"
+    root = tmp_path / "a stage/opt/my tools"
+    for folder in "bin", "include", "lib/corering":
+        (root / folder).mkdir(parents=True)
+    (root / "lib/corering/mine.so").touch()
+    before = files_below(root)
+
+    make("install", *place, "INSTALLED=lib/old:Makefile bin:README.md")
+    make("install", *place)
+    assert not (root / "lib/old").exists() and not (root / "bin/README.md").exists()
+    assert not any(b"a stage" in path.read_bytes() for path in root.rglob("*") if path.is_file())
+    (root / "share/man/man1/other.1").touch()
+    # What the build would install today does not matter.
+    make("uninstall", *place, "INSTALLED=")
+    assert files_below(root) == before | {"share", "share/man", "share/man/man1",
+                                          "share/man/man1/other.1"}
+    assert "has installed nothing" in make("uninstall", *place, status=2).stderr
+
+
+def test_an_install_that_fails_midway_can_be_undone(tmp_path):
+    make("install", f"PREFIX={tmp_path}", "INSTALLED=bin:README.md lib/a:absent", status=2)
+    assert (tmp_path / "bin/README.md").exists()
+    make("uninstall", f"PREFIX={tmp_path}")
+    assert files_below(tmp_path) == set()
+
+
+@pytest.mark.parametrize("name", ["a:b", "a,b", "100%", 'a"b'])
+def test_a_prefix_that_could_not_work_is_refused(tmp_path, name):
+    assert "PREFIX cannot hold" in make("install", f"PREFIX={tmp_path}/{name}", status=2).stderr
+    assert files_below(tmp_path) == set()
+
+
+def test_a_missing_library_is_named_before_anything_is_compiled(tmp_path):
+    result = make(f"BUILD={tmp_path}/build", status=2,
+                  env={"PKG_CONFIG_LIBDIR": str(tmp_path), "PKG_CONFIG_PATH": ""})
+    [message] = (result.stdout + result.stderr).splitlines()
+    named = message.split("them: ")[1].split(". See")[0].split()
+    for_build = (ROOT / "packages.txt").read_text().split("[build]")[1].split("[")[0].split()
+    assert {"liburing-dev", "libglib2.0-dev"} <= set(named) <= set(for_build)
+    assert files_below(tmp_path) == set()
+    assert 'no feature "mpl"' in make("WITHOUT=mpl", status=2).stderr
+
+
+def test_cmake_finds_the_package_and_its_targets(prefix, session):
+    app, disabled = cmake_build(session.folder, USER_PROGRAM, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert len(session.record(app)) == 5
+    assert "corering" not in run("readelf", "-d", disabled).stdout
+
+
+def test_cmake_compares_versions(prefix, tmp_path):
+    need_tool("cmake")
+    wanted = {"": 1, "0.0.1": 1, f"{VERSION} EXACT": 1, "0.0.1 EXACT": 0, "99": 0,
+              f"0.0.1...{VERSION}": 1, f"0.0.1...<{VERSION}": 0, "0.0.1...0.0.2": 0}
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.19)\nproject(versions NONE)\n" + "".join(
+            f"find_package(corering {version} QUIET PATHS {prefix} NO_DEFAULT_PATH)\n"
+            "message(${corering_FOUND})\n" for version in wanted))
+    found = run("cmake", "-S", tmp_path, "-B", tmp_path / "build").stderr.split()
+    assert dict(zip(wanted, map(int, found))) == wanted

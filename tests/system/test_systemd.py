@@ -10,17 +10,16 @@ import sys
 
 import pytest
 
-from harness import BUILD, COLLECTORD, ROOT, events, info, need_tool, run
+from harness import BUILD, COLLECTORD, events, info, need_tool, run
+from installing import make
 
 UNITS = {"user": "collectord.service", "system": "collectord@.service"}
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    prefix = tmp_path_factory.mktemp("prefix")
-    run("make", "-C", ROOT, "install-systemd", f"PREFIX={prefix}", "DESTDIR=",
-        env=dict(os.environ, MAKEFLAGS=""))
-    (prefix / "bin").symlink_to(BUILD / "bin")
+    prefix = tmp_path_factory.mktemp("a prefix")
+    make("install", f"PREFIX={prefix}")
     return prefix
 
 

@@ -7,7 +7,8 @@ MPI_CFLAGS_mpich ?= $(call package_cflags,mpich)
 MPI_PACKAGE_openmpi := ompi-c
 MPI_PACKAGE_mpich := mpich
 mpi_is_found = $(or $(MPI_CFLAGS_$(1)),$(call have_package,$(MPI_PACKAGE_$(1))))
-MPI_FAMILIES := $(foreach family,openmpi mpich,$(if $(call mpi_is_found,$(family)),$(family)))
+MPI_FAMILIES := $(call optional,mpi, \
+	$(foreach family,openmpi mpich,$(if $(call mpi_is_found,$(family)),$(family))))
 
 MPI_ADAPTER := $(BUILD)/lib/corering/libcorering-mpi.so
 MPI_BACKENDS := $(patsubst %,$(BUILD)/lib/corering/mpi/%.so,$(MPI_FAMILIES))
@@ -37,19 +38,12 @@ $(BUILD)/lib/corering/mpi/$(1).so: \
 endef
 $(foreach family,$(MPI_FAMILIES),$(eval $(call MPI_BACKEND_RULES,$(family))))
 
-.PHONY: mpi-adapter install-mpi-adapter
-all: mpi-adapter
-
-ifeq ($(strip $(MPI_FAMILIES)),)
-mpi-adapter:
-	@echo "Neither Open MPI nor MPICH was found: building without --trace mpi"
+ifeq ($(MPI_FAMILIES),)
+LEFT_OUT += mpi
 TIDY_SKIP += $(wildcard $(MPI_DIR)/*.c)
 else
-mpi-adapter: $(MPI_ADAPTER) $(MPI_BACKENDS)
-install: install-mpi-adapter
-install-mpi-adapter: mpi-adapter
-	install -D -t '$(DESTINATION)/lib/corering' $(MPI_ADAPTER)
-	install -D -t '$(DESTINATION)/lib/corering/mpi' $(MPI_BACKENDS)
+all: $(MPI_ADAPTER) $(MPI_BACKENDS)
+INSTALLED += $(call as_built,$(MPI_ADAPTER) $(MPI_BACKENDS))
 
 MPI_TIDY_FLAGS = $(MPI_CFLAGS_$(lastword $(MPI_FAMILIES)))
 $(MPI_BACKEND_SOURCES:%=tidy/%): TIDY_FLAGS += $(MPI_TIDY_FLAGS)

@@ -14,4 +14,4 @@ $(TOOLS)/faulty_writes.so: tests/system/tools/faulty_writes.c
 .PHONY: soak
 MINUTES ?= 5
 soak: all $(TOOLS)/verify $(BUILD)/tests/system/programs/stress
-	CORERING_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/system/soak.py $(MINUTES) $(SEED)
+	CORERING_BUILD=$(BUILD_PATH) $(PYTHON) tests/system/soak.py $(MINUTES) $(SEED)

@@ -1,0 +1,6 @@
+#!/bin/sh
+# Lets collectors close their traces.
+set -e
+if [ "$1" = remove ] && [ -d /run/systemd/system ]; then
+    systemctl stop 'collectord@*.service' || true
+fi
