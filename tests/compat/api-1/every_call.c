@@ -9,6 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#if CR_API_VERSION < 1
+#error "these headers are too old"
+#endif
+
 static void plain(void)
 {
     cr_name name = cr_intern("made");
@@ -62,6 +66,9 @@ static void shapes(void)
                   "a:int b:int c:int d:int e:int f:int g:int h:int i:int j:float k:text l:time", 1,
                   2, 3, 4, 5, 6, 7, 8, 9, 10.5, "eleven", 0);
     CR_END_WITH("twelve", "result:int", -1);
+    CR_INTERVAL_WITH("fifteen",
+                     "a:int b:int c:int d:int e:int f:int g:int h:int i:int j:int k:int l:int", 9,
+                     0, 0, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112);
 }
 
 static void understood_fields(void)

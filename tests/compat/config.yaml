@@ -1,0 +1,28 @@
+# Frozen: every key, as `collectord --check` prints it. Add new keys; never change one.
+session: frozen
+rings:
+  size: 64KiB
+  per_core:
+    - {cores: "0", size: 128KiB}
+  on_full: drop
+  wait_timeout: 3s
+  clock: monotonic
+output:
+  directory: /traces/solver
+  flush_interval: 50ms
+  rotate_size: 2MiB
+  keep_size: 20GiB
+  writer: pwrite
+  compression_threads: 2
+events:
+  include: ["solve*"]
+  exclude: ["malloc*"]
+  selection_file: select.tau
+  start_paused: true
+  ranks: "0,10,20-30"
+  cores: "0"
+counters:
+  sets:
+    - ["PAPI_TOT_CYC", "PAPI_TOT_INS"]
+  spans: ["solve*"]
+  rotate_interval: 100ms

@@ -1,0 +1,155 @@
+"""Stored traces read as they always did, and one from a later version is refused by name."""
+
+import ctypes
+import json
+import re
+import shutil
+import struct
+
+import pytest
+
+from core import Script, chunks_of, files_of, play
+from exports import FORMATS, write
+from harness import COLLECTORD, ROOT, corering, events, info, run
+from readings import HERE, READINGS, assert_holds, frozen, story
+
+STORED = pytest.mark.parametrize("stored", frozen("format"), ids=lambda path: path.name)
+VERSION = int(re.search(r"#define FORMAT_VERSION (\d+)",
+                        (ROOT / "libtrace/format.h").read_text())[1])
+
+
+def test_each_version_of_the_format_has_a_stored_trace():
+    assert [struct.unpack_from("<H", files_of(stored / "trace")[0].read_bytes(), 4)[0]
+            for stored in frozen("format")] == list(range(1, VERSION + 1)), "run make freeze"
+
+
+@pytest.mark.parametrize("file", sorted(HERE.glob("format-*/expected/*")),
+                         ids=lambda file: f"{file.parents[1].name}-{file.name}")
+def test_a_stored_trace_reads_as_it_did(session, file):
+    found = READINGS[file.name](file.parents[1] / "trace", session)
+    if file.suffix == ".json":
+        assert_holds(found, json.loads(file.read_text()))
+    else:
+        assert found.splitlines() == file.read_text().splitlines()
+
+
+@STORED
+def test_a_stored_trace_holds_what_its_programs_recorded(stored):
+    """The expected files come from a reader. These values do not."""
+    found = events(stored / "trace")
+    calls = [event for event in found if event.get("rank") == 5 and event["kind"] != "counters"]
+    assert story(calls) == (HERE / "api-1/every_call.txt").read_text().splitlines()
+
+    random, varied = 1, []
+    for i in range(2000):
+        random = (random * 6364136223846793005 + 1442695040888963407) % 2**64
+        varied.append(ctypes.c_int64(random).value >> (63 - i * 64 // 2000 if i % 97 else 0))
+    values = {}
+    for event in found:
+        if event["name"] in ("bulk values", "bulk steps"):
+            values.setdefault(event["pid"], []).append(event["value"])
+    assert list(values.values()) == [varied + list(range(2000))] * 2
+    names = [event["name"] for event in found]
+    assert names.count("bulk marks") == 9000 + 66000
+    assert [name for name in names if name.startswith("bulk name")] == [
+        f"bulk name {i}" for count in (300, 100, 4200) for i in range(count)]
+
+
+def test_the_newest_stored_trace_has_every_kind_of_event():
+    known = set(re.findall(r'\[TRACE_\w+\] = \{"(\w+)"', (ROOT / "libtrace/kinds.c").read_text()))
+    stored_only = {"gap", "name_off", "process_exit"}
+    printed = json.loads((frozen("format")[-1] / "expected/print.json").read_text())
+    assert {event["kind"] for event in printed} == known - stored_only
+
+
+@STORED
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_stored_trace_can_be_exported(stored, form, tmp_path):
+    if form == "otf2" and "without" in corering("export", stored / "trace", "--to", form, "-o",
+                                                tmp_path / "probe", status=None).stderr:
+        pytest.skip("needs a build with libotf2")
+    assert write(stored / "trace", form, tmp_path).exists()
+
+
+def make_newer(file, version, features, first_chunk=0):
+    """Rewrites the headers from that chunk on, with true checksums, as a later writer would."""
+    checksum = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    checksum.restype, checksum.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
+    data = bytearray(file.read_bytes())
+    for offset, size, _ in list(chunks_of(data))[first_chunk:]:
+        header_size, = struct.unpack_from("<H", data, offset + 6)
+        struct.pack_into("<HHI", data, offset + 4, version, header_size, features)
+        for length in header_size - 8, size - 8:
+            struct.pack_into("<Q", data, offset + length,
+                             checksum(bytes(data[offset:offset + length]), length))
+    file.write_bytes(data)
+
+
+NEWER = pytest.mark.parametrize("version, features, named", [
+    (VERSION + 6, 0, f"version {VERSION + 6}"), (VERSION, 1 << 30, "features 0x40000000")])
+# A newer collector may also have gone on with an older trace, in a new file or in the last one.
+PLACES = {"all": slice(None), "last file": slice(-1, None), "last chunks": slice(-1, None)}
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in files_of(folder)}
+
+
+@pytest.fixture
+def two_files(session):
+    session.start()
+    script = Script(session).do("begin 1 solve", "end 1 solve")
+    session.ctl("rotate")
+    script.do("mark 1 later").finish()
+    session.stop()
+    assert len(files_of(session.trace)) == 2
+    return session.trace
+
+
+def test_the_forged_headers_are_otherwise_sound(two_files):
+    before = contents(two_files)
+    for file in before:
+        make_newer(file, VERSION, 0)
+    assert contents(two_files) == before
+
+
+@NEWER
+@pytest.mark.parametrize("place", PLACES)
+def test_every_reader_refuses_a_newer_format_by_name(session, two_files, place, version, features,
+                                                     named):
+    sound = shutil.copytree(two_files, session.folder / "sound")
+    for file in files_of(two_files)[PLACES[place]]:
+        make_newer(file, version, features, first_chunk=place == "last chunks")
+    for words in (["info"], ["info", "--json"], ["print"], ["check"], ["report"],
+                  ["report", "--profile"], ["diff", sound], ["top", "--once"], ["view"],
+                  ["export", "--to", "perfetto", "-o", session.folder / "out"]):
+        result = corering(*words, two_files, status=1, timeout=20)
+        assert named in result.stderr and not result.stdout, words
+    assert not (session.folder / "out").exists()
+
+
+@NEWER
+@pytest.mark.parametrize("place", PLACES)
+def test_collectord_does_not_go_on_with_a_newer_trace(session, two_files, place, version, features,
+                                                      named):
+    for file in files_of(two_files)[PLACES[place]]:
+        make_newer(file, version, features, first_chunk=place == "last chunks")
+    before = contents(two_files)
+    result = run(COLLECTORD, "-s", session.name, "-o", two_files, status=1, timeout=20)
+    assert named in result.stderr
+    assert contents(two_files) == before
+
+
+@STORED
+def test_collectord_goes_on_with_a_stored_trace(session, stored):
+    """As after an upgrade. The copy's folder bears this host's name."""
+    play(session)
+    stream, = {file.parent for file in files_of(session.trace)}
+    shutil.rmtree(stream)
+    shutil.copytree(stored / "trace/birch", stream)
+    before = events(session.trace)
+    session.name = session.env["CORERING_SESSION"] = info(session.trace)["streams"][0]["session"]
+    play(session, "mark 1 upgraded")
+    found = events(session.trace)
+    assert story(found) == story(before) + ["mark upgraded"]
+    assert info(session.trace)["complete"]
