@@ -117,6 +117,6 @@ COMMAND(.name = "recover", .summary = "Save the events that a dead collector lef
                 "programs are still attached.\n\n"
                 "  -s, --session NAME  default: that of DIR, else $CORERING_SESSION, else every\n"
                 "                      session of yours that has no collector\n"
-                "  DIR, -o DIR         the trace folder, if it is not where it was\n"
+                "  -o, --output DIR    the trace folder, if it is not where it was; or just DIR\n"
                 "      --list          show the sessions and change nothing\n"
                 "      --discard       remove stale segments without saving their events\n")
