@@ -83,7 +83,7 @@ struct backlog drain_survey(struct drain *drain)
 
         if (!bytes)
             continue;
-        uint64_t ticks = *drain_record_at(drain, i, lane->taken);
+        uint64_t ticks = SHM_ONCE(*drain_record_at(drain, i, lane->taken));
         /* It would block its ring for ever. */
         if (ticks > horizon) {
             drain_give_up(drain, i, lane->taken, "a ring holds a record from the future");
@@ -149,7 +149,7 @@ uint64_t drain_count_left(const struct drain *drain)
         const struct lane *lane = &drain->lanes[i];
 
         for (uint64_t done = 0; done < lane->written - lane->taken;) {
-            uint64_t tag = drain_record_at(drain, i, lane->taken + done)[1];
+            uint64_t tag = SHM_ONCE(drain_record_at(drain, i, lane->taken + done)[1]);
 
             count += shm_kind_is_event(SHM_TAG_KIND(tag));
             done += SHM_RECORD_HEADER_SIZE + 8 * SHM_TAG_WORDS(tag);

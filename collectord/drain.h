@@ -38,12 +38,12 @@ struct backlog {
     uint32_t fullest_ring;
 } drain_survey(struct drain *drain);
 
-static inline const volatile uint64_t *drain_record_at(const struct drain *drain, uint32_t ring,
-                                                       uint64_t position)
+static inline const uint64_t *drain_record_at(const struct drain *drain, uint32_t ring,
+                                              uint64_t position)
 {
     const struct shm_ring_view *view = &drain->session->segment.rings[ring];
 
-    return (const volatile uint64_t *)(const void *)(view->data + (position & view->mask));
+    return (const uint64_t *)(const void *)(view->data + (position & view->mask));
 }
 
 /* Reads nothing more from the ring, beyond `end`. */

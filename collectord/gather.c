@@ -10,9 +10,9 @@ enum { WORDS_PER_EVENT = 4, TEXT_PER_EVENT = 16 };
 enum { MAX_WORDS = WORDS_PER_EVENT * FORMAT_MAX_EVENTS, MAX_KEPT_SHAPES = 16384 };
 enum { HEADER_WORDS = SHM_RECORD_HEADER_SIZE / 8, PREFETCH_BYTES = 1024 };
 
-/* A shape's key is a record's tag without the thread, so a match vouches for the length too. */
-#define KEY_IN_USE (1ull << 48)
-#define KEY_HAS_TEXT (1ull << 49)
+/* A shape's key is a record's tag with one of these for the thread, so a match vouches for the
+ * length too. */
+enum { KEY_PLAIN = 0xffff, KEY_WITH_TEXT = 1 };
 
 void gather_init(struct gather *gather, struct drain *drain, struct describer *describer,
                  struct roster *roster, uint32_t max_events)
@@ -35,22 +35,21 @@ void gather_free(struct gather *gather)
 static void add_event(struct gather *gather, uint64_t ticks, uint16_t kind_id, uint16_t name,
                       const struct known_kind *kind, uint32_t args_at)
 {
-    uint64_t key = SHM_TAG(0, name, kind_id, kind->field_count) >> 16 | KEY_IN_USE |
-                   (kind->text_fields ? KEY_HAS_TEXT : 0);
+    uint64_t key =
+        SHM_TAG(kind->text_fields ? KEY_WITH_TEXT : KEY_PLAIN, name, kind_id, kind->field_count);
 
     encoder_add(gather->encoder, ticks - gather->base_ticks,
                 encoder_shape(gather->encoder, key, kind->field_count, kind->text_fields), args_at);
     gather->word_count += kind->field_count;
 }
 
-static bool add_text(struct bytes *out, const volatile uint64_t *words, unsigned count,
-                     unsigned text_fields)
+static bool add_text(struct bytes *out, const uint64_t *words, unsigned count, unsigned text_fields)
 {
     uint64_t copy[SHM_MAX_RECORD_WORDS];
     const char *text = (const char *)copy, *end = text;
 
     for (unsigned i = 0; i < count; i++)
-        copy[i] = words[i];
+        copy[i] = SHM_ONCE(words[i]);
     for (; text_fields; text_fields &= text_fields - 1) {
         end = memchr(end, 0, text + sizeof *copy * count - end);
         if (!end++)
@@ -62,7 +61,7 @@ static bool add_text(struct bytes *out, const volatile uint64_t *words, unsigned
 
 /* Where a lane's gathering has got to. */
 struct lane_cursor {
-    const volatile uint64_t *words; /* The ring's. */
+    const uint64_t *words; /* The ring's. */
     uint64_t mask;
     uint64_t position;
     uint64_t ticks; /* Of the last record taken. */
@@ -86,7 +85,7 @@ static bool add_carefully(struct gather *gather, const struct lane_cursor *at, u
     if (cpu < 0) {
         if (count == kind->field_count)
             return false;
-        uint64_t recorded_cpu = at->words[args_at + --count];
+        uint64_t recorded_cpu = SHM_ONCE(at->words[args_at + --count]);
         cpu = recorded_cpu < INT16_MAX ? (int)recorded_cpu : -1;
         gather->spare_events += trace_type_is_event(kind->type);
     }
@@ -135,21 +134,21 @@ static __attribute__((noinline)) bool add_quickly(struct gather *gather, struct 
 {
     struct encoder *encoder = gather->encoder;
     const size_t start = (at->position & at->mask) / 8 + HEADER_WORDS, end = start + count;
-    const volatile uint64_t *words = at->words;
+    const uint64_t *words = at->words;
     const uint64_t base = gather->base_ticks, window = gather->cut_ticks - base;
     const uint16_t thread = at->thread;
-    uint16_t with_fields[ENCODER_GROUP], *listed = with_fields;
+    uint16_t with_fields[ENCODER_GROUP];
     uint64_t previous = at->ticks - base;
-    size_t args_at = start, event = encoder->event_count;
+    size_t args_at = start, event = encoder->event_count, listed = 0;
 
     do {
-        uint64_t ticks = words[args_at - 2] - base, tag = words[args_at - 1];
-        uint64_t key = tag >> 16 | KEY_IN_USE;
-        size_t slot = encoder_first_slot(key);
+        uint64_t ticks = encoder_load_once(&words[args_at - 2]) - base;
+        uint64_t tag = encoder_load_once(&words[args_at - 1]);
+        size_t slot = encoder_first_slot(tag);
 
-        __builtin_prefetch((const char *)&words[args_at] + PREFETCH_BYTES);
-        if (__builtin_expect(encoder->slot_keys[slot] != key, 0) &&
-            !encoder->slot_keys[slot = encoder_find_slot(encoder, key)])
+        __builtin_prefetch(&words[args_at + PREFETCH_BYTES / 8]);
+        if (__builtin_expect(encoder->slot_keys[slot] != (tag | KEY_PLAIN), 0) &&
+            !encoder->slot_keys[slot = encoder_find_slot(encoder, tag | KEY_PLAIN)])
             break;
         if (__builtin_expect(SHM_TAG_THREAD(tag) != thread || ticks >= window || ticks < previous,
                              0))
@@ -159,14 +158,17 @@ static __attribute__((noinline)) bool add_quickly(struct gather *gather, struct 
         encoder->event_args[event] = args_at;
         encoder->event_shapes[event] = shape;
         encoder->shape_is_used[shape] = 1;
-        *listed = event++;
-        listed += tag >> 48 != 0;
-        args_at += HEADER_WORDS + (tag >> 48);
+        with_fields[listed] = event;
+        event++;
+        tag >>= 48;
+        args_at += HEADER_WORDS + tag;
+        __asm__("" : "+r"(tag), "+r"(event));
+        listed += tag != 0;
     } while (args_at < end);
 
     gather->word_count += args_at - start - HEADER_WORDS * (event - encoder->event_count);
     encoder->event_count = event;
-    encoder_add_fields(encoder, with_fields, listed - with_fields);
+    encoder_add_fields(encoder, with_fields, listed);
     at->position += 8 * (args_at - start);
     at->ticks = base + previous;
     return args_at >= end;
@@ -182,8 +184,8 @@ static void gather_lane(struct gather *gather, uint32_t ring)
                              lane->taken, gather->base_ticks, 0};
 
     while (at.position != lane->written) {
-        const volatile uint64_t *record = drain_record_at(drain, ring, at.position);
-        uint64_t ticks = record[0], tag = record[1];
+        const uint64_t *record = drain_record_at(drain, ring, at.position);
+        uint64_t ticks = SHM_ONCE(record[0]), tag = SHM_ONCE(record[1]);
         uint64_t size = SHM_RECORD_HEADER_SIZE + 8 * SHM_TAG_WORDS(tag);
 
         if (ticks >= gather->cut_ticks)

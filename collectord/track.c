@@ -113,7 +113,7 @@ static void apply(const struct tracker *tracker, uint32_t stretch, uint32_t even
 
     if (type == TRACE_END && stacks_try_end(thread, shape.name))
         return;
-    const volatile uint64_t *stored = encoder->stretch_bases[stretch] + encoder->event_args[event];
+    const uint64_t *stored = encoder->stretch_bases[stretch] + encoder->event_args[event];
     unsigned count = shape.text_fields & 1 ? 0 : shape.field_count;
     int64_t ns = chunk_ns(tracker->header, tracker->base_ticks + encoder->event_ticks[event]);
     if (type == TRACE_BEGIN &&
@@ -122,7 +122,7 @@ static void apply(const struct tracker *tracker, uint32_t stretch, uint32_t even
 
     uint64_t args[TRACE_MAX_FIELDS];
     for (unsigned i = 0; i < count; i++)
-        args[i] = stored[i];
+        args[i] = SHM_ONCE(stored[i]);
     tracker->status->totals.events -= !trace_type_is_event(type);
     if (type == TRACE_CLOCK)
         note_clock(tracker->status, tracker->header, args);

@@ -33,7 +33,8 @@ void encoder_reset(struct encoder *encoder, bool keep_shapes)
     struct batch *batch = &encoder->batch;
 
     memset(encoder->shape_is_used, 0, batch->shape_count);
-    memset(encoder->previous_first, 0, batch->shape_count * sizeof(uint64_t));
+    for (uint32_t i = 0; i < batch->shape_count; i++)
+        encoder->histories[i].first = 0;
     memset(encoder->previous_rest, 0, encoder->previous_rest_size * sizeof(uint64_t));
     if (!keep_shapes) {
         for (uint32_t i = 0; i < batch->shape_count; i++)
@@ -43,9 +44,11 @@ void encoder_reset(struct encoder *encoder, bool keep_shapes)
     batch->lane_count = batch->stretch_count = 0;
     encoder->event_count = encoder->lane_start = encoder->stretch_start = 0;
     encoder->text.size = 0;
-    for (int i = 0; i < TRACE_MAX_FIELDS; i++)
+    for (int i = 0; i < TRACE_MAX_FIELDS; i++) {
         encoder->fields[i] = (struct number_writer){encoder->field_columns[i].heads,
                                                     encoder->field_columns[i].tails};
+        encoder->waiting_ends[i] = encoder->waiting[i];
+    }
 }
 
 uint32_t encoder_count_used_shapes(const struct encoder *encoder)
@@ -55,6 +58,15 @@ uint32_t encoder_count_used_shapes(const struct encoder *encoder)
     for (uint32_t i = 0; i < encoder->batch.shape_count; i++)
         count += encoder->shape_is_used[i];
     return count;
+}
+
+uint32_t encoder_find_slot(const struct encoder *encoder, uint64_t key)
+{
+    uint32_t slot = encoder_first_slot(key);
+
+    while (encoder->slot_keys[slot] != key && encoder->slot_keys[slot])
+        slot = (slot + (uint32_t)(key * 0x9e3779b97f4a7c15ull >> 40 | 1)) % ENCODER_SLOTS;
+    return slot;
 }
 
 uint16_t encoder_shape(struct encoder *encoder, uint64_t key, unsigned field_count,
@@ -67,10 +79,11 @@ uint16_t encoder_shape(struct encoder *encoder, uint64_t key, unsigned field_cou
     uint16_t shape = encoder->batch.shape_count++;
     encoder->slot_keys[slot] = key;
     encoder->shape_slots[shape] = slot;
-    encoder->batch.shapes[shape] =
-        (struct batch_shape){(uint16_t)(key >> 16), (uint16_t)key, field_count, text_fields};
-    encoder->previous_rest_at[shape] = encoder->previous_rest_size;
-    encoder->previous_rest_size += field_count ? field_count - 1 : 0;
+    encoder->batch.shapes[shape] = (struct batch_shape){
+        (uint16_t)(key >> 32), (uint16_t)(key >> 16), field_count, text_fields};
+    encoder->histories[shape] = (struct shape_history){
+        0, encoder->previous_rest_size, field_count ? field_count - 1 : 0, field_count > 1};
+    encoder->previous_rest_size += encoder->histories[shape].rest_count;
     encoder->has_new_shapes = true;
     return encoder->slot_shapes[slot] = shape;
 }
@@ -85,7 +98,7 @@ static void end_stretch(struct encoder *encoder)
 }
 
 void encoder_start_stretch(struct encoder *encoder, uint16_t thread, int16_t cpu,
-                           const volatile uint64_t *base)
+                           const uint64_t *base)
 {
     end_stretch(encoder);
     encoder->stretch_bases[encoder->batch.stretch_count] = base;
@@ -103,43 +116,52 @@ void encoder_end_lane(struct encoder *encoder)
     encoder->lane_start = encoder->event_count;
 }
 
-static void add_other_fields(struct encoder *encoder, const volatile uint64_t *base, uint16_t event)
+static void code_waiting(struct encoder *encoder)
 {
-    uint16_t shape = encoder->event_shapes[event];
-    const volatile uint64_t *args = base + encoder->event_args[event];
-    uint64_t *previous = encoder->previous_rest + encoder->previous_rest_at[shape];
-
-    for (unsigned i = 1, count = encoder->batch.shapes[shape].field_count; i < count; i++) {
-        uint64_t value = args[i], step = zigzag(value - previous[i - 1]);
-
-        previous[i - 1] = value;
-        number_put(&encoder->fields[i], step);
+    for (int i = 0; i < TRACE_MAX_FIELDS && encoder->waiting_ends[i] > encoder->waiting[i]; i++) {
+        encoder->coder->put_zigzagged(&encoder->fields[i], encoder->waiting[i],
+                                      encoder->waiting_ends[i] - encoder->waiting[i]);
+        encoder->waiting_ends[i] = encoder->waiting[i];
     }
 }
 
-/* Listing the events with more fields, for a second pass, spares a branch that cannot be foreseen.
- */
+static void add_other_fields(struct encoder *encoder, const uint64_t *base, size_t event)
+{
+    const struct shape_history history = encoder->histories[encoder->event_shapes[event]];
+    const uint64_t *args = base + encoder->event_args[event] + 1;
+    uint64_t *previous = encoder->previous_rest + history.rest_at;
+
+    for (size_t i = 0; i < history.rest_count; i++) {
+        uint64_t value = encoder_load_once(args + i);
+
+        *encoder->waiting_ends[1 + i]++ = (int64_t)(value - previous[i]);
+        previous[i] = value;
+    }
+}
+
+/* A second pass over the events with more fields spares a branch that cannot be foreseen. */
 void encoder_add_fields(struct encoder *encoder, const uint16_t *events, size_t count)
 {
-    const volatile uint64_t *base = encoder->stretch_bases[encoder->batch.stretch_count - 1];
-    const struct batch_shape *shapes = encoder->batch.shapes;
-    uint64_t steps[ENCODER_GROUP];
+    const uint64_t *base = encoder->stretch_bases[encoder->batch.stretch_count - 1];
+    int64_t *steps = encoder->waiting_ends[0];
     uint16_t with_more[ENCODER_GROUP];
     size_t more_count = 0;
 
     for (size_t i = 0; i < count; i++) {
-        uint16_t event = events[i], shape = encoder->event_shapes[event];
-        uint64_t value = base[encoder->event_args[event]];
+        size_t event = events[i];
+        struct shape_history *history = &encoder->histories[encoder->event_shapes[event]];
+        uint64_t value = encoder_load_once(base + encoder->event_args[event]);
 
-        steps[i] = zigzag(value - encoder->previous_first[shape]);
-        encoder->previous_first[shape] = value;
+        steps[i] = (int64_t)(value - history->first);
+        history->first = value;
         with_more[more_count] = event;
-        more_count += shapes[shape].field_count > 1;
+        more_count += history->has_rest;
     }
-    if (count)
-        encoder->coder->put(&encoder->fields[0], steps, count);
+    encoder->waiting_ends[0] += count;
     for (size_t i = 0; i < more_count; i++)
         add_other_fields(encoder, base, with_more[i]);
+    if (encoder->waiting_ends[0] - encoder->waiting[0] >= ENCODER_GROUP)
+        code_waiting(encoder);
 }
 
 void encoder_add(struct encoder *encoder, uint32_t ticks, uint16_t shape, uint32_t args_at)
@@ -241,6 +263,7 @@ void encoder_write(struct encoder *encoder, struct batch_order order, uint64_t b
     const struct batch *batch = &encoder->batch;
     struct bytes *columns = draft->columns;
 
+    code_waiting(encoder);
     if (encoder->has_new_shapes)
         list_shapes(batch, &encoder->shape_list);
     encoder->has_new_shapes = false;

@@ -28,12 +28,19 @@ struct encoder {
     uint32_t shape_slots[FORMAT_MAX_IDS];
 
     /* The fields of each shape's previous event. */
-    uint64_t previous_first[FORMAT_MAX_IDS];
-    uint32_t previous_rest_at[FORMAT_MAX_IDS];
+    struct shape_history {
+        uint64_t first;
+        uint32_t rest_at;
+        uint16_t rest_count, has_rest;
+    } histories[FORMAT_MAX_IDS];
     uint32_t previous_rest_size;
     uint64_t previous_rest[(TRACE_MAX_FIELDS - 1) * FORMAT_MAX_IDS];
 
-    const volatile uint64_t *stretch_bases[FORMAT_MAX_EVENTS];
+    /* Their differences wait here, until there are enough to code at once. */
+    int64_t *waiting_ends[TRACE_MAX_FIELDS];
+    int64_t waiting[TRACE_MAX_FIELDS][2 * ENCODER_GROUP + 8];
+
+    const uint64_t *stretch_bases[FORMAT_MAX_EVENTS];
     struct bytes shape_list;
     const struct number_coder *coder;
     struct number_writer fields[TRACE_MAX_FIELDS];
@@ -42,6 +49,16 @@ struct encoder {
     } field_columns[TRACE_MAX_FIELDS];
 };
 
+/* For memory that others may change. Unlike volatile, it leaves the compiler its addressing modes.
+ */
+static inline uint64_t encoder_load_once(const uint64_t *word)
+{
+    uint64_t value = *word;
+
+    __asm__("" : "+r"(value));
+    return value;
+}
+
 struct encoder *encoder_new(const struct number_coder *coder);
 void encoder_free(struct encoder *encoder);
 
@@ -49,22 +66,15 @@ void encoder_free(struct encoder *encoder);
 void encoder_reset(struct encoder *encoder, bool keep_shapes);
 uint32_t encoder_count_used_shapes(const struct encoder *encoder);
 
-/* The caller makes up a key for each shape: not 0, the name in bits 0-15, the kind in bits 16-31.
+/* The caller makes up a key for each shape: not 0, the name in bits 16-31, the kind in 32-47.
  * Names are dense, so a key is nearly always in this slot, and near others that are in use. */
 static inline uint32_t encoder_first_slot(uint64_t key)
 {
-    return key % ENCODER_SLOTS;
+    return (key >> 16) % ENCODER_SLOTS;
 }
 
 /* The slot that holds the key, or the empty one that would. */
-static inline uint32_t encoder_find_slot(const struct encoder *encoder, uint64_t key)
-{
-    uint32_t slot = encoder_first_slot(key);
-
-    while (encoder->slot_keys[slot] != key && encoder->slot_keys[slot])
-        slot = (slot + (uint32_t)(key * 0x9e3779b97f4a7c15ull >> 40 | 1)) % ENCODER_SLOTS;
-    return slot;
-}
+uint32_t encoder_find_slot(const struct encoder *encoder, uint64_t key);
 
 /* Finds or adds a shape. The caller keeps to FORMAT_MAX_IDS of them. */
 uint16_t encoder_shape(struct encoder *encoder, uint64_t key, unsigned field_count,
@@ -72,7 +82,7 @@ uint16_t encoder_shape(struct encoder *encoder, uint64_t key, unsigned field_cou
 
 /* A stretch must get at least one event. */
 void encoder_start_stretch(struct encoder *encoder, uint16_t thread, int16_t cpu,
-                           const volatile uint64_t *base);
+                           const uint64_t *base);
 void encoder_end_lane(struct encoder *encoder);
 
 /* Must follow, in order and within their stretch, for all events that have fields. */

@@ -1,5 +1,6 @@
 #include "libtrace/numbers.h"
 
+#include "libtrace/bytes.h"
 #include "libtrace/numbers_avx2.h"
 
 #define TAIL_SIZE(head) (__builtin_clz(~((unsigned)(head) << 24)))
@@ -26,12 +27,12 @@ const struct number_tables number_tables = {{EVERY_HEAD(HIGH_BITS)},
 
 /* Each works on a copy of the cursor: a store of a byte could otherwise be a store to it. */
 
-static void put(struct number_writer *writer, const uint64_t *values, size_t count)
+static void put_zigzagged(struct number_writer *writer, const int64_t *values, size_t count)
 {
     struct number_writer at = *writer;
 
     for (size_t i = 0; i < count; i++)
-        number_put(&at, values[i]);
+        number_put(&at, zigzag(values[i]));
     *writer = at;
 }
 
@@ -58,7 +59,7 @@ static void get(struct number_reader *reader, uint64_t *values, size_t count)
     *reader = at;
 }
 
-const struct number_coder numbers_portable = {put, put_steps, get};
+const struct number_coder numbers_portable = {put_zigzagged, put_steps, get};
 
 const struct number_coder *numbers_best(void)
 {

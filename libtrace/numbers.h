@@ -75,7 +75,7 @@ static inline bool number_reader_is_spent(const struct number_reader *reader)
 
 /* Many numbers at a time. Every coder writes the same bytes. */
 struct number_coder {
-    void (*put)(struct number_writer *writer, const uint64_t *values, size_t count);
+    void (*put_zigzagged)(struct number_writer *writer, const int64_t *values, size_t count);
     /* Puts the first value, and then each one's difference from the one before. They ascend. */
     void (*put_steps)(struct number_writer *writer, const uint32_t *values, size_t count);
     void (*get)(struct number_reader *reader, uint64_t *values, size_t count);

@@ -7,7 +7,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define AVX2 __attribute__((target("avx2,bmi2")))
+#define AVX2 __attribute__((target("avx2,bmi2,lzcnt")))
 #define AVX2_INLINE AVX2 __attribute__((always_inline)) inline
 
 enum { GROUP = 8, NO_BYTE = 0x80 };
@@ -79,12 +79,21 @@ static AVX2_INLINE void put_group(struct number_writer *at, __m256i numbers)
     put_tails(at, _mm256_extracti128_si256(numbers, 1), shuffle_for(size_bytes >> 32));
 }
 
-static AVX2 void put(struct number_writer *writer, const uint64_t *values, size_t count)
+static AVX2_INLINE __m256i load_zigzagged(const int64_t *values)
+{
+    __m256i plain = load(values);
+
+    return _mm256_xor_si256(_mm256_add_epi64(plain, plain),
+                            _mm256_cmpgt_epi64(_mm256_setzero_si256(), plain));
+}
+
+static AVX2 void put_zigzagged(struct number_writer *writer, const int64_t *values, size_t count)
 {
     struct number_writer at = *writer;
 
     for (; count >= GROUP; count -= GROUP, values += GROUP) {
-        __m256i low = load(values), high = load(values + 4);
+        __m256i low = load_zigzagged(values), high = load_zigzagged(values + 4);
+        uint64_t wide[GROUP];
 
         if (_mm256_testz_si256(_mm256_or_si256(low, high), _mm256_set1_epi64x(-(1ll << 28)))) {
             put_group(&at,
@@ -92,12 +101,15 @@ static AVX2 void put(struct number_writer *writer, const uint64_t *values, size_
                                                   _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7)));
             continue;
         }
+        _mm256_storeu_si256((void *)wide, low);
+        _mm256_storeu_si256((void *)(wide + 4), high);
+        __asm__("" : "+m"(wide)); /* Loading them is cheaper than picking them out of vectors. */
 #pragma GCC unroll 8
         for (int i = 0; i < GROUP; i++)
-            number_put(&at, values[i]);
+            number_put(&at, wide[i]);
     }
     *writer = at;
-    numbers_portable.put(writer, values, count);
+    numbers_portable.put_zigzagged(writer, values, count);
 }
 
 static AVX2 void put_steps(struct number_writer *writer, const uint32_t *values, size_t count)
@@ -165,5 +177,5 @@ static AVX2 void get(struct number_reader *reader, uint64_t *values, size_t coun
     numbers_portable.get(reader, values, count);
 }
 
-const struct number_coder numbers_avx2 = {put, put_steps, get};
+const struct number_coder numbers_avx2 = {put_zigzagged, put_steps, get};
 #endif

@@ -1,4 +1,4 @@
-/* The number coder for x86-64 CPUs with AVX2 and BMI2. */
+/* The number coder for x86-64 CPUs with AVX2 and BMI2, which all have LZCNT too. */
 #ifndef LIBTRACE_NUMBERS_AVX2_H
 #define LIBTRACE_NUMBERS_AVX2_H
 

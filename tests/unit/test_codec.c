@@ -34,7 +34,7 @@ static void add_random_event(struct encoder *encoder, struct model_event *event,
         bytes_put_string(&encoder->text, event->text,
                          snprintf(event->text, sizeof event->text, "%lx", event->args[1]));
 
-    uint64_t key = 1ull << 32 | event->kind << 16 | event->name;
+    uint64_t key = 1 | (uint64_t)event->kind << 32 | (uint64_t)event->name << 16;
     encoder_add(
         encoder, ticks,
         encoder_shape(encoder, key, field_count_of(event->kind), event->kind == TEXT_KIND ? 2 : 0),

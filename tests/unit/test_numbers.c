@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "libtrace/bytes.h"
 #include "libtrace/numbers.h"
 #include "tests/unit/unit.h"
 
@@ -14,6 +15,16 @@ static struct number_writer *start_writing(struct columns *columns)
 {
     columns->end = (struct number_writer){columns->heads, columns->tails};
     return &columns->end;
+}
+
+static void put(const struct number_coder *coder, struct columns *columns, const uint64_t *values,
+                size_t count)
+{
+    int64_t plain[MAX_COUNT];
+
+    for (size_t i = 0; i < count; i++)
+        plain[i] = (int64_t)unzigzag(values[i]);
+    coder->put_zigzagged(start_writing(columns), plain, count);
 }
 
 static struct number_reader start_reading(const struct columns *columns)
@@ -50,7 +61,7 @@ static void the_bytes_are_those_of_the_format(void **state)
     struct columns columns = {0};
 
     (void)state;
-    numbers_portable.put(start_writing(&columns), values, 6);
+    put(&numbers_portable, &columns, values, 6);
     assert_memory_equal(columns.heads, "\x7f\x80\xbf\xc0\xe1\xff", 6);
     assert_memory_equal(columns.tails, "\x80\xff\x00\x40\x67\x45\x23\0\0\0\0\0\0\0\x01", 15);
     assert_holds(&columns, values, 6);
@@ -79,8 +90,8 @@ static void the_vector_coder_writes_what_the_portable_one_does(void **state)
 
         for (size_t i = 0; i < count; i++)
             values[i] = random_below_bit(&seed, 1 + round % 64);
-        numbers_portable.put(start_writing(&portable), values, count);
-        numbers_best()->put(start_writing(&best), values, count);
+        put(&numbers_portable, &portable, values, count);
+        put(numbers_best(), &best, values, count);
         assert_same_bytes(&portable, &best);
         assert_holds(&best, values, count);
 
@@ -102,7 +113,7 @@ static void every_coder_notices_missing_tails(void **state)
     struct columns columns = {0};
 
     (void)state;
-    numbers_portable.put(start_writing(&columns), values, 16);
+    put(&numbers_portable, &columns, values, 16);
     columns.end.tail--;
     for (size_t i = 0; i < 2; i++) {
         struct number_reader reader = start_reading(&columns);

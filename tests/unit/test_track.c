@@ -58,7 +58,7 @@ static void encode_model(struct encoder *encoder)
     for (uint16_t lane = 0; lane < LANES; lane++) {
         for (uint32_t i = 0, thread = THREADS; i < EVENTS; i++) {
             const struct model_event *event = &model[i];
-            uint64_t key = 1ull << 32 | event->type << 16 | event->name;
+            uint64_t key = 1 | (uint64_t)event->type << 32 | (uint64_t)event->name << 16;
 
             if (event->lane != lane)
                 continue;
