@@ -6,11 +6,10 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "collectord/allocate.h"
 #include "collectord/filters.h"
-#include "collectord/geometry.h"
 #include "collectord/say.h"
 #include "collectord/timebase.h"
 #include "shm-layout/table.h"
@@ -108,40 +107,6 @@ enum session_hold session_hold(struct session *session, const char *name)
     return SESSION_FAILED;
 }
 
-static bool allocate(struct session *session, const struct config *config)
-{
-    struct shm_geometry geometry;
-    struct statvfs space;
-    uint64_t available = UINT64_MAX;
-
-    if (fstatvfs(session->fd, &space) == 0 && space.f_blocks)
-        available = (uint64_t)space.f_bavail * space.f_frsize;
-    geometry_choose(config, available, &geometry);
-
-    size_t size = shm_geometry_size(&geometry);
-    /* Without this, a full /dev/shm would be a SIGBUS in the traced program. */
-    int error = ENOSPC;
-    if (size <= available)
-        while ((error = posix_fallocate(session->fd, 0, (off_t)size)) == EINTR)
-            continue;
-    if (error == ENOSPC)
-        return say("the rings of %u cores need %s (%zu bytes) in all, but " SHM_DIRECTORY
-                   " has %s free: lower rings.size or rings.per_core, or enlarge it",
-                   geometry.core_count, units_size(size).text, size, units_size(available).text);
-    if (error == EFBIG)
-        return say("the segment needs %s, which is above the file size limit (ulimit -f)",
-                   units_size(size).text);
-    error = error ? error : -shm_segment_map_new(&session->segment, session->fd, &geometry);
-    if (error)
-        return say("cannot allocate %s in " SHM_DIRECTORY ": %s", units_size(size).text,
-                   strerror(error));
-    /* Allocated pages are still zeroed on first touch, which had better be here. */
-    bool touched = madvise(session->segment.header, size, MADV_POPULATE_WRITE) == 0;
-    for (size_t at = 0; !touched && at < size; at += 4096)
-        ((volatile char *)session->segment.header)[at] = 0;
-    return true;
-}
-
 static void create(struct session *session)
 {
     struct shm_segment *segment = &session->segment;
@@ -161,7 +126,7 @@ bool session_create(struct session *session, const struct config *config, const 
 
     if (fchmod(session->fd, 0600) != 0 || getentropy(&segment->id, sizeof segment->id) != 0)
         return say("cannot set up the segment: %s", strerror(errno));
-    if (!allocate(session, config))
+    if (!allocate_segment(segment, session->fd, config))
         return false;
     segment->ns_per_tick = timebase_calibrate(segment->geometry.clock, first_sample);
     shm_tables_reset(segment);

@@ -129,6 +129,21 @@ size_t shm_geometry_size(const struct shm_geometry *geometry)
     return lay_out(geometry, NULL);
 }
 
+/* Only at such an address can huge pages be mapped whole. */
+static void *map_aligned(int fd, size_t size)
+{
+    char *room = mmap(NULL, size + SHM_HUGE_PAGE_SIZE, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *base = NULL;
+
+    if (room != MAP_FAILED) {
+        base = room + (-(uintptr_t)room & (SHM_HUGE_PAGE_SIZE - 1));
+        munmap(room, size + SHM_HUGE_PAGE_SIZE);
+    }
+    /* A mere hint: another thread may have taken the room meanwhile. */
+    return mmap(base, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+}
+
 static int map_whole_file(struct shm_segment *segment, int fd)
 {
     struct stat status;
@@ -139,7 +154,7 @@ static int map_whole_file(struct shm_segment *segment, int fd)
         return -EAGAIN;
     if ((size_t)status.st_size < sizeof(struct shm_header))
         return -EBADMSG;
-    void *base = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *base = map_aligned(fd, status.st_size);
     if (base == MAP_FAILED)
         return -errno;
     segment->header = base;

@@ -11,6 +11,7 @@
 #include "shm-layout/layout.h"
 
 #define SHM_DIRECTORY "/dev/shm"
+#define SHM_HUGE_PAGE_SIZE (2ul << 20)
 #define SHM_PATH_SIZE (SHM_MAX_SESSION_BYTES + 40)
 
 struct shm_table {
