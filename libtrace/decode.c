@@ -188,11 +188,13 @@ static OWN_REGISTERS bool get_group(struct lanes_decoder *decoder, const struct 
 {
     struct history *histories = decoder->histories;
     struct decoded_event listed[GROUP];
+    uint16_t with_more[GROUP];
     uint64_t steps[GROUP], *words = decoder->words, word_count = decoder->word_count;
     size_t first_count = 0, more_count = 0;
 
     for (size_t i = 0; i < count; i++) {
         const struct history *history = &histories[shapes[i]];
+        /* Made in one piece, which takes half the stores. */
         uint64_t event = word_count | (uint64_t)shapes[i] << 32 | (uint64_t)stretch << 48;
 
         word_count += history->field_count;
@@ -204,16 +206,18 @@ static OWN_REGISTERS bool get_group(struct lanes_decoder *decoder, const struct 
         return false;
     decoder->word_count = word_count;
     coder->get(&decoder->fields[0], steps, first_count);
+    for (size_t i = 0; i < first_count; i++)
+        steps[i] = unzigzag(steps[i]);
     for (size_t i = 0; i < first_count; i++) {
         struct decoded_event event = listed[i];
         struct history *history = &histories[event.shape];
 
-        words[event.args_at] = history->first_field += unzigzag(steps[i]);
-        listed[more_count] = event;
+        words[event.args_at] = history->first_field += steps[i];
+        with_more[more_count] = i;
         more_count += history->has_more;
     }
     for (size_t i = 0; i < more_count; i++)
-        if (!get_other_fields(decoder, listed[i]))
+        if (!get_other_fields(decoder, listed[with_more[i]]))
             return false;
     return true;
 }

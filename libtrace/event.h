@@ -205,16 +205,16 @@ enum trace_flag {
 struct trace_event {
     int64_t time_ns;  /* Since the trace began. Never decreases from one event to the next. */
     int64_t begin_ns; /* Ends, suspends, finishes and clipped events: when it really began. */
-    const struct trace_thread *thread;
     const struct trace_kind *kind;
     const struct trace_name *name;
-    const union trace_arg *args;
-    uint64_t track; /* The track that the thread is running, or 0. */
     enum trace_type type;
-    int32_t cpu;        /* -1 if unknown. */
-    uint32_t depth;     /* Begins and ends: how many spans enclose it on its track. */
     uint16_t arg_count; /* The kind's field count, except for a clipped begin. */
     uint16_t flags;
+    const struct trace_thread *thread;
+    int32_t cpu;    /* -1 if unknown. */
+    uint32_t depth; /* Begins and ends: how many spans enclose it on its track. */
+    uint64_t track; /* The track that the thread is running, or 0. */
+    const union trace_arg *args;
 };
 
 /* Returns the position of a field, or -1. */

@@ -142,8 +142,15 @@ static AVX2_INLINE __m128i get_tails(struct number_reader *at, unsigned shuffle)
 /* Returns false, having done nothing, if a tail is too long. */
 static AVX2_INLINE bool get_group(struct number_reader *at, uint64_t *values)
 {
-    __m256i heads = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)at->head));
+    __m128i bytes = _mm_loadl_epi64((const void *)at->head);
 
+    if (!_mm_movemask_epi8(bytes)) {
+        _mm256_storeu_si256((void *)values, _mm256_cvtepu8_epi64(bytes));
+        _mm256_storeu_si256((void *)(values + 4), _mm256_cvtepu8_epi64(_mm_srli_epi64(bytes, 32)));
+        at->head += GROUP;
+        return true;
+    }
+    __m256i heads = _mm256_cvtepu8_epi32(bytes);
     if (_mm256_movemask_epi8(_mm256_cmpgt_epi32(heads, _mm256_set1_epi32(0xef))))
         return false;
     __m256i sizes = count_above(heads, 0x7f, 0xbf, 0xdf);

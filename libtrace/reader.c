@@ -283,8 +283,12 @@ static __attribute__((noinline)) const struct trace_event *next_merged(struct tr
     return event;
 }
 
-static __attribute__((noinline)) const struct trace_event *run_dry(struct trace_reader *reader)
+static __attribute__((noinline)) const struct trace_event *next_of_only(struct trace_reader *reader)
 {
+    const struct trace_event *event = stream_play_on(reader->only);
+
+    if (event)
+        return event;
     look_for_news(reader);
     if (reader->count == 1)
         return NULL;
@@ -295,10 +299,11 @@ static __attribute__((noinline)) const struct trace_event *run_dry(struct trace_
 
 const struct trace_event *trace_next(struct trace_reader *reader)
 {
-    if (!reader->only)
+    struct stream *only = reader->only;
+
+    if (!only)
         return next_merged(reader);
-    const struct trace_event *event = stream_next(reader->only);
-    return event ? event : run_dry(reader);
+    return only->next_ready < only->ready_end ? only->next_ready++ : next_of_only(reader);
 }
 
 bool trace_finished(const struct trace_reader *reader)
@@ -319,9 +324,7 @@ static int64_t position(const struct trace_reader *reader)
     int64_t reached = reader->position_ns, bound = reader->limit_ns;
 
     for (size_t i = 0; i < reader->count; i++) {
-        const struct stream *stream = reader->sources[i].stream;
-        int64_t now =
-            stream->event.time_ns > stream->now_ns ? stream->event.time_ns : stream->now_ns;
+        int64_t now = stream_reached_ns(reader->sources[i].stream);
 
         reached = now > reached ? now : reached;
     }
@@ -351,6 +354,7 @@ void trace_summarize(const struct trace_reader *reader, struct trace_summary *su
             summary->first_ns = first > 0 ? first : 0;
         if (stream->public.end_ns > summary->end_ns)
             summary->end_ns = stream->public.end_ns;
+        summary->events -= stream->ready_end - stream->next_ready;
         summary->bytes += stream->public.bytes;
         summary->complete &= stream->public.closed;
     }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "libtrace/stream_chunks.h"
 
@@ -87,10 +88,8 @@ static void enqueue(void *context, const struct stack_change *change)
 static void play_carefully(struct stream *stream)
 {
     struct stack_event event = load_event_at(&stream->load, stream->position);
-    struct thread_stack *stack;
 
-    stream_describe(stream, &stack);
-    stream->position++;
+    player_describe(&stream->player, stream->position++, &stream->event);
     if (!stream->quiet_before)
         stream->now_ns = event.ns;
     bool matched = stacks_apply(&stream->load.stacks, &event);
@@ -126,13 +125,17 @@ static int64_t window_end(const struct stream *stream)
 
 static void catch_up(struct stream *stream, uint32_t end)
 {
-    while (stream->position < end) {
-        struct decoded_event event = stream->load.decoded.events[stream->position];
+    const struct decoded *decoded = &stream->load.decoded;
 
-        stream->stretches[event.stretch].stack->has_begun = true;
-        if (stream->shapes[event.shape].action == PLAY_PLAIN)
-            stream->position++;
-        else
+    for (uint32_t i = stream->position; i < end; i++)
+        stream->player.stretches[decoded->events[i].stretch].stack->has_begun = true;
+    while (stream->position < end) {
+        struct trace_event unseen[STREAM_READY_EVENTS];
+        size_t wanted = MIN(end - stream->position, STREAM_READY_EVENTS);
+        size_t count = player_play(&stream->player, stream->position, wanted, unseen);
+
+        stream->position += count;
+        if (count < wanted)
             play_carefully(stream);
     }
 }
@@ -225,7 +228,7 @@ static void play_some(struct stream *stream)
     }
 }
 
-const struct trace_event *stream_next_slowly(struct stream *stream)
+static const struct trace_event *next_slowly(struct stream *stream)
 {
     while (stream->queue_next == stream->queue_count) {
         stream->queue_next = stream->queue_count = 0;
@@ -243,6 +246,31 @@ const struct trace_event *stream_next_slowly(struct stream *stream)
         !stream->playback->options.name_glob)
         stream->quick_end = position_after(stream, window_end(stream));
     return &queued->event;
+}
+
+const struct trace_event *stream_play_on(struct stream *stream)
+{
+    stream->now_ns = stream_reached_ns(stream);
+    size_t count = stream->position >= stream->quick_end
+                       ? 0
+                       : player_play(&stream->player, stream->position,
+                                     MIN(stream->quick_end - stream->position, STREAM_READY_EVENTS),
+                                     stream->ready);
+
+    if (count == 0) {
+        stream->next_ready = stream->ready_end = NULL;
+        return next_slowly(stream);
+    }
+    stream->position += count;
+    stream->playback->counts.events += count;
+    stream->next_ready = stream->ready + 1;
+    stream->ready_end = stream->ready + count;
+    return stream->ready;
+}
+
+int64_t stream_reached_ns(const struct stream *stream)
+{
+    return MAX(stream->now_ns, stream->next_ready ? stream->next_ready[-1].time_ns : 0);
 }
 
 static void note_problem(void *context, enum trace_problem problem, const char *message)
@@ -295,8 +323,7 @@ void stream_close(struct stream *stream)
     load_free(&stream->load);
     free(stream->folder);
     free(stream->files.numbers);
-    free(stream->shapes);
-    free(stream->stretches);
+    player_free(&stream->player);
     free(stream->queue);
     free(stream);
 }

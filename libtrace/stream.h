@@ -3,8 +3,10 @@
 #define LIBTRACE_STREAM_H
 
 #include "libtrace/align.h"
-#include "libtrace/load.h"
+#include "libtrace/play.h"
 #include "libtrace/walk.h"
+
+#define STREAM_READY_EVENTS 64
 
 /* Shared by all the streams of a reader. */
 struct playback {
@@ -12,22 +14,6 @@ struct playback {
     struct trace_options options;
     struct trace_summary counts; /* Those of what has been read. */
     bool clocks_changed;
-};
-
-enum play_action { PLAY_PLAIN, PLAY_BEGIN, PLAY_END, PLAY_CAREFULLY };
-
-struct play_shape {
-    const struct trace_kind *kind;
-    const struct trace_name *name;
-    uint16_t kind_id, name_id;
-    uint8_t type, action, arg_count;
-    bool keeps_arg;
-};
-
-struct play_stretch {
-    const struct trace_thread *thread;
-    struct thread_stack *stack;
-    int32_t cpu;
 };
 
 struct queued_event {
@@ -39,6 +25,7 @@ struct queued_event {
 enum stream_stage { STREAM_BEFORE_WINDOW, STREAM_PLAYING, STREAM_DONE };
 
 struct stream {
+    const struct trace_event *next_ready, *ready_end;
     struct trace_stream public;
     struct playback *playback;
     char *folder;
@@ -53,10 +40,9 @@ struct stream {
 
     /* Events [position, quick_end) need no thought about the window, the queue or the filter. */
     uint32_t position, quick_end;
-    struct play_shape *shapes;
-    struct play_stretch *stretches;
-    size_t shape_capacity, stretch_capacity;
-    struct trace_event event;
+    struct player player;
+    struct trace_event ready[STREAM_READY_EVENTS]; /* Played, and counted. */
+    struct trace_event event;                      /* The one being played carefully. */
     struct queued_event *queue;
     size_t queue_next, queue_count, queue_capacity;
 
@@ -77,60 +63,15 @@ void stream_close(struct stream *stream);
 /* Once the stream is aligned. */
 void stream_start(struct stream *stream);
 
-const struct trace_event *stream_next_slowly(struct stream *stream);
-
-/* Fills in stream->event as far as that takes no look at the stacks. */
-static inline __attribute__((always_inline)) const struct play_shape *
-stream_describe(struct stream *stream, struct thread_stack **stack)
-{
-    const struct decoded *decoded = &stream->load.decoded;
-    struct decoded_event stored = decoded->events[stream->position];
-    const struct play_shape *shape = &stream->shapes[stored.shape];
-    const struct play_stretch *stretch = &stream->stretches[stored.stretch];
-    int64_t ns = decoded->times_ns[stream->position];
-    struct trace_event *event = &stream->event;
-
-    *stack = stretch->stack;
-    event->time_ns = event->begin_ns = ns;
-    event->thread = stretch->thread;
-    event->kind = shape->kind;
-    event->name = shape->name;
-    event->args = (const union trace_arg *)(decoded->words + stored.args_at);
-    event->track = stretch->stack->track;
-    event->type = shape->type;
-    event->cpu = stretch->cpu;
-    event->depth = 0;
-    event->arg_count = shape->arg_count;
-    event->flags = 0;
-    return shape;
-}
+const struct trace_event *stream_play_on(struct stream *stream);
 
 /* NULL at the end or, when following and not STREAM_DONE, for now. */
-static inline __attribute__((always_inline)) const struct trace_event *
-stream_next(struct stream *stream)
+static inline const struct trace_event *stream_next(struct stream *stream)
 {
-    struct trace_event *event = &stream->event;
-    struct thread_stack *stack;
-
-    if (__builtin_expect(stream->position >= stream->quick_end, 0))
-        return stream_next_slowly(stream);
-    const struct play_shape *shape = stream_describe(stream, &stack);
-    if (shape->action != PLAY_PLAIN) {
-        const struct frame *frame = NULL;
-
-        if (shape->action == PLAY_BEGIN)
-            frame = stacks_try_begin(stack, shape->kind_id, shape->name_id,
-                                     shape->keeps_arg ? event->args[0].u : 0, event->time_ns);
-        else if (shape->action == PLAY_END)
-            frame = stacks_try_end(stack, shape->name_id);
-        if (__builtin_expect(!frame, 0))
-            return stream_next_slowly(stream);
-        event->begin_ns = frame->begin_ns;
-        event->depth = frame->inner_depth - 1;
-    }
-    stream->position++;
-    stream->playback->counts.events++;
-    return event;
+    return stream->next_ready < stream->ready_end ? stream->next_ready++ : stream_play_on(stream);
 }
+
+/* Every event before this time has been returned. */
+int64_t stream_reached_ns(const struct stream *stream);
 
 #endif

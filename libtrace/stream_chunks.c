@@ -146,7 +146,7 @@ static void convert_time_fields(struct stream *stream)
 
     for (uint32_t i = 0; i < decoded->event_count; i++) {
         struct decoded_event event = decoded->events[i];
-        const struct catalog_kind *kind = (const void *)stream->shapes[event.shape].kind;
+        const struct catalog_kind *kind = (const void *)stream->player.shapes[event.shape].kind;
 
         for (unsigned bits = kind->time_fields; bits; bits &= bits - 1) {
             uint64_t *word = &decoded->words[event.args_at + __builtin_ctz(bits)];
@@ -175,38 +175,16 @@ static void align_events(struct stream *stream)
         times[i] = floor;
 }
 
-static enum play_action action_for(enum trace_type type)
-{
-    if (type == TRACE_BEGIN || type == TRACE_END)
-        return type == TRACE_BEGIN ? PLAY_BEGIN : PLAY_END;
-    return stacks_follow(type) || !trace_type_is_event(type) ? PLAY_CAREFULLY : PLAY_PLAIN;
-}
-
 static void prepare_events(struct stream *stream)
 {
-    struct load *load = &stream->load;
-    const struct batch *batch = &load->decoded.batch;
+    const struct batch *batch = &stream->load.decoded.batch;
     bool has_times = false;
 
-    ARRAY_REACH(stream->shapes, stream->shape_capacity, batch->shape_count);
+    player_prepare(&stream->player, &stream->load);
     for (uint32_t i = 0; i < batch->shape_count; i++) {
-        struct batch_shape shape = batch->shapes[i];
-        const struct catalog_kind *kind = catalog_look_up(&load->map, DEFINES_KIND, shape.kind);
+        const struct catalog_kind *kind = (const void *)stream->player.shapes[i].kind;
 
         has_times |= kind->time_fields && batch->shape_is_used[i];
-        stream->shapes[i] = (struct play_shape){
-            &kind->public,     catalog_look_up(&load->map, DEFINES_NAME, shape.name),
-            shape.kind,        shape.name,
-            kind->public.type, action_for(kind->public.type),
-            shape.field_count, shape.field_count && !(shape.text_fields & 1)};
-    }
-    ARRAY_REACH(stream->stretches, stream->stretch_capacity, batch->stretch_count);
-    for (uint32_t i = 0; i < batch->stretch_count; i++) {
-        struct batch_stretch stretch = batch->stretches[i];
-
-        stream->stretches[i] =
-            (struct play_stretch){catalog_look_up(&load->map, DEFINES_THREAD, stretch.thread),
-                                  &load->stacks.threads[stretch.thread], stretch.cpu};
     }
     if (has_times)
         convert_time_fields(stream);
