@@ -20,7 +20,7 @@
 #define NAP_NS 500000ull
 #define RETRY_NS 100000000ull
 
-enum { FAREWELL_NAPS = 400, SILENT_NAPS = 100 };
+enum { FAREWELL_NAPS = 400, SILENT_NAPS = 100, LINGERING_SILENT_NAPS = 1000 };
 
 static volatile sig_atomic_t stop_asked, reload_asked;
 static struct shm_header *volatile sleeping_on;
@@ -158,13 +158,14 @@ static bool job_is_over(struct server *server)
     /* Programs killed along with the command take a moment to go. And one that has outlived it is
      * not attached while it execs, so after that a moment's silence is not enough. */
     bool outlived = atomic_load(&server->session->segment.header->lingering);
+    const int silent_naps = outlived ? LINGERING_SILENT_NAPS : SILENT_NAPS;
     for (int naps = outlived ? 0 : FAREWELL_NAPS, silent = 0;; shm_sleep(NAP_NS)) {
         if (shm_is_locked_by_others(server->session->fd, SHM_LOCK_ATTACHED)) {
             outlived = true;
             silent = 0;
             if (naps-- == 0)
                 break;
-        } else if ((!outlived || ++silent > SILENT_NAPS) &&
+        } else if ((!outlived || ++silent > silent_naps) &&
                    session_shut_out(server->session, SHM_LOCK_ATTACHED)) {
             return true;
         }

@@ -16,8 +16,9 @@
 #define FORMAT_MAX_EVENTS 65536u
 #define FORMAT_MAX_IDS 65536u /* Of names, kinds, threads and processes. */
 #define FORMAT_MAX_RINGS 8192u
-#define FORMAT_MAX_NIBBLE_CHOICES 4096u /* Up to here, an index's high byte is stored in 4 bits.   \
-                                         */
+#define FORMAT_MAX_NIBBLE_CHOICES                                                                  \
+    4096u /* Up to here, an index's high byte is stored in 4 bits.                                 \
+           */
 #define FORMAT_MAX_STRING 4096u
 #define FORMAT_MAX_NS (1ll << 61)
 
