@@ -2,7 +2,7 @@
 # Optional parts add themselves in a module.mk beside their source.
 
 VERSION := 0.1.0
-PREFIX ?= /usr/local
+PREFIX ?= $(or $(prefix),/usr/local)
 BUILD ?= build
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g

@@ -9,7 +9,7 @@ if [[ -e .git ]]; then
 else
     # In an unpacked tarball: all but what .gitignore names.
     list=(find . '(' -path './build*' -o -path "./$2" -o -path ./trace -o -name __pycache__ -o
-        -name '.*_cache' -o -name node_modules ')' -prune -o -type f -printf '%P\0')
+        -name '.*_cache' -o -name node_modules ')' -prune -o ! -type d -printf '%P\0')
     : "${SOURCE_DATE_EPOCH:=$(stat -c %Y Makefile)}"
 fi
 

@@ -183,7 +183,9 @@ def test_a_missing_library_is_named_before_anything_is_compiled(tmp_path):
 
 
 def test_cmake_finds_the_package_and_its_targets(prefix, session):
-    app, disabled = cmake_build(session.folder, USER_PROGRAM, f"-DCMAKE_PREFIX_PATH={prefix}")
+    (session.folder / "lib").symlink_to(prefix / "lib")
+    app, disabled = cmake_build(session.folder, USER_PROGRAM,
+                                f"-DCMAKE_PREFIX_PATH={session.folder}")
     assert len(session.record(app)) == 5
     assert "corering" not in run("readelf", "-d", disabled).stdout
 
