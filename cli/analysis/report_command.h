@@ -24,7 +24,8 @@ typedef struct report_command {
 
 #define REPORT_COMMAND_HELP                                                                        \
     "  --json               print all of it as JSON\n"                                             \
-    "  --top N              print N rows of each table (default: 15), or all for 0\n"
+    "  --top N              print N rows of each table (default: 15), or all for 0\n"              \
+    "  --to T               the same as --until\n"
 
 /* Takes what getopt_long() returned, and its row's name. Returns false after saying why. */
 bool report_command_set(struct report_command *command, int option, const char *name);
