@@ -1,6 +1,5 @@
 #include "libtrace/stacks.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -135,30 +134,6 @@ void stacks_introduce(struct stacks *stacks, uint32_t slot, uint32_t process, ui
 
 /* ---- Suspended tracks ---- */
 
-static int compare_parked(const void *a, const void *b)
-{
-    const struct parked_track *left = a, *right = b;
-
-    if (left->process != right->process)
-        return left->process < right->process ? -1 : 1;
-    return (left->track > right->track) - (left->track < right->track);
-}
-
-/* The caller frees the result. */
-static struct parked_track *unpark(struct stacks *stacks, uint32_t process, uint64_t track)
-{
-    const struct parked_track key = {.process = process, .track = track};
-    struct parked_track **found = tfind(&key, &stacks->parked, compare_parked);
-    struct parked_track *parked = found ? *found : NULL;
-
-    if (parked) {
-        tdelete(&key, &stacks->parked, compare_parked);
-        stacks->parked_count--;
-        stacks->frame_count -= parked->count;
-    }
-    return parked;
-}
-
 static void tell_parked(struct stacks *stacks, const struct parked_track *parked,
                         enum trace_type type, uint16_t flags)
 {
@@ -180,45 +155,6 @@ static void close_parked(struct stacks *stacks, struct parked_track *parked, uin
     free(parked);
 }
 
-bool stacks_park(struct stacks *stacks, uint32_t process, uint64_t track,
-                 const struct frame *frames, uint32_t count)
-{
-    if (stacks->parked_count == STACKS_MAX_PARKED ||
-        stacks->frame_count + count > STACKS_MAX_FRAMES)
-        return false;
-    struct parked_track *parked = must_allocate(sizeof *parked + count * sizeof *frames);
-    *parked = (struct parked_track){process, count, track};
-    memcpy(parked->frames, frames, count * sizeof *frames);
-
-    struct parked_track **entered = tsearch(parked, &stacks->parked, compare_parked);
-    if (!entered || *entered != parked) {
-        free(parked);
-        return false;
-    }
-    stacks->parked_count++;
-    stacks->frame_count += count;
-    return true;
-}
-
-struct visitor {
-    void (*visit)(void *context, struct parked_track *parked);
-    void *context;
-};
-
-static void visit_node(const void *node, VISIT which, void *closure)
-{
-    const struct visitor *visitor = closure;
-
-    if (which == postorder || which == leaf)
-        visitor->visit(visitor->context, *(struct parked_track *const *)node);
-}
-
-void stacks_each_parked(const struct stacks *stacks,
-                        void (*visit)(void *context, struct parked_track *parked), void *context)
-{
-    twalk_r(stacks->parked, visit_node, &(struct visitor){visit, context});
-}
-
 static void list_parked(void *context, struct parked_track *parked)
 {
     bytes_put(context, &parked, sizeof parked);
@@ -234,7 +170,7 @@ static void close_all_parked(struct stacks *stacks, uint64_t process, uint16_t f
         const struct parked_track *parked = *(struct parked_track **)(void *)(list.data + at);
 
         if (process == UINT64_MAX || parked->process == process)
-            close_parked(stacks, unpark(stacks, parked->process, parked->track), flags);
+            close_parked(stacks, stacks_unpark(stacks, parked->process, parked->track), flags);
     }
     bytes_free(&list);
 }
@@ -263,7 +199,7 @@ static bool end_span(struct stacks *stacks, struct thread_stack *thread, uint16_
 static void enter_track(struct stacks *stacks, struct thread_stack *thread,
                         const struct stack_event *event)
 {
-    struct parked_track *parked = unpark(stacks, thread->process, event->args[0]);
+    struct parked_track *parked = stacks_unpark(stacks, thread->process, event->args[0]);
 
     if (parked && !stacks_make_room(stacks, thread, parked->count + 1)) {
         close_parked(stacks, parked, TRACE_TRUNCATED);
@@ -296,7 +232,7 @@ static void leave_track(struct stacks *stacks, struct thread_stack *thread,
         inner = run;
     }
     if (event->type != TRACE_TRACK_SUSPEND)
-        close_parked(stacks, unpark(stacks, thread->process, track), TRACE_TRUNCATED);
+        close_parked(stacks, stacks_unpark(stacks, thread->process, track), TRACE_TRUNCATED);
     if (run == 0) {
         tell(stacks, thread,
              (struct stack_change){.type = event->type,
@@ -489,6 +425,6 @@ void stacks_clear(struct stacks *stacks)
         free(stacks->threads[slot].frames);
     free(stacks->threads);
     free(stacks->phases);
-    tdestroy(stacks->parked, free);
+    stacks_drop_parked(stacks);
     *stacks = (struct stacks){.on_change = stacks->on_change, .context = stacks->context};
 }

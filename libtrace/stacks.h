@@ -107,13 +107,16 @@ void stacks_close_all(struct stacks *stacks, uint16_t flags);
 /* Forgets everything without a word. */
 void stacks_clear(struct stacks *stacks);
 
-void stacks_each_parked(const struct stacks *stacks,
-                        void (*visit)(void *context, struct parked_track *parked), void *context);
-
-/* For loading a snapshot. They return false at a limit. */
+/* These two return false at a limit. */
 bool stacks_make_room(struct stacks *stacks, struct thread_stack *thread, uint32_t more);
 bool stacks_park(struct stacks *stacks, uint32_t process, uint64_t track,
                  const struct frame *frames, uint32_t count);
+
+/* The caller frees the result, which is NULL if there is no such track. */
+struct parked_track *stacks_unpark(struct stacks *stacks, uint32_t process, uint64_t track);
+void stacks_each_parked(const struct stacks *stacks,
+                        void (*visit)(void *context, struct parked_track *parked), void *context);
+void stacks_drop_parked(struct stacks *stacks); /* For stacks_clear(). */
 
 /* The common cases of stacks_apply(), which report no change. NULL means "not such a case". */
 static inline struct frame *stacks_try_begin(struct thread_stack *thread, uint16_t kind,
