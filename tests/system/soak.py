@@ -15,6 +15,7 @@ def one_round(session, chance, steps):
     config = (f"rings: {{size: {chance.choice(['4KiB', '64KiB', '8MiB'])}, wait_timeout: 60s, "
               f"clock: {chance.choice(['auto', 'monotonic'])}}}\n"
               f"output: {{rotate_size: {chance.choice(['256KiB', '1GiB'])}, "
+              f"compression_threads: {chance.choice([0, 0, 1, 3])}, "
               f"writer: {chance.choice(['auto', 'pwrite'])}}}")
     programs, running = [], []
     session.start(config)

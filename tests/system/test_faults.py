@@ -63,9 +63,10 @@ def test_a_killed_programs_span_lasts_until_it_was_last_seen_alive(session):
     assert end["truncated"] and end["time_ns"] - begin["time_ns"] >= 300_000_000
 
 
-def test_the_collector_is_killed_or_restarted_100_times(session):
+@pytest.mark.parametrize("output", ["rotate_size: 1MiB", "compression_threads: 2"])
+def test_the_collector_is_killed_or_restarted_100_times(session, output):
     chance = random.Random(2)
-    config = PATIENT + "output: {rotate_size: 1MiB}"
+    config = PATIENT + f"output: {{{output}}}"
     session.start(config)
     stress = Stress(session)
     advance(stress)
@@ -188,10 +189,10 @@ def small_disk(session, size):
         run("umount", "--lazy", session.trace)
 
 
-@pytest.mark.parametrize("writer", ["auto", "pwrite"])
-def test_writing_resumes_when_a_full_disk_has_room(session, writer):
+@pytest.mark.parametrize("output", ["writer: auto", "writer: pwrite", "compression_threads: 2"])
+def test_writing_resumes_when_a_full_disk_has_room(session, output):
     with small_disk(session, "256k"):
-        session.start(IMPATIENT + f"output: {{writer: {writer}}}")
+        session.start(IMPATIENT + f"output: {{{output}}}")
         stress = Stress(session)
         wait_until(lambda: "No space left" in session.log.read_text(), "the message")
         advance(stress, 50000)
@@ -205,9 +206,10 @@ def test_writing_resumes_when_a_full_disk_has_room(session, writer):
         assert_accounted_for(session.trace, emitted)
 
 
-def test_stopping_on_a_full_disk_counts_the_loss_and_keeps_the_rings(session):
+@pytest.mark.parametrize("threads", [0, 2])
+def test_stopping_on_a_full_disk_counts_the_loss_and_keeps_the_rings(session, threads):
     with small_disk(session, "256k"):
-        session.start(IMPATIENT)
+        session.start(IMPATIENT + f"output: {{compression_threads: {threads}}}")
         session.run(program("stress"), 2, 200000)
         assert "corering recover" in session.stop(status=1)
         assert_accounted_for(session.trace, 400000)

@@ -48,6 +48,8 @@ static int obey(const char *verb, long number, const char *text)
         cr_note(text);
     else if (IS("state"))
         cr_state(cr_intern(text));
+    else if (IS("classify"))
+        cr_classify(cr_intern(text), number);
     else if (IS("phase"))
         cr_phase(cr_intern(text));
     else if (IS("send") || IS("receive"))
