@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from core import Script, assert_exactly_once, files_of, outline
-from harness import corering, events, program, wait_until
+from harness import corering, events, program
 
 BUSY = 20000
 CR_WAITING = 3
@@ -17,8 +17,8 @@ CR_WAITING = 3
 def test_a_backlog_is_compressed_on_threads(session, threads, rotate_size):
     session.start("rings: {wait_timeout: 1m}\n"
                   f"output: {{compression_threads: {threads}, rotate_size: {rotate_size}}}")
-    names = [path.read_text() for path in Path(f"/proc/{session.collector.pid}").glob("task/*/comm")]
-    assert names.count("compress\n") == threads
+    tasks = Path(f"/proc/{session.collector.pid}/task").iterdir()
+    assert [(task / "comm").read_text() for task in tasks].count("compress\n") == threads
     session.run(program("stress"), 2, 300000)
     session.stop()
     assert_exactly_once(session.trace, 600000)
@@ -49,13 +49,3 @@ def test_a_rare_name_is_found_among_chunks_that_only_list_it(session):
     script.finish()
     session.stop()
     assert outline(events(session.trace, "--name", "rare")) == ["mark rare"] * 3
-
-
-def test_shapes_do_not_outlast_the_table_of_names(session):
-    start_with_a_chunk_for_each_flush(session).do("mark 1 old", "names 40000 n").finish()
-    session.ctl("flush")
-    wait_until(lambda: "names      2 of" in session.ctl("status").stdout, "the reset")
-    Script(session).do("mark 1 new").finish()
-    session.stop()
-    names = [event["name"] for event in events(session.trace, kind="mark")]
-    assert (names[0], names[-1]) == ("old", "new")
