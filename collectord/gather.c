@@ -83,9 +83,9 @@ static bool add_carefully(struct gather *gather, const struct lane_cursor *at, u
         SHM_TAG_NAME(tag) >= segment->names.capacity)
         return false;
     if (cpu < 0) {
-        if (count == kind->field_count)
+        if (count-- == kind->field_count)
             return false;
-        uint64_t recorded_cpu = SHM_ONCE(at->words[args_at + --count]);
+        uint64_t recorded_cpu = SHM_ONCE(at->words[args_at + count]);
         cpu = recorded_cpu < INT16_MAX ? (int)recorded_cpu : -1;
         gather->spare_events += trace_type_is_event(kind->type);
     }

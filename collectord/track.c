@@ -120,7 +120,7 @@ static void apply(const struct tracker *tracker, uint32_t stretch, uint32_t even
         stacks_try_begin(thread, shape.kind, shape.name, count ? *stored : 0, ns))
         return;
 
-    uint64_t args[TRACE_MAX_FIELDS];
+    uint64_t args[TRACE_MAX_FIELDS] = {0};
     for (unsigned i = 0; i < count; i++)
         args[i] = SHM_ONCE(stored[i]);
     tracker->status->totals.events -= !trace_type_is_event(type);
@@ -159,6 +159,7 @@ static uint32_t follow_spans(const struct tracker *tracker, uint32_t stretch, si
     }
     thread->count = out_of_sight;
     for (const uint64_t *span = open + 1; span <= top; span++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): a step up is onto what was just written. */
         if (*span >> 32)
             apply(tracker, stretch, (*span >> 32) - 1);
         else

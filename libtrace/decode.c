@@ -217,6 +217,7 @@ static OWN_REGISTERS bool get_group(struct lanes_decoder *decoder, const struct 
         more_count += history->has_more;
     }
     for (size_t i = 0; i < more_count; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): has_more is 0 or 1. */
         if (!get_other_fields(decoder, listed[with_more[i]]))
             return false;
     return true;

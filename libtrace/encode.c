@@ -159,6 +159,7 @@ void encoder_add_fields(struct encoder *encoder, const uint16_t *events, size_t 
     }
     encoder->waiting_ends[0] += count;
     for (size_t i = 0; i < more_count; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): has_rest is 0 or 1. */
         add_other_fields(encoder, base, with_more[i]);
     if (encoder->waiting_ends[0] - encoder->waiting[0] >= ENCODER_GROUP)
         code_waiting(encoder);

@@ -81,6 +81,7 @@ static inline __attribute__((always_inline)) bool follow_span(struct trace_event
                                                               struct thread_stack *stack,
                                                               int64_t ns, const uint64_t *args)
 {
+    /* NOLINTNEXTLINE(bugprone-signed-char-misuse): it is a number. */
     const int64_t step = shape->step, end_mask = step >> 63;
     const uint32_t count = stack->count + step;
     struct frame *top = stack->frames + stack->count - 1;

@@ -55,7 +55,7 @@ static void make_event(struct model_event *event, uint64_t rarity, uint64_t *see
 static void encode_model(struct encoder *encoder)
 {
     encoder_reset(encoder, true);
-    for (uint16_t lane = 0; lane < LANES; lane++) {
+    for (int lane = 0; lane < LANES; lane++) {
         for (uint32_t i = 0, thread = THREADS; i < EVENTS; i++) {
             const struct model_event *event = &model[i];
             uint64_t key = 1 | (uint64_t)event->type << 32 | (uint64_t)event->name << 16;
