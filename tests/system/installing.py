@@ -10,7 +10,7 @@ NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 
 CMAKE_PROJECT = """cmake_minimum_required(VERSION 3.16)
 project(app C CXX)
 set(CMAKE_CXX_STANDARD 11)
-find_package(corering 0.1 REQUIRED)
+find_package(corering 1.0 REQUIRED)
 file(READ "${corering_FORTRAN_MODULE_SOURCE}" module)
 add_executable(app app.c)
 target_link_libraries(app PRIVATE corering::corering)

@@ -16,9 +16,8 @@ from installing import VERSION
 COMMANDS = re.findall(r"^  ([a-z]+) ", corering("--help").stdout, re.M)
 PROGRAMS = {"collectord": [COLLECTORD]} | {f"corering-{name}": [CORERING, name]
                                            for name in COMMANDS}
-# Private to `corering run`, or another spelling of an option that is listed.
-UNLISTED = {"collectord": {"--for-run", "--print-directory"}, "corering-report": {"--to"},
-            "corering-diff": {"--to"}}
+# Private to `corering run`.
+UNLISTED = {"collectord": {"--for-run", "--print-directory"}}
 FRAMEWORK = Path("/usr/share/bash-completion/bash_completion")
 
 
