@@ -174,6 +174,48 @@ static __attribute__((noinline)) bool add_quickly(struct gather *gather, struct 
     return args_at >= end;
 }
 
+/* The same for records that repeat the one before, as a counter in a loop does, in a third of the
+ * instructions. */
+static bool add_repeats(struct gather *gather, struct lane_cursor *at, size_t count)
+{
+    struct encoder *encoder = gather->encoder;
+    const uint16_t shape = encoder->event_shapes[encoder->event_count - 1];
+    const struct batch_shape last = encoder->batch.shapes[shape];
+    const uint64_t tag = SHM_TAG(at->thread, last.name, last.kind, last.field_count);
+    const uint64_t base = gather->base_ticks, window = gather->cut_ticks - base;
+    const size_t start = (at->position & at->mask) / 8, stride = HEADER_WORDS + last.field_count;
+    const uint64_t *record = at->words + start;
+    uint32_t *event_ticks = encoder->event_ticks + encoder->event_count;
+    uint64_t previous = at->ticks - base;
+    size_t taken = 0;
+
+    if (last.field_count > 1 || last.text_fields || record[1] != tag)
+        return false;
+    count = (count + stride - 1) / stride;
+#pragma GCC unroll 4
+    for (; taken < count; taken++, record += stride) {
+        uint64_t ticks = encoder_load_once(record) - base;
+
+        __builtin_prefetch(record + PREFETCH_BYTES / 8);
+        if (record[1] != tag || ticks >= window || ticks < previous)
+            break;
+        event_ticks[taken] = previous = ticks;
+    }
+    encoder_add_run(encoder, shape, taken, start + HEADER_WORDS, stride);
+    gather->word_count += taken * last.field_count;
+    at->position += 8 * stride * taken;
+    at->ticks = base + previous;
+    return taken == count;
+}
+
+static void add_ordinary_records(struct gather *gather, struct lane_cursor *at, uint64_t end)
+{
+    for (int64_t count; (count = carefree_words(gather, at, end)) > 0;)
+        if (!add_repeats(gather, at, count) &&
+            ((count = carefree_words(gather, at, end)) <= 0 || !add_quickly(gather, at, count)))
+            return;
+}
+
 static void gather_lane(struct gather *gather, uint32_t ring)
 {
     struct drain *drain = gather->drain;
@@ -202,9 +244,8 @@ static void gather_lane(struct gather *gather, uint32_t ring)
             break;
         }
         at.position += size;
-        for (int64_t count; cpu >= 0 && (count = carefree_words(gather, &at, lane->written)) > 0;)
-            if (!add_quickly(gather, &at, count))
-                break;
+        if (cpu >= 0)
+            add_ordinary_records(gather, &at, lane->written);
         if ((int64_t)(lane->written - at.position) < 0) {
             at.position = lane->written;
             drain_give_up(drain, ring, at.position, "a ring holds an impossible record");

@@ -86,6 +86,7 @@ static void radix_sort(struct slice slice, uint32_t *spare, uint32_t *out)
     memset(high, 0, high_size * sizeof *high);
     for (const struct lane_part *part = slice.parts; part < slice.parts + slice.lane_count;
          part++) {
+#pragma GCC unroll 4
         for (const uint32_t *at = part->start; at < part->end; at++) {
             uint32_t ticks = *at - slice.start;
 
@@ -96,12 +97,14 @@ static void radix_sort(struct slice slice, uint32_t *spare, uint32_t *out)
     counts_to_places(low, low_mask + 1);
     counts_to_places(high, high_size);
     for (uint32_t lane = 0; lane < slice.lane_count; lane++) {
+#pragma GCC unroll 4
         for (const uint32_t *at = slice.parts[lane].start; at < slice.parts[lane].end; at++) {
             uint32_t ticks = *at - slice.start;
 
             spare[low[ticks & low_mask]++] = ticks << slice.lane_bits | lane;
         }
     }
+#pragma GCC unroll 4
     for (const uint32_t *at = spare; at < spare + slice.count; at++) {
         uint32_t key = *at;
 

@@ -12,6 +12,7 @@
 #define URGENT_LAG_NS 20000ull
 /* A seek decodes at most about this many events, or this long a stretch of a slow trace. */
 #define KEY_EVERY_EVENTS (1u << 18)
+#define KEY_COST 64 /* Events for each byte of its snapshot: up to four times as many. */
 #define KEY_EVERY_NS 10000000000ull
 
 /* ---- Starting and finishing writes ---- */
@@ -209,11 +210,12 @@ static bool file_is_full(struct recorder *recorder)
 static bool key_is_due(const struct recorder *recorder)
 {
     uint64_t age = recorder->next.start_ticks - recorder->key_ticks;
+    uint64_t events = recorder->events_since_key, size = recorder->key_size;
 
-    /* A big snapshot must not outweigh the events. */
-    return recorder->needs_key || (recorder->events_since_key > recorder->key_size &&
-                                   (recorder->events_since_key >= KEY_EVERY_EVENTS ||
-                                    age > timebase_ticks_in(&recorder->timebase, KEY_EVERY_NS)));
+    /* A big key chunk must not outweigh the events, nor in a busy stream their cost. */
+    return recorder->needs_key ||
+           events >= MAX(MAX(KEY_EVERY_EVENTS, size), MIN(KEY_COST * size, 4 * KEY_EVERY_EVENTS)) ||
+           (events > size && age > timebase_ticks_in(&recorder->timebase, KEY_EVERY_NS));
 }
 
 bool recorder_rotate(struct recorder *recorder)

@@ -125,6 +125,12 @@ static void code_waiting(struct encoder *encoder)
     }
 }
 
+static void code_if_enough(struct encoder *encoder)
+{
+    if (encoder->waiting_ends[0] - encoder->waiting[0] >= ENCODER_GROUP)
+        code_waiting(encoder);
+}
+
 static void add_other_fields(struct encoder *encoder, const uint64_t *base, size_t event)
 {
     const struct shape_history history = encoder->histories[encoder->event_shapes[event]];
@@ -161,8 +167,35 @@ void encoder_add_fields(struct encoder *encoder, const uint16_t *events, size_t 
     for (size_t i = 0; i < more_count; i++)
         /* NOLINTNEXTLINE(clang-analyzer-core.*): has_rest is 0 or 1. */
         add_other_fields(encoder, base, with_more[i]);
-    if (encoder->waiting_ends[0] - encoder->waiting[0] >= ENCODER_GROUP)
-        code_waiting(encoder);
+    code_if_enough(encoder);
+}
+
+void encoder_add_run(struct encoder *encoder, uint16_t shape, size_t count, uint32_t args_at,
+                     uint32_t stride)
+{
+    const uint64_t *first = encoder->stretch_bases[encoder->batch.stretch_count - 1] + args_at;
+    uint16_t *shapes = encoder->event_shapes + encoder->event_count;
+    uint32_t *args = encoder->event_args + encoder->event_count;
+    int64_t *steps = encoder->waiting_ends[0];
+    uint64_t previous = encoder->histories[shape].first;
+
+    for (size_t i = 0; i < count; i++, args_at += stride) {
+        shapes[i] = shape;
+        args[i] = args_at;
+    }
+    encoder->event_count += count;
+    if (!encoder->batch.shapes[shape].field_count)
+        return;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++, first += stride) {
+        uint64_t value = encoder_load_once(first);
+
+        steps[i] = (int64_t)(value - previous);
+        previous = value;
+    }
+    encoder->histories[shape].first = previous;
+    encoder->waiting_ends[0] += count;
+    code_if_enough(encoder);
 }
 
 void encoder_add(struct encoder *encoder, uint32_t ticks, uint16_t shape, uint32_t args_at)

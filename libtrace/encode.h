@@ -7,7 +7,7 @@
 #include "libtrace/pack.h"
 
 #define ENCODER_SLOTS (8 * FORMAT_MAX_IDS)
-#define ENCODER_GROUP 512 /* The most events for one encoder_add_fields(). */
+#define ENCODER_GROUP 512 /* The most events for one call that adds them. */
 
 struct encoder {
     struct batch batch;
@@ -87,6 +87,11 @@ void encoder_end_lane(struct encoder *encoder);
 
 /* Must follow, in order and within their stretch, for all events that have fields. */
 void encoder_add_fields(struct encoder *encoder, const uint16_t *events, size_t count);
+
+/* Adds events whose ticks have been filled in, of one shape with at most one field. Their arguments
+ * lie `stride` words apart. */
+void encoder_add_run(struct encoder *encoder, uint16_t shape, size_t count, uint32_t args_at,
+                     uint32_t stride);
 
 /* Both steps for one event. The caller keeps to FORMAT_MAX_EVENTS. */
 void encoder_add(struct encoder *encoder, uint32_t ticks, uint16_t shape, uint32_t args_at);

@@ -67,6 +67,13 @@ static AVX2_INLINE void put_tails(struct number_writer *at, __m128i numbers, uns
 /* Each is below 2^28. */
 static AVX2_INLINE void put_group(struct number_writer *at, __m256i numbers)
 {
+    if (_mm256_testz_si256(numbers, _mm256_set1_epi32(-(1 << 7)))) {
+        uint64_t heads = low_bytes(numbers);
+
+        memcpy(at->head, &heads, GROUP);
+        at->head += GROUP;
+        return;
+    }
     __m256i sizes = count_above(numbers, (1 << 7) - 1, (1 << 14) - 1, (1 << 21) - 1);
     uint64_t size_bytes = low_bytes(sizes);
     uint64_t heads =

@@ -60,7 +60,7 @@ static size_t compress(ZSTD_CCtx *compressor, enum method method, const void *da
     return ZSTD_isError(packed) || packed > size ? size : packed;
 }
 
-/* A slower method must save a third. */
+/* A slower method must save a third. But where nearly all repeats, finding that is the quickest. */
 static enum method try_methods(ZSTD_CCtx *compressor, const struct bytes *plain)
 {
     uint8_t packed[ZSTD_COMPRESSBOUND(SAMPLE_SIZE)];
@@ -71,7 +71,7 @@ static enum method try_methods(ZSTD_CCtx *compressor, const struct bytes *plain)
     for (enum method method = CODE_BYTES; method <= FIND_LONG_REPEATS; method++) {
         size_t packed_size = compress(compressor, method, sample, size, packed);
 
-        if (3 * packed_size <= 2 * best_size) {
+        if (3 * packed_size <= 2 * best_size || 16 * packed_size <= size) {
             best = method;
             best_size = packed_size;
         }
