@@ -10,7 +10,7 @@
 #define AVX2 __attribute__((target("avx2,bmi2,lzcnt")))
 #define AVX2_INLINE AVX2 __attribute__((always_inline)) inline
 
-enum { GROUP = 8, NO_BYTE = 0x80 };
+enum { GROUP = 8, NO_BYTE = 0x80, CALM_GROUPS = 16 };
 
 static _Alignas(16) uint8_t packings[256][16], spreadings[256][16];
 static uint8_t tails_sizes[256];
@@ -64,10 +64,12 @@ static AVX2_INLINE void put_tails(struct number_writer *at, __m128i numbers, uns
     at->tail += tails_sizes[shuffle];
 }
 
-/* Each is below 2^28. */
-static AVX2_INLINE void put_group(struct number_writer *at, __m256i numbers)
+/* Each is below 2^28. `calm` counts the groups since the last tail: the short cut for a group
+ * without any pays only where it can be foreseen. */
+static AVX2_INLINE void put_group(struct number_writer *at, __m256i numbers, unsigned *calm)
 {
-    if (_mm256_testz_si256(numbers, _mm256_set1_epi32(-(1 << 7)))) {
+    *calm = (*calm + 1) & -_mm256_testz_si256(numbers, _mm256_set1_epi32(-(1 << 7)));
+    if (*calm > CALM_GROUPS) {
         uint64_t heads = low_bytes(numbers);
 
         memcpy(at->head, &heads, GROUP);
@@ -97,6 +99,7 @@ static AVX2_INLINE __m256i load_zigzagged(const int64_t *values)
 static AVX2 void put_zigzagged(struct number_writer *writer, const int64_t *values, size_t count)
 {
     struct number_writer at = *writer;
+    unsigned calm = CALM_GROUPS;
 
     for (; count >= GROUP; count -= GROUP, values += GROUP) {
         __m256i low = load_zigzagged(values), high = load_zigzagged(values + 4);
@@ -105,7 +108,8 @@ static AVX2 void put_zigzagged(struct number_writer *writer, const int64_t *valu
         if (_mm256_testz_si256(_mm256_or_si256(low, high), _mm256_set1_epi64x(-(1ll << 28)))) {
             put_group(&at,
                       _mm256_permutevar8x32_epi32(_mm256_or_si256(low, _mm256_slli_epi64(high, 32)),
-                                                  _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7)));
+                                                  _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7)),
+                      &calm);
             continue;
         }
         _mm256_storeu_si256((void *)wide, low);
@@ -122,6 +126,7 @@ static AVX2 void put_zigzagged(struct number_writer *writer, const int64_t *valu
 static AVX2 void put_steps(struct number_writer *writer, const uint32_t *values, size_t count)
 {
     struct number_writer at = *writer;
+    unsigned calm = CALM_GROUPS;
 
     if (count)
         number_put(&at, values[0]);
@@ -131,7 +136,7 @@ static AVX2 void put_steps(struct number_writer *writer, const uint32_t *values,
 
             if (!_mm256_testz_si256(steps, _mm256_set1_epi32(-(1 << 28))))
                 break;
-            put_group(&at, steps);
+            put_group(&at, steps, &calm);
         }
         number_put(&at, values[i] - values[i - 1]);
     }

@@ -86,6 +86,17 @@ def measure_full_rings(table):
     shutil.rmtree(trace)
 
 
+def measure_spans(table):
+    """Between the counter loop, whose records all have one tag, and the full rings."""
+    costs = []
+    for _ in range(ROUNDS):
+        run = traced(table, "span_loop", events=EVENTS // 3, each=3)
+        costs.append((run.loop.clock_reads / 3, run.collector_ns / run.loop.clock_ns))
+    table.add("a span around a counter, per event: in the traced thread",
+              [thread for thread, _ in costs], "clock reads")
+    table.add("  in the collector", [collector for _, collector in costs], "clock reads")
+
+
 def measure_switched_off(table):
     def loop():
         return Loop.of(timed(program("counter_loop"), 1, 5 * EVENTS, env=ENV))
@@ -123,6 +134,7 @@ def measure(table):
     one_thread = measure_one_thread(table)
     measure_among_misses(table)
     measure_tail(table)
+    measure_spans(table)
     measure_full_rings(table)
     measure_switched_off(table)
     table.add("an event with four arguments",
