@@ -159,7 +159,8 @@ struct lanes_decoder {
     struct history *histories;
     const struct batch_shape *shapes;
     uint64_t *words;
-    uint32_t word_count;
+    uint32_t word_count, word_limit;
+    const struct number_coder *coder;
     struct number_reader fields[TRACE_MAX_FIELDS];
     struct cursor text;
 };
@@ -181,10 +182,47 @@ static bool get_other_fields(struct lanes_decoder *decoder, struct decoded_event
     return true;
 }
 
+/* A struct decoded_event in one piece, which takes half the stores. */
+static uint64_t packed_event(uint64_t args_at, uint64_t shape, uint64_t stretch)
+{
+    return args_at | shape << 32 | stretch << 48;
+}
+
+static bool is_run(const struct lanes_decoder *decoder, const uint16_t *shapes, size_t count)
+{
+    const struct history *history = &decoder->histories[*shapes];
+
+    return history->has_first && !history->has_more &&
+           memcmp(shapes, shapes + 1, (count - 1) * sizeof *shapes) == 0;
+}
+
+/* Events of one shape with one field, as from a counter in a loop. */
+static OWN_REGISTERS bool get_run(struct lanes_decoder *decoder, uint16_t shape, size_t count,
+                                  uint16_t stretch, struct decoded_event *events)
+{
+    uint64_t *words = decoder->words + decoder->word_count;
+    uint64_t value = decoder->histories[shape].first_field;
+    uint64_t event = packed_event(decoder->word_count, shape, stretch);
+
+    if (decoder->word_count + count > decoder->word_limit ||
+        count > numbers_left(&decoder->fields[0]))
+        return false;
+    decoder->word_count += count;
+    decoder->coder->get(&decoder->fields[0], words, count);
+    for (size_t i = 0; i < count; i++, event++) {
+        memcpy(&events[i], &event, sizeof event);
+        words[i] = unzigzag(words[i]);
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        words[i] = value += words[i];
+    decoder->histories[shape].first_field = value;
+    return true;
+}
+
 /* The lists of events with a first field, and with more, spare branches that cannot be foreseen. */
-static OWN_REGISTERS bool get_group(struct lanes_decoder *decoder, const struct number_coder *coder,
-                                    const uint16_t *shapes, size_t count, uint16_t stretch,
-                                    struct decoded_event *events, size_t word_limit)
+static OWN_REGISTERS bool get_group(struct lanes_decoder *decoder, const uint16_t *shapes,
+                                    size_t count, uint16_t stretch, struct decoded_event *events)
 {
     struct history *histories = decoder->histories;
     struct decoded_event listed[GROUP];
@@ -194,18 +232,17 @@ static OWN_REGISTERS bool get_group(struct lanes_decoder *decoder, const struct 
 
     for (size_t i = 0; i < count; i++) {
         const struct history *history = &histories[shapes[i]];
-        /* Made in one piece, which takes half the stores. */
-        uint64_t event = word_count | (uint64_t)shapes[i] << 32 | (uint64_t)stretch << 48;
+        uint64_t event = packed_event(word_count, shapes[i], stretch);
 
         word_count += history->field_count;
         memcpy(&listed[first_count], &event, sizeof event);
         first_count += history->has_first;
         memcpy(&events[i], &event, sizeof event);
     }
-    if (word_count > word_limit || first_count > numbers_left(&decoder->fields[0]))
+    if (word_count > decoder->word_limit || first_count > numbers_left(&decoder->fields[0]))
         return false;
     decoder->word_count = word_count;
-    coder->get(&decoder->fields[0], steps, first_count);
+    decoder->coder->get(&decoder->fields[0], steps, first_count);
     for (size_t i = 0; i < first_count; i++)
         steps[i] = unzigzag(steps[i]);
     for (size_t i = 0; i < first_count; i++) {
@@ -231,18 +268,20 @@ static bool decode_lanes(const struct chunk *chunk, struct decode_scratch *scrat
     const uint16_t *shapes =
         unpack_indexes(chunk, scratch, COLUMN_EVENT_SHAPES, batch->shape_count);
     /* The words start with zeros, which are the previous event of a new shape. */
-    struct lanes_decoder decoder = {.shapes = batch->shapes, .word_count = TRACE_MAX_FIELDS};
-    size_t word_limit = TRACE_MAX_FIELDS;
+    struct lanes_decoder decoder = {.shapes = batch->shapes,
+                                    .word_count = TRACE_MAX_FIELDS,
+                                    .word_limit = TRACE_MAX_FIELDS,
+                                    .coder = scratch->coder};
 
     if (!shapes || !chunk_unpack(chunk, scratch->decompressor, COLUMN_TEXT, &out->memory.text))
         return false;
     for (int i = 0; i < TRACE_MAX_FIELDS; i++) {
         if (!unpack_numbers(chunk, scratch, COLUMN_FIELDS + 2 * i, &decoder.fields[i]))
             return false;
-        word_limit += numbers_left(&decoder.fields[i]);
+        decoder.word_limit += numbers_left(&decoder.fields[i]);
     }
     decoder.text = cursor_over(&out->memory.text);
-    decoder.words = out->words = ROOM_FOR(uint64_t, &out->memory.words, word_limit);
+    decoder.words = out->words = ROOM_FOR(uint64_t, &out->memory.words, decoder.word_limit);
     memset(decoder.words, 0, TRACE_MAX_FIELDS * sizeof *decoder.words);
     decoder.histories = ROOM_FOR(struct history, &scratch->histories, batch->shape_count);
     for (uint32_t i = 0; i < batch->shape_count; i++) {
@@ -251,11 +290,15 @@ static bool decode_lanes(const struct chunk *chunk, struct decode_scratch *scrat
         decoder.histories[i] = (struct history){0, 0, shape.field_count, shape.field_count > 0,
                                                 shape.field_count > 1 || shape.text_fields};
     }
-    for (uint32_t stretch = 0, at = 0; stretch < batch->stretch_count; stretch++)
-        for (uint32_t end = at + batch->stretches[stretch].count, size; at < end; at += size)
-            if (!get_group(&decoder, scratch->coder, shapes + at, size = MIN(GROUP, end - at),
-                           stretch, events + at, word_limit))
+    for (uint32_t stretch = 0, at = 0; stretch < batch->stretch_count; stretch++) {
+        for (uint32_t end = at + batch->stretches[stretch].count, size; at < end; at += size) {
+            size = MIN(GROUP, end - at);
+            if (is_run(&decoder, shapes + at, size)
+                    ? !get_run(&decoder, shapes[at], size, stretch, events + at)
+                    : !get_group(&decoder, shapes + at, size, stretch, events + at))
                 return false;
+        }
+    }
     for (int i = 0; i < TRACE_MAX_FIELDS; i++)
         if (!number_reader_is_spent(&decoder.fields[i]))
             return false;
@@ -307,12 +350,17 @@ static OWN_REGISTERS bool decode_times(const struct chunk *chunk, struct decode_
     const uint64_t base_fraction = (uint32_t)(out->base_ticks * rate);
     for (size_t count; (count = MIN(GROUP, numbers_left(&reader))); times_ns += count) {
         scratch->coder->get(&reader, steps, count);
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i < count; i++)
             all_bits |= steps[i];
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++) {
             ticks += steps[i];
-            times_ns[i] = (int64_t)(base_ns + ticks * (rate >> 32) +
-                                    ((ticks * (uint32_t)rate + base_fraction) >> 32));
+            times_ns[i] = (int64_t)(base_ns + ((ticks * (uint32_t)rate + base_fraction) >> 32));
+            steps[i] = ticks;
         }
+        /* Only for a clock that is slower than 1 GHz. */
+        for (size_t i = 0; i < count && rate >> 32; i++)
+            times_ns[i] = (int64_t)(times_ns[i] + steps[i] * (rate >> 32));
     }
     return (all_bits | ticks) <= UINT32_MAX && ticks <= span - out->base_ticks &&
            number_reader_is_spent(&reader);

@@ -21,6 +21,8 @@ struct source {
 };
 
 struct trace_reader {
+    struct trace_ready *ready; /* That of `only`, or `none_ready`. */
+    struct trace_ready none_ready;
     struct stream *only; /* If there is just one, and it needs no merging. */
     struct playback playback;
     char *directory;
@@ -143,8 +145,8 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
         own->from_ns = 0;
     for (size_t i = 0; i < reader->count; i++)
         stream_start(reader->sources[i].stream);
-    if (reader->count == 1)
-        reader->only = reader->sources[0].stream;
+    reader->only = reader->count == 1 ? reader->sources[0].stream : NULL;
+    reader->ready = reader->only ? &reader->only->ready : &reader->none_ready;
     reader->limit_ns = -1;
     reader->rescanned_at = monotonic_ns();
     return reader;
@@ -261,7 +263,7 @@ static const struct trace_event *top_if_due(const struct trace_reader *reader)
     return event && event->time_ns <= reader->limit_ns ? event : NULL;
 }
 
-static __attribute__((noinline)) const struct trace_event *next_merged(struct trace_reader *reader)
+static const struct trace_event *next_merged(struct trace_reader *reader)
 {
     if (reader->top_was_returned)
         advance_top(reader);
@@ -283,10 +285,11 @@ static __attribute__((noinline)) const struct trace_event *next_merged(struct tr
     return event;
 }
 
-static __attribute__((noinline)) const struct trace_event *next_of_only(struct trace_reader *reader)
+const struct trace_event *trace_next_slowly(struct trace_reader *reader)
 {
+    if (!reader->only)
+        return next_merged(reader);
     const struct trace_event *event = stream_play_on(reader->only);
-
     if (event)
         return event;
     look_for_news(reader);
@@ -294,16 +297,8 @@ static __attribute__((noinline)) const struct trace_event *next_of_only(struct t
         return NULL;
     reader->position_ns = reader->only->now_ns;
     reader->only = NULL;
+    reader->ready = &reader->none_ready;
     return next_merged(reader);
-}
-
-const struct trace_event *trace_next(struct trace_reader *reader)
-{
-    struct stream *only = reader->only;
-
-    if (!only)
-        return next_merged(reader);
-    return only->next_ready < only->ready_end ? only->next_ready++ : next_of_only(reader);
 }
 
 bool trace_finished(const struct trace_reader *reader)
@@ -354,7 +349,7 @@ void trace_summarize(const struct trace_reader *reader, struct trace_summary *su
             summary->first_ns = first > 0 ? first : 0;
         if (stream->public.end_ns > summary->end_ns)
             summary->end_ns = stream->public.end_ns;
-        summary->events -= stream->ready_end - stream->next_ready;
+        summary->events -= stream->ready.end - stream->ready.next;
         summary->bytes += stream->public.bytes;
         summary->complete &= stream->public.closed;
     }

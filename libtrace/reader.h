@@ -44,6 +44,11 @@ struct trace_summary {
     uint32_t thread_count;
 };
 
+/* Events that are ready. A reader starts with a pointer to these, for trace_next(). */
+struct trace_ready {
+    const struct trace_event *next, *end;
+};
+
 struct trace_reader;
 
 /* Returns NULL with a message in `error`. `options` may be NULL. A reader belongs to one thread at
@@ -52,9 +57,17 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
                                 char error[TRACE_ERROR_SIZE]);
 void trace_close(struct trace_reader *reader);
 
+const struct trace_event *trace_next_slowly(struct trace_reader *reader);
+
 /* The event and its arguments are valid until the next call. Never waits: NULL is the end or, when
  * following and !trace_finished(), "nothing yet". */
-const struct trace_event *trace_next(struct trace_reader *reader);
+static inline const struct trace_event *trace_next(struct trace_reader *reader)
+{
+    struct trace_ready *ready = *(struct trace_ready **)(void *)reader;
+
+    return ready->next < ready->end ? ready->next++ : trace_next_slowly(reader);
+}
+
 bool trace_finished(const struct trace_reader *reader);
 
 void trace_summarize(const struct trace_reader *reader, struct trace_summary *summary);

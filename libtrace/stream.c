@@ -255,22 +255,22 @@ const struct trace_event *stream_play_on(struct stream *stream)
                        ? 0
                        : player_play(&stream->player, stream->position,
                                      MIN(stream->quick_end - stream->position, STREAM_READY_EVENTS),
-                                     stream->ready);
+                                     stream->played);
 
     if (count == 0) {
-        stream->next_ready = stream->ready_end = NULL;
+        stream->ready.next = stream->ready.end = NULL;
         return next_slowly(stream);
     }
     stream->position += count;
     stream->playback->counts.events += count;
-    stream->next_ready = stream->ready + 1;
-    stream->ready_end = stream->ready + count;
-    return stream->ready;
+    stream->ready.next = stream->played + 1;
+    stream->ready.end = stream->played + count;
+    return stream->played;
 }
 
 int64_t stream_reached_ns(const struct stream *stream)
 {
-    return MAX(stream->now_ns, stream->next_ready ? stream->next_ready[-1].time_ns : 0);
+    return MAX(stream->now_ns, stream->ready.next ? stream->ready.next[-1].time_ns : 0);
 }
 
 static void note_problem(void *context, enum trace_problem problem, const char *message)

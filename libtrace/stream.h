@@ -25,7 +25,7 @@ struct queued_event {
 enum stream_stage { STREAM_BEFORE_WINDOW, STREAM_PLAYING, STREAM_DONE };
 
 struct stream {
-    const struct trace_event *next_ready, *ready_end;
+    struct trace_ready ready; /* In `played`. */
     struct trace_stream public;
     struct playback *playback;
     char *folder;
@@ -41,8 +41,8 @@ struct stream {
     /* Events [position, quick_end) need no thought about the window, the queue or the filter. */
     uint32_t position, quick_end;
     struct player player;
-    struct trace_event ready[STREAM_READY_EVENTS]; /* Played, and counted. */
-    struct trace_event event;                      /* The one being played carefully. */
+    struct trace_event played[STREAM_READY_EVENTS]; /* And counted. */
+    struct trace_event event;                       /* The one being played carefully. */
     struct queued_event *queue;
     size_t queue_next, queue_count, queue_capacity;
 
@@ -68,7 +68,7 @@ const struct trace_event *stream_play_on(struct stream *stream);
 /* NULL at the end or, when following and not STREAM_DONE, for now. */
 static inline const struct trace_event *stream_next(struct stream *stream)
 {
-    return stream->next_ready < stream->ready_end ? stream->next_ready++ : stream_play_on(stream);
+    return stream->ready.next < stream->ready.end ? stream->ready.next++ : stream_play_on(stream);
 }
 
 /* Every event before this time has been returned. */

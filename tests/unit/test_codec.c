@@ -24,10 +24,12 @@ static unsigned field_count_of(unsigned kind)
 }
 
 static void add_random_event(struct encoder *encoder, struct model_event *event, uint32_t ticks,
-                             uint64_t *seed)
+                             bool is_repeat, uint64_t *seed)
 {
-    event->kind = next_random(seed) % (TEXT_KIND + 1);
-    event->name = (uint16_t)random_of_any_size(seed) % (next_random(seed) % 2 ? 4 : FORMAT_MAX_IDS);
+    event->kind = is_repeat ? 1 : next_random(seed) % (TEXT_KIND + 1);
+    event->name = is_repeat ? 7
+                            : (uint16_t)random_of_any_size(seed) %
+                                  (next_random(seed) % 2 ? 4 : FORMAT_MAX_IDS);
     for (int i = 0; i < TRACE_MAX_FIELDS; i++)
         event->args[i] = random_of_any_size(seed);
     if (event->kind == TEXT_KIND)
@@ -73,7 +75,7 @@ static void encode_random(struct encoder *encoder, struct packer *packer, struct
             ticks += random_of_any_size(seed) >> 44;
             event->ticks = base + ticks;
             event->index = count;
-            add_random_event(encoder, event, ticks, seed);
+            add_random_event(encoder, event, ticks, lane % 3 == 0 && i % 1500 > 2, seed);
         }
         encoder_end_lane(encoder);
     }
