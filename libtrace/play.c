@@ -18,14 +18,11 @@ void player_prepare(struct player *player, const struct load *load)
     const struct batch *batch = &load->decoded.batch;
 
     player->decoded = &load->decoded;
-    player->has_spans = false;
     ARRAY_REACH(player->shapes, player->shape_capacity, batch->shape_count);
     for (uint32_t i = 0; i < batch->shape_count; i++) {
         struct batch_shape shape = batch->shapes[i];
         const struct trace_kind *kind = catalog_look_up(&load->map, DEFINES_KIND, shape.kind);
-        int8_t step = (kind->type == TRACE_BEGIN) - (kind->type == TRACE_END);
 
-        player->has_spans |= step;
         player->shapes[i] = (struct play_shape){
             .kind = kind,
             .name = catalog_look_up(&load->map, DEFINES_NAME, shape.name),
@@ -33,10 +30,9 @@ void player_prepare(struct player *player, const struct load *load)
             .arg_count = shape.field_count,
             .name_id = shape.name,
             .kind_id = shape.kind,
-            .step = step,
-            .arg_mask = -(shape.field_count && !(shape.text_fields & 1)),
-            .span_mask = -(step != 0),
-            .needs_care = !step && (stacks_follow(kind->type) || !trace_type_is_event(kind->type))};
+            .keeps_arg = shape.field_count && !(shape.text_fields & 1),
+            .is_span = kind->type == TRACE_BEGIN || kind->type == TRACE_END,
+            .moves_stack = stacks_follow(kind->type) || !trace_type_is_event(kind->type)};
     }
     ARRAY_REACH(player->stretches, player->stretch_capacity, batch->stretch_count);
     for (uint32_t i = 0; i < batch->stretch_count; i++) {
@@ -75,34 +71,27 @@ void player_describe(const struct player *player, uint32_t position, struct trac
              decoded->times_ns[position], decoded->words + stored.args_at);
 }
 
-/* stacks_try_begin() or stacks_try_end() or neither, with no branch that could not be foreseen. */
 static inline __attribute__((always_inline)) bool follow_span(struct trace_event *event,
                                                               const struct play_shape *shape,
                                                               struct thread_stack *stack,
                                                               int64_t ns, const uint64_t *args)
 {
-    /* NOLINTNEXTLINE(bugprone-signed-char-misuse): it is a number. */
-    const int64_t step = shape->step, end_mask = step >> 63;
-    const uint32_t count = stack->count + step;
-    struct frame *top = stack->frames + stack->count - 1;
-    const uint16_t depth = top->inner_depth;
+    const struct frame *frame = shape->type == TRACE_BEGIN
+                                    ? stacks_try_begin(stack, shape->kind_id, shape->name_id,
+                                                       shape->keeps_arg ? *args : 0, ns)
+                                    : stacks_try_end(stack, shape->name_id);
 
-    if (((top->name ^ shape->name_id) | top->flags | top->unrecorded) & end_mask)
+    if (!frame)
         return false;
-    if (count > stack->capacity)
-        return false;
-    /* There is room for one frame beyond the capacity, and a word beyond the last argument. */
-    top[1] = (struct frame){
-        ns, *args & shape->arg_mask, shape->name_id, shape->kind_id, depth + 1, 0, 0};
-    event->begin_ns = top[1 + end_mask].begin_ns;
-    event->depth = (depth + end_mask) & shape->span_mask;
-    stack->count = count;
+    event->begin_ns = frame->begin_ns;
+    event->depth = frame->inner_depth - 1;
+    /* Nearly every reader goes on to look at it. */
+    __builtin_prefetch(shape->name);
     return true;
 }
 
-static inline __attribute__((always_inline)) size_t play(const struct player *player,
-                                                         uint32_t position, size_t count,
-                                                         struct trace_event *event, bool has_spans)
+size_t player_play(const struct player *player, uint32_t position, size_t count,
+                   struct trace_event *event)
 {
     const struct decoded_event *stored = player->decoded->events + position;
     const int64_t *times_ns = player->decoded->times_ns + position;
@@ -118,21 +107,9 @@ static inline __attribute__((always_inline)) size_t play(const struct player *pl
         struct thread_stack *stack = stretch->stack;
         const int64_t ns = times_ns[i];
 
-        if (shape->needs_care)
-            break;
         describe(event, shape, stretch, ns, args);
-        if (has_spans && !follow_span(event, shape, stack, ns, args))
+        if (shape->moves_stack && (!shape->is_span || !follow_span(event, shape, stack, ns, args)))
             break;
-        /* Nearly every reader goes on to look at it. */
-        if (has_spans)
-            __builtin_prefetch(shape->name);
     }
     return i;
-}
-
-size_t player_play(const struct player *player, uint32_t position, size_t count,
-                   struct trace_event *events)
-{
-    return player->has_spans ? play(player, position, count, events, true)
-                             : play(player, position, count, events, false);
 }

@@ -10,11 +10,10 @@ struct play_shape {
     const struct trace_name *name;
     enum trace_type type;
     uint16_t arg_count, flags;
-    uint16_t name_id, kind_id; /* As in struct frame. */
-    int8_t step;               /* Of the depth: 1 at a begin, -1 at an end. */
-    int8_t arg_mask;           /* -1 if a span keeps its first argument. */
-    int8_t span_mask;          /* -1 at a begin or an end. */
-    bool needs_care;           /* It has to go through stacks_apply(). */
+    uint16_t name_id, kind_id;
+    bool moves_stack; /* Or is not an event. */
+    bool is_span;     /* A begin or an end. */
+    bool keeps_arg;
 };
 
 struct play_stretch {
@@ -29,7 +28,6 @@ struct player {
     struct play_shape *shapes;
     struct play_stretch *stretches;
     size_t shape_capacity, stretch_capacity;
-    bool has_spans;
 };
 
 /* Once the chunk's events are loaded. */
@@ -41,6 +39,6 @@ void player_describe(const struct player *player, uint32_t position, struct trac
 
 /* Plays up to `count` events and returns how many: it stops at one that needs stacks_apply(). */
 size_t player_play(const struct player *player, uint32_t position, size_t count,
-                   struct trace_event *events);
+                   struct trace_event *event);
 
 #endif

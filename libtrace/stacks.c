@@ -93,7 +93,7 @@ bool stacks_make_room(struct stacks *stacks, struct thread_stack *thread, uint32
     if (needed > capacity || stacks->frame_count + capacity - thread->capacity > STACKS_MAX_FRAMES)
         return false;
     stacks->frame_count += capacity - thread->capacity;
-    thread->frames = must_resize(thread->frames, (capacity + 1) * sizeof *thread->frames);
+    thread->frames = must_resize(thread->frames, capacity * sizeof *thread->frames);
     thread->capacity = capacity;
     return true;
 }
@@ -123,12 +123,11 @@ void stacks_introduce(struct stacks *stacks, uint32_t slot, uint32_t process, ui
     if (thread->frames && thread->identity == identity && thread->process == process)
         return;
     stacks_forget(stacks, slot);
-    *thread =
-        (struct thread_stack){.frames = must_allocate((FIRST_CAPACITY + 1) * sizeof(struct frame)),
-                              .count = 1,
-                              .capacity = FIRST_CAPACITY,
-                              .identity = identity,
-                              .process = process};
+    *thread = (struct thread_stack){.frames = must_allocate(FIRST_CAPACITY * sizeof(struct frame)),
+                                    .count = 1,
+                                    .capacity = FIRST_CAPACITY,
+                                    .identity = identity,
+                                    .process = process};
     thread->frames[0].flags = FRAME_TRACK;
 }
 

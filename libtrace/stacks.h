@@ -38,8 +38,8 @@ struct since {
 };
 
 struct thread_stack {
-    struct frame *frames;     /* NULL if the slot is not in use. */
-    uint32_t count, capacity; /* One more frame may be scribbled on. */
+    struct frame *frames; /* NULL if the slot is not in use. */
+    uint32_t count, capacity;
     uint64_t track;
     uint64_t identity;
     uint64_t dropped, waits, wait_ns;
