@@ -65,6 +65,15 @@ CR_INLINE_ int cr_enabled(cr_name name)
     return name && (__atomic_load_n(&name->state, __ATOMIC_RELAXED) & 1);
 }
 
+/* Less, and the caller saves its registers around each event; more, and "off" takes a jump. */
+#define CR_OFTEN_(condition) __builtin_expect(condition, 0)
+#ifdef __has_builtin
+#if __has_builtin(__builtin_expect_with_probability)
+#undef CR_OFTEN_
+#define CR_OFTEN_(condition) __builtin_expect_with_probability(condition, 1, 0.3)
+#endif
+#endif
+
 #define CR_RARE_ static __attribute__((noinline, cold, unused, no_instrument_function))
 
 CR_RARE_ cr_name cr_site_resolve_(struct cr_site_ *site, const char *text, int only_if_on)
@@ -95,7 +104,7 @@ CR_INLINE_ cr_name cr_site_if_on_(struct cr_site_ *site, const char *text)
     /* Spares the caller a test. */
     if (!name)
         __builtin_unreachable();
-    if (__builtin_expect(state & 1, 0))
+    if (CR_OFTEN_(state & 1))
         return name;
     return __builtin_expect(state == 0, 1) ? NULL : cr_site_resolve_(site, text, 1);
 }
