@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { FIRST_CAPACITY = 8 };
 enum gap_field { GAP_DROPPED, GAP_WAITS, GAP_WAIT_NS, GAP_LEAVES, GAP_ENDS, GAP_BEGINS };
@@ -82,19 +83,49 @@ static void end_doomed(struct stacks *stacks, struct thread_stack *thread)
         unwind(stacks, thread, thread->count - 1, TRACE_TRUNCATED);
 }
 
-bool stacks_make_room(struct stacks *stacks, struct thread_stack *thread, uint32_t more)
-{
-    uint32_t needed = thread->count + more, capacity = 2 * needed;
+#define EACH_THREAD(thread, stacks)                                                                \
+    for (size_t slot_ = 0; slot_ < (stacks)->thread_capacity; slot_++)                             \
+        for (struct thread_stack * (thread) = &(stacks)->threads[slot_];                           \
+             (thread) && (thread)->frames; (thread) = NULL)
 
-    if (needed <= thread->capacity)
-        return true;
-    if (capacity > STACKS_MAX_DEPTH + 1)
-        capacity = STACKS_MAX_DEPTH + 1;
-    if (needed > capacity || stacks->frame_count + capacity - thread->capacity > STACKS_MAX_FRAMES)
-        return false;
+/* The same however the frames came, so a snapshot never takes more room than its writer had. */
+static uint32_t capacity_for(uint32_t count)
+{
+    uint32_t capacity = FIRST_CAPACITY;
+
+    while (capacity < count)
+        capacity = 2 * (capacity + 1);
+    return MIN(capacity, STACKS_MAX_DEPTH + 1);
+}
+
+static void set_capacity(struct stacks *stacks, struct thread_stack *thread, uint32_t capacity)
+{
     stacks->frame_count += capacity - thread->capacity;
     thread->frames = must_resize(thread->frames, capacity * sizeof *thread->frames);
     thread->capacity = capacity;
+}
+
+/* Takes back the room of threads that once were deeper, if need be. That moves their frames. */
+static void make_room_in_all(struct stacks *stacks, uint32_t more)
+{
+    if (stacks->frame_count + more <= STACKS_MAX_FRAMES)
+        return;
+    EACH_THREAD (thread, stacks)
+        if (capacity_for(thread->count) < thread->capacity)
+            set_capacity(stacks, thread, capacity_for(thread->count));
+}
+
+bool stacks_make_room(struct stacks *stacks, struct thread_stack *thread, uint32_t more)
+{
+    if (thread->count + more <= thread->capacity)
+        return true;
+    uint32_t capacity = capacity_for(thread->count + more);
+    if (thread->count + more > capacity)
+        return false;
+    make_room_in_all(stacks, capacity - thread->capacity);
+    if (stacks->frame_count + capacity - thread->capacity > STACKS_MAX_FRAMES)
+        return false;
+    set_capacity(stacks, thread, capacity);
     return true;
 }
 
@@ -239,9 +270,11 @@ static void leave_track(struct stacks *stacks, struct thread_stack *thread,
         return;
     }
     unwind(stacks, thread, inner, TRACE_TRUNCATED);
-    if (event->type == TRACE_TRACK_SUSPEND && inner > run + 1 &&
-        stacks_park(stacks, thread->process, track, &thread->frames[run + 1], inner - run - 1))
-        thread->count = run + 1;
+    if (event->type == TRACE_TRACK_SUSPEND && inner > run + 1) {
+        make_room_in_all(stacks, inner - run - 1);
+        if (stacks_park(stacks, thread->process, track, &thread->frames[run + 1], inner - run - 1))
+            thread->count = run + 1;
+    }
     unwind(stacks, thread, run + 1, TRACE_TRUNCATED);
     pass(stacks, thread, event->type, top(thread));
     pop(thread);
@@ -298,11 +331,6 @@ static void doom(struct stacks *stacks, struct thread_stack *thread, uint16_t na
     }
     end_doomed(stacks, thread);
 }
-
-#define EACH_THREAD(thread, stacks)                                                                \
-    for (size_t slot_ = 0; slot_ < (stacks)->thread_capacity; slot_++)                             \
-        for (struct thread_stack * (thread) = &(stacks)->threads[slot_];                           \
-             (thread) && (thread)->frames; (thread) = NULL)
 
 bool stacks_apply(struct stacks *stacks, const struct stack_event *event)
 {

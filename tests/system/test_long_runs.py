@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from core import Script, chunks_of, files_of, outline, play, verify
-from harness import assert_balanced, corering, events, info, need_tool, program, run
+from harness import TIMEOUT, assert_balanced, corering, events, info, need_tool, program, run
 
 
 def test_what_is_kept_after_100_rotations_has_its_names_and_open_spans(session):
@@ -30,6 +30,22 @@ def test_what_is_kept_after_100_rotations_has_its_names_and_open_spans(session):
         "begin inner~", "begin main~", "begin silent~", "end inner", "end main", "end silent",
         "state asleep~", "track_finish task", "track_resume task~"]
     assert info(session.trace)["streams"][0]["rotated_away"]
+
+
+@pytest.mark.parametrize("threads, depth, way", [(60, 5000, "together"), (60, 5200, "in-turn")])
+def test_many_deep_threads_keep_their_spans(session, threads, depth, way):
+    session.start("rings: {wait_timeout: 1m}")
+    deep = session.spawn(program("deep"), threads, depth, way, stdin=subprocess.PIPE,
+                         stdout=subprocess.PIPE)
+    assert deep.stdout.readline() == "deep\n"
+    session.ctl("rotate")
+    deep.communicate(timeout=TIMEOUT)
+    session.stop()
+    whole = info(session.trace)
+    assert whole["events"] == 2 * threads * depth
+    files_of(session.trace)[0].unlink()
+    for found in whole, info(session.trace):
+        assert (found["truncated_spans"], found["unmatched_ends"]) == (0, 0)
 
 
 def test_files_above_4_gib(session):
