@@ -21,7 +21,7 @@ struct process process;
 /* Unlike `process`, a child inherits these. */
 static _Atomic enum attachment attachment;
 static char session_name[SHM_MAX_SESSION_BYTES + 1];
-static _Atomic bool paused_by_program, rank_left_out;
+static _Atomic bool paused_by_program, rank_left_out, gates_may_be_open;
 static _Atomic int own_rank = -1;
 
 uint64_t signals_block(void)
@@ -199,20 +199,33 @@ static void open_fast_path(bool is_open)
     }
 }
 
+static bool may_open_fast_path(void)
+{
+    return atomic_load(&process.slot) && atomic_load(&process.gates_are_own) &&
+           !process_is_paused();
+}
+
 static void update_fast_path(void)
 {
     bool is_open;
 
     /* If two threads disagree, the one that is wrong finds out after its stores. */
     do {
-        is_open = atomic_load(&process.slot) && !process_is_paused();
+        is_open = may_open_fast_path();
         open_fast_path(is_open);
         atomic_thread_fence(memory_order_seq_cst);
-    } while (is_open != (atomic_load(&process.slot) && !process_is_paused()));
+    } while (is_open != may_open_fast_path());
+}
+
+void process_trust_gates(void)
+{
+    atomic_store(&process.gates_are_own, true);
+    update_fast_path();
 }
 
 void process_forget_parent(void)
 {
+    atomic_store(&gates_may_be_open, false);
     if (!atomic_load(&process.slot) && !atomic_load(&process.busy))
         return;
     open_fast_path(false);
@@ -311,6 +324,8 @@ static void enter(void)
         continue;
     if (fd >= 0)
         shm_close(fd);
+    if (!atomic_exchange(&gates_may_be_open, true))
+        atomic_store(&process.gates_are_own, true);
     atomic_store(&process.slot, slot);
     update_fast_path();
 }

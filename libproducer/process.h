@@ -17,6 +17,7 @@ extern struct process {
     _Alignas(65536) struct rseq_table fast_path; /* All zeros sends every event to the slow path. */
     _Atomic uint32_t slot;                       /* 0 until it has one. */
     _Atomic uint32_t busy;
+    _Atomic bool gates_are_own; /* No thread's gate is still open with a slot of the parent's. */
     uint64_t id;
     _Atomic uint64_t ids_given;
     _Atomic bool populated[SHM_MAX_RINGS];
@@ -29,6 +30,10 @@ enum attachment process_attach(void);
 
 /* Takes a slot if this process has none, as after fork. False if there is none to be had. */
 bool process_enter(void);
+
+/* After a fork that ran no atfork handlers, the fast path stays shut until the thread that forked
+ * has closed its gate and called this. */
+void process_trust_gates(void);
 
 /* What the kernel does at a fork, for kernels and emulators that do not. */
 void process_forget_parent(void);

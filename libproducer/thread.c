@@ -121,6 +121,8 @@ static void enter(void)
     if (!process_enter() || (self.slot && (!self.exiting || revive())))
         return;
     self.process_id = process.id;
+    if (!atomic_load(&process.gates_are_own) && gettid() == getpid())
+        process_trust_gates();
     while (!(self.slot = claim_slot()) && patience_wait_for_slot(&patience))
         continue;
     if (self.slot && !self.exiting && atomic_load(&has_exit_key))

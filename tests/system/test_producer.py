@@ -219,6 +219,14 @@ def test_fork(session, path):
     assert all(event["value"] == event["pid"] == event["tid"] for event in found[1:4])
 
 
+@native
+def test_a_child_without_atfork_handlers_never_records_as_its_parent(session, path):
+    one_core = {min(os.sched_getaffinity(0))}
+    found = session.record(*traced("awkward"), "forks_and_joins_first",
+                           preexec_fn=lambda: os.sched_setaffinity(0, one_core))
+    assert len(found) == 6 and all(event["value"] == event["pid"] for event in found)
+
+
 def test_daemon(session, path):
     session.start()
     session.run(*traced("awkward"), "becomes_daemon")

@@ -39,6 +39,32 @@ static void forks(void)
     CR_COUNTER("after", getpid());
 }
 
+static void *count_own_pid(void *unused)
+{
+    CR_COUNTER("pid", getpid());
+    return unused;
+}
+
+/* Something else has the child join the session before the thread that forked records again. */
+static void forks_and_joins_first(void)
+{
+    pthread_t thread;
+
+    count_own_pid(NULL);
+    for (int way = 0; way < 2; way++) {
+        if (_Fork() == 0) {
+            if (way)
+                cr_new_id();
+            else if (pthread_create(&thread, NULL, count_own_pid, NULL) == 0)
+                pthread_join(thread, NULL);
+            count_own_pid(NULL);
+            count_own_pid(NULL);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 static void becomes_daemon(void)
 {
     CR_MARK("before");
@@ -302,6 +328,7 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } cases[] = {CASE(forks),
+                 CASE(forks_and_joins_first),
                  CASE(becomes_daemon),
                  CASE(execs),
                  CASE(one_event),
