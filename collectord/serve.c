@@ -112,12 +112,18 @@ static void tend_tables(struct server *server)
     session_let_in(server->session, SHM_LOCK_ATTACHED);
 }
 
-static bool is_newly_removed(int fd, bool *was_removed)
+static bool is_removed(int fd)
 {
     struct stat status;
+
+    return fstat(fd, &status) == 0 && status.st_nlink == 0;
+}
+
+static bool is_newly_removed(int fd, bool *was_removed)
+{
     bool knew = *was_removed;
 
-    *was_removed = fstat(fd, &status) == 0 && status.st_nlink == 0;
+    *was_removed = is_removed(fd);
     return *was_removed && !knew;
 }
 
@@ -130,10 +136,18 @@ static void notice_removals(struct server *server)
             server->recorder,
             "the segment has been removed from " SHM_DIRECTORY
             " (by logind's RemoveIPC?): programs that start from now on are not traced");
-    if (is_newly_removed(store->fd, &server->file_was_removed))
+    if (!is_newly_removed(store->fd, &server->file_was_removed))
+        return;
+    /* Without our lock, the folder may be another collector's by now. */
+    if (is_removed(store->lock_fd) || !recorder_rotate(server->recorder)) {
         say("the file being written in %s has been removed: events are lost until collectord is "
             "restarted",
             store->folder);
+        return;
+    }
+    server->file_was_removed = false;
+    recorder_notice(server->recorder,
+                    "the file being written was removed, with its events; a new one is started");
 }
 
 /* Whoever reads the job's stderr would otherwise wait for us. */

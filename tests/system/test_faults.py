@@ -238,6 +238,28 @@ def test_short_writes_and_write_errors(session, error):
     assert_accounted_for(session.trace, emitted)
 
 
+def test_a_removed_file_is_followed_by_a_new_one(session):
+    session.start()
+    script = Script(session).do("begin 1 open")
+    session.ctl("flush")
+    files_of(session.trace)[0].unlink()
+    wait_until(lambda: "a new one is started" in session.log.read_text(), "the message")
+    script.do("end 1 open").finish()
+    session.stop()
+    assert outline(events(session.trace)) == ["begin open~", "notice", "end open"]
+
+
+def test_a_removed_folder_is_left_to_whoever_makes_it_again(session):
+    session.start()
+    folder = files_of(session.trace)[0].parent
+    session.collector.send_signal(signal.SIGSTOP)
+    shutil.rmtree(folder)
+    folder.mkdir()
+    session.collector.send_signal(signal.SIGCONT)
+    wait_until(lambda: "events are lost" in session.log.read_text(), "the message")
+    assert not files_of(session.trace)
+
+
 def test_a_file_size_limit_starts_new_files(session):
     session.start(PATIENT)
     session.kill()
