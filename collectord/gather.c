@@ -189,7 +189,9 @@ static bool add_repeats(struct gather *gather, struct lane_cursor *at, size_t co
     uint64_t previous = at->ticks - base;
     size_t taken = 0;
 
-    if (last.field_count > 1 || last.text_fields || record[1] != tag)
+    /* Only kinds whose arguments track.c has no use for. */
+    if (record[1] != tag || (last.kind != SHM_KIND_COUNTER && last.kind != SHM_KIND_GAUGE &&
+                             last.kind != SHM_KIND_MARK))
         return false;
     count = (count + stride - 1) / stride;
 #pragma GCC unroll 4

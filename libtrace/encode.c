@@ -175,14 +175,11 @@ void encoder_add_run(struct encoder *encoder, uint16_t shape, size_t count, uint
 {
     const uint64_t *first = encoder->stretch_bases[encoder->batch.stretch_count - 1] + args_at;
     uint16_t *shapes = encoder->event_shapes + encoder->event_count;
-    uint32_t *args = encoder->event_args + encoder->event_count;
     int64_t *steps = encoder->waiting_ends[0];
     uint64_t previous = encoder->histories[shape].first;
 
-    for (size_t i = 0; i < count; i++, args_at += stride) {
+    for (size_t i = 0; i < count; i++)
         shapes[i] = shape;
-        args[i] = args_at;
-    }
     encoder->event_count += count;
     if (!encoder->batch.shapes[shape].field_count)
         return;

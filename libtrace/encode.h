@@ -89,7 +89,7 @@ void encoder_end_lane(struct encoder *encoder);
 void encoder_add_fields(struct encoder *encoder, const uint16_t *events, size_t count);
 
 /* Adds events whose ticks have been filled in, of one shape with at most one field. Their arguments
- * lie `stride` words apart. */
+ * lie `stride` words apart, and event_args is not told where. */
 void encoder_add_run(struct encoder *encoder, uint16_t shape, size_t count, uint32_t args_at,
                      uint32_t stride);
 

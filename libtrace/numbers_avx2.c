@@ -96,11 +96,37 @@ static AVX2_INLINE __m256i load_zigzagged(const int64_t *values)
                             _mm256_cmpgt_epi64(_mm256_setzero_si256(), plain));
 }
 
+/* Four groups, if none has a tail: as a steady counter gives. */
+static AVX2_INLINE bool put_only_heads(struct number_writer *at, const int64_t *values)
+{
+    __m256i heads = _mm256_setzero_si256(), all = heads;
+
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++) {
+        __m256i numbers = load_zigzagged(values + 4 * i);
+
+        all = _mm256_or_si256(all, numbers);
+        heads = _mm256_or_si256(heads, _mm256_slli_epi64(numbers, 8 * i));
+    }
+    if (!_mm256_testz_si256(all, _mm256_set1_epi64x(-(1 << 7))))
+        return false;
+    /* Number n is now byte n / 4 of quarter n % 4. */
+    heads = _mm256_shuffle_epi8(
+        _mm256_permutevar8x32_epi32(heads, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7)),
+        _mm256_broadcastsi128_si256(
+            _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15)));
+    _mm256_storeu_si256((void *)at->head, heads);
+    at->head += 4 * GROUP;
+    return true;
+}
+
 static AVX2 void put_zigzagged(struct number_writer *writer, const int64_t *values, size_t count)
 {
     struct number_writer at = *writer;
     unsigned calm = CALM_GROUPS;
 
+    for (; count >= 4 * GROUP && put_only_heads(&at, values); count -= 4 * GROUP)
+        values += 4 * GROUP;
     for (; count >= GROUP; count -= GROUP, values += GROUP) {
         __m256i low = load_zigzagged(values), high = load_zigzagged(values + 4);
         uint64_t wide[GROUP];
