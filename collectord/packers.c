@@ -4,7 +4,8 @@
 #include <signal.h>
 #include <sys/param.h>
 
-/* A thread takes its core from the traced program, and compression is a third of the work. */
+/* A thread takes its core from the traced program, and compression is at most a third of the work.
+ */
 enum { CORES_FOR_ONE_THREAD = 16, CORES_FOR_TWO_THREADS = 64 };
 
 static void *work(void *context)
