@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from core import WITHOUT_RSEQ, Stress, verify
-from harness import Session, corering
+from harness import Session, corering, wait_until
 
 
 def one_round(session, chance, steps):
@@ -23,7 +23,11 @@ def one_round(session, chance, steps):
         time.sleep(chance.random() * 0.02)
         action = chance.random()
         if action < 0.5:
-            chance.choice([session.kill, session.kill, session.stop])()
+            end = chance.choice([session.kill, session.kill, session.stop])
+            if end == session.stop:
+                # It removes a segment that nobody has, and a program still starting runs untraced.
+                wait_until(lambda: all(program.total() for program in running), "first events")
+            end()
             session.start(config)
         elif len(running) < 3 and action < 0.8:
             env = dict(session.env, **chance.choice([{}, WITHOUT_RSEQ]))
