@@ -4,11 +4,12 @@ import os
 import re
 import signal
 import subprocess
+import sys
 
 import pytest
 
 from building import INCLUDE, LIBRARY
-from harness import BUILD, ROOT, TIMEOUT, corering, events, info, need_tool, wait_until
+from harness import BUILD, ROOT, TIMEOUT, corering, events, info, need_tool, run, wait_until
 
 PAGE = (ROOT / "docs/tutorial.md").read_text()
 
@@ -55,6 +56,12 @@ def test_the_tutorial(session):
     assert printed["corering check third"].startswith("ok")
     assert info(folder / "fourth")["dropped"] > 0 == info(folder / "fifth")["dropped"]
     assert re.search(r"peak fill .* \((9.|100)%\)", printed["corering info fourth"])
+
+
+def test_ctrl_c_reaches_the_children_of_tests_that_run_in_the_background():
+    script = "import fixtures, os; os.execlp('sh', 'sh', '-c', 'kill -INT $$')"
+    run(sys.executable, "-c", script, cwd=ROOT / "tests/system", status=-signal.SIGINT,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN))
 
 
 def test_links_in_the_manual_lead_somewhere():
