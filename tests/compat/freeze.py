@@ -15,7 +15,7 @@ from pathlib import Path
 import scripting
 from core import WITHOUT_RSEQ, Script, files_of
 from harness import ROOT, Session, corering, info, program, wait_until
-from readings import HERE, READINGS, frozen
+from readings import HERE, READINGS, as_shown, frozen
 
 CONFIGS = {
     "ash": """
@@ -164,9 +164,7 @@ def play(ash, birch):
 
 
 def as_text(reading):
-    """JSON has one row to a line."""
-    if isinstance(reading, str):
-        return reading
+    """One row to a line."""
     if isinstance(reading, list) and reading:
         return "[\n" + ",\n".join(map(json.dumps, reading)) + "\n]"
     if isinstance(reading, dict):
@@ -185,12 +183,16 @@ def store_trace(target):
         for file in files_of(ash.trace):
             (target / "trace" / file.parent.name).mkdir(parents=True, exist_ok=True)
             shutil.copy(file, target / "trace" / file.parent.name)
-        (target / "expected").mkdir()
-        for file, read in READINGS.items():
-            with closing(Session(Path(tempfile.mkdtemp(dir=folder)))) as session:
-                text = as_text(read(target / "trace", session))
-            assert name not in text and str(ROOT) not in text, f"{file} holds a local path"
-            (target / "expected" / file).write_text(text.rstrip("\n") + "\n")
+        store_readings(target, folder)
+
+
+def store_readings(target, folder):
+    (target / "expected").mkdir()
+    for file, read in READINGS.items():
+        with closing(Session(Path(tempfile.mkdtemp(dir=folder)))) as session:
+            text = as_text(as_shown(read(target / "trace", session)))
+        assert str(folder) not in text and str(ROOT) not in text, f"{file} holds a local path"
+        (target / "expected" / file).write_text(text + "\n")
 
 
 def store_headers(target):

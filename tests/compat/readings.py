@@ -15,7 +15,8 @@ from live import Viewer
 
 HERE = Path(__file__).resolve().parent
 # A later version may reword these, or judge otherwise: only their fields and types are frozen.
-OPINIONS = {"findings", "notes", "outliers", "label", "notice", "instance", "directory"}
+OPINIONS = {"findings", "notes", "label"}
+BULK_KEYS = ("time_ns", "host", "pid", "tid", "cpu", "kind", "name", "value", "rank")
 ESTIMATES = {"p50_ns", "p90_ns", "p99_ns"}
 MEASURED = {"system_time_us", "major_page_faults", "minor_page_faults",
             "involuntary_context_switches", "max_resident_bytes"}
@@ -30,13 +31,13 @@ def output(*words):
     return corering(*words).stdout
 
 
-def without_bulk(text):
+def printed(trace, *filters):
     """Events named "bulk..." are too many to store, so a digest stands for them."""
-    lines = text.splitlines()
-    bulk = [line for line in lines if " bulk" in line]
-    digest = hashlib.sha256("\n".join(bulk).encode()).hexdigest()
-    return "".join(line + "\n" for line in lines if " bulk" not in line) + \
-        f"and {len(bulk)} lines of bulk, SHA-256 {digest}\n"
+    found = events(trace, "--all", *filters)
+    bulk = [[event.get(key) for key in BULK_KEYS] for event in found
+            if event["name"].startswith("bulk")]
+    return [event for event in found if not event["name"].startswith("bulk")] + [
+        {"bulk": len(bulk), "sha256": hashlib.sha256(json.dumps(bulk).encode()).hexdigest()}]
 
 
 def time_of(trace, mark):
@@ -55,40 +56,20 @@ def report(trace, *options):
     return json.loads(output("report", trace, "--json", *options))
 
 
-def served(trace, session):
+def metrics(trace, session):
     viewer = Viewer(session, trace=shutil.copytree(trace, session.folder / "served"))
     viewer.wait_until_summarized()
-    return viewer
-
-
-def answers(viewer):
-    """Each route's fields. Their values belong to the page, which comes from the same server."""
-    whole = {"from": 0, "to": viewer.ask("status")["end_ns"]}
-    found = viewer.ask("find", text="solve", after=-1)
-    span = {"lane": found["found"]["lane"], "name": found["found"]["name"],
-            "from": found["found"]["begin_ns"], "to": found["found"]["end_ns"]}
-    queries = {"status": {}, "legend": {"since": 0}, "detail": span, "report": whole,
-               "timeline": {**whole, "width": 64, "rows": "0,1,2,3,4,5,6,7"},
-               "find": {"text": "solve", "before": whole["to"]}}
-    assert "<html" in viewer.get("/")
-    return {f"/api/{route} {field}": True for route, query in queries.items()
-            for field in sorted(fields_of(viewer.ask(route, query)))
-            if route != "report" or field.count(".") == 1}
+    return viewer.metrics()
 
 
 # For each file in expected/, how to get it from a trace and a session.
 READINGS = {
-    "check.txt": lambda trace, _: output("check", trace),
     "info.json": lambda trace, _: json.loads(output("info", trace, "--json")),
-    "print.txt": lambda trace, _: without_bulk(output("print", trace, "--all")),
-    "print-window.txt": lambda trace, _: without_bulk(output(
-        "print", trace, "--all", "--from", time_of(trace, "after the restart"),
-        "--to", time_of(trace, "after the rotation"))),
-    "print-kept.txt": lambda trace, session: without_bulk(output(
-        "print", without_first_files(trace, session.folder), "--all")),
-    "print.json": lambda trace, _: [
-        json.loads(line) for line in output("print", trace, "--all", "--format", "jsonl")
-        .splitlines() if '"bulk' not in line],
+    "print.json": lambda trace, _: printed(trace),
+    "print-window.json": lambda trace, _: printed(
+        trace, "--from", time_of(trace, "after the restart"),
+        "--to", time_of(trace, "after the rotation")),
+    "print-kept.json": lambda trace, session: printed(without_first_files(trace, session.folder)),
     "print-csv.json": lambda trace, _: list(csv.DictReader(io.StringIO(
         output("print", trace, "--format", "csv", "--name", "[acmnt]*")))),
     "report.json": lambda trace, _: report(trace, "--tree", "--by", "thread", "--by-phase"),
@@ -96,9 +77,29 @@ READINGS = {
     "report-profile.json": lambda trace, _: report(trace, "--profile", "--measured"),
     "diff.json": lambda trace, session: json.loads(output(
         "diff", without_first_files(trace, session.folder), trace, "--json")),
-    "metrics.json": lambda trace, session: served(trace, session).metrics(),
-    "routes.json": lambda trace, session: answers(served(trace, session)),
+    "metrics.json": metrics,
 }
+# Of these, the manual gives the key and at most these fields of a row.
+SHOWN_FIELDS = {
+    **dict.fromkeys(
+        "by_thread by_rank intervals span_counters workers efficiency states phases scheduler "
+        "regions locks late_senders late_receivers collectives matrix flows tasks steals pushes "
+        "data_reads outliers before after thread_list".split(), ()),
+    "tree": ("depth", "name"), "counters": ("name", "total"), "streams": ("recorded_through",),
+}
+
+
+def as_shown(reading):
+    """The part of a reading that the manual shows. Only that is frozen."""
+    def keep(value, fields):
+        if isinstance(value, list):
+            return [keep(row, fields) for row in value] if fields else None
+        return {field: value[field] for field in fields} or None
+
+    if not isinstance(reading, dict):
+        return reading
+    return {key: keep(value, SHOWN_FIELDS[key]) if key in SHOWN_FIELDS else value
+            for key, value in reading.items()}
 
 
 def fields_of(value, path=""):
@@ -113,7 +114,9 @@ def fields_of(value, path=""):
 
 def assert_holds(found, expected, path="", key=None):
     """All of `expected` is in `found`, whose objects may have gained keys."""
-    if key in OPINIONS:
+    if key in SHOWN_FIELDS and expected is None:
+        assert isinstance(found, (list, dict)), path
+    elif key in OPINIONS:
         assert not fields_of(expected, path) - fields_of(found, path)
     elif isinstance(expected, dict):
         assert not expected.keys() - found.keys(), path

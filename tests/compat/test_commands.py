@@ -1,4 +1,4 @@
-"""Released flags, config keys and routes go on working, and each new one joins the frozen lists."""
+"""Released flags and config keys go on working, and each new one joins the frozen lists."""
 
 import json
 import re
@@ -74,9 +74,3 @@ def test_every_config_key_is_frozen():
     documented = set(re.findall(r"^\| `([\w.]+)`", table, re.M))
     assert keys_of(run(COLLECTORD, "--check").stdout) <= documented
     assert keys_of((HERE / "config.yaml").read_text()) == documented
-
-
-def test_every_route_is_frozen():
-    routes = set(re.findall(r'"(/api/\w+)"', (ROOT / "cli/web/routes.c").read_text()))
-    fields = json.loads((frozen("format")[-1] / "expected/routes.json").read_text())
-    assert {field.split()[0] for field in fields} == routes

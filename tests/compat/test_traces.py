@@ -27,10 +27,12 @@ def test_each_version_of_the_format_has_a_stored_trace():
                          ids=lambda file: f"{file.parents[1].name}-{file.name}")
 def test_a_stored_trace_reads_as_it_did(session, file):
     found = READINGS[file.name](file.parents[1] / "trace", session)
-    if file.suffix == ".json":
-        assert_holds(found, json.loads(file.read_text()))
-    else:
-        assert found.splitlines() == file.read_text().splitlines()
+    assert_holds(found, json.loads(file.read_text()))
+
+
+@STORED
+def test_a_stored_trace_is_sound(stored):
+    corering("check", stored / "trace")
 
 
 @STORED
@@ -59,7 +61,7 @@ def test_the_newest_stored_trace_has_every_kind_of_event():
     known = set(re.findall(r'\[TRACE_\w+\] = \{"(\w+)"', (ROOT / "libtrace/kinds.c").read_text()))
     stored_only = {"gap", "name_off", "process_exit"}
     printed = json.loads((frozen("format")[-1] / "expected/print.json").read_text())
-    assert {event["kind"] for event in printed} == known - stored_only
+    assert {event["kind"] for event in printed[:-1]} == known - stored_only
 
 
 @STORED
