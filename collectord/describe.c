@@ -1,19 +1,15 @@
 #include "collectord/describe.h"
 
-#include <sys/stat.h>
-
 #include "libtrace/kinds.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/kinds.h"
+#include "shm-layout/slots.h"
 #include "shm-layout/table.h"
 
 void describer_init(struct describer *describer, struct session *session)
 {
-    struct stat namespace;
-
     describer->session = session;
-    if (stat("/proc/self/ns/pid", &namespace) == 0)
-        describer->pid_namespace = namespace.st_ino;
+    describer->pid_namespace = shm_pid_namespace();
 }
 
 void describer_forget(struct describer *describer)
@@ -112,7 +108,7 @@ static void write_process(struct describer *describer, uint32_t slot, struct byt
 
         definition.text = memcpy(command, process->command, sizeof command - 1);
         definition.process.identity = process->id;
-        definition.process.pid = process->pid;
+        definition.process.pid = SHM_ID_OF(process->state);
         definition.process.parent_pid = process->parent_pid;
         definition.process.rank = atomic_load(&process->rank);
     }
@@ -123,7 +119,7 @@ uint64_t describe_thread_identity(const struct shm_segment *segment, uint32_t sl
 {
     const struct shm_thread *thread = &segment->threads[slot];
 
-    return slot ? thread->start_ticks + ((uint64_t)(uint32_t)thread->tid << 42) : segment->id;
+    return slot ? thread->start_ticks + ((uint64_t)SHM_ID_OF(thread->state) << 42) : segment->id;
 }
 
 /* A thread tells its name at its first event and at its exit, but is often named in between. */
@@ -139,7 +135,8 @@ static void refresh_kernel_name(struct describer *describer, uint32_t slot, uint
         describer->name_read_at_s[slot] == describer->now_s)
         return;
     describer->name_read_at_s[slot] = describer->now_s;
-    snprintf(path, sizeof path, "/proc/%d/task/%d/comm", process->pid, thread->tid);
+    snprintf(path, sizeof path, "/proc/%d/task/%d/comm", SHM_ID_OF(process->state),
+             SHM_ID_OF(thread->state));
     FILE *file = fopen(path, "re");
     if (!file)
         return;
@@ -161,13 +158,13 @@ static void write_thread(struct describer *describer, uint32_t slot, struct stac
 
     if (slot && slot < segment->thread_capacity) {
         const struct shm_thread *thread = &segment->threads[slot];
-        uint32_t process = SHM_PROCESS_OF(atomic_load(&thread->state)) % segment->process_capacity;
+        uint32_t process = SHM_GROUP_OF(atomic_load(&thread->state)) % segment->process_capacity;
 
         refresh_kernel_name(describer, slot, process);
         definition.text = memcpy(name, thread->name, sizeof name - 1);
         definition.thread.identity = describe_thread_identity(segment, slot);
         definition.thread.process = process;
-        definition.thread.tid = thread->tid;
+        definition.thread.tid = SHM_ID_OF(thread->state);
         definition.thread.worker = atomic_load(&thread->worker);
     }
     describer_mention(describer, DEFINES_PROCESS, definition.thread.process);

@@ -5,7 +5,7 @@
 #include "shm-layout/clock.h"
 #include "shm-layout/kinds.h"
 
-#define MAX_SKEW_NS 2000000000ull /* A record further in the future is damage. */
+#define MAX_SKEW_NS 2000000000ull /* An unchecked record further in the future is damage. */
 #define MAX_WAKE_BATCH 4096
 
 void drain_init(struct drain *drain, struct session *session)
@@ -27,11 +27,22 @@ void drain_give_up(struct drain *drain, uint32_t ring, uint64_t end, const char 
     drain->lanes[ring].written = end;
 }
 
+/* make_room() in libproducer/ring.c then leaves it shut. */
+static void shut_fast_path(const struct shm_segment *segment)
+{
+    for (uint32_t i = 0; i < segment->ring_count; i++)
+        if (atomic_load(&segment->rings[i].ring->write_limit))
+            atomic_store(&segment->rings[i].ring->write_limit, 0);
+}
+
 void drain_look(struct drain *drain)
 {
     const struct shm_segment *segment = &drain->session->segment;
 
-    drain->now_ticks = shm_ticks(segment);
+    drain->now_ticks = shm_session_ticks(segment);
+    atomic_store_explicit(&segment->header->looked_ticks, drain->now_ticks, memory_order_relaxed);
+    if (segment->geometry.clock == SHM_CLOCK_COUNTER && shm_clock_is_checked(segment))
+        shut_fast_path(segment);
     shm_order_clock();
     for (uint32_t i = 0; i < segment->ring_count; i++) {
         struct lane *lane = &drain->lanes[i];
@@ -71,10 +82,19 @@ bool drain_has_records(const struct drain *drain)
     return false;
 }
 
+/* A record that is still in the future comes from a core whose clock is ahead of this one's. */
+static bool catch_up_with(const struct shm_segment *segment, uint64_t ticks)
+{
+    if (ticks > shm_session_ticks(segment) + (MAX_SKEW_NS << 32) / segment->ns_per_tick)
+        return false;
+    shm_ticks_since(segment, ticks);
+    return true;
+}
+
 struct backlog drain_survey(struct drain *drain)
 {
     const struct shm_segment *segment = &drain->session->segment;
-    uint64_t most = 0, horizon = drain->now_ticks + (MAX_SKEW_NS << 32) / segment->ns_per_tick;
+    uint64_t most = 0;
     struct backlog backlog = {.oldest_ticks = UINT64_MAX};
 
     for (uint32_t i = 0; i < segment->ring_count; i++) {
@@ -85,7 +105,7 @@ struct backlog drain_survey(struct drain *drain)
             continue;
         uint64_t ticks = SHM_ONCE(*drain_record_at(drain, i, lane->taken));
         /* It would block its ring for ever. */
-        if (ticks > horizon) {
+        if (ticks > drain->now_ticks && !catch_up_with(segment, ticks)) {
             drain_give_up(drain, i, lane->taken, "a ring holds a record from the future");
             continue;
         }

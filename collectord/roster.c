@@ -3,7 +3,10 @@
 #include <stdlib.h>
 
 #include "collectord/describe.h"
+#include "collectord/say.h"
+#include "libtrace/units.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/slots.h"
 
 static uint32_t used_below(const _Atomic uint32_t *used, uint32_t capacity)
 {
@@ -36,6 +39,7 @@ void roster_init(struct roster *roster, struct session *session, struct stacks *
 
     roster->session = session;
     roster->stacks = stacks;
+    roster->pid_namespace = shm_pid_namespace();
     /* Stacks replayed from the trace may have threads whose slots were freed since. */
     for (uint32_t slot = 1; slot < stacks->thread_capacity; slot++)
         if (slot >= segment->thread_capacity || !stack_of(roster, slot)->frames ||
@@ -64,6 +68,8 @@ static uint64_t no_later_than_now(const struct roster *roster, uint64_t ticks)
 {
     uint64_t now = shm_ticks(&roster->session->segment);
 
+    if (ticks > now)
+        now = shm_session_ticks(&roster->session->segment);
     return ticks < now ? ticks : now;
 }
 
@@ -71,7 +77,7 @@ static uint64_t no_later_than_now(const struct roster *roster, uint64_t ticks)
 static void report_losses(struct roster *roster, uint32_t slot, uint64_t ticks)
 {
     struct shm_thread *thread = &roster->session->segment.threads[slot];
-    /* [slot] Pairs with count_drop() in libproducer/record.c. */
+    /* [losses] Pairs with count_drop() in libproducer/record.c. */
     uint64_t dropped = atomic_load(&thread->dropped), waits = atomic_load(&thread->waits);
     uint64_t wait_ns = atomic_load(&thread->wait_ns);
 
@@ -96,7 +102,7 @@ static void roster_free_thread(struct roster *roster, uint32_t slot)
     stacks_forget(roster->stacks, slot);
     roster->thread_marks[slot] = UNMARKED;
     memset((char *)thread + sizeof thread->state, 0, sizeof *thread - sizeof thread->state);
-    /* [slot] Pairs with claim_slot() in libproducer/thread.c. */
+    /* [free] Pairs with claim_slot() in libproducer/thread.c. */
     atomic_store(&thread->state, SHM_FREE);
     /* Low numbers keep the scans short. */
     if (slot < atomic_load(&segment->header->next_thread))
@@ -110,7 +116,7 @@ static void free_process(struct roster *roster, uint32_t slot)
 
     roster->process_marks[slot] = UNMARKED;
     memset((char *)process + sizeof process->state, 0, sizeof *process - sizeof process->state);
-    /* [slot] Pairs with claim_slot() in libproducer/process.c. */
+    /* [free] Pairs with claim_slot() in libproducer/process.c. */
     atomic_store(&process->state, SHM_FREE);
     if (slot < atomic_load(&segment->header->next_process))
         atomic_store(&segment->header->next_process, slot);
@@ -140,28 +146,41 @@ static void free_spare_rings(const struct shm_segment *segment, uint32_t dead_ow
     }
 }
 
+static bool is_dead(struct roster *roster, uint32_t slot)
+{
+    struct shm_process *process = &roster->session->segment.processes[slot];
+
+    shm_check_unwatched(process, roster->pid_namespace);
+    /* [process] Pairs with claim_slot() in libproducer/process.c. */
+    uint64_t word = atomic_load(&process->state);
+    unsigned lock = SHM_STATE_OF(word) == SHM_UNWATCHED ? SHM_LOCK_FAMILY + SHM_GROUP_OF(word)
+                                                        : SHM_LOCK_PROCESS + slot;
+
+    /* [death] Pairs with shm_check_unwatched(), and through the kernel with the process's end. The
+     * exchange fails if the process has let go of its lock because it could not keep it. */
+    return SHM_STATE_OF(word) == SHM_DEAD ||
+           (!shm_is_locked_by_others(roster->session->fd, lock) &&
+            atomic_compare_exchange_strong(&process->state, &word, SHM_IN_STATE(word, SHM_DEAD)));
+}
+
 static void scan_processes(struct roster *roster)
 {
-    struct session *session = roster->session;
-    struct shm_segment *segment = &session->segment;
+    struct shm_segment *segment = &roster->session->segment;
     uint32_t used = used_below(&segment->header->processes_used, segment->process_capacity);
 
     if (!roster->unburied)
         roster->alive_ticks = roster->scan_ticks;
-    roster->scan_ticks = shm_ticks(segment);
+    roster->scan_ticks = shm_session_ticks(segment);
     roster->living_processes = 0;
     for (uint32_t slot = 1; slot < used; slot++) {
-        /* [slot] Pairs with claim_slot() in libproducer/process.c. */
-        uint32_t state = atomic_load(&segment->processes[slot].state);
-
-        if (state == SHM_FREE || roster->process_marks[slot] != UNMARKED)
+        if (atomic_load(&segment->processes[slot].state) == SHM_FREE ||
+            roster->process_marks[slot] != UNMARKED)
             continue;
-        if (shm_is_locked_by_others(session->fd, state == SHM_UNWATCHED
-                                                     ? SHM_LOCK_ATTACHED
-                                                     : SHM_LOCK_PROCESS + slot)) {
+        if (!is_dead(roster, slot)) {
             roster->living_processes++;
-        } else if (atomic_load(&segment->processes[slot].state) == state) {
+        } else {
             free_spare_rings(segment, slot);
+            /* [death] Pairs with claim_slot() in libproducer/thread.c. */
             if (atomic_load(&segment->processes[slot].has_threads)) {
                 roster->process_marks[slot] = FOUND_DEAD;
                 roster->unburied++;
@@ -172,6 +191,26 @@ static void scan_processes(struct roster *roster)
     }
 }
 
+static void report_skew(struct roster *roster)
+{
+    const struct shm_segment *segment = &roster->session->segment;
+    uint64_t skew = atomic_load(&segment->header->skew_ticks);
+    char cause[100] = "the kernel no longer trusts the cores' clocks to agree", text[400];
+
+    if (skew <= roster->reported_skew || roster->reported_skew > 1)
+        return;
+    roster->reported_skew = skew;
+    if (skew > 1)
+        snprintf(cause, sizeof cause, "the cores' clocks disagree, by at least %s",
+                 units_duration((int64_t)(shm_ticks_to_ns(segment, skew) & INT64_MAX)).text);
+    snprintf(text, sizeof text,
+             "%s. A clock that is found behind is set forward, so each thread's events keep their "
+             "order, but a time taken across cores may be off by the skew",
+             cause);
+    say("%s", text);
+    roster_add(roster, roster->scan_ticks, SHM_KIND_NOTICE)->text = must_copy(text);
+}
+
 void roster_scan(struct roster *roster)
 {
     struct shm_segment *segment = &roster->session->segment;
@@ -180,20 +219,22 @@ void roster_scan(struct roster *roster)
 
     roster->exits_seen = atomic_load(&segment->header->thread_exits);
     scan_processes(roster);
+    report_skew(roster);
     if (sweep)
         report_losses(roster, 0, 0);
     for (uint32_t slot = 1, used = threads_used(segment); slot < used; slot++) {
         struct shm_thread *thread = &segment->threads[slot];
-        /* [slot] Pairs with claim_slot() and thread_leave() in libproducer/thread.c. */
-        uint32_t word = atomic_load(&thread->state), state = SHM_STATE_OF(word);
+        /* [thread] [exit] Pairs with claim_slot() and announce_exit() in libproducer/thread.c. */
+        uint64_t word = atomic_load(&thread->state), state = SHM_STATE_OF(word);
 
         if (state == SHM_FREE || roster->thread_marks[slot] != UNMARKED)
             continue;
+        /* [revival] Pairs with revive() there. A thread missed at a roll call has left no time. */
         if (state == SHM_DEAD ||
             (state == SHM_EXITING &&
-             atomic_compare_exchange_strong(&thread->state, &word,
-                                            SHM_THREAD_STATE(SHM_DEAD, SHM_PROCESS_OF(word)))))
-            queue_exit(roster, slot, no_later_than_now(roster, thread->exit_ticks ?: 1), true);
+             atomic_compare_exchange_strong(&thread->state, &word, SHM_IN_STATE(word, SHM_DEAD))))
+            queue_exit(roster, slot, no_later_than_now(roster, thread->exit_ticks ?: UINT64_MAX),
+                       true);
         else if (state == SHM_LIVE && sweep)
             report_losses(roster, slot, 0);
     }
@@ -217,8 +258,8 @@ void roster_bury(struct roster *roster, uint64_t ticks)
     struct shm_segment *segment = &roster->session->segment;
 
     for (uint32_t slot = 1, used = threads_used(segment); slot < used; slot++) {
-        uint32_t word = atomic_load(&segment->threads[slot].state);
-        uint32_t process = SHM_PROCESS_OF(word) % segment->process_capacity;
+        uint64_t word = atomic_load(&segment->threads[slot].state);
+        uint32_t process = SHM_GROUP_OF(word) % segment->process_capacity;
         uint64_t exit_ticks = no_later_than_now(roster, segment->processes[process].exit_ticks);
 
         if (word != SHM_FREE && roster->thread_marks[slot] == UNMARKED &&

@@ -30,6 +30,8 @@ struct roster {
     uint32_t exits_seen;
     uint32_t living_processes;
     uint32_t unburied; /* Processes found dead, whose exit is not queued yet. */
+    uint64_t pid_namespace;
+    uint64_t reported_skew;
     uint64_t scan_ticks;
     uint64_t alive_ticks; /* Of the scan before the one that found the unburied. */
     uint8_t process_marks[SHM_MAX_PROCESSES], thread_marks[SHM_MAX_THREADS];

@@ -12,6 +12,7 @@
 #include "collectord/filters.h"
 #include "collectord/say.h"
 #include "collectord/timebase.h"
+#include "shm-layout/clock.h"
 #include "shm-layout/table.h"
 
 /* A collector that has just been killed takes a moment to let go. */
@@ -182,6 +183,18 @@ void session_note_damage(struct session *session, const char *damage)
         session->damage = damage;
 }
 
+/* The kernel's watchdog may find fault with the counter at any time. */
+static void watch_counter(struct session *session)
+{
+    bool was_trusted = session->counter_is_trusted;
+
+    if (shm_clock_is_checked(&session->segment))
+        return;
+    session->counter_is_trusted = timebase_counter_is_trusted();
+    if (was_trusted && !session->counter_is_trusted)
+        shm_distrust_clock(&session->segment, 1);
+}
+
 bool session_check(struct session *session)
 {
     const struct shm_segment *segment = &session->segment;
@@ -193,6 +206,8 @@ bool session_check(struct session *session)
              header->id != segment->id || header->retired ||
              memcmp(&header->geometry, &segment->geometry, sizeof header->geometry) != 0)
         session_note_damage(session, "its header was overwritten");
+    else
+        watch_counter(session);
     return !session->damage;
 }
 

@@ -3,7 +3,6 @@
 
 #include "libproducer/record.h"
 #include "shm-layout/table.h"
-#include "shm-layout/text.h"
 
 int cr_attached(void)
 {
@@ -16,8 +15,7 @@ void cr_set_thread_name(const char *text)
     struct shm_thread *slot = text && cr_attached() ? thread_enter() : NULL;
 
     if (slot) {
-        atomic_store(&slot->named_by_program, 1);
-        shm_copy_text(slot->name, text, sizeof slot->name - 1);
+        thread_set_name(slot, text);
         thread_leave();
     }
     errno = saved_errno;

@@ -82,8 +82,10 @@ void cr_note_over(const char *text, cr_time start, cr_time end)
 
 cr_time cr_now(void)
 {
-    return process_attach() == ATTACHED ? shm_ticks_to_ns(&session, shm_ticks(&session))
-                                        : shm_read_ns(CLOCK_MONOTONIC);
+    if (process_attach() != ATTACHED)
+        return shm_read_ns(CLOCK_MONOTONIC);
+    return shm_ticks_to_ns(&session,
+                           shm_clock_is_checked(&session) ? thread_ticks(0) : shm_ticks(&session));
 }
 
 void cr_interval(cr_name name, cr_track track, cr_time start, cr_time end)

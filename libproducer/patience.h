@@ -2,13 +2,11 @@
 #ifndef LIBPRODUCER_PATIENCE_H
 #define LIBPRODUCER_PATIENCE_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "shm-layout/layout.h"
 
 /* All zeros at the start of a wait. */
 struct patience {
-    uint64_t began_ns;
-    uint64_t asked_ns;
+    struct shm_stopwatch waited;
     uint64_t released; /* When it began. */
 };
 

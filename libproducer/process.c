@@ -11,6 +11,7 @@
 
 #include "libproducer/patience.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/slots.h"
 #include "shm-layout/text.h"
 
 enum { NAP_NS = 200000, MAX_ATTACH_NAPS = 2500, MAX_BUSY_NAPS = 300000 };
@@ -23,6 +24,10 @@ static _Atomic enum attachment attachment;
 static char session_name[SHM_MAX_SESSION_BYTES + 1];
 static _Atomic bool paused_by_program, rank_left_out, gates_may_be_open;
 static _Atomic int own_rank = -1;
+static uint32_t family;
+/* Of the last process in this line of descent that asked. */
+static _Atomic pid_t namespace_pid;
+static _Atomic uint64_t pid_namespace;
 
 uint64_t signals_block(void)
 {
@@ -85,6 +90,37 @@ static int rank_from_launcher(void)
     return -1;
 }
 
+/* Unique to this process and instant, as good as. */
+static uint64_t scramble(uint64_t seed)
+{
+    uint64_t bits =
+        (seed ^ shm_read_ns(CLOCK_MONOTONIC) << 12 ^ (uint64_t)getpid() << 40) * 0x9e3779b97f4a7c15;
+
+    return bits ^ bits >> 32;
+}
+
+/* A parent outside a process's namespace has the pid 0 there. */
+void process_follow_namespace(bool parent_has_asked)
+{
+    if (atomic_load(&attachment) != ATTACHED)
+        return;
+    pid_t pid = getpid(), asker = atomic_exchange(&namespace_pid, pid);
+    /* A made-up number still tells this process's descendants that they are neighbours. */
+    if (parent_has_asked ? getppid() == 0 : pid != asker && getppid() != asker)
+        atomic_store(&pid_namespace, scramble(0));
+}
+
+/* After chroot there may be no /proc to say. */
+static uint64_t find_pid_namespace(void)
+{
+    uint64_t told = shm_pid_namespace();
+
+    process_follow_namespace(false);
+    if (told)
+        atomic_store(&pid_namespace, told);
+    return atomic_load(&pid_namespace);
+}
+
 /* -EBUSY while a collector has the segment to itself, to reset or replace it. */
 static int map_session(void)
 {
@@ -92,8 +128,11 @@ static int map_session(void)
 
     if (fd < 0)
         return fd;
-    /* The mapping keeps this lock, in children too, until the last of them exits or execs. */
-    int error = shm_lock(fd, SHM_LOCK_ATTACHED, F_RDLCK) ? shm_segment_map(&session, fd) : -EBUSY;
+    family = scramble(0) % SHM_GROUPS;
+    /* The mapping keeps these locks, in children too, until the last of them exits or execs. */
+    bool is_locked =
+        shm_lock(fd, SHM_LOCK_ATTACHED, F_RDLCK) && shm_lock(fd, SHM_LOCK_FAMILY + family, F_RDLCK);
+    int error = is_locked ? shm_segment_map(&session, fd) : -EBUSY;
     shm_close(fd);
     if (!error && atomic_load(&session.header->retired)) {
         shm_segment_unmap(&session);
@@ -124,7 +163,7 @@ static int try_to_attach(void)
     if (getauxval(AT_SECURE))
         return -ENOENT;
     if (shm_session_is_valid(shm_current_session())) {
-        strcpy(session_name, shm_current_session());
+        shm_share_bytes(session_name, shm_current_session(), strlen(shm_current_session()) + 1);
         for (int naps = 0; (error = map_session()) == -EBUSY && naps < MAX_ATTACH_NAPS; naps++)
             shm_sleep(NAP_NS);
     }
@@ -134,6 +173,7 @@ static int try_to_attach(void)
     process_set_rank(rank_from_launcher());
     /* [attached] Pairs with process_attach(). */
     atomic_store(&attachment, ATTACHED);
+    find_pid_namespace();
     return 0;
 }
 
@@ -257,13 +297,9 @@ void process_set_rank(int rank)
 
 static void describe(struct shm_process *slot, uint32_t index)
 {
-    struct stat namespace;
-    uint64_t id = (session.id ^ shm_ticks(&session) << 12 ^ index) * 0x9e3779b97f4a7c15ull;
-
-    process.id = slot->id = id ^ id >> 32;
-    slot->pid = getpid();
+    process.id = slot->id = scramble(session.id ^ index);
     slot->parent_pid = getppid();
-    slot->pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
+    atomic_store(&slot->pid_namespace, find_pid_namespace());
     atomic_store(&slot->rank, atomic_load(&own_rank));
     shm_copy_text(slot->command, program_invocation_short_name ?: "", sizeof slot->command - 1);
 }
@@ -279,32 +315,45 @@ static bool pin_lock(int fd)
     return page != MAP_FAILED && madvise(page, 1, MADV_DONTFORK) == 0;
 }
 
-/* With no descriptor, as after chroot, the slot is kept until nobody is attached. */
+/* With no descriptor, as after setuid or chroot, the process is known by its pid and family. */
 static uint32_t claim_slot(int fd)
 {
     struct shm_header *header = session.header;
     uint32_t start = atomic_load(&header->next_process);
+    const uint64_t word = SHM_STATE_WORD(fd >= 0 ? SHM_CLAIMED : SHM_UNWATCHED, family, getpid());
 
     for (uint32_t i = 0; i < session.process_capacity; i++) {
-        uint32_t index = (start + i) % session.process_capacity, expected = SHM_FREE;
+        uint32_t index = (start + i) % session.process_capacity;
+        uint64_t expected = SHM_FREE;
         struct shm_process *slot = &session.processes[index];
 
         if (index == 0 || atomic_load(&slot->state) != SHM_FREE ||
             (fd >= 0 && !shm_lock(fd, SHM_LOCK_PROCESS + index, F_WRLCK)))
             continue;
         shm_raise(&header->processes_used, index + 1);
-        if (atomic_compare_exchange_strong(&slot->state, &expected,
-                                           fd >= 0 ? SHM_CLAIMED : SHM_UNWATCHED)) {
+        /* [free] Pairs with free_process() in collectord/roster.c. [process] The lock comes first,
+         * or scan_processes() there would take the claim for a dead one's. */
+        if (atomic_compare_exchange_strong(&slot->state, &expected, word)) {
             atomic_store(&header->next_process, index + 1);
             describe(slot, index);
-            /* [slot] Pairs with roster_scan() in collectord/roster.c. */
-            atomic_store(&slot->state, fd >= 0 && pin_lock(fd) ? SHM_LIVE : SHM_UNWATCHED);
+            /* [process] Pairs with scan_processes(), and with shm_check_unwatched(). */
+            atomic_store(&slot->state,
+                         SHM_IN_STATE(word, fd >= 0 && pin_lock(fd) ? SHM_LIVE : SHM_UNWATCHED));
             return index;
         }
         if (fd >= 0)
             shm_lock(fd, SHM_LOCK_PROCESS + index, F_UNLCK);
     }
     return 0;
+}
+
+/* collectord cannot tell whether a pid of another namespace is in use. */
+static void check_neighbours(void)
+{
+    uint64_t namespace = find_pid_namespace();
+
+    for (uint32_t index = 1; index < session.process_capacity; index++)
+        shm_check_unwatched(&session.processes[index], namespace);
 }
 
 static void enter(void)
@@ -320,8 +369,10 @@ static void enter(void)
         shm_close(fd);
         fd = -1;
     }
-    while (!(slot = claim_slot(fd)) && patience_wait_for_slot(&patience))
-        continue;
+    if (!(slot = claim_slot(fd)))
+        check_neighbours();
+    while (!slot && patience_wait_for_slot(&patience))
+        slot = claim_slot(fd);
     if (fd >= 0)
         shm_close(fd);
     if (!atomic_exchange(&gates_may_be_open, true))

@@ -18,6 +18,8 @@ extern struct process {
     _Atomic uint32_t slot;                       /* 0 until it has one. */
     _Atomic uint32_t busy;
     _Atomic bool gates_are_own; /* No thread's gate is still open with a slot of the parent's. */
+    _Atomic bool has_lent_slot; /* To a vfork child, whose tid stands for one of our threads. */
+    _Atomic int32_t claims_until_roll_call;
     uint64_t id;
     _Atomic uint64_t ids_given;
     _Atomic bool populated[SHM_MAX_RINGS];
@@ -37,6 +39,9 @@ void process_trust_gates(void);
 
 /* What the kernel does at a fork, for kernels and emulators that do not. */
 void process_forget_parent(void);
+
+/* Keeps track of the pid namespace without /proc. Call it before a fork, and then in the child. */
+void process_follow_namespace(bool parent_has_asked);
 
 bool process_is_paused(void); /* By the program, or by `events.ranks`. */
 void process_set_paused(bool paused);

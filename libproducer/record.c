@@ -98,10 +98,10 @@ static bool write_or_give_up(struct shm_thread *slot, uint64_t tag, const uint64
         }
         if (!full)
             return true;
-        uint64_t before = shm_ticks(&session);
+        uint64_t before = thread_ticks(0);
         if (!ring_wait(full, needed, &patience))
             return false;
-        uint64_t after = shm_ticks(&session);
+        uint64_t after = thread_ticks(0);
         atomic_store(&slot->loss_ticks, after);
         atomic_fetch_add(&slot->waits, first);
         atomic_fetch_add(&slot->wait_ns, shm_ticks_to_ns(&session, after - before));
@@ -113,8 +113,8 @@ static void count_drop(struct shm_thread *slot, uint64_t tag)
 {
     if (!shm_kind_is_event(SHM_TAG_KIND(tag)))
         return;
-    atomic_store_explicit(&slot->loss_ticks, shm_ticks(&session), memory_order_relaxed);
-    /* [slot] Pairs with roster_scan() in collectord/roster.c. */
+    atomic_store_explicit(&slot->loss_ticks, thread_ticks(0), memory_order_relaxed);
+    /* [losses] Pairs with report_losses() in collectord/roster.c. */
     atomic_fetch_add(&slot->dropped, 1);
     open_gap();
 }

@@ -59,10 +59,28 @@ static bool make_room(const struct shm_ring_view *view, uint64_t write_pos, uint
         shm_ring_doorbell(session.header, SHM_CHIME_FILLING);
     if (room < 0)
         return false;
+    /* The fast path cannot check the counter, so it stays shut once that is in doubt. */
+    if (session.geometry.clock == SHM_CLOCK_COUNTER && shm_clock_is_checked(&session))
+        return true;
     atomic_store(&view->ring->write_limit, write_pos + size + MIN(room - RSEQ_SMALL_SIZE, stride));
     if (write_pos)
         populate(view);
     return true;
+}
+
+/* A time that keeps the order of the ring and of this thread, even if the cores' clocks disagree.
+ * A coarse clock must not give ties either: between rings, they would lose the thread's order. */
+static uint64_t ticks_in_order(const struct shm_ring_view *view)
+{
+    uint16_t index = (uint16_t)(view - session.rings);
+    uint64_t of_ring = atomic_load_explicit(&view->ring->last_ticks, memory_order_relaxed);
+    uint64_t of_thread = self.last_ticks + (self.last_ring != index);
+    uint64_t ticks = thread_ticks(MAX(of_ring, of_thread));
+
+    self.last_ring = index;
+    /* Before the record is published, so that collectord's clock never stays behind it. */
+    atomic_store_explicit(&view->ring->last_ticks, ticks, memory_order_relaxed);
+    return ticks;
 }
 
 static bool write_claimed(const struct shm_ring_view *view, uint64_t tag, const uint64_t *words)
@@ -72,22 +90,13 @@ static bool write_claimed(const struct shm_ring_view *view, uint64_t tag, const 
 
     if (!make_room(view, write_pos, size))
         return false;
-    /* A coarse clock must not give ties: they would lose this thread's order between rings. */
     shm_order_clock();
-    uint64_t ticks = shm_ticks(&session), ring_ticks = atomic_load(&ring->last_ticks);
-    if (ticks <= self.last_spare_ticks)
-        ticks = self.last_spare_ticks + 1;
-    self.last_spare_ticks = ticks;
-    if (ticks < ring_ticks)
-        self.last_spare_ticks = ticks = ring_ticks;
-
     uint64_t *record = (uint64_t *)(view->data + (write_pos & view->mask & ~7ull));
-    record[0] = ticks;
+    record[0] = ticks_in_order(view);
     record[1] = tag + SHM_TAG(0, 0, 0, 1);
     for (unsigned i = 0; i < SHM_TAG_WORDS(tag); i++)
         record[2 + i] = words[i];
     record[2 + SHM_TAG_WORDS(tag)] = (uint64_t)sched_getcpu();
-    atomic_store_explicit(&ring->last_ticks, ticks, memory_order_relaxed);
     /* [publish] Pairs with drain_look() in collectord/drain.c. */
     atomic_store_explicit(&ring->write_pos, write_pos + size, memory_order_release);
     return true;
@@ -142,9 +151,9 @@ const struct shm_ring_view *ring_try_write(uint64_t tag, const uint64_t *words)
         uint64_t write_pos = atomic_load(&view->ring->write_pos);
         if (!make_room(view, write_pos, record_size(tag)))
             return view;
-        const struct rseq_place place = {
-            cpu, view->ring, write_pos, view->data + (write_pos & view->mask),
-            session.geometry.clock == SHM_CLOCK_COUNTER ? 0 : shm_ticks(&session)};
+        const struct rseq_place place = {cpu, view->ring, write_pos,
+                                         view->data + (write_pos & view->mask),
+                                         shm_clock_is_checked(&session) ? ticks_in_order(view) : 0};
         if (rseq_write_at(area, &place, tag, words))
             return NULL;
     }

@@ -2,17 +2,21 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "libproducer/patience.h"
 #include "libproducer/process.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/text.h"
 
 /* Past this many keys, pthread_setspecific() calls malloc(). */
 enum { KEYS_WITHOUT_MALLOC = 32 };
 /* Searching a full table costs as much as a thousand events. */
 enum { SEARCH_EVERY_NS = 10000000 };
+enum { MIN_CLAIMS_PER_ROLL_CALL = 32 };
 
 /* Weak, because glibc before 2.35 has neither. */
 extern const ptrdiff_t __rseq_offset __attribute__((weak));
@@ -49,15 +53,65 @@ void thread_close_gate(void)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-static uint32_t state_word(enum shm_slot_state state)
+uint64_t thread_ticks(uint64_t passed)
 {
-    return SHM_THREAD_STATE(state, atomic_load(&process.slot));
+    uint64_t looked = atomic_load_explicit(&session.header->looked_ticks, memory_order_relaxed);
+    uint64_t own = SHM_ONCE(self.last_ticks);
+
+    return self.last_ticks = shm_ticks_since(&session, MAX(passed, MAX(looked, own)));
+}
+
+static uint64_t state_word(enum shm_slot_state state)
+{
+    return SHM_STATE_WORD(state, atomic_load(&process.slot), self.tid);
 }
 
 static void take_kernel_name(struct shm_thread *slot)
 {
+    /* Not prctl(), for the reason given at shm_share_bytes(). */
     if (!atomic_load(&slot->named_by_program))
-        prctl(PR_GET_NAME, slot->name);
+        syscall(SYS_prctl, PR_GET_NAME, slot->name);
+}
+
+void thread_set_name(struct shm_thread *slot, const char *text)
+{
+    char name[sizeof slot->name];
+
+    atomic_store(&slot->named_by_program, 1);
+    shm_share_bytes(slot->name, name, shm_copy_text(name, text, sizeof name - 1) + 1);
+}
+
+static void announce_exit(struct shm_thread *slot, uint64_t live)
+{
+    /* [exit] Pairs with roster_scan() in collectord/roster.c. */
+    atomic_compare_exchange_strong(&slot->state, &live, SHM_IN_STATE(live, SHM_EXITING));
+    atomic_fetch_add(&session.header->thread_exits, 1);
+}
+
+/*
+ * Finds the threads of this process that went without saying so: by a bare system call, with a span
+ * open in a destructor, or after a first event that came too late for a destructor of ours. Each
+ * roll call is paid for by as many new threads as it found alive.
+ */
+static void call_the_roll(void)
+{
+    uint32_t used = atomic_load(&session.header->threads_used), own = atomic_load(&process.slot);
+    int32_t living = 0;
+    pid_t pid = getpid();
+
+    for (uint32_t index = 1; index < MIN(used, session.thread_capacity); index++) {
+        uint64_t word = atomic_load(&session.threads[index].state);
+
+        if (SHM_STATE_OF(word) != SHM_LIVE || SHM_GROUP_OF(word) != own)
+            continue;
+        /* The flag is read after the word, since it is set before a lent slot is claimed. */
+        if (!atomic_load(&process.has_lent_slot) &&
+            syscall(SYS_tgkill, pid, SHM_ID_OF(word), 0) != 0 && errno == ESRCH)
+            announce_exit(&session.threads[index], word);
+        else
+            living++;
+    }
+    atomic_store(&process.claims_until_roll_call, living);
 }
 
 static uint32_t claim_slot(void)
@@ -66,14 +120,16 @@ static uint32_t claim_slot(void)
     uint32_t start = atomic_load(&header->next_thread);
 
     for (uint32_t i = 0; i < session.thread_capacity; i++) {
-        uint32_t index = (start + i) % session.thread_capacity, expected = SHM_FREE;
+        uint32_t index = (start + i) % session.thread_capacity;
+        uint64_t expected = SHM_FREE;
         struct shm_thread *slot = &session.threads[index];
 
         if (index == 0 || atomic_load(&slot->state) != SHM_FREE)
             continue;
         shm_raise(&header->threads_used, index + 1);
+        /* [death] Before the claim, or scan_processes() would free the process and not this. */
         atomic_store(&session.processes[atomic_load(&process.slot)].has_threads, 1);
-        /* [slot] Pairs with roster_free_thread(), which has cleared the slot. */
+        /* [free] Pairs with roster_free_thread() in collectord/roster.c. */
         if (!atomic_compare_exchange_strong(&slot->state, &expected, state_word(SHM_CLAIMED)))
             continue;
         atomic_store(&header->next_thread, index + 1);
@@ -82,14 +138,29 @@ static uint32_t claim_slot(void)
         if (!self.start_ticks)
             self.start_ticks = shm_ticks(&session);
         slot->start_ticks = self.start_ticks;
-        slot->tid = gettid();
         atomic_store(&slot->worker, (int32_t)self.worker - 1);
         take_kernel_name(slot);
-        /* [slot] Pairs with roster_scan() in collectord/roster.c. */
+        /* [thread] Pairs with roster_scan() in collectord/roster.c. */
         atomic_store(&slot->state, state_word(SHM_LIVE));
         return index;
     }
     return 0;
+}
+
+static uint32_t find_slot(void)
+{
+    struct patience patience = {0};
+
+    self.tid = gettid();
+    if (getpid() != SHM_ID_OF(atomic_load(&session.processes[atomic_load(&process.slot)].state)))
+        atomic_store(&process.has_lent_slot, true);
+    uint32_t slot = claim_slot();
+    if (atomic_fetch_sub(&process.claims_until_roll_call, 1) == -MIN_CLAIMS_PER_ROLL_CALL ||
+        (!slot && !self.next_search_ns))
+        call_the_roll();
+    while (!slot && patience_wait_for_slot(&patience))
+        slot = claim_slot();
+    return slot;
 }
 
 static void forget_parent(void)
@@ -103,19 +174,18 @@ static void forget_parent(void)
 /* A thread can still record after its destructor has run, unless collectord was quicker. */
 static bool revive(void)
 {
-    uint32_t seen = state_word(SHM_EXITING);
+    uint64_t seen = state_word(SHM_EXITING);
     struct shm_thread *slot = &session.threads[self.slot];
 
-    if (slot->start_ticks != self.start_ticks)
-        return false;
-    return atomic_compare_exchange_strong(&slot->state, &seen, state_word(SHM_LIVE)) ||
-           seen == state_word(SHM_LIVE);
+    /* [revival] Pairs with roster_scan(). The slot may be another thread's by now. */
+    if (!atomic_compare_exchange_strong(&slot->state, &seen, state_word(SHM_LIVE)))
+        return seen == state_word(SHM_LIVE);
+    atomic_store(&slot->exit_ticks, 0);
+    return true;
 }
 
 static void enter(void)
 {
-    struct patience patience = {0};
-
     if (self.process_id && self.process_id != process.id)
         forget_parent();
     if (!process_enter() || (self.slot && (!self.exiting || revive())))
@@ -123,8 +193,7 @@ static void enter(void)
     self.process_id = process.id;
     if (!atomic_load(&process.gates_are_own) && gettid() == getpid())
         process_trust_gates();
-    while (!(self.slot = claim_slot()) && patience_wait_for_slot(&patience))
-        continue;
+    self.slot = find_slot();
     if (self.slot && !self.exiting && atomic_load(&has_exit_key))
         pthread_setspecific(exit_key, &self);
 }
@@ -139,9 +208,23 @@ struct shm_thread *thread_enter(void)
         enter();
         if (!self.slot)
             self.next_search_ns = shm_read_ns(CLOCK_MONOTONIC) + SEARCH_EVERY_NS;
+        else if (self.exiting)
+            self.calls_while_exiting++;
         signals_restore(mask);
     }
     return self.slot ? &session.threads[self.slot] : NULL;
+}
+
+/* A signal handler's call must not give up the slot under the call that it has interrupted. */
+static void leave_while_exiting(void)
+{
+    uint64_t mask = signals_block();
+
+    if (--self.calls_while_exiting == 0 && !self.spans_while_exiting) {
+        atomic_store(&session.threads[self.slot].exit_ticks, thread_ticks(0));
+        announce_exit(&session.threads[self.slot], state_word(SHM_LIVE));
+    }
+    signals_restore(mask);
 }
 
 void thread_leave(void)
@@ -149,15 +232,7 @@ void thread_leave(void)
     struct rseq_area *area = thread_rseq();
 
     if (self.exiting) {
-        struct shm_thread *slot = &session.threads[self.slot];
-        uint32_t live = state_word(SHM_LIVE);
-
-        if (self.spans_while_exiting || slot->start_ticks != self.start_ticks)
-            return;
-        atomic_store(&slot->exit_ticks, shm_ticks(&session));
-        /* [slot] Pairs with roster_scan(), which then finds all this thread's records. */
-        atomic_compare_exchange_strong(&slot->state, &live, state_word(SHM_EXITING));
-        atomic_fetch_add(&session.header->thread_exits, 1);
+        leave_while_exiting();
     } else if (area && session.geometry.clock == SHM_CLOCK_COUNTER) {
         for (unsigned kind = 0; kind < PREPARED_KINDS; kind++)
             self.tags[kind] = SHM_TAG(self.slot, 0, kind, kind >= SHM_KIND_COUNTER);
@@ -181,19 +256,26 @@ static void on_thread_exit(void *unused)
     if (!has_slot())
         return;
     int saved_errno = errno;
-    uint64_t mask = signals_block();
     take_kernel_name(&session.threads[self.slot]);
-    thread_close_gate();
+    self.calls_while_exiting = 1;
+    atomic_signal_fence(memory_order_seq_cst);
     self.exiting = true;
-    thread_leave();
-    signals_restore(mask);
+    atomic_signal_fence(memory_order_seq_cst);
+    thread_close_gate();
+    leave_while_exiting();
     errno = saved_errno;
+}
+
+static void before_fork(void)
+{
+    process_follow_namespace(false);
 }
 
 static void on_fork_child(void)
 {
+    process_follow_namespace(true);
     /* An earlier handler may have recorded an event already. */
-    if (has_slot() && session.threads[self.slot].tid == gettid())
+    if (has_slot() && self.tid == gettid())
         return;
     process_forget_parent();
     forget_parent();
@@ -201,8 +283,8 @@ static void on_fork_child(void)
 
 __attribute__((constructor)) static void install_hooks(void)
 {
-    pthread_atfork(NULL, NULL, on_fork_child);
-    /* Without the key, a thread's slot is freed when its process ends. */
+    pthread_atfork(before_fork, NULL, on_fork_child);
+    /* Without the key, a thread's slot is freed by a roll call, or when its process ends. */
     if (pthread_key_create(&exit_key, on_thread_exit) == 0)
         atomic_store(&has_exit_key, exit_key < KEYS_WITHOUT_MALLOC);
 }

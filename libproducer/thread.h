@@ -27,7 +27,7 @@ extern __thread struct thread {
     uint64_t slot; /* 0 until it has one. */
     uint64_t process_id;
     uint64_t start_ticks;
-    uint64_t last_spare_ticks;
+    uint64_t last_ticks;     /* The latest that thread_ticks() gave. */
     uint64_t next_search_ns; /* After a search for a slot has failed. */
     struct gap gap;
     /* What a pause has hidden, and must be said when recording goes on. */
@@ -39,7 +39,10 @@ extern __thread struct thread {
     bool paused;
     bool exiting;
     uint8_t last_spare;
-    uint32_t worker; /* Plus 1. */
+    uint16_t last_ring; /* That the slow path has read the clock for. */
+    int32_t tid;
+    uint32_t worker;              /* Plus 1. */
+    uint32_t calls_while_exiting; /* Under way, between thread_enter() and thread_leave(). */
     uint32_t spans_while_exiting;
     uint16_t states[STATE_HISTORY]; /* Name ids, newest first. */
 } self __attribute__((tls_model("initial-exec")));
@@ -47,6 +50,11 @@ extern __thread struct thread {
 /* Brackets every use of the slow path. Returns NULL if there is no slot to be had. */
 struct shm_thread *thread_enter(void);
 void thread_leave(void);
+
+/* The time, no earlier than `passed`, than this thread has seen, or than collectord's last look. */
+uint64_t thread_ticks(uint64_t passed);
+
+void thread_set_name(struct shm_thread *slot, const char *text);
 
 void thread_close_gate(void);
 

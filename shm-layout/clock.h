@@ -49,11 +49,45 @@ static inline uint64_t shm_read_ns(clockid_t clock)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-static inline uint64_t shm_ticks(const struct shm_segment *segment)
+static inline uint64_t shm_unadjusted_ticks(const struct shm_segment *segment)
 {
     return segment->geometry.clock == SHM_CLOCK_COUNTER ? shm_read_counter()
                                                         : shm_read_ns(CLOCK_MONOTONIC);
 }
+
+/* Whether this process has had to set some core's clock forward. */
+extern __attribute__((visibility("hidden"))) _Atomic bool shm_clocks_are_adjusted;
+uint64_t shm_adjusted_ticks(const struct shm_segment *segment, uint64_t passed);
+
+/* The time, which is no earlier than one known to have `passed`, unless that is absurd. */
+static inline uint64_t shm_ticks_since(const struct shm_segment *segment, uint64_t passed)
+{
+    if (!atomic_load_explicit(&shm_clocks_are_adjusted, memory_order_relaxed)) {
+        uint64_t ticks = shm_unadjusted_ticks(segment);
+
+        if (ticks >= passed)
+            return ticks;
+    }
+    return shm_adjusted_ticks(segment, passed);
+}
+
+static inline uint64_t shm_ticks(const struct shm_segment *segment)
+{
+    return shm_ticks_since(segment, 0);
+}
+
+/* For collectord: the time, no earlier than its last look or any record that was checked. */
+uint64_t shm_session_ticks(const struct shm_segment *segment);
+
+/* Whether every record's time is checked against those before it. That takes the slow path. */
+static inline bool shm_clock_is_checked(const struct shm_segment *segment)
+{
+    return segment->geometry.clock != SHM_CLOCK_COUNTER ||
+           atomic_load_explicit(&segment->header->skew_ticks, memory_order_relaxed);
+}
+
+/* From now on the clock is checked. */
+void shm_distrust_clock(const struct shm_segment *segment, uint64_t skew_ticks);
 
 static inline uint64_t shm_ticks_to_ns(const struct shm_segment *segment, uint64_t ticks)
 {

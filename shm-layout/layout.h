@@ -11,7 +11,13 @@
  *   [claim]    one owner's records in a spare ring precede the next owner's
  *   [entry]    a name's text is complete before anyone compares or stores it
  *   [rules]    a name made while the rules change ends up judged by the new ones
- *   [slot]     a thread's or process's description and counts go with its state
+ *   [process]  a process holds its lock, and is described, before collectord judges its slot
+ *   [thread]   a thread is described before collectord names it
+ *   [losses]   the time of a loss is stored before its count
+ *   [exit]     a thread's records and time of exit are there before collectord sees it EXITING
+ *   [revival]  either a thread takes its slot back or collectord ends it, never both
+ *   [death]    a process has claimed its last thread slot before collectord sees it DEAD
+ *   [free]     a slot is blank before its next owner has it
  *   [waiters]  a producer never sleeps on a ring that already has room
  *   [request]  a ctl request, and its answer, are complete before they are read
  */
@@ -26,7 +32,7 @@
 #include "shm-layout/limits.h"
 
 #define SHM_MAGIC 0x676e697265726f63ull /* "corering" */
-#define SHM_VERSION 1
+#define SHM_VERSION 2
 #define SHM_MAX_SPARE_RINGS 16
 #define SHM_MAX_RINGS (SHM_MAX_CORES + SHM_MAX_SPARE_RINGS)
 
@@ -49,7 +55,7 @@
 struct shm_ring {
     _Alignas(128) _Atomic uint64_t write_pos; /* Producers. */
     _Atomic uint64_t write_limit; /* Producers: how far the fast path goes before it looks up. */
-    _Atomic uint64_t last_ticks;  /* Spare rings: the owner. */
+    _Atomic uint64_t last_ticks;  /* Producers, in spare rings and while the clock is checked. */
     _Atomic uint32_t owner;       /* Spare rings: a process slot, or 0. */
     _Alignas(128) _Atomic uint64_t read_pos; /* collectord. */
     _Atomic uint32_t wake_count;             /* collectord; the futex that producers sleep on. */
@@ -75,21 +81,35 @@ struct shm_table_counts {
 };
 
 /*
- * FREE -> CLAIMED -> LIVE <-> EXITING     the thread itself
- * any of those -> DEAD -> FREE            collectord; FREE once the exit is in the file
- * A process that could not lock its slot is UNWATCHED instead of LIVE.
+ * A thread's slot (tests/model/slots.pml has both life cycles):
+ *   FREE -> CLAIMED -> LIVE <-> EXITING   the thread
+ *   LIVE -> EXITING                       another of its process, if it went without saying so
+ *   EXITING -> DEAD                       collectord
+ *   DEAD, or any of a dead process -> FREE   collectord, once the exit is in the file
+ * A process's slot:
+ *   FREE -> CLAIMED -> LIVE               the process, which holds the slot's lock
+ *   FREE or CLAIMED -> UNWATCHED          the process, if it cannot
+ *   any of those -> DEAD                  collectord; from UNWATCHED also whoever misses its pid
+ *   DEAD -> FREE                          collectord, once the exit is in the file
  */
 enum shm_slot_state { SHM_FREE, SHM_CLAIMED, SHM_LIVE, SHM_EXITING, SHM_DEAD, SHM_UNWATCHED };
 
-/* A thread's state word names its process too, so a claim can be traced to a killed owner. */
-#define SHM_THREAD_STATE(state, process) ((uint32_t)(state) | (uint32_t)(process) << 8)
-#define SHM_STATE_OF(word) ((word)&0xffu)
-#define SHM_PROCESS_OF(word) ((word) >> 8)
+/*
+ * A state word names its owner, so that a claim can be traced to one that was killed, and a change
+ * that was meant for one owner fails on the next. The id is the tid or the pid. The group is a
+ * thread's process slot, or a process's family.
+ */
+#define SHM_GROUPS (1u << 24)
+#define SHM_STATE_WORD(state, group, id)                                                           \
+    ((uint64_t)(state) | (uint64_t)(group) << 8 | (uint64_t)(id) << 32)
+#define SHM_IN_STATE(word, state) ((word) >> 8 << 8 | (state))
+#define SHM_STATE_OF(word) ((uint8_t)(word))
+#define SHM_GROUP_OF(word) ((uint32_t)(word) >> 8)
+#define SHM_ID_OF(word) ((int32_t)((word) >> 32))
 
 /* Slot 0 of both tables stands for collectord, and takes the drops of threads that have no slot. */
 struct shm_thread {
-    _Alignas(128) _Atomic uint32_t state;
-    int32_t tid;
+    _Alignas(128) _Atomic uint64_t state;
     _Atomic int32_t worker;
     _Atomic uint32_t named_by_program;
     uint64_t start_ticks; /* With the tid, tells apart the threads of a process. */
@@ -102,12 +122,11 @@ struct shm_thread {
 };
 
 struct shm_process {
-    _Alignas(128) _Atomic uint32_t state;
-    int32_t pid;
+    _Alignas(128) _Atomic uint64_t state;
     int32_t parent_pid;
     _Atomic int32_t rank;
     uint64_t id;
-    uint64_t pid_namespace;
+    _Atomic uint64_t pid_namespace;
     _Atomic uint64_t exit_ticks; /* 0 unless it reached exit(). */
     _Atomic uint32_t has_threads;
     char command[84];
@@ -120,6 +139,8 @@ enum shm_lock {
     SHM_LOCK_LEASE,    /* Shared by the `corering run` processes of a job. */
     SHM_LOCK_REQUEST,
     SHM_LOCK_PROCESS, /* Plus the slot. */
+    /* Plus the family: shared by a process that has attached, and all that it forks. */
+    SHM_LOCK_FAMILY = SHM_LOCK_PROCESS + SHM_MAX_PROCESSES,
 };
 
 enum shm_command { SHM_PAUSE, SHM_RESUME, SHM_ENABLE, SHM_DISABLE, SHM_FLUSH, SHM_ROTATE };
@@ -175,6 +196,12 @@ struct shm_settings {
     char counter_sets[SHM_MAX_COUNTER_SETS][SHM_COUNTERS_PER_SET][SHM_COUNTER_NAME_SIZE];
 };
 
+/* See stopwatch.h. All zeros at the start of a wait. */
+struct shm_stopwatch {
+    _Atomic uint64_t read_at_ns;
+    _Atomic uint64_t elapsed_ns;
+};
+
 struct shm_header {
     _Atomic uint64_t magic;
     uint32_t version;
@@ -188,13 +215,15 @@ struct shm_header {
     _Atomic uint32_t lingering;   /* The job's `run` is over, but some of its programs are not. */
     _Atomic uint32_t write_error; /* An errno while the collector cannot write. */
     _Atomic uint32_t rules_epoch; /* Its low bit selects the rules in force. */
+    _Atomic uint64_t skew_ticks;  /* By how much cores were seen to disagree; 1 if they only may. */
 
     _Alignas(
         128) _Atomic uint32_t doorbell; /* Bits of shm_chime; the futex collectord sleeps on. */
     _Alignas(128) _Atomic uint64_t released; /* The chunks before this number are in the file. */
     _Atomic uint64_t stalled_at;             /* released + 1 if a wait for more has timed out. */
     _Atomic uint64_t awaited;                /* released + 1 if a producer has waited for more... */
-    _Atomic uint64_t awaited_since_ns;       /* ...since this time. */
+    struct shm_stopwatch awaited_for;        /* ...for this long. */
+    _Alignas(128) _Atomic uint64_t looked_ticks; /* collectord, when it last looked at the rings. */
     _Alignas(128) struct shm_table_counts names;
     struct shm_table_counts kinds;
     _Atomic uint32_t next_thread; /* Where the search for a free slot starts. */

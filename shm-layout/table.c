@@ -2,6 +2,7 @@
 
 #include "shm-layout/kinds.h"
 #include "shm-layout/rules.h"
+#include "shm-layout/text.h"
 
 static uint32_t hash_text(const char *text, size_t length)
 {
@@ -45,7 +46,7 @@ static struct shm_entry *add_entry(const struct shm_table *table, uint32_t hash,
         return NULL;
 
     struct shm_entry *entry = &table->entries[id];
-    memcpy(table->text + offset, text, length);
+    shm_share_bytes(table->text + offset, text, length);
     entry->tag = SHM_TAG(0, id, 0, 0);
     entry->offset = (uint32_t)offset;
     entry->hash = hash;

@@ -19,6 +19,14 @@ static inline char *shm_put_decimal(char *to, uint64_t value)
     return to;
 }
 
+/* For memory that other threads read. ThreadSanitizer sees a memcpy(), but not the atomics that
+ * order it, and would report a race in the traced program. */
+static inline void shm_share_bytes(volatile char *to, const char *from, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        to[i] = from[i];
+}
+
 /* Copies at most `limit` bytes (3 or more) and a zero. Longer text is cut between characters and
  * ends in "...". Returns the length copied. */
 static inline size_t shm_copy_text(char *to, const char *text, size_t limit)

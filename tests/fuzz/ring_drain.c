@@ -132,9 +132,8 @@ static void scribble(void)
 
 static void start_thread(unsigned slot)
 {
-    segment->threads[slot].tid = (int32_t)slot;
     segment->threads[slot].start_ticks = shm_ticks(segment);
-    segment->threads[slot].state = SHM_THREAD_STATE(SHM_LIVE, 1);
+    segment->threads[slot].state = SHM_STATE_WORD(SHM_LIVE, 1, slot);
 }
 
 static void replace_thread(void)
@@ -143,7 +142,7 @@ static void replace_thread(void)
 
     segment->threads[slot].dropped += next_byte() % 2;
     segment->threads[slot].exit_ticks = shm_ticks(segment);
-    segment->threads[slot].state = SHM_THREAD_STATE(SHM_EXITING, 1);
+    segment->threads[slot].state = SHM_STATE_WORD(SHM_EXITING, 1, slot);
     recorder_survey(recorder, 0);
     start_thread(slot);
 }

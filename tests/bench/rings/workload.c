@@ -153,14 +153,14 @@ void workload_start(const struct shm_segment *shared, int fd)
 
     shm_lock(fd, SHM_LOCK_PROCESS + PROCESS, F_WRLCK);
     segment->processes[PROCESS] = (struct shm_process){
-        .state = SHM_LIVE, .pid = getpid(), .rank = -1, .id = 1, .has_threads = 1};
+        .state = SHM_STATE_WORD(SHM_LIVE, 0, getpid()), .rank = -1, .id = 1, .has_threads = 1};
     segment->header->processes_used = PROCESS + 1;
     for (unsigned i = 0; i < WORKLOAD_THREADS; i++) {
         walkers[i] = (struct walker){.view = &segment->rings[i], .self = i, .random = i};
-        segment->threads[1 + i] = (struct shm_thread){.state = SHM_THREAD_STATE(SHM_LIVE, PROCESS),
-                                                      .tid = (int32_t)(1 + i),
-                                                      .worker = (int32_t)i,
-                                                      .start_ticks = shm_ticks(segment)};
+        segment->threads[1 + i] =
+            (struct shm_thread){.state = SHM_STATE_WORD(SHM_LIVE, PROCESS, 1 + i),
+                                .worker = (int32_t)i,
+                                .start_ticks = shm_ticks(segment)};
     }
     segment->header->threads_used = 1 + WORKLOAD_THREADS;
 }
