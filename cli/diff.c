@@ -15,7 +15,10 @@ static json_t *parse_saved(const char *text, gsize size, json_error_t *error)
     if (g_str_has_prefix(text, "\xff\xfe") || g_str_has_prefix(text, "\xfe\xff"))
         converted = g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, NULL, NULL);
     text = converted ? converted : text;
-    return json_loads(g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text, 0, error);
+    text += g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+
+    /* A tool such as jq may have written a sum beyond 64 bits out in full. */
+    return json_loads(text, 0, error) ?: json_loads(text, JSON_DECODE_INT_AS_REAL, error);
 }
 
 static json_t *load_saved(const char *path)
@@ -60,7 +63,7 @@ static void print_changes(const char *title, const json_t *spans, int sign, size
     for (size_t i = 0; i < count; i++) {
         json_t *span = json_array_get(spans, sign > 0 ? i : count - 1 - i);
 
-        if (sign * json_integer_value(json_object_get(span, "change_ns")) > 0)
+        if (sign * sum_at(span, "change_ns") > 0)
             json_array_append(rows, span);
     }
     table_print(title, rows,

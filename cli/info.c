@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/sum.h"
 #include "cli/survey.h"
 #include "cli/text.h"
 #include "libtrace/units.h"
@@ -58,11 +59,6 @@ static const struct survey_event *open_span(const struct survey_thread *thread, 
 
 /* ---- JSON ---- */
 
-static json_t *number(uint64_t value)
-{
-    return json_integer((json_int_t)MIN(value, (uint64_t)INT64_MAX));
-}
-
 static json_t *stream_to_json(const struct trace_stream *stream)
 {
     json_t *rings = json_array(), *spares = json_array();
@@ -71,14 +67,14 @@ static json_t *stream_to_json(const struct trace_stream *stream)
          ring++)
         json_array_append_new(ring->cpu < 0 ? spares : rings,
                               json_pack("{si si so so}", "cpu", ring->cpu, "node", ring->node,
-                                        "size", number(ring->size), "peak_fill",
-                                        number(ring->peak_fill)));
+                                        "size", sum_to_json(ring->size), "peak_fill",
+                                        sum_to_json(ring->peak_fill)));
     return json_pack("{so so so so ss sb sb so so ss so so so}", "host", text_to_json(stream->host),
                      "session", text_to_json(stream->session), "clock", text_to_json(stream->clock),
                      "writer", text_to_json(stream->writer), "recorded_through",
                      recorded_through(stream), "closed", stream->closed, "rotated_away",
-                     stream->rotated_away, "bytes", number(stream->bytes), "spare_events",
-                     number(stream->totals.spare_events), "alignment",
+                     stream->rotated_away, "bytes", sum_to_json(stream->bytes), "spare_events",
+                     sum_to_json(stream->totals.spare_events), "alignment",
                      stream->aligned ? "measured" : "realtime", "uncertainty_ns",
                      stream->aligned ? json_integer(stream->uncertainty_ns) : json_null(), "rings",
                      rings, "spare_rings", spares);
@@ -113,8 +109,8 @@ static json_t *thread_to_json(const struct trace_thread *thread, const struct su
                      "rank", process->rank < 0 ? json_null() : json_integer(process->rank),
                      "worker", thread->worker < 0 ? json_null() : json_integer(thread->worker),
                      "command", text_to_json(process->command), "name", text_to_json(thread->name),
-                     "events", number(seen->events), "dropped", number(seen->dropped), "fate",
-                     fates[seen->fate], "open_spans", spans, "last_events", last);
+                     "events", sum_to_json(seen->events), "dropped", sum_to_json(seen->dropped),
+                     "fate", fates[seen->fate], "open_spans", spans, "last_events", last);
 }
 
 static void dump(json_t *json, size_t flags)
@@ -135,15 +131,15 @@ static void print_json(const struct info *info)
         json_array_append_new(notices, text_to_json(info->survey.notices->pdata[i]));
     fputs("{", stdout);
     dump(json_pack("{so so so so so so si si si sb sI sI sI so so so so so}", "events",
-                   number(summary->events), "dropped", number(summary->dropped), "late",
-                   number(summary->late), "waits", number(summary->waits), "wait_ns",
-                   number(summary->wait_ns), "bytes", number(summary->bytes), "threads",
+                   sum_to_json(summary->events), "dropped", sum_to_json(summary->dropped), "late",
+                   sum_to_json(summary->late), "waits", sum_to_json(summary->waits), "wait_ns",
+                   sum_to_json(summary->wait_ns), "bytes", sum_to_json(summary->bytes), "threads",
                    info->threads, "processes", info->processes, "hosts", info->hosts, "complete",
                    summary->complete, "start_realtime_ns", (json_int_t)summary->start_realtime_ns,
                    "first_ns", (json_int_t)summary->first_ns, "end_ns", (json_int_t)summary->end_ns,
-                   "truncated_spans", number(summary->truncated_spans), "unmatched_ends",
-                   number(summary->unmatched_ends), "damaged_places",
-                   number(summary->damaged_places), "notices", notices, "streams", streams),
+                   "truncated_spans", sum_to_json(summary->truncated_spans), "unmatched_ends",
+                   sum_to_json(summary->unmatched_ends), "damaged_places",
+                   sum_to_json(summary->damaged_places), "notices", notices, "streams", streams),
          JSON_EMBED);
     /* One at a time: there may be hundreds of thousands. */
     fputs(", \"thread_list\": [", stdout);
@@ -264,8 +260,7 @@ static void print_text(const struct info *info)
              units_duration(summary->first_ns).text);
     line("events     %" PRIu64, summary->events);
     line("dropped    %" PRIu64, summary->dropped);
-    line("waits      %" PRIu64 " (%s)", summary->waits,
-         units_duration((int64_t)summary->wait_ns).text);
+    line("waits      %" PRIu64 " (%s)", summary->waits, units_duration(summary->wait_ns).text);
     line("late       %" PRIu64, summary->late);
     if (summary->truncated_spans || summary->unmatched_ends)
         line("spans      %" PRIu64 " truncated; %" PRIu64 " ends without a begin",

@@ -25,7 +25,6 @@ struct trace_totals newest_totals(const struct trace_reader *reader)
         sum.dropped += totals->dropped;
         sum.late += totals->late;
         sum.waits += totals->waits;
-        sum.wait_ns += totals->wait_ns;
         sum.spare_events += totals->spare_events;
     }
     return sum;

@@ -3,6 +3,7 @@
 #define LIBTRACE_READER_H
 
 #include "libtrace/event.h"
+#include "libtrace/sum.h"
 
 #define TRACE_ERROR_SIZE 512
 
@@ -35,7 +36,7 @@ struct trace_summary {
     uint64_t dropped;
     uint64_t late;
     uint64_t waits;
-    uint64_t wait_ns;
+    trace_sum wait_ns;
     uint64_t truncated_spans;
     uint64_t unmatched_ends; /* Recorded, but not returned: their begin was not. */
     uint64_t damaged_places;

@@ -194,7 +194,7 @@ bool units_ranges_hold(const struct units_range *ranges, size_t count, uint32_t 
 }
 
 /* Three significant digits, in the largest unit that the rounded value reaches. */
-static struct units_text rounded(const char *sign, uint64_t value, const struct unit *units,
+static struct units_text rounded(const char *sign, trace_sum value, const struct unit *units,
                                  size_t count)
 {
     struct units_text result;
@@ -203,20 +203,20 @@ static struct units_text rounded(const char *sign, uint64_t value, const struct 
     while (unit + 1 < units + count && value >= unit[1].scale - unit->scale / 2)
         unit++;
     double scaled = (double)value / (double)unit->scale;
-    snprintf(result.text, sizeof result.text, scaled < 999.5 ? "%s%.3g %s" : "%s%.0f %s", sign,
+    snprintf(result.text, sizeof result.text,
+             scaled < 999.5 || scaled >= 1e15 ? "%s%.3g %s" : "%s%.0f %s", sign,
              scaled < 1 && value ? 1 : scaled, unit->spellings[0]);
     return result;
 }
 
-struct units_text units_size(uint64_t bytes)
+struct units_text units_size(trace_sum bytes)
 {
     return rounded("", bytes, size_units, COUNT_OF(size_units));
 }
 
-struct units_text units_duration(int64_t ns)
+struct units_text units_duration(trace_sum ns)
 {
-    return rounded(ns < 0 ? "-" : "", ns < 0 ? -(uint64_t)ns : (uint64_t)ns, duration_units,
-                   COUNT_OF(duration_units));
+    return rounded(ns < 0 ? "-" : "", ns < 0 ? -ns : ns, duration_units, COUNT_OF(duration_units));
 }
 
 static struct units_text exact(uint64_t value, const struct unit *units, size_t count)

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "libtrace/sum.h"
+
 struct units_range {
     uint32_t first;
     uint32_t last;
@@ -24,8 +26,8 @@ struct units_text {
     char text[32];
 };
 
-struct units_text units_size(uint64_t bytes); /* "8 MiB", "1.25 GiB" */
-struct units_text units_duration(int64_t ns); /* "200 ms", "1.52 s" */
+struct units_text units_size(trace_sum bytes);  /* "8 MiB", "1.25 GiB" */
+struct units_text units_duration(trace_sum ns); /* "200 ms", "1.52 s" */
 
 /* These parse back to the same number: "8MiB", "1500ms". */
 struct units_text units_exact_size(uint64_t bytes);

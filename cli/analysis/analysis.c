@@ -5,9 +5,9 @@
 
 #include "cli/text.h"
 
-void put_int(json_t *object, const char *key, int64_t value)
+void put_int(json_t *object, const char *key, trace_sum value)
 {
-    json_object_set_new(object, key, json_integer(value));
+    json_object_set_new(object, key, sum_to_json(value));
 }
 
 void put_real(json_t *object, const char *key, double value)
@@ -20,7 +20,7 @@ void put_name(json_t *object, const char *key, const struct trace_name *name)
     json_object_set_new(object, key, name ? text_to_json(name->text) : json_null());
 }
 
-struct label label_of(const struct replay_thread *replayed)
+static struct label short_label(const struct replay_thread *replayed)
 {
     const struct trace_thread *thread = replayed->thread;
     const struct trace_process *process = thread->process;
@@ -43,11 +43,40 @@ struct label label_of(const struct replay_thread *replayed)
     return label;
 }
 
-void put_identity(json_t *object, const struct replay_thread *replayed)
+static GHashTable *count_labels(const struct replay *replay)
+{
+    GHashTable *uses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (uint32_t i = 0; i < replay_thread_count(replay); i++) {
+        if (!replay_thread_at(replay, i))
+            continue;
+
+        char *text = g_strdup(short_label(replay_thread_at(replay, i)).text);
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(uses, text));
+        g_hash_table_insert(uses, text, GUINT_TO_POINTER(count + 1));
+    }
+    return uses;
+}
+
+struct label label_of(struct report *report, const struct replay_thread *replayed)
+{
+    const struct trace_thread *thread = replayed->thread;
+    struct label label = short_label(replayed);
+    size_t at = strlen(label.text);
+
+    if (!report->label_uses)
+        report->label_uses = count_labels(report->replay);
+    if (GPOINTER_TO_UINT(g_hash_table_lookup(report->label_uses, label.text)) > 1)
+        snprintf(label.text + at, sizeof(label.text) - at, " [%s %d/%d]",
+                 thread->process->stream->host, thread->process->pid, thread->tid);
+    return label;
+}
+
+void put_identity(struct report *report, json_t *object, const struct replay_thread *replayed)
 {
     const struct trace_thread *thread = replayed->thread;
 
-    json_object_set_new(object, "label", text_to_json(label_of(replayed).text));
+    json_object_set_new(object, "label", text_to_json(label_of(report, replayed).text));
     json_object_set_new(object, "host", text_to_json(thread->process->stream->host));
     put_int(object, "pid", thread->process->pid);
     put_int(object, "tid", thread->tid);
@@ -64,7 +93,7 @@ void put_worker(struct report *report, json_t *object, const char *key,
         thread ? ELEMENT(report->identities, json_t *, thread->thread->index) : NULL;
 
     if (identity && !*identity)
-        put_identity(*identity = json_object(), thread);
+        put_identity(report, *identity = json_object(), thread);
     json_object_set(object, key, identity ? *identity : json_null());
 }
 
@@ -109,6 +138,35 @@ void report_note(struct report *report, const char *format, ...)
     va_end(arguments);
 }
 
+static void add_unknown(struct report *report, const char *key, json_t *text)
+{
+    json_t *unknown = json_object_get(report->root, "unknown");
+
+    if (!json_object_get(unknown, key))
+        json_object_set_new(unknown, key, json_array());
+    json_array_append_new(json_object_get(unknown, key), text);
+}
+
+void report_unknown(struct report *report, const char *key, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    add_unknown(report, key, format_text(format, arguments));
+    va_end(arguments);
+}
+
+void report_limit(struct report *report, const char *key, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    json_t *text = format_text(format, arguments);
+    va_end(arguments);
+    json_array_append(json_object_get(report->root, "notes"), text);
+    add_unknown(report, key, text);
+}
+
 void report_finding(struct report *report, const struct finding *finding, const char *format, ...)
 {
     const struct ledger_entry *worst = finding->worst;
@@ -132,15 +190,17 @@ void report_finding(struct report *report, const struct finding *finding, const 
 }
 
 GPtrArray *report_ranking(struct report *report, const struct ledger *ledger, guint limit,
-                          const char *what)
+                          const char *key, const char *what)
 {
     GPtrArray *sorted = ledger_sorted(ledger);
 
     if (ledger->left_out.count > 0)
-        report_note(report, "The table of %s filled up: %" G_GUINT64_FORMAT " cases are not in it.",
-                    what, ledger->left_out.count);
+        report_limit(report, key,
+                     "The table of %s filled up: %" G_GUINT64_FORMAT
+                     " cases are not in it, and a missing row may be larger than those shown.",
+                     what, ledger->left_out.count);
     if (sorted->len > limit) {
-        report_note(report, "Of %u %s, the largest %u are listed.", sorted->len, what, limit);
+        report_limit(report, key, "Of %u %s, the largest %u are listed.", sorted->len, what, limit);
         g_ptr_array_set_size(sorted, (int)limit);
     }
     return sorted;
@@ -148,8 +208,7 @@ GPtrArray *report_ranking(struct report *report, const struct ledger *ledger, gu
 
 static int compare_rows(const void *left, const void *right, void *key)
 {
-    json_int_t a = json_integer_value(json_object_get(*(json_t *const *)left, key));
-    json_int_t b = json_integer_value(json_object_get(*(json_t *const *)right, key));
+    trace_sum a = sum_at(*(json_t *const *)left, key), b = sum_at(*(json_t *const *)right, key);
 
     return (a < b) - (a > b);
 }

@@ -16,6 +16,13 @@ struct worker {
     int64_t setup_ns; /* In MPI_Init and MPI_Finalize. */
 };
 
+/* Time from the first to the last of a run of polls that found nothing. It counts as work, and the
+ * trace cannot tell how much of it was. */
+struct polling {
+    int64_t ns;
+    int64_t until_ns;
+};
+
 struct report {
     const struct report_options *options;
     struct replay *replay;
@@ -28,14 +35,17 @@ struct report {
     struct ledger states;    /* By name. */
     struct ledger scheduler; /* Time in the runtime, by name, with the phase as detail. */
     struct ledger joins;     /* By thread and activity, and also by name alone. */
+    GArray *polling;         /* By thread: struct polling. */
 
     /* Known once the replay is over. */
     struct replay_totals totals;
-    struct cells spans;                         /* The profiles of all threads together. */
-    GArray *workers;                            /* struct worker */
-    int64_t worker_ns;                          /* Their time together. */
-    int64_t activity_ns[TRACE_ACTIVITY_COUNT];  /* Theirs, without set-up and joins. */
-    int64_t explained_ns[TRACE_ACTIVITY_COUNT]; /* Of that, what has been put down to a cause. */
+    struct cells spans;                           /* The profiles of all threads together. */
+    GArray *workers;                              /* struct worker */
+    trace_sum worker_ns;                          /* Their time together. */
+    trace_sum activity_ns[TRACE_ACTIVITY_COUNT];  /* Theirs, without set-up and joins. */
+    trace_sum explained_ns[TRACE_ACTIVITY_COUNT]; /* Of that, what has been put down to a cause. */
+    trace_sum polling_ns;                         /* Theirs. */
+    GHashTable *label_uses;                       /* How many threads go by each short label. */
     GArray *identities; /* By thread: one json_t, shared by all rows that name it. */
 };
 
@@ -49,11 +59,11 @@ struct analysis {
 extern const struct analysis workers_analysis, profile_analysis, intervals_analysis,
     call_tree_analysis, counters_analysis, states_analysis, phases_analysis, regions_analysis,
     locks_analysis, traffic_analysis, partners_analysis, collectives_analysis, lateness_analysis,
-    tasks_analysis, locality_analysis, outliers_analysis, overheads_analysis;
+    polling_analysis, tasks_analysis, locality_analysis, outliers_analysis, overheads_analysis;
 
 struct finding {
     const char *kind;
-    int64_t lost_ns;                  /* Summed over the workers that lost it. */
+    trace_sum lost_ns;                /* Summed over the workers that lost it. */
     const struct ledger_entry *worst; /* NULL if it concerns the whole selection. */
     const struct trace_name *name;
     const struct replay_thread *thread;
@@ -63,29 +73,38 @@ void report_finding(struct report *report, const struct finding *finding, const 
     G_GNUC_PRINTF(3, 4);
 void report_note(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Says what the figures under `key` cannot tell. It is printed with them. */
+void report_unknown(struct report *report, const char *key, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* The same, and as a note too, for what a table lacks because of a limit. */
+void report_limit(struct report *report, const char *key, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
 /* Adds a list to the report, or a row to a list, and returns it. */
 json_t *report_list(struct report *report, const char *key);
 json_t *report_row(json_t *list);
 
-/* Like ledger_sorted(), with at most `limit` entries and a note on what is left out of `what`. */
+/* Like ledger_sorted(), with at most `limit` entries. Says what the table under `key` lacks of
+ * `what`. */
 GPtrArray *report_ranking(struct report *report, const struct ledger *ledger, guint limit,
-                          const char *what);
+                          const char *key, const char *what);
 
 /* Sorts rows by an integer, largest first. */
 void report_sort(json_t *list, const char *key);
 
-void put_int(json_t *object, const char *key, int64_t value);
+void put_int(json_t *object, const char *key, trace_sum value);
 void put_real(json_t *object, const char *key, double value); /* null unless finite */
 void put_name(json_t *object, const char *key, const struct trace_name *name); /* null for NULL */
 void put_worker(struct report *report, json_t *object, const char *key,
                 const struct replay_thread *thread); /* likewise */
-void put_identity(json_t *object, const struct replay_thread *thread);
+void put_identity(struct report *report, json_t *object, const struct replay_thread *thread);
 
 /* Sets count, `total_key`, worst_ns and worst_at_ns. */
 void put_entry(json_t *object, const char *total_key, const struct ledger_entry *entry);
 
 /* Sets working_ns, idle_ns and so on, and their sum as total_ns. */
-void put_activities(json_t *row, const int64_t activity_ns[TRACE_ACTIVITY_COUNT]);
+void put_activities(json_t *row, const trace_sum activity_ns[TRACE_ACTIVITY_COUNT]);
 
 /* The threads that have selected time, by rank and worker number. To g_ptr_array_unref(). */
 GPtrArray *report_threads(const struct report *report);
@@ -96,12 +115,16 @@ void lateness_add(struct report *report, enum lateness lateness, const struct re
 /* Starting and stopping MPI, which no efficiency or finding counts. */
 bool is_setup(const struct trace_name *name);
 
+/* The part of the thread's working time in which it may only have polled. */
+int64_t polling_time(const struct report *report, const struct replay_thread *thread);
+
 struct label {
-    char text[128];
+    char text[256];
 };
 
-/* "rank 3", "worker 2", "thread 4711 (name)" */
-struct label label_of(const struct replay_thread *thread);
+/* "rank 3", "worker 2", "thread 4711 (name)"; with the host and pid if that would name two threads.
+ * For use once the replay is over. */
+struct label label_of(struct report *report, const struct replay_thread *thread);
 
 static inline const struct trace_name *name_of_cell(const struct report *report,
                                                     const struct cell *cell)

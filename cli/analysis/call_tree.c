@@ -4,21 +4,24 @@
 #include "cli/compare.h"
 
 #define MAX_NODES (1u << 17)
-#define FOLDED (1u << 31) /* In a span's mark: it found no room, and counts as its caller. */
+#define FOLDED (1u << 31) /* In a span's mark: it found no room, and counts as `other_paths`. */
+
+/* Under each node, it stands for all the paths that had no room. */
+static const struct trace_name other_paths = {.index = UINT32_MAX - 1, .text = "(other paths)"};
 
 struct node {
     const struct trace_name *name;
     uint32_t parent;
     uint32_t depth;
     uint64_t count;
-    int64_t self_ns;
-    int64_t total_ns;
+    trace_sum self_ns;
+    trace_sum total_ns;
     uint32_t first_child, next_sibling;
 };
 
 struct call_tree {
     GArray *nodes;         /* 0 is the root. A parent comes before its children. */
-    struct cells children; /* By parent and name; `extra` is the node. */
+    struct cells children; /* By parent and name; `count` is the node. */
     bool full;
 };
 
@@ -34,14 +37,14 @@ static uint32_t child_of(struct call_tree *tree, uint32_t parent, const struct t
 
     const struct cell *known = cells_find(&tree->children, cells_key(parent, name));
     if (known)
-        return (uint32_t)known->extra;
-    if (tree->nodes->len == MAX_NODES) {
+        return (uint32_t)known->count;
+    if (tree->nodes->len >= MAX_NODES && name != &other_paths) {
         tree->full = true;
-        return parent | FOLDED;
+        return child_of(tree, parent, &other_paths) | FOLDED;
     }
 
     struct node node = {.name = name, .parent = parent, .depth = node_at(tree, parent)->depth + 1};
-    cells_add(&tree->children, cells_key(parent, name))->extra = tree->nodes->len;
+    cells_add(&tree->children, cells_key(parent, name))->count = tree->nodes->len;
     g_array_append_val(tree->nodes, node);
     return tree->nodes->len - 1;
 }
@@ -58,7 +61,7 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
     struct node *node = node_at(context, span->mark & ~FOLDED);
 
     node->self_ns += span->self_ns;
-    node->count += span->ending && !(span->mark & FOLDED) && !is_only_touched(thread, span);
+    node->count += span->ending && !is_only_touched(thread, span);
 }
 
 static void *start(struct report *report)
@@ -76,8 +79,8 @@ static void *start(struct report *report)
 
 static int compare_totals(const void *left, const void *right, void *tree)
 {
-    int64_t a = node_at(tree, *(const uint32_t *)left)->total_ns;
-    int64_t b = node_at(tree, *(const uint32_t *)right)->total_ns;
+    trace_sum a = node_at(tree, *(const uint32_t *)left)->total_ns;
+    trace_sum b = node_at(tree, *(const uint32_t *)right)->total_ns;
 
     return COMPARE(a, b);
 }
@@ -134,8 +137,9 @@ static void conclude(void *state, struct report *report)
         put_int(row, "self_ns", node->self_ns);
     }
     if (tree->full)
-        report_note(report, "The call tree is full at %u paths: later ones count as their caller.",
-                    MAX_NODES);
+        report_limit(report, "tree",
+                     "The call tree is full at %u paths. Later ones are summed as \"%s\".",
+                     MAX_NODES, other_paths.text);
 }
 
 static void stop(void *state)

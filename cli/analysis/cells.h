@@ -6,13 +6,13 @@
 #include <stdint.h>
 
 #include "libtrace/event.h"
+#include "libtrace/sum.h"
 
 struct cell {
     uint64_t key; /* Never 0. */
     uint64_t count;
-    int64_t total;
-    int64_t self;
-    int64_t extra;
+    trace_sum total;
+    trace_sum self;
 };
 
 struct cells {

@@ -120,10 +120,15 @@ static void *start(struct report *report)
 static void conclude(void *state, struct report *report)
 {
     struct collectives *collectives = state;
-    g_autoptr(GPtrArray) ranking =
-        report_ranking(report, &collectives->waits, REPORT_MAX_ROWS, "last ranks into collectives");
+    g_autoptr(GPtrArray) ranking = report_ranking(report, &collectives->waits, REPORT_MAX_ROWS,
+                                                  "collectives", "last ranks into collectives");
     json_t *list = report_list(report, "collectives");
 
+    if (collectives->in_progress.forgotten)
+        report_limit(report, "collectives",
+                     "%" G_GUINT64_FORMAT " collectives were given up before all members had been "
+                     "seen to leave, so their waits may be missing.",
+                     collectives->in_progress.forgotten);
     for (guint i = 0; i < ranking->len; i++) {
         const struct ledger_entry *entry = ranking->pdata[i];
         json_t *row = report_row(list);

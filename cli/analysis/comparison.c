@@ -1,5 +1,7 @@
 #include "cli/analysis/comparison.h"
 
+#include <math.h>
+
 #include "cli/analysis/analysis.h"
 
 enum { MAX_FINDINGS = 5 };
@@ -13,7 +15,11 @@ static const char *string_of(const json_t *object, const char *key)
 
 static bool has_amount(const json_t *object, const char *key)
 {
-    return json_is_integer(json_object_get(object, key)) && integer_of(object, key) >= 0;
+    const json_t *value = json_object_get(object, key);
+    double number = json_number_value(value);
+
+    return json_is_number(value) && number >= 0 && number <= SUM_MAX_READ &&
+           number == floor(number);
 }
 
 bool comparison_accepts(const json_t *report)
@@ -51,11 +57,9 @@ static void merge_spans(json_t *rows, const json_t *report, const char *side)
             json_object_set_new(row, "activity", json_string(string_of(span, "activity")));
         for (size_t at = 0; at < G_N_ELEMENTS(keys); at++) {
             g_autofree char *key = g_strconcat(side, "_", keys[at], NULL);
-            int64_t sum;
 
             /* Names that differ only in invalid bytes have become one. */
-            if (!__builtin_add_overflow(integer_of(row, key), integer_of(span, keys[at]), &sum))
-                put_int(row, key, sum);
+            put_int(row, key, sum_at(row, key) + sum_at(span, keys[at]));
         }
     }
 }
@@ -69,8 +73,8 @@ static json_t *compare_spans(const json_t *before, const json_t *after)
     merge_spans(rows, after, "after");
     json_object_foreach(rows, name, row)
     {
-        int64_t before_ns = integer_of(row, "before_self_ns");
-        int64_t change_ns = integer_of(row, "after_self_ns") - before_ns;
+        trace_sum before_ns = sum_at(row, "before_self_ns");
+        trace_sum change_ns = sum_at(row, "after_self_ns") - before_ns;
 
         put_int(row, "change_ns", change_ns);
         put_real(row, "change", (double)change_ns / (double)before_ns);
@@ -89,21 +93,23 @@ static json_t *summarize(const json_t *report)
     const json_t *efficiency = json_object_get(report, "efficiency");
     json_t *summary = json_object();
 
-    put_int(summary, "elapsed_ns", integer_of(trace, "selected_ns"));
-    put_int(summary, "worker_ns", integer_of(trace, "worker_ns"));
-    put_int(summary, "workers", integer_of(efficiency, "workers"));
-    put_int(summary, "events", integer_of(trace, "events"));
-    for (size_t i = 0; i < G_N_ELEMENTS(ratios); i++)
-        put_real(summary, ratios[i], json_number_value(json_object_get(efficiency, ratios[i])));
+    put_int(summary, "elapsed_ns", sum_at(trace, "selected_ns"));
+    put_int(summary, "worker_ns", sum_at(trace, "worker_ns"));
+    put_int(summary, "workers", sum_at(efficiency, "workers"));
+    put_int(summary, "events", sum_at(trace, "events"));
+    for (size_t i = 0; i < G_N_ELEMENTS(ratios); i++) {
+        const json_t *share = json_object_get(efficiency, ratios[i]);
+
+        put_real(summary, ratios[i], json_is_number(share) ? json_number_value(share) : NAN);
+    }
     return summary;
 }
 
 static char *describe(const json_t *span)
 {
     const char *name = string_of(span, "name");
-    int64_t before = integer_of(span, "before_count"), after = integer_of(span, "after_count");
-    int64_t before_ns = integer_of(span, "before_self_ns"),
-            after_ns = integer_of(span, "after_self_ns");
+    trace_sum before = sum_at(span, "before_count"), after = sum_at(span, "after_count");
+    trace_sum before_ns = sum_at(span, "before_self_ns"), after_ns = sum_at(span, "after_self_ns");
 
     if (before == 0 || after == 0)
         return g_strdup_printf("\"%s\" is new, and takes %s.", name, units_duration(after_ns).text);
@@ -112,8 +118,8 @@ static char *describe(const json_t *span)
     double longer_calls = (double)after_ns / (double)MAX(before_ns, 1) / more_calls;
     g_autofree char *cause =
         more_calls > longer_calls
-            ? g_strdup_printf("it is called %" G_GINT64_FORMAT " times, up from %" G_GINT64_FORMAT,
-                              after, before)
+            ? g_strdup_printf("it is called %.0f times, up from %.0f", (double)after,
+                              (double)before)
             : g_strdup_printf("a call takes %s, up from %s", units_duration(after_ns / after).text,
                               units_duration(before_ns / before).text);
     return g_strdup_printf("\"%s\" takes %s more (%s, was %s): %s.", name,
@@ -128,22 +134,22 @@ static bool is_a_wait(const json_t *span)
     return string_of(span, "activity") && g_strv_contains(waits, string_of(span, "activity"));
 }
 
-static void add_findings(json_t *findings, const json_t *spans, int64_t worker_ns, bool waits)
+static void add_findings(json_t *findings, const json_t *spans, trace_sum worker_ns, bool waits)
 {
     for (size_t i = 0; i < json_array_size(spans) && json_array_size(findings) < MAX_FINDINGS;
          i++) {
         const json_t *span = json_array_get(spans, i);
-        double change_ns = (double)integer_of(span, "change_ns");
+        double change_ns = (double)sum_at(span, "change_ns");
 
         if (is_a_wait(span) != waits || change_ns <= SMALLEST_SHARE * (double)MAX(worker_ns, 0) ||
-            change_ns <= SMALLEST_CHANGE * (double)integer_of(span, "before_self_ns"))
+            change_ns <= SMALLEST_CHANGE * (double)sum_at(span, "before_self_ns"))
             continue;
 
         g_autofree char *text = describe(span);
         json_array_append_new(findings,
-                              json_pack("{sssssssI}", "kind", waits ? "longer_wait" : "slower",
+                              json_pack("{ssssssso}", "kind", waits ? "longer_wait" : "slower",
                                         "text", text, "name", string_of(span, "name"), "lost_ns",
-                                        (json_int_t)integer_of(span, "change_ns")));
+                                        sum_to_json(sum_at(span, "change_ns"))));
     }
 }
 
@@ -152,18 +158,18 @@ static void add_work_outside_spans(json_t *findings, const json_t *before, const
     if (!has_amount(before, "outside_spans_ns") || !has_amount(after, "outside_spans_ns"))
         return;
 
-    int64_t before_ns = integer_of(before, "outside_spans_ns");
-    int64_t after_ns = integer_of(after, "outside_spans_ns"), change_ns = after_ns - before_ns;
+    trace_sum before_ns = sum_at(before, "outside_spans_ns");
+    trace_sum after_ns = sum_at(after, "outside_spans_ns"), change_ns = after_ns - before_ns;
 
-    if ((double)change_ns <= SMALLEST_SHARE * (double)MAX(integer_of(after, "worker_ns"), 0) ||
+    if ((double)change_ns <= SMALLEST_SHARE * (double)MAX(sum_at(after, "worker_ns"), 0) ||
         (double)change_ns <= SMALLEST_CHANGE * (double)before_ns)
         return;
 
     g_autofree char *text = g_strdup_printf(
         "Work outside all spans takes %s more (%s, was %s).", units_duration(change_ns).text,
         units_duration(after_ns).text, units_duration(before_ns).text);
-    json_array_append_new(findings, json_pack("{sssssnsI}", "kind", "slower", "text", text, "name",
-                                              "lost_ns", (json_int_t)change_ns));
+    json_array_append_new(findings, json_pack("{sssssnso}", "kind", "slower", "text", text, "name",
+                                              "lost_ns", sum_to_json(change_ns)));
     report_sort(findings, "lost_ns");
     json_array_remove(findings, MAX_FINDINGS);
 }
@@ -182,21 +188,23 @@ static void add_notes(json_t *notes, const json_t *report, const char *side)
 json_t *comparison_build(const json_t *before, const json_t *after)
 {
     json_t *findings = json_array(), *notes = json_array(), *spans = compare_spans(before, after);
-    json_t *first = summarize(before), *second = summarize(after);
+    json_t *first = summarize(before), *second = summarize(after), *unknown = json_object();
 
     /* Slower work in one place makes others wait, often for longer: the cause goes first. */
-    add_findings(findings, spans, integer_of(second, "worker_ns"), false);
+    add_findings(findings, spans, sum_at(second, "worker_ns"), false);
     add_work_outside_spans(findings, json_object_get(before, "trace"),
                            json_object_get(after, "trace"));
-    add_findings(findings, spans, integer_of(second, "worker_ns"), true);
+    add_findings(findings, spans, sum_at(second, "worker_ns"), true);
+    if (json_array_size(findings) > 0)
+        json_object_set_new(unknown, "findings",
+                            json_pack("[s]", "Two runs cannot tell a change from noise."));
     add_notes(notes, before, "Before");
     add_notes(notes, after, "After");
-    if (integer_of(first, "workers") != integer_of(second, "workers"))
+    if (sum_at(first, "workers") != sum_at(second, "workers"))
         json_array_append_new(notes, json_string("The runs differ in their number of workers, and "
                                                  "times are sums over all workers."));
-    return json_pack(
-        "{sososososIso}", "findings", findings, "notes", notes, "before", first, "after", second,
-        "change_ns",
-        (json_int_t)(integer_of(second, "elapsed_ns") - integer_of(first, "elapsed_ns")), "spans",
-        spans);
+    return json_pack("{sososososososo}", "findings", findings, "notes", notes, "unknown", unknown,
+                     "before", first, "after", second, "change_ns",
+                     sum_to_json(sum_at(second, "elapsed_ns") - sum_at(first, "elapsed_ns")),
+                     "spans", spans);
 }

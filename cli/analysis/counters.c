@@ -3,16 +3,22 @@
 #include <string.h>
 
 #include "cli/analysis/analysis.h"
+#include "cli/compare.h"
 #include "cli/text.h"
 
 enum { RESET = 1, FIRST_EVENT = 2, MAX_VALUES = TRACE_MAX_FIELDS };
 
+/* One name may be used for several of these, which have nothing to do with each other. */
+enum source { COUNTER, GAUGE, PAPI, FIELD, SOURCE_COUNT };
+
+static const char *const source_names[SOURCE_COUNT] = {"counter", "gauge", "papi", "field"};
+
 struct series {
     const char *name;
-    const char *kind;
+    enum source source;
     uint64_t samples;
-    double min, max, sum, last;
-    double total; /* Of counters: each thread's last value; of PAPI's, all that they counted. */
+    long double min, max, sum, last; /* These hold any 64-bit integer exactly. */
+    trace_sum total; /* Of counters: each thread's last value; of PAPI's, all that they counted. */
     bool falls;
 };
 
@@ -33,36 +39,38 @@ struct reading {
 };
 
 struct counters {
-    GHashTable *series;  /* By the address of the name's text. */
+    GHashTable *series[SOURCE_COUNT]; /* By the address of the name's text. */
     GArray *previous;    /* By thread: struct cells, whose `total` is a counter's last value. */
     GArray *readings;    /* By thread. */
     GArray *papi_spans;  /* By thread: an array of struct opening. */
     GArray *field_spans; /* Likewise, for counters that the program supplies as fields. */
-    struct ledger spans; /* By span, with the counter's name as detail; `amount` is the sum. */
+    struct ledger
+        spans; /* By span, the counter's name as detail, and source; `amount` is the sum. */
 };
 
-static struct series *sample(struct counters *counters, const char *name, const char *kind,
-                             double value)
+static struct series *sample(struct counters *counters, const char *name, enum source source,
+                             long double value)
 {
-    struct series *series = g_hash_table_lookup(counters->series, name);
+    struct series *series = g_hash_table_lookup(counters->series[source], name);
 
     if (!series) {
         series = g_new(struct series, 1);
-        *series = (struct series){.name = name, .kind = kind, .min = NAN, .max = NAN};
-        g_hash_table_insert(counters->series, (void *)name, series);
+        *series = (struct series){.name = name, .source = source, .min = NAN, .max = NAN};
+        g_hash_table_insert(counters->series[source], (void *)name, series);
     }
     series->samples++;
-    series->min = fmin(series->min, value);
-    series->max = fmax(series->max, value);
+    series->min = fminl(series->min, value);
+    series->max = fmaxl(series->max, value);
     series->sum += value;
     series->last = value;
     return series;
 }
 
 static void add_to_span(struct counters *counters, const struct trace_name *span,
-                        const char *counter, uint64_t amount)
+                        const char *counter, enum source source, uint64_t amount)
 {
-    ledger_add(&counters->spans, (struct ledger_key){.name = span, .detail = counter}, 0, 0)
+    ledger_add(&counters->spans,
+               (struct ledger_key){.name = span, .detail = counter, .number = source}, 0, 0)
         ->amount += amount;
 }
 
@@ -70,16 +78,17 @@ static void take_counter(struct counters *counters, const struct replay_thread *
                          const struct trace_event *event)
 {
     int64_t value = event->args[0].i;
-    struct series *series = sample(counters, event->name->text, "counter", (double)value);
+    struct series *series = sample(counters, event->name->text, COUNTER, value);
     struct cell *previous =
         cells_get(ELEMENT(counters->previous, struct cells, thread->thread->index),
                   cells_key(0, event->name));
     const struct trace_name *span = thread->stack[thread->depth].name;
 
-    series->total += (double)value - (double)previous->total;
+    series->total += value - previous->total;
     series->falls |= previous->count > 0 && value < previous->total;
     if (span && previous->count > 0 && !series->falls)
-        add_to_span(counters, span, series->name, (uint64_t)value - (uint64_t)previous->total);
+        add_to_span(counters, span, series->name, COUNTER,
+                    (uint64_t)value - (uint64_t)previous->total);
     previous->total = value;
     previous->count++;
 }
@@ -123,11 +132,11 @@ static void take_papi(struct counters *counters, const struct replay_thread *thr
         uint64_t value = event->args[i].u;
         uint64_t rise = continues && value >= reading->raw[i] ? value - reading->raw[i] : 0;
 
-        sample(counters, name, "papi", (double)value)->total += (double)rise;
+        sample(counters, name, PAPI, value)->total += rise;
         reading->raw[i] = value;
         reading->sums[i] += rise;
         if (opening && opening->kind == kind)
-            add_to_span(counters, event->name, name, reading->sums[i] - opening->values[i]);
+            add_to_span(counters, event->name, name, PAPI, reading->sums[i] - opening->values[i]);
     }
     reading->kind = kind;
     if (opening) {
@@ -147,10 +156,10 @@ static void take_fields(struct counters *counters, const struct replay_thread *t
         const struct trace_field *field = &event->kind->fields[i];
         uint64_t value = event->args[i].u;
 
-        if ((field->type != TRACE_UINT && field->type != TRACE_INT) || event->args[i].i <= 0)
+        if (field->type != TRACE_UINT && (field->type != TRACE_INT || event->args[i].i < 0))
             continue;
-        if (g_strv_contains(amounts, field->name))
-            add_to_span(counters, event->name, g_intern_string(field->name), value);
+        if (value > 0 && g_strv_contains(amounts, field->name))
+            add_to_span(counters, event->name, g_intern_string(field->name), FIELD, value);
 
         struct opening *opening = g_strv_contains(readings, field->name)
                                       ? opening_of(counters->field_spans, thread)
@@ -161,8 +170,8 @@ static void take_fields(struct counters *counters, const struct replay_thread *t
         } else if (opening && opening->kind) {
             int at = trace_field_index(opening->kind, field->name);
 
-            if (at >= 0 && value >= opening->values[at])
-                add_to_span(counters, event->name, g_intern_string(field->name),
+            if (at >= 0 && value > 0 && value >= opening->values[at])
+                add_to_span(counters, event->name, g_intern_string(field->name), FIELD,
                             value - opening->values[at]);
         }
     }
@@ -173,7 +182,7 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     if (event->type == TRACE_COUNTER)
         take_counter(context, thread, event);
     else if (event->type == TRACE_GAUGE)
-        sample(context, event->name->text, "gauge", event->args[0].f);
+        sample(context, event->name->text, GAUGE, event->args[0].f);
     else if (event->type == TRACE_COUNTERS)
         take_papi(context, thread, event);
     else if (!(event->flags & (TRACE_PARKED | TRACE_CLIPPED)))
@@ -184,7 +193,8 @@ static void *start(struct report *report)
 {
     struct counters *counters = g_new(struct counters, 1);
 
-    counters->series = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (int source = 0; source < SOURCE_COUNT; source++)
+        counters->series[source] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     counters->previous = ZEROED_ARRAY(struct cells);
     counters->readings = ZEROED_ARRAY(struct reading);
     counters->papi_spans = ZEROED_ARRAY(GArray *);
@@ -201,39 +211,52 @@ static void *start(struct report *report)
 
 static int compare_series(const void *left, const void *right)
 {
-    return strcmp(((const struct series *)left)->name, ((const struct series *)right)->name);
+    const struct series *a = left, *b = right;
+
+    return strcmp(a->name, b->name) ?: COMPARE(a->source, b->source);
+}
+
+static void put_value(json_t *row, const char *key, const struct series *series, long double value)
+{
+    if (series->source == GAUGE)
+        put_real(row, key, (double)value);
+    else
+        put_int(row, key, (trace_sum)value);
 }
 
 static void write_series(const struct counters *counters, struct report *report)
 {
     static const char *const of_process[] = {"memory_in_use", "max_resident_bytes", NULL};
-    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(counters->series), compare_series);
+    g_autoptr(GList) all = NULL;
     json_t *list = report_list(report, "counters");
 
+    for (int source = 0; source < SOURCE_COUNT; source++)
+        all = g_list_concat(g_hash_table_get_values(counters->series[source]), all);
+    all = g_list_sort(all, compare_series);
     for (GList *link = all; link; link = link->next) {
         const struct series *series = link->data;
-        bool adds_up =
-            !g_str_equal(series->kind, "gauge") && !g_strv_contains(of_process, series->name);
+        bool adds_up = series->source != GAUGE && !g_strv_contains(of_process, series->name);
         json_t *row = report_row(list);
 
         json_object_set_new(row, "name", text_to_json(series->name));
-        json_object_set_new(row, "kind", json_string(series->kind));
+        json_object_set_new(row, "kind", json_string(source_names[series->source]));
         put_int(row, "count", (int64_t)series->samples);
-        put_real(row, "min", series->min);
-        put_real(row, "mean", series->sum / (double)series->samples);
-        put_real(row, "max", series->max);
-        put_real(row, "last", series->last);
-        put_real(row, "total", adds_up ? series->total : NAN);
+        put_value(row, "min", series, series->min);
+        put_real(row, "mean", (double)(series->sum / series->samples));
+        put_value(row, "max", series, series->max);
+        put_value(row, "last", series, series->last);
+        json_object_set_new(row, "total", adds_up ? sum_to_json(series->total) : json_null());
     }
 }
 
 static double sum_in(const struct counters *counters, const struct trace_name *span,
                      const char *papi_name, const char *field_name)
 {
-    struct ledger_key key = {.name = span, .detail = g_intern_string(papi_name)};
+    struct ledger_key key = {.name = span, .detail = g_intern_string(papi_name), .number = PAPI};
     const struct ledger_entry *entry = ledger_find(&counters->spans, key);
 
     key.detail = g_intern_string(field_name);
+    key.number = FIELD;
     entry = entry ? entry : ledger_find(&counters->spans, key);
     return entry ? (double)entry->amount : NAN;
 }
@@ -241,15 +264,16 @@ static double sum_in(const struct counters *counters, const struct trace_name *s
 static void conclude(void *state, struct report *report)
 {
     struct counters *counters = state;
-    g_autoptr(GPtrArray) ranking =
-        report_ranking(report, &counters->spans, LEDGER_MAX_ENTRIES, "counters of spans");
+    g_autoptr(GPtrArray) ranking = report_ranking(report, &counters->spans, LEDGER_MAX_ENTRIES,
+                                                  "span_counters", "counters of spans");
 
     write_series(counters, report);
 
     json_t *list = report_list(report, "span_counters");
     for (guint i = 0; i < ranking->len; i++) {
         const struct ledger_entry *entry = ranking->pdata[i];
-        const struct series *series = g_hash_table_lookup(counters->series, entry->key.detail);
+        const struct series *series =
+            g_hash_table_lookup(counters->series[entry->key.number], entry->key.detail);
         const struct cell *span = cells_find(&report->spans, cells_key(0, entry->key.name));
         double total = (double)entry->amount;
 
@@ -259,7 +283,8 @@ static void conclude(void *state, struct report *report)
         json_t *row = report_row(list);
         put_name(row, "name", entry->key.name);
         json_object_set_new(row, "counter", text_to_json(entry->key.detail));
-        put_int(row, "total", (int64_t)entry->amount);
+        json_object_set_new(row, "kind", json_string(source_names[entry->key.number]));
+        put_int(row, "total", entry->amount);
         put_real(row, "per_call", total / (double)span->count);
         put_real(row, "per_second", total * 1e9 / (double)span->total);
         put_real(row, "per_cycle",
@@ -273,7 +298,8 @@ static void stop(void *state)
 {
     struct counters *counters = state;
 
-    g_hash_table_unref(counters->series);
+    for (int source = 0; source < SOURCE_COUNT; source++)
+        g_hash_table_unref(counters->series[source]);
     cells_free_all(counters->previous);
     g_array_unref(counters->readings);
     free_arrays(counters->papi_spans);

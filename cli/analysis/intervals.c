@@ -6,8 +6,8 @@ enum { START = 1, END = 2, FIRST_OWN_FIELD = 3 };
 
 struct intervals {
     const struct trace_name *name;
-    int64_t total_ns;
-    uint64_t calls; /* A field "count" says how many calls one interval stands for. */
+    trace_sum total_ns;
+    trace_sum calls; /* A field "count" says how many calls one interval stands for. */
     struct histogram durations;
 };
 
@@ -25,8 +25,7 @@ static void on_interval(void *context, struct replay_thread *thread,
     struct intervals *intervals = ELEMENT(context, struct intervals, event->name->index);
     int count = event->arg_count > FIRST_OWN_FIELD ? trace_field_index(event->kind, "count") : -1;
     intervals->name = event->name;
-    if (__builtin_add_overflow(intervals->total_ns, duration_ns, &intervals->total_ns))
-        intervals->total_ns = INT64_MAX;
+    intervals->total_ns += duration_ns;
     intervals->calls +=
         count >= 0 && event->kind->fields[count].type == TRACE_UINT ? args[count].u : 1;
     histogram_add(&intervals->durations, duration_ns);
@@ -56,7 +55,7 @@ static void conclude(void *state, struct report *report)
         json_t *row = report_row(list);
         put_name(row, "name", intervals->name);
         put_int(row, "count", (int64_t)intervals->durations.count);
-        put_int(row, "calls", (int64_t)intervals->calls);
+        put_int(row, "calls", intervals->calls);
         put_int(row, "total_ns", intervals->total_ns);
         histogram_describe(&intervals->durations, row);
     }

@@ -18,7 +18,7 @@ struct culprit {
     const struct replay_thread *thread;
     const struct ledger_entry *largest;
     struct ledger_entry all;
-    int64_t ns[LATENESS_COUNT];
+    trace_sum ns[LATENESS_COUNT];
 };
 
 static void explain(struct report *report, const struct culprit *culprit)
@@ -35,14 +35,15 @@ static void explain(struct report *report, const struct culprit *culprit)
                                    units_duration(culprit->ns[lateness]).text, phrases[lateness]);
     }
     g_string_append_printf(text, "), most in \"%s\".", culprit->largest->key.name->text);
-    if (others_ns > 0 && (double)own_ns > 1.1 * others_ns)
+    if (others_ns > 0 && (double)own_ns > 1.1 * others_ns &&
+        100 * report->polling_ns <= report->worker_ns)
         g_string_append_printf(text, " It works for %s, the others for %s on average.",
                                units_duration(own_ns).text,
                                units_duration((int64_t)others_ns).text);
     report_finding(report,
                    &(struct finding){"late", culprit->all.total_ns, &culprit->all,
                                      culprit->largest->key.name, thread},
-                   "%s is late: others waited %s for it (%s", label_of(thread).text,
+                   "%s is late: others waited %s for it (%s", label_of(report, thread).text,
                    units_duration(culprit->all.total_ns).text, text->str);
 }
 

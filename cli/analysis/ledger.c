@@ -24,6 +24,12 @@ void ledger_init(struct ledger *ledger)
     *ledger = (struct ledger){.entries = g_hash_table_new_full(hash_key, equal_keys, g_free, NULL)};
 }
 
+void ledger_init_bounded(struct ledger *ledger)
+{
+    ledger_init(ledger);
+    ledger->bounded = true;
+}
+
 void ledger_clear(struct ledger *ledger)
 {
     g_hash_table_unref(ledger->entries);
@@ -40,7 +46,7 @@ struct ledger_entry *ledger_get(struct ledger *ledger, struct ledger_key key)
 
     if (entry)
         return entry;
-    if (g_hash_table_size(ledger->entries) == LEDGER_MAX_ENTRIES)
+    if (ledger->bounded && g_hash_table_size(ledger->entries) == LEDGER_MAX_ENTRIES)
         return &ledger->left_out;
     entry = g_new(struct ledger_entry, 1);
     *entry = (struct ledger_entry){.key = key, .order = g_hash_table_size(ledger->entries)};

@@ -1,8 +1,9 @@
-/* Sums of time by a key of who and what, with the worst instance of each. Its size is bounded. */
+/* Sums of time by a key of who and what, with the worst instance of each. */
 #ifndef CLI_ANALYSIS_LEDGER_H
 #define CLI_ANALYSIS_LEDGER_H
 
 #include "cli/analysis/replay.h"
+#include "libtrace/sum.h"
 
 #define LEDGER_MAX_ENTRIES (1u << 16)
 
@@ -18,19 +19,23 @@ struct ledger_key {
 struct ledger_entry {
     struct ledger_key key;
     uint64_t count;
-    int64_t total_ns;
+    trace_sum total_ns;
     int64_t worst_ns;
     int64_t worst_from_ns;
-    uint64_t amount; /* Whatever else its user sums, such as bytes. */
-    uint32_t order;  /* Of appearance. */
+    trace_sum amount; /* Whatever else its user sums, such as bytes. */
+    uint32_t order;   /* Of appearance. */
 };
 
 struct ledger {
     GHashTable *entries;
+    bool bounded;
     struct ledger_entry left_out; /* Takes what has no room. */
 };
 
+/* For keys that only grow with names and threads: it leaves nothing out. */
 void ledger_init(struct ledger *ledger);
+/* For keys without end, such as addresses or pairs: it takes the first LEDGER_MAX_ENTRIES. */
+void ledger_init_bounded(struct ledger *ledger);
 void ledger_clear(struct ledger *ledger);
 
 /* Adds the entry if it is missing. */

@@ -3,21 +3,24 @@
 
 #include "cli/compare.h"
 
-enum { MAX_PLACEMENTS = 1 << 18 };
+enum { GENERATION_SIZE = 1 << 18 };
+enum { NOT_PLACED = -1, FORGOTTEN = -2 };        /* In place of a node. */
 enum { ADDRESS, BYTES, PRODUCER_CPU, NODE = 2 }; /* Arguments of reads and placements. */
 enum { OTHER_WORKER = 1, MOVED_BYTES };          /* Of steals and pushes. */
 enum distance { SAME_CORE, SAME_NODE, REMOTE_NODE, UNKNOWN, DISTANCE_COUNT };
 
 struct placement {
     const struct replay_process *process;
-    uint64_t address, bytes;
+    uint64_t address, end;
     int64_t node;
 };
 
 struct locality {
     struct ledger steals, pushes; /* By thread and the other's number; `amount` is bytes. */
-    GTree *placements;
-    uint64_t reads[DISTANCE_COUNT], read_bytes[DISTANCE_COUNT];
+    GTree *newer, *older;         /* Placements. Within one tree they do not overlap. */
+    uint64_t forgotten_from, forgotten_end; /* All those before `older` lay in here. */
+    uint64_t reads[DISTANCE_COUNT];
+    trace_sum read_bytes[DISTANCE_COUNT];
 };
 
 static int compare_placements(const void *left, const void *right, void *unused)
@@ -30,27 +33,76 @@ static int compare_placements(const void *left, const void *right, void *unused)
     return COMPARE(a->address, b->address);
 }
 
+static GTree *new_generation(void)
+{
+    return g_tree_new_full(compare_placements, NULL, g_free, NULL);
+}
+
+/* The process's last placement that starts at or below the address, or NULL. */
+static struct placement *last_up_to(GTree *tree, const struct replay_process *process,
+                                    uint64_t address)
+{
+    GTreeNode *after = g_tree_upper_bound(tree, &(struct placement){process, address, 0, 0});
+    GTreeNode *at = after ? g_tree_node_previous(after) : g_tree_node_last(tree);
+    struct placement *found = at ? g_tree_node_key(at) : NULL;
+
+    return found && found->process == process ? found : NULL;
+}
+
+static void insert(GTree *tree, struct placement placement)
+{
+    g_tree_insert(tree, g_memdup2(&placement, sizeof(placement)), NULL);
+}
+
+static gboolean forget(void *key, void *value, void *context)
+{
+    const struct placement *placement = key;
+    struct locality *locality = context;
+
+    (void)value;
+    locality->forgotten_from = MIN(locality->forgotten_from, placement->address);
+    locality->forgotten_end = MAX(locality->forgotten_end, placement->end);
+    return false;
+}
+
 static void place(struct locality *locality, const struct replay_thread *thread,
                   const union trace_arg *args)
 {
-    struct placement placement = {thread->process, args[ADDRESS].u, args[BYTES].u, args[NODE].i};
+    uint64_t address = args[ADDRESS].u, end = address + MIN(args[BYTES].u, UINT64_MAX - address);
 
-    if (g_tree_nnodes(locality->placements) == MAX_PLACEMENTS)
-        g_tree_remove_all(locality->placements);
-    g_tree_replace(locality->placements, g_memdup2(&placement, sizeof(placement)), NULL);
+    if (address == end)
+        return;
+    if (g_tree_nnodes(locality->newer) >= GENERATION_SIZE) {
+        g_tree_foreach(locality->older, forget, locality);
+        g_tree_unref(locality->older);
+        locality->older = locality->newer;
+        locality->newer = new_generation();
+    }
+    /* Earlier placements keep only what lies outside this one. */
+    for (struct placement *old;
+         (old = last_up_to(locality->newer, thread->process, end - 1)) && old->end > address;) {
+        if (old->end > end)
+            insert(locality->newer, (struct placement){old->process, end, old->end, old->node});
+        if (old->address < address)
+            old->end = address;
+        else
+            g_tree_remove(locality->newer, old);
+    }
+    insert(locality->newer,
+           (struct placement){thread->process, address, end, MAX(args[NODE].i, NOT_PLACED)});
 }
 
 static int64_t node_of_memory(const struct locality *locality, const struct replay_thread *thread,
                               uint64_t address)
 {
-    struct placement probe = {.process = thread->process, .address = address};
-    GTreeNode *after = g_tree_upper_bound(locality->placements, &probe);
-    GTreeNode *at = after ? g_tree_node_previous(after) : g_tree_node_last(locality->placements);
-    const struct placement *found = at ? g_tree_node_key(at) : NULL;
+    const struct placement *found = last_up_to(locality->newer, thread->process, address);
 
-    return found && found->process == thread->process && address - found->address < found->bytes
-               ? found->node
-               : -1;
+    if (!found || found->end <= address)
+        found = last_up_to(locality->older, thread->process, address);
+    if (found && found->end > address)
+        return found->node;
+    return address >= locality->forgotten_from && address < locality->forgotten_end ? FORGOTTEN
+                                                                                    : NOT_PLACED;
 }
 
 static int64_t node_of_cpu(const struct replay_thread *thread, int64_t cpu)
@@ -74,6 +126,8 @@ static enum distance distance_of(const struct locality *locality,
     int64_t here = node_of_cpu(thread, read->cpu);
     int64_t there = node_of_memory(locality, thread, read->args[ADDRESS].u);
 
+    if (there == FORGOTTEN)
+        return UNKNOWN;
     there = there >= 0 ? there : node_of_cpu(thread, producer);
     if (here >= 0 && there >= 0 && here != there)
         return REMOTE_NODE;
@@ -107,9 +161,11 @@ static void *start(struct report *report)
 {
     struct locality *locality = g_new0(struct locality, 1);
 
-    ledger_init(&locality->steals);
-    ledger_init(&locality->pushes);
-    locality->placements = g_tree_new_full(compare_placements, NULL, g_free, NULL);
+    ledger_init_bounded(&locality->steals);
+    ledger_init_bounded(&locality->pushes);
+    locality->newer = new_generation();
+    locality->older = new_generation();
+    locality->forgotten_from = UINT64_MAX;
     replay_add(report->replay,
                &(struct replay_consumer){
                    .context = locality,
@@ -124,7 +180,7 @@ static void *start(struct report *report)
 static void write_moves(struct report *report, const struct ledger *moves, const char *key,
                         const char *other_key)
 {
-    g_autoptr(GPtrArray) ranking = report_ranking(report, moves, LEDGER_MAX_ENTRIES, key);
+    g_autoptr(GPtrArray) ranking = report_ranking(report, moves, LEDGER_MAX_ENTRIES, key, key);
     json_t *list = report_list(report, key);
 
     for (guint i = 0; i < ranking->len; i++) {
@@ -134,7 +190,7 @@ static void write_moves(struct report *report, const struct ledger *moves, const
         put_worker(report, row, "worker", entry->key.thread);
         put_int(row, other_key, (int64_t)entry->key.number);
         put_int(row, "count", (int64_t)entry->count);
-        put_int(row, "bytes", (int64_t)entry->amount);
+        put_int(row, "bytes", entry->amount);
     }
     report_sort(list, "count");
 }
@@ -157,7 +213,7 @@ static void conclude(void *state, struct report *report)
 
         json_object_set_new(row, "source", json_string(sources[distance]));
         put_int(row, "count", (int64_t)locality->reads[distance]);
-        put_int(row, "bytes", (int64_t)locality->read_bytes[distance]);
+        put_int(row, "bytes", locality->read_bytes[distance]);
         put_real(row, "share", (double)locality->read_bytes[distance] / all_bytes);
     }
 }
@@ -168,7 +224,8 @@ static void stop(void *state)
 
     ledger_clear(&locality->steals);
     ledger_clear(&locality->pushes);
-    g_tree_unref(locality->placements);
+    g_tree_unref(locality->newer);
+    g_tree_unref(locality->older);
     g_free(locality);
 }
 

@@ -44,6 +44,8 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
         return;
 
     struct ledger_entry *lock = ledger_add(&locks->by_lock, key, span->entered_ns, span->self_ns);
+    if (lock == &locks->by_lock.left_out)
+        return;
     if (lock->worst_from_ns == span->entered_ns)
         lock->amount = span->name->index;
     key.thread = thread;
@@ -58,9 +60,9 @@ static void *start(struct report *report)
     struct locks *locks = g_new(struct locks, 1);
 
     locks->holders = ZEROED_ARRAY(struct holder);
-    ledger_init(&locks->by_lock);
-    ledger_init(&locks->by_waiter);
-    ledger_init(&locks->by_holder);
+    ledger_init_bounded(&locks->by_lock);
+    ledger_init_bounded(&locks->by_waiter);
+    ledger_init_bounded(&locks->by_holder);
     replay_add(report->replay, &(struct replay_consumer){.context = locks,
                                                          .roles = REPLAY_BIT(REPLAY_LOCK),
                                                          .enter = on_enter,
@@ -71,15 +73,20 @@ static void *start(struct report *report)
 /* Lists the lock's parties, and returns the largest that is known. */
 static const struct ledger_entry *write_parties(struct report *report, json_t *list,
                                                 const GPtrArray *parties,
-                                                const struct ledger_entry *lock, bool holders)
+                                                const struct ledger_entry *lock, bool holders,
+                                                bool *is_cut)
 {
     const struct ledger_entry *largest = NULL;
 
-    for (guint i = 0; i < parties->len && json_array_size(list) < MAX_PARTIES; i++) {
+    for (guint i = 0; i < parties->len; i++) {
         const struct ledger_entry *party = parties->pdata[i];
 
         if (party->key.number != lock->key.number || party->key.detail != lock->key.detail)
             continue;
+        if (json_array_size(list) == MAX_PARTIES) {
+            *is_cut = true;
+            break;
+        }
 
         json_t *row = report_row(list);
         put_worker(report, row, "worker", party->key.thread);
@@ -100,7 +107,7 @@ static void explain(struct report *report, const struct ledger_entry *lock,
     if (holder) {
         g_string_printf(blame, " For %.0f%% of that time it was held by %s",
                         100 * ratio((double)holder->total_ns, (double)lock->total_ns),
-                        label_of(holder->key.thread).text);
+                        label_of(report, holder->key.thread).text);
         if (holder->key.name)
             g_string_append_printf(blame, ", in \"%s\"", holder->key.name->text);
         g_string_append_c(blame, '.');
@@ -117,10 +124,12 @@ static void explain(struct report *report, const struct ledger_entry *lock,
 static void conclude(void *state, struct report *report)
 {
     struct locks *locks = state;
-    g_autoptr(GPtrArray) ranking = report_ranking(report, &locks->by_lock, MAX_LOCKS, "locks");
+    g_autoptr(GPtrArray) ranking =
+        report_ranking(report, &locks->by_lock, MAX_LOCKS, "locks", "locks");
     g_autoptr(GPtrArray) waiters = ledger_sorted(&locks->by_waiter);
     g_autoptr(GPtrArray) holders = ledger_sorted(&locks->by_holder);
     json_t *list = report_list(report, "locks");
+    bool is_cut = false;
 
     for (guint i = 0; i < ranking->len; i++) {
         const struct ledger_entry *lock = ranking->pdata[i];
@@ -128,19 +137,32 @@ static void conclude(void *state, struct report *report)
         const struct trace_name *name =
             trace_name_at(replay_reader(report->replay), (uint32_t)lock->amount);
         json_t *row = report_row(list), *waited = json_array(), *held = json_array();
-        char address[24];
+        char address[24] = "(unknown)";
 
-        snprintf(address, sizeof(address), "0x%" PRIx64, lock->key.number);
+        if (lock->key.number)
+            snprintf(address, sizeof(address), "0x%" PRIx64, lock->key.number);
         json_object_set_new(row, "lock", json_string(address));
         json_object_set_new(row, "host", text_to_json(process->process->stream->host));
         put_int(row, "pid", process->process->pid);
         put_name(row, "name", name);
         put_entry(row, "wait_ns", lock);
-        write_parties(report, waited, waiters, lock, false);
-        explain(report, lock, name, address, write_parties(report, held, holders, lock, true));
+        write_parties(report, waited, waiters, lock, false, &is_cut);
+
+        const struct ledger_entry *holder =
+            write_parties(report, held, holders, lock, true, &is_cut);
+        /* Waits that began before what was read name no lock, and may be for different ones. */
+        if (lock->key.number)
+            explain(report, lock, name, address, locks->by_holder.left_out.count ? NULL : holder);
         json_object_set_new(row, "waiters", waited);
         json_object_set_new(row, "holders", held);
     }
+    if (locks->by_waiter.left_out.count || locks->by_holder.left_out.count)
+        report_limit(report, "locks",
+                     "The table of waiters and holders filled up, so others may have waited or "
+                     "held a lock longer.");
+    if (is_cut)
+        report_unknown(report, "locks",
+                       "The JSON has the %d largest waiters and holders of a lock.", MAX_PARTIES);
 }
 
 static void stop(void *state)

@@ -28,7 +28,7 @@ struct candidate {
 struct study {
     struct report *report;
     GArray *times;    /* By thread: struct cells of self time. The group is the phase, or 0. */
-    GArray *features; /* struct cell: the keys that are compared */
+    GArray *features; /* struct cell: the keys that are compared; `total` is their range */
     struct kmeans_points points;
     const struct kmeans *clusters;
 };
@@ -104,8 +104,8 @@ static int compare_spreads(const void *left, const void *right)
 {
     const struct cell *a = left, *b = right;
 
-    if (a->extra != b->extra)
-        return a->extra < b->extra ? 1 : -1;
+    if (a->total != b->total)
+        return a->total < b->total ? 1 : -1;
     return COMPARE(a->key, b->key);
 }
 
@@ -125,7 +125,7 @@ static void choose_features(struct study *study)
     }
     for (const struct cell *range = NULL; (range = cells_next(&ranges, range));) {
         struct cell feature = {.key = range->key,
-                               .extra = range->total - (range->count == workers ? range->self : 0)};
+                               .total = range->total - (range->count == workers ? range->self : 0)};
 
         if (range->total >= study->report->options->outliers.threshold_ns &&
             !is_setup(name_of_cell(study->report, range)))
@@ -235,14 +235,14 @@ static void keep(const struct study *study, json_t *list, const struct candidate
     const struct cell *feature =
         candidate->excess_ns ? &g_array_index(study->features, struct cell, candidate->axis) : NULL;
     const struct trace_name *name = feature ? name_of_cell(report, feature) : NULL;
-    int64_t excess_ns = (int64_t)candidate->excess_ns;
+    trace_sum excess_ns = (trace_sum)candidate->excess_ns;
     json_t *row = report_row(list);
 
     put_worker(report, row, "worker", candidate->thread);
     json_object_set_new(row, "role", json_string(typical ? "typical" : "outlier"));
     put_int(row, "cluster", candidate->cluster);
     put_int(row, "cluster_size", study->clusters->sizes[candidate->cluster]);
-    put_int(row, "distance_ns", (int64_t)candidate->distance);
+    put_int(row, "distance_ns", (trace_sum)candidate->distance);
     put_name(row, "name", name);
     if (feature && cell_group(feature))
         put_name(row, "phase",
@@ -257,7 +257,7 @@ static void keep(const struct study *study, json_t *list, const struct candidate
         report_finding(
             report, &(struct finding){"outlier", excess_ns, NULL, name, candidate->thread},
             "%s is an outlier: it spends %s more in \"%s\" than a typical worker.",
-            label_of(candidate->thread).text, units_duration(excess_ns).text, name->text);
+            label_of(report, candidate->thread).text, units_duration(excess_ns).text, name->text);
 }
 
 static void choose(struct study *study, json_t *outliers)

@@ -3,7 +3,7 @@
 
 struct place {
     const struct trace_name *name;
-    int64_t ns;
+    trace_sum ns;
 };
 
 static const char *const phrases[TRACE_ACTIVITY_COUNT] = {
@@ -15,7 +15,7 @@ static const char *const phrases[TRACE_ACTIVITY_COUNT] = {
 };
 
 static void consider(struct place places[TRACE_ACTIVITY_COUNT], const struct report *report,
-                     const struct trace_name *name, int64_t ns)
+                     const struct trace_name *name, trace_sum ns)
 {
     struct place *place = &places[name->activity ? name->activity : TRACE_WORKING];
 
@@ -39,11 +39,11 @@ static const struct replay_thread *worker_with_most(const struct report *report,
     return most;
 }
 
-static void explain(struct report *report, enum trace_activity activity, int64_t lost_ns,
+static void explain(struct report *report, enum trace_activity activity, trace_sum lost_ns,
                     const struct place *place)
 {
-    int64_t all_ns = report->activity_ns[activity];
-    g_autofree char *rest = lost_ns < all_ns * 0.9
+    trace_sum all_ns = report->activity_ns[activity];
+    g_autofree char *rest = 10 * lost_ns < 9 * all_ns
                                 ? g_strdup_printf(" with no known cause. Of the %s in all, most is",
                                                   units_duration(all_ns).text)
                                 : g_strdup(", most");
@@ -56,9 +56,9 @@ static void explain(struct report *report, enum trace_activity activity, int64_t
 }
 
 /* With adapters alone, this is where most of a program's own work lies. */
-static int64_t work_outside_spans(const struct report *report)
+static trace_sum work_outside_spans(const struct report *report)
 {
-    int64_t ns = report->activity_ns[TRACE_WORKING];
+    trace_sum ns = report->activity_ns[TRACE_WORKING];
 
     for (const struct cell *cell = NULL; (cell = cells_next(&report->spans, cell));) {
         if (name_of_cell(report, cell)->activity <= TRACE_WORKING)
@@ -71,7 +71,7 @@ static void conclude(void *state, struct report *report)
 {
     g_autoptr(GPtrArray) states = ledger_sorted(&report->states);
     struct place places[TRACE_ACTIVITY_COUNT] = {0};
-    int64_t *explained_ns = report->explained_ns;
+    trace_sum *explained_ns = report->explained_ns;
 
     (void)state;
     for (const struct cell *cell = NULL; (cell = cells_next(&report->spans, cell));)
@@ -87,14 +87,14 @@ static void conclude(void *state, struct report *report)
     explained_ns[TRACE_IDLE] +=
         MAX(explained_ns[TRACE_WAITING] - report->activity_ns[TRACE_WAITING], 0);
     for (int activity = TRACE_IDLE; activity < TRACE_ACTIVITY_COUNT; activity++) {
-        int64_t lost_ns = report->activity_ns[activity] - explained_ns[activity];
+        trace_sum lost_ns = report->activity_ns[activity] - explained_ns[activity];
 
         if (lost_ns > 0 && places[activity].name)
             explain(report, activity, lost_ns, &places[activity]);
     }
 
     const struct place *hot = &places[TRACE_WORKING];
-    int64_t outside_ns = work_outside_spans(report);
+    trace_sum outside_ns = work_outside_spans(report);
     g_autofree char *opening =
         outside_ns > hot->ns ? g_strdup_printf("%s of work lie outside all spans. Most of the rest",
                                                units_duration(outside_ns).text)

@@ -170,8 +170,8 @@ static void *start(struct report *report)
     partners->report = report;
     partners->calls = ZEROED_ARRAY(struct call);
     records_init(&partners->pairs, sizeof(struct pair), g_free);
-    ledger_init(&partners->waits[LATE_SENDER]);
-    ledger_init(&partners->waits[LATE_RECEIVER]);
+    ledger_init_bounded(&partners->waits[LATE_SENDER]);
+    ledger_init_bounded(&partners->waits[LATE_RECEIVER]);
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = partners,
                                    .types = REPLAY_BIT(TRACE_SEND) | REPLAY_BIT(TRACE_RECEIVE),
@@ -188,7 +188,7 @@ static void *start(struct report *report)
 static void write_waits(struct report *report, const struct ledger *waits, const char *key,
                         const char *what)
 {
-    g_autoptr(GPtrArray) ranking = report_ranking(report, waits, REPORT_MAX_ROWS, what);
+    g_autoptr(GPtrArray) ranking = report_ranking(report, waits, REPORT_MAX_ROWS, key, what);
     json_t *list = report_list(report, key);
 
     for (guint i = 0; i < ranking->len; i++) {
@@ -208,6 +208,11 @@ static void conclude(void *state, struct report *report)
 
     write_waits(report, &partners->waits[LATE_SENDER], "late_senders", "late senders");
     write_waits(report, &partners->waits[LATE_RECEIVER], "late_receivers", "late receivers");
+    if (partners->pairs.forgotten)
+        report_limit(report, "late_receivers",
+                     "More than %u pairs of ranks exchanged messages, so some waits for a late "
+                     "receiver may be missing.",
+                     RECORDS_MAX_RETIRED);
 }
 
 static void stop(void *state)

@@ -10,7 +10,7 @@ struct times {
 struct phase {
     const struct trace_name *name; /* NULL before the first. */
     int64_t first_ns;
-    struct times times;
+    trace_sum ns[TRACE_ACTIVITY_COUNT];
 };
 
 struct phases {
@@ -38,7 +38,7 @@ static void charge(struct phases *phases, struct replay_thread *thread)
     struct phase *phase = phase_of(phases, thread->process->phase, thread->now_ns);
 
     for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
-        phase->times.ns[activity] += thread->activity_ns[activity] - charged->ns[activity];
+        phase->ns[activity] += thread->activity_ns[activity] - charged->ns[activity];
     memcpy(charged->ns, thread->activity_ns, sizeof(charged->ns));
 }
 
@@ -63,7 +63,8 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
 
     if (!is_only_touched(thread, span))
         ledger_add(&phases->report->scheduler,
-                   (struct ledger_key){.name = span->name, .detail = thread->process->phase},
+                   (struct ledger_key){
+                       .name = span->name, .detail = thread->process->phase, .number = TRACE_BEGIN},
                    span->entered_ns, span->self_ns);
 }
 
@@ -86,19 +87,19 @@ static void *start(struct report *report)
     return phases;
 }
 
-static int64_t total_of(const struct phase *phase)
+static trace_sum total_of(const struct phase *phase)
 {
-    int64_t sum = 0;
+    trace_sum sum = 0;
 
     for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
-        sum += phase->times.ns[activity];
+        sum += phase->ns[activity];
     return sum;
 }
 
 static void write_scheduler(struct phases *phases, struct report *report)
 {
-    g_autoptr(GPtrArray) ranking =
-        report_ranking(report, &report->scheduler, REPORT_MAX_ROWS, "runtime overheads");
+    g_autoptr(GPtrArray) ranking = report_ranking(report, &report->scheduler, REPORT_MAX_ROWS,
+                                                  "scheduler", "runtime overheads");
     json_t *list = report_list(report, "scheduler");
 
     for (guint i = 0; i < ranking->len; i++) {
@@ -108,6 +109,8 @@ static void write_scheduler(struct phases *phases, struct report *report)
 
         put_name(row, "phase", phase->name);
         put_name(row, "name", entry->key.name);
+        json_object_set_new(row, "kind",
+                            json_string(entry->key.number == TRACE_STATE ? "state" : "span"));
         put_entry(row, "total_ns", entry);
         put_real(row, "share", ratio((double)entry->total_ns, (double)total_of(phase)));
     }
@@ -130,9 +133,8 @@ static void conclude(void *state, struct report *report)
         json_t *row = report_row(list);
         put_name(row, "name", phase->name);
         put_int(row, "from_ns", MAX(phase->first_ns, report->totals.first_ns));
-        put_activities(row, phase->times.ns);
-        put_real(row, "overhead",
-                 ratio((double)phase->times.ns[TRACE_RUNTIME], (double)total_of(phase)));
+        put_activities(row, phase->ns);
+        put_real(row, "overhead", ratio((double)phase->ns[TRACE_RUNTIME], (double)total_of(phase)));
     }
     write_scheduler(phases, report);
 }

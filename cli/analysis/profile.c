@@ -204,7 +204,8 @@ static json_t *add_row(json_t *list, const struct trace_name *name, const struct
 static void write_breakdown(struct report *report)
 {
     bool by_rank = report->options->by == REPORT_BY_RANK;
-    json_t *list = report_list(report, by_rank ? "by_rank" : "by_thread");
+    const char *key = by_rank ? "by_rank" : "by_thread";
+    json_t *list = report_list(report, key);
     g_autoptr(GPtrArray) threads = report_threads(report);
     struct cells sums = {0};
     size_t rows = 0;
@@ -218,8 +219,9 @@ static void write_breakdown(struct report *report)
         if (by_rank && next != thread && next->thread->process->rank == rank)
             continue;
         if ((rows += sums.used) > MAX_BREAKDOWN_ROWS) {
-            report_note(report, "The breakdown stops at %d rows, before %s. Select fewer ranks.",
-                        MAX_BREAKDOWN_ROWS, label_of(thread).text);
+            report_limit(report, key,
+                         "The breakdown stops at %d rows, before %s. Select fewer ranks.",
+                         MAX_BREAKDOWN_ROWS, label_of(report, thread).text);
             break;
         }
 
@@ -266,7 +268,7 @@ const GArray *profile_sum(void *state, struct report *report)
 }
 
 void profile_add_row(json_t *list, const struct trace_name *name, const struct spread *spread,
-                     int64_t self_ns)
+                     trace_sum self_ns)
 {
     json_t *row =
         add_row(list, name,

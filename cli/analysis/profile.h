@@ -7,7 +7,7 @@
 
 struct spread {
     uint64_t cut; /* Truncated or clipped. */
-    int64_t total_ns;
+    trace_sum total_ns;
     struct histogram durations;
 };
 
@@ -22,6 +22,6 @@ void profile_on_cut(void *state, profile_cut_handler *handler, void *context);
 const GArray *profile_sum(void *state, struct report *report);
 
 void profile_add_row(json_t *list, const struct trace_name *name, const struct spread *spread,
-                     int64_t self_ns);
+                     trace_sum self_ns);
 
 #endif

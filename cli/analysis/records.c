@@ -43,19 +43,25 @@ void *records_get(struct records *records, uint64_t first, uint64_t second)
     return record;
 }
 
+void records_revive(struct records *records, struct record *record)
+{
+    if (g_steal_pointer(&record->age.data))
+        g_queue_unlink(&records->retired, &record->age);
+}
+
 void records_retire(struct records *records, struct record *record)
 {
-    if (record->age.data)
-        g_queue_unlink(&records->retired, &record->age);
+    records_revive(records, record);
     record->age.data = record;
     g_queue_push_tail_link(&records->retired, &record->age);
-    if (records->retired.length > RECORDS_MAX_RETIRED)
+    if (records->retired.length > RECORDS_MAX_RETIRED) {
         records_remove(records, records->retired.head->data);
+        records->forgotten++;
+    }
 }
 
 void records_remove(struct records *records, struct record *record)
 {
-    if (record->age.data)
-        g_queue_unlink(&records->retired, &record->age);
+    records_revive(records, record);
     g_hash_table_remove(records->table, record);
 }

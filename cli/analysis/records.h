@@ -18,6 +18,7 @@ struct records {
     GHashTable *table;
     GQueue retired;
     size_t record_size;
+    uint64_t forgotten; /* Retired ones whose room was needed. */
 };
 
 static inline guint words_hash(const uint64_t *words, size_t count)
@@ -40,6 +41,7 @@ void *records_get(struct records *records, uint64_t first, uint64_t second);
 
 /* Makes it the newest of the retired, and may remove the oldest. */
 void records_retire(struct records *records, struct record *record);
+void records_revive(struct records *records, struct record *record); /* Undoes that. */
 void records_remove(struct records *records, struct record *record);
 
 #endif

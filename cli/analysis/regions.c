@@ -21,7 +21,7 @@ struct arrival {
 
 struct stretch {
     uint64_t members;
-    int64_t busy_ns;
+    trace_sum busy_ns;
     int64_t longest_ns;
     int64_t from_ns;
     const struct replay_thread *straggler;
@@ -69,10 +69,10 @@ static void close_stretch(struct regions *regions, const struct trace_name *name
     /* The worst instance is the straggler's own stretch, so that it can be found on a timeline. */
     struct ledger_entry loss = {
         .count = 1,
-        .total_ns = (int64_t)stretch->members * stretch->longest_ns - stretch->busy_ns,
+        .total_ns = (trace_sum)stretch->members * stretch->longest_ns - stretch->busy_ns,
         .worst_ns = stretch->longest_ns,
         .worst_from_ns = stretch->from_ns,
-        .amount = (uint64_t)stretch->busy_ns,
+        .amount = stretch->busy_ns,
     };
 
     ledger_merge(ledger_get(&regions->imbalances, (struct ledger_key){.name = name}), &loss);
@@ -232,18 +232,23 @@ static void explain(struct report *report, const struct ledger_entry *region,
                    "caused %.0f%% of that.",
                    region->key.name->text, units_duration(region->total_ns).text,
                    caused > 0.5 ? "The straggler is" : "The straggler varies; the worst is",
-                   label_of(straggler->key.thread).text, 100 * caused);
+                   label_of(report, straggler->key.thread).text, 100 * caused);
 }
 
 static void conclude(void *state, struct report *report)
 {
     struct regions *regions = state;
-    g_autoptr(GPtrArray) ranking =
-        report_ranking(report, &regions->imbalances, REPORT_MAX_ROWS, "parallel regions");
+    g_autoptr(GPtrArray) ranking = report_ranking(report, &regions->imbalances, REPORT_MAX_ROWS,
+                                                  "regions", "parallel regions");
     g_autoptr(GPtrArray) stragglers = ledger_sorted(&regions->stragglers);
     g_autoptr(GHashTable) worst = g_hash_table_new(NULL, NULL);
     json_t *list = report_list(report, "regions");
 
+    if (regions->regions.forgotten)
+        report_limit(report, "regions",
+                     "Too many parallel regions were open at once: %" G_GUINT64_FORMAT
+                     " runs are missing from the times.",
+                     regions->regions.forgotten);
     for (guint i = stragglers->len; i-- > 0;) {
         struct ledger_entry *entry = stragglers->pdata[i];
 
@@ -257,7 +262,7 @@ static void conclude(void *state, struct report *report)
 
         put_name(row, "name", entry->key.name);
         put_int(row, "count", (int64_t)ledger_get(&regions->runs, entry->key)->count);
-        put_int(row, "busy_ns", (int64_t)entry->amount);
+        put_int(row, "busy_ns", entry->amount);
         put_int(row, "lost_ns", entry->total_ns);
         put_real(row, "balance", busy > 0 ? busy / (busy + (double)entry->total_ns) : 1);
         put_worker(report, row, "straggler", straggler ? straggler->key.thread : NULL);

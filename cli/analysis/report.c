@@ -10,11 +10,11 @@ enum { MAX_FINDINGS = 6, MAX_NOTICES = 20 };
 
 /* In the order of writing: the first two are needed by all, and the overheads are what is left. */
 static const struct analysis *const all_analyses[] = {
-    &profile_analysis,   &workers_analysis, &intervals_analysis, &call_tree_analysis,
-    &counters_analysis,  &states_analysis,  &phases_analysis,    &regions_analysis,
-    &locks_analysis,     &traffic_analysis, &partners_analysis,  &collectives_analysis,
-    &lateness_analysis,  &tasks_analysis,   &locality_analysis,  &outliers_analysis,
-    &overheads_analysis,
+    &profile_analysis,  &workers_analysis,   &intervals_analysis, &call_tree_analysis,
+    &counters_analysis, &states_analysis,    &phases_analysis,    &regions_analysis,
+    &locks_analysis,    &traffic_analysis,   &partners_analysis,  &collectives_analysis,
+    &lateness_analysis, &tasks_analysis,     &locality_analysis,  &outliers_analysis,
+    &polling_analysis,  &overheads_analysis,
 };
 
 static const struct analysis *const outlier_analyses[] = {&profile_analysis, &workers_analysis,
@@ -23,7 +23,7 @@ static const struct analysis *const outlier_analyses[] = {&profile_analysis, &wo
 struct run {
     struct report report;
     GHashTable *notices;
-    int64_t ring_wait_ns;
+    trace_sum ring_wait_ns;
     uint64_t pauses;
 };
 
@@ -71,6 +71,10 @@ static void note_gaps(struct run *run, const struct trace_summary *summary)
                     "%" PRIu64 " events were dropped at full rings, so counts and times are too "
                     "low. Larger rings or `on_full: wait` prevent that.",
                     totals->dropped);
+    if (totals->dropped || summary->damaged_places)
+        report_unknown(report, "spans",
+                       "Events are missing, so spans may be too, and their time counts for the "
+                       "span around them.");
     if (summary->damaged_places)
         report_note(report, "The trace is damaged in %" PRIu64 " places, which were skipped.",
                     summary->damaged_places);
@@ -140,13 +144,32 @@ static void keep_largest_findings(json_t *findings)
     }
 }
 
+static void qualify_blame(struct report *report)
+{
+    static const char *const blaming[] = {"late",    "imbalance",      "lock",
+                                          "outlier", "last_to_finish", NULL};
+    const json_t *findings = json_object_get(report->root, "findings");
+
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *kind = json_object_get(json_array_get(findings, i), "kind");
+
+        if (g_strv_contains(blaming, json_string_value(kind))) {
+            report_unknown(report, "findings",
+                           "The trace cannot tell whether a slow or late thread was working, or "
+                           "was kept off its core.");
+            return;
+        }
+    }
+}
+
 static void open_run(struct run *run)
 {
     struct report *report = &run->report;
 
-    report->root = json_pack("{s[]s[]s{}}", "findings", "notes", "trace");
+    report->root = json_pack("{s[]s[]s{}s{}}", "findings", "notes", "unknown", "trace");
     report->profiles = ZEROED_ARRAY(struct cells);
     report->workers = ZEROED_ARRAY(struct worker);
+    report->polling = ZEROED_ARRAY(struct polling);
     report->identities = ZEROED_ARRAY(json_t *);
     ledger_init(&report->lateness);
     ledger_init(&report->states);
@@ -174,6 +197,8 @@ static void close_run(struct run *run)
     for (guint i = 0; i < report->identities->len; i++)
         json_decref(g_array_index(report->identities, json_t *, i));
     g_array_unref(report->identities);
+    g_clear_pointer(&report->label_uses, g_hash_table_unref);
+    g_array_unref(report->polling);
     g_array_unref(report->workers);
     cells_clear(&report->spans);
     cells_free_all(report->profiles);
@@ -205,6 +230,7 @@ static json_t *analyse(const char *directory, const struct report_options *optio
         trace_summarize(replay_reader(report->replay), &summary);
         write_trace(&run, &summary);
         keep_largest_findings(json_object_get(report->root, "findings"));
+        qualify_blame(report);
     } else {
         snprintf(error, TRACE_ERROR_SIZE, "cancelled");
         g_clear_pointer(&report->root, json_decref);
@@ -229,7 +255,7 @@ static json_t *profile_alone(const char *directory, const struct report_options 
     if (!report->replay)
         return NULL;
     trace_summarize(replay_reader(report->replay), &summary);
-    report->root = json_pack("{s[]s{}}", "notes", "trace");
+    report->root = json_pack("{s[]s{}s{}}", "notes", "unknown", "trace");
     if (slices_profile(directory, report, &summary, error))
         write_trace(&run, &summary);
     else

@@ -7,6 +7,7 @@
  *   workers:  [{label, host, pid, tid, rank?, working_ns, idle_ns, waiting_ns, runtime_ns, ...}]
  *   trace:    {from_ns, to_ns, events, dropped, damaged_places, complete, ...}
  *   notes:    [text], about what the trace lacks
+ *   unknown:  {key: [text]}, about what the figures under that key cannot tell
  */
 #ifndef CLI_ANALYSIS_REPORT_H
 #define CLI_ANALYSIS_REPORT_H
@@ -14,6 +15,7 @@
 #include <jansson.h>
 
 #include "cli/analysis/outliers.h"
+#include "cli/sum.h"
 
 enum report_breakdown { REPORT_WHOLE, REPORT_BY_THREAD, REPORT_BY_RANK };
 

@@ -43,7 +43,7 @@ static double number_of(const json_t *object, const char *key)
 
 static struct units_text time_of(const json_t *object, const char *key)
 {
-    return units_duration(integer_of(object, key));
+    return units_duration(sum_at(object, key));
 }
 
 static void print_rows(const struct section *section, const json_t *rows, size_t limit)
@@ -51,21 +51,30 @@ static void print_rows(const struct section *section, const json_t *rows, size_t
     table_print(section->title, rows, section->columns, limit);
 }
 
+static void print_share(const json_t *efficiency, const char *before, const char *key)
+{
+    g_autofree char *range_key = g_strconcat(key, "_range", NULL);
+    const json_t *range = json_object_get(efficiency, range_key);
+
+    if (json_is_null(json_object_get(efficiency, key)))
+        printf("%s %.0f%% to %.0f%%", before, 100 * json_number_value(json_array_get(range, 0)),
+               100 * json_number_value(json_array_get(range, 1)));
+    else
+        printf("%s %.1f%%", before, 100 * number_of(efficiency, key));
+}
+
 static void print_efficiency(const struct section *section, const json_t *efficiency, size_t limit)
 {
     (void)limit;
-    if (integer_of(efficiency, "workers") < 2)
-        return;
     printf("\n%s of %" JSON_INTEGER_FORMAT " workers over %s", section->title,
            integer_of(efficiency, "workers"), time_of(efficiency, "elapsed_ns").text);
     if (integer_of(efficiency, "setup_ns"))
         printf(", without the %s of starting and stopping MPI",
                time_of(efficiency, "setup_ns").text);
-    printf(
-        "\n  parallel efficiency %.1f%% = load balance %.1f%% x communication efficiency %.1f%%\n",
-        100 * number_of(efficiency, "parallel_efficiency"),
-        100 * number_of(efficiency, "load_balance"),
-        100 * number_of(efficiency, "communication_efficiency"));
+    print_share(efficiency, "\n  parallel efficiency", "parallel_efficiency");
+    print_share(efficiency, " = load balance", "load_balance");
+    print_share(efficiency, " x communication efficiency", "communication_efficiency");
+    putchar('\n');
 }
 
 static void print_groups(const struct section *section, const json_t *groups, size_t limit)
@@ -155,10 +164,10 @@ static void print_grid(const json_t *pairs)
         for (size_t at = 0; at < json_array_size(pairs); at++) {
             const json_t *pair = json_array_get(pairs, at);
             const char *to = label_in(pair, "to");
-            uint64_t bytes = (uint64_t)integer_of(row, to) + (uint64_t)integer_of(pair, "bytes");
+            trace_sum bytes = sum_at(row, to) + sum_at(pair, "bytes");
 
             if (g_str_equal(label_in(pair, "from"), labels->pdata[i]))
-                json_object_set_new(row, to, json_integer((json_int_t)bytes));
+                json_object_set_new(row, to, sum_to_json(bytes));
         }
         json_array_append_new(rows, row);
     }
@@ -176,17 +185,19 @@ static void print_matrix(const struct section *section, const json_t *pairs, siz
 static void print_tasks(const struct section *section, const json_t *tasks, size_t limit)
 {
     const json_t *delay = json_object_get(tasks, "ready_delay");
+    bool is_whole = integer_of(tasks, "unknown_dependences") == 0;
 
     if (json_array_size(json_object_get(tasks, "by_name")) == 0)
         return;
     print_rows(section, json_object_get(tasks, "by_name"), limit);
-    printf("  work %s / critical path %s = parallelism %.2f\n", time_of(tasks, "work_ns").text,
-           time_of(tasks, "critical_path_ns").text, number_of(tasks, "parallelism"));
+    printf("  work %s / critical path %s%s = parallelism %s%.2f\n", time_of(tasks, "work_ns").text,
+           is_whole ? "" : "at least ", time_of(tasks, "critical_path_ns").text,
+           is_whole ? "" : "at most ", number_of(tasks, "parallelism"));
     if (integer_of(delay, "count"))
         printf("  from ready to start: p50 %s, p90 %s, p99 %s, max %s\n",
                time_of(delay, "p50_ns").text, time_of(delay, "p90_ns").text,
                time_of(delay, "p99_ns").text, time_of(delay, "max_ns").text);
-    table_print("Most of the critical path", json_object_get(tasks, "critical_path"),
+    table_print("The critical path", json_object_get(tasks, "critical_path"),
                 COLUMNS(COLUMN("task", "name", TEXT), COLUMN("work", "work_ns", TIME)), limit);
 }
 
@@ -209,7 +220,10 @@ static const struct section sections[] = {
      COLUMNS(COLUMN("interval", "name", TEXT), COLUMN("count", "count", COUNT),
              COLUMN("calls", "calls", COUNT), COLUMN("total", "total_ns", TIME), SPREAD),
      print_rows},
-    {"workers", "Workers", COLUMNS(COLUMN("worker", "label", TEXT), ACTIVITIES), print_rows},
+    {"workers", "Workers",
+     COLUMNS(COLUMN("worker", "label", TEXT), ACTIVITIES,
+             OPTIONAL("work that may be polling", "polling_ns", TIME_SHARE)),
+     print_rows},
     {"efficiency", "Efficiency", NULL, print_efficiency},
     {"states", "States",
      COLUMNS(COLUMN("state", "name", TEXT), OPTIONAL("activity", "activity", TEXT), STAYS),
@@ -218,8 +232,8 @@ static const struct section sections[] = {
      COLUMNS(COLUMN("phase", "name", TEXT), COLUMN("from", "from_ns", TIME), ACTIVITIES),
      print_rows},
     {"scheduler", "Runtime overhead",
-     COLUMNS(OPTIONAL("phase", "phase", TEXT), COLUMN("in", "name", TEXT), STAYS,
-             COLUMN("share", "share", PERCENT)),
+     COLUMNS(OPTIONAL("phase", "phase", TEXT), COLUMN("in", "name", TEXT),
+             COLUMN("kind", "kind", TEXT), STAYS, COLUMN("share", "share", PERCENT)),
      print_rows},
     {"regions", "Parallel regions",
      COLUMNS(COLUMN("region", "name", TEXT), COLUMN("runs", "count", COUNT),
@@ -264,8 +278,9 @@ static const struct section sections[] = {
      print_rows},
     {"span_counters", "Counters by span",
      COLUMNS(COLUMN("span", "name", TEXT), COLUMN("counter", "counter", TEXT),
-             COLUMN("total", "total", COUNT), COLUMN("per call", "per_call", NUMBER),
-             COLUMN("per second", "per_second", NUMBER), OPTIONAL("per cycle", "per_cycle", NUMBER),
+             COLUMN("kind", "kind", TEXT), COLUMN("total", "total", COUNT),
+             COLUMN("per call", "per_call", NUMBER), COLUMN("per second", "per_second", NUMBER),
+             OPTIONAL("per cycle", "per_cycle", NUMBER),
              OPTIONAL("per instruction", "per_instruction", NUMBER)),
      print_rows},
     {"outliers", "Typical workers and outliers",
@@ -275,6 +290,14 @@ static const struct section sections[] = {
              OPTIONAL("phase", "phase", TEXT), COLUMN("by", "excess_ns", CHANGE)),
      print_outliers},
 };
+
+static void print_unknown(const json_t *report, const char *key)
+{
+    const json_t *texts = json_object_get(json_object_get(report, "unknown"), key);
+
+    for (size_t i = 0; i < json_array_size(texts); i++)
+        table_paragraph("  ? ", json_string_value(json_array_get(texts, i)));
+}
 
 void report_print_findings(const json_t *report, const char *if_none)
 {
@@ -295,6 +318,7 @@ void report_print_findings(const json_t *report, const char *if_none)
                                    100 * number_of(finding, "share"));
         table_paragraph(number, text->str);
     }
+    print_unknown(report, "findings");
     if (json_array_size(notes) > 0)
         puts("\nNotes");
     for (size_t i = 0; i < json_array_size(notes); i++)
@@ -311,6 +335,16 @@ void report_print(const json_t *report, size_t limit)
         printf(" of %" JSON_INTEGER_FORMAT " worker%s", workers, workers == 1 ? "" : "s");
     printf(", from %s to %s\n", time_of(trace, "from_ns").text, time_of(trace, "to_ns").text);
     report_print_findings(report, "None.");
-    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
-        sections[i].print(&sections[i], json_object_get(report, sections[i].key), limit);
+    for (const struct section *section = sections; section < sections + G_N_ELEMENTS(sections);
+         section++) {
+        const json_t *value = json_object_get(report, section->key);
+        bool is_shown = section->print == print_efficiency
+                            ? workers > 1
+                            : !json_is_array(value) || json_array_size(value) > 0;
+
+        if (is_shown) {
+            section->print(section, value, limit);
+            print_unknown(report, section->key);
+        }
+    }
 }

@@ -19,7 +19,7 @@ enum {
 struct sum {
     struct trace_name name;
     struct spread spread;
-    int64_t self_ns;
+    trace_sum self_ns;
 };
 
 struct fragment {

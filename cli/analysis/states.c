@@ -22,7 +22,8 @@ static void close_stay(struct states *states, struct replay_thread *thread, bool
             ->count -= stay->counted;
         if (state->activity == TRACE_RUNTIME)
             ledger_add(&states->report->scheduler,
-                       (struct ledger_key){.name = state, .detail = thread->process->phase},
+                       (struct ledger_key){
+                           .name = state, .detail = thread->process->phase, .number = TRACE_STATE},
                        stay->since_ns, ns);
     }
     *stay =
@@ -67,7 +68,7 @@ static void conclude(void *state, struct report *report)
         close_stay(state, threads->pdata[i], false);
 
     g_autoptr(GPtrArray) ranking =
-        report_ranking(report, &report->states, REPORT_MAX_ROWS, "states");
+        report_ranking(report, &report->states, REPORT_MAX_ROWS, "states", "states");
     for (guint i = 0; i < ranking->len; i++) {
         const struct ledger_entry *entry = ranking->pdata[i];
         enum trace_activity activity = entry->key.name->activity;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/sum.h"
 #include "cli/text.h"
 #include "libtrace/units.h"
 
@@ -42,10 +43,17 @@ static char *format_number(double value)
     return g_strdup_printf("%.4g", value);
 }
 
+static char *format_count(const json_t *value)
+{
+    return json_is_real(value)
+               ? g_strdup_printf("%.15g", json_real_value(value))
+               : g_strdup_printf("%" JSON_INTEGER_FORMAT, json_integer_value(value));
+}
+
 char *table_value(const json_t *row, const char *key, enum table_format format)
 {
     const json_t *value = json_object_get(row, key);
-    json_int_t integer = json_integer_value(value);
+    trace_sum integer = sum_from_json(value);
 
     if (json_is_object(value))
         value = json_object_get(value, "label");
@@ -60,11 +68,13 @@ char *table_value(const json_t *row, const char *key, enum table_format format)
     }
     switch (format) {
     case TABLE_NUMBER:
-        return format_number(json_number_value(value));
+        return json_is_integer(value) ? format_count(value)
+                                      : format_number(json_number_value(value));
     case TABLE_BYTES:
-        return g_strdup(units_size((uint64_t)integer).text);
+        return g_strdup(units_size(integer).text);
     case TABLE_TIME:
-        return g_strdup(units_duration(integer).text);
+        return g_strconcat(json_is_true(json_object_get(row, "at_least")) ? "at least " : "",
+                           units_duration(integer).text, NULL);
     case TABLE_CHANGE:
         return g_strconcat(integer > 0 ? "+" : "", units_duration(integer).text, NULL);
     case TABLE_PERCENT:
@@ -76,7 +86,7 @@ char *table_value(const json_t *row, const char *key, enum table_format format)
                                total > 0 ? 100 * (double)integer / total : 0);
     }
     default:
-        return g_strdup_printf("%" JSON_INTEGER_FORMAT, integer);
+        return format_count(value);
     }
 }
 

@@ -9,11 +9,12 @@
 #include "cli/analysis/histogram.h"
 #include "cli/analysis/records.h"
 
-enum { PATH_NAMES = 4 };
+enum { PATH_NAMES = 8 };
 
 /* Instead of the whole chain, which has no bound, it keeps the names that weigh most. */
 struct path {
     int64_t ns;
+    uint64_t displaced; /* name_bit() of each name that has lost time for want of a place. */
     struct part {
         const struct trace_name *name;
         int64_t ns;
@@ -31,6 +32,7 @@ struct task {
     int64_t ready_ns; /* 0 if unknown. */
     bool said_ready;
     bool finished;
+    bool awaited; /* So far it has only been named as what others depend on. */
 };
 
 struct runner {
@@ -46,9 +48,15 @@ struct tasks {
     struct ledger by_name; /* The time is work. */
     struct ledger delays;  /* By name. */
     struct histogram all_delays;
-    int64_t delay_ns;
+    trace_sum delay_ns;
     uint64_t dependences;
+    uint64_t unknown_dependences; /* On a task that was never seen, or is forgotten. */
 };
+
+static uint64_t name_bit(const struct trace_name *name)
+{
+    return name ? UINT64_C(1) << name->index % 64 : 0;
+}
 
 static void extend(struct path *path, const struct trace_name *name, int64_t ns)
 {
@@ -62,8 +70,12 @@ static void extend(struct path *path, const struct trace_name *name, int64_t ns)
         }
         least = part->ns < least->ns ? part : least;
     }
-    if (ns > least->ns)
+    if (ns > least->ns) {
+        path->displaced |= name_bit(least->name);
         *least = (struct part){name, ns};
+    } else if (ns > 0) {
+        path->displaced |= name_bit(name);
+    }
 }
 
 static void join(struct path *path, const struct path *other)
@@ -111,6 +123,11 @@ static struct task *unfinished(struct tasks *tasks, const struct replay_thread *
 {
     struct task *task = find(tasks, thread, track);
 
+    if (task && task->awaited) {
+        task->awaited = false;
+        tasks->unknown_dependences -= task->successors->len;
+        records_revive(&tasks->tasks, &task->record);
+    }
     if (task && task->finished)
         records_remove(&tasks->tasks, &task->record);
     else if (task)
@@ -138,6 +155,13 @@ static void depend(struct tasks *tasks, const struct replay_thread *thread, uint
     struct task *before = find(tasks, thread, before_track);
     charge(tasks, thread);
     tasks->dependences++;
+    /* It may be yet to come. But once tasks are forgotten, one of that id could be a stranger. */
+    if (!before && before_track && !tasks->tasks.forgotten) {
+        before = records_get(&tasks->tasks, (uintptr_t)thread->process, before_track);
+        before->awaited = true;
+        records_retire(&tasks->tasks, &before->record);
+    }
+    tasks->unknown_dependences += before ? before->awaited : before_track != 0;
     if (before && before->finished) {
         join(&after->path, &before->path);
     } else if (before) {
@@ -166,7 +190,7 @@ static void count_start(struct tasks *tasks, struct task *task, const struct tra
 
 static void finish(struct tasks *tasks, const struct replay_thread *thread, struct task *task)
 {
-    if (!task || task->finished)
+    if (!task || task->finished || task->awaited)
         return;
 
     struct task *creator = find(tasks, thread, task->creator);
@@ -293,21 +317,22 @@ static int compare_parts(const void *left, const void *right)
 
 /* Even a perfect scheduler leaves workers idle for as long as the critical path outlasts the work.
  */
-static void explain(struct report *report, const struct path *critical, int64_t work_ns,
-                    guint workers)
+static void explain(struct report *report, const struct path *critical, trace_sum work_ns,
+                    guint workers, bool is_whole)
 {
-    int64_t held_up_ns = report->activity_ns[TRACE_IDLE] + report->activity_ns[TRACE_WAITING];
-    int64_t lost_ns = MIN(workers * critical->ns - work_ns, held_up_ns);
+    trace_sum held_up_ns = report->activity_ns[TRACE_IDLE] + report->activity_ns[TRACE_WAITING];
+    trace_sum lost_ns = MIN((trace_sum)workers * critical->ns - work_ns, held_up_ns);
 
     if (lost_ns <= 0 || !critical->parts[0].name)
         return;
     report->explained_ns[TRACE_WAITING] += lost_ns;
-    report_finding(
-        report, &(struct finding){"critical_path", lost_ns, NULL, critical->parts[0].name, NULL},
-        "The tasks have work for only %.1f of %u workers: %s of their %s lie on one "
-        "chain of dependences, most in \"%s\".",
-        ratio((double)work_ns, (double)critical->ns), workers, units_duration(critical->ns).text,
-        units_duration(work_ns).text, critical->parts[0].name->text);
+    report_finding(report,
+                   &(struct finding){"critical_path", lost_ns, NULL, critical->parts[0].name, NULL},
+                   "The tasks have work for %s %.1f of %u workers: %s of their %s lie on one "
+                   "chain of dependences, %s in \"%s\".",
+                   is_whole ? "only" : "at most", ratio((double)work_ns, (double)critical->ns),
+                   workers, units_duration(critical->ns).text, units_duration(work_ns).text,
+                   critical->displaced ? "partly" : "most", critical->parts[0].name->text);
 }
 
 static guint count_workers(struct tasks *tasks, const struct report *report)
@@ -322,7 +347,7 @@ static guint count_workers(struct tasks *tasks, const struct report *report)
 static json_t *list_names(struct tasks *tasks, struct report *report, struct ledger_entry *sum)
 {
     g_autoptr(GPtrArray) ranking =
-        report_ranking(report, &tasks->by_name, LEDGER_MAX_ENTRIES, "kinds of task");
+        report_ranking(report, &tasks->by_name, G_MAXINT, "tasks", "kinds of task");
     json_t *list = json_array();
 
     for (guint i = 0; i < ranking->len; i++) {
@@ -333,10 +358,32 @@ static json_t *list_names(struct tasks *tasks, struct report *report, struct led
         put_name(row, "name", entry->key.name);
         put_int(row, "count", (int64_t)entry->count);
         put_int(row, "work_ns", entry->total_ns);
-        put_int(row, "mean_delay_ns", delay->total_ns / (int64_t)MAX(delay->count, 1));
+        put_int(row, "mean_delay_ns", delay->total_ns / MAX(delay->count, 1));
         put_int(row, "max_delay_ns", delay->worst_ns);
         ledger_merge(sum, entry);
     }
+    return list;
+}
+
+/* Also sorts them. A last row without a name has the time that the others lack. */
+static json_t *list_parts(struct path *path)
+{
+    json_t *list = json_array();
+    int64_t rest_ns = path->ns;
+
+    qsort(path->parts, PATH_NAMES, sizeof(path->parts[0]), compare_parts);
+    for (const struct part *part = path->parts; part < path->parts + PATH_NAMES && part->name;
+         part++) {
+        json_t *row = report_row(list);
+
+        put_name(row, "name", part->name);
+        put_int(row, "work_ns", part->ns);
+        if (path->displaced & name_bit(part->name))
+            json_object_set_new(row, "at_least", json_true());
+        rest_ns -= part->ns;
+    }
+    if (rest_ns > 0)
+        json_array_append_new(list, json_pack("{sn sI}", "name", "work_ns", (json_int_t)rest_ns));
     return list;
 }
 
@@ -346,31 +393,32 @@ static void conclude(void *state, struct report *report)
     struct ledger_entry sum = {0};
     struct path critical = {0};
     json_t *names = list_names(tasks, report, &sum);
-    json_t *summary = json_object(), *delay = json_object(), *parts = json_array();
+    json_t *summary = json_object(), *delay = json_object();
 
     for (guint i = 0; i < tasks->longest->len; i++)
         join(&critical, &g_array_index(tasks->longest, struct path, i));
-    qsort(critical.parts, PATH_NAMES, sizeof(critical.parts[0]), compare_parts);
-    for (int i = 0; i < PATH_NAMES && critical.parts[i].name; i++) {
-        json_t *row = report_row(parts);
-
-        put_name(row, "name", critical.parts[i].name);
-        put_int(row, "work_ns", critical.parts[i].ns);
-    }
     put_int(delay, "count", (int64_t)tasks->all_delays.count);
     put_int(delay, "total_ns", tasks->delay_ns);
     histogram_describe(&tasks->all_delays, delay);
 
     put_int(summary, "count", (int64_t)sum.count);
     put_int(summary, "dependences", (int64_t)tasks->dependences);
+    put_int(summary, "unknown_dependences", tasks->unknown_dependences);
     put_int(summary, "work_ns", sum.total_ns);
     put_int(summary, "critical_path_ns", critical.ns);
     put_real(summary, "parallelism", ratio((double)sum.total_ns, (double)critical.ns));
-    json_object_set_new(summary, "critical_path", parts);
+    json_object_set_new(summary, "critical_path", list_parts(&critical));
     json_object_set_new(summary, "ready_delay", delay);
     json_object_set_new(summary, "by_name", names);
     json_object_set_new(report->root, "tasks", summary);
-    explain(report, &critical, sum.total_ns, count_workers(tasks, report));
+    explain(report, &critical, sum.total_ns, count_workers(tasks, report),
+            !tasks->unknown_dependences);
+    if (tasks->unknown_dependences)
+        report_unknown(report, "tasks",
+                       "%" PRIu64 " dependences name a task that is outside the selection or the "
+                       "process, or that finished too long before. The critical path may be "
+                       "longer, the parallelism lower, and the delays shorter.",
+                       tasks->unknown_dependences);
 }
 
 static void stop(void *state)

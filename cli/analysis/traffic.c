@@ -22,7 +22,7 @@ static void *start(struct report *report)
 {
     struct traffic *traffic = g_new(struct traffic, 1);
 
-    ledger_init(&traffic->pairs);
+    ledger_init_bounded(&traffic->pairs);
     ledger_init(&traffic->flows);
     replay_add(report->replay,
                &(struct replay_consumer){.context = traffic, .message = on_message});
@@ -32,9 +32,10 @@ static void *start(struct report *report)
 static void conclude(void *state, struct report *report)
 {
     struct traffic *traffic = state;
-    g_autoptr(GPtrArray) pairs =
-        report_ranking(report, &traffic->pairs, LEDGER_MAX_ENTRIES, "communicating pairs");
-    g_autoptr(GPtrArray) flows = report_ranking(report, &traffic->flows, REPORT_MAX_ROWS, "flows");
+    g_autoptr(GPtrArray) pairs = report_ranking(report, &traffic->pairs, LEDGER_MAX_ENTRIES,
+                                                "matrix", "communicating pairs");
+    g_autoptr(GPtrArray) flows =
+        report_ranking(report, &traffic->flows, REPORT_MAX_ROWS, "flows", "flows");
     json_t *list = report_list(report, "matrix");
 
     for (guint i = 0; i < pairs->len; i++) {
@@ -44,7 +45,7 @@ static void conclude(void *state, struct report *report)
         put_worker(report, row, "from", pair->key.thread);
         put_worker(report, row, "to", pair->key.other);
         put_int(row, "count", (int64_t)pair->count);
-        put_int(row, "bytes", (int64_t)pair->amount);
+        put_int(row, "bytes", pair->amount);
         put_int(row, "mean_latency_ns", pair->total_ns / (int64_t)pair->count);
     }
     report_sort(list, "bytes");

@@ -1,9 +1,13 @@
 /* How each worker spent its time, and the efficiencies of the POP methodology. */
+#include <math.h>
+
 #include "cli/analysis/analysis.h"
 
 enum { MAX_LISTED = 16384 };
 #define OVERSEER_SHARE 0.95 /* A thread that spends this much in joins is not a worker. */
-#define SAME_START 0.1      /* Of the last worker's life. */
+#define WIDEST_DOUBT                                                                               \
+    0.02               /* An efficiency that is less certain than this is only given as a range. */
+#define SAME_START 0.1 /* Of the last worker's life. */
 
 static void on_join(void *context, struct replay_thread *thread, struct replay_span *span)
 {
@@ -57,15 +61,16 @@ static void enrol(struct report *report, const struct replay_thread *thread)
 
     g_array_append_val(report->workers, worker);
     report->worker_ns += recorded_ns(thread);
+    report->polling_ns += polling_time(report, thread);
     for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
         report->activity_ns[activity] += thread->activity_ns[activity];
     report->activity_ns[TRACE_RUNTIME] -= worker.setup_ns;
     report->activity_ns[TRACE_WAITING] -= join_time(report, thread);
 }
 
-void put_activities(json_t *row, const int64_t activity_ns[TRACE_ACTIVITY_COUNT])
+void put_activities(json_t *row, const trace_sum activity_ns[TRACE_ACTIVITY_COUNT])
 {
-    int64_t total_ns = 0;
+    trace_sum total_ns = 0;
 
     for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++) {
         g_autofree char *key = g_strconcat(replay_activity_name(activity), "_ns", NULL);
@@ -76,15 +81,26 @@ void put_activities(json_t *row, const int64_t activity_ns[TRACE_ACTIVITY_COUNT]
     put_int(row, "total_ns", total_ns);
 }
 
+static void put_efficiency(json_t *efficiency, const char *key, double counted, double least,
+                           double most)
+{
+    g_autofree char *range_key = g_strconcat(key, "_range", NULL);
+
+    put_real(efficiency, key, most - least > WIDEST_DOUBT ? NAN : counted);
+    json_object_set_new(efficiency, range_key, json_pack("[ff]", least, most));
+}
+
 static void write_efficiency(struct report *report)
 {
-    int64_t most_useful_ns = 0, setup_ns = 0;
+    int64_t most_useful_ns = 0, most_certain_ns = 0, setup_ns = 0;
     json_t *efficiency = json_object();
 
     for (guint i = 0; i < report->workers->len; i++) {
         const struct worker *worker = &g_array_index(report->workers, struct worker, i);
+        int64_t useful_ns = worker->thread->activity_ns[TRACE_WORKING];
 
-        most_useful_ns = MAX(most_useful_ns, worker->thread->activity_ns[TRACE_WORKING]);
+        most_useful_ns = MAX(most_useful_ns, useful_ns);
+        most_certain_ns = MAX(most_certain_ns, useful_ns - polling_time(report, worker->thread));
         setup_ns = MAX(setup_ns, worker->setup_ns);
     }
 
@@ -95,10 +111,21 @@ static void write_efficiency(struct report *report)
     put_int(efficiency, "setup_ns", setup_ns);
     put_int(efficiency, "mean_useful_ns", (int64_t)mean_ns);
     put_int(efficiency, "max_useful_ns", most_useful_ns);
-    put_real(efficiency, "load_balance", ratio(mean_ns, (double)most_useful_ns));
-    put_real(efficiency, "communication_efficiency",
-             ratio((double)most_useful_ns, (double)elapsed_ns));
-    put_real(efficiency, "parallel_efficiency", ratio(mean_ns, (double)elapsed_ns));
+
+    /* The ranges run from no work between polls to nothing but work. */
+    double certain_ns = mean_ns - ratio((double)report->polling_ns, report->workers->len);
+    double balance = ratio(mean_ns, (double)most_useful_ns);
+    double communication = ratio((double)most_useful_ns, (double)elapsed_ns);
+    double parallel = ratio(mean_ns, (double)elapsed_ns);
+    put_efficiency(efficiency, "load_balance", balance, ratio(certain_ns, (double)most_useful_ns),
+                   MIN(mean_ns / (double)MAX(most_certain_ns, 1), 1));
+    put_efficiency(efficiency, "communication_efficiency", communication,
+                   ratio((double)most_certain_ns, (double)elapsed_ns), communication);
+    put_efficiency(efficiency, "parallel_efficiency", parallel,
+                   ratio(certain_ns, (double)elapsed_ns), parallel);
+    report_unknown(report, "efficiency",
+                   "Waits that were not traced, and time off the core, count as work, so the "
+                   "parallel efficiency may be lower.");
     json_object_set_new(report->root, "efficiency", efficiency);
 }
 
@@ -131,11 +158,11 @@ static void find_last_to_finish(struct report *report)
             ledger_count(&early, thread->now_ns, MIN(shorter_ns, last->now_ns - thread->now_ns));
     }
     if (early.count > 0)
-        report_finding(report,
-                       &(struct finding){"last_to_finish", early.total_ns, &early, NULL, last},
-                       "%s finishes last: %" G_GUINT64_FORMAT
-                       " that started with it had ended up to %s before.",
-                       label_of(last).text, early.count, units_duration(early.worst_ns).text);
+        report_finding(
+            report, &(struct finding){"last_to_finish", early.total_ns, &early, NULL, last},
+            "%s finishes last: %" G_GUINT64_FORMAT
+            " that started with it had ended up to %s before.",
+            label_of(report, last).text, early.count, units_duration(early.worst_ns).text);
 }
 
 static int compare_threads(const void *left, const void *right)
@@ -184,12 +211,17 @@ static void conclude(void *state, struct report *report)
             continue;
 
         json_t *row = report_row(list);
-        put_identity(row, thread);
-        put_activities(row, thread->activity_ns);
+        trace_sum activity_ns[TRACE_ACTIVITY_COUNT];
+        for (int activity = 0; activity < TRACE_ACTIVITY_COUNT; activity++)
+            activity_ns[activity] = thread->activity_ns[activity];
+        put_identity(report, row, thread);
+        put_activities(row, activity_ns);
+        put_int(row, "polling_ns", polling_time(report, thread));
         json_object_set_new(row, "only_joins", json_boolean(oversees));
     }
     if (threads->len > MAX_LISTED)
-        report_note(report, "Of %u threads, the first %d are listed.", threads->len, MAX_LISTED);
+        report_limit(report, "workers", "Of %u threads, the first %d are listed.", threads->len,
+                     MAX_LISTED);
     write_efficiency(report);
     find_last_to_finish(report);
 }

@@ -11,7 +11,7 @@ enum { MAX_STACKS = 1 << 19 };
 struct stack {
     uint32_t parent; /* Stacks are numbered from 1, in order of appearance. */
     const struct trace_name *name;
-    int64_t self_ns;
+    trace_sum self_ns;
 };
 
 struct folded {
@@ -44,6 +44,15 @@ static const char *label_of(struct folded *folded, const struct trace_name *name
     return label;
 }
 
+static void write_sum(struct sink *sink, trace_sum sum)
+{
+    if (sum > INT64_MAX) {
+        write_sum(sink, sum / 10);
+        sum %= 10;
+    }
+    sink_signed(sink, (int64_t)sum);
+}
+
 static void write_stacks(struct folded *folded)
 {
     g_autoptr(GPtrArray) path = g_ptr_array_new();
@@ -57,7 +66,7 @@ static void write_stacks(struct folded *folded)
             sink_text(folded->sink, g_ptr_array_remove_index(path, path->len - 1));
             sink_text(folded->sink, path->len > 0 ? ";" : " ");
         }
-        sink_signed(folded->sink, stack_at(folded, number)->self_ns);
+        write_sum(folded->sink, stack_at(folded, number)->self_ns);
         sink_text(folded->sink, "\n");
     }
     g_array_set_size(folded->stacks, 0);

@@ -33,12 +33,14 @@ static void draw_header(const struct dashboard *dashboard, const struct watch *w
     bool stale = !watch->finished && quiet_ns > NEWEST_STALE_NS;
     struct trace_summary summary;
     uint64_t lag_ns = 0;
+    trace_sum wait_ns = 0;
     double fill = 0;
 
     trace_summarize(reader, &summary);
     for (uint32_t i = 0; i < summary.stream_count; i++) {
         fill = MAX(fill, newest_ring_fill(trace_stream_at(reader, i)));
         lag_ns = MAX(lag_ns, trace_stream_at(reader, i)->lag_ns);
+        wait_ns += trace_stream_at(reader, i)->totals.wait_ns;
     }
     sheet_add(sheet, stale ? STYLE_WARNING : STYLE_TITLE, "%s%s at %s, %" PRIu32 " host%s: %s",
               watch->finished ? "finished"
@@ -52,7 +54,7 @@ static void draw_header(const struct dashboard *dashboard, const struct watch *w
               units_size(summary.bytes).text, 100 * fill, units_duration((int64_t)lag_ns).text);
     sheet_add(sheet, totals.dropped || summary.damaged_places ? STYLE_WARNING : STYLE_PLAIN,
               "dropped %" PRIu64 "   waits for a ring %" PRIu64 " (%s)%s", totals.dropped,
-              totals.waits, units_duration((int64_t)totals.wait_ns).text,
+              totals.waits, units_duration(wait_ns).text,
               summary.damaged_places ? "   the trace is damaged" : "");
 }
 

@@ -100,7 +100,7 @@ static void a_full_ledger_counts_what_it_leaves_out(void **state)
     struct ledger ledger;
 
     (void)state;
-    ledger_init(&ledger);
+    ledger_init_bounded(&ledger);
     for (uint64_t i = 0; i < LEDGER_MAX_ENTRIES + 5; i++)
         ledger_add(&ledger, (struct ledger_key){.number = i}, 0, 2);
     assert_int_equal(ledger.left_out.total_ns, 10);

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -77,6 +78,12 @@ static bool play_span(const struct line *line, cr_name name, const cr_arg *args)
         cr_end(name);
     else if (IS("interval"))
         cr_interval(name, 0, cr_now() - args[0].u, cr_now());
+    else if (IS("polls"))
+        cr_emit(
+            cr_define(CR_SHAPE_INTERVAL, "count:uint"), name,
+            (cr_arg[]){
+                {.u = 0}, {.u = cr_now() - MIN(args[0].u, cr_now() - 1)}, {.u = cr_now()}, args[1]},
+            4);
     else if (IS("mark"))
         cr_mark(name);
     else if (IS("counter"))

@@ -1,12 +1,12 @@
 TOOLS := $(BUILD)/tests/system/tools
 
-test-programs: $(TOOLS)/verify $(TOOLS)/faulty_writes.so
+test-programs: $(TOOLS)/verify $(TOOLS)/faulty_writes.so $(TOOLS)/leaping_clock.so
 
 $(TOOLS)/verify: $(call objects,tests/system/tools/verify.c $(TRACE_SOURCES))
 	@mkdir -p $(@D)
 	$(LINK) $^ $(call package_libs,$(TRACE_PACKAGES)) -o $@
 
-$(TOOLS)/faulty_writes.so: tests/system/tools/faulty_writes.c
+$(TOOLS)/%.so: tests/system/tools/%.c
 	@mkdir -p $(@D)
 	$(CC) $(PREPROCESS) $(WARNINGS) -shared -fPIC $< -o $@
 
