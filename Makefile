@@ -113,7 +113,7 @@ TESTS ?= tests/system
 test-system: test-programs
 	$(PYTEST) -n 3 $(TESTS)
 
-source_files = $(shell find $(wildcard cli collectord examples libproducer libtrace shm-layout tests) \
+source_files = $(shell find $(wildcard cli collectord examples libproducer libtrace shm-layout symbols tests) \
 	-name node_modules -prune -o -name '$(1)' -print)
 C_FILES = $(call source_files,*.[ch]) $(call source_files,*.cpp)
 TIDY_FILES := $(filter-out $(TIDY_SKIP),$(call source_files,*.c))

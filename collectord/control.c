@@ -35,14 +35,13 @@ static void end_spans_switched_off(struct recorder *recorder)
     recorder_drain(recorder, 0);
 }
 
-static int count_matches(const struct shm_table *names, const char *glob)
+static int count_matches(const struct shm_segment *segment, const char *glob)
 {
-    char text[SHM_MAX_NAME_BYTES + 1];
+    struct shm_name name;
     int count = 0;
 
-    for (uint32_t id = SHM_OVERFLOW_NAME + 1; id < shm_table_count(names); id++)
-        count +=
-            shm_table_copy_text(names, id, text, sizeof text) >= 0 && shm_glob_matches(glob, text);
+    for (uint32_t id = SHM_OVERFLOW_NAME + 1; id < shm_table_count(&segment->names); id++)
+        count += shm_copy_name(segment, id, &name) && shm_glob_matches_name(glob, &name);
     return count;
 }
 
@@ -65,7 +64,7 @@ static int change_rules(struct recorder *recorder, enum shm_command command, con
     if (command == SHM_PAUSE)
         recorder_add(recorder, SHM_KIND_PAUSE)->args[0] = TRACE_REACH_SESSION;
     end_spans_switched_off(recorder);
-    return switches ? count_matches(&segment->names, glob) : 0;
+    return switches ? count_matches(segment, glob) : 0;
 }
 
 static int carry_out(struct recorder *recorder, uint32_t command, const char *glob)

@@ -1,5 +1,6 @@
 #include "collectord/describe.h"
 
+#include "collectord/naming.h"
 #include "libtrace/kinds.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/kinds.h"
@@ -15,6 +16,7 @@ void describer_init(struct describer *describer, struct session *session)
 void describer_forget(struct describer *describer)
 {
     bytes_free(&describer->vocabulary);
+    bytes_free(&describer->vocabulary_origins);
     for (size_t i = 0; i < SHM_MAX_KINDS; i++)
         bytes_free(&describer->kinds[i].stored);
 }
@@ -70,17 +72,30 @@ bool describer_mention(void *context, enum definition_type type, uint32_t id)
     return true;
 }
 
-static void write_name(struct describer *describer, uint32_t id, struct bytes *out)
-{
-    const struct shm_table *names = &describer->session->segment.names;
-    char text[SHM_MAX_NAME_BYTES + 1] = "";
-    struct definition definition = {.type = DEFINES_NAME, .id = id, .text = text};
+struct origin_column {
+    struct bytes *bytes;
+    struct origin previous;
+};
 
-    if (id != SHM_NO_NAME && shm_table_copy_text(names, id, text, sizeof text) < 0) {
+static void write_name(struct describer *describer, uint32_t id, struct bytes *out,
+                       struct origin_column *origins)
+{
+    const struct shm_segment *segment = &describer->session->segment;
+    struct shm_name name;
+    struct definition definition = {.type = DEFINES_NAME, .id = id, .text = name.text};
+
+    if (id == SHM_NO_NAME) {
+        definition.text = "";
+    } else if (!shm_copy_name(segment, id, &name)) {
         session_note_damage(describer->session, "a name was overwritten");
         definition.text = "(damaged name)";
     } else {
-        definition.activity = atomic_load(&names->entries[id].activity);
+        struct shm_object object;
+        const struct origin origin = naming_origin(segment, id, &name, &object);
+
+        definition.activity = atomic_load(&segment->names.entries[id].activity);
+        if (origin.file_name)
+            origin_put(origins->bytes, &origin, &origins->previous);
     }
     definition_put(out, &definition);
 }
@@ -172,12 +187,14 @@ static void write_thread(struct describer *describer, uint32_t slot, struct stac
     definition_put(out, &definition);
 }
 
-void describer_write(struct describer *describer, struct stacks *stacks, struct bytes *out)
+static void write_mentioned(struct describer *describer, struct stacks *stacks, struct bytes *out,
+                            struct bytes *origin_bytes)
 {
     /* Threads mention their processes, which must come before them in the column. */
     static const enum definition_type order[] = {DEFINES_THREAD, DEFINES_NAME, DEFINES_KIND,
                                                  DEFINES_PROCESS};
     struct bytes threads = {0};
+    struct origin_column origins = {.bytes = origin_bytes};
 
     describer->now_s = shm_read_ns(CLOCK_MONOTONIC_COARSE) / 1000000000;
     for (size_t i = 0; i < DEFINITION_TYPES; i++) {
@@ -190,7 +207,7 @@ void describer_write(struct describer *describer, struct stacks *stacks, struct 
             if (type == DEFINES_THREAD)
                 write_thread(describer, id, stacks, &threads);
             else if (type == DEFINES_NAME)
-                write_name(describer, id, out);
+                write_name(describer, id, out, &origins);
             else if (type == DEFINES_KIND)
                 write_kind(describer, id, out);
             else
@@ -202,8 +219,14 @@ void describer_write(struct describer *describer, struct stacks *stacks, struct 
     bytes_free(&threads);
 }
 
-const struct bytes *describer_vocabulary(struct describer *describer, const struct batch *batch,
-                                         bool has_new_shapes)
+void describer_write(struct describer *describer, struct stacks *stacks, struct chunk_draft *draft)
+{
+    write_mentioned(describer, stacks, &draft->columns[COLUMN_DEFINITIONS],
+                    &draft->columns[COLUMN_ORIGINS]);
+}
+
+static void refresh_vocabulary(struct describer *describer, const struct batch *batch,
+                               bool has_new_shapes)
 {
     const struct shm_entry *names = describer->session->segment.names.entries;
     bool is_stale = has_new_shapes;
@@ -217,12 +240,21 @@ const struct bytes *describer_vocabulary(struct describer *describer, const stru
         describer->activities[name] = activity;
     }
     if (!is_stale)
-        return &describer->vocabulary;
+        return;
     for (uint32_t i = 0; i < batch->shape_count; i++) {
         describer_mention(describer, DEFINES_KIND, batch->shapes[i].kind);
         describer_mention(describer, DEFINES_NAME, batch->shapes[i].name);
     }
-    describer->vocabulary.size = 0;
-    describer_write(describer, NULL, &describer->vocabulary);
-    return &describer->vocabulary;
+    describer->vocabulary.size = describer->vocabulary_origins.size = 0;
+    write_mentioned(describer, NULL, &describer->vocabulary, &describer->vocabulary_origins);
+}
+
+void describer_write_vocabulary(struct describer *describer, const struct batch *batch,
+                                bool has_new_shapes, struct chunk_draft *draft)
+{
+    const struct bytes *words = &describer->vocabulary, *origins = &describer->vocabulary_origins;
+
+    refresh_vocabulary(describer, batch, has_new_shapes);
+    bytes_put(&draft->columns[COLUMN_VOCABULARY], words->data, words->size);
+    bytes_put(&draft->columns[COLUMN_ORIGINS], origins->data, origins->size);
 }

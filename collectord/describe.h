@@ -5,6 +5,7 @@
 #include "collectord/session.h"
 #include "libtrace/batch.h"
 #include "libtrace/meta.h"
+#include "libtrace/pack.h"
 #include "libtrace/stacks.h"
 
 struct known_kind {
@@ -22,7 +23,7 @@ struct describer {
         bool is_listed[FORMAT_MAX_IDS];
         uint32_t count;
     } mentions[DEFINITION_TYPES];
-    struct bytes vocabulary;
+    struct bytes vocabulary, vocabulary_origins;
     uint8_t activities[FORMAT_MAX_IDS]; /* As the vocabulary has them. */
     uint64_t pid_namespace;
     uint32_t now_s;
@@ -39,11 +40,11 @@ const struct known_kind *describer_kind(struct describer *describer, uint32_t id
 bool describer_mention(void *context, enum definition_type type, uint32_t id);
 
 /* Defines all that was mentioned since the last call, and introduces the threads to `stacks`. */
-void describer_write(struct describer *describer, struct stacks *stacks, struct bytes *out);
+void describer_write(struct describer *describer, struct stacks *stacks, struct chunk_draft *draft);
 
-/* The definitions of the shapes' names and kinds. Nothing else may have been mentioned. */
-const struct bytes *describer_vocabulary(struct describer *describer, const struct batch *batch,
-                                         bool has_new_shapes);
+/* Defines the shapes' names and kinds. Nothing else may have been mentioned. */
+void describer_write_vocabulary(struct describer *describer, const struct batch *batch,
+                                bool has_new_shapes, struct chunk_draft *draft);
 
 uint64_t describe_thread_identity(const struct shm_segment *segment, uint32_t slot);
 

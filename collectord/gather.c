@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "shm-layout/code.h"
+
 #define MAX_WINDOW ((uint64_t)UINT32_MAX)
 
 /* Per event that a chunk may have. They bound the memory of collectord and of every reader. */
@@ -218,6 +220,13 @@ static void add_ordinary_records(struct gather *gather, struct lane_cursor *at, 
             return;
 }
 
+/* Such a name never gets a shape, so the loops above stop at its records. */
+static bool is_struck(const struct shm_segment *segment, uint64_t tag)
+{
+    return SHM_TAG_NAME(tag) < segment->names.capacity &&
+           shm_code_word(segment, SHM_TAG_NAME(tag)) & SHM_CODE_STRUCK;
+}
+
 static void gather_lane(struct gather *gather, uint32_t ring)
 {
     struct drain *drain = gather->drain;
@@ -237,6 +246,11 @@ static void gather_lane(struct gather *gather, uint32_t ring)
         if (!has_room(gather)) {
             gather->full_at = MAX(ticks, at.ticks);
             break;
+        }
+        if (is_struck(segment, tag) && size <= lane->written - at.position) {
+            gather->struck++;
+            at.position += size;
+            continue;
         }
         gather->late += ticks < at.ticks;
         at.ticks = MAX(ticks, at.ticks);
@@ -293,7 +307,7 @@ static bool try_to_gather(struct gather *gather, uint32_t fullest)
     gather->late = gather->spare_events = gather->own_events = gather->word_count = 0;
     for (uint32_t i = 0; i < ring_count; i++)
         lanes[i].reached = lanes[i].taken;
-    gather->full_at = 0;
+    gather->full_at = gather->struck = 0;
     gather->event_limit = gather->max_events - gather->max_events / 16;
     gather_lane(gather, fullest);
     if (gather->full_at > gather->base_ticks) {
@@ -348,6 +362,7 @@ uint32_t gather_chunk(struct gather *gather, uint64_t start_ticks, uint64_t wate
     uint64_t base =
         MAX(start_ticks, MIN(backlog.oldest_ticks, own_count ? own->ticks : UINT64_MAX));
 
+    gather->struck = 0;
     if (base >= watermark)
         return 0;
     bool fits = backlog.bytes <= SHM_RECORD_HEADER_SIZE * gather->max_events;
@@ -363,7 +378,8 @@ uint32_t gather_chunk(struct gather *gather, uint64_t start_ticks, uint64_t wate
     /* Unused shapes take space, which matters only in a small chunk. */
     gather->keeps_shapes = encoder->event_count >= gather->max_events / 8 &&
                            2 * encoder_count_used_shapes(encoder) > encoder->batch.shape_count;
-    gather->order = merge_lanes(gather->merge, encoder->event_ticks, encoder->batch.lane_sizes,
-                                encoder->batch.lane_count);
+    if (encoder->event_count)
+        gather->order = merge_lanes(gather->merge, encoder->event_ticks, encoder->batch.lane_sizes,
+                                    encoder->batch.lane_count);
     return encoder->event_count;
 }

@@ -23,6 +23,7 @@ struct gather {
     uint64_t base_ticks; /* What the events' ticks count from. */
     uint64_t cut_ticks;  /* Everything before this has been taken. */
     uint32_t late, spare_events, own_events, word_count;
+    uint32_t struck; /* Records left out: their code was excluded once it had a name. */
 
     /* While one is under way. */
     uint32_t event_limit;

@@ -159,7 +159,7 @@ void recorder_write_key(struct recorder *recorder)
     snapshot_put(&draft->columns[COLUMN_SNAPSHOT], &recorder->stacks, describer_mention,
                  &recorder->describer);
     recorder->key_size = draft->columns[COLUMN_SNAPSHOT].size;
-    describer_write(&recorder->describer, &recorder->stacks, &draft->columns[COLUMN_DEFINITIONS]);
+    describer_write(&recorder->describer, &recorder->stacks, draft);
     end_chunk(recorder, draft, 0);
     recorder->needs_key = false;
     recorder->events_since_key = 0;
@@ -183,16 +183,15 @@ static void write_gathered(struct recorder *recorder, uint64_t end_ticks)
     struct encoder *encoder = gather->encoder;
     const uint32_t count = encoder->event_count, span = gather->order.ticks[count - 1];
     struct chunk_draft *draft = begin_chunk(recorder, 0, end_ticks ?: gather->base_ticks + span);
-    const struct bytes *vocabulary =
-        describer_vocabulary(&recorder->describer, &encoder->batch, encoder->has_new_shapes);
 
     recorder->next.event_count = count;
     recorder->events_since_key += count;
     draft->pace = pace_for(count, shm_ticks_to_ns(&recorder->session->segment, span));
-    bytes_put(&draft->columns[COLUMN_VOCABULARY], vocabulary->data, vocabulary->size);
+    describer_write_vocabulary(&recorder->describer, &encoder->batch, encoder->has_new_shapes,
+                               draft);
     for (uint32_t i = 0; i < encoder->batch.stretch_count; i++)
         describer_mention(&recorder->describer, DEFINES_THREAD, encoder->batch.stretches[i].thread);
-    describer_write(&recorder->describer, &recorder->stacks, &draft->columns[COLUMN_DEFINITIONS]);
+    describer_write(&recorder->describer, &recorder->stacks, draft);
     track_chunk(&recorder->stacks, &recorder->status, gather, &recorder->next);
     encoder_write(encoder, gather->order, gather->base_ticks - recorder->next.start_ticks, draft);
     end_chunk(recorder, draft, gather->own_events);
@@ -250,6 +249,15 @@ static uint64_t look(struct recorder *recorder, uint64_t lag_ns)
     return recorder->drain.now_ticks - timebase_ticks_in(&recorder->timebase, lag_ns);
 }
 
+/* Empty chunks show the programs that wait for room that we are still at work. */
+bool recorder_name_code(struct recorder *recorder)
+{
+    while (!naming_catch_up(&recorder->naming))
+        if (!recorder_write_empty(recorder, 0, 0))
+            return false;
+    return true;
+}
+
 /* With `tight`, the stream's time stops at the last event instead of running on to the watermark.
  */
 static bool drain_to(struct recorder *recorder, uint64_t watermark, bool tight)
@@ -260,12 +268,16 @@ static bool drain_to(struct recorder *recorder, uint64_t watermark, bool tight)
         roster_waiting(&recorder->roster, &own_count);
         if (!own_count && !drain_has_records(&recorder->drain))
             break;
-        if (!prepare_for_chunk(recorder))
+        if (!recorder_name_code(recorder) || !prepare_for_chunk(recorder))
             return false;
-        if (!gather_chunk(&recorder->gather, recorder->next.start_ticks, watermark))
+        uint32_t count = gather_chunk(&recorder->gather, recorder->next.start_ticks, watermark);
+        if (!count && !recorder->gather.struck)
             break;
         bool is_last = recorder->gather.cut_ticks == watermark;
-        write_gathered(recorder, tight || !is_last ? 0 : watermark);
+        if (count)
+            write_gathered(recorder, tight || !is_last ? 0 : watermark);
+        else /* Only a chunk gives the rings their room back. */
+            end_chunk(recorder, begin_chunk(recorder, 0, 0), 0);
         recorder->file_is_new = false;
         if (is_last)
             break;

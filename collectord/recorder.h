@@ -3,6 +3,7 @@
 #define COLLECTORD_RECORDER_H
 
 #include "collectord/gather.h"
+#include "collectord/naming.h"
 #include "collectord/packers.h"
 #include "collectord/resume.h"
 #include "collectord/timebase.h"
@@ -24,6 +25,7 @@ struct recorder {
     struct writer writer;
     struct timebase timebase;
     struct describer describer;
+    struct naming naming;
     struct roster roster;
     struct drain drain;
     struct gather gather;
@@ -59,6 +61,7 @@ bool recorder_survey(struct recorder *recorder,
                      uint64_t lag_ns); /* The same, after a roster scan. */
 bool recorder_heartbeat(struct recorder *recorder, uint64_t lag_ns);
 bool recorder_rotate(struct recorder *recorder);
+bool recorder_name_code(struct recorder *recorder); /* Every drain does this first. */
 
 /* Adds an event of collectord's own, which is written by the next drain. */
 struct own_event *recorder_add(struct recorder *recorder, enum shm_kind kind);

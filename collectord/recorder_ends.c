@@ -138,6 +138,11 @@ static void find_place(struct recorder *recorder)
     ARRAY_REACH(status->rings, status->ring_capacity, status->ring_count);
 }
 
+static void notice(void *recorder, const char *text)
+{
+    recorder_notice(recorder, text);
+}
+
 bool recorder_start(struct recorder *recorder)
 {
     struct shm_segment *segment = &recorder->session->segment;
@@ -146,6 +151,7 @@ bool recorder_start(struct recorder *recorder)
     writer_init(&recorder->writer, !recorder->config->output.force_pwrite);
     timebase_init(&recorder->timebase, segment);
     describer_init(&recorder->describer, recorder->session);
+    naming_init(&recorder->naming, segment, notice, recorder);
     for (int i = 0; i < WRITER_DEPTH; i++)
         recorder->jobs[i].positions = must_allocate(segment->ring_count * sizeof(uint64_t));
     describe_stream(recorder);
@@ -211,6 +217,7 @@ void recorder_free(struct recorder *recorder)
     writer_free(&recorder->writer);
     store_close(&recorder->store);
     describer_forget(&recorder->describer);
+    naming_free(&recorder->naming);
     roster_free(&recorder->roster);
     gather_free(&recorder->gather);
     stacks_clear(&recorder->stacks);

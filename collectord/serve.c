@@ -17,6 +17,7 @@
 #define MAX_SURVEY_INTERVAL_NS 500000000ull
 #define HEARTBEAT_NS 1000000000ull
 #define IDLE_HEARTBEAT_NS 10000000000ull
+#define NAMER_IDLE_NS 60000000000ull
 #define NAP_NS 500000ull
 #define RETRY_NS 100000000ull
 
@@ -31,7 +32,7 @@ struct server {
     bool for_run;
     bool tables_were_full, segment_was_removed, file_was_removed;
     uint64_t watchdog_ns;
-    uint64_t flush_at, survey_at, wrote_at, watchdog_at;
+    uint64_t flush_at, survey_at, busy_at, wrote_at, watchdog_at;
     uint64_t sequence_seen;
 };
 
@@ -105,6 +106,7 @@ static void tend_tables(struct server *server)
     if (recorder_survey(recorder, 0) && recorder->roster.count == 0) {
         shm_tables_reset(segment);
         describer_forget(&recorder->describer);
+        naming_free(&recorder->naming);
         recorder->gather.keeps_shapes = false;
         recorder->needs_key = true;
         server->tables_were_full = false;
@@ -199,6 +201,9 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
     uint64_t flush_interval = recorder->config->output.flush_interval_ns;
     bool flush = chimes & SHM_CHIME_FLUSH, due = flush || now >= server->flush_at;
 
+    if (chimes & SHM_CHIME_CODE)
+        recorder_name_code(recorder);
+    chimes &= ~SHM_CHIME_CODE;
     control_serve(recorder);
     if (due || roster_has_new_exits(&recorder->roster))
         recorder_survey(recorder, flush ? 0 : LAG_NS);
@@ -223,6 +228,10 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
         return false;
     notice_removals(server);
     tend_tables(server);
+    if (recorder->roster.living_processes)
+        server->busy_at = now;
+    else if (now - server->busy_at > NAMER_IDLE_NS)
+        naming_rest(&recorder->naming);
     return !server->for_run || !job_is_over(server);
 }
 

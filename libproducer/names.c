@@ -11,7 +11,7 @@ _Static_assert(CR_MAX_NAME_BYTES == SHM_MAX_NAME_BYTES && CR_MAX_TEXT_BYTES == S
 static const struct cr_name_ untraced = {SHM_NAME_OFF}, undecided = {CR_UNRESOLVED_};
 static _Atomic(cr_name) numbered[MAX_NUMBERED];
 
-static cr_name name_of(const struct shm_entry *entry)
+cr_name name_of(const struct shm_entry *entry)
 {
     return (cr_name)(const void *)(entry ? entry : &session.names.entries[SHM_OVERFLOW_NAME]);
 }

@@ -24,6 +24,9 @@ bool record_is_paused(void);
 /* The thread's new state could not be recorded: its next event will restate it. */
 void record_hide_state(void);
 
+/* For no entry, the name that says that the table is full. */
+cr_name name_of(const struct shm_entry *entry);
+
 /* Whether it is an entry of the segment, on or off. */
 bool name_is_real(cr_name name);
 

@@ -85,6 +85,21 @@ static struct catalog_name *define_name(struct catalog *catalog, const char *tex
     return name;
 }
 
+static struct catalog_name *define_function(struct catalog *catalog,
+                                            const struct definition *definition,
+                                            const struct origin *origin,
+                                            struct catalog_name *likely)
+{
+    char text[FORMAT_MAX_STRING + ORIGIN_QUALIFIER_BYTES + 1];
+
+    strcpy(text, definition->text);
+    if (!likely || likely->path_hash != origin->path_hash || strcmp(likely->public.text, text) != 0)
+        name_owners_claim(catalog->owners, text, origin);
+    struct catalog_name *name = define_name(catalog, text, definition->activity, likely);
+    name->path_hash = origin->path_hash;
+    return name;
+}
+
 static struct catalog_kind *define_kind(struct catalog *catalog, struct cursor stored, void *likely)
 {
     struct catalog_kind model;
@@ -154,12 +169,14 @@ struct trace_thread *catalog_any_thread(struct catalog *catalog, struct catalog_
 }
 
 bool catalog_define(struct catalog *catalog, struct catalog_map *map,
-                    const struct definition *definition)
+                    const struct definition *definition, const struct origin *origin)
 {
     enum definition_type type = definition->type;
     void *item = catalog_look_up(map, type, definition->id);
 
-    if (type == DEFINES_NAME) {
+    if (type == DEFINES_NAME && origin) {
+        item = define_function(catalog, definition, origin, item);
+    } else if (type == DEFINES_NAME) {
         item = define_name(catalog, definition->text, definition->activity, item);
     } else if (type == DEFINES_KIND) {
         item = define_kind(catalog, definition->kind, item);
@@ -183,6 +200,7 @@ void catalog_init(struct catalog *catalog, const char *name_glob)
     struct bytes stored = {0};
 
     *catalog = (struct catalog){.name_glob = name_glob ? must_copy(name_glob) : NULL};
+    catalog->owners = catalog->own_owners = name_owners_new();
     catalog->no_name = define_name(catalog, "", TRACE_UNCLASSIFIED, NULL);
     for (enum trace_type type = 0; type < TRACE_TYPE_COUNT; type++) {
         stored.size = 0;
@@ -222,6 +240,7 @@ void catalog_free(struct catalog *catalog)
         free(catalog->lists[type].items);
     }
     free((void *)catalog->name_glob);
+    name_owners_free(catalog->own_owners);
 }
 
 void catalog_map_free(struct catalog_map *map)

@@ -3,10 +3,12 @@
 #define LIBTRACE_CATALOG_H
 
 #include "libtrace/meta.h"
+#include "libtrace/origin.h"
 
 struct catalog_name {
     struct trace_name public;
-    bool wanted; /* By the reader's name_glob. */
+    uint32_t path_hash; /* Of the object that a function was last defined in. */
+    bool wanted;        /* By the reader's name_glob. */
 };
 
 struct catalog_kind {
@@ -29,6 +31,7 @@ struct catalog_list {
 struct catalog {
     struct catalog_list lists[DEFINITION_TYPES];
     const char *name_glob;
+    struct name_owners *owners, *own_owners; /* Readers of one trace may share them. */
     struct catalog_name *no_name;
     struct catalog_kind *plain_kinds[TRACE_TYPE_COUNT];
 };
@@ -50,9 +53,9 @@ static inline void *catalog_look_up(const struct catalog_map *map, enum definiti
     return id < map->capacities[type] ? map->items[type][id] : NULL;
 }
 
-/* False if the definition makes no sense. */
+/* False if the definition makes no sense. The origin is that of a function's name, or NULL. */
 bool catalog_define(struct catalog *catalog, struct catalog_map *map,
-                    const struct definition *definition);
+                    const struct definition *definition, const struct origin *origin);
 void catalog_map_free(struct catalog_map *map);
 
 /* For what concerns a process as a whole. Invents a thread with tid 0 if it has shown none. */

@@ -66,7 +66,8 @@ enum column {
     COLUMN_EVENT_SHAPES = COLUMN_EVENT_LANES + 2,
     COLUMN_TIMES = COLUMN_EVENT_SHAPES + 2,
     COLUMN_FIELDS = COLUMN_TIMES + 2,
-    COLUMN_COUNT = COLUMN_FIELDS + 2 * TRACE_MAX_FIELDS,
+    COLUMN_ORIGINS = COLUMN_FIELDS + 2 * TRACE_MAX_FIELDS + 1,
+    COLUMN_COUNT,
 };
 
 static inline int64_t chunk_ns(const struct chunk_header *header, uint64_t ticks_since_start)

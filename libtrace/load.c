@@ -10,6 +10,7 @@ void load_shared_init(struct load_shared *shared, const char *name_glob)
     catalog_init(&shared->catalog, name_glob);
     decode_scratch_init(&shared->scratch, numbers_best());
     shared->chunk = (struct chunk){0};
+    shared->origins = (struct bytes){0};
 }
 
 void load_shared_free(struct load_shared *shared)
@@ -17,6 +18,7 @@ void load_shared_free(struct load_shared *shared)
     catalog_free(&shared->catalog);
     decode_scratch_free(&shared->scratch);
     bytes_free(&shared->chunk.stored);
+    bytes_free(&shared->origins);
 }
 
 void load_free(struct load *load)
@@ -56,11 +58,31 @@ static bool is_defined(void *context, enum definition_type type, uint32_t id)
             (id < load->stacks.thread_capacity && load->stacks.threads[id].frames));
 }
 
+static struct cursor open_origins(struct load *load)
+{
+    struct load_shared *shared = load->shared;
+    bool unpacked = chunk_unpack(&shared->chunk, shared->scratch.decompressor, COLUMN_ORIGINS,
+                                 &shared->origins);
+    struct cursor cursor = cursor_over(&shared->origins);
+
+    cursor.failed = !unpacked;
+    return cursor;
+}
+
+/* The origins are in the order of their names' definitions. */
 static bool define_all(struct load *load, enum column column)
 {
+    const bool has_names =
+        (column == COLUMN_DEFINITIONS) == !!(load->shared->chunk.header.flags & CHUNK_KEY);
     struct cursor cursor = open_column(load, column);
+    struct cursor origins = has_names ? open_origins(load) : (struct cursor){0};
+    struct origin origin = {0};
+    bool has_origin = origin_get(&origins, &origin);
 
     for (struct definition definition; definition_get(&cursor, &definition);) {
+        const bool is_function =
+            has_origin && definition.type == DEFINES_NAME && definition.id == origin.name;
+
         if (definition.type == DEFINES_THREAD) {
             if (!is_defined(load, DEFINES_PROCESS, definition.thread.process))
                 return false;
@@ -68,17 +90,26 @@ static bool define_all(struct load *load, enum column column)
             stacks_introduce(&load->stacks, definition.id, definition.thread.process,
                              definition.thread.identity);
         }
-        if (!catalog_define(&load->shared->catalog, &load->map, &definition))
+        if (!catalog_define(&load->shared->catalog, &load->map, &definition,
+                            is_function ? &origin : NULL))
             return false;
+        if (is_function)
+            has_origin = origin_get(&origins, &origin);
     }
-    return !cursor.failed;
+    return !cursor.failed && !origins.failed;
+}
+
+static uint64_t hash_column(const struct load *load, enum column column)
+{
+    struct cursor stored = load->shared->chunk.columns[column].stored;
+
+    return stored.at ? XXH3_64bits(stored.at, stored.end - stored.at) : 0;
 }
 
 /* A busy stream repeats it in chunk after chunk. */
 static bool define_vocabulary(struct load *load)
 {
-    struct cursor stored = load->shared->chunk.columns[COLUMN_VOCABULARY].stored;
-    uint64_t hash = stored.at ? XXH3_64bits(stored.at, stored.end - stored.at) : 0;
+    uint64_t hash = hash_column(load, COLUMN_VOCABULARY) ^ hash_column(load, COLUMN_ORIGINS);
 
     if (hash == load->vocabulary.hash && load->map.changes == load->vocabulary.map_changes)
         return true;

@@ -10,6 +10,7 @@
 struct load_shared {
     struct catalog catalog;
     struct decode_scratch scratch;
+    struct bytes origins;
     struct chunk chunk; /* The one being loaded. */
 };
 

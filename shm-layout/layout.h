@@ -2,7 +2,7 @@
  * The segment: what producers, collectord and `corering ctl` share. Private to one build of
  * corering; any change bumps SHM_VERSION. Whoever reads a field checks it against private bounds.
  *
- *   header | rules | kinds | names | processes | threads | ring positions | ring data
+ *   header | rules | kinds | names | code words | processes | threads | ring positions | ring data
  *
  * Memory-ordering pairs, tagged at both ends:
  *   [ready]    the header is complete before a producer uses it
@@ -10,6 +10,7 @@
  *   [release]  a record is in the file before a producer overwrites it
  *   [claim]    one owner's records in a spare ring precede the next owner's
  *   [entry]    a name's text is complete before anyone compares or stores it
+ *   [code]     code is entered before collectord names it, and named before anyone reads that
  *   [rules]    a name made while the rules change ends up judged by the new ones
  *   [process]  a process holds its lock, and is described, before collectord judges its slot
  *   [thread]   a thread is described before collectord names it
@@ -237,6 +238,7 @@ struct shm_header {
 enum shm_chime {
     SHM_CHIME_FILLING = 1 << 0,
     SHM_CHIME_FLUSH = 1 << 1, /* Also looks for exits. */
+    SHM_CHIME_CODE = 1 << 2,  /* Some code wants its name now. */
 };
 
 _Static_assert(sizeof(struct shm_ring) == 256, "layout moved: bump SHM_VERSION");

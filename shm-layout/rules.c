@@ -81,25 +81,65 @@ bool shm_glob_matches(const char *glob, const char *text)
     return matches(glob, glob + strlen(glob), text);
 }
 
-static enum shm_name_state verdict(const struct shm_rules *rules, const char *text)
+static bool matches_either(const char *glob, const char *end, const char *text, const char *plain)
+{
+    return matches(glob, end, text) || (plain && matches(glob, end, plain));
+}
+
+/* NULL if it is the whole name. */
+static const char *plain_part(const struct shm_name *name, char plain[SHM_MAX_NAME_BYTES + 1])
+{
+    *(char *)mempcpy(plain, name->text, name->plain_length) = '\0';
+    return name->text[name->plain_length] ? plain : NULL;
+}
+
+bool shm_glob_matches_name(const char *glob, const struct shm_name *name)
+{
+    char plain[SHM_MAX_NAME_BYTES + 1];
+
+    return matches_either(glob, glob + strlen(glob), name->text, plain_part(name, plain));
+}
+
+static const char *end_of(const struct shm_rules *rules)
 {
     uint32_t size = SHM_ONCE(rules->size);
-    const char *rule = rules->text, *end = rule + (size < sizeof rules->text ? size : 0);
+
+    return rules->text + (size < sizeof rules->text ? size : 0);
+}
+
+/* A pause apart. */
+static enum shm_name_state verdict(const struct shm_rules *rules, const char *text,
+                                   const char *plain)
+{
     bool on = true, counted = false;
 
-    if (rules->paused)
-        return SHM_NAME_OFF;
-    while (rule < end) {
+    for (const char *rule = rules->text, *end = end_of(rules); text && rule < end;) {
         char action = *rule++;
         const char *glob_end = rule + strnlen(rule, end - rule);
 
         if (action == SHM_COUNT)
-            counted = counted || matches(rule, glob_end, text);
-        else if (on != (action == SHM_INCLUDE) && matches(rule, glob_end, text))
+            counted = counted || matches_either(rule, glob_end, text, plain);
+        else if (on != (action == SHM_INCLUDE) && matches_either(rule, glob_end, text, plain))
             on = !on;
         rule = glob_end + 1;
     }
     return !on ? SHM_NAME_OFF : counted ? SHM_NAME_COUNTED : SHM_NAME_ON;
+}
+
+static const struct shm_rules *in_force(const struct shm_segment *segment)
+{
+    return &segment->rules[atomic_load(&segment->header->rules_epoch) & 1];
+}
+
+bool shm_rules_have(const struct shm_segment *segment, enum shm_action action)
+{
+    const struct shm_rules *rules = in_force(segment);
+
+    for (const char *rule = rules->text, *end = end_of(rules); rule < end;
+         rule += strnlen(rule, end - rule) + 1)
+        if (*rule == (char)action)
+            return true;
+    return false;
 }
 
 bool shm_rules_add(struct shm_rules *rules, enum shm_action action, const char *glob)
@@ -133,15 +173,34 @@ void shm_rules_judge(const struct shm_segment *segment, struct shm_entry *name, 
     int judgements = 0;
 
     do {
+        const struct shm_rules *rules = &segment->rules[epoch & 1];
+
         judged_by = epoch;
-        atomic_store(&name->state, verdict(&segment->rules[epoch & 1], text));
+        atomic_store(&name->state, rules->paused ? SHM_NAME_OFF : verdict(rules, text, NULL));
         epoch = atomic_load(&segment->header->rules_epoch);
     } while (epoch != judged_by && ++judgements < MAX_JUDGEMENTS);
 }
 
+static bool judge(const struct shm_segment *segment, const struct shm_rules *rules, uint32_t id,
+                  const struct shm_name *name)
+{
+    char plain[SHM_MAX_NAME_BYTES + 1];
+    enum shm_name_state state =
+        name ? verdict(rules, name->text, plain_part(name, plain)) : SHM_NAME_ON;
+
+    atomic_store(&segment->names.entries[id].state, rules->paused ? SHM_NAME_OFF : state);
+    return state == SHM_NAME_OFF;
+}
+
+bool shm_rules_judge_code(const struct shm_segment *segment, uint32_t id,
+                          const struct shm_name *name)
+{
+    return judge(segment, in_force(segment), id, name);
+}
+
 void shm_rules_load(const struct shm_segment *segment, struct shm_rules *rules)
 {
-    *rules = segment->rules[atomic_load(&segment->header->rules_epoch) & 1];
+    *rules = *in_force(segment);
     atomic_signal_fence(memory_order_seq_cst);
     if (rules->size >= sizeof rules->text || (rules->size && rules->text[rules->size - 1]))
         rules->size = 0;
@@ -150,12 +209,13 @@ void shm_rules_load(const struct shm_segment *segment, struct shm_rules *rules)
 void shm_rules_install(const struct shm_segment *segment, const struct shm_rules *rules)
 {
     uint32_t epoch = atomic_load(&segment->header->rules_epoch) + 1;
-    char text[SHM_MAX_NAME_BYTES + 1];
+    struct shm_name name;
 
     segment->rules[epoch & 1] = *rules;
     /* [rules] Pairs with shm_rules_judge(). */
     atomic_store(&segment->header->rules_epoch, epoch);
     for (uint32_t id = 0, count = shm_table_count(&segment->names); id < count; id++)
-        if (shm_table_copy_text(&segment->names, id, text, sizeof text) >= 0)
-            atomic_store(&segment->names.entries[id].state, verdict(rules, text));
+        if (atomic_load(&segment->names.entries[id].size) &&
+            !judge(segment, rules, id, shm_copy_name(segment, id, &name) ? &name : NULL))
+            atomic_fetch_and(&segment->code_words[id], ~(uint32_t)SHM_CODE_STRUCK);
 }

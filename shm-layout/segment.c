@@ -90,6 +90,7 @@ static size_t lay_out(const struct shm_geometry *geometry, struct shm_segment *s
     struct shm_table kinds = place_table(&placer, SHM_MAX_KINDS, KIND_TEXT_SIZE >> shift);
     struct shm_table names =
         place_table(&placer, SHM_MAX_NAMES >> shift, SHM_NAME_TEXT_SIZE >> shift);
+    _Atomic uint32_t *code_words = place(&placer, names.capacity * sizeof *code_words);
     struct shm_process *processes =
         place(&placer, (SHM_MAX_PROCESSES >> shift) * sizeof *processes);
     struct shm_thread *threads = place(&placer, (SHM_MAX_THREADS >> shift) * sizeof *threads);
@@ -107,6 +108,7 @@ static size_t lay_out(const struct shm_geometry *geometry, struct shm_segment *s
         segment->rules = rules;
         segment->kinds = kinds;
         segment->names = names;
+        segment->code_words = code_words;
         segment->processes = processes;
         segment->threads = threads;
         segment->process_capacity = SHM_MAX_PROCESSES >> shift;

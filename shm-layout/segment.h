@@ -41,6 +41,7 @@ struct shm_segment {
     struct shm_rules *rules; /* Two. */
     struct shm_table kinds;
     struct shm_table names;
+    _Atomic uint32_t *code_words; /* One for each name: see code.h. */
     struct shm_process *processes;
     struct shm_thread *threads;
     uint32_t process_capacity;

@@ -55,10 +55,11 @@ static struct shm_entry *add_entry(const struct shm_table *table, uint32_t hash,
     return entry;
 }
 
-static struct shm_entry *intern(const struct shm_table *table, const struct shm_segment *judge,
-                                const char *text, size_t length)
+struct shm_entry *shm_table_intern(const struct shm_table *table, const char *bytes, size_t length,
+                                   void (*prepare)(const void *context, struct shm_entry *entry),
+                                   const void *context)
 {
-    uint32_t hash = hash_text(text, length), mask = 2 * table->capacity - 1;
+    uint32_t hash = hash_text(bytes, length), mask = 2 * table->capacity - 1;
     struct shm_entry *fresh = NULL;
 
     for (uint32_t probe = 0; probe <= mask; probe++) {
@@ -68,34 +69,58 @@ static struct shm_entry *intern(const struct shm_table *table, const struct shm_
 
         if (held == 0) {
             if (!fresh) {
-                fresh = add_entry(table, hash, text, length);
+                fresh = add_entry(table, hash, bytes, length);
                 if (!fresh)
                     break;
-                if (judge)
-                    shm_rules_judge(judge, fresh, text);
+                if (prepare)
+                    prepare(context, fresh);
             }
             /* [entry] Pairs with the load above. */
             if (atomic_compare_exchange_strong(bucket, &held, fresh - table->entries + 1))
                 return fresh;
         }
         if (held <= table->capacity &&
-            entry_holds(table, &table->entries[held - 1], hash, text, length))
+            entry_holds(table, &table->entries[held - 1], hash, bytes, length))
             return &table->entries[held - 1];
     }
     atomic_fetch_add(&table->counts->overflows, 1);
     return NULL;
 }
 
+int64_t shm_table_keep(const struct shm_table *table, const void *bytes, size_t size)
+{
+    int64_t offset = take(&table->counts->text_bytes, size, table->text_size);
+
+    if (offset < 0)
+        atomic_fetch_add(&table->counts->overflows, 1);
+    else
+        memcpy(table->text + offset, bytes, size);
+    return offset;
+}
+
+struct new_name {
+    const struct shm_segment *segment;
+    const char *text;
+};
+
+static void judge(const void *context, struct shm_entry *entry)
+{
+    const struct new_name *name = context;
+
+    shm_rules_judge(name->segment, entry, name->text);
+}
+
 struct shm_entry *shm_intern_name(const struct shm_segment *segment, const char *text,
                                   size_t length)
 {
-    return intern(&segment->names, segment, text, length);
+    return shm_table_intern(&segment->names, text, length, judge,
+                            &(struct new_name){segment, text});
 }
 
 struct shm_entry *shm_intern_kind(const struct shm_segment *segment, const char *text,
                                   size_t length)
 {
-    return intern(&segment->kinds, NULL, text, length);
+    return shm_table_intern(&segment->kinds, text, length, NULL, NULL);
 }
 
 static void clear(const struct shm_table *table)
@@ -112,6 +137,7 @@ void shm_tables_reset(struct shm_segment *segment)
 
     clear(&segment->names);
     clear(&segment->kinds);
+    memset(segment->code_words, 0, segment->names.capacity * sizeof *segment->code_words);
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         shm_intern_name(segment, names[i], strlen(names[i]));
     for (unsigned i = 0; i < SHM_BUILTIN_KINDS; i++)

@@ -16,6 +16,14 @@ struct shm_entry *shm_intern_name(const struct shm_segment *segment, const char 
 struct shm_entry *shm_intern_kind(const struct shm_segment *segment, const char *text,
                                   size_t length);
 
+/* The same for bytes that are no text. A new entry goes to `prepare` before others can find it. */
+struct shm_entry *shm_table_intern(const struct shm_table *table, const char *bytes, size_t length,
+                                   void (*prepare)(const void *context, struct shm_entry *entry),
+                                   const void *context);
+
+/* Keeps bytes that belong to no entry. Returns their place in the table's text, or -1. */
+int64_t shm_table_keep(const struct shm_table *table, const void *bytes, size_t size);
+
 uint32_t shm_table_count(const struct shm_table *table);
 
 /* Returns the length copied, or -1 if there is no such entry or it is impossible. */

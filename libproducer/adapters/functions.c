@@ -10,25 +10,30 @@ __attribute__((constructor)) static void start(void)
     started = true;
 }
 
+/* The loader runs a library's ifunc resolvers before it has relocated this one. Until then, no
+ * symbol of another object and no thread-local variable can be used. */
+static bool is_relocated(void)
+{
+    static const void *const volatile own_address = (const void *)&own_address;
+
+    return own_address == &own_address;
+}
+
 /* Other libraries' constructors may come before ours. The dynamic loader may even call an
  * instrumented malloc() before the C library has an environment. */
 static bool may_name(void)
 {
+    if (!started && !is_relocated())
+        return false;
+    atomic_signal_fence(memory_order_seq_cst);
     return (started || environ) && !adapter_is_busy() && cr_attached();
 }
 
 static cr_name name_function(const void *function)
 {
-    struct adapter_work work = adapter_work_begin();
-    char text[CR_MAX_NAME_BYTES + 2]; /* Over the limit, so that cr_intern() marks the cut. */
-
-    if (!code_function(function, text, sizeof text))
-        code_offset(function, text, sizeof text);
-
-    cr_name name = cr_intern(text);
+    cr_name name = cr_intern_function(function);
 
     code_remember((uintptr_t)function, name);
-    adapter_work_end(work);
     return name;
 }
 

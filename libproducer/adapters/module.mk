@@ -18,16 +18,6 @@ TIDY_FLAGS += -idirafter $(OMPT_FOLDER)
 endif
 $(call adapter,omp) $(call objects,cli/adapters.c): $(CONFIGURATION)
 
-HAVE_LIBIBERTY := $(shell $(CC) $(CPPFLAGS) -E -include libiberty/demangle.h - </dev/null \
-	>/dev/null 2>&1 && echo yes)
-ifeq ($(call optional,symbols,$(and $(HAVE_LIBIBERTY),$(call have_package,libdw))),yes)
-SYMBOLS_LIBRARY := $(ADAPTER_FOLDER)/symbols.so
-$(call adapter_objects,symbols/*.c): OBJECT_FLAGS += $(call package_cflags,libdw)
-else
-LEFT_OUT += symbols
-TIDY_SKIP += $(wildcard $(ADAPTER_SOURCE)/symbols/*.c)
-endif
-
 PRELOADS := $(foreach name,omp pthread io functions malloc,$(call adapter,$(name)))
 
 $(call adapter,omp): $(filter-out $(call objects,$(WITHOUT_OMPT)), \
@@ -39,22 +29,17 @@ $(call adapter,functions): $(call adapter_objects,functions.c common/code.c)
 $(call adapter,malloc): $(call adapter_objects,malloc.c)
 
 # Adapters stand in front of a sanitizer's own wrappers, and run before it has started.
-$(PRELOADS) $(SYMBOLS_LIBRARY) $(call adapter_objects,*.c common/*.c omp/*.c pthread/*.c \
-	symbols/*.c): private override SANITIZE :=
+$(PRELOADS) $(call adapter_objects,*.c common/*.c omp/*.c pthread/*.c): \
+	private override SANITIZE :=
 
 $(PRELOADS): $(call adapter_objects,common/adapter.c common/vfork.c) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -shared $(filter %.o,$^) $(ADAPTER_LINK) -L$(BUILD)/lib -lcorering -pthread \
 		-Wl,-z,now,-z,nodelete,-rpath,'$$ORIGIN/..' -o $@
 
-$(ADAPTER_FOLDER)/symbols.so: $(call adapter_objects,symbols/*.c)
-	@mkdir -p $(@D)
-	$(LINK) -shared $^ $(call package_libs,libdw) -liberty -Wl,-z,now,-z,defs,--exclude-libs,ALL \
-		-o $@
-
 .PHONY: adapters
 all: adapters
-adapters: $(PRELOADS) $(SYMBOLS_LIBRARY)
-INSTALLED += $(call as_built,$(PRELOADS) $(SYMBOLS_LIBRARY))
+adapters: $(PRELOADS)
+INSTALLED += $(call as_built,$(PRELOADS))
 
 $(call objects,tests/bench/programs/function_calls.c): OBJECT_FLAGS += -finstrument-functions

@@ -16,8 +16,8 @@
 #error "corering.h needs C++17 or later"
 #endif
 
-/* Goes up with each release that adds to this header. Nothing is ever taken away. */
-#define CR_API_VERSION 1
+/* Goes up with each release that adds to this header. */
+#define CR_API_VERSION 2
 
 #ifdef CORERING_DISABLE
 #define CR_API_ static inline __attribute__((always_inline, unused, no_instrument_function))
@@ -44,6 +44,7 @@ extern "C" {
 /* Input past a limit is cut, and ends in "...". */
 #define CR_MAX_NAME_BYTES 1024
 #define CR_MAX_TEXT_BYTES 2048 /* All the text of one event together. */
+#define CR_MAX_LABEL_BYTES 63
 #define CR_MAX_FIELDS 12
 
 /* ---- Names ---- */
@@ -52,6 +53,16 @@ typedef const struct cr_name_ *cr_name;
 
 /* Copies `text`. Equal texts give the same name in every process of the session. */
 CR_API_ cr_name cr_intern(const char *text) CR_ELSE_(0);
+
+/*
+ * Names for code: the function that holds an address, or a place as "LABEL solve (heat.c:42)". If
+ * the place's own function has no symbol, that of `caller` is shown; it may be null. The collector
+ * reads the symbols. The first call for a program or library waits until the collector has opened
+ * that file, for a second at most. Keep the result: a call costs about a microsecond.
+ */
+CR_API_ cr_name cr_intern_function(const void *address) CR_ELSE_(0);
+CR_API_ cr_name cr_intern_site(const char *label, const void *address, const void *caller)
+    CR_ELSE_(0);
 
 /* Numeric ids for generated code, below 65536 and per process. An id with no label is "#17". */
 CR_API_ cr_name cr_numbered(unsigned id) CR_ELSE_(0);

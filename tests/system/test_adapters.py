@@ -121,7 +121,7 @@ def test_functions_of_plugins_that_take_each_others_place(tmp_path):
                    "local", "./first.so", "run", 0, "close", 0,
                    "local", "./other.so", "cd", "/", "run", 1, cwd=tmp_path)
     assert [call["name"] for call in traced.find("begin")] == [
-        "plugin_run", "first", "plugin_run", "other"]
+        "plugin_run", "first", "plugin_run (other.so)", "other"]
 
 
 def test_stripped_functions_have_offsets_or_a_debug_file(tmp_path):

@@ -82,7 +82,7 @@ def test_the_library_exports_its_header_and_needs_libc_alone(prefix):
     assert len(symbols) > 40
     for symbol in symbols:
         name, version = symbol.split("@@")
-        assert name.startswith("cr_") and f"{name}(" in headers and version == "CORERING_1"
+        assert name.startswith("cr_") and f"{name}(" in headers and version.startswith("CORERING_")
     needed = [line.split("[")[1] for line in run("readelf", "-d", library).stdout.splitlines()
               if "NEEDED" in line]
     assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6]"]

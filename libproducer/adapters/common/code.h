@@ -1,4 +1,4 @@
-/* Describes addresses of code in this process, and remembers the names made for them. No locks. */
+/* Finds the objects of this process, and remembers the names of addresses in them. No locks. */
 #ifndef ADAPTERS_COMMON_CODE_H
 #define ADAPTERS_COMMON_CODE_H
 
@@ -11,12 +11,6 @@ struct link_map *code_object(const void *address);
 
 /* Its file as the program named it, or "" for none. */
 const char *code_path(const struct link_map *object);
-
-/* Call these within adapter_work_begin() and _end(). The first call for an object reads its
- * symbols. The last gives "file.c:12" or, failing that, "libm.so.6+0x1f40". */
-bool code_function(const void *address, char *text, size_t capacity);
-void code_offset(const void *address, char *text, size_t capacity);
-void code_line(const void *address, char *text, size_t capacity);
 
 /* Goes up with every dlclose(). */
 extern _Atomic unsigned code_generation;

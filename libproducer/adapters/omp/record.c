@@ -1,8 +1,6 @@
 #include "libproducer/adapters/omp/record.h"
 
 #include <pthread.h>
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "libproducer/adapters/common/code.h"
@@ -10,40 +8,12 @@
 #define TASK_ID_BLOCK 1024
 #define LOCK_TABLE_BITS 12
 
-/* Leaves the name of the function that a compiler outlined this one from, if it tells. */
-static bool source_function(const void *address, char *text, size_t capacity)
-{
-    if (!code_function(address, text, capacity) || text[0] == '.')
-        return false;
-
-    static const char *const suffixes[] = {" [clone .", "._omp_fn.", ".omp_outlined"};
-
-    for (size_t i = 0; i < COUNT(suffixes); i++) {
-        char *suffix = strstr(text, suffixes[i]);
-
-        if (suffix)
-            *suffix = '\0';
-    }
-    return true;
-}
-
 static cr_name name_site(enum construct construct, const void *body, const char *call)
 {
-    static const char *const words[] = {"omp parallel", "omp loop", "omp sections", "omp task"};
-    char function[CR_MAX_NAME_BYTES - 256], place[200], text[CR_MAX_NAME_BYTES];
-    const void *site = body ? body : call ? call - 1 : NULL;
+    static const char *const labels[] = {"omp parallel", "omp loop", "omp sections", "omp task"};
+    const void *caller = call ? call - 1 : NULL;
 
-    if (!site)
-        return cr_intern(words[construct]);
-    code_line(site, place, sizeof place);
-    /* A stripped library still has the names of the functions that it exports. */
-    if (source_function(site, function, sizeof function) ||
-        (body && call && code_object(call) == code_object(body) &&
-         source_function(call - 1, function, sizeof function)))
-        snprintf(text, sizeof text, "%s %s (%s)", words[construct], function, place);
-    else
-        snprintf(text, sizeof text, "%s %s", words[construct], place);
-    return cr_intern(text);
+    return cr_intern_site(labels[construct], body ?: caller, body ? caller : NULL);
 }
 
 cr_name record_site(enum construct construct, const void *body, const void *call)
@@ -54,11 +24,8 @@ cr_name record_site(enum construct construct, const void *body, const void *call
     if (name || !cr_attached())
         return name;
 
-    struct adapter_work work = adapter_work_begin();
-
     name = cr_classify(name_site(construct, body, call), CR_WORKING);
     code_remember(key, name);
-    adapter_work_end(work);
     return name;
 }
 

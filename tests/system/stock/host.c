@@ -27,7 +27,8 @@ int main(int argc, char **argv)
 
         const char *error = dlerror();
 
-        if (error)
+        /* LLVM's runtime leaves its own search for offloading there, traced or not. */
+        if (error && !strstr(error, "omp_target_") && !strstr(error, "_Offload_"))
             return puts(error) != 0;
     }
     return 0;

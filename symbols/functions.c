@@ -1,0 +1,151 @@
+#include "symbols/functions.h"
+
+#include <gelf.h>
+#include <libiberty/demangle.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+static Elf_Scn *find_section(Elf *elf, unsigned type, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, header) && header->sh_type == type)
+            return section;
+    return NULL;
+}
+
+/* Of several symbols for one function, the one to show sorts first. */
+static int compare_functions(const void *left, const void *right)
+{
+    const struct function *a = left, *b = right;
+
+    if (a->offset != b->offset)
+        return a->offset < b->offset ? -1 : 1;
+    return b->is_global - a->is_global ?: strcmp(b->symbol, a->symbol);
+}
+
+char *function_name(const struct function *function)
+{
+    char *symbol = strndup(function->symbol, strcspn(function->symbol, "@"));
+    char *demangled =
+        symbol ? cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT) : NULL;
+
+    if (demangled)
+        free(symbol);
+    return demangled ?: symbol;
+}
+
+/* Different symbols read the same only as variants of a constructor or destructor (C1, D0, ...). */
+static bool may_be_variant(const char *symbol)
+{
+    if (strncmp(symbol, "_Z", 2) != 0)
+        return false;
+    while ((symbol = strpbrk(symbol + 1, "CD")))
+        if (symbol[1] == 'I' || (symbol[1] >= '0' && symbol[1] <= '5'))
+            return true;
+    return false;
+}
+
+/* Demangling all of a large program would take seconds. */
+static uint64_t hash_of_name(const struct function *function)
+{
+    char *name = may_be_variant(function->symbol) ? function_name(function) : NULL;
+    uint64_t hash = name ? XXH3_64bits(name, strlen(name))
+                         : XXH3_64bits(function->symbol, strcspn(function->symbol, "@"));
+
+    free(name);
+    return hash;
+}
+
+static void link_namesakes(struct functions *functions)
+{
+    const size_t capacity = 2 * functions->count;
+    struct {
+        uint64_t hash;
+        struct function *function;
+    } *seen = calloc(capacity, sizeof *seen);
+
+    for (size_t i = 0; seen && i < functions->count; i++) {
+        struct function *function = &functions->items[i];
+        uint64_t hash = hash_of_name(function);
+        size_t at = hash % capacity;
+
+        while (seen[at].function && seen[at].hash != hash)
+            at = (at + 1) % capacity;
+        if (seen[at].function) {
+            function->namesake = seen[at].function->namesake;
+            seen[at].function->namesake = function;
+        }
+        seen[at].hash = hash;
+        seen[at].function = function;
+    }
+    free(seen);
+}
+
+static void drop_aliases(struct functions *functions)
+{
+    struct function *items = functions->items;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < functions->count; i++) {
+        if (kept && items[kept - 1].offset == items[i].offset)
+            continue;
+        items[kept] = items[i];
+        items[kept].namesake = &items[kept];
+        kept++;
+    }
+    functions->count = kept;
+}
+
+struct functions functions_read(Elf *elf)
+{
+    GElf_Shdr header;
+    Elf_Scn *section =
+        find_section(elf, SHT_SYMTAB, &header) ?: find_section(elf, SHT_DYNSYM, &header);
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    size_t count = data ? data->d_size / gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT) : 0;
+    struct functions functions = {count ? calloc(count, sizeof *functions.items) : NULL, 0};
+
+    for (size_t i = 0; functions.items && i < count; i++) {
+        GElf_Sym symbol;
+
+        /* An undefined symbol with a value is the address that a non-PIE program gives it. */
+        if (!gelf_getsym(data, (int)i, &symbol) || GELF_ST_TYPE(symbol.st_info) != STT_FUNC ||
+            !symbol.st_value)
+            continue;
+        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+        if (name && *name)
+            functions.items[functions.count++] =
+                (struct function){symbol.st_value, symbol.st_size, name,
+                                  GELF_ST_BIND(symbol.st_info) != STB_LOCAL, NULL};
+    }
+    if (!functions.count)
+        return functions;
+    qsort(functions.items, functions.count, sizeof *functions.items, compare_functions);
+    drop_aliases(&functions);
+    link_namesakes(&functions);
+    return functions;
+}
+
+void functions_free(struct functions *functions)
+{
+    free(functions->items);
+}
+
+const struct function *functions_find(const struct functions *functions, uint64_t offset)
+{
+    size_t low = 0, high = functions->count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (functions->items[middle].offset <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0)
+        return NULL;
+    const struct function *before = &functions->items[low - 1];
+    return offset == before->offset || offset - before->offset < before->size ? before : NULL;
+}

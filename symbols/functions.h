@@ -1,0 +1,31 @@
+/* The functions in an object's symbol table. */
+#ifndef SYMBOLS_FUNCTIONS_H
+#define SYMBOLS_FUNCTIONS_H
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct function {
+    uint64_t offset, size;
+    const char *symbol;
+    bool is_global;
+    const struct function *namesake; /* A ring of those that read the same; often only itself. */
+};
+
+struct functions {
+    struct function *items; /* By offset, one for each. */
+    size_t count;
+};
+
+/* A table that is missing or damaged gives no functions. They point into `elf`. */
+struct functions functions_read(Elf *elf);
+void functions_free(struct functions *functions);
+
+/* NULL where no symbol covers the offset. */
+const struct function *functions_find(const struct functions *functions, uint64_t offset);
+
+/* Demangled, of any length. The caller frees it. NULL without memory. */
+char *function_name(const struct function *function);
+
+#endif

@@ -1,0 +1,16 @@
+/* Source lines, from an object's debug information. */
+#ifndef SYMBOLS_LINES_H
+#define SYMBOLS_LINES_H
+
+#include <elfutils/libdw.h>
+#include <stdint.h>
+
+struct source_line {
+    const char *path; /* NULL if unknown. It points into the debug information. */
+    int number;
+};
+
+/* `dwarf` may be NULL. */
+struct source_line lines_find(Dwarf *dwarf, uint64_t offset);
+
+#endif

@@ -1,0 +1,26 @@
+/* Frozen: uses all that version 2 of the API added. It records what every_call.txt lists. */
+#include <corering.h>
+#include <errno.h>
+
+#if CR_API_VERSION < 2 || CR_MAX_LABEL_BYTES < 63
+#error "these headers are too old"
+#endif
+
+#ifdef __cplusplus
+extern "C"
+#endif
+void task(void);
+
+void task(void)
+{
+}
+
+int main(void)
+{
+    errno = EDOM;
+    cr_mark(cr_intern_function((const void *)task));
+    cr_mark(cr_intern_function(0));
+    cr_mark(cr_intern_site("nowhere", 0, 0));
+    cr_mark(cr_intern_site("in no file", (const void *)0x1234, 0));
+    return errno != EDOM;
+}
