@@ -200,3 +200,11 @@ def test_without_a_working_helper_code_goes_by_offset(app, tmp_path, stand_in, c
     traced = trace(tmp_path, "functions", app, corering=tmp_path / "bin/corering")
     assert traced.count("begin")[f"app+{offset_of(app, 'main'):#x}"] == 1
     assert traced.stderr.count(cause) == 1
+
+
+def test_counters_are_read_from_the_first_call_on(app, tmp_path):
+    if corering("counters", "perf::PAGE-FAULTS", status=None).returncode:
+        pytest.skip("PAPI cannot count perf::PAGE-FAULTS on this CPU")
+    traced = trace(tmp_path, "functions", app,
+                   config="counters: {sets: [[perf::PAGE-FAULTS]], spans: [main, helper]}")
+    assert traced.count("counters") == {"main": 2, helper("first"): 2, helper("second"): 4}
