@@ -103,6 +103,14 @@ char *session_name_of_trace(const char *directory)
     return name;
 }
 
+/* The link in place of a removed segment outlives a collector that is killed. */
+static bool leads_somewhere(const char *entry)
+{
+    g_autofree char *path = g_build_filename(SHM_DIRECTORY, entry, NULL);
+
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
 char **session_list(void)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
@@ -112,7 +120,7 @@ char **session_list(void)
     shm_segment_path("", path);
     const char *prefix = strrchr(path, '/') + 1;
     for (const char *entry; directory && (entry = g_dir_read_name(directory));)
-        if (g_str_has_prefix(entry, prefix))
+        if (g_str_has_prefix(entry, prefix) && leads_somewhere(entry))
             g_strv_builder_add(names, entry + strlen(prefix));
     return g_strv_builder_end(names);
 }

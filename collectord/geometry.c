@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "collectord/say.h"
@@ -12,13 +13,23 @@
 #define MAX_SPARE_SIZE (1ull << 20)
 #define MIN_DEFAULT_SIZE (16ull << 10)
 
-enum { MIN_SPARES = 4, MAX_TABLE_SHIFT = 5 };
+enum { MIN_SPARES = 4, MAX_TABLE_SHIFT = 5, ADDRESS_SPACE_PARTS = 64 };
 
 static uint32_t core_count(void)
 {
     long count = sysconf(_SC_NPROCESSORS_CONF);
 
     return count < 1 ? 1 : count > SHM_MAX_CORES ? SHM_MAX_CORES : (uint32_t)count;
+}
+
+/* Programs that share our limit on address space must have nearly all of it to themselves. */
+static uint64_t default_total(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur / ADDRESS_SPACE_PARTS < DEFAULT_TOTAL)
+        return limit.rlim_cur / ADDRESS_SPACE_PARTS;
+    return DEFAULT_TOTAL;
 }
 
 /* 0 where the config leaves it open. */
@@ -71,7 +82,7 @@ void geometry_choose(const struct config *config, uint64_t available, struct shm
                                                      : cores,
     };
     warn_of_absent_cores(config, cores);
-    while (size * cores > DEFAULT_TOTAL)
+    while (size * cores > default_total() && size > MIN_DEFAULT_SIZE)
         size /= 2;
 
     /* Where it is ours to choose, half is left for the program: MPI needs /dev/shm too. */

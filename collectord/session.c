@@ -12,6 +12,7 @@
 #include "collectord/filters.h"
 #include "collectord/say.h"
 #include "collectord/timebase.h"
+#include "shm-layout/address.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/table.h"
 
@@ -35,19 +36,13 @@ static void on_bus_error(int number, siginfo_t *signal_info, void *context)
         session->damage = "it was truncated";
 }
 
-static bool still_has_name(int fd)
-{
-    struct stat status;
-
-    return fstat(fd, &status) == 0 && status.st_nlink > 0;
-}
-
 static void unlink_segment(struct session *session)
 {
     char path[SHM_PATH_SIZE];
 
     shm_segment_path(session->name, path);
-    if (still_has_name(session->fd))
+    keeper_stop(&session->keeper);
+    if (shm_path_leads_to(path, session->fd))
         unlink(path);
 }
 
@@ -61,8 +56,11 @@ static enum session_hold lock_file(struct session *session, const char *path)
             say("cannot open %s: %s", path, strerror(-session->fd));
         if (session->fd < 0)
             return SESSION_FAILED;
-        if (shm_lock(session->fd, SHM_LOCK_COLLECTOR, F_WRLCK) && still_has_name(session->fd))
+        if (shm_lock(session->fd, SHM_LOCK_COLLECTOR, F_WRLCK) &&
+            shm_path_leads_to(path, session->fd)) {
+            keeper_start(&session->keeper, session->name, session->fd);
             return SESSION_HELD;
+        }
         session_release(session);
         if (session->impatient)
             break;
@@ -231,6 +229,7 @@ void session_retire(struct session *session)
 
 void session_release(struct session *session)
 {
+    keeper_stop(&session->keeper);
     shm_segment_unmap(&session->segment);
     if (session->fd >= 0)
         close(session->fd);

@@ -3,13 +3,14 @@
 #define COLLECTORD_SESSION_H
 
 #include "collectord/config.h"
-#include "shm-layout/segment.h"
+#include "collectord/keeper.h"
 
 struct session {
     const char *name;
     bool impatient;          /* Do not wait for a collector that may be on its way out. */
     bool counter_is_trusted; /* By the kernel, at the last check. */
     int fd;
+    struct keeper keeper;
     struct shm_segment segment; /* Its header is NULL while the file is empty. */
     const char *damage;         /* What was first found wrong with it, or NULL. */
 };

@@ -106,12 +106,40 @@ static unsigned type_at(uint32_t types, unsigned count, unsigned position)
     return types >> 2 * (count - 1 - position) & 3;
 }
 
+/* The CPU's conversions would raise the program's floating-point flags, or trap. */
+enum { FRACTION_BITS = 52, EXPONENT_BIAS = 1023 };
+
+/* Towards zero. 0 if it does not fit. */
+static uint64_t integer_of_double(uint64_t bits)
+{
+    int exponent = (int)(bits >> FRACTION_BITS & 0x7ff) - EXPONENT_BIAS;
+
+    if (exponent < 0 || (exponent >= 63 && bits != word_of_double(-0x1p63)))
+        return 0;
+    uint64_t size = (bits << 11 | 1ull << 63) >> (63 - exponent);
+    return bits >> 63 ? -size : size;
+}
+
+/* To the nearest, or else to the even one. */
+static uint64_t double_of_integer(uint64_t integer)
+{
+    uint64_t sign = integer & 1ull << 63, size = sign ? -integer : integer;
+
+    if (!size)
+        return 0;
+    int zeros = __builtin_clzll(size);
+    uint64_t digits = size << zeros >> 11, rest = size << zeros & 0x7ff;
+    digits += rest + (digits & 1) > 0x400;
+    /* The leading digit adds one to the exponent. */
+    return sign | (((uint64_t)(EXPONENT_BIAS + 62 - zeros) << FRACTION_BITS) + digits);
+}
+
 static uint64_t convert(cr_arg value, unsigned from, unsigned to)
 {
     if (from == CR_TYPE_FLOAT_ && to == CR_TYPE_INTEGER_)
-        return value.f >= -0x1p63 && value.f < 0x1p63 ? (uint64_t)(int64_t)value.f : 0;
+        return integer_of_double(value.u);
     if (from != CR_TYPE_FLOAT_ && to == CR_TYPE_FLOAT_)
-        return word_of_double((double)value.i);
+        return double_of_integer(value.u);
     return value.u;
 }
 

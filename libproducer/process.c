@@ -148,6 +148,7 @@ static void explain_refusal(int error)
                          : error == -EBADMSG ? "its segment is damaged"
                          : error == -EINVAL  ? "a session name is " SHM_SESSION_RULE
                          : error == -ETIME   ? "an emulated program needs rings.clock: monotonic"
+                         : error == -ENOMEM  ? "its segment does not fit in this process's limits"
                          : error == -EBUSY   ? "its collector is not letting programs attach"
                                              : strerrordesc_np(-error);
 
@@ -310,7 +311,7 @@ static void describe(struct shm_process *slot, uint32_t index)
  */
 static bool pin_lock(int fd)
 {
-    void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+    void *page = shm_map_unlocked(NULL, 1, PROT_NONE, MAP_SHARED, fd);
 
     return page != MAP_FAILED && madvise(page, 1, MADV_DONTFORK) == 0;
 }

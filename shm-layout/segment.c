@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "shm-layout/address.h"
 #include "shm-layout/text.h"
 
 enum { MAX_TABLE_SHIFT = 5, KIND_TEXT_SIZE = 256 << 10, PART_ALIGNMENT = 4096 };
@@ -30,6 +31,29 @@ void shm_segment_path(const char *session, char path[SHM_PATH_SIZE])
     *stpncpy(end, session, SHM_MAX_SESSION_BYTES) = '\0';
 }
 
+static int open_path(const char *path, int flags)
+{
+    int fd =
+        (int)syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK | flags, 0600);
+
+    return fd < 0 ? -errno : fd;
+}
+
+static int open_by_name_or_address(const char *path, int extra_flags)
+{
+    char linked[SHM_ADDRESS_SIZE];
+    int fd = open_path(path, O_NOFOLLOW | extra_flags);
+
+    if (fd == -ELOOP && shm_address_read_link(path, linked)) {
+        if (shm_address_is_of(linked, path))
+            return open_path(linked, 0);
+        fd = extra_flags & O_CREAT && unlink(path) == 0 ? open_path(path, O_NOFOLLOW | extra_flags)
+                                                        : -ENOENT;
+    }
+    const char *inherited = fd == -ENOENT ? secure_getenv(SHM_ADDRESS_VARIABLE) : NULL;
+    return shm_address_is_of(inherited, path) ? open_path(inherited, 0) : fd;
+}
+
 int shm_segment_open(const char *session, int extra_flags)
 {
     char path[SHM_PATH_SIZE];
@@ -38,10 +62,9 @@ int shm_segment_open(const char *session, int extra_flags)
     if (!shm_session_is_valid(session))
         return -EINVAL;
     shm_segment_path(session, path);
-    int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | extra_flags;
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, path, flags, 0600);
+    int fd = open_by_name_or_address(path, extra_flags);
     if (fd < 0)
-        return errno == ELOOP || errno == EISDIR ? -EACCES : -errno;
+        return fd == -ELOOP || fd == -EISDIR ? -EACCES : fd;
     if (fstat(fd, &status) != 0 || status.st_uid != geteuid() || !S_ISREG(status.st_mode) ||
         (status.st_mode & 077)) {
         shm_close(fd);
@@ -131,19 +154,34 @@ size_t shm_geometry_size(const struct shm_geometry *geometry)
     return lay_out(geometry, NULL);
 }
 
+/* One page is mapped and unlocked, and then grown. Sanitizers are not told: ThreadSanitizer takes
+ * a mapping for a write to all of it, by this thread. */
+void *shm_map_unlocked(void *hint, size_t size, int protection, int flags, int fd)
+{
+    long page = syscall(SYS_mmap, hint, 1ul, (long)protection, (long)flags, (long)fd, 0ul);
+
+    if (page == -1)
+        return MAP_FAILED;
+    syscall(SYS_munlock, page, 1ul);
+    long whole = syscall(SYS_mremap, page, 1ul, size, (long)MREMAP_MAYMOVE);
+    if (whole == -1)
+        syscall(SYS_munmap, page, 1ul);
+    return (void *)whole;
+}
+
 /* Only at such an address can huge pages be mapped whole. */
 static void *map_aligned(int fd, size_t size)
 {
-    char *room = mmap(NULL, size + SHM_HUGE_PAGE_SIZE, PROT_NONE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *room = shm_map_unlocked(NULL, size + SHM_HUGE_PAGE_SIZE, PROT_NONE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     char *base = NULL;
 
     if (room != MAP_FAILED) {
         base = room + (-(uintptr_t)room & (SHM_HUGE_PAGE_SIZE - 1));
-        munmap(room, size + SHM_HUGE_PAGE_SIZE);
+        syscall(SYS_munmap, room, size + SHM_HUGE_PAGE_SIZE);
     }
     /* A mere hint: another thread may have taken the room meanwhile. */
-    return mmap(base, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return shm_map_unlocked(base, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
 }
 
 static int map_whole_file(struct shm_segment *segment, int fd)
@@ -157,8 +195,9 @@ static int map_whole_file(struct shm_segment *segment, int fd)
     if ((size_t)status.st_size < sizeof(struct shm_header))
         return -EBADMSG;
     void *base = map_aligned(fd, status.st_size);
+    /* Here EAGAIN is about locked memory, and not worth another try. */
     if (base == MAP_FAILED)
-        return -errno;
+        return errno == EAGAIN ? -ENOMEM : -errno;
     segment->header = base;
     segment->size = status.st_size;
     segment->inode = status.st_ino;

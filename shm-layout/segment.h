@@ -66,6 +66,9 @@ size_t shm_geometry_size(const struct shm_geometry *geometry);
  * -ETIME if its clock is that of another kind of CPU. */
 int shm_segment_map(struct shm_segment *segment, int fd);
 
+/* As mmap(), but it does not count as locked memory after mlockall(MCL_FUTURE). */
+void *shm_map_unlocked(void *hint, size_t size, int protection, int flags, int fd);
+
 /* Maps an empty file of the right size, for collectord to set up. */
 int shm_segment_map_new(struct shm_segment *segment, int fd, const struct shm_geometry *geometry);
 void shm_segment_unmap(struct shm_segment *segment);

@@ -3,6 +3,7 @@ ADAPTER_SOURCE := libproducer/adapters
 ADAPTER_FOLDER := $(BUILD)/lib/corering
 adapter = $(ADAPTER_FOLDER)/libcorering-$(1).so
 adapter_objects = $(call objects,$(wildcard $(addprefix $(ADAPTER_SOURCE)/,$(1))))
+MEMORY_LOCK := $(call objects,libproducer/memory_lock.c)
 
 # The header is in clang's private folder, whose other headers would displace gcc's under -I.
 OMPT_FOLDER := $(dir $(lastword $(wildcard /usr/lib/llvm-*/lib/clang/*/include/omp-tools.h \
@@ -29,10 +30,10 @@ $(call adapter,functions): $(call adapter_objects,functions.c common/code.c)
 $(call adapter,malloc): $(call adapter_objects,malloc.c)
 
 # Adapters stand in front of a sanitizer's own wrappers, and run before it has started.
-$(PRELOADS) $(call adapter_objects,*.c common/*.c omp/*.c pthread/*.c): \
+$(PRELOADS) $(MEMORY_LOCK) $(call adapter_objects,*.c common/*.c omp/*.c pthread/*.c): \
 	private override SANITIZE :=
 
-$(PRELOADS): $(call adapter_objects,common/adapter.c common/vfork.c) | $(LIBRARY)
+$(PRELOADS): $(call adapter_objects,common/adapter.c common/vfork.c) $(MEMORY_LOCK) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -shared $(filter %.o,$^) $(ADAPTER_LINK) -L$(BUILD)/lib -lcorering -pthread \
 		-Wl,-z,now,-z,nodelete,-rpath,'$$ORIGIN/..' -o $@
