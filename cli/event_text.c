@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "cli/sum.h"
 #include "cli/text.h"
 
 struct event_writer {
@@ -247,6 +248,35 @@ static void put_json_args(struct event_writer *writer, const struct trace_event 
         g_string_append_printf(out, ",\"labels\":{%s}", labels->str);
 }
 
+/* Integers that a double would round come again as text, in an object of the event's shape. */
+static void put_json_exact(struct event_writer *writer, const struct trace_event *event,
+                           GString *out)
+{
+    GString *args = g_string_truncate(writer->scratch, 0);
+    size_t start = out->len;
+
+    for (int i = 0; i < event->arg_count; i++) {
+        const struct trace_field *field = &event->kind->fields[i];
+
+        if (field->type == TRACE_UINT
+                ? is_exact_in_json(event->args[i].u)
+                : field->type != TRACE_INT || is_exact_in_json(event->args[i].i))
+            continue;
+
+        GString *to =
+            i == position_of(event, "value") || i == position_of(event, "text") ? out : args;
+        g_string_append_printf(to, ",%s:\"", lasting(writer, field->name));
+        put_arg(to, EVENT_JSONL, field, event->args[i]);
+        g_string_append_c(to, '"');
+    }
+    if (args->len)
+        g_string_append_printf(out, ",\"args\":{%s}", args->str + 1);
+    if (!is_exact_in_json(event->track))
+        PUT(out, ",\"track\":\"%" PRIu64 "\"", event->track);
+    if (out->len > start)
+        g_string_append_c(g_string_insert(out, (gssize)start + 1, "\"exact\":{"), '}');
+}
+
 static void put_json(struct event_writer *writer, const struct trace_event *event, GString *out)
 {
     const struct trace_process *process = event->thread->process;
@@ -266,6 +296,7 @@ static void put_json(struct event_writer *writer, const struct trace_event *even
         PUT(out, ",\"track\":%" PRIu64, event->track);
     if (flag_word(event))
         PUT(out, ",\"%s\":true", flag_word(event));
+    put_json_exact(writer, event, out);
     g_string_append_c(out, '}');
 }
 

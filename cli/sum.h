@@ -4,11 +4,18 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <stdbool.h>
 
 #include "libtrace/sum.h"
 
 /* More than any trace holds, and so far below a sum's range that a saved report cannot fill it. */
 #define SUM_MAX_READ 0x1p100
+
+/* Whether jq and JavaScript, which read numbers as doubles, can tell it from its neighbours. */
+static inline bool is_exact_in_json(trace_sum number)
+{
+    return ABS(number) < INT64_C(1) << 53;
+}
 
 static inline json_t *sum_to_json(trace_sum sum)
 {

@@ -42,12 +42,16 @@ void cr_set_rank(int rank)
 
 uint64_t cr_new_id(void)
 {
-    /* Each process counts up from a random start: small steps cost least in the trace. */
+    /* Above any address, which programs use as ids too, and exact in a double, as JSON is read. */
+    const uint64_t first = 1ull << 48, range = (1ull << 53) - first;
+    /* Each process counts up from a random start. Small steps cost least in the trace, and two
+     * runs of ids meet far less often than two ids that are each drawn at random. */
     int saved_errno = errno;
-    uint64_t start = cr_attached() && process_enter() ? process.id >> 1 : 0;
+    uint64_t start = cr_attached() && process_enter() ? process.id % range : 0;
 
     errno = saved_errno;
-    return start + 1 + atomic_fetch_add_explicit(&process.ids_given, 1, memory_order_relaxed);
+    return first +
+           (start + atomic_fetch_add_explicit(&process.ids_given, 1, memory_order_relaxed)) % range;
 }
 
 void cr_align_clock(uint64_t round, cr_time at, uint64_t uncertainty_ns)

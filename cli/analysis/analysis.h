@@ -4,6 +4,7 @@
 
 #include "cli/analysis/cells.h"
 #include "cli/analysis/ledger.h"
+#include "cli/analysis/polling.h"
 #include "cli/analysis/report.h"
 
 #define REPORT_MAX_ROWS 1000 /* Of a list that ranks causes, such as locks or late senders. */
@@ -14,13 +15,6 @@ enum lateness { LATE_SENDER, LATE_RECEIVER, LATE_INTO_COLLECTIVE, LATENESS_COUNT
 struct worker {
     const struct replay_thread *thread;
     int64_t setup_ns; /* In MPI_Init and MPI_Finalize. */
-};
-
-/* Time from the first to the last of a run of polls that found nothing. It counts as work, and the
- * trace cannot tell how much of it was. */
-struct polling {
-    int64_t ns;
-    int64_t until_ns;
 };
 
 struct report {

@@ -1,24 +1,32 @@
-/* Runs of polls, which the MPI adapter records as intervals with a count. */
+#include "cli/analysis/polling.h"
+
 #include "cli/analysis/analysis.h"
 
 enum { START = 1, END = 2 };
 
 /* Runs of different calls overlap, and come in the order of their starts. */
-static void on_interval(void *context, struct replay_thread *thread,
-                        const struct trace_event *event)
+int64_t polling_take(struct polling *polling, const struct replay_thread *thread,
+                     const struct trace_event *event)
 {
     enum trace_activity activity = event->name->activity;
 
-    if ((activity != TRACE_COMMUNICATING && activity != TRACE_WAITING) ||
+    if (event->type != TRACE_INTERVAL ||
+        (activity != TRACE_COMMUNICATING && activity != TRACE_WAITING) ||
         trace_field_index(event->kind, "count") < 0)
-        return;
+        return 0;
 
-    struct polling *polling = ELEMENT(context, struct polling, thread->thread->index);
     int64_t from_ns = MAX(event->args[START].i, MAX(polling->until_ns, thread->first_ns));
-    if (event->args[END].i > from_ns) {
-        polling->until_ns = event->args[END].i;
-        polling->ns += polling->until_ns - from_ns;
-    }
+    if (event->args[END].i <= from_ns)
+        return 0;
+    polling->until_ns = event->args[END].i;
+    polling->ns += polling->until_ns - from_ns;
+    return polling->until_ns - from_ns;
+}
+
+static void on_interval(void *context, struct replay_thread *thread,
+                        const struct trace_event *event)
+{
+    polling_take(ELEMENT(context, struct polling, thread->thread->index), thread, event);
 }
 
 int64_t polling_time(const struct report *report, const struct replay_thread *thread)

@@ -6,6 +6,7 @@
 #include "cli/export/labels.h"
 #include "cli/export/sink.h"
 #include "cli/export/timeline.h"
+#include "cli/sum.h"
 #include "cli/text.h"
 
 struct chrome {
@@ -125,6 +126,10 @@ static void write_argument(struct chrome *chrome, const struct trace_event *even
         write_float(chrome, value.f);
     else if (field->type == TRACE_ADDRESS)
         sink_printf(chrome->sink, "\"0x%" PRIx64 "\"", value.u);
+    else if (field->type == TRACE_UINT && !is_exact_in_json(value.u))
+        sink_printf(chrome->sink, "\"%" PRIu64 "\"", value.u);
+    else if (field->type == TRACE_INT && !is_exact_in_json(value.i))
+        sink_printf(chrome->sink, "\"%" PRId64 "\"", value.i);
     else if (field->type == TRACE_UINT)
         sink_unsigned(chrome->sink, value.u);
     else if (field->type == TRACE_TIME && value.i == TRACE_NO_TIME)

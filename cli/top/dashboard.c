@@ -10,6 +10,8 @@
 #include "libtrace/units.h"
 
 enum { MOST_SPANS = 10, MOST_VALUES = 50, MOST_CYCLES = 2, MOST_IN_CYCLE = 6, TABLE_HEAD = 2 };
+#define NOTABLE_POLLING 0.05 /* Of the busy time. With more, how busy a thread is cannot be told.  \
+                              */
 
 const char *const order_names[ORDER_COUNT] = {"rank", "time", "busy", "span"};
 
@@ -126,20 +128,29 @@ static char *describe_doing(const struct worker *worker, bool finished)
     return g_strdup(worker->doing ? worker->doing : "-");
 }
 
-static void add_worker(GPtrArray *rows, const struct worker *worker, bool finished, bool many_hosts)
+static char *describe_busy(const struct worker *worker, int64_t now_ns)
+{
+    if (recent_sum(&worker->watched->polling_ns, now_ns) >
+        NOTABLE_POLLING * recent_sum(&worker->watched->busy_ns, now_ns))
+        return g_strdup("polls");
+    return g_strdup_printf("%.0f%%", 100 * MIN(worker->busy, 1));
+}
+
+static void add_worker(GPtrArray *rows, const struct worker *worker, const struct watch *watch,
+                       bool many_hosts)
 {
     static const char *const verdicts[] = {
         [WORKER_FINE] = "", [WORKER_STUCK] = "STUCK?", [WORKER_DEADLOCKED] = "DEADLOCK?"};
     const struct trace_thread *thread = worker->thread;
     int32_t rank = thread->process->rank;
 
-    SHEET_ADD_ROW(
-        rows, rank < 0 ? g_strdup("") : g_strdup_printf("%" PRId32, rank),
-        g_strdup(many_hosts ? thread->process->stream->host : ""),
-        g_strdup_printf("%" PRId32, thread->tid), g_strdup(thread->name),
-        g_strdup_printf("%.0f%%", 100 * MIN(worker->busy, 1)), describe_doing(worker, finished),
-        g_strdup(worker->doing ? long_duration(worker->for_ns).text : ""),
-        g_strdup(worker->waits_for ? worker->waits_for : ""), g_strdup(verdicts[worker->health]));
+    SHEET_ADD_ROW(rows, rank < 0 ? g_strdup("") : g_strdup_printf("%" PRId32, rank),
+                  g_strdup(many_hosts ? thread->process->stream->host : ""),
+                  g_strdup_printf("%" PRId32, thread->tid), g_strdup(thread->name),
+                  describe_busy(worker, watch->now_ns), describe_doing(worker, watch->finished),
+                  g_strdup(worker->doing ? long_duration(worker->for_ns).text : ""),
+                  g_strdup(worker->waits_for ? worker->waits_for : ""),
+                  g_strdup(verdicts[worker->health]));
 }
 
 static GPtrArray *filter_workers(const struct dashboard *dashboard, const GPtrArray *workers)
@@ -202,7 +213,7 @@ static void draw_workers(struct dashboard *dashboard, const struct watch *watch,
         return;
     }
     for (int i = first; i < first + shown; i++)
-        add_worker(rows, workers->pdata[i], watch->finished, summary.stream_count > 1);
+        add_worker(rows, workers->pdata[i], watch, summary.stream_count > 1);
     sheet_add_table(sheet, rows, "rLrLrLrLl");
     for (int i = first; i < first + shown; i++) {
         const struct worker *worker = workers->pdata[i];

@@ -8,6 +8,7 @@
 
 struct ranked_name {
     const struct watched_name *name;
+    const struct watched_values *values; /* NULL for its spans. */
     double self_ns;
 };
 
@@ -16,7 +17,8 @@ static int hottest_first(const void *left, const void *right)
     const struct ranked_name *a = left, *b = right;
     int order = COMPARE(b->self_ns, a->self_ns);
 
-    return order ? order : strverscmp(a->name->text, b->name->text);
+    order = order ? order : strverscmp(a->name->text, b->name->text);
+    return order ? order : COMPARE(a->values, b->values);
 }
 
 GArray *names_rank(const char *filter, const struct watch *watch, bool values, double *all_ns)
@@ -28,11 +30,15 @@ GArray *names_rank(const char *filter, const struct watch *watch, bool values, d
     for (g_hash_table_iter_init(&each, watch->names);
          g_hash_table_iter_next(&each, NULL, &pointer);) {
         const struct watched_name *name = pointer;
-        struct ranked_name entry = {name, values ? 0 : recent_sum(&name->self_ns, watch->now_ns)};
+        double self_ns = values ? 0 : recent_sum(&name->self_ns, watch->now_ns);
+        const struct ranked_name entries[] = {
+            {name, NULL, self_ns}, {name, &name->counter, 0}, {name, &name->gauge, 0}};
 
-        *all_ns += entry.self_ns;
-        if ((values ? name->values != NULL : entry.self_ns > 0) && strcasestr(name->text, filter))
-            g_array_append_val(ranked, entry);
+        *all_ns += self_ns;
+        for (size_t i = 0; i < G_N_ELEMENTS(entries) && strcasestr(name->text, filter); i++) {
+            if (entries[i].values ? values && entries[i].values->latest : self_ns > 0)
+                g_array_append_val(ranked, entries[i]);
+        }
     }
     g_array_sort(ranked, hottest_first);
     return ranked;
@@ -85,14 +91,18 @@ static char *format_value(double value)
     return g_strdup_printf(value == rint(value) && fabs(value) < 1e16 ? "%.0f" : "%.6g", value);
 }
 
-static void add_value(GPtrArray *rows, const struct watched_name *name, int64_t now_ns)
+static void add_value(GPtrArray *rows, const struct ranked_name *ranked, int64_t now_ns)
 {
+    const struct watched_name *name = ranked->name;
+    const char *kind = !name->counter.latest || !name->gauge.latest ? ""
+                       : ranked->values == &name->gauge             ? " (gauge)"
+                                                                    : " (counter)";
     double low = NAN, high = NAN, sum = 0;
-    uint32_t count = g_hash_table_size(name->values);
+    uint32_t count = g_hash_table_size(ranked->values->latest);
     GHashTableIter each;
     void *value;
 
-    for (g_hash_table_iter_init(&each, name->values);
+    for (g_hash_table_iter_init(&each, ranked->values->latest);
          g_hash_table_iter_next(&each, NULL, &value);) {
         low = fmin(low, *(double *)value);
         high = fmax(high, *(double *)value);
@@ -101,8 +111,8 @@ static void add_value(GPtrArray *rows, const struct watched_name *name, int64_t 
 
     g_autofree char *lowest = format_value(low);
     g_autofree char *highest = format_value(high);
-    SHEET_ADD_ROW(rows, g_strdup(name->text), format_value(sum / count),
-                  sparkline(name->mean, now_ns),
+    SHEET_ADD_ROW(rows, g_strconcat(name->text, kind, NULL), format_value(sum / count),
+                  sparkline(ranked->values->mean, now_ns),
                   count > 1 ? g_strdup_printf("%" PRIu32 ", %s to %s", count, lowest, highest)
                             : g_strdup(""));
 }
@@ -113,7 +123,7 @@ void names_draw_values(const struct watch *watch, const GArray *values, int room
     g_autoptr(GPtrArray) rows = sheet_new_table("COUNTER OR GAUGE|VALUE|TREND|MEAN OF THREADS");
 
     for (int i = 0; i < room; i++)
-        add_value(rows, g_array_index(values, struct ranked_name, i).name, watch->now_ns);
+        add_value(rows, &g_array_index(values, struct ranked_name, i), watch->now_ns);
     sheet_add(sheet, STYLE_PLAIN, "%s", "");
     sheet_add_table(sheet, rows, "LrlL");
 }

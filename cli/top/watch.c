@@ -30,7 +30,8 @@ static void free_name(void *pointer)
 {
     struct watched_name *name = pointer;
 
-    g_clear_pointer(&name->values, g_hash_table_unref);
+    g_clear_pointer(&name->counter.latest, g_hash_table_unref);
+    g_clear_pointer(&name->gauge.latest, g_hash_table_unref);
     g_free(name->text);
     g_free(name);
 }
@@ -139,32 +140,32 @@ static void on_activity(void *context, struct replay_thread *replayed, enum trac
     thread->activity = activity;
 }
 
-static void add_to_mean(struct watched_name *name, double value, int sign)
+static void add_to_mean(struct watched_values *values, double value, int sign)
 {
     if (!isfinite(value))
         return;
-    name->finite += sign;
-    name->sum = name->finite ? name->sum + sign * value : 0;
+    values->finite += sign;
+    values->sum = values->finite ? values->sum + sign * value : 0;
 }
 
-static void set_value(struct watched_name *name, const struct trace_event *event)
+static void set_value(struct watched_values *values, const struct trace_event *event)
 {
     struct thread_value owner = {g_intern_string(event->thread->process->stream->host),
                                  event->thread->id};
 
-    if (!name->values)
-        name->values = g_hash_table_new_full(hash_owner, equal_owners, g_free, g_free);
+    if (!values->latest)
+        values->latest = g_hash_table_new_full(hash_owner, equal_owners, g_free, g_free);
 
-    double *value = g_hash_table_lookup(name->values, &owner);
+    double *value = g_hash_table_lookup(values->latest, &owner);
     if (value)
-        add_to_mean(name, *value, -1);
+        add_to_mean(values, *value, -1);
     else
-        g_hash_table_insert(name->values, g_memdup2(&owner, sizeof(owner)),
+        g_hash_table_insert(values->latest, g_memdup2(&owner, sizeof(owner)),
                             value = g_new(double, 1));
     *value = event->type == TRACE_GAUGE ? event->args[0].f : (double)event->args[0].i;
-    add_to_mean(name, *value, 1);
-    if (name->finite)
-        trend_set(&name->mean, event->time_ns, name->sum / name->finite);
+    add_to_mean(values, *value, 1);
+    if (values->finite)
+        trend_set(&values->mean, event->time_ns, values->sum / values->finite);
 }
 
 static void on_event(void *context, struct replay_thread *replayed, const struct trace_event *event)
@@ -176,8 +177,16 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
     if (trace_type_is_event(event->type) && !(event->flags & (TRACE_CLIPPED | TRACE_TRUNCATED)))
         recent_add(&watch->events, event->time_ns, 1);
     watch->clipped_begin_ns = clipped ? begin_ns : INT64_MAX;
-    if (event->type == TRACE_COUNTER || event->type == TRACE_GAUGE) {
-        set_value(name_of(watch, event->name), event);
+    if (event->type == TRACE_COUNTER) {
+        set_value(&name_of(watch, event->name)->counter, event);
+    } else if (event->type == TRACE_GAUGE) {
+        set_value(&name_of(watch, event->name)->gauge, event);
+    } else if (event->type == TRACE_INTERVAL) {
+        struct watched_thread *thread = thread_of(watch, replayed);
+        int64_t ns = polling_take(&thread->polling, replayed, event);
+
+        recent_add_time(&thread->polling_ns, thread->polling.until_ns - ns,
+                        thread->polling.until_ns);
     } else if (event->type == TRACE_STATE) {
         thread_of(watch, replayed)->state_ns = begin_ns;
         thread_of(watch, replayed)->changed_ns = event->time_ns;

@@ -5,30 +5,35 @@
 #ifndef CLI_TOP_WATCH_H
 #define CLI_TOP_WATCH_H
 
-#include "cli/analysis/replay.h"
+#include "cli/analysis/polling.h"
 #include "cli/top/recent.h"
+
+struct watched_values {
+    GHashTable *latest; /* Of each thread, as double; NULL if there is none. */
+    double sum;         /* Of the finite ones. */
+    uint32_t finite;
+    struct trend mean;
+};
 
 struct watched_name {
     char *text;
     struct recent self_ns;
     struct recent ended;
     int64_t longest_ns; /* Of the spans that ended. */
-    /* Counters and gauges: */
-    GHashTable *values; /* The latest of each thread, as double; NULL if there is none. */
-    double sum;         /* Of the finite ones. */
-    uint32_t finite;
-    struct trend mean;
+    struct watched_values counter, gauge;
 };
 
 struct watched_thread {
     const struct replay_thread *replayed;
     struct recent busy_ns;
-    int64_t changed_ns;  /* When its stack or state last changed, or the watch joined. */
-    int64_t state_ns;    /* When its state really began. */
-    GArray *begins;      /* Likewise for its spans, by depth. */
-    const char *lost_in; /* The innermost span that it was in when it vanished. */
+    struct recent polling_ns; /* The part of that which may not have been work. */
+    int64_t changed_ns;       /* When its stack or state last changed, or the watch joined. */
+    int64_t state_ns;         /* When its state really began. */
+    GArray *begins;           /* Likewise for its spans, by depth. */
+    const char *lost_in;      /* The innermost span that it was in when it vanished. */
     /* Private. */
     int64_t credited_ns;
+    struct polling polling;
     enum trace_activity activity;
 };
 

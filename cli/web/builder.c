@@ -111,6 +111,15 @@ static void keep_value(struct builder *builder, struct latest_value value)
     g_array_index(builder->values, struct latest_value, *slot - 1) = value;
 }
 
+static inline bool is_recursive(const struct replay_span *span)
+{
+    for (const struct replay_span *outer = span - 1; outer->name; outer--) {
+        if (outer->name == span->name)
+            return true;
+    }
+    return false;
+}
+
 /* A span's time is its own until the spans inside it claim theirs. */
 static inline void add_span(struct shapes *shapes, GArray *totals, const struct shape *shape)
 {
@@ -120,7 +129,7 @@ static inline void add_span(struct shapes *shapes, GArray *totals, const struct 
 
     total->begins |= shape->begins;
     total->spans += shape->ends && shape->span->ending;
-    total->total_ns += length_ns;
+    total->total_ns += is_recursive(shape->span) ? 0 : length_ns;
     total->self_ns += length_ns;
     if (outer)
         totals_at(totals, shapes_name(shapes, outer))->self_ns -= length_ns;

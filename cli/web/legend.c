@@ -210,8 +210,8 @@ static uint32_t put_lane(struct legend *legend, struct lane lane)
 {
     char key[40];
 
-    snprintf(key, sizeof(key), "%" PRIu32 " %" PRIu32 " %" PRIu32, lane.row, lane.kind,
-             lane.detail);
+    snprintf(key, sizeof(key), "%" PRIu32 " %" PRIu32 " %" PRIu32 " %d", lane.row, lane.kind,
+             lane.detail, lane.is_gauge);
 
     uint32_t id = find(&legend->lanes, key);
     if (id != LEGEND_NONE || lane.row >= legend->rows.entries->len ||
@@ -221,8 +221,8 @@ static uint32_t put_lane(struct legend *legend, struct lane lane)
         return id;
     legend->plots += lane.kind == LANE_PLOT;
     return put(legend, &legend->lanes, key,
-               json_pack("{si ss si}", "row", (int)lane.row, "kind", kind_names[lane.kind],
-                         "detail", (int)lane.detail));
+               json_pack("{si ss si sb}", "row", (int)lane.row, "kind", kind_names[lane.kind],
+                         "detail", (int)lane.detail, "is_gauge", lane.is_gauge));
 }
 
 uint32_t legend_lane(struct legend *legend, struct lane lane)
@@ -240,11 +240,12 @@ const char *legend_text(struct legend *legend, uint32_t name)
 static bool parse_lane(json_t *json, struct lane *lane)
 {
     const char *kind;
-    int row, detail;
+    int row, detail, is_gauge;
 
-    if (json_unpack(json, "{si ss si}", "row", &row, "kind", &kind, "detail", &detail) != 0)
+    if (json_unpack(json, "{si ss si sb}", "row", &row, "kind", &kind, "detail", &detail,
+                    "is_gauge", &is_gauge) != 0)
         return false;
-    *lane = (struct lane){.row = row, .detail = detail};
+    *lane = (struct lane){.row = row, .detail = detail, .is_gauge = is_gauge};
     while (lane->kind < LANE_KINDS && strcmp(kind_names[lane->kind], kind) != 0)
         lane->kind++;
     return lane->kind < LANE_KINDS;

@@ -26,6 +26,7 @@ struct lane {
     uint32_t row;
     uint32_t kind;   /* enum lane_kind */
     uint32_t detail; /* A span's depth, a plot's name, or 0. */
+    bool is_gauge;   /* A counter and a gauge of one name have a plot each. */
 };
 
 struct legend_size {

@@ -16,7 +16,7 @@ struct thread {
     char labelled_name[sizeof((struct trace_thread){0}.name)];
 };
 
-/* A lane that depends on more than the thread: a plot by its name, or a track by its id. */
+/* A lane that depends on more than the thread: a plot by name and kind, or a track by its id. */
 struct keyed_lane {
     uint64_t owner;
     uint64_t label;
@@ -81,7 +81,7 @@ static inline uint32_t lane_of(struct shapes *shapes, struct thread *thread, enu
     uint32_t *lane = &thread->lanes[kind + MIN(depth, LEGEND_MAX_DEPTH)];
 
     if (G_UNLIKELY(*lane == UNKNOWN))
-        *lane = legend_lane(shapes->legend, (struct lane){thread->row, kind, depth});
+        *lane = legend_lane(shapes->legend, (struct lane){thread->row, kind, depth, false});
     return *lane;
 }
 
@@ -95,15 +95,16 @@ static void place_keyed(struct shapes *shapes, struct shape *shape, uint64_t lab
 {
     const struct trace_thread *recorded = shape->thread->thread;
     bool plot = shape->kind == LANE_PLOT;
+    bool is_gauge = shape->event->type == TRACE_GAUGE;
     struct keyed_lane key = {plot ? 2ull * recorded->index : 2ull * recorded->process->index + 1,
-                             label, shape->row, LEGEND_NONE};
+                             plot ? 2 * label + is_gauge : label, shape->row, LEGEND_NONE};
     const struct keyed_lane *known = g_hash_table_lookup(shapes->lanes, &key);
 
     if (!known) {
         if (!plot)
             key.row = legend_track_row(shapes->legend, recorded->process, label);
-        key.lane =
-            legend_lane(shapes->legend, (struct lane){key.row, shape->kind, plot ? label : 0});
+        key.lane = legend_lane(shapes->legend,
+                               (struct lane){key.row, shape->kind, plot ? label : 0, is_gauge});
         if (key.lane == LEGEND_NONE)
             return;
         known = &key;

@@ -15,7 +15,7 @@
  * @typedef {{text: string, activity: string}} Name
  * @typedef {{host: string, process: string, rank: number, pid: number, label: string}} Row
  * @typedef {"span" | "state" | "mark" | "interval" | "gap" | "plot"} LaneKind
- * @typedef {{row: number, kind: LaneKind, detail: number}} Lane `detail` is a depth or a name.
+ * @typedef {{row: number, kind: LaneKind, detail: number, is_gauge: boolean}} Lane `detail` is a depth or a name.
  *
  * @typedef {object} LegendChanges
  * @property {number} version
@@ -48,7 +48,7 @@
  * @typedef {{label: string, host: string, pid: number, tid: number}} Worker
  * @typedef {{text: string, from_ns: number, to_ns: number, worker?: Worker}} Finding
  * @typedef {{name: string, count: number, total_ns: number, self_ns: number}} SpanTotal
- * @typedef {{findings: Finding[], spans: SpanTotal[], notes: string[]}} Report
+ * @typedef {{findings: Finding[], spans: SpanTotal[], notes: string[], unknown: Record<string, string[]>}} Report
  *
  * @typedef {object} Answers
  * @property {Status} status

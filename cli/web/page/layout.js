@@ -56,9 +56,14 @@ function addBand(kind, key, label, row = -1, height = HEADING) {
  * @param {NumberedLane[]} plots
  */
 function addPlots(row, key, plots) {
+  const namesOf = (isGauge = true) =>
+    new Set(plots.filter((lane) => lane.is_gauge === isGauge).map((lane) => lane.detail));
+  const [gauges, counters] = [namesOf(true), namesOf(false)];
   /** @param {NumberedLane} lane */
   const addPlot = (lane) => {
-    const band = addBand("plot", `${lane.id}`, legend.names[lane.detail].text, row, HEIGHTS.plot);
+    const shared = gauges.has(lane.detail) && counters.has(lane.detail);
+    const kind = !shared ? "" : lane.is_gauge ? " (gauge)" : " (counter)";
+    const band = addBand("plot", `${lane.id}`, legend.names[lane.detail].text + kind, row, HEIGHTS.plot);
     band.lanes.push({ ...lane, top: band.top + PADDING, height: band.height - 2 * PADDING });
   };
   const rest = layout.plots > FEW_PLOTS && plots.length > 2 ? plots.splice(1) : [];

@@ -59,8 +59,8 @@ function profileRow(span, allSelf) {
 }
 
 /** @param {Report} report */
-function show({ findings, spans, notes }) {
-  const remarks = findings.length ? notes : ["No findings in this range.", ...notes];
+function show({ findings, spans, notes, unknown }) {
+  const remarks = [...(findings.length ? [] : ["No findings in this range."]), ...(unknown.findings ?? []), ...notes];
   byId("findings").replaceChildren(...findings.map(findingItem),
     ...remarks.map((text) => make("li", "quiet", text)));
   const allSelf = spans.reduce((sum, span) => sum + span.self_ns, 0);

@@ -35,13 +35,19 @@ def refuse(constant):
     raise AssertionError(f"{constant} is not JSON")
 
 
+def argument_of(value):
+    """Viewers read numbers as doubles, so a larger integer comes as text."""
+    if isinstance(value, str) and value.removeprefix("-").isdecimal() and abs(int(value)) >= 2**53:
+        return int(value)
+    return float(value) if isinstance(value, Decimal) else value
+
+
 def read_chrome(path):
     content = Timeline()
     events = json.loads(path.read_text(), parse_float=Decimal, parse_constant=refuse)["traceEvents"]
     for event in events:
         row, time = (event["pid"], event["tid"]), int(event.get("ts", 0) * 1000)
-        arguments = {key: float(value) if isinstance(value, Decimal) else value
-                     for key, value in event.get("args", {}).items()}
+        arguments = {key: argument_of(value) for key, value in event.get("args", {}).items()}
         if event["ph"] == "M":
             content.row_names[event["name"], row] = arguments["name"]
         elif event["ph"] == "C":
