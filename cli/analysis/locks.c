@@ -105,7 +105,8 @@ static void explain(struct report *report, const struct ledger_entry *lock,
     g_autoptr(GString) blame = g_string_new(NULL);
 
     if (holder) {
-        g_string_printf(blame, " For %.0f%% of that time it was held by %s",
+        g_string_printf(blame,
+                        " The waits that make up %.0f%% of that time began while it was held by %s",
                         100 * ratio((double)holder->total_ns, (double)lock->total_ns),
                         label_of(report, holder->key.thread).text);
         if (holder->key.name)

@@ -27,14 +27,24 @@ struct run {
     uint64_t pauses;
 };
 
+static void take_notice(struct run *run, const char *text)
+{
+    guint count = g_hash_table_size(run->notices);
+
+    if (count > MAX_NOTICES || !g_hash_table_add(run->notices, g_strdup(text)))
+        return;
+    if (count < MAX_NOTICES)
+        report_note(&run->report, "Notice: %s", text);
+    else
+        report_note(&run->report, "There are more notices: `corering print` shows them all.");
+}
+
 static void on_remark(void *context, struct replay_thread *thread, const struct trace_event *event)
 {
     struct run *run = context;
 
     if (event->type == TRACE_NOTICE) {
-        if (g_hash_table_size(run->notices) < MAX_NOTICES &&
-            g_hash_table_add(run->notices, g_strdup(event->args[0].text)))
-            report_note(&run->report, "Notice: %s", event->args[0].text);
+        take_notice(run, event->args[0].text);
     } else if (event->type == TRACE_PAUSE) {
         run->pauses++;
     } else if (thread->selected) {

@@ -77,10 +77,10 @@ static bool on_cut(void *context, const struct replay_thread *thread,
     struct slice *slice = context;
     const struct trace_process *process = thread->thread->process;
     uint64_t depth = span->role == REPLAY_TASK ? 0 : span->depth + 1;
-    const uint64_t owner[] = {process->stream->index, process->id, span->track != 0};
+    uint64_t place = (uint64_t)process->stream->index << 32 | depth << 1 | (span->track != 0);
     struct fragment fragment = {
         .record.ids = {span->track ? span->track : thread->thread->id,
-                       (uint64_t)words_hash(owner, G_N_ELEMENTS(owner)) << 32 | depth},
+                       process->id + place * 0x9e3779b97f4a7c15},
         .ns = duration_ns,
         .has_begin = !(span->begin_flags & TRACE_CLIPPED),
         .has_end = !(span->end_flags & TRACE_CLIPPED),

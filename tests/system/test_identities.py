@@ -29,8 +29,8 @@ int main(void) {
 JSON_READERS = {
     "jq": lambda path: ["jq", "-c", f".{path}"],
     "node": lambda path: ["node", "-e", "for (const line of require('fs').readFileSync(0, 'utf8')"
-                          f".trim().split('\\n')) console.log(JSON.stringify(JSON.parse(line).{path}"
-                          " ?? null))"],
+                          ".trim().split('\\n'))"
+                          f"console.log(JSON.stringify(JSON.parse(line).{path} ?? null))"],
 }
 
 

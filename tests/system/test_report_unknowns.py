@@ -20,6 +20,8 @@ int main(int argc, char **argv) {
         cr_track_step(name, i, CR_FINISH);
     }
     cr_depend(name, 1, 200000);
+    for (char letter = 'a'; !strcmp(argv[argc - 1], "notices") && letter <= 'z'; letter++)
+        cr_notice((char[]){letter, 0});
     for (uintptr_t i = 1; !strcmp(argv[argc - 1], "data") && i < 540000; i++)
         cr_placement(name, (void *)(16 * i), 16, 999);
     cr_data_read(name, (void *)16, 1, sched_getcpu(), 0);
@@ -153,6 +155,10 @@ def test_paths_beyond_the_limit_are_not_their_callers_own_time(session, many):
 
 def test_a_full_table_says_so_below_itself(session, many):
     assert "filled up: 4463 cases" in section(many(session, "locks"), "Locks")
+
+
+def test_notices_that_are_left_out_are_mentioned(session, many):
+    assert sum("more notices" in note for note in report(many(session, "notices"))["notes"]) == 1
 
 
 def test_waits_from_before_the_selection_are_not_taken_for_one_lock(session):
