@@ -4,7 +4,7 @@
 #include "libtrace/kinds.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/kinds.h"
-#include "shm-layout/slots.h"
+#include "shm-layout/namespaces.h"
 #include "shm-layout/table.h"
 
 void describer_init(struct describer *describer, struct session *session)

@@ -6,6 +6,7 @@
 #include "collectord/say.h"
 #include "libtrace/units.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/namespaces.h"
 #include "shm-layout/slots.h"
 
 static uint32_t used_below(const _Atomic uint32_t *used, uint32_t capacity)

@@ -24,15 +24,10 @@ bool timebase_counter_is_trusted(void)
 }
 
 /* The best of a few tries, since any one may be interrupted. */
-static struct clock_sample take_sample(enum shm_clock clock, int tries)
+static struct clock_sample sample_counter(int tries)
 {
     struct clock_sample best = {0};
 
-    if (clock == SHM_CLOCK_MONOTONIC) {
-        uint64_t ns = shm_read_ns(CLOCK_MONOTONIC);
-
-        return (struct clock_sample){ns, (int64_t)ns};
-    }
     for (uint64_t narrowest = UINT64_MAX; tries > 0; tries--) {
         uint64_t before = shm_read_counter(), ns = shm_read_ns(CLOCK_MONOTONIC);
         shm_order_clock();
@@ -46,6 +41,14 @@ static struct clock_sample take_sample(enum shm_clock clock, int tries)
     return best;
 }
 
+static struct clock_sample take_sample(const struct shm_segment *segment, int tries)
+{
+    if (segment->geometry.clock != SHM_CLOCK_MONOTONIC)
+        return sample_counter(tries);
+    uint64_t ticks = shm_unadjusted_ticks(segment);
+    return (struct clock_sample){ticks, (int64_t)ticks + segment->time_offset_ns};
+}
+
 static double rate_between(struct clock_sample first, struct clock_sample second)
 {
     return (double)(second.ns - first.ns) / (double)(int64_t)(second.ticks - first.ticks);
@@ -53,7 +56,7 @@ static double rate_between(struct clock_sample first, struct clock_sample second
 
 struct clock_sample timebase_begin_calibration(void)
 {
-    return take_sample(SHM_CLOCK_COUNTER, 50);
+    return sample_counter(50);
 }
 
 uint64_t timebase_calibrate(enum shm_clock clock, struct clock_sample first)
@@ -64,14 +67,14 @@ uint64_t timebase_calibrate(enum shm_clock clock, struct clock_sample first)
         return (uint64_t)FIXED_POINT_ONE;
     if (elapsed_ns < CALIBRATION_NS)
         shm_sleep(CALIBRATION_NS - elapsed_ns);
-    return (uint64_t)(rate_between(first, take_sample(clock, 50)) * FIXED_POINT_ONE);
+    return (uint64_t)(rate_between(first, sample_counter(50)) * FIXED_POINT_ONE);
 }
 
 void timebase_init(struct timebase *timebase, const struct shm_segment *segment)
 {
     *timebase = (struct timebase){.segment = segment,
                                   .ns_per_tick = (double)segment->ns_per_tick / FIXED_POINT_ONE};
-    timebase->first = timebase->latest = take_sample(segment->geometry.clock, 10);
+    timebase->first = timebase->latest = take_sample(segment, 10);
 }
 
 static double within_reason(double rate, double expected)
@@ -83,7 +86,7 @@ static double within_reason(double rate, double expected)
 
 void timebase_sample(struct timebase *timebase)
 {
-    timebase->latest = take_sample(timebase->segment->geometry.clock, 3);
+    timebase->latest = take_sample(timebase->segment, 3);
     if ((double)(timebase->latest.ns - timebase->first.ns) > HORIZON_NS)
         timebase->ns_per_tick =
             within_reason(rate_between(timebase->first, timebase->latest),

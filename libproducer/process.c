@@ -11,6 +11,7 @@
 
 #include "libproducer/patience.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/namespaces.h"
 #include "shm-layout/slots.h"
 #include "shm-layout/text.h"
 

@@ -51,8 +51,9 @@ static inline uint64_t shm_read_ns(clockid_t clock)
 
 static inline uint64_t shm_unadjusted_ticks(const struct shm_segment *segment)
 {
-    return segment->geometry.clock == SHM_CLOCK_COUNTER ? shm_read_counter()
-                                                        : shm_read_ns(CLOCK_MONOTONIC);
+    return segment->geometry.clock == SHM_CLOCK_COUNTER
+               ? shm_read_counter()
+               : shm_read_ns(CLOCK_MONOTONIC) - segment->time_offset_ns;
 }
 
 /* Whether this process has had to set some core's clock forward. */

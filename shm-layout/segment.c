@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "shm-layout/address.h"
+#include "shm-layout/namespaces.h"
 #include "shm-layout/text.h"
 
 enum { MAX_TABLE_SHIFT = 5, KIND_TEXT_SIZE = 256 << 10, PART_ALIGNMENT = 4096 };
@@ -23,12 +24,17 @@ const char *shm_current_session(void)
 }
 
 /* The path that shm_open() would use; that function itself is not safe in a signal handler. */
-void shm_segment_path(const char *session, char path[SHM_PATH_SIZE])
+static void path_for(uid_t uid, const char *session, char path[SHM_PATH_SIZE])
 {
-    char *end = shm_put_decimal(stpcpy(path, SHM_DIRECTORY "/corering-"), geteuid());
+    char *end = shm_put_decimal(stpcpy(path, SHM_DIRECTORY "/corering-"), uid);
 
     *end++ = '-';
     *stpncpy(end, session, SHM_MAX_SESSION_BYTES) = '\0';
+}
+
+void shm_segment_path(const char *session, char path[SHM_PATH_SIZE])
+{
+    path_for(geteuid(), session, path);
 }
 
 static int open_path(const char *path, int flags)
@@ -63,6 +69,12 @@ int shm_segment_open(const char *session, int extra_flags)
         return -EINVAL;
     shm_segment_path(session, path);
     int fd = open_by_name_or_address(path, extra_flags);
+    /* In a rootless container, the collector outside knows this user by another number. */
+    uid_t outer = fd == -ENOENT && !(extra_flags & O_CREAT) ? shm_outer_uid() : geteuid();
+    if (outer != geteuid()) {
+        path_for(outer, session, path);
+        fd = open_by_name_or_address(path, 0);
+    }
     if (fd < 0)
         return fd == -ELOOP || fd == -EISDIR ? -EACCES : fd;
     if (fstat(fd, &status) != 0 || status.st_uid != geteuid() || !S_ISREG(status.st_mode) ||
@@ -224,6 +236,13 @@ static int check_header(struct shm_segment *segment)
     return rate_is_sane && shm_geometry_size(&segment->geometry) == segment->size ? 0 : -EBADMSG;
 }
 
+static void take_up(struct shm_segment *segment)
+{
+    lay_out(&segment->geometry, segment);
+    segment->time_offset_ns =
+        segment->geometry.clock == SHM_CLOCK_MONOTONIC ? shm_time_offset_ns() : 0;
+}
+
 int shm_segment_map(struct shm_segment *segment, int fd)
 {
     int error = map_whole_file(segment, fd);
@@ -234,7 +253,7 @@ int shm_segment_map(struct shm_segment *segment, int fd)
     if (error)
         shm_segment_unmap(segment);
     else
-        lay_out(&segment->geometry, segment);
+        take_up(segment);
     return error;
 }
 
@@ -245,7 +264,7 @@ int shm_segment_map_new(struct shm_segment *segment, int fd, const struct shm_ge
     if (error)
         return error;
     segment->geometry = *geometry;
-    lay_out(geometry, segment);
+    take_up(segment);
     return 0;
 }
 

@@ -37,6 +37,7 @@ struct shm_segment {
     ino_t inode;
     uint64_t id;
     uint64_t ns_per_tick;
+    int64_t time_offset_ns; /* If the clock is CLOCK_MONOTONIC: this process's less the host's. */
     struct shm_geometry geometry;
     struct shm_rules *rules; /* Two. */
     struct shm_table kinds;

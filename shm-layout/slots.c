@@ -1,16 +1,8 @@
 #include "shm-layout/slots.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-uint64_t shm_pid_namespace(void)
-{
-    struct stat namespace;
-
-    return stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
-}
 
 void shm_check_unwatched(struct shm_process *slot, uint64_t pid_namespace)
 {

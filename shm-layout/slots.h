@@ -4,9 +4,6 @@
 
 #include "shm-layout/layout.h"
 
-/* The caller's, or 0 if it has no /proc. */
-uint64_t shm_pid_namespace(void);
-
 /* Makes the slot DEAD if it is UNWATCHED, and its pid is of the caller's namespace and unused. */
 void shm_check_unwatched(struct shm_process *slot, uint64_t pid_namespace);
 

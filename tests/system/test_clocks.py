@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from core import WITHOUT_RSEQ, Script, Stress, assert_exactly_once
-from harness import assert_balanced, events, info, need_root, program, run, wait_until
+from harness import CORERING, assert_balanced, events, info, need_root, program, run, wait_until
 
 HOPS = 50
 two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
@@ -55,6 +55,23 @@ def test_a_counter_that_the_kernel_stops_trusting(session):
     session.stop()
     assert_exactly_once(session.trace, emitted)
     assert len(info(session.trace)["notices"]) == 1
+
+
+@pytest.mark.parametrize("clock", ["auto", "monotonic"])
+def test_time_namespaces_do_not_move_events(session, clock):
+    def shifted(seconds):
+        return ["unshare", "--time", "--fork", f"--monotonic={seconds}"]
+
+    need_root("make time namespaces")
+    if not Path("/proc/self/timens_offsets").exists():
+        pytest.skip("needs a kernel with time namespaces")
+    began = time.time_ns()
+    run(*shifted(500), CORERING, "run", "-o", session.trace, "-c",
+        session.config(f"rings: {{size: 64KiB, clock: {clock}}}"), "--", "sh", "-c",
+        'for prefix in "$1" "$2" ""; do $prefix "$0" one_event; done', program("awkward"),
+        " ".join(shifted(9000)), " ".join(shifted(-5)))
+    times = [event["time_ns"] for event in events(session.trace)]
+    assert len(times) == 3 and 0 < times[0] < times[1] < times[2] < time.time_ns() - began
 
 
 def halt(process):

@@ -177,3 +177,13 @@ def test_a_program_that_has_locked_its_future_memory_can_attach(session):
     built = build(session.folder, "gcc", "late.c", LOADS_LATE, libraries=[])
     found = session.record(*within_8_mib_of_locked_memory(built, BUILD / "lib/libcorering.so"))
     assert [event["text"] for event in found] == ["locked"]
+
+
+@plain_build
+def test_default_rings_leave_a_limited_address_space_to_the_program(tmp_path):
+    limit = 512 << 20
+    run("prlimit", f"--as={limit}", CORERING, "run", "-o", tmp_path / "trace", "--",
+        program("stress"), 1, 8)
+    found = info(tmp_path / "trace")
+    rings = [ring["size"] for ring in found["streams"][0]["rings"] if ring["cpu"] not in (None, -1)]
+    assert found["events"] == 8 and 0 < sum(rings) <= max(limit // 64, len(rings) << 14)

@@ -1,10 +1,9 @@
 """The segment is removed under a running session, as logind's RemoveIPC= does."""
 
 import os
-import subprocess
 
 from core import Script, outline
-from harness import CORERING, corering, events, info, program, wait_until
+from harness import corering, events, program, wait_until
 
 
 def remove(session):

@@ -64,3 +64,11 @@ def test_threads_that_go_without_a_word_come_and_go_for_ever(session):
 def test_a_thread_that_records_in_its_destructors_keeps_to_its_own_slot(session):
     process = depart(session, program("departures"), "destructors", 2000)
     assert_each_recorded_as_itself(session, process, 2000)
+
+
+def test_a_program_in_a_user_namespace_finds_its_session(session):
+    inside = ["unshare", "--user", "--map-user=4321"]
+    if session.run(*inside, "true", status=None).returncode:
+        pytest.skip("needs user namespaces")
+    assert_each_recorded_as_itself(session,
+                                   depart(session, *inside, program("departures"), "threads", 8), 8)
