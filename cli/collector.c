@@ -55,10 +55,9 @@ int collector_wait(pid_t pid)
     return exit_status_of(status);
 }
 
-int collector_recover(const char *session, const char *directory)
+int collector_run(const char *const *arguments)
 {
-    pid_t pid = collector_start(
-        (const char *[]){"--recover", "-s", session, directory ? "-o" : NULL, directory, NULL}, -1);
+    pid_t pid = collector_start(arguments, -1);
 
     return pid && collector_wait(pid) == 0 ? EXIT_DONE : EXIT_FAILED;
 }

@@ -11,8 +11,8 @@ pid_t collector_start(const char *const *arguments, int extra_fd);
 /* Returns its exit status, or 128 + the signal. */
 int collector_wait(pid_t pid);
 
-/* `directory` may be NULL for the session's own. Returns an exit status. */
-int collector_recover(const char *session, const char *directory);
+/* Starts it and waits for it. Returns an exit status. */
+int collector_run(const char *const *arguments);
 
 /* Asks for the trace folder that a config file names, to g_free(). Returns an exit status. */
 int collector_directory(const char *config, char **directory);

@@ -33,6 +33,13 @@ static void print_rules(const struct shm_rules *rules)
     }
 }
 
+static const char *explain(int error)
+{
+    return error == SHM_AT_RESERVE ? "only the disk's reserve (output.keep_free) is left"
+           : error == E2BIG        ? "there are too many rules"
+                                   : strerror(error);
+}
+
 static int print_status(const struct session *session, const char *name)
 {
     const struct shm_segment *segment = &session->segment;
@@ -45,12 +52,15 @@ static int print_status(const struct session *session, const char *name)
     printf("session    %s\ntrace      %s\n", name, shown);
     if (running)
         printf("collector  running, pid %d%s%s\n", segment->header->collector_pid,
-               write_error ? ", cannot write: " : "", write_error ? strerror(write_error) : "");
+               write_error ? ", cannot write: " : "", write_error ? explain(write_error) : "");
     else
         puts("collector  gone: start collectord again, or run `corering recover`");
     printf("state      %s\nprograms   %u\nnames      %u of %u\n",
-           rules->paused ? "paused" : "recording", session_count_programs(session),
-           shm_table_count(&segment->names), segment->names.capacity);
+           rules->paused            ? "paused"
+           : running && write_error ? "stopped: dropping events until it can write"
+                                    : "recording",
+           session_count_programs(session), shm_table_count(&segment->names),
+           segment->names.capacity);
     for (uint32_t i = 0; i < segment->geometry.core_count; i++) {
         uint64_t read_pos = atomic_load(&segment->rings[i].ring->read_pos);
 
@@ -110,8 +120,7 @@ static int act(const char *name, int action, const char *glob)
         status = EXIT_DONE;
     session_close(session);
     if (result < 0)
-        return command_fail("%s failed: %s", actions[action],
-                            result == -E2BIG ? "there are too many rules" : strerror(-result));
+        return command_fail("%s failed: %s", actions[action], explain(-result));
     if (status == EXIT_DONE && glob && result == 0)
         command_warn("no name matches \"%s\" so far; the rule will apply to new ones", glob);
     return status;

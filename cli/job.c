@@ -160,11 +160,13 @@ bool job_claim_folder(const char *directory, const char *job, bool *is_first)
     return false;
 }
 
-void job_unclaim_folder(const char *directory)
+void job_unclaim_folder(const char *directory, const char *job)
 {
-    g_autofree char *mark = g_build_filename(directory, MARK, NULL);
+    g_autofree char *mark = g_build_filename(directory, MARK, NULL), *owner = read_mark(mark);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, job, -1);
 
-    if (holds_trace(directory))
+    /* The path may be another job's by now. */
+    if (g_strcmp0(owner, digest) != 0 || holds_trace(directory))
         return;
     unlink(mark);
     rmdir(directory);

@@ -11,7 +11,7 @@ char *job_identity(void);
 bool job_claim_folder(const char *directory, const char *job, bool *is_first);
 
 /* For a job that never started. */
-void job_unclaim_folder(const char *directory);
+void job_unclaim_folder(const char *directory, const char *job);
 
 /* `directory` is absolute and free of links. To g_free(). */
 char *job_session(const char *directory, const char *job);

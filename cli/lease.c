@@ -9,6 +9,7 @@
 
 #include "cli/collector.h"
 #include "cli/command.h"
+#include "libtrace/folder.h"
 
 enum { SESSION_TAKEN = 3, NAP_NS = 1000000, JOIN_TIMEOUT_S = 60, END_TIMEOUT_S = 15 };
 
@@ -32,6 +33,34 @@ static bool join(struct lease *lease)
     return false;
 }
 
+static void follow_folder(struct lease *lease)
+{
+    g_autofree char *published = session_directory(lease->session);
+    char host[HOST_NAME_MAX + 1];
+
+    if (strcmp(published, lease->published) == 0)
+        return;
+    folder_host_name(host);
+    g_autofree char *stream = g_build_filename(published, host, NULL);
+    int folder = open(stream, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 && (folder = open(published, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return;
+    if (*lease->published)
+        close(lease->folder);
+    lease->folder = folder;
+    g_strlcpy(lease->published, published, sizeof lease->published);
+    g_strlcpy(lease->place, published, sizeof lease->place);
+}
+
+/* Only a guess, which the collector checks. Free it with g_free(). */
+static char *locate_folder(const struct lease *lease)
+{
+    char path[PATH_MAX];
+    bool found = *lease->published && folder_path_of(lease->folder, path);
+
+    return g_strdup(found && strlen(path) <= PATH_MAX / 2 ? path : lease->directory);
+}
+
 /* Returns 0 once it is ready, or the status it ended with. */
 static int start_collector(struct lease *lease)
 {
@@ -40,10 +69,11 @@ static int start_collector(struct lease *lease)
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return command_fail("cannot start the collector: %s", strerror(errno));
-    pid_t pid = collector_start((const char *[]){"--for-run", "3", "-s", lease->name, "-o",
-                                                 lease->directory, lease->config ? "-c" : NULL,
-                                                 lease->config, NULL},
-                                ends[1]);
+    g_autofree char *directory = locate_folder(lease);
+    const char *arguments[] = {"--job-resumes", "--for-run", "3",       "-s",
+                               lease->name,     "-o",        directory, lease->config ? "-c" : NULL,
+                               lease->config,   NULL};
+    pid_t pid = collector_start(arguments + !lease->session, ends[1]);
     close(ends[1]);
     bool is_ready = pid && TEMP_FAILURE_RETRY(read(ends[0], &ready, 1)) == 1;
     if (is_ready) {
@@ -70,6 +100,7 @@ int lease_take(struct lease *lease)
         if (status)
             shm_sleep(5 * NAP_NS);
     }
+    follow_folder(lease);
     return EXIT_DONE;
 }
 
@@ -90,9 +121,24 @@ static bool segment_is_usable(const struct lease *lease)
     return usable;
 }
 
+static bool is_whole(const struct session *session)
+{
+    return (uint64_t)lseek(session->fd, 0, SEEK_END) >= session->segment.size;
+}
+
+static void recover(const struct lease *lease)
+{
+    g_autofree char *directory = locate_folder(lease);
+
+    collector_run((const char *[]){"--recover", "--job-resumes", "-s", lease->name, "-o", directory,
+                                   lease->config ? "-c" : NULL, lease->config, NULL});
+}
+
 void lease_tend(struct lease *lease)
 {
     reap(lease, WNOHANG);
+    if (is_whole(lease->session))
+        follow_folder(lease);
     if (lease->gave_up || lease->collector || session_has_collector(lease->session))
         return;
     lease->gave_up = !segment_is_usable(lease);
@@ -149,9 +195,13 @@ bool lease_end(struct lease *lease)
         shm_ring_doorbell(session->segment.header, SHM_CHIME_FLUSH);
         lingering = !wait_for_collector(lease);
         if (!lingering && segment_is_usable(lease) && !session->segment.header->write_error)
-            collector_recover(lease->name, lease->directory);
+            recover(lease);
     }
     reap(lease, is_last && !lingering ? 0 : WNOHANG);
+    if (is_whole(session))
+        follow_folder(lease);
+    if (*lease->published)
+        close(lease->folder);
     session_close(session);
     lease->session = NULL;
     return is_last && !lingering;

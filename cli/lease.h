@@ -2,6 +2,7 @@
 #ifndef CLI_LEASE_H
 #define CLI_LEASE_H
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "cli/session.h"
@@ -11,6 +12,10 @@ struct lease {
     struct session *session;
     pid_t collector; /* If it is our child. */
     bool gave_up;
+    /* A collector that is dead cannot tell where its folder is moved to, so we hold it as well. */
+    int folder;
+    char published[PATH_MAX]; /* The path by which it was opened. */
+    char place[PATH_MAX];     /* Where the trace was last seen. */
 };
 
 /* Returns an exit status. */

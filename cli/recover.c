@@ -57,7 +57,8 @@ static int handle(enum mode mode, const char *name, const char *directory)
         return EXIT_DONE;
     }
     if (mode == RECOVER)
-        return collector_recover(name, directory);
+        return collector_run(
+            (const char *[]){"--recover", "-s", name, directory ? "-o" : NULL, directory, NULL});
     return mode == LIST ? list_one(name) : discard_one(name);
 }
 

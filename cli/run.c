@@ -103,7 +103,7 @@ static int trace_command(struct launch *launch, const char *directory, const cha
     int status = lease_take(&lease);
     if (status != EXIT_DONE) {
         if (is_first)
-            job_unclaim_folder(directory);
+            job_unclaim_folder(directory, job);
         return status;
     }
     launch->environment = g_environ_setenv(launch->environment, "CORERING_SESSION", session, TRUE);
@@ -116,7 +116,7 @@ static int trace_command(struct launch *launch, const char *directory, const cha
         pid < 0 ? command_fail("cannot fork: %s", strerror(errno)) : supervise(launch, &lease, pid);
     witness_stop(&launch->witness);
     if (lease_end(&lease))
-        adapters_explain(adapters, directory, launch->command);
+        adapters_explain(adapters, lease.place, launch->command);
     return status;
 }
 

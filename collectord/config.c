@@ -261,6 +261,24 @@ static bool take_retention(struct setting rotate, struct setting keep, struct co
            refuse_below(keep, "", FILES_KEPT_BY_DEFAULT * MIN_ROTATE_SIZE);
 }
 
+static bool take_reserve(struct setting setting, struct space_rule *rule)
+{
+    char *rest;
+
+    if (!setting.text || says(setting, "auto"))
+        return true;
+    if (!strchr(setting.text, '%')) {
+        rule->unit = SPACE_BYTES;
+        return take_size(setting, &rule->amount);
+    }
+    double percent = strtod(setting.text, &rest);
+    if (rest == setting.text || strcmp(rest + strspn(rest, " "), "%") != 0 ||
+        !(percent == 0 || (percent >= 0.0001 && percent <= 99)))
+        return refuse(setting, "expected auto, a size such as 10GiB, or 0.0001% to 99%");
+    *rule = (struct space_rule){SPACE_MILLIONTHS, (uint64_t)((percent + 0.00005) * 10000)};
+    return true;
+}
+
 static bool take_thread_count(struct setting setting, int *count)
 {
     if (!setting.text || says(setting, "auto"))
@@ -277,6 +295,7 @@ static bool take_output(const struct config_file *file, const struct yaml_output
            take_duration(SETTING(output, flush_interval), false,
                          &config->output.flush_interval_ns) &&
            take_retention(SETTING(output, rotate_size), SETTING(output, keep_size), config) &&
+           take_reserve(SETTING(output, keep_free), &config->output.keep_free) &&
            take_thread_count(SETTING(output, compression_threads),
                              &config->output.compression_threads) &&
            take_choice(SETTING(output, writer), "auto", "pwrite", &config->output.force_pwrite);

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "collectord/space.h"
 #include "libtrace/units.h"
 #include "shm-layout/limits.h"
 
@@ -41,7 +42,8 @@ struct config {
         char directory[PATH_MAX];
         uint64_t flush_interval_ns;
         uint64_t rotate_size;
-        uint64_t keep_size;      /* 0 keeps all. */
+        uint64_t keep_size; /* 0 keeps all. */
+        struct space_rule keep_free;
         int compression_threads; /* -1 to let collectord choose. */
         bool force_pwrite;       /* writer: auto or pwrite */
     } output;

@@ -67,6 +67,15 @@ static void print_rings(const struct config *config, FILE *out)
     fprintf(out, "  clock: %s\n", config->rings.force_monotonic_clock ? "monotonic" : "auto");
 }
 
+static void print_reserve(struct space_rule rule, FILE *out)
+{
+    if (rule.unit == SPACE_MILLIONTHS)
+        fprintf(out, "  keep_free: %g%%\n", (double)rule.amount / 10000);
+    else
+        fprintf(out, "  keep_free: %s\n",
+                rule.unit == SPACE_AUTO ? "auto" : units_exact_size(rule.amount).text);
+}
+
 static void print_output(const struct config *config, FILE *out)
 {
     print_text(out, "output:\n  directory", config->output.directory);
@@ -75,6 +84,7 @@ static void print_output(const struct config *config, FILE *out)
     fprintf(out, "  rotate_size: %s\n", units_exact_size(config->output.rotate_size).text);
     fprintf(out, "  keep_size: %s\n",
             config->output.keep_size ? units_exact_size(config->output.keep_size).text : "all");
+    print_reserve(config->output.keep_free, out);
     fprintf(out, "  writer: %s\n", config->output.force_pwrite ? "pwrite" : "auto");
     if (config->output.compression_threads < 0)
         fputs("  compression_threads: auto\n", out);

@@ -39,13 +39,10 @@ static const cyaml_schema_field_t rings_fields[] = {
 };
 
 static const cyaml_schema_field_t output_fields[] = {
-    TEXT(yaml_output, directory),
-    TEXT(yaml_output, flush_interval),
-    TEXT(yaml_output, rotate_size),
-    TEXT(yaml_output, keep_size),
-    TEXT(yaml_output, writer),
-    TEXT(yaml_output, compression_threads),
-    CYAML_FIELD_END,
+    TEXT(yaml_output, directory),           TEXT(yaml_output, flush_interval),
+    TEXT(yaml_output, rotate_size),         TEXT(yaml_output, keep_size),
+    TEXT(yaml_output, keep_free),           TEXT(yaml_output, writer),
+    TEXT(yaml_output, compression_threads), CYAML_FIELD_END,
 };
 
 static const cyaml_schema_field_t events_fields[] = {

@@ -22,7 +22,8 @@ struct yaml_rings {
 };
 
 struct yaml_output {
-    char *directory, *flush_interval, *rotate_size, *keep_size, *writer, *compression_threads;
+    char *directory, *flush_interval, *rotate_size, *keep_size, *keep_free, *writer,
+        *compression_threads;
 };
 
 struct yaml_events {

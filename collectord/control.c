@@ -73,7 +73,8 @@ static int carry_out(struct recorder *recorder, uint32_t command, const char *gl
         return change_rules(recorder, command, glob);
     if (command > SHM_ROTATE)
         return -EINVAL;
-    if (recorder_survey(recorder, 0) && (command == SHM_FLUSH || recorder_rotate(recorder)))
+    if (recorder_follow_folder(recorder, true) && recorder_survey(recorder, 0) &&
+        (command == SHM_FLUSH || recorder_rotate(recorder)))
         return 0;
     return recorder->write_error ? -recorder->write_error : -EIO;
 }

@@ -1,5 +1,6 @@
 #include "collectord/life.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include "collectord/control.h"
 #include "collectord/filters.h"
 #include "collectord/geometry.h"
+#include "collectord/place.h"
 #include "collectord/say.h"
 #include "collectord/serve.h"
 
@@ -65,6 +67,12 @@ static void sum_up(const struct recorder *recorder, const char *directory)
         say("%" PRIu64 " names did not fit in the table", session.segment.names.counts->overflows);
 }
 
+/* As the user gave it, while that is still true. */
+static const char *name_of_trace(const struct recorder *recorder, const char *given)
+{
+    return place_is_in(recorder->store.place, given) ? given : recorder->store.directory;
+}
+
 /* Closes the stream and frees the recorder. Returns whether the rings are in the file. */
 static bool finish(struct recorder *recorder, const char *directory)
 {
@@ -78,18 +86,19 @@ static bool finish(struct recorder *recorder, const char *directory)
         recorder_notice(recorder, text);
     }
     bool drained = recorder_finish(recorder);
-    sum_up(recorder, directory);
+    sum_up(recorder, name_of_trace(recorder, directory));
     if (!drained && !session.damage)
         say("the last events could not be written, and count as dropped. They stay in shared "
-            "memory: make room, then run `corering recover -s %s`",
+            "memory: make room, then run `corering recover -s %s`, or free that memory with "
+            "--discard",
             session.name);
     recorder_free(recorder);
     return drained;
 }
 
-static bool recover_into(const struct config *config, const char *directory)
+static bool recover_into(const struct config *config, int place, const char *directory)
 {
-    struct recorder *recorder = recorder_open(&session, config, directory);
+    struct recorder *recorder = recorder_open(&session, config, place, directory);
 
     if (!recorder)
         return false;
@@ -113,14 +122,56 @@ static void own_directory(char directory[PATH_MAX])
     directory[PATH_MAX - 1] = '\0';
 }
 
-static bool belongs_in(const char *directory)
+static bool has_written(void)
 {
+    return atomic_load(&session.segment.header->released) != 0;
+}
+
+/* Returns `place` if it holds the segment's stream. Otherwise it closes it, and returns -1. */
+static int if_own(int place)
+{
+    if (place < 0 || place_segment_id(place) == session.segment.id)
+        return place;
+    close(place);
+    return -1;
+}
+
+/* The very folder comes first, since a copy of the trace may have taken its name. */
+static int find_own_place(const char *guess)
+{
+    const uint64_t inode = session.segment.header->folder_inode;
     char own[PATH_MAX];
 
     own_directory(own);
-    /* Or its first collector was killed before it wrote anything. */
-    return resume_is_of_segment(directory, session.segment.id) ||
-           (strcmp(own, directory) == 0 && atomic_load(&session.segment.header->released) == 0);
+    int place = if_own(place_open_renamed(own, inode));
+    if (place < 0 && guess)
+        place = if_own(place_open_renamed(guess, inode));
+    if (place < 0)
+        place = if_own(place_open(own));
+    return place < 0 && !has_written() ? place_make(own) : place;
+}
+
+static int make_substitute(void)
+{
+    char own[PATH_MAX], directory[PATH_MAX] = "a new folder";
+
+    own_directory(own);
+    int place = place_make_substitute(own, session.name);
+    if (place < 0) {
+        say("the trace is no longer in %s, and no other folder can be made: %s", own,
+            strerror(errno));
+        return -1;
+    }
+    place_directory(place, directory);
+    say("the trace is no longer in %s; its events from here on are in %s", own, directory);
+    return place;
+}
+
+static int find_or_make_own_place(const char *guess)
+{
+    int place = find_own_place(guess);
+
+    return place >= 0 ? place : make_substitute();
 }
 
 static bool shut_everyone_out(void)
@@ -132,33 +183,48 @@ static bool shut_everyone_out(void)
 }
 
 /* An earlier job's last events must be neither lost nor mixed into another trace. */
-static bool save_leftovers(const struct config *config, const char *directory, bool alone)
+static bool save_leftovers(const struct config *config, bool alone)
 {
-    char home[PATH_MAX + 32];
+    char home[PATH_MAX];
     struct config lenient = *config;
+    int place = has_written() ? find_own_place(NULL) : -1;
 
     lenient.output.keep_size = 0;
+    if (place < 0 && (!alone || !rings_hold_something()))
+        return true;
+    if (place < 0 && (place = make_substitute()) < 0)
+        return false;
     own_directory(home);
-    if (!belongs_in(home)) {
-        if (!alone || !rings_hold_something())
-            return true;
-        snprintf(home, sizeof home, "%s.recovered-%016" PRIx64, directory, session.segment.id);
-    }
+    place_directory(place, home);
     say("moving what an earlier collector left in the rings into %s", home);
-    return recover_into(&lenient, home) || session.damage;
+    return recover_into(&lenient, place, home) || session.damage;
+}
+
+/* The place where the old segment's stream goes on, if that is this collector's to write. */
+static int place_to_continue(const char *directory, bool resumes)
+{
+    char own[PATH_MAX];
+
+    if (resumes)
+        return find_or_make_own_place(directory);
+    own_directory(own);
+    /* Its first collector was killed before it wrote anything. */
+    if (!has_written() && strcmp(own, directory) == 0)
+        return place_make(directory);
+    return if_own(place_open(directory));
 }
 
 /* Afterwards the session has either no segment, or one to go on with. */
-static enum session_hold deal_with_old_segment(const struct config *config, const char *directory)
+static enum session_hold deal_with_old_segment(const struct config *config, const char *directory,
+                                               int place)
 {
-    bool continues = belongs_in(directory);
     bool suits = geometry_suits(config, &session.segment.geometry);
 
-    if (continues && suits)
+    if (place >= 0 && suits)
         return SESSION_HELD;
     bool alone = shut_everyone_out();
-    if (!continues ? !save_leftovers(config, directory, alone)
-                   : alone && !recover_into(config, directory))
+    if (place < 0 ? !save_leftovers(config, alone)
+                  : alone && !recover_into(config, fcntl(place, F_DUPFD_CLOEXEC, 0), directory))
         return SESSION_FAILED;
     if (!alone && !session.damage) {
         if (!suits)
@@ -179,7 +245,7 @@ static int refuse(enum session_hold hold, bool quietly)
     return EXIT_FAILURE;
 }
 
-static struct recorder *start(const struct config *config, const char *directory)
+static struct recorder *start(const struct config *config, const char *directory, int place)
 {
     bool is_new = !session.segment.header;
 
@@ -187,13 +253,14 @@ static struct recorder *start(const struct config *config, const char *directory
         session_retire(&session);
         return NULL;
     }
-    struct recorder *recorder = recorder_open(&session, config, directory);
+    struct recorder *recorder =
+        recorder_open(&session, config, place >= 0 ? place : place_make(directory), directory);
     if (!recorder) {
         if (is_new)
             session_retire(&session);
         return NULL;
     }
-    session_configure(&session, config, directory);
+    session_configure(&session, config, recorder->store.directory);
     recorder_start(recorder);
     if (filters_differ(&session.segment, config))
         control_reload(recorder, config);
@@ -227,20 +294,26 @@ static int leave(bool drained, bool alone)
     return drained && !damaged ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int life_collect(const struct config *config, const char *config_path, int run_fd)
+int life_collect(const struct config *config, const char *config_path, int run_fd, bool resumes)
 {
     char directory[PATH_MAX];
+    int place = -1;
 
     serve_catch_signals();
     make_absolute(config->output.directory, directory);
     session.impatient = run_fd >= 0;
     enum session_hold hold = session_hold(&session, config->session);
-    if (hold == SESSION_HELD && session.segment.header)
-        hold = deal_with_old_segment(config, directory);
+    if (hold == SESSION_HELD && session.segment.header) {
+        place = place_to_continue(directory, resumes);
+        hold = deal_with_old_segment(config, directory, place);
+    }
+    /* The path may be another job's by now. */
+    if (hold == SESSION_HELD && resumes && place < 0)
+        hold = SESSION_FAILED;
     if (hold != SESSION_HELD)
         return refuse(hold, run_fd >= 0);
 
-    struct recorder *recorder = start(config, directory);
+    struct recorder *recorder = start(config, directory, place);
     if (!recorder)
         return EXIT_FAILURE;
     announce(config->output.directory, run_fd);
@@ -250,9 +323,22 @@ int life_collect(const struct config *config, const char *config_path, int run_f
     return leave(finish(recorder, config->output.directory), alone);
 }
 
-int life_recover(const struct config *config, const char *directory)
+/* Another run of the same session may have left its trace there. */
+static int open_elsewhere(const char *directory)
 {
-    char own[PATH_MAX];
+    int place = if_own(place_open(directory));
+
+    if (place >= 0 || (place = place_make(directory)) < 0 || !has_written() ||
+        !place_segment_id(place))
+        return place;
+    close(place);
+    say("%s holds the trace of another run: give a new folder, or none", directory);
+    return -1;
+}
+
+int life_recover(const struct config *config, bool elsewhere)
+{
+    char directory[PATH_MAX];
 
     serve_catch_signals();
     enum session_hold hold = session_hold(&session, config->session);
@@ -262,7 +348,10 @@ int life_recover(const struct config *config, const char *directory)
         say("session \"%s\" has nothing to recover", session.name);
         return leave(true, true);
     }
-    own_directory(own);
+    make_absolute(config->output.directory, directory);
+    int place = elsewhere ? open_elsewhere(directory) : find_or_make_own_place(directory);
+    if (place < 0)
+        return EXIT_FAILURE;
     bool alone = session_shut_out(&session, SHM_LOCK_ATTACHED);
-    return leave(recover_into(config, directory ? directory : own), alone);
+    return leave(recover_into(config, place, directory), alone);
 }

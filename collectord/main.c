@@ -21,7 +21,7 @@ static const char help[] =
 
 struct arguments {
     const char *config, *output, *session;
-    bool check, recover, print_directory;
+    bool check, recover, resume, print_directory;
     int run_fd;
 };
 
@@ -34,7 +34,8 @@ static int parse(int argc, char **argv, struct arguments *arguments)
         {"session", required_argument, NULL, 's'},
         {"check", no_argument, NULL, 'k'},
         {"recover", no_argument, NULL, 'r'},
-        {"for-run", required_argument, NULL, 'f'}, /* These two are private to `corering run`. */
+        {"for-run", required_argument, NULL, 'f'}, /* These three are private to `corering run`. */
+        {"job-resumes", no_argument, NULL, 'j'},
         {"print-directory", no_argument, NULL, 'd'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
@@ -57,6 +58,9 @@ static int parse(int argc, char **argv, struct arguments *arguments)
             break;
         case 'r':
             arguments->recover = true;
+            break;
+        case 'j':
+            arguments->resume = true;
             break;
         case 'd':
             arguments->print_directory = true;
@@ -130,9 +134,9 @@ int main(int argc, char **argv)
     } else if (arguments.print_directory) {
         status = fputs(config.output.directory, stdout) < 0;
     } else if (arguments.recover) {
-        status = life_recover(&config, arguments.output);
+        status = life_recover(&config, arguments.output && !arguments.resume);
     } else {
-        status = life_collect(&config, arguments.config, arguments.run_fd);
+        status = life_collect(&config, arguments.config, arguments.run_fd, arguments.resume);
     }
     config_free(&config);
     return status;

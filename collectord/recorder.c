@@ -34,6 +34,7 @@ static bool seal_next(struct recorder *recorder, bool wait)
     job->write = (struct write){job->write.data, recorder->store.fd, header->offset, 0, false, 0};
     writer_start(&recorder->writer, &job->write);
     recorder->store.end += header->size;
+    recorder->space.headroom -= header->size;
     recorder->sealed++;
     if (header->event_count)
         recorder->recent_chunk_size =
@@ -50,7 +51,6 @@ void recorder_seal(struct recorder *recorder, bool wait)
 static void release(struct recorder *recorder, const struct job *job)
 {
     struct shm_segment *segment = &recorder->session->segment;
-    const struct config *config = recorder->config;
 
     /* First: a restart may cut only chunks whose records are all still in the rings. */
     atomic_store(&segment->header->released, ++recorder->next.released);
@@ -60,20 +60,8 @@ static void release(struct recorder *recorder, const struct job *job)
     roster_release(&recorder->roster, job->own_events);
     recorder->bytes_written += job->write.data.size;
     store_written(&recorder->store, job->write.offset + job->write.data.size);
-    if (job->header.offset == 0 && config->output.keep_size)
-        store_retain(&recorder->store, config->output.keep_size - recorder->rotate_size);
-}
-
-static void set_write_error(struct recorder *recorder, int error)
-{
-    if (error && error != recorder->write_error)
-        say("cannot write to %s: %s. Trying again; events that do not fit in the rings meanwhile "
-            "are dropped and counted",
-            recorder->store.folder, strerror(error));
-    else if (!error && recorder->write_error)
-        say("writing to %s again", recorder->store.folder);
-    recorder->write_error = error;
-    atomic_store(&recorder->session->segment.header->write_error, error);
+    if (job->header.offset == 0)
+        recorder_retain(recorder);
 }
 
 bool recorder_settle(struct recorder *recorder, uint64_t allowed)
@@ -94,7 +82,7 @@ bool recorder_settle(struct recorder *recorder, uint64_t allowed)
                 recorder->retry_at_ns = shm_read_ns(CLOCK_MONOTONIC) + RETRY_NS;
         }
         if (job->write.error) {
-            set_write_error(recorder, job->write.error);
+            recorder_set_write_error(recorder, job->write.error);
             return false;
         }
         if (!job->write.in_flight)
@@ -104,7 +92,7 @@ bool recorder_settle(struct recorder *recorder, uint64_t allowed)
         else
             writer_reap(&recorder->writer, true);
     }
-    set_write_error(recorder, 0);
+    recorder_set_write_error(recorder, 0);
     return true;
 }
 
@@ -219,7 +207,8 @@ static bool key_is_due(const struct recorder *recorder)
 
 bool recorder_rotate(struct recorder *recorder)
 {
-    if (!recorder_settle(recorder, 0) || !store_rotate(&recorder->store))
+    if (!recorder_settle(recorder, 0) || !recorder_follow_folder(recorder, false) ||
+        !store_rotate(&recorder->store))
         return false;
     recorder_write_key(recorder);
     recorder->file_is_new = true;
@@ -229,11 +218,12 @@ bool recorder_rotate(struct recorder *recorder)
 /* Afterwards there is a free job, and the file and the snapshot are fit for another chunk. */
 static bool prepare_for_chunk(struct recorder *recorder)
 {
-    if (!recorder_settle(recorder, WRITER_DEPTH - 1))
+    if (!recorder_settle(recorder, WRITER_DEPTH - 1) || !recorder_has_room(recorder))
         return false;
     if (file_is_full(recorder) && shm_read_ns(CLOCK_MONOTONIC) >= recorder->rotate_retry_at_ns &&
-        !recorder_rotate(recorder))
-        recorder->rotate_retry_at_ns = shm_read_ns(CLOCK_MONOTONIC) + 25 * RETRY_NS;
+        recorder_has_inode(recorder) && !recorder_rotate(recorder))
+        recorder->rotate_retry_at_ns =
+            shm_read_ns(CLOCK_MONOTONIC) + (recorder->removed_at_ns ? 1 : 25) * RETRY_NS;
     if (!recorder->write_error && key_is_due(recorder) &&
         recorder_settle(recorder, WRITER_DEPTH - 1))
         recorder_write_key(recorder);
@@ -331,4 +321,16 @@ void recorder_notice(struct recorder *recorder, const char *text)
 {
     say("%s", text);
     recorder_add(recorder, SHM_KIND_NOTICE)->text = must_copy(text);
+}
+
+void recorder_notice_at_once(struct recorder *recorder, const char *text)
+{
+    const uint64_t ticks = recorder->next.start_ticks;
+
+    say("%s", text);
+    roster_add(&recorder->roster, ticks, SHM_KIND_NOTICE)->text = must_copy(text);
+    if (recorder_settle(recorder, 0) && gather_chunk(&recorder->gather, ticks, ticks + 1)) {
+        write_gathered(recorder, 0);
+        recorder_settle(recorder, 0);
+    }
 }

@@ -6,6 +6,7 @@
 #include "collectord/naming.h"
 #include "collectord/packers.h"
 #include "collectord/resume.h"
+#include "collectord/space.h"
 #include "collectord/timebase.h"
 #include "collectord/writer.h"
 
@@ -45,11 +46,19 @@ struct recorder {
     uint64_t retry_at_ns, rotate_retry_at_ns;
     uint64_t bytes_written;
     struct trace_totals totals_at_start;
+
+    struct space space;
+    uint64_t started_ns;
+    int64_t first_headroom; /* Or the most since. */
+    bool is_at_reserve, has_warned, lacked_inodes;
+    bool may_overdraw;      /* For the last few events of a run. */
+    uint64_t removed_at_ns; /* Since when the file being written is known to be deleted, or 0. */
+    int rescue_error;       /* Why no other file could take its place. */
 };
 
-/* Locks the stream and finds its end. The session's segment need not exist yet. NULL after saying
- * why. */
-struct recorder *recorder_open(struct session *session, const struct config *config,
+/* Locks the stream in `place`, which it takes over and which may be -1, and finds its end. The
+ * session's segment need not exist yet. NULL after saying why. */
+struct recorder *recorder_open(struct session *session, const struct config *config, int place,
                                const char *directory);
 
 /* Once the segment exists: writes a key chunk. */
@@ -66,6 +75,20 @@ bool recorder_name_code(struct recorder *recorder); /* Every drain does this fir
 /* Adds an event of collectord's own, which is written by the next drain. */
 struct own_event *recorder_add(struct recorder *recorder, enum shm_kind kind);
 void recorder_notice(struct recorder *recorder, const char *text);
+
+/* Writes it where the stream has got to, ahead of all that is in the rings. */
+void recorder_notice_at_once(struct recorder *recorder, const char *text);
+
+/* Whether another chunk may be made. It also stops and resumes recording at the disk's reserve. */
+bool recorder_has_room(struct recorder *recorder);
+bool recorder_has_inode(struct recorder *recorder); /* For another file. */
+void recorder_retain(struct recorder *recorder);
+void recorder_set_write_error(struct recorder *recorder, int error);
+
+/* Notes a move, and replaces a deleted file or folder: `at_once`, or when the deleting is over.
+ * False while what is written goes to a deleted file. */
+bool recorder_follow_folder(struct recorder *recorder, bool at_once);
+void recorder_publish_place(struct recorder *recorder);
 
 /* Starts to write what has been compressed, or with `wait` all. */
 void recorder_seal(struct recorder *recorder, bool wait);

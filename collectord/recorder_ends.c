@@ -1,4 +1,5 @@
 /* Opens a recorder where its stream stopped, and closes it. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -8,7 +9,8 @@
 #include "collectord/track.h"
 #include "shm-layout/clock.h"
 
-#define MIN_CHUNK_EVENTS 64
+/* Bytes in the rings that a run may still write at the reserve, as it ends. */
+#define LAST_BACKLOG (32 << 10)
 
 static bool take_up(struct recorder *recorder)
 {
@@ -24,21 +26,25 @@ static bool take_up(struct recorder *recorder)
     return true;
 }
 
-struct recorder *recorder_open(struct session *session, const struct config *config,
+struct recorder *recorder_open(struct session *session, const struct config *config, int place,
                                const char *directory)
 {
+    if (place < 0)
+        return NULL;
+
     struct recorder *recorder = must_allocate(sizeof *recorder);
     struct rlimit limit;
 
     recorder->session = session;
     recorder->config = config;
+    recorder->space.rule = config->output.keep_free;
     recorder->rotate_size = config->output.rotate_size;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur / 2 < recorder->rotate_size) {
         recorder->rotate_size = limit.rlim_cur / 2;
         say("the file size limit (ulimit -f) is %s: starting a new file every %s",
             units_size(limit.rlim_cur).text, units_size(recorder->rotate_size).text);
     }
-    if (store_lock(&recorder->store, directory) && take_up(recorder))
+    if (store_lock(&recorder->store, place, directory) && take_up(recorder))
         return recorder;
     recorder_free(recorder);
     return NULL;
@@ -116,14 +122,10 @@ static void find_place(struct recorder *recorder)
     struct status *status = &recorder->status;
     bool continues = header->size && header->segment_id == segment->id &&
                      status->ring_count == segment->ring_count;
-    uint64_t max_events = recorder->rotate_size / 32;
 
-    max_events = max_events < MIN_CHUNK_EVENTS    ? MIN_CHUNK_EVENTS
-                 : max_events > FORMAT_MAX_EVENTS ? FORMAT_MAX_EVENTS
-                                                  : max_events;
     drain_init(&recorder->drain, recorder->session);
     gather_init(&recorder->gather, &recorder->drain, &recorder->describer, &recorder->roster,
-                max_events);
+                FORMAT_MAX_EVENTS);
     roster_init(&recorder->roster, recorder->session, &recorder->stacks);
     recorder->sealed = header->released = header->sequence += header->size != 0;
     if (continues)
@@ -159,14 +161,22 @@ bool recorder_start(struct recorder *recorder)
     atomic_store(&segment->header->stalled_at, 0);
     atomic_store(&segment->header->awaited, 0);
     recorder->file_is_new = recorder->store.end == 0;
+    recorder->started_ns = shm_read_ns(CLOCK_MONOTONIC);
     recorder_write_key(recorder);
-    return recorder_settle(recorder, 0);
+
+    bool is_written = recorder_settle(recorder, 0);
+    recorder_publish_place(recorder);
+    recorder_retain(recorder);
+    recorder_has_room(recorder);
+    return is_written;
 }
 
 /* Goes back to the last chunk that was written, and says there how much is missing. */
 static void close_with_events_stranded(struct recorder *recorder)
 {
     struct store *store = &recorder->store;
+    const int error = recorder->write_error;
+    char text[200];
 
     recorder_seal(recorder, true);
     while (recorder->writer.in_flight)
@@ -185,28 +195,36 @@ static void close_with_events_stranded(struct recorder *recorder)
     recorder->totals_at_start = totals_at_start;
     find_place(recorder);
     drain_look(&recorder->drain);
+    store_spend_spare(store);
+    recorder->retry_at_ns = 0;
+    if (resumed && store->end == 0)
+        recorder_write_key(recorder);
+    snprintf(text, sizeof text, "the run has ended while recording was stopped: %s",
+             error == SHM_AT_RESERVE ? "only the reserve was left" : strerror(error));
+    if (resumed)
+        recorder_notice_at_once(recorder, text);
     recorder->status.stranded =
         drain_count_left(&recorder->drain) + roster_unreported_drops(&recorder->roster);
-    store_spend_reserve(store);
-    recorder->retry_at_ns = 0;
     if (!resumed)
         return;
-    if (store->end == 0)
-        recorder_write_key(recorder);
     if (!recorder_write_empty(recorder, CHUNK_CLOSED, 0))
         store_cut(store, recorder->jobs[recorder->next.released % WRITER_DEPTH].write.offset);
 }
 
 bool recorder_finish(struct recorder *recorder)
 {
-    recorder->retry_at_ns = 0;
+    recorder->retry_at_ns = recorder->space.look_at_ns = 0;
+    recorder_follow_folder(recorder, true);
+    drain_look(&recorder->drain);
+    recorder->may_overdraw = drain_survey(&recorder->drain).bytes <= LAST_BACKLOG;
     /* Twice: the first may have had a backlog of its own events, and so not swept for losses. */
     bool drained = recorder_drain(recorder, 0) && recorder_survey(recorder, 0) &&
+                   recorder_follow_folder(recorder, true) && recorder_drain(recorder, 0) &&
                    recorder_write_empty(recorder, CHUNK_CLOSED, 0);
 
     if (!drained)
         close_with_events_stranded(recorder);
-    return store_close(&recorder->store) && drained;
+    return store_sync(&recorder->store) && drained;
 }
 
 void recorder_free(struct recorder *recorder)

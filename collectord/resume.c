@@ -5,20 +5,6 @@
 #include "collectord/say.h"
 #include "libtrace/load.h"
 
-bool resume_is_of_segment(const char *directory, uint64_t segment_id)
-{
-    char folder[PATH_MAX];
-    struct file_list files = {0};
-    struct chunk chunk = {0};
-
-    store_stream_folder(directory, folder);
-    bool same = folder_list(folder, &files) && folder_read_last(folder, &files, &chunk) &&
-                chunk.header.segment_id == segment_id;
-    free(files.numbers);
-    bytes_free(&chunk.stored);
-    return same;
-}
-
 struct replay {
     struct load_shared shared;
     struct load load;
@@ -95,20 +81,20 @@ static bool replay_stream(struct store *store, const struct session *session, st
     struct file_list files = {0};
     uint64_t end = 0;
 
-    folder_list(store->folder, &files);
+    folder_list_at(store->place, ".", &files);
     bool fine = store_open_file(store, files.count ? files.numbers[files.count - 1] : 1);
     for (size_t i = files.count; fine && i-- > 0 && !replay->last.size;) {
         struct chunk_file file;
 
-        if (!chunk_file_open(&file, store->folder, files.numbers[i])) {
-            fine = say("cannot read file %u in %s", files.numbers[i], store->folder);
+        if (!chunk_file_open_at(&file, store->place, ".", files.numbers[i])) {
+            fine = say("cannot read file %u in %s", files.numbers[i], store->directory);
             break;
         }
         uint64_t file_end = replay_file(&file, replay);
         chunk_file_close(&file);
         if (file_end == UINT64_MAX)
-            fine =
-                say("%s is in %s", store->folder, chunk_refusal(&replay->shared.chunk.header).text);
+            fine = say("%s is in %s", store->directory,
+                       chunk_refusal(&replay->shared.chunk.header).text);
         if (i == files.count - 1)
             end = file_end;
     }
@@ -117,7 +103,7 @@ static bool replay_stream(struct store *store, const struct session *session, st
     const char *owner = replay->load.facts.session;
     if (fine && *owner && strcmp(owner, session->name) != 0)
         return say("%s holds the trace of session \"%s\", not \"%s\": choose another folder",
-                   store->folder, owner, session->name);
+                   store->directory, owner, session->name);
     return fine && store_cut(store, end);
 }
 

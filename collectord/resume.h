@@ -16,7 +16,4 @@ struct resumption {
 /* Opens the stream's last file, and cuts off what was never written in full. Says why not. */
 bool resume_stream(struct store *store, const struct session *session, struct resumption *out);
 
-/* Whether this host's stream in the folder was last written from this segment. */
-bool resume_is_of_segment(const char *directory, uint64_t segment_id);
-
 #endif

@@ -30,7 +30,7 @@ struct server {
     struct recorder *recorder;
     struct session *session;
     bool for_run;
-    bool tables_were_full, segment_was_removed, file_was_removed;
+    bool tables_were_full, segment_was_removed;
     uint64_t watchdog_ns;
     uint64_t flush_at, survey_at, busy_at, wrote_at, watchdog_at;
     uint64_t sequence_seen;
@@ -131,25 +131,11 @@ static bool is_newly_removed(int fd, bool *was_removed)
 
 static void notice_removals(struct server *server)
 {
-    const struct store *store = &server->recorder->store;
-
     if (is_newly_removed(server->session->fd, &server->segment_was_removed))
         recorder_notice(
             server->recorder,
             "the segment has been removed from " SHM_DIRECTORY
             " (by logind's RemoveIPC?): programs that start from now on are not traced");
-    if (!is_newly_removed(store->fd, &server->file_was_removed))
-        return;
-    /* Without our lock, the folder may be another collector's by now. */
-    if (is_removed(store->lock_fd) || !recorder_rotate(server->recorder)) {
-        say("the file being written in %s has been removed: events are lost until collectord is "
-            "restarted",
-            store->folder);
-        return;
-    }
-    server->file_was_removed = false;
-    recorder_notice(server->recorder,
-                    "the file being written was removed, with its events; a new one is started");
 }
 
 /* Whoever reads the job's stderr would otherwise wait for us. */
@@ -227,6 +213,8 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
     if (!session_check(server->session))
         return false;
     notice_removals(server);
+    recorder_follow_folder(recorder, false);
+    recorder_has_room(recorder);
     tend_tables(server);
     if (recorder->roster.living_processes)
         server->busy_at = now;

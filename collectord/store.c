@@ -9,37 +9,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "collectord/place.h"
 #include "collectord/say.h"
+#include "collectord/writer.h"
+
+#define LOCK ".lock"
+#define RESCUED ".rescued"
+#define FOR_WRITING (O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW)
 
 enum {
-    RESERVE_SIZE = 64 << 10,
+    SPARE_SIZE = 64 << 10,
     FLUSH_STEP = 2 << 20,
     LOCK_NAP_US = 5000,
     STREAM_LOCK_TRIES = 100,
     FILE_LOCK_TRIES = 6000,
 };
-
-void store_stream_folder(const char *directory, char folder[PATH_MAX])
-{
-    char host[HOST_NAME_MAX + 1];
-
-    folder_host_name(host);
-    snprintf(folder, PATH_MAX, "%.*s/%s", PATH_MAX - 128, directory, host);
-}
-
-static bool make_folders(char *path)
-{
-    for (char *slash = path; slash;) {
-        slash = strchr(slash + 1, '/');
-        if (slash)
-            *slash = '\0';
-        if (mkdir(path, 0777) != 0 && errno != EEXIST && access(path, F_OK) != 0)
-            return say("cannot create %s: %s", path, strerror(errno));
-        if (slash)
-            *slash = '/';
-    }
-    return true;
-}
 
 /* A file system without locks is taken on trust. */
 static bool try_lock(int fd)
@@ -47,56 +31,68 @@ static bool try_lock(int fd)
     return flock(fd, LOCK_EX | LOCK_NB) == 0 || (errno != EWOULDBLOCK && errno != EINTR);
 }
 
-static void lock_path(const struct store *store, char path[PATH_MAX + 8])
+/* On NFS, what another host deletes goes stale. */
+static bool is_removed(int fd)
 {
-    snprintf(path, PATH_MAX + 8, "%s/.lock", store->folder);
-}
-
-bool store_lock(struct store *store, const char *directory)
-{
-    char path[PATH_MAX + 8];
     struct stat status;
 
-    *store = (struct store){.lock_fd = -1, .fd = -1, .previous_fd = -1};
-    store_stream_folder(directory, store->folder);
-    if (!make_folders(store->folder))
-        return false;
-    lock_path(store, path);
+    return fstat(fd, &status) == 0 ? status.st_nlink == 0 : errno == ESTALE;
+}
+
+bool store_lock(struct store *store, int place, const char *directory)
+{
+    *store =
+        (struct store){.place = place, .lock_fd = -1, .fd = -1, .previous_fd = -1, .copy.fd = -1};
+    if (!place_directory(place, store->directory))
+        snprintf(store->directory, sizeof store->directory, "%s", directory);
     for (int tries = 0; tries < STREAM_LOCK_TRIES; tries++) {
-        int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        int fd = openat(place, LOCK, FOR_WRITING, 0666);
 
         if (fd < 0)
-            return say("cannot write in %s: %s", store->folder, strerror(errno));
-        if (try_lock(fd) && fstat(fd, &status) == 0 && status.st_nlink) {
+            return say("cannot write in %s: %s", store->directory, strerror(errno));
+        if (try_lock(fd) && !is_removed(fd)) {
             store->lock_fd = fd;
-            posix_fallocate(fd, 0, RESERVE_SIZE);
+            posix_fallocate(fd, 0, SPARE_SIZE);
             return true;
         }
         close(fd);
         usleep(LOCK_NAP_US);
     }
-    return say("another collectord is writing to %s", store->folder);
+    return say("another collectord is writing to %s", store->directory);
+}
+
+static void unlock(struct store *store)
+{
+    if (store->lock_fd >= 0) {
+        /* Or the name may be another collector's by now. */
+        if (!is_removed(store->lock_fd))
+            unlinkat(store->place, LOCK, 0);
+        close(store->lock_fd);
+    }
+    if (store->place >= 0)
+        close(store->place);
+    store->place = store->lock_fd = -1;
 }
 
 static bool open_file(struct store *store, uint32_t number, int flags)
 {
-    char path[PATH_MAX];
+    char name[PATH_MAX];
 
-    folder_file_path(store->folder, number, path);
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | flags, 0666);
+    folder_file_path(".", number, name);
+    int fd = openat(store->place, name, FOR_WRITING | flags, 0666);
     if (fd < 0)
-        return say("cannot open %s: %s", path, strerror(errno));
+        return say("cannot open file %u in %s: %s", number, store->directory, strerror(errno));
     /* io_uring keeps a file, and so this lock, until its last write has ended. */
     for (int tries = 0; !try_lock(fd); tries++) {
         if (tries == FILE_LOCK_TRIES) {
             close(fd);
-            return say("an earlier collectord's writes to %s have not ended", path);
+            return say("an earlier collectord's writes to %s have not ended", store->directory);
         }
         usleep(LOCK_NAP_US);
     }
     store->fd = fd;
     store->file = number;
-    store->end = store->flushed = 0;
+    store->end = store->flushed = store->seen = 0;
     return true;
 }
 
@@ -107,9 +103,9 @@ bool store_open_file(struct store *store, uint32_t number)
 
 bool store_cut(struct store *store, uint64_t end)
 {
-    store->end = store->flushed = end;
+    store->end = store->flushed = store->seen = end;
     if (ftruncate(store->fd, (off_t)end) != 0)
-        return say("cannot cut the unfinished end off %s: %s", store->folder, strerror(errno));
+        return say("cannot cut the unfinished end off %s: %s", store->directory, strerror(errno));
     return true;
 }
 
@@ -136,26 +132,168 @@ bool store_rotate(struct store *store)
     return true;
 }
 
+bool store_is_removed(struct store *store, uint64_t written)
+{
+    if (is_removed(store->fd))
+        return true;
+    store->seen = written;
+    return false;
+}
+
+bool store_folder_has_changed(struct store *store)
+{
+    const int64_t before = store->changed_ns;
+    struct stat status;
+
+    if (fstat(store->place, &status) == 0)
+        store->changed_ns = status.st_mtim.tv_sec * 1000000000ll + status.st_mtim.tv_nsec;
+    return store->changed_ns != before;
+}
+
+static void punch(int fd, uint64_t end)
+{
+    fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)end);
+}
+
+/* The old file shrinks as the new one grows, since the disk may have no room for both. */
+static int move_chunks(const struct chunk_file *from, struct store_copy *copy)
+{
+    struct chunk chunk = {0};
+    struct writer writer;
+    int error = 0;
+
+    writer_init(&writer, false);
+    while (!error && chunk_file_read(from, copy->start + copy->end, &chunk) == CHUNK_INTACT) {
+        chunk.header.offset -= copy->start;
+        chunk.header.key_offset -= copy->start;
+        chunk.stored.size -= sizeof chunk.header.checksum;
+        chunk_seal(&chunk.stored, &chunk.header);
+
+        struct write write = {.data = chunk.stored, .fd = copy->fd, .offset = copy->end};
+        writer_start(&writer, &write);
+        error = write.error;
+        if (!error) {
+            copy->end += chunk.stored.size;
+            punch(from->fd, copy->start + copy->end);
+        }
+    }
+    bytes_free(&chunk.stored);
+    return error;
+}
+
+/* Reading what has come since the file was last seen starts here. */
+static uint64_t key_before_unseen(const struct store *store)
+{
+    struct chunk_header header;
+
+    return chunk_file_find_before(&(struct chunk_file){store->fd, store->end}, store->seen + 1,
+                                  &header)
+               ? header.key_offset
+               : 0;
+}
+
+void store_shed(struct store *store)
+{
+    drop_previous_file(store);
+    punch(store->fd, key_before_unseen(store));
+}
+
+/* Without our lock, the folder is on its way out, or may be another collector's by now. */
+static int leave_removed_folder(struct store *store, const char *session)
+{
+    struct store fresh;
+
+    if (!is_removed(store->lock_fd))
+        return 0;
+    int place = place_make_substitute(store->directory, session);
+    if (place < 0)
+        return errno;
+    if (!store_lock(&fresh, place, store->directory)) {
+        unlock(&fresh);
+        return EIO;
+    }
+    unlock(store);
+    store->place = fresh.place;
+    store->lock_fd = fresh.lock_fd;
+    store->kept = 0;
+    strcpy(store->directory, fresh.directory);
+    return 0;
+}
+
+static int begin_copy(struct store *store, const char *session, uint64_t whole_up_to)
+{
+    const struct chunk_file old = {store->fd, store->end};
+    struct store_copy *copy = &store->copy;
+    struct chunk_header first;
+
+    if (old.size <= whole_up_to && chunk_file_find_after(&old, 0, &first) && first.offset == 0)
+        copy->start = 0;
+    else
+        copy->start = store->seen == old.size ? old.size : key_before_unseen(store);
+    copy->end = 0;
+    drop_previous_file(store);
+    punch(old.fd, copy->start);
+    int error = leave_removed_folder(store, session);
+    if (error)
+        return error;
+    copy->fd = openat(store->place, RESCUED, FOR_WRITING | O_TRUNC, 0666);
+    if (copy->fd < 0)
+        return errno;
+    try_lock(copy->fd);
+    return 0;
+}
+
+int store_rescue(struct store *store, const char *session, uint64_t whole_up_to,
+                 uint64_t *key_offset)
+{
+    struct store_copy *copy = &store->copy;
+    char name[PATH_MAX];
+    int error = copy->fd < 0 ? begin_copy(store, session, whole_up_to) : 0;
+
+    if (error || (error = move_chunks(&(struct chunk_file){store->fd, store->end}, copy)))
+        return error;
+    /* To a follower, the same number means the same offsets. */
+    const uint32_t number = store->file + (copy->start != 0);
+    folder_file_path(".", number, name);
+    /* A copy that has been deleted in its turn will be found out like any other file. */
+    if (renameat(store->place, RESCUED, store->place, name) != 0 && !is_removed(copy->fd))
+        return errno;
+    close(store->fd);
+    store->fd = copy->fd;
+    store->file = number;
+    store->end = copy->end;
+    store->flushed = store->seen = 0;
+    *key_offset = copy->end ? *key_offset - copy->start : 0;
+    copy->fd = -1;
+    return 0;
+}
+
 void store_retain(struct store *store, uint64_t room)
 {
     struct file_list files = {0};
-    uint64_t total = 0;
     size_t oldest_kept;
 
-    folder_list(store->folder, &files);
+    store->kept = 0;
+    folder_list_at(store->place, ".", &files);
     for (oldest_kept = files.count; oldest_kept > 0; oldest_kept--) {
         uint32_t number = files.numbers[oldest_kept - 1];
+        uint64_t size = number < store->file ? folder_file_size_at(store->place, ".", number) : 0;
 
-        if (number < store->file && (total += folder_file_size(store->folder, number)) > room)
+        if (store->kept + size > room)
             break;
+        store->kept += size;
     }
     /* Oldest first, so that being killed here leaves no hole. */
     for (size_t i = 0; i < oldest_kept; i++) {
-        char path[PATH_MAX];
+        char name[PATH_MAX];
 
-        folder_file_path(store->folder, files.numbers[i], path);
-        if (unlink(path) != 0 && errno != ENOENT) {
-            say("cannot delete %s: %s", path, strerror(errno));
+        /* Its room comes free only once it is closed. */
+        if (files.numbers[i] == store->file - 1)
+            drop_previous_file(store);
+        folder_file_path(".", files.numbers[i], name);
+        if (unlinkat(store->place, name, 0) != 0 && errno != ENOENT) {
+            say("cannot delete file %u in %s: %s", files.numbers[i], store->directory,
+                strerror(errno));
             break;
         }
     }
@@ -175,28 +313,24 @@ void store_written(struct store *store, uint64_t offset)
     store->flushed = offset;
 }
 
-void store_spend_reserve(struct store *store)
+void store_spend_spare(struct store *store)
 {
     if (ftruncate(store->lock_fd, 0) != 0)
-        say("cannot free the reserve in %s: %s", store->folder, strerror(errno));
+        say("cannot free the spare room in %s: %s", store->directory, strerror(errno));
 }
 
-bool store_close(struct store *store)
+bool store_sync(struct store *store)
 {
-    char path[PATH_MAX + 8];
-    bool synced = true;
+    return store->fd < 0 || fdatasync(store->fd) == 0 || errno == EINVAL ||
+           say("cannot sync the trace in %s: %s", store->directory, strerror(errno));
+}
 
+void store_close(struct store *store)
+{
     drop_previous_file(store);
-    if (store->fd >= 0) {
-        if (fdatasync(store->fd) != 0 && errno != EINVAL)
-            synced = say("cannot sync the trace in %s: %s", store->folder, strerror(errno));
+    if (store->fd >= 0)
         close(store->fd);
-    }
-    if (store->lock_fd >= 0) {
-        lock_path(store, path);
-        unlink(path);
-        close(store->lock_fd);
-    }
-    store->fd = store->lock_fd = -1;
-    return synced;
+    if (store->copy.fd >= 0)
+        close(store->copy.fd);
+    unlock(store);
 }

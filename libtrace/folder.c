@@ -20,13 +20,17 @@ static int compare_numbers(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-bool folder_list(const char *folder, struct file_list *list)
+bool folder_list_at(int base, const char *folder, struct file_list *list)
 {
-    DIR *directory = opendir(folder);
+    int fd = openat(base, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 
     list->count = 0;
-    if (!directory)
+    if (!directory) {
+        if (fd >= 0)
+            close(fd);
         return false;
+    }
     for (const struct dirent *entry; (entry = readdir(directory));) {
         uint32_t number = (uint32_t)strtoul(entry->d_name, NULL, 10);
         char expected[32];
@@ -48,13 +52,29 @@ void folder_file_path(const char *folder, uint32_t number, char path[PATH_MAX])
     snprintf(path, PATH_MAX, "%s/" FILE_NAME, folder, number);
 }
 
-uint64_t folder_file_size(const char *folder, uint32_t number)
+uint64_t folder_file_size_at(int base, const char *folder, uint32_t number)
 {
     char path[PATH_MAX];
     struct stat status;
 
     folder_file_path(folder, number, path);
-    return stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
+    return fstatat(base, path, &status, 0) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+bool folder_path_of(int fd, char path[PATH_MAX])
+{
+    static const char deleted[] = " (deleted)";
+    const ssize_t suffix = sizeof deleted - 1;
+    char link[32];
+    struct stat status;
+
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    ssize_t length = readlink(link, path, PATH_MAX);
+    if (length <= 0 || length == PATH_MAX || path[0] != '/')
+        return false;
+    path[length] = '\0';
+    return length < suffix || strcmp(path + length - suffix, deleted) != 0 ||
+           stat(path, &status) == 0;
 }
 
 void folder_host_name(char name[HOST_NAME_MAX + 1])
@@ -66,13 +86,13 @@ void folder_host_name(char name[HOST_NAME_MAX + 1])
             *at = '_';
 }
 
-bool chunk_file_open(struct chunk_file *file, const char *folder, uint32_t number)
+bool chunk_file_open_at(struct chunk_file *file, int base, const char *folder, uint32_t number)
 {
     char path[PATH_MAX];
     struct stat status;
 
     folder_file_path(folder, number, path);
-    *file = (struct chunk_file){open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), 0};
+    *file = (struct chunk_file){openat(base, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), 0};
     if (file->fd < 0)
         return false;
     if (fstat(file->fd, &status) != 0 || !S_ISREG(status.st_mode)) {
@@ -187,12 +207,13 @@ static bool chunk_file_read_before(const struct chunk_file *file, uint64_t offse
     return false;
 }
 
-uint32_t folder_read_last(const char *folder, const struct file_list *list, struct chunk *chunk)
+uint32_t folder_read_last_at(int base, const char *folder, const struct file_list *list,
+                             struct chunk *chunk)
 {
     for (size_t i = list->count; i-- > 0;) {
         struct chunk_file file;
 
-        if (!chunk_file_open(&file, folder, list->numbers[i]))
+        if (!chunk_file_open_at(&file, base, folder, list->numbers[i]))
             continue;
         bool found = chunk_file_read_before(&file, file.size, chunk);
         chunk_file_close(&file);

@@ -1,7 +1,8 @@
-/* The files of a stream, and the chunks in a file. */
+/* The files of a stream, and the chunks in a file. A `base` is to `folder` as in openat(). */
 #ifndef LIBTRACE_FOLDER_H
 #define LIBTRACE_FOLDER_H
 
+#include <fcntl.h>
 #include <limits.h>
 
 #include "libtrace/chunk.h"
@@ -13,9 +14,12 @@ struct file_list {
 };
 
 /* False, with errno, if the folder cannot be read. Free list->numbers afterwards. */
-bool folder_list(const char *folder, struct file_list *list);
+bool folder_list_at(int base, const char *folder, struct file_list *list);
 void folder_file_path(const char *folder, uint32_t number, char path[PATH_MAX]);
-uint64_t folder_file_size(const char *folder, uint32_t number);
+uint64_t folder_file_size_at(int base, const char *folder, uint32_t number);
+
+/* Where an open folder is now. False if it has been deleted, or the kernel does not say. */
+bool folder_path_of(int fd, char path[PATH_MAX]);
 
 /* The name of this host's stream. */
 void folder_host_name(char name[HOST_NAME_MAX + 1]);
@@ -25,7 +29,7 @@ struct chunk_file {
     uint64_t size;
 };
 
-bool chunk_file_open(struct chunk_file *file, const char *folder, uint32_t number);
+bool chunk_file_open_at(struct chunk_file *file, int base, const char *folder, uint32_t number);
 void chunk_file_close(struct chunk_file *file);
 enum chunk_state chunk_file_read(const struct chunk_file *file, uint64_t offset,
                                  struct chunk *chunk);
@@ -37,6 +41,13 @@ bool chunk_file_find_before(const struct chunk_file *file, uint64_t offset,
                             struct chunk_header *header);
 
 /* Reads the last intact chunk of a stream, and returns its file's number, or 0. */
-uint32_t folder_read_last(const char *folder, const struct file_list *list, struct chunk *chunk);
+uint32_t folder_read_last_at(int base, const char *folder, const struct file_list *list,
+                             struct chunk *chunk);
+
+/* Readers hold no descriptors, and go by the path alone. */
+#define folder_list(...) folder_list_at(AT_FDCWD, __VA_ARGS__)
+#define folder_file_size(...) folder_file_size_at(AT_FDCWD, __VA_ARGS__)
+#define folder_read_last(...) folder_read_last_at(AT_FDCWD, __VA_ARGS__)
+#define chunk_file_open(file, ...) chunk_file_open_at(file, AT_FDCWD, __VA_ARGS__)
 
 #endif

@@ -203,6 +203,8 @@ struct shm_stopwatch {
     _Atomic uint64_t elapsed_ns;
 };
 
+#define SHM_AT_RESERVE 4096 /* Above every errno. */
+
 struct shm_header {
     _Atomic uint64_t magic;
     uint32_t version;
@@ -211,10 +213,11 @@ struct shm_header {
     uint64_t ns_per_tick; /* 32.32 fixed point: the rate of cr_now(). */
     struct shm_geometry geometry;
     struct shm_settings settings;
-    char directory[PATH_MAX]; /* Of the trace. */
+    char directory[PATH_MAX]; /* Of the trace, as the collector last saw it. */
+    uint64_t folder_inode;    /* Of its stream's folder. */
     int32_t collector_pid;
     _Atomic uint32_t lingering;   /* The job's `run` is over, but some of its programs are not. */
-    _Atomic uint32_t write_error; /* An errno while the collector cannot write. */
+    _Atomic uint32_t write_error; /* An errno or SHM_AT_RESERVE while nothing is written. */
     _Atomic uint32_t rules_epoch; /* Its low bit selects the rules in force. */
     _Atomic uint64_t skew_ticks;  /* By how much cores were seen to disagree; 1 if they only may. */
 

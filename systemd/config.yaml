@@ -14,6 +14,7 @@ output:
   # flush_interval: 200ms
   # rotate_size: 1GiB
   keep_size: 20GiB            # a service runs for long, so let the oldest files go
+  # keep_free: auto           # recording stops to leave this much of the disk, such as 5GiB or 2%
 
 events:
   # include: []               # patterns such as ["solve*"]; an empty list keeps everything

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "collectord/place.h"
 #include "collectord/recorder.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/table.h"
@@ -149,7 +150,7 @@ static void replace_thread(void)
 
 static void start_recorder(void)
 {
-    recorder = recorder_open(&session, &config, folder);
+    recorder = recorder_open(&session, &config, place_make(folder), folder);
     assert(recorder && recorder_start(recorder));
 }
 

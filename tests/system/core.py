@@ -1,12 +1,16 @@
 """Drives the stress and script programs, and checks what they recorded."""
 
 import os
+import re
 import signal
+import socket
 import struct
 import subprocess
 from collections import namedtuple
+from contextlib import contextmanager
+from pathlib import Path
 
-from harness import BUILD, TIMEOUT, info, program, run
+from harness import BUILD, TIMEOUT, corering, info, need_root, program, run, wait_until
 
 TOOLS = BUILD / "tests/system/tools"
 WITHOUT_RSEQ = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
@@ -80,12 +84,24 @@ class Stress:
             assert tally.recorded == tally.next and tally.recorded - returned in (0, 1)
 
 
+def advance(stress, events=5000):
+    goal = stress.total() + events
+    wait_until(lambda: stress.total() >= goal, "the program to go on")
+
+
 class Script:
     """The script program. do("begin 1 solve", ...) returns once the calls have."""
 
     def __init__(self, session, **options):
         self.process = session.spawn(*traced("script"), stdin=subprocess.PIPE,
                                      stdout=subprocess.PIPE, errors="surrogateescape", **options)
+
+    @classmethod
+    def of(cls, process):
+        """For one that has been started in another way."""
+        script = cls.__new__(cls)
+        script.process = process
+        return script
 
     def do(self, *lines):
         for line in lines:
@@ -114,6 +130,40 @@ def outline(found):
 
 def files_of(trace):
     return sorted(trace.glob("*/*.crt"))
+
+
+def published_trace(session_name):
+    status = corering("ctl", "-s", session_name, "status", status=None).stdout
+    return Path(re.search("^trace +(.*)", status, re.MULTILINE)[1])
+
+
+class Bystander:
+    """Files with a collector's names, at a path that it once had."""
+
+    def __init__(self, trace):
+        self.folder = trace / socket.gethostname()
+        self.folder.mkdir(parents=True)
+        self.names = {".lock", "00000001.crt", "00000003.crt"}
+        for name in self.names:
+            (self.folder / name).write_text(name)
+
+    def assert_untouched(self):
+        assert {file.name: file.read_text() for file in self.folder.iterdir()} == {
+            name: name for name in self.names}
+
+
+@contextmanager
+def small_disk(session, size):
+    """Mounts one at the session's trace folder."""
+    need_root("mount a small file system")
+    disk = session.trace
+    disk.mkdir()
+    run("mount", "-t", "tmpfs", "-o", f"size={size}", "small", disk)
+    try:
+        yield
+    finally:
+        session.close()
+        run("umount", "--lazy", disk)
 
 
 def chunks_of(data):

@@ -115,6 +115,9 @@ class Session:
         assert self.collector.wait(TIMEOUT) == status, self.log.read_text()
         return self.log.read_text()
 
+    def wait_for(self, words):
+        wait_until(lambda: words in self.log.read_text(), f"collectord to say {words!r}")
+
     def kill(self):
         self.collector.kill()
         self.collector.wait()

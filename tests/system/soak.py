@@ -1,35 +1,99 @@
-"""soak.py MINUTES [SEED]: kills programs and collectors at random; nothing may be lost."""
+"""soak.py MINUTES [SEED]: kills and suspends programs and collectors at random, and rotates, moves
+and deletes their trace; nothing may be lost, and nobody else's folder touched."""
 
+import os
 import random
+import shutil
+import signal
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from core import WITHOUT_RSEQ, Stress, verify
+from core import WITHOUT_RSEQ, Bystander, Stress, files_of, published_trace, verify
 from harness import Session, corering, wait_until
 
+# In the rounds that have a suspension longer than wait_timeout.
+SHORT_TIMEOUT_S = 5
+# Half of what collectord saves whole of a deleted file.
+MOST_DELETED = 32 << 20
 
-def one_round(session, chance, steps):
+
+def stop(process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOWAIT)
+
+
+def suspend(processes, chance, seconds):
+    for process in chance.sample(processes, len(processes)):
+        stop(process)
+    time.sleep(seconds)
+    for process in chance.sample(processes, len(processes)):
+        process.send_signal(signal.SIGCONT)
+
+
+def move(session, chance, name):
+    """Moves the trace folder or the host's. Returns who has taken its place."""
+    old, new = session.trace, session.folder / name
+    if chance.random() < 0.5:
+        old.rename(new)
+    else:
+        new.mkdir()
+        host, = (entry for entry in old.iterdir() if entry.is_dir())
+        host.rename(new / host.name)
+    session.trace = new
+    return Bystander(old)
+
+
+def delete(session):
+    """The finished files are put back afterwards, so that every event can be checked."""
+    stop(session.collector)
+    *finished, current = files_of(session.trace)
+    may = current.stat().st_size < MOST_DELETED
+    if may:
+        finished = [file.rename(session.folder / file.name) for file in finished]
+        shutil.rmtree(session.trace)
+    session.collector.send_signal(signal.SIGCONT)
+    if may:
+        session.ctl("flush")
+        session.trace = published_trace(session.name)
+        for file in finished:
+            file.rename(session.trace / current.parent.name / file.name)
+
+
+def one_round(session, chance, steps, outlasts=False):
     """Returns the number of events that were checked."""
-    config = (f"rings: {{size: {chance.choice(['4KiB', '64KiB', '8MiB'])}, wait_timeout: 60s, "
+    timeout = SHORT_TIMEOUT_S if outlasts else 60
+    config = (f"rings: {{size: {chance.choice(['4KiB', '64KiB', '8MiB'])}, "
+              f"wait_timeout: {timeout}s, "
               f"clock: {chance.choice(['auto', 'monotonic'])}}}\n"
               f"output: {{rotate_size: {chance.choice(['256KiB', '1GiB'])}, "
               f"compression_threads: {chance.choice([0, 0, 1, 3])}, "
               f"writer: {chance.choice(['auto', 'pwrite'])}}}")
-    programs, running = [], []
+    programs, running, bystanders = [], [], []
     session.start(config)
-    for _ in range(steps):
+    for step in range(steps):
         time.sleep(chance.random() * 0.02)
         action = chance.random()
-        if action < 0.5:
+        job = [session.collector, *(program.process for program in running)]
+        if outlasts and step == steps // 2:
+            suspend(job, chance, timeout + 1)
+        elif action < 0.08:
+            suspend(chance.choice([job, job, job[:1], job[1:]]), chance, chance.random() * 0.1)
+        elif action < 0.16:
+            bystanders.append(move(session, chance, f"moved{step}"))
+        elif action < 0.2:
+            delete(session)
+        elif action < 0.26:
+            session.ctl("rotate")
+        elif action < 0.6:
             end = chance.choice([session.kill, session.kill, session.stop])
             if end == session.stop:
                 # It removes a segment that nobody has, and a program still starting runs untraced.
                 wait_until(lambda: all(program.total() for program in running), "first events")
             end()
             session.start(config)
-        elif len(running) < 3 and action < 0.8:
+        elif len(running) < 3 and action < 0.85:
             env = dict(session.env, **chance.choice([{}, WITHOUT_RSEQ]))
             programs.append(Stress(session, chance.randint(1, 6), chance.choice([0, 500]),
                                    f"progress{len(programs)}", env=env))
@@ -43,6 +107,8 @@ def one_round(session, chance, steps):
     tallies = verify(session.trace)
     for program in programs:
         program.assert_nothing_lost(tallies)
+    for bystander in bystanders:
+        bystander.assert_untouched()
     return sum(tally.recorded for tally in tallies.values())
 
 
@@ -54,7 +120,8 @@ def main():
             session = Session(Path(folder))
             try:
                 print(f"seed {seed}: ", end="", flush=True)
-                print(one_round(session, random.Random(seed), 60), "events, each exactly once")
+                print(one_round(session, random.Random(seed), 80, outlasts=seed % 4 == 0),
+                      "events, each exactly once")
             finally:
                 session.close()
         seed += 1

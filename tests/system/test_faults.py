@@ -7,23 +7,17 @@ import resource
 import shutil
 import signal
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 import soak
-from core import (TOOLS, WITHOUT_RSEQ, Script, Stress, assert_accounted_for, assert_exactly_once,
-                  files_of, outline, play, verify)
+from core import (TOOLS, WITHOUT_RSEQ, Script, Stress, advance, assert_accounted_for,
+                  assert_exactly_once, files_of, outline, play, small_disk, verify)
 from harness import (COLLECTORD, corering, events, info, need_root, program, run, wait_until)
 
 PATIENT = "rings: {size: 256KiB, wait_timeout: 60s}\n"
 IMPATIENT = "rings: {size: 64KiB, wait_timeout: 100ms}\n"
-
-
-def advance(stress, events=5000):
-    goal = stress.total() + events
-    wait_until(lambda: stress.total() >= goal, "the program to go on")
 
 
 @pytest.mark.parametrize("extra", [{}, WITHOUT_RSEQ], ids=["rseq", "spare rings"])
@@ -177,22 +171,10 @@ def test_without_progress_the_program_waits_once_and_then_drops(session, how):
     assert f"{found['dropped']} dropped" in corering("check", session.trace).stdout
 
 
-@contextmanager
-def small_disk(session, size):
-    need_root("mount a small file system")
-    session.trace.mkdir()
-    run("mount", "-t", "tmpfs", "-o", f"size={size}", "small", session.trace)
-    try:
-        yield
-    finally:
-        session.close()
-        run("umount", "--lazy", session.trace)
-
-
 @pytest.mark.parametrize("output", ["writer: auto", "writer: pwrite", "compression_threads: 2"])
 def test_writing_resumes_when_a_full_disk_has_room(session, output):
     with small_disk(session, "256k"):
-        session.start(IMPATIENT + f"output: {{{output}}}")
+        session.start(IMPATIENT + f"output: {{keep_free: 0, {output}}}")
         stress = Stress(session)
         wait_until(lambda: "No space left" in session.log.read_text(), "the message")
         advance(stress, 50000)
@@ -209,7 +191,7 @@ def test_writing_resumes_when_a_full_disk_has_room(session, output):
 @pytest.mark.parametrize("threads", [0, 2])
 def test_stopping_on_a_full_disk_counts_the_loss_and_keeps_the_rings(session, threads):
     with small_disk(session, "256k"):
-        session.start(IMPATIENT + f"output: {{compression_threads: {threads}}}")
+        session.start(IMPATIENT + f"output: {{keep_free: 0, compression_threads: {threads}}}")
         session.run(program("stress"), 2, 200000)
         assert "corering recover" in session.stop(status=1)
         assert_accounted_for(session.trace, 400000)
@@ -236,28 +218,6 @@ def test_short_writes_and_write_errors(session, error):
     emitted = stress.finish()
     session.stop()
     assert_accounted_for(session.trace, emitted)
-
-
-def test_a_removed_file_is_followed_by_a_new_one(session):
-    session.start()
-    script = Script(session).do("begin 1 open")
-    session.ctl("flush")
-    files_of(session.trace)[0].unlink()
-    wait_until(lambda: "a new one is started" in session.log.read_text(), "the message")
-    script.do("end 1 open").finish()
-    session.stop()
-    assert outline(events(session.trace)) == ["begin open~", "notice", "end open"]
-
-
-def test_a_removed_folder_is_left_to_whoever_makes_it_again(session):
-    session.start()
-    folder = files_of(session.trace)[0].parent
-    session.collector.send_signal(signal.SIGSTOP)
-    shutil.rmtree(folder)
-    folder.mkdir()
-    session.collector.send_signal(signal.SIGCONT)
-    wait_until(lambda: "events are lost" in session.log.read_text(), "the message")
-    assert not files_of(session.trace)
 
 
 def test_a_file_size_limit_starts_new_files(session):

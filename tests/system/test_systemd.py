@@ -79,8 +79,8 @@ def test_the_system_call_filter_allows_what_collectord_uses(prefix, session, tmp
     listing = re.sub(r"#.*", "", analyze(prefix, "syscall-filter").stdout)
     blocks = re.findall(r"^@.*(?:\n .*)*", listing, re.M)
     groups = {name: members for name, *members in map(str.split, blocks)}
-    allow, deny = settings(unit_path(prefix, "system"), "SystemCallFilter")
-    allowed = expand(allow) - expand(deny.lstrip("~"))
+    allow, deny, allow_too = settings(unit_path(prefix, "system"), "SystemCallFilter")
+    allowed = expand(allow) - expand(deny.lstrip("~")) | set(allow_too.split())
 
     session.start("output: {rotate_size: 4KiB, keep_size: 16KiB}",
                   wrapper=["strace", "-D", "-f", "-o", tmp_path / "calls"],

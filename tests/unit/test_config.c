@@ -49,7 +49,7 @@ static void every_key_reaches_its_field(void **state)
          "rings: {size: 1M, per_core: [{cores: '0,2-3', size: 32MiB}], on_full: drop,\n"
          "        wait_timeout: 3s, clock: monotonic}\n"
          "output: {directory: /data/a b, flush_interval: 5ms, rotate_size: 2M, keep_size: 5G,\n"
-         "         writer: pwrite, compression_threads: 3}\n"
+         "         keep_free: 2.5 %, writer: pwrite, compression_threads: 3}\n"
          "events: {include: [a, 'b*'], exclude: [c], start_paused: yes, ranks: 20-30, cores: 1}\n"
          "counters: {sets: [[A, B], ['perf::C:u=1']], spans: [d], rotate_interval: 1s}\n");
     assert_string_equal(config.session, "job-7");
@@ -63,6 +63,8 @@ static void every_key_reaches_its_field(void **state)
     assert_int_equal(config.output.flush_interval_ns, 5000000);
     assert_int_equal(config.output.rotate_size, 2 << 20);
     assert_int_equal(config.output.keep_size, 5ull << 30);
+    assert_int_equal(config.output.keep_free.unit, SPACE_MILLIONTHS);
+    assert_int_equal(config.output.keep_free.amount, 25000);
     assert_int_equal(config.output.compression_threads, 3);
     assert_true(config.output.force_pwrite && config.events.start_paused);
     assert_int_equal(config.events.include.count, 2);

@@ -1,6 +1,7 @@
 TOOLS := $(BUILD)/tests/system/tools
 
-test-programs: $(TOOLS)/verify $(TOOLS)/faulty_writes.so $(TOOLS)/leaping_clock.so
+test-programs: $(TOOLS)/verify $(TOOLS)/faulty_writes.so $(TOOLS)/leaping_clock.so \
+	$(TOOLS)/quotas.so
 
 $(TOOLS)/verify: $(call objects,tests/system/tools/verify.c $(TRACE_SOURCES))
 	@mkdir -p $(@D)
