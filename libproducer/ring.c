@@ -70,7 +70,7 @@ static bool make_room(const struct shm_ring_view *view, uint64_t write_pos, uint
 
 /* A time that keeps the order of the ring and of this thread, even if the cores' clocks disagree.
  * A coarse clock must not give ties either: between rings, they would lose the thread's order. */
-static uint64_t ticks_in_order(const struct shm_ring_view *view)
+static inline uint64_t ticks_in_order(const struct shm_ring_view *view)
 {
     uint16_t index = (uint16_t)(view - session.rings);
     uint64_t of_ring = atomic_load_explicit(&view->ring->last_ticks, memory_order_relaxed);

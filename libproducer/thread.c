@@ -53,14 +53,6 @@ void thread_close_gate(void)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-uint64_t thread_ticks(uint64_t passed)
-{
-    uint64_t looked = atomic_load_explicit(&session.header->looked_ticks, memory_order_relaxed);
-    uint64_t own = SHM_ONCE(self.last_ticks);
-
-    return self.last_ticks = shm_ticks_since(&session, MAX(passed, MAX(looked, own)));
-}
-
 static uint64_t state_word(enum shm_slot_state state)
 {
     return SHM_STATE_WORD(state, atomic_load(&process.slot), self.tid);

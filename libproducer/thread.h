@@ -2,7 +2,10 @@
 #ifndef LIBPRODUCER_THREAD_H
 #define LIBPRODUCER_THREAD_H
 
-#include "libproducer/rseq.h"
+#include <sys/param.h>
+
+#include "libproducer/process.h"
+#include "shm-layout/clock.h"
 #include "shm-layout/kinds.h"
 
 #pragma GCC visibility push(hidden)
@@ -51,8 +54,15 @@ extern __thread struct thread {
 struct shm_thread *thread_enter(void);
 void thread_leave(void);
 
-/* The time, no earlier than `passed`, than this thread has seen, or than collectord's last look. */
-uint64_t thread_ticks(uint64_t passed);
+/* The time: no earlier than `passed` or than this thread has seen, and after collectord's last
+ * look, so that it cannot tie with a late record that was moved there. */
+static inline uint64_t thread_ticks(uint64_t passed)
+{
+    uint64_t looked = atomic_load_explicit(&session.header->looked_ticks, memory_order_relaxed);
+    uint64_t own = SHM_ONCE(self.last_ticks);
+
+    return self.last_ticks = shm_ticks_since(&session, MAX(passed, MAX(looked + 1, own)));
+}
 
 void thread_set_name(struct shm_thread *slot, const char *text);
 
