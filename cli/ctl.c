@@ -10,6 +10,7 @@
 #include "cli/text.h"
 #include "libtrace/units.h"
 #include "shm-layout/rules.h"
+#include "shm-layout/stopwatch.h"
 #include "shm-layout/table.h"
 
 enum { STATUS = SHM_ROTATE + 1, ACTION_COUNT, POLL_NS = 20000000, TIMEOUT_S = 15 };
@@ -72,11 +73,11 @@ static int print_status(const struct session *session, const char *name)
     return running ? EXIT_DONE : EXIT_FAILED;
 }
 
-static bool may_wait(const struct session *session, gint64 deadline)
+static bool may_wait(const struct session *session, struct shm_stopwatch *waited)
 {
     if (!session_has_collector(session))
         command_warn("the session's collector is gone: start it again, or run `corering recover`");
-    else if (g_get_monotonic_time() > deadline)
+    else if (shm_stopwatch_has_passed(waited, TIMEOUT_S))
         command_warn("the collector has not answered in %d s", TIMEOUT_S);
     else
         return true;
@@ -86,12 +87,12 @@ static bool may_wait(const struct session *session, gint64 deadline)
 static bool ask(struct session *session, enum shm_command command, const char *glob, int *result)
 {
     struct shm_request *request = &session->segment.header->request;
-    gint64 deadline = g_get_monotonic_time() + TIMEOUT_S * G_USEC_PER_SEC;
+    struct shm_stopwatch waited = {0};
 
     /* The asker before us may have been killed while its request was being carried out. */
     while (!session_has_collector(session) || !shm_lock(session->fd, SHM_LOCK_REQUEST, F_WRLCK) ||
            atomic_load(&request->answered) != atomic_load(&request->asked)) {
-        if (!may_wait(session, deadline))
+        if (!may_wait(session, &waited))
             return false;
         shm_sleep(POLL_NS);
     }
@@ -101,7 +102,7 @@ static bool ask(struct session *session, enum shm_command command, const char *g
     uint32_t asked = atomic_fetch_add(&request->asked, 1) + 1;
     shm_ring_doorbell(session->segment.header, SHM_CHIME_FILLING);
     for (uint32_t answered; (answered = atomic_load(&request->answered)) != asked;) {
-        if (!may_wait(session, deadline))
+        if (!may_wait(session, &waited))
             return false;
         shm_futex_wait(&request->answered, answered, POLL_NS);
     }

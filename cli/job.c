@@ -9,9 +9,10 @@
 
 #include "cli/command.h"
 #include "libtrace/reader.h"
+#include "shm-layout/stopwatch.h"
 
 #define MARK ".job"
-#define MARK_PATIENCE_US (5 * G_USEC_PER_SEC)
+#define MARK_PATIENCE_S 5
 
 /* Wrapper scripts may stand between a launcher and us. */
 #define MAX_ANCESTORS 64
@@ -104,11 +105,11 @@ static bool holds_trace(const char *directory)
 /* NULL if there is no mark. It is empty for a moment, while the first rank writes it. */
 static char *read_mark(const char *mark)
 {
-    gint64 deadline = g_get_monotonic_time() + MARK_PATIENCE_US;
+    struct shm_stopwatch waited = {0};
     char *digest;
 
     while (g_file_get_contents(mark, &digest, NULL, NULL)) {
-        if (*digest || g_get_monotonic_time() > deadline)
+        if (*digest || shm_stopwatch_has_passed(&waited, MARK_PATIENCE_S))
             return digest;
         g_free(digest);
         g_usleep(1000);

@@ -10,6 +10,8 @@
 #include "cli/collector.h"
 #include "cli/command.h"
 #include "libtrace/folder.h"
+#include "shm-layout/address.h"
+#include "shm-layout/stopwatch.h"
 
 enum { SESSION_TAKEN = 3, NAP_NS = 1000000, JOIN_TIMEOUT_S = 60, END_TIMEOUT_S = 15 };
 
@@ -87,7 +89,7 @@ static int start_collector(struct lease *lease)
 
 int lease_take(struct lease *lease)
 {
-    gint64 deadline = g_get_monotonic_time() + JOIN_TIMEOUT_S * G_USEC_PER_SEC;
+    struct shm_stopwatch waited = {0};
 
     while (!lease->session && !join(lease)) {
         int status = session_is_locked(lease->name, SHM_LOCK_COLLECTOR) ? SESSION_TAKEN
@@ -95,7 +97,7 @@ int lease_take(struct lease *lease)
 
         if (status && status != SESSION_TAKEN)
             return status == EXIT_USAGE ? EXIT_USAGE : EXIT_FAILED;
-        if (g_get_monotonic_time() > deadline)
+        if (shm_stopwatch_has_passed(&waited, JOIN_TIMEOUT_S))
             return command_fail("the job's collector did not start in %d s", JOIN_TIMEOUT_S);
         if (status)
             shm_sleep(5 * NAP_NS);
@@ -110,20 +112,32 @@ static void reap(struct lease *lease, int flags)
         lease->collector = 0;
 }
 
+static bool is_whole(const struct session *session)
+{
+    return (uint64_t)lseek(session->fd, 0, SEEK_END) >= session->segment.size;
+}
+
+/* If the segment has been removed, the link in its place may have led to a collector now dead. */
+static void keep_name(const struct lease *lease)
+{
+    char path[SHM_PATH_SIZE];
+
+    shm_segment_path(lease->name, path);
+    if (is_whole(lease->session) && !is_retired(lease->session))
+        shm_address_link(path, lease->session->fd);
+}
+
 /* Not a damaged or truncated one, whose pages may be gone. */
 static bool segment_is_usable(const struct lease *lease)
 {
     int error;
+
+    keep_name(lease);
     struct session *again = session_try_open(lease->name, &error);
     bool usable = again && again->segment.id == lease->session->segment.id && !is_retired(again);
 
     session_close(again);
     return usable;
-}
-
-static bool is_whole(const struct session *session)
-{
-    return (uint64_t)lseek(session->fd, 0, SEEK_END) >= session->segment.size;
 }
 
 static void recover(const struct lease *lease)
@@ -162,7 +176,7 @@ static bool wait_for_collector(const struct lease *lease)
 {
     const struct session *session = lease->session;
     const struct shm_header *header = session->segment.header;
-    gint64 deadline = 0;
+    struct shm_stopwatch stalled = {0};
 
     for (uint64_t released = UINT64_MAX; session_has_collector(session);) {
         shm_sleep(NAP_NS);
@@ -170,8 +184,8 @@ static bool wait_for_collector(const struct lease *lease)
             return false;
         if (released != atomic_load(&header->released)) {
             released = atomic_load(&header->released);
-            deadline = g_get_monotonic_time() + END_TIMEOUT_S * G_USEC_PER_SEC;
-        } else if (g_get_monotonic_time() > deadline) {
+            shm_stopwatch_reset(&stalled);
+        } else if (shm_stopwatch_has_passed(&stalled, END_TIMEOUT_S)) {
             command_warn("the collector (pid %d) has not moved in %d s. It will close the trace "
                          "when it does; if you kill it, run `corering recover`",
                          header->collector_pid, END_TIMEOUT_S);
@@ -185,6 +199,7 @@ bool lease_end(struct lease *lease)
 {
     struct session *session = lease->session;
     bool lingering = false;
+    char path[SHM_PATH_SIZE];
 
     lease_tend(lease);
     shm_lock(session->fd, SHM_LOCK_LEASE, F_UNLCK);
@@ -202,6 +217,8 @@ bool lease_end(struct lease *lease)
         follow_folder(lease);
     if (*lease->published)
         close(lease->folder);
+    shm_segment_path(lease->name, path);
+    shm_address_unlink(path, session->fd);
     session_close(session);
     lease->session = NULL;
     return is_last && !lingering;

@@ -12,6 +12,7 @@
 #include "cli/job.h"
 #include "cli/lease.h"
 #include "cli/witness.h"
+#include "shm-layout/address.h"
 
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127, TEND_EVERY_NS = 250000000 };
 
@@ -110,6 +111,10 @@ static int trace_command(struct launch *launch, const char *directory, const cha
     launch->environment = g_environ_setenv(launch->environment, "CORERING_JOB", job, TRUE);
     launch->environment =
         g_environ_setenv(launch->environment, "CORERING_DIRECTORY", absolute, TRUE);
+    char address[SHM_ADDRESS_SIZE];
+    if (shm_address_of(lease.session->fd, address))
+        launch->environment =
+            g_environ_setenv(launch->environment, SHM_ADDRESS_VARIABLE, address, TRUE);
     pid_t pid = start_command(launch);
     witness_start(&launch->witness);
     status =

@@ -13,7 +13,8 @@
 #include "collectord/say.h"
 #include "collectord/serve.h"
 
-enum { LEASE_WAIT_MS = 10000 };
+/* In steps, so that a suspension uses up only one. */
+enum { LEASE_WAIT_STEPS = 40, LEASE_STEP_MS = 250 };
 
 /* Too big for the stack. */
 static struct session session;
@@ -276,15 +277,21 @@ static void announce(const char *directory, int run_fd)
     }
     /* It hangs up once it holds its lease. */
     if (write(run_fd, "", 1) == 1)
-        poll(&(struct pollfd){.fd = run_fd, .events = POLLIN}, 1, LEASE_WAIT_MS);
+        for (int step = 0; step < LEASE_WAIT_STEPS; step++)
+            if (poll(&(struct pollfd){.fd = run_fd, .events = POLLIN}, 1, LEASE_STEP_MS) != 0)
+                break;
     close(run_fd);
 }
 
 static int leave(bool drained, bool alone)
 {
     bool damaged = session.damage;
+    /* No later collector could find it, so programs must not wait for one. */
+    bool is_lost = drained && !alone && session_is_removed(&session);
 
-    if (damaged || (drained && alone))
+    if (is_lost)
+        say("programs are still attached to the removed segment: they go on untraced");
+    if (damaged || is_lost || (drained && alone))
         session_retire(&session);
     else if (drained)
         say("programs are still attached: their events wait in shared memory for the next "

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include "collectord/control.h"
@@ -20,6 +19,7 @@
 #define NAMER_IDLE_NS 60000000000ull
 #define NAP_NS 500000ull
 #define RETRY_NS 100000000ull
+#define REMOVED "the segment has been removed from " SHM_DIRECTORY " (by logind's RemoveIPC?)"
 
 enum { FAREWELL_NAPS = 400, SILENT_NAPS = 100, LINGERING_SILENT_NAPS = 1000 };
 
@@ -114,28 +114,15 @@ static void tend_tables(struct server *server)
     session_let_in(server->session, SHM_LOCK_ATTACHED);
 }
 
-static bool is_removed(int fd)
-{
-    struct stat status;
-
-    return fstat(fd, &status) == 0 && status.st_nlink == 0;
-}
-
-static bool is_newly_removed(int fd, bool *was_removed)
-{
-    bool knew = *was_removed;
-
-    *was_removed = is_removed(fd);
-    return *was_removed && !knew;
-}
-
 static void notice_removals(struct server *server)
 {
-    if (is_newly_removed(server->session->fd, &server->segment_was_removed))
-        recorder_notice(
-            server->recorder,
-            "the segment has been removed from " SHM_DIRECTORY
-            " (by logind's RemoveIPC?): programs that start from now on are not traced");
+    if (server->segment_was_removed || !session_is_removed(server->session))
+        return;
+    server->segment_was_removed = true;
+    recorder_notice(server->recorder,
+                    session_keep_name(server->session)
+                        ? REMOVED "; a link has taken its place, and tracing goes on"
+                        : REMOVED ": programs that start from now on are not in this trace");
 }
 
 /* Whoever reads the job's stderr would otherwise wait for us. */
@@ -272,4 +259,5 @@ void serve(struct recorder *recorder, const char *config_path, bool for_run)
             shm_sleep(NAP_NS / 10);
     }
     sleeping_on = NULL;
+    notice_removals(&server);
 }

@@ -209,15 +209,28 @@ bool session_check(struct session *session)
     return !session->damage;
 }
 
+bool session_is_removed(const struct session *session)
+{
+    struct stat status;
+
+    return fstat(session->fd, &status) == 0 && status.st_nlink == 0;
+}
+
+bool session_keep_name(const struct session *session)
+{
+    shm_address_link(session->keeper.path, session->fd);
+    return shm_path_leads_to(session->keeper.path, session->fd);
+}
+
 void session_retire(struct session *session)
 {
     struct shm_segment *segment = &session->segment;
 
+    /* First, or `corering run` would take the segment for one that logind has removed. */
+    if (segment->header)
+        atomic_store(&segment->header->retired, 1);
     unlink_segment(session);
-    if (!segment->header)
-        return;
-    atomic_store(&segment->header->retired, 1);
-    if (!session->damage)
+    if (!segment->header || !session->damage)
         return;
     for (uint32_t id = 0; id < segment->names.capacity; id++)
         atomic_store(&segment->names.entries[id].state, SHM_NAME_OFF);

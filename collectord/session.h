@@ -35,6 +35,11 @@ void session_let_in(struct session *session, enum shm_lock lock);
 bool session_check(struct session *session);
 void session_note_damage(struct session *session, const char *damage);
 
+bool session_is_removed(const struct session *session);
+
+/* Returns whether new programs can find the segment, by its name or by a link in its place. */
+bool session_keep_name(const struct session *session);
+
 /* Takes the segment's name away. Programs that are still attached go on as if untraced. */
 void session_retire(struct session *session);
 void session_release(struct session *session);
