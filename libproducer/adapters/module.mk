@@ -25,15 +25,16 @@ $(call adapter,omp): $(filter-out $(call objects,$(WITHOUT_OMPT)), \
 	$(call adapter_objects,omp/*.c common/code.c))
 $(call adapter,pthread): $(call adapter_objects,pthread/*.c) $(ADAPTER_SOURCE)/pthread/versions.map
 $(call adapter,pthread): ADAPTER_LINK := -Wl,--version-script=$(ADAPTER_SOURCE)/pthread/versions.map
-$(call adapter,io): $(call adapter_objects,io.c)
+$(call adapter,io): $(call adapter_objects,io/*.c)
 $(call adapter,functions): $(call adapter_objects,functions.c common/code.c)
-$(call adapter,malloc): $(call adapter_objects,malloc.c)
+$(call adapter,malloc): $(call adapter_objects,malloc/*.c)
 
 # Adapters stand in front of a sanitizer's own wrappers, and run before it has started.
-$(PRELOADS) $(MEMORY_LOCK) $(call adapter_objects,*.c common/*.c omp/*.c pthread/*.c): \
+$(PRELOADS) $(MEMORY_LOCK) $(call adapter_objects,*.c common/*.c io/*.c malloc/*.c omp/*.c pthread/*.c): \
 	private override SANITIZE :=
 
-$(PRELOADS): $(call adapter_objects,common/adapter.c common/vfork.c) $(MEMORY_LOCK) | $(LIBRARY)
+$(PRELOADS): $(call adapter_objects,$(patsubst %,common/%.c,adapter binding calls jumps loaded vfork)) \
+		$(MEMORY_LOCK) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -shared $(filter %.o,$^) $(ADAPTER_LINK) -L$(BUILD)/lib -lcorering -pthread \
 		-Wl,-z,now,-z,nodelete,-rpath,'$$ORIGIN/..' -o $@

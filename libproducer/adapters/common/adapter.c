@@ -3,7 +3,12 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
+
+#include "libproducer/adapters/common/calls.h"
+#include "libproducer/adapters/common/loaded.h"
+
+/* The state of a name that is on, and reads no PAPI counters. */
+#define NAME_PLAINLY_ON 1
 
 /* Volatile, since compilers assume that malloc() reads none of the program's variables. */
 THREAD_LOCAL volatile unsigned corering_adapter_busy;
@@ -13,18 +18,72 @@ THREAD_LOCAL bool corering_adapter_idle;
 extern struct adapter_next __start_adapter_nexts[] __attribute__((visibility("hidden")));
 extern struct adapter_next __stop_adapter_nexts[] __attribute__((visibility("hidden")));
 
+void *libc_malloc(size_t size) __asm__("__libc_malloc");
+void libc_free(void *block) __asm__("__libc_free");
+
+/* Every call of the loader frees the last error, even one that the program has just been handed.
+ * No call puts one back. So we set glibc's pointer aside, which lies at a fixed distance from
+ * errno. NULL before glibc 2.34. */
+static void **loader_error(void)
+{
+    static _Atomic ptrdiff_t known = -1;
+    ptrdiff_t distance = atomic_load_explicit(&known, memory_order_relaxed);
+
+    if (distance == -1) {
+        const char *symbol = "__libc_dlerror_result";
+        const struct link_map *libc = loaded_defining(_r_debug.r_map, symbol, NULL);
+        const ElfW(Sym) *anchor = libc ? loaded_symbol(libc, "errno", NULL) : NULL;
+
+        distance = anchor ? loaded_symbol(libc, symbol, NULL)->st_value - anchor->st_value : 0;
+        atomic_store_explicit(&known, distance, memory_order_relaxed);
+    }
+    return distance ? (void **)((uintptr_t)&errno + distance) : NULL;
+}
+
+static void *set_error_aside(void)
+{
+    void **place = loader_error(), *error = place ? *place : NULL;
+
+    if (place)
+        *place = NULL;
+    return error;
+}
+
+static void put_error_back(void *error)
+{
+    void **place = loader_error();
+
+    /* The first call hands our own error out, and the second frees it. */
+    for (int call = 0; place && *place && call < 2; call++)
+        dlerror();
+    if (place)
+        *place = error;
+}
+
+static void abandon_work(const struct open_call *call)
+{
+    if (loader_error())
+        *loader_error() = (void *)call->subject;
+    pthread_setcancelstate(call->number, NULL);
+}
+
 struct adapter_work adapter_work_begin(void)
 {
     struct adapter_work work = {.error = errno};
 
-    corering_adapter_busy++;
+    adapter_is_busy(); /* Notices the end of a vfork(), so that it is not part of what is kept. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &work.cancel_state);
+    work.loader_error = set_error_aside();
+    work.depth = calls_open(abandon_work, work.loader_error, work.cancel_state);
+    corering_adapter_busy++;
     return work;
 }
 
 void adapter_work_end(struct adapter_work work)
 {
+    put_error_back(work.loader_error);
     corering_adapter_busy--;
+    calls_drop(work.depth);
     pthread_setcancelstate(work.cancel_state, NULL);
     errno = work.error;
 }
@@ -32,26 +91,25 @@ void adapter_work_end(struct adapter_work work)
 void *adapter_allocate(size_t size)
 {
     int error = errno;
+    void *block = libc_malloc(size);
 
-    corering_adapter_busy++;
-
-    void *block = malloc(size);
-
-    corering_adapter_busy--;
     errno = error;
     return block;
 }
 
 void adapter_release(void *block)
 {
-    corering_adapter_busy++;
-    free(block);
-    corering_adapter_busy--;
+    int error = errno;
+
+    libc_free(block);
+    errno = error;
 }
 
+/* Not as adapter work: a sanitizer that is still starting cannot take pthread_setcancelstate(). */
 void *adapter_look_up(struct adapter_next *next)
 {
     int error = errno;
+    void *pending = set_error_aside();
 
     corering_adapter_busy++;
 
@@ -60,6 +118,7 @@ void *adapter_look_up(struct adapter_next *next)
     if (!function)
         dlerror(); /* Or the program would find our failure there. */
     atomic_store_explicit(&next->function, function, memory_order_relaxed);
+    put_error_back(pending);
     corering_adapter_busy--;
     errno = error;
     return function;
@@ -85,18 +144,39 @@ cr_name adapter_intern(struct adapter_name *name)
     return interned;
 }
 
+/* Reading PAPI counters at a span calls read() and malloc(). Other events leave the thread free, so
+ * that the calls of a signal handler that interrupts them are recorded. */
+static bool reads_counters(cr_name name)
+{
+    return cr_enabled(name) && __atomic_load_n(&name->state, __ATOMIC_RELAXED) != NAME_PLAINLY_ON;
+}
+
 void adapter_emit(struct adapter_kind *kind, cr_name name, const cr_arg *args, unsigned count)
 {
     /* [kind] Pairs with the store below: the kind comes with its description. */
     cr_kind defined = atomic_load_explicit(&kind->defined, memory_order_acquire);
 
-    /* Reading PAPI counters at a span calls read() and malloc(). */
-    corering_adapter_busy++;
     if (!defined) {
         defined = cr_define(kind->shape, kind->fields);
         /* [kind] Pairs with the load above. */
         atomic_store_explicit(&kind->defined, defined, memory_order_release);
     }
+    if (!reads_counters(name))
+        return cr_emit(defined, name, args, count);
+
+    struct adapter_work work = adapter_work_begin();
+
     cr_emit(defined, name, args, count);
-    corering_adapter_busy--;
+    adapter_work_end(work);
+}
+
+void adapter_end(cr_name name)
+{
+    if (!reads_counters(name))
+        return cr_end(name);
+
+    struct adapter_work work = adapter_work_begin();
+
+    cr_end(name);
+    adapter_work_end(work);
 }

@@ -6,6 +6,7 @@
 #include <corering.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 #define EXPORT __attribute__((visibility("default")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
@@ -26,19 +27,25 @@ static inline bool adapter_is_busy(void)
     return corering_adapter_busy;
 }
 
+/* Shared in the same way. Set from a vfork() until the parent is noticed to be back. */
+extern EXPORT THREAD_LOCAL volatile pid_t corering_adapter_vfork_parent;
+
 /* Shared in the same way. An OpenMP worker that sleeps between regions is idle, not waiting. */
 extern EXPORT THREAD_LOCAL bool corering_adapter_idle;
 
-/* Brackets work that calls into the C library: keeps errno, and holds cancellation off. */
+/* Brackets work that calls into the C library or the dynamic loader: keeps errno and what
+ * dlerror() has to say, and holds cancellation off. */
 struct adapter_work {
     int error;
     int cancel_state;
+    unsigned depth;
+    void *loader_error;
 };
 
 struct adapter_work adapter_work_begin(void);
 void adapter_work_end(struct adapter_work work);
 
-/* malloc() and free() as the tracer's own work. */
+/* malloc() and free(), out of sight of adapters and sanitizers. */
 void *adapter_allocate(size_t size);
 void adapter_release(void *block);
 
@@ -58,10 +65,16 @@ struct adapter_next {
 /* As DEFINE_AS, and NEXT(symbol) is then the function that it hides. These are all looked up when
  * the adapter loads, since dlsym() takes a lock and is not for signal handlers. */
 #define WRAPPER(result, symbol, parameters)                                                        \
-    static struct adapter_next next_##symbol                                                       \
-        __attribute__((section("adapter_nexts"), used)) = {#symbol, NULL};                         \
+    USES_NEXT(symbol);                                                                             \
     DEFINE_AS(result, symbol, parameters)
 #define NEXT(symbol) ((__typeof__(&wrap_##symbol))adapter_next(&next_##symbol))
+
+/* For a function that is not wrapped, but called in the place of one that is. By its name it might
+ * reach a sanitizer in the executable, which has already seen the wrapped call. */
+#define USES_NEXT(symbol)                                                                          \
+    static struct adapter_next next_##symbol                                                       \
+        __attribute__((section("adapter_nexts"), used)) = {#symbol, NULL}
+#define NEXT_UNWRAPPED(symbol) ((__typeof__(&symbol))adapter_next(&next_##symbol))
 
 void *adapter_look_up(struct adapter_next *next);
 void adapter_look_up_all(void);
@@ -118,6 +131,9 @@ struct adapter_kind {
 };
 
 void adapter_emit(struct adapter_kind *kind, cr_name name, const cr_arg *args, unsigned count);
+
+/* cr_end() for a span that EMIT began. */
+void adapter_end(cr_name name);
 
 /* Records nothing for a null name. The values are initializers of cr_arg. */
 #define EMIT(shape, name, fields, ...)                                                             \

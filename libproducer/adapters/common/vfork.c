@@ -7,11 +7,10 @@
 
 #include "libproducer/adapters/common/adapter.h"
 
-/* Shared as corering_adapter_busy is, which is above 0 for as long as this is. */
-EXPORT THREAD_LOCAL volatile pid_t corering_adapter_vfork_parent;
+/* corering_adapter_busy is above 0 for as long as this is. */
+THREAD_LOCAL volatile pid_t corering_adapter_vfork_parent;
 
-static struct adapter_next next_vfork
-    __attribute__((section("adapter_nexts"), used)) = {"vfork", NULL};
+USES_NEXT(vfork);
 
 void adapter_notice_return_from_vfork(void)
 {

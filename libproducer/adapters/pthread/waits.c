@@ -1,14 +1,14 @@
 /*
  * Waits on locks, conditions, barriers and semaphores. A lock is tried first, and recorded only if
- * it is taken. No state is held across a wait, so cancellation needs no cleanup: the reader closes
- * the span.
+ * it is taken.
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <threads.h>
 
-#include "libproducer/adapters/common/adapter.h"
+#include "libproducer/adapters/pthread/span.h"
 #include "libproducer/adapters/pthread/threads.h"
 
 /* Bits of glibc's __kind and __owner. Mutexes shared between programs keep them fixed. */
@@ -25,27 +25,29 @@ static bool is_deadline(clockid_t clock, const struct timespec *until)
            until->tv_nsec < 1000000000;
 }
 
-static cr_name begin_lock_wait(cr_name name, int holder, const volatile void *lock)
+static void begin_lock_wait(cr_name name, int holder, const volatile void *lock)
 {
     threads_adopt_name();
-    EMIT(BEGIN, name, CR_FIELDS_LOCK, {.i = holder}, {.u = (uintptr_t)lock});
-    return name;
+    EMIT(BEGIN, name, "holder:int{0=unknown} lock:address", {.i = holder}, {.u = (uintptr_t)lock});
 }
 
-static cr_name begin_wait(cr_name name, const void *object)
+static void begin_wait(cr_name name, const void *object)
 {
-    if (corering_adapter_idle)
-        return NULL;
-    threads_adopt_name();
+    if (name)
+        threads_adopt_name();
     EMIT(BEGIN, name, "address:address", {.u = (uintptr_t)object});
-    return name;
 }
 
-static int end_wait(cr_name name, int result)
-{
-    cr_end(name);
-    return result;
-}
+#define WAIT_NAME(text) (corering_adapter_idle ? NULL : NAME_IF_ON(text, CR_WAITING))
+
+USES_NEXT(pthread_mutex_trylock);
+USES_NEXT(pthread_rwlock_tryrdlock);
+USES_NEXT(pthread_rwlock_trywrlock);
+USES_NEXT(pthread_spin_trylock);
+USES_NEXT(mtx_trylock);
+USES_NEXT(sem_trywait);
+
+#define TRY(symbol) attempt_of(NEXT_UNWRAPPED(symbol)(lock))
 
 enum attempt { ACQUIRED, CONTENDED, NOT_TRIED };
 
@@ -54,12 +56,17 @@ static enum attempt attempt_of(int error)
     return error == 0 ? ACQUIRED : error == EBUSY ? CONTENDED : NOT_TRIED;
 }
 
-static enum attempt try_mutex(pthread_mutex_t *mutex)
+static enum attempt try_mutex(pthread_mutex_t *lock)
 {
     /* Trying these has effects of its own, such as inheriting a dead owner's lock. */
-    if (PEEK(mutex->__data.__kind) & (MUTEX_ROBUST | MUTEX_WITH_CEILING))
-        return PEEK(mutex->__data.__owner) & MUTEX_OWNER_MASK ? CONTENDED : NOT_TRIED;
-    return attempt_of(pthread_mutex_trylock(mutex));
+    if (PEEK(lock->__data.__kind) & (MUTEX_ROBUST | MUTEX_WITH_CEILING))
+        return PEEK(lock->__data.__owner) & MUTEX_OWNER_MASK ? CONTENDED : NOT_TRIED;
+    return TRY(pthread_mutex_trylock);
+}
+
+static enum attempt try_c11_mutex(mtx_t *lock)
+{
+    return attempt_of(error_of_c11(NEXT_UNWRAPPED(mtx_trylock)(lock)));
 }
 
 /* glibc notes the owner just after taking the lock, so it is worth a second look. */
@@ -72,7 +79,7 @@ static int mutex_holder(pthread_mutex_t *mutex)
     return owner < MUTEX_OWNER_MASK ? owner : 0;
 }
 
-#define LOCK(symbol, text, parameters, arguments, try, holder)                                     \
+#define LOCK(symbol, text, parameters, arguments, try, holder, error)                              \
     WRAPPER(int, symbol, parameters)                                                               \
     {                                                                                              \
         enum attempt outcome = (try);                                                              \
@@ -83,28 +90,29 @@ static int mutex_holder(pthread_mutex_t *mutex)
             return NEXT(symbol)(LIST arguments);                                                   \
                                                                                                    \
         int holder_tid = (holder);                                                                 \
-        cr_name name = begin_lock_wait(NAME_IF_ON(text, CR_WAITING), holder_tid, lock);            \
+        cr_name name = NAME_IF_ON(text, CR_WAITING);                                               \
                                                                                                    \
-        return end_wait(name, NEXT(symbol)(LIST arguments));                                       \
+        return SPAN(name, begin_lock_wait(name, holder_tid, lock), NEXT(symbol)(LIST arguments),   \
+                    error);                                                                        \
     }
 
 /* A lock's plain, timed and clocked calls share one name. */
 #define LOCKS(type, verb, attempt, holder)                                                         \
     LOCK(pthread_##type##_##verb, "pthread_" #type "_" #verb, (pthread_##type##_t * lock), (lock), \
-         attempt, holder)                                                                          \
+         attempt, holder, result)                                                                  \
     LOCK(pthread_##type##_timed##verb, "pthread_" #type "_" #verb,                                 \
          (pthread_##type##_t * lock, const struct timespec *until), (lock, until),                 \
-         is_deadline(CLOCK_REALTIME, until) ? (attempt) : NOT_TRIED, holder)                       \
+         is_deadline(CLOCK_REALTIME, until) ? (attempt) : NOT_TRIED, holder, result)               \
     LOCK(pthread_##type##_clock##verb, "pthread_" #type "_" #verb,                                 \
          (pthread_##type##_t * lock, clockid_t clock, const struct timespec *until),               \
-         (lock, clock, until), is_deadline(clock, until) ? (attempt) : NOT_TRIED, holder)
+         (lock, clock, until), is_deadline(clock, until) ? (attempt) : NOT_TRIED, holder, result)
 
-#define WAIT(symbol, text, parameters, arguments)                                                  \
+#define WAIT(symbol, text, parameters, arguments, error)                                           \
     WRAPPER(int, symbol, parameters)                                                               \
     {                                                                                              \
-        cr_name name = begin_wait(NAME_IF_ON(text, CR_WAITING), object);                           \
+        cr_name name = WAIT_NAME(text);                                                            \
                                                                                                    \
-        return end_wait(name, NEXT(symbol)(LIST arguments));                                       \
+        return SPAN(name, begin_wait(name, object), NEXT(symbol)(LIST arguments), error);          \
     }
 
 static bool try_semaphore(sem_t *semaphore)
@@ -113,7 +121,7 @@ static bool try_semaphore(sem_t *semaphore)
 
     pthread_testcancel(); /* As sem_wait() would, and sem_trywait() does not. */
 
-    bool acquired = sem_trywait(semaphore) == 0;
+    bool acquired = NEXT_UNWRAPPED(sem_trywait)(semaphore) == 0;
 
     errno = error;
     return acquired;
@@ -125,28 +133,42 @@ static bool try_semaphore(sem_t *semaphore)
         if ((is_valid) && try_semaphore(object))                                                   \
             return 0;                                                                              \
                                                                                                    \
-        cr_name name = begin_wait(NAME_IF_ON("sem_wait", CR_WAITING), object);                     \
+        cr_name name = WAIT_NAME("sem_wait");                                                      \
                                                                                                    \
-        return end_wait(name, NEXT(symbol)(LIST arguments));                                       \
+        return SPAN(name, begin_wait(name, object), NEXT(symbol)(LIST arguments),                  \
+                    result ? errno : 0);                                                           \
     }
 
 /* clang-format off */
 LOCKS(mutex, lock, try_mutex(lock), mutex_holder(lock))
-LOCKS(rwlock, rdlock, attempt_of(pthread_rwlock_tryrdlock(lock)), PEEK(lock->__data.__cur_writer))
-LOCKS(rwlock, wrlock, attempt_of(pthread_rwlock_trywrlock(lock)), PEEK(lock->__data.__cur_writer))
+LOCKS(rwlock, rdlock, TRY(pthread_rwlock_tryrdlock), PEEK(lock->__data.__cur_writer))
+LOCKS(rwlock, wrlock, TRY(pthread_rwlock_trywrlock), PEEK(lock->__data.__cur_writer))
 LOCK(pthread_spin_lock, "pthread_spin_lock", (pthread_spinlock_t *lock), (lock),
-     attempt_of(pthread_spin_trylock(lock)), 0)
+     TRY(pthread_spin_trylock), 0, result)
 
-WAIT(pthread_barrier_wait, "pthread_barrier_wait", (pthread_barrier_t *object), (object))
+WAIT(pthread_barrier_wait, "pthread_barrier_wait", (pthread_barrier_t *object), (object),
+     result == PTHREAD_BARRIER_SERIAL_THREAD ? 0 : result)
 WAIT(pthread_cond_wait, "pthread_cond_wait", (pthread_cond_t *object, pthread_mutex_t *mutex),
-     (object, mutex))
+     (object, mutex), result)
 WAIT(pthread_cond_timedwait, "pthread_cond_timedwait",
      (pthread_cond_t *object, pthread_mutex_t *mutex, const struct timespec *until),
-     (object, mutex, until))
+     (object, mutex, until), result)
 WAIT(pthread_cond_clockwait, "pthread_cond_timedwait",
      (pthread_cond_t *object, pthread_mutex_t *mutex, clockid_t clock,
       const struct timespec *until),
-     (object, mutex, clock, until))
+     (object, mutex, clock, until), result)
+
+/* In glibc, C11's objects are those of POSIX under other names. */
+LOCK(mtx_lock, "pthread_mutex_lock", (mtx_t *lock), (lock), try_c11_mutex(lock),
+     mutex_holder((pthread_mutex_t *)lock), error_of_c11(result))
+LOCK(mtx_timedlock, "pthread_mutex_lock", (mtx_t *lock, const struct timespec *until),
+     (lock, until), is_deadline(CLOCK_REALTIME, until) ? try_c11_mutex(lock) : NOT_TRIED,
+     mutex_holder((pthread_mutex_t *)lock), error_of_c11(result))
+WAIT(cnd_wait, "pthread_cond_wait", (cnd_t *object, mtx_t *mutex), (object, mutex),
+     error_of_c11(result))
+WAIT(cnd_timedwait, "pthread_cond_timedwait",
+     (cnd_t *object, mtx_t *mutex, const struct timespec *until), (object, mutex, until),
+     error_of_c11(result))
 
 SEMAPHORE(sem_wait, (sem_t *object), (object), true)
 SEMAPHORE(sem_timedwait, (sem_t *object, const struct timespec *until), (object, until),
@@ -170,7 +192,10 @@ static void prefer_new_version(struct adapter_next *next)
 
 __attribute__((constructor)) static void choose_condition_version(void)
 {
+    struct adapter_work work = adapter_work_begin();
+
     prefer_new_version(&next_pthread_cond_wait);
     prefer_new_version(&next_pthread_cond_timedwait);
+    adapter_work_end(work);
 }
 #endif

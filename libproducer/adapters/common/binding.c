@@ -1,0 +1,136 @@
+/*
+ * A library loaded with RTLD_DEEPBIND prefers what it needs itself, such as the C library, to all
+ * that is preloaded. Its references are bound to the adapters afterwards.
+ *
+ * dlopen() is not wrapped for this, since it searches by who calls it, and returns only after the
+ * constructors. Instead every object's _init() calls __gmon_start__, the hook of gprof, if anyone
+ * defines it. The loader's lock is held then, or the program has yet to start.
+ */
+#include "libproducer/adapters/common/binding.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "libproducer/adapters/common/adapter.h"
+
+#define MEET "corering_adapter_meet"
+
+static const struct link_map *own_object(void)
+{
+    return loaded_holding((void *)own_object);
+}
+
+bool binding_is_adapter(const struct link_map *object)
+{
+    return object && loaded_symbol(object, MEET, NULL);
+}
+
+/* Every library refers to this, never lazily. So where that leads tells how it was loaded. */
+WRAPPER(void, __cxa_finalize, (void *library))
+{
+    NEXT(__cxa_finalize)(library);
+}
+
+static const struct link_map *wrapped_defining(const struct link_map *first, const char *symbol,
+                                               const char *version)
+{
+    while (binding_is_adapter(first = loaded_defining(first, symbol, version)))
+        first = first->l_next;
+    return first;
+}
+
+/* The function that the adapters pass the call on to. */
+static void *wrapped_function(const char *symbol, const char *version)
+{
+    return loaded_address(wrapped_defining(own_object(), symbol, version), symbol, version);
+}
+
+static bool shows_deep_binding(const struct loaded_reference *reference)
+{
+    return !reference->is_call && loaded_same_name(reference->symbol, "__cxa_finalize") &&
+           *reference->word == wrapped_function(reference->symbol, NULL);
+}
+
+static bool is_deeply_bound(const struct link_map *object)
+{
+    return loaded_visit_references(object, shows_deep_binding);
+}
+
+void *binding_target(const struct loaded_reference *reference)
+{
+    if (!reference->is_call || loaded_holding(*reference->word) != reference->object)
+        return *reference->word;
+
+    const char *symbol = reference->symbol, *version = loaded_version(reference);
+    const struct link_map *first = wrapped_defining(_r_debug.r_map, symbol, version);
+
+    /* The loader does not tell in which order it searches for such an object. */
+    if (first && wrapped_defining(first->l_next, symbol, version) &&
+        is_deeply_bound(reference->object))
+        return NULL;
+    return loaded_address(first, symbol, version);
+}
+
+static void *own_wrapper(const struct loaded_reference *reference)
+{
+    return loaded_address(own_object(), reference->symbol, loaded_version(reference));
+}
+
+static bool passes_by(const struct loaded_reference *reference)
+{
+    return own_wrapper(reference) && !shows_deep_binding(reference) &&
+           !binding_is_adapter(loaded_holding(*reference->word));
+}
+
+/* A function of the library's own choice, such as another malloc(), must stay its choice. */
+static bool bind_to_adapter(const struct loaded_reference *reference)
+{
+    if (!passes_by(reference))
+        return false;
+
+    void *target = binding_target(reference);
+
+    if (target && target == wrapped_function(reference->symbol, loaded_version(reference)))
+        loaded_store(reference->object, reference->word, own_wrapper(reference));
+    return false;
+}
+
+static bool report_passing_by(const struct loaded_reference *reference)
+{
+    char notice[512];
+
+    if (!passes_by(reference))
+        return false;
+    snprintf(notice, sizeof notice,
+             "calls of %.80s and the like are not recorded in %.300s: it was loaded with "
+             "RTLD_DEEPBIND, and may use another than the program's",
+             reference->symbol, reference->object->l_name);
+    cr_notice(notice);
+    return true;
+}
+
+/* Each adapter passes it on to the next. */
+DEFINE_AS(void, corering_adapter_meet, (const struct link_map *object))
+{
+    __typeof__(&wrap_corering_adapter_meet) next =
+        loaded_address(loaded_defining(own_object()->l_next, MEET, NULL), MEET, NULL);
+
+    if (is_deeply_bound(object)) {
+        loaded_visit_references(object, bind_to_adapter);
+        loaded_visit_references(object, report_passing_by);
+    }
+    if (adapter_meet)
+        adapter_meet(object);
+    if (next)
+        next(object);
+}
+
+DEFINE_AS(void, __gmon_start__, (void))
+{
+    int error = errno;
+    const struct link_map *object = loaded_holding(__builtin_return_address(0));
+
+    if (object)
+        wrap_corering_adapter_meet(object);
+    errno = error;
+}

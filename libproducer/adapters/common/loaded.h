@@ -1,0 +1,55 @@
+/*
+ * Reads and changes the objects that the dynamic loader has mapped. Nothing here allocates, touches
+ * dlerror() or calls a function that a sanitizer intercepts, so it works before anything has
+ * started. The caller sees to it that the objects stay loaded.
+ */
+#ifndef ADAPTERS_COMMON_LOADED_H
+#define ADAPTERS_COMMON_LOADED_H
+
+#include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The object that holds an address, or NULL. */
+const struct link_map *loaded_holding(const void *address);
+
+/* The object's own definition, or NULL. A null version stands for the default one. */
+const ElfW(Sym) *
+    loaded_symbol(const struct link_map *object, const char *symbol, const char *version);
+void *loaded_address(const struct link_map *object, const char *symbol, const char *version);
+
+/* The first object from `first` on that defines the symbol, in the order of loading, or NULL. */
+const struct link_map *loaded_defining(const struct link_map *first, const char *symbol,
+                                       const char *version);
+
+/* A word that the loader fills with a symbol's address. */
+struct loaded_reference {
+    const struct link_map *object;
+    const char *symbol;
+    void **word;
+    bool is_call; /* Then it may be filled only when the first call is made. */
+    unsigned index;
+};
+
+/* Stops when `visit` returns true, and returns whether it did. */
+bool loaded_visit_references(const struct link_map *object,
+                             bool (*visit)(const struct loaded_reference *reference));
+
+/* The version that it asks for, or NULL. */
+const char *loaded_version(const struct loaded_reference *reference);
+
+/* The object's program headers. */
+const ElfW(Phdr) * loaded_segments(const struct link_map *object, unsigned *count);
+
+/* Stores to the object's data, also where the loader has made that read-only. */
+void loaded_store(const struct link_map *object, void **word, void *value);
+
+/* A sanitizer's strcmp() cannot be called while the sanitizer starts. */
+static inline bool loaded_same_name(const char *one, const char *other)
+{
+    while (*one && *one == *other)
+        one++, other++;
+    return *one == *other;
+}
+
+#endif
