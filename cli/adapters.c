@@ -24,7 +24,7 @@
 
 struct adapter {
     const char *name;
-    const char *globs[6]; /* Its events have one of these names... */
+    const char *globs[8]; /* Its events have one of these names... */
     const char *field;    /* ...and, unless this is NULL, some have this field. */
     const char *cause;    /* Why a program that loaded it may give it nothing to record. */
 };
@@ -40,12 +40,12 @@ static const struct adapter adapters[] = {
      "the program made no MPI call, has MPI linked statically, or calls it through dlsym"},
     {"pthread", {"pthread_*", "sem_*"}, NULL, "the program started no thread and waited for none"},
     {"io",
-     {"*write*", "*read*", "*sync*", "send*", "recv*", "copy_file_range"},
+     {"*write*", "*read*", "*sync*", "send*", "recv*", "copy_file_range", "*splice", "tee"},
      "fd",
      "the program read and wrote nothing through the C library (mmap and io_uring are not seen)"},
     {"functions", {"*"}, "object", "the program was not compiled with -finstrument-functions"},
     {"malloc",
-     {"memory_in_use", "*alloc*"},
+     {"memory_in_use", "*alloc*", "*memalign", "free"},
      NULL,
      "the program allocated nothing, has an allocator of its own built in, or uses a sanitizer's"},
 };
@@ -129,9 +129,8 @@ int adapters_prepare(unsigned chosen, char ***environment)
         prepend(environment, "LD_LIBRARY_PATH", folder);
     /* Ours come first, and pass each call on to whatever the user preloads. */
     prepend(environment, "LD_PRELOAD", preload->str);
-    /* Otherwise a program built with AddressSanitizer refuses to start behind any preload, and its
-     * leak check can crash on the thread-local variables of the elfutils that we load. */
-    prepend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0:intercept_tls_get_addr=0");
+    /* Otherwise a program built with AddressSanitizer refuses to start behind any preload. */
+    prepend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
     *environment = g_environ_setenv(*environment, "CORERING_TRACE", names->str, TRUE);
     return EXIT_DONE;
 }

@@ -134,7 +134,8 @@ static void wait_at_barrier(const struct census *census, struct worker *worker)
 static void wait_for_thread(const struct census *census, struct worker *worker, int64_t tid,
                             const char *why)
 {
-    worker->waits_for = tid ? g_strdup_printf("thread %" PRId64 "%s", tid, why) : NULL;
+    worker->waits_for =
+        tid ? g_strdup_printf("thread %" PRId64 "%s", tid, why) : g_strconcat("unknown", why, NULL);
     worker->blocker = g_hash_table_lookup(census->by_thread,
                                           replay_find_tid(worker->watched->replayed->process, tid));
 }

@@ -10,7 +10,6 @@ from stock_programs import ALL_BUT_MPI, build, trace
 
 EVERY_ADAPTER = "every_adapter.c", "-fopenmp", "-finstrument-functions", "-lm"
 AS_LIBRARY = *EVERY_ADAPTER, "-DAS_LIBRARY", "-shared", "-fPIC"
-STATED_STACK = 7 * 1024  # docs/adapters.md
 
 
 def need_library(name):
@@ -19,6 +18,10 @@ def need_library(name):
 
 def in_use(traced):
     return [counter["value"] for counter in traced.find("counter", "memory_in_use")]
+
+
+def notices(traced):
+    return " ".join(corering("report", traced.folder).stdout.split())
 
 
 def assert_first_calls(traced):
@@ -89,6 +92,17 @@ def test_every_way_into_an_allocator(tmp_path, allocator, blocks):
     assert 3e6 < in_use(traced)[-1] < 3.5e6
 
 
+def test_an_allocator_in_the_executable_is_left_alone_and_reported(tmp_path):
+    need_library("jemalloc")
+    source = tmp_path / "own.c"
+    source.write_text("#include <stdlib.h>\n"
+                      "int main(void) { return !reallocarray(malloc(9), 1000, 1000); }")
+    program = build(tmp_path / "own", source, "-l:libjemalloc_pic.a", "-lstdc++", "-lm")
+    traced = trace(tmp_path, "malloc", program)
+    assert not in_use(traced)
+    assert "own has an allocator of its own" in notices(traced)
+
+
 def test_state_is_kept_from_before_the_adapters_start(tmp_path):
     library = build(tmp_path / "libearly.so", *AS_LIBRARY)
     program = build(tmp_path / "app", "every_adapter.c", "-DWITH_LIBRARY", "-Wl,--no-as-needed",
@@ -104,7 +118,7 @@ def test_deep_binding_from_the_first_constructor_on(tmp_path, compiler, when):
     host = build(tmp_path / "host", "deep_host.c", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/lib")
     traced = trace(tmp_path, ALL_BUT_MPI, host, when)
     assert_first_calls(traced)
-    assert not traced.find("notice")
+    assert "RTLD_DEEPBIND" not in notices(traced)
 
 
 def test_deep_binding_to_a_function_of_its_own_is_kept_and_reported(tmp_path):
@@ -114,7 +128,7 @@ def test_deep_binding_to_a_function_of_its_own_is_kept_and_reported(tmp_path):
     host = build(tmp_path / "host", "deep_host.c", "-Wl,-rpath,$ORIGIN")
     traced = trace(tmp_path, "pthread", host, "lazy")
     assert traced.stdout == "own\n"
-    assert "calls of pthread_barrier_wait" in corering("report", traced.folder).stdout
+    assert "calls of pthread_barrier_wait" in notices(traced)
 
 
 def test_each_adapter_on_the_smallest_stack(tmp_path):
@@ -125,8 +139,8 @@ def test_each_adapter_on_the_smallest_stack(tmp_path):
     untraced = int(trace(tmp_path, None, program, env=env).stdout)
     for adapters in *ALL_BUT_MPI.split(","), ALL_BUT_MPI:
         traced = trace(tmp_path, adapters, program, env=env)
-        print(adapters, int(traced.stdout) - untraced, untraced)
-        assert traced.find("begin") and 0 < int(traced.stdout) - untraced <= STATED_STACK
+        stated_kib = 7 if adapters == ALL_BUT_MPI else 6  # In docs/adapters.md.
+        assert traced.find("begin") and 0 < int(traced.stdout) - untraced <= stated_kib * 1024
     assert_first_calls(trace(tmp_path, ALL_BUT_MPI, program))
 
 

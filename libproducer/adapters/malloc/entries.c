@@ -4,6 +4,8 @@
  * have, and a plugin's new must stay that of its own C++ library. So the references that lead to
  * the allocator are bound to wrappers here instead.
  */
+#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "libproducer/adapters/common/binding.h"
@@ -102,6 +104,10 @@ __attribute__((constructor)) static void start(void)
     if (has_started)
         return;
     has_started = true;
+    /* Behind an executable's own malloc(), the C library's other calls work on that one's blocks.
+     */
+    if (!binding_is_adapter(loaded_defining(_r_debug.r_map, "malloc", NULL)))
+        return;
     for (size_t i = 0; i < COUNT(entries); i++) {
         *entries[i].real = loaded_address(heap_allocator(), entries[i].symbol, NULL);
         if (*entries[i].real)
@@ -111,8 +117,23 @@ __attribute__((constructor)) static void start(void)
         bind_object(object);
 }
 
+static void report_other_allocator(const struct link_map *object)
+{
+    char notice[512];
+
+    if (!heap_allocator() || object == heap_allocator() ||
+        !loaded_symbol(object, "malloc_usable_size", NULL) ||
+        loaded_symbol(object, "__libc_start_main", NULL))
+        return;
+    snprintf(notice, sizeof notice,
+             "%.300s has an allocator of its own, whose blocks memory_in_use does not count",
+             *object->l_name ? object->l_name : program_invocation_name);
+    cr_notice(notice);
+}
+
 void adapter_meet(const struct link_map *object)
 {
     start();
     bind_object(object);
+    report_other_allocator(object);
 }

@@ -1,4 +1,5 @@
 /* --trace malloc: a span for every allocation call, and the bytes in use after it. */
+#include "libproducer/adapters/common/loaded.h"
 #include "libproducer/adapters/malloc/heap.h"
 
 /* Before glibc 2.34, dlsym() asks for memory, and does without if it gets none. */
@@ -17,8 +18,15 @@ ALLOCATOR(calloc, (size_t count, size_t size), (count, size), heap_product(count
 ALLOCATOR(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
 ALLOCATOR(memalign, (size_t alignment, size_t size), (alignment, size), size)
 ALLOCATOR(valloc, (size_t size), (size), size)
-ALLOCATOR(pvalloc, (size_t size), (size), size)
 /* clang-format on */
+
+/* jemalloc leaves this one to the C library, whose blocks it cannot measure. */
+WRAPPER(void *, pvalloc, (size_t size))
+{
+    if (loaded_holding((void *)NEXT(pvalloc)) != heap_allocator())
+        return NEXT(pvalloc)(size);
+    HEAP_CALL(HEAP_ALLOCATE, "pvalloc", NEXT(pvalloc)(size), size, NULL, result, false);
+}
 
 WRAPPER(int, posix_memalign, (void **block, size_t alignment, size_t size))
 {
