@@ -159,6 +159,8 @@ static void warn_of_damage(void *context, enum trace_problem problem, const char
     static _Atomic int count;
 
     (void)context;
+    if (problem == TRACE_MISSED)
+        command_warn("%s", message);
     if (problem == TRACE_DAMAGE && ++count <= MAX_DAMAGE_MESSAGES)
         command_warn("%s%s", message,
                      count == MAX_DAMAGE_MESSAGES ? " (`corering check` lists any more)" : "");

@@ -113,11 +113,11 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
 {
     struct job *job = context;
 
-    if (problem != TRACE_DAMAGE)
+    if (problem == TRACE_UNFINISHED)
         return;
     progress_clear(&job->output.progress);
     command_warn("%s", message);
-    job->damaged = true;
+    job->damaged |= problem == TRACE_DAMAGE;
 }
 
 static bool narrow_to_outliers(struct job *job)

@@ -141,6 +141,7 @@ static void print_json(const struct info *info)
                    sum_to_json(summary->unmatched_ends), "damaged_places",
                    sum_to_json(summary->damaged_places), "notices", notices, "streams", streams),
          JSON_EMBED);
+    printf(", \"missed_events\": %" PRIu64, summary->missed_events);
     /* One at a time: there may be hundreds of thousands. */
     fputs(", \"thread_list\": [", stdout);
     for (uint32_t i = 0; i < summary->thread_count; i++) {
@@ -170,6 +171,8 @@ static void print_stream(const struct trace_stream *stream, bool one_of_many)
     puts("");
     line("host %s: session %s, %s", stream->host, stream->session,
          stream->closed ? "closed" : "not closed");
+    if (stream->is_copy)
+        line("  a copy of another host's folder: its events count again");
     line("  recorded through %s, clock %s, written with %s", recorded_through(stream),
          stream->clock, stream->writer);
     if (stream->aligned)
@@ -255,10 +258,14 @@ static void print_text(const struct info *info)
          summary->damaged_places ? ", damaged" : "");
     line("began      %s, and lasts %s", started ? started : "?",
          units_duration(summary->end_ns).text);
-    if (summary->first_ns && trace_stream_at(info->reader, 0)->rotated_away)
-        line("kept       from %s on; older files were deleted",
-             units_duration(summary->first_ns).text);
+    if (summary->whole_ns)
+        line("kept       from %s on%s; older files were deleted",
+             units_duration(summary->whole_ns).text,
+             summary->stream_count > 1 ? " for every host" : "");
     line("events     %" PRIu64, summary->events);
+    if (summary->missed_places)
+        line("missed     %" PRIu64 " more were deleted before they could be read",
+             summary->missed_events);
     line("dropped    %" PRIu64, summary->dropped);
     line("waits      %" PRIu64 " (%s)", summary->waits, units_duration(summary->wait_ns).text);
     line("late       %" PRIu64, summary->late);

@@ -9,8 +9,19 @@ enum { POLL_US = 25000, START_POLLS = 120, BUFFER_SIZE = 64 << 10 };
 
 static bool is_shown(const struct trace_event *event)
 {
-    return !(event->flags & TRACE_WINDOW) && event->type != TRACE_THREAD_EXIT &&
+    bool marks_gap = event->flags & TRACE_TRUNCATED &&
+                     (event->type == TRACE_PAUSE || event->type == TRACE_RESUME);
+
+    return !(event->flags & TRACE_WINDOW) && !marks_gap && event->type != TRACE_THREAD_EXIT &&
            event->type != TRACE_CLOCK;
+}
+
+static bool happened_in_window(const struct trace_event *event, const struct trace_options *options)
+{
+    struct trace_extent extent = trace_event_extent(event);
+
+    return (options->from_ns == 0 || extent.end_ns >= options->from_ns) &&
+           (!options->has_to || extent.start_ns <= options->to_ns);
 }
 
 static bool flush(GString *buffer)
@@ -59,7 +70,7 @@ static int print_events(const char *directory, const struct trace_options *optio
     for (;;) {
         const struct trace_event *event = trace_next(reader);
 
-        if (event && (all || is_shown(event)))
+        if (event && (all || is_shown(event)) && happened_in_window(event, options))
             event_writer_put(writer, event, buffer);
         if ((!event || buffer->len >= BUFFER_SIZE) && !flush(buffer))
             break;
@@ -82,7 +93,7 @@ static int run_print(int argc, char **argv)
         {"from", required_argument, NULL, 'b'},   {"to", required_argument, NULL, 'e'},
         {"until", required_argument, NULL, 'e'},  {"name", required_argument, NULL, 'n'},
         {"all", no_argument, NULL, 'a'},          {0}};
-    struct trace_options options = {0};
+    struct trace_options options = {.earlier_ns = INT64_MAX, .later_ns = INT64_MAX};
     size_t format = EVENT_TEXT;
     bool all = false;
 

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "collectord/say.h"
+#include "collectord/supplied.h"
 #include "collectord/track.h"
 #include "libtrace/snapshot.h"
 #include "shm-layout/clock.h"
@@ -104,6 +105,7 @@ static struct chunk_draft *begin_chunk(struct recorder *recorder, uint32_t flags
 {
     struct chunk_header *header = &recorder->next;
 
+    recorder->status.reach = (struct supplied_reach){0};
     header->flags = flags;
     header->event_count = 0;
     header->end_ticks = MAX(end_ticks, header->start_ticks);
@@ -130,6 +132,7 @@ static void end_chunk(struct recorder *recorder, struct chunk_draft *draft, uint
                          ? shm_ticks_to_ns(&recorder->session->segment, now - header->end_ticks)
                          : 0;
     status_put(&draft->columns[COLUMN_STATUS], status);
+    status_put_reach(&draft->columns[COLUMN_SUPPLIED], status);
     job->header = *header;
     job->own_events = own_events;
     job->packing = packers_submit(&recorder->packers, &job->write.data);
@@ -181,6 +184,7 @@ static void write_gathered(struct recorder *recorder, uint64_t end_ticks)
         describer_mention(&recorder->describer, DEFINES_THREAD, encoder->batch.stretches[i].thread);
     describer_write(&recorder->describer, &recorder->stacks, draft);
     track_chunk(&recorder->stacks, &recorder->status, gather, &recorder->next);
+    supplied_measure(&recorder->status, gather, &recorder->next);
     encoder_write(encoder, gather->order, gather->base_ticks - recorder->next.start_ticks, draft);
     end_chunk(recorder, draft, gather->own_events);
 }

@@ -153,6 +153,8 @@ struct trace_stream {
     int64_t end_ns;         /* It has recorded everything up to here. */
     bool closed;            /* By its collector. */
     bool rotated_away;      /* Its first files have been deleted. */
+    uint64_t events_before; /* In those files. */
+    bool is_copy;           /* An earlier stream has the same events. */
     bool aligned;           /* By measurement; otherwise by the host's real-time clock. */
     int64_t uncertainty_ns; /* Of a measured alignment. */
 };
@@ -185,7 +187,8 @@ union trace_arg {
 };
 
 enum trace_flag {
-    /* An end or suspend that the reader made up, because the real one is not in the trace. */
+    /* An end or suspend that the reader made up, because the real one is not in the trace. Also a
+     * thread's pause and resume, made up around a part of the trace that could not be read. */
     TRACE_TRUNCATED = 1 << 0,
     /* Made up at an edge of what is read: a begin, resume, state or phase that was already in force
      * (with its first argument at most), or the end or suspend of one that goes on. */
@@ -195,6 +198,9 @@ enum trace_flag {
     TRACE_PARKED = 1 << 2,
     /* With TRACE_CLIPPED: the edge is the caller's time window, not the edge of the trace. */
     TRACE_WINDOW = 1 << 3,
+    /* Recorded outside the time window, and returned for its supplied time. Its thread may not be
+     * alive in the window, and its `track` is not known. */
+    TRACE_DISPLACED = 1 << 4,
 };
 
 /*
@@ -216,6 +222,42 @@ struct trace_event {
     uint64_t track; /* The track that the thread is running, or 0. */
     const union trace_arg *args;
 };
+
+/* The fields that say when an event happened, if its program supplied that: `count` from `first`.
+ */
+struct trace_time_fields {
+    unsigned first, count;
+};
+
+static inline struct trace_time_fields trace_supplied_fields(const struct trace_kind *kind)
+{
+    bool is_value = kind->type == TRACE_COUNTER || kind->type == TRACE_GAUGE;
+
+    if (is_value && kind->field_count > 1 && kind->fields[1].type == TRACE_TIME)
+        return (struct trace_time_fields){1, 1};
+    if (kind->type == TRACE_INTERVAL)
+        return (struct trace_time_fields){1, 2};
+    return (struct trace_time_fields){0, kind->type == TRACE_CORRECTION};
+}
+
+struct trace_extent {
+    int64_t start_ns, end_ns; /* Inclusive. */
+};
+
+/* When an event happened. A time that is unknown is that of its recording, or for an interval's
+ * start, its end. An interval that ends before it starts has no length. */
+static inline struct trace_extent trace_event_extent(const struct trace_event *event)
+{
+    struct trace_time_fields fields = trace_supplied_fields(event->kind);
+
+    if (!fields.count)
+        return (struct trace_extent){event->time_ns, event->time_ns};
+    int64_t start = event->args[fields.first].i;
+    int64_t end = event->args[fields.first + fields.count - 1].i;
+    end = end == TRACE_NO_TIME ? event->time_ns : end;
+    start = start == TRACE_NO_TIME ? end : start;
+    return (struct trace_extent){start, end > start ? end : start};
+}
 
 /* Returns the position of a field, or -1. */
 int trace_field_index(const struct trace_kind *kind, const char *name);

@@ -44,10 +44,4 @@ bool chunk_file_find_before(const struct chunk_file *file, uint64_t offset,
 uint32_t folder_read_last_at(int base, const char *folder, const struct file_list *list,
                              struct chunk *chunk);
 
-/* Readers hold no descriptors, and go by the path alone. */
-#define folder_list(...) folder_list_at(AT_FDCWD, __VA_ARGS__)
-#define folder_file_size(...) folder_file_size_at(AT_FDCWD, __VA_ARGS__)
-#define folder_read_last(...) folder_read_last_at(AT_FDCWD, __VA_ARGS__)
-#define chunk_file_open(file, ...) chunk_file_open_at(file, AT_FDCWD, __VA_ARGS__)
-
 #endif

@@ -45,6 +45,7 @@ static struct cursor open_column(struct load *load, enum column column)
 bool load_status(struct load *load)
 {
     return status_get(open_column(load, COLUMN_STATUS), &load->status) &&
+           status_get_reach(open_column(load, COLUMN_SUPPLIED), &load->status) &&
            (!(load->shared->chunk.header.flags & CHUNK_KEY) ||
             stream_facts_get(open_column(load, COLUMN_STREAM), &load->facts));
 }

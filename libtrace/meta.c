@@ -122,10 +122,30 @@ bool status_get(struct cursor cursor, struct status *status)
     return false;
 }
 
+void status_put_reach(struct bytes *out, const struct status *status)
+{
+    bytes_put_uint(out, status->reach.behind_ns);
+    bytes_put_uint(out, status->reach.ahead_ns);
+    bytes_put_uint(out, status->farthest.behind_ns);
+    bytes_put_uint(out, status->farthest.ahead_ns);
+}
+
+bool status_get_reach(struct cursor cursor, struct status *status)
+{
+    int64_t *const words[] = {&status->reach.behind_ns, &status->reach.ahead_ns,
+                              &status->farthest.behind_ns, &status->farthest.ahead_ns};
+    bool is_known = cursor_has_more(&cursor);
+
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        *words[i] = is_known ? (int64_t)cursor_below(&cursor, SUPPLIED_UNKNOWN_NS + 1)
+                             : SUPPLIED_UNKNOWN_NS;
+    return !cursor.failed;
+}
+
 int64_t status_time_field_ns(const struct status *status, const struct chunk_header *header,
                              uint64_t value)
 {
-    uint64_t start = (unsigned __int128)header->start_ticks * status->program_ns_per_tick >> 32;
+    uint64_t start = status_start_word(status, header);
     double since_start = (double)(int64_t)(value - start) * (double)header->ns_per_tick /
                          (double)status->program_ns_per_tick;
     const double limit = (double)FORMAT_MAX_NS / 2;

@@ -51,6 +51,13 @@ struct ring_status {
     uint64_t peak_fill;
 };
 
+/* How far supplied times lie before the start of their chunk, and after its end. */
+struct supplied_reach {
+    int64_t behind_ns, ahead_ns;
+};
+
+#define SUPPLIED_UNKNOWN_NS FORMAT_MAX_NS
+
 struct status {
     struct trace_totals totals;
     uint64_t lag_ns;
@@ -58,12 +65,24 @@ struct status {
     uint64_t program_ns_per_tick; /* The rate of cr_now(), and so of time fields. */
     int64_t monotonic_offset_ns;  /* The stream's time less the host's CLOCK_MONOTONIC. */
     struct clock_point first_clock, last_clock;
+    struct supplied_reach reach, farthest; /* In this chunk, and in any of the stream so far. */
     size_t ring_count, ring_capacity;
     struct ring_status *rings;
 };
 
 void status_put(struct bytes *out, const struct status *status);
 bool status_get(struct cursor cursor, struct status *status);
+
+/* COLUMN_SUPPLIED holds `reach` and `farthest`. Without it, they are unknown. */
+void status_put_reach(struct bytes *out, const struct status *status);
+bool status_get_reach(struct cursor cursor, struct status *status);
+
+/* What a time field would hold for the start of the chunk. */
+static inline uint64_t status_start_word(const struct status *status,
+                                         const struct chunk_header *header)
+{
+    return (unsigned __int128)header->start_ticks * status->program_ns_per_tick >> 32;
+}
 
 /* A time field's value as a time of the stream. */
 int64_t status_time_field_ns(const struct status *status, const struct chunk_header *header,

@@ -2,10 +2,14 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "libtrace/stream.h"
 
@@ -26,6 +30,8 @@ struct trace_reader {
     struct stream *only; /* If there is just one, and it needs no merging. */
     struct playback playback;
     char *directory;
+    char **refused; /* Folders that were reported, and left out. */
+    size_t refused_count, refused_capacity;
     struct source *sources;
     size_t count, capacity;
     uint32_t *heap; /* Of sources, by the time of their next event. */
@@ -44,31 +50,82 @@ static int64_t monotonic_ns(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Or may: a folder that cannot be read must not pass for an empty one. */
-static bool holds_trace_files(const char *folder)
+static __attribute__((format(printf, 3, 4))) void
+refuse_folder(struct trace_reader *reader, const char *shown, const char *format, ...)
 {
-    struct file_list files = {0};
-    bool is_closed = !folder_list(folder, &files) && errno == EACCES;
+    const struct trace_options *options = &reader->playback.options;
+    char message[2 * PATH_MAX];
+    va_list arguments;
 
-    free(files.numbers);
-    return files.count > 0 || (is_closed && !strstr(folder, "/lost+found"));
+    ARRAY_REACH(reader->refused, reader->refused_capacity, reader->refused_count);
+    reader->refused[reader->refused_count++] = must_copy(shown);
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    reader->playback.counts.damaged_places++;
+    if (options->on_problem)
+        options->on_problem(options->context, TRACE_DAMAGE, message);
 }
 
+static bool is_known(const struct trace_reader *reader, const char *shown, size_t known)
+{
+    for (size_t i = 0; i < known; i++)
+        if (strcmp(reader->sources[i].stream->shown_folder, shown) == 0)
+            return true;
+    for (size_t i = 0; i < reader->refused_count; i++)
+        if (strcmp(reader->refused[i], shown) == 0)
+            return true;
+    return false;
+}
+
+/* A folder that cannot be read must not pass for an empty one. */
+static bool holds_trace_files(struct trace_reader *reader, const char *folder, const char *shown)
+{
+    struct file_list files = {0};
+    struct stat status;
+    int error = folder_list_at(reader->playback.directory_fd, folder, &files) ? 0 : errno;
+
+    free(files.numbers);
+    if (error == ENOENT &&
+        fstatat(reader->playback.directory_fd, folder, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISLNK(status.st_mode))
+        refuse_folder(reader, shown, "%s: it is a link to nothing, and may be a host", shown);
+    else if (error && error != ENOENT && error != ENOTDIR)
+        refuse_folder(reader, shown, "%s: %s", shown, strerror(error));
+    return !error && files.count > 0;
+}
+
+static bool is_copy(const struct trace_reader *reader, const struct stream *stream)
+{
+    for (size_t i = 0; i < reader->count && stream->surveyed_end.file; i++) {
+        const struct stream *other = reader->sources[i].stream;
+
+        if (other->clock.origin_ns == stream->clock.origin_ns &&
+            other->first_sequence < stream->surveyed_end.sequence &&
+            stream->first_sequence < other->surveyed_end.sequence &&
+            strcmp(other->public.host, stream->public.host) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* `folder` lies in the trace's, or is "." for that one itself. */
 static bool add_stream(struct trace_reader *reader, const char *folder, size_t known,
                        char error[TRACE_ERROR_SIZE])
 {
-    for (size_t i = 0; i < known; i++)
-        if (strcmp(reader->sources[i].stream->folder, folder) == 0)
-            return true;
-    if (!holds_trace_files(folder))
+    char shown[PATH_MAX];
+
+    snprintf(shown, sizeof shown, *folder == '.' ? "%s" : "%s/%s", reader->directory, folder);
+    if (is_known(reader, shown, known) || !holds_trace_files(reader, folder, shown))
         return true;
     if (reader->count == MAX_STREAMS) {
         snprintf(error, TRACE_ERROR_SIZE, "%s has over %d streams", reader->directory, MAX_STREAMS);
         return false;
     }
-    struct stream *stream = stream_open(&reader->playback, folder, reader->count, error);
+    struct stream *stream = stream_open(&reader->playback, folder, shown, reader->count, error);
     if (!stream)
         return false;
+    stream->public.is_copy = is_copy(reader, stream);
     ARRAY_REACH(reader->sources, reader->capacity, reader->count);
     ARRAY_REACH(reader->heap, reader->heap_capacity, reader->count);
     reader->sources[reader->count++] = (struct source){stream, NULL, 0, monotonic_ns()};
@@ -78,7 +135,8 @@ static bool add_stream(struct trace_reader *reader, const char *folder, size_t k
 static bool find_streams(struct trace_reader *reader, char error[TRACE_ERROR_SIZE])
 {
     struct dirent **entries;
-    int count = scandir(reader->directory, &entries, NULL, versionsort);
+    int fd = reader->playback.directory_fd;
+    int count = fd < 0 ? -1 : scandirat(fd, ".", &entries, NULL, versionsort);
     size_t known = reader->count;
     bool fine = true;
 
@@ -88,15 +146,14 @@ static bool find_streams(struct trace_reader *reader, char error[TRACE_ERROR_SIZ
         return false;
     }
     for (int i = 0; i < count; i++) {
-        char folder[PATH_MAX];
+        const char *name = entries[i]->d_name;
 
-        snprintf(folder, sizeof folder, "%s/%s", reader->directory, entries[i]->d_name);
-        if (entries[i]->d_name[0] != '.' && entries[i]->d_type != DT_REG)
-            fine = fine && add_stream(reader, folder, known, error);
+        if (name[0] != '.' && entries[i]->d_type != DT_REG && strcmp(name, "lost+found") != 0)
+            fine = fine && add_stream(reader, name, known, error);
         free(entries[i]);
     }
     free(entries);
-    return fine && add_stream(reader, reader->directory, known, error);
+    return fine && add_stream(reader, ".", known, error);
 }
 
 static void align(struct trace_reader *reader)
@@ -130,9 +187,12 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
         *own = *options;
     load_shared_init(&reader->playback.shared, own->name_glob);
     reader->directory = must_copy(directory);
+    reader->playback.directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     bool found = find_streams(reader, error);
     if (found && reader->count == 0)
-        snprintf(error, TRACE_ERROR_SIZE, "%s holds no trace (no HOST/00000001.crt)", directory);
+        snprintf(error, TRACE_ERROR_SIZE, "%s holds no trace (%s%s)", directory,
+                 reader->refused_count ? "cannot read " : "no HOST/00000001.crt",
+                 reader->refused_count ? reader->refused[0] : "");
     if (!found || reader->count == 0) {
         trace_close(reader);
         return NULL;
@@ -161,6 +221,11 @@ void trace_close(struct trace_reader *reader)
     load_shared_free(&reader->playback.shared);
     free(reader->sources);
     free(reader->heap);
+    for (size_t i = 0; i < reader->refused_count; i++)
+        free(reader->refused[i]);
+    free(reader->refused);
+    if (reader->playback.directory_fd >= 0)
+        close(reader->playback.directory_fd);
     free(reader->directory);
     free(reader);
 }
@@ -347,10 +412,13 @@ void trace_summarize(const struct trace_reader *reader, struct trace_summary *su
 
         if (first < summary->first_ns)
             summary->first_ns = first > 0 ? first : 0;
+        if (stream->public.rotated_away && first > summary->whole_ns)
+            summary->whole_ns = first;
         if (stream->public.end_ns > summary->end_ns)
             summary->end_ns = stream->public.end_ns;
         summary->events -= stream->ready.end - stream->ready.next;
         summary->bytes += stream->public.bytes;
+        summary->copied_streams += stream->public.is_copy;
         summary->complete &= stream->public.closed;
     }
     summary->stream_count = reader->count;

@@ -10,6 +10,7 @@
 enum trace_problem {
     TRACE_UNFINISHED, /* A tail that is not written yet, or never was. */
     TRACE_DAMAGE,     /* Reading goes on at the next intact chunk. */
+    TRACE_MISSED,     /* keep_size deleted files ahead of the reader. The trace is sound. */
 };
 
 /* All zeros reads the whole trace, as far as it went on opening. */
@@ -19,6 +20,9 @@ struct trace_options {
     bool has_to;
     int64_t last_ns; /* If not 0, start this long before the present end of the trace. */
     bool follow;     /* Leave spans open at the end of a live trace, and pick up what comes. */
+    /* Also return, as TRACE_DISPLACED, events that were recorded up to this long before or after
+     * the window, if their supplied times reach its start or end. INT64_MAX for all. */
+    int64_t earlier_ns, later_ns;
     const char *name_glob; /* Only events with these names; chunks without any are not decoded. */
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);
     void *context;
@@ -27,6 +31,7 @@ struct trace_options {
 struct trace_summary {
     int64_t start_realtime_ns; /* Time 0, since the Unix epoch. */
     int64_t first_ns;          /* Above 0 once the oldest files have been deleted. */
+    int64_t whole_ns;          /* From here on, no stream lacks a deleted file. */
     int64_t end_ns;            /* As found on opening, or read since. */
     int64_t position_ns;       /* Everything before this has been returned. */
     uint64_t bytes;
@@ -40,7 +45,8 @@ struct trace_summary {
     uint64_t truncated_spans;
     uint64_t unmatched_ends; /* Recorded, but not returned: their begin was not. */
     uint64_t damaged_places;
-    uint32_t stream_count;
+    uint64_t missed_places, missed_events; /* See TRACE_MISSED. */
+    uint32_t stream_count, copied_streams;
     uint32_t process_count;
     uint32_t thread_count;
 };
@@ -53,7 +59,8 @@ struct trace_ready {
 struct trace_reader;
 
 /* Returns NULL with a message in `error`. `options` may be NULL. A reader belongs to one thread at
- * a time, and holds no descriptor between calls. Opening reads only the ends of each stream. */
+ * a time. It keeps to the folder that it opened, and holds no other descriptor between calls.
+ * Opening reads only each file's first header, and the ends of each stream. */
 struct trace_reader *trace_open(const char *directory, const struct trace_options *options,
                                 char error[TRACE_ERROR_SIZE]);
 void trace_close(struct trace_reader *reader);

@@ -1,10 +1,10 @@
 #include "libtrace/stream.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "libtrace/stream_chunks.h"
+#include "libtrace/stream_gaps.h"
 
 static void count(struct trace_summary *counts, const struct trace_event *event)
 {
@@ -118,11 +118,6 @@ static uint32_t position_after(const struct stream *stream, int64_t ns)
     return low;
 }
 
-static int64_t window_end(const struct stream *stream)
-{
-    return stream->playback->options.has_to ? stream->playback->options.to_ns : INT64_MAX;
-}
-
 static void catch_up(struct stream *stream, uint32_t end)
 {
     const struct decoded *decoded = &stream->load.decoded;
@@ -146,37 +141,57 @@ static void move_to(struct stream *stream, int64_t ns)
         stream->now_ns = ns;
 }
 
-static int64_t aligned(const struct stream *stream, int64_t stream_ns)
+/* Queues those of the events up to `end`, all outside the window, that may have happened in it. */
+static void pick_displaced(struct stream *stream, uint32_t end)
 {
-    return align_to_trace(&stream->clock.alignment, stream_ns);
+    const struct trace_options *options = &stream->playback->options;
+    bool is_before = stream->stage < STREAM_PLAYING;
+
+    if (!stream->has_time_fields || !(is_before ? options->earlier_ns : options->later_ns))
+        return;
+    for (uint32_t i = stream->position; i < end; i++) {
+        struct trace_event event;
+
+        player_describe(&stream->player, i, &event);
+        struct trace_extent extent = trace_event_extent(&event);
+        if (!trace_supplied_fields(event.kind).count ||
+            !((const struct catalog_name *)event.name)->wanted ||
+            (is_before ? extent.end_ns < options->from_ns : extent.start_ns > options->to_ns))
+            continue;
+        event.flags = TRACE_DISPLACED;
+        event.track = 0;
+        ARRAY_REACH(stream->queue, stream->queue_capacity, stream->queue_count);
+        stream->queue[stream->queue_count++] = (struct queued_event){.event = event};
+    }
 }
 
 static void open_window(struct stream *stream)
 {
-    int64_t from = stream->playback->options.from_ns, first = aligned(stream, stream->first_ns);
+    int64_t from = stream->playback->options.from_ns;
+    int64_t first = stream_aligned(stream, MAX(stream->first_ns, stream->readable_ns));
 
     move_to(stream, from > first ? from : first);
-    stream->stage = stream->now_ns > window_end(stream) ? STREAM_DONE : STREAM_PLAYING;
-    if (stream->stage == STREAM_PLAYING)
-        stacks_restate(&stream->load.stacks, TRACE_CLIPPED | (from > first ? TRACE_WINDOW : 0));
+    if (stream->now_ns > stream_window_end(stream)) {
+        stream->stage = STREAM_SKIMMING_AFTER;
+        return;
+    }
+    stream->stage = STREAM_PLAYING;
+    stacks_restate(&stream->load.stacks, TRACE_CLIPPED | (from > first ? TRACE_WINDOW : 0));
 }
 
-static void close_window(struct stream *stream)
+void stream_close_window(struct stream *stream)
 {
-    stream->now_ns = window_end(stream);
+    stream->now_ns = stream_window_end(stream);
     if (!stream->skipping)
         stacks_close_all(&stream->load.stacks, TRACE_CLIPPED | TRACE_WINDOW);
-    stream->stage = STREAM_DONE;
+    stream->stage = STREAM_SKIMMING_AFTER;
 }
 
 static void finish(struct stream *stream)
 {
     struct load *load = &stream->load;
 
-    if (stream->walk.unfinished_bytes)
-        walk_report(&stream->walk, TRACE_UNFINISHED,
-                    "the last %" PRIu64 " bytes, from byte %" PRIu64 ", are an unfinished chunk",
-                    stream->walk.unfinished_bytes, stream->walk.place.offset);
+    stream_check_end(stream);
     if (load->status.stranded && catalog_look_up(&load->map, DEFINES_THREAD, 0))
         enqueue(stream, &(struct stack_change){.made_up = true,
                                                .type = TRACE_DROPPED,
@@ -186,25 +201,41 @@ static void finish(struct stream *stream)
     stream->stage = STREAM_DONE;
 }
 
+/* Whether a chunk after this one can have a supplied time in the window. */
+static bool is_worth_skimming_on(const struct stream *stream)
+{
+    const struct trace_options *options = &stream->playback->options;
+    int64_t behind_ns = options->follow ? SUPPLIED_UNKNOWN_NS : stream->reach.behind_ns;
+
+    return options->later_ns &&
+           stream_aligned(stream, chunk_end_ns(&stream->header) -
+                                      MIN(behind_ns, options->later_ns)) <= options->to_ns;
+}
+
 /* Returns false if there is nothing to do for now. */
 static bool leave_chunk(struct stream *stream)
 {
-    if (stream->header.size && !stream->quiet_before) {
-        int64_t end = aligned(stream, chunk_end_ns(&stream->header));
+    if (stream->header.size && !stream->quiet_before && !stream_is_skimming(stream)) {
+        int64_t end = stream_aligned(stream, chunk_end_ns(&stream->header));
 
         if (stream->stage == STREAM_BEFORE_WINDOW && end >= stream->playback->options.from_ns) {
             open_window(stream);
             return true;
         }
-        if (stream->stage == STREAM_PLAYING && end > window_end(stream)) {
-            close_window(stream);
+        if (stream->stage == STREAM_PLAYING && end > stream_window_end(stream)) {
+            stream_close_window(stream);
             return true;
         }
         move_to(stream, end);
     }
+    if (stream->stage == STREAM_SKIMMING_AFTER && !is_worth_skimming_on(stream)) {
+        stream->stage = STREAM_DONE;
+        return true;
+    }
     if (stream_load_next(stream))
         return true;
-    if (stream->playback->options.follow && !stream->public.closed)
+    if (stream->playback->options.follow && !stream->public.closed && !stream->walk.is_gone &&
+        stream->stage != STREAM_SKIMMING_AFTER)
         return false;
     finish(stream);
     return true;
@@ -215,14 +246,20 @@ static void play_some(struct stream *stream)
     const struct trace_options *options = &stream->playback->options;
     uint32_t event_count = stream->load.decoded.event_count;
 
-    if (stream->quiet_before) {
+    if (stream_is_skimming(stream)) {
+        pick_displaced(stream, event_count);
+        stream->position = event_count;
+    } else if (stream->quiet_before) {
         catch_up(stream, event_count);
     } else if (stream->stage == STREAM_BEFORE_WINDOW) {
-        catch_up(stream, position_after(stream, options->from_ns - 1));
+        uint32_t end = position_after(stream, options->from_ns - 1);
+
+        pick_displaced(stream, end);
+        catch_up(stream, end);
         if (stream->position < event_count)
             open_window(stream);
-    } else if (stream->load.decoded.times_ns[stream->position] > window_end(stream)) {
-        close_window(stream);
+    } else if (stream->load.decoded.times_ns[stream->position] > stream_window_end(stream)) {
+        stream_close_window(stream);
     } else {
         play_carefully(stream);
     }
@@ -244,7 +281,7 @@ static const struct trace_event *next_slowly(struct stream *stream)
         queued->event.args = queued->args;
     if (stream->queue_next == stream->queue_count && stream->stage == STREAM_PLAYING &&
         !stream->playback->options.name_glob)
-        stream->quick_end = position_after(stream, window_end(stream));
+        stream->quick_end = position_after(stream, stream_window_end(stream));
     return &queued->event;
 }
 
@@ -285,8 +322,8 @@ static void note_problem(void *context, enum trace_problem problem, const char *
         options->on_problem(options->context, problem, message);
 }
 
-struct stream *stream_open(struct playback *playback, const char *folder, uint32_t index,
-                           char error[TRACE_ERROR_SIZE])
+struct stream *stream_open(struct playback *playback, const char *folder, const char *shown_folder,
+                           uint32_t index, char error[TRACE_ERROR_SIZE])
 {
     struct stream *stream = must_allocate(sizeof *stream);
     const struct stream_facts *facts = &stream->load.facts;
@@ -298,12 +335,17 @@ struct stream *stream_open(struct playback *playback, const char *folder, uint32
                                            .writer = facts->writer};
     stream->playback = playback;
     stream->folder = must_copy(folder);
-    stream->walk =
-        (struct walk){.folder = stream->folder, .on_problem = note_problem, .context = stream};
+    stream->shown_folder = must_copy(shown_folder);
+    stream->walk = (struct walk){.base = playback->directory_fd,
+                                 .folder = stream->folder,
+                                 .shown_folder = stream->shown_folder,
+                                 .on_problem = note_problem,
+                                 .context = stream};
     stream->load.shared = &playback->shared;
     stream->load.map.stream = &stream->public;
     stream->load.stacks = (struct stacks){.on_change = enqueue, .context = stream};
     stream->fresh = true;
+    stream->stage = STREAM_BEFORE_WINDOW;
     if (stream_survey(stream, error))
         return stream;
     stream_close(stream);
@@ -312,17 +354,25 @@ struct stream *stream_open(struct playback *playback, const char *folder, uint32
 
 void stream_start(struct stream *stream)
 {
-    int64_t from = stream->playback->options.from_ns;
+    const struct trace_options *options = &stream->playback->options;
+    int64_t from =
+        options->from_ns > 0 ? align_to_stream(&stream->clock.alignment, options->from_ns) : 0;
+    int64_t ahead_ns = MIN(options->earlier_ns, stream->reach.ahead_ns);
 
-    walk_seek(&stream->walk, &stream->files,
-              from > 0 ? align_to_stream(&stream->clock.alignment, from) : 0);
+    walk_seek(&stream->walk, from);
+    if (from <= 0 || ahead_ns == 0)
+        return;
+    stream->window_key = stream->walk.place;
+    stream->stage = STREAM_SKIMMING_BEFORE;
+    walk_seek(&stream->walk, from - ahead_ns);
 }
 
 void stream_close(struct stream *stream)
 {
     load_free(&stream->load);
     free(stream->folder);
-    free(stream->files.numbers);
+    free(stream->shown_folder);
+    inventory_free(&stream->walk.inventory);
     player_free(&stream->player);
     free(stream->queue);
     free(stream);

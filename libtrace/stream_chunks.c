@@ -5,6 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "libtrace/stream_gaps.h"
+
+enum { SURVEY_TRIES = 100 };
+
 static struct chunk *current_chunk(struct stream *stream)
 {
     return &stream->playback->shared.chunk;
@@ -44,18 +48,33 @@ static void extend(struct stream *stream, const struct chunk_header *header)
     clock->last = status->last_clock;
 }
 
-static void survey_start(struct stream *stream)
+/* Returns false if keep_size has deleted the first file meanwhile. */
+static bool survey_start(struct stream *stream)
 {
+    const struct file_list *files = &stream->walk.inventory.own;
     struct chunk_header first;
-    struct chunk_file file;
+    bool found = false, is_there = true;
 
-    if (!chunk_file_open(&file, stream->folder, stream->files.numbers[0]))
-        return;
-    if (chunk_file_find_after(&file, 0, &first))
-        stream->first_ns = first.start_ns;
-    if (chunk_file_read(&file, 0, current_chunk(stream)) == CHUNK_INTACT)
-        load_status(&stream->load);
-    chunk_file_close(&file);
+    for (size_t i = 0; i < files->count && !found; i++) {
+        struct chunk_file file;
+
+        if (!chunk_file_open_at(&file, stream->walk.base, stream->folder, files->numbers[i])) {
+            is_there &= errno != ENOENT;
+            continue;
+        }
+        found = chunk_file_find_after(&file, 0, &first);
+        if (found) {
+            stream->first_ns = first.start_ns;
+            stream->first_sequence = first.sequence;
+        }
+        if (chunk_file_read(&file, 0, current_chunk(stream)) == CHUNK_INTACT &&
+            load_status(&stream->load))
+            stream->events_passed = stream->load.status.totals.events;
+        chunk_file_close(&file);
+    }
+    stream->public.rotated_away = stream->walk.inventory.oldest > 1;
+    stream->public.events_before = stream->events_passed;
+    return is_there;
 }
 
 /* No collector goes on after a newer one, so a newer format follows the last chunk that we know. */
@@ -63,58 +82,79 @@ static bool is_newer_after(struct stream *stream, uint32_t number, uint64_t offs
                            char error[TRACE_ERROR_SIZE])
 {
     struct chunk *chunk = current_chunk(stream);
+    const struct file_list *files = &stream->walk.inventory.own;
     bool is_newer = false;
 
-    for (size_t i = 0; i < stream->files.count && !is_newer; i++) {
-        uint32_t next = stream->files.numbers[i];
+    for (size_t i = 0; i < files->count && !is_newer; i++) {
+        uint32_t next = files->numbers[i];
         struct chunk_file file;
 
-        if (next < number || !chunk_file_open(&file, stream->folder, next))
+        if (next < number || !chunk_file_open_at(&file, stream->walk.base, stream->folder, next))
             continue;
         is_newer = chunk_file_read(&file, next == number ? offset : 0, chunk) == CHUNK_NEWER;
         chunk_file_close(&file);
     }
     if (is_newer)
-        snprintf(error, TRACE_ERROR_SIZE, "%s is in %s", stream->folder,
+        snprintf(error, TRACE_ERROR_SIZE, "%s is in %s", stream->shown_folder,
                  chunk_refusal(&chunk->header).text);
     return is_newer;
 }
 
+static void survey_end(struct stream *stream, const struct chunk_file *file, uint32_t number,
+                       const struct chunk_header *last)
+{
+    const struct file_list *files = &stream->walk.inventory.own;
+    struct chunk *chunk = current_chunk(stream);
+
+    if (chunk_file_read(file, last->key_offset, chunk) == CHUNK_INTACT)
+        load_status(&stream->load);
+    if (chunk_file_read(file, last->offset, chunk) == CHUNK_INTACT && load_status(&stream->load))
+        publish_status(stream);
+    extend(stream, last);
+    stream->public.closed &=
+        number == files->numbers[files->count - 1] && last->offset + last->size == file->size;
+    stream->unseen_sequence = last->sequence + 1;
+    stream->surveyed_end =
+        (struct walk_place){number, last->offset + last->size, last->sequence + 1};
+    stream->surveyed_events = stream->load.status.totals.events;
+    stream->reach = stream->load.status.farthest;
+}
+
+/* It tries again if keep_size deletes the files while they are being looked at. */
 bool stream_survey(struct stream *stream, char error[TRACE_ERROR_SIZE])
 {
+    struct inventory *inventory = &stream->walk.inventory;
+    const char *slash = strrchr(stream->shown_folder, '/');
     struct chunk *chunk = current_chunk(stream);
     struct chunk_file file;
 
     snprintf(stream->load.facts.host, sizeof stream->load.facts.host, "%s",
-             strrchr(stream->folder, '/') ? strrchr(stream->folder, '/') + 1 : stream->folder);
-    if (!folder_list(stream->folder, &stream->files)) {
-        snprintf(error, TRACE_ERROR_SIZE, "cannot read %s: %s", stream->folder, strerror(errno));
-        return false;
-    }
-    if (stream->files.count == 0)
-        return true;
-    for (size_t i = 0; i < stream->files.count; i++)
-        stream->public.bytes += folder_file_size(stream->folder, stream->files.numbers[i]);
-    stream->public.rotated_away = stream->files.numbers[0] > 1;
-    stream->walk.newest_file = stream->files.numbers[stream->files.count - 1];
-    survey_start(stream);
+             slash ? slash + 1 : stream->shown_folder);
+    for (uint32_t tries = 0, oldest = 0; tries < SURVEY_TRIES; tries++) {
+        if (!inventory_take(inventory, stream->walk.base, stream->folder)) {
+            snprintf(error, TRACE_ERROR_SIZE, "cannot read %s: %s", stream->shown_folder,
+                     strerror(errno));
+            return false;
+        }
+        bool may_differ = inventory->oldest != oldest;
+        oldest = inventory->oldest;
+        stream->public.bytes = inventory->bytes;
+        if (!survey_start(stream) && may_differ)
+            continue;
 
-    uint32_t number = folder_read_last(stream->folder, &stream->files, chunk);
-    struct chunk_header last = chunk->header;
-    if (is_newer_after(stream, number, last.offset + last.size, error))
-        return false;
-    if (!number || !chunk_file_open(&file, stream->folder, number))
-        return true;
-    if (chunk_file_read(&file, last.key_offset, chunk) == CHUNK_INTACT)
-        load_status(&stream->load);
-    if (chunk_file_read(&file, last.offset, chunk) == CHUNK_INTACT && load_status(&stream->load))
-        publish_status(stream);
-    extend(stream, &last);
-    stream->public.closed &=
-        number == stream->walk.newest_file && last.offset + last.size == file.size;
-    stream->unseen_sequence = last.sequence + 1;
-    stream->surveyed_end = (struct walk_place){number, last.offset + last.size, last.sequence + 1};
-    chunk_file_close(&file);
+        uint32_t number =
+            folder_read_last_at(stream->walk.base, stream->folder, &inventory->own, chunk);
+        struct chunk_header last = chunk->header;
+        if (is_newer_after(stream, number, last.offset + last.size, error))
+            return false;
+        if (number && chunk_file_open_at(&file, stream->walk.base, stream->folder, number)) {
+            survey_end(stream, &file, number, &last);
+            chunk_file_close(&file);
+            break;
+        }
+        if (!may_differ)
+            break;
+    }
     return true;
 }
 
@@ -186,6 +226,7 @@ static void prepare_events(struct stream *stream)
 
         has_times |= kind->time_fields && batch->shape_is_used[i];
     }
+    stream->has_time_fields = has_times;
     if (has_times)
         convert_time_fields(stream);
     align_events(stream);
@@ -236,13 +277,51 @@ static bool sift(struct stream *stream)
     return false;
 }
 
-static bool take_chunk(struct stream *stream)
+static bool may_reach_window(const struct stream *stream)
+{
+    const struct supplied_reach reach = stream->load.status.reach;
+
+    return stream->stage == STREAM_SKIMMING_BEFORE
+               ? stream_aligned(stream, chunk_end_ns(&stream->header) + reach.ahead_ns) >=
+                     stream->playback->options.from_ns
+               : stream_aligned(stream, stream->header.start_ns - reach.behind_ns) <=
+                     stream_window_end(stream);
+}
+
+static bool has_supplied_times(const struct load *load)
+{
+    for (uint32_t i = 0; i < load->decoded.batch.shape_count; i++) {
+        const struct trace_kind *kind =
+            catalog_look_up(&load->map, DEFINES_KIND, load->decoded.batch.shapes[i].kind);
+
+        if (trace_supplied_fields(kind).count && load->decoded.batch.shape_is_used[i])
+            return true;
+    }
+    return false;
+}
+
+static bool skim_chunk(struct stream *stream)
 {
     struct load *load = &stream->load;
-    uint64_t late_before = load->status.totals.late;
+
+    if (!may_reach_window(stream))
+        return true;
+    if (!load_definitions(load))
+        return false;
+    if (!has_supplied_times(load))
+        return true;
+    if (!load_events(load))
+        return false;
+    prepare_events(stream);
+    return true;
+}
+
+static bool take_chunk(struct stream *stream, uint64_t late_before)
+{
+    struct load *load = &stream->load;
     bool is_first = stream->fresh;
 
-    if (!load_status(load) || !load_definitions(load))
+    if (!load_definitions(load))
         return false;
     stream->fresh = false;
     publish_status(stream);
@@ -266,35 +345,62 @@ static bool take_chunk(struct stream *stream)
     return true;
 }
 
+static bool is_beyond(struct walk_place place, struct walk_place other)
+{
+    return place.file > other.file || (place.file == other.file && place.offset > other.offset);
+}
+
 /* A reader that is slower than the job would never come to the end of a live trace. */
 static bool has_passed_its_end(const struct stream *stream)
 {
-    struct walk_place place = stream->walk.place, end = stream->surveyed_end;
+    return !stream->playback->options.follow && is_beyond(stream->walk.place, stream->surveyed_end);
+}
 
-    return !stream->playback->options.follow &&
-           (place.file > end.file || (place.file == end.file && place.offset > end.offset));
+static void start_afresh(struct stream *stream)
+{
+    stacks_clear(&stream->load.stacks);
+    stream->fresh = true;
+    stream->skipping = false;
 }
 
 bool stream_load_next(struct stream *stream)
 {
-    struct chunk *chunk = current_chunk(stream);
+    const struct chunk_header *header = &current_chunk(stream)->header;
     struct stacks *stacks = &stream->load.stacks;
+    const struct trace_totals *totals = &stream->load.status.totals;
+    uint64_t late_before = totals->late;
 
     stream->position = stream->quick_end = stream->load.decoded.event_count = 0;
-    if (!walk_next(&stream->walk, chunk) || has_passed_its_end(stream))
+    if (!walk_next(&stream->walk, current_chunk(stream)) || has_passed_its_end(stream))
         return false;
-    bool new_segment = stream->header.size && chunk->header.segment_id != stream->header.segment_id;
-    if (stream->walk.after_damage || new_segment)
-        stacks_close_all(stacks, TRACE_TRUNCATED);
-    if (new_segment)
-        stacks_clear(stacks);
-    stream->walk.after_damage = false;
-    stream->header = chunk->header;
-    if (stream->header.sequence >= stream->quiet_before)
+    bool makes_sense = load_status(&stream->load);
+    bool after_gap = stream->walk.after_damage || stream->walk.overtaken;
+    if (header->sequence >= stream->quiet_before)
         stream->quiet_before = 0;
-    if (!take_chunk(stream))
+    if (after_gap)
+        stream_enter_gap(stream, header->start_ns, totals->events);
+    if (after_gap && stream->stage == STREAM_PLAYING &&
+        stream_aligned(stream, header->start_ns) > stream_window_end(stream))
+        stream_close_window(stream);
+    if (stream->header.size && header->segment_id != stream->header.segment_id) {
+        stacks_close_all(stacks, TRACE_TRUNCATED);
+        stacks_clear(stacks);
+    }
+    if (after_gap && header->flags & CHUNK_KEY && !stream->quiet_before)
+        start_afresh(stream);
+    if (stream->stage == STREAM_SKIMMING_BEFORE &&
+        is_beyond(stream->walk.place, stream->window_key)) {
+        stream->stage = STREAM_BEFORE_WINDOW;
+        start_afresh(stream);
+    }
+    stream->header = *header;
+    stream->events_passed = totals->events;
+    if (!makes_sense ||
+        !(stream_is_skimming(stream) ? skim_chunk(stream) : take_chunk(stream, late_before)))
         walk_report(&stream->walk, TRACE_DAMAGE,
                     "chunk %" PRIu64 " at byte %" PRIu64 " has a good checksum but makes no sense",
                     stream->header.sequence, stream->header.offset);
+    if (after_gap)
+        stream_leave_gap(stream);
     return true;
 }

@@ -18,6 +18,7 @@ struct series {
     enum source source;
     uint64_t samples;
     long double min, max, sum, last; /* These hold any 64-bit integer exactly. */
+    int64_t last_ns;
     trace_sum total; /* Of counters: each thread's last value; of PAPI's, all that they counted. */
     bool falls;
 };
@@ -40,29 +41,34 @@ struct reading {
 
 struct counters {
     GHashTable *series[SOURCE_COUNT]; /* By the address of the name's text. */
-    GArray *previous;    /* By thread: struct cells, whose `total` is a counter's last value. */
-    GArray *readings;    /* By thread. */
-    GArray *papi_spans;  /* By thread: an array of struct opening. */
+    GArray *previous;   /* By thread: struct cells, with a counter's last value as `total`, its time
+                           as `self`. */
+    GArray *readings;   /* By thread. */
+    GArray *papi_spans; /* By thread: an array of struct opening. */
     GArray *field_spans; /* Likewise, for counters that the program supplies as fields. */
     struct ledger
         spans; /* By span, the counter's name as detail, and source; `amount` is the sum. */
 };
 
 static struct series *sample(struct counters *counters, const char *name, enum source source,
-                             long double value)
+                             long double value, int64_t at_ns)
 {
     struct series *series = g_hash_table_lookup(counters->series[source], name);
 
     if (!series) {
         series = g_new(struct series, 1);
-        *series = (struct series){.name = name, .source = source, .min = NAN, .max = NAN};
+        *series = (struct series){
+            .name = name, .source = source, .min = NAN, .max = NAN, .last_ns = at_ns};
         g_hash_table_insert(counters->series[source], (void *)name, series);
     }
     series->samples++;
     series->min = fminl(series->min, value);
     series->max = fmaxl(series->max, value);
     series->sum += value;
-    series->last = value;
+    if (at_ns >= series->last_ns) {
+        series->last = value;
+        series->last_ns = at_ns;
+    }
     return series;
 }
 
@@ -77,13 +83,17 @@ static void add_to_span(struct counters *counters, const struct trace_name *span
 static void take_counter(struct counters *counters, const struct replay_thread *thread,
                          const struct trace_event *event)
 {
-    int64_t value = event->args[0].i;
-    struct series *series = sample(counters, event->name->text, COUNTER, value);
+    int64_t value = event->args[0].i, at_ns = trace_event_extent(event).start_ns;
+    struct series *series = sample(counters, event->name->text, COUNTER, value, at_ns);
     struct cell *previous =
         cells_get(ELEMENT(counters->previous, struct cells, thread->thread->index),
                   cells_key(0, event->name));
-    const struct trace_name *span = thread->stack[thread->depth].name;
+    const struct replay_span *top = &thread->stack[thread->depth];
+    const struct trace_name *span = at_ns >= top->entered_ns ? top->name : NULL;
 
+    if (previous->count > 0 && at_ns < previous->self)
+        return;
+    previous->self = at_ns;
     series->total += value - previous->total;
     series->falls |= previous->count > 0 && value < previous->total;
     if (span && previous->count > 0 && !series->falls)
@@ -132,7 +142,7 @@ static void take_papi(struct counters *counters, const struct replay_thread *thr
         uint64_t value = event->args[i].u;
         uint64_t rise = continues && value >= reading->raw[i] ? value - reading->raw[i] : 0;
 
-        sample(counters, name, PAPI, value)->total += rise;
+        sample(counters, name, PAPI, value, event->time_ns)->total += rise;
         reading->raw[i] = value;
         reading->sums[i] += rise;
         if (opening && opening->kind == kind)
@@ -182,7 +192,8 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     if (event->type == TRACE_COUNTER)
         take_counter(context, thread, event);
     else if (event->type == TRACE_GAUGE)
-        sample(context, event->name->text, GAUGE, event->args[0].f);
+        sample(context, event->name->text, GAUGE, event->args[0].f,
+               trace_event_extent(event).start_ns);
     else if (event->type == TRACE_COUNTERS)
         take_papi(context, thread, event);
     else if (!(event->flags & (TRACE_PARKED | TRACE_CLIPPED)))

@@ -169,6 +169,8 @@ void edges_phase(struct replay *replay, struct thread *thread, const struct trac
     bool was_selected = process->in_selected_phase;
     bool selected = selection_holds_phase(replay->options.selection, event->name);
 
+    if (was_selected != selected)
+        supplied_note_period(&process->selected_phases, selected, replay->now_ns);
     if (was_selected && !selected) {
         process->in_selected_phase = false;
         check_all(replay, &process->public.threads);
@@ -198,4 +200,6 @@ void edges_measure(struct replay *replay, struct thread *thread, const struct tr
     if (changes && !starts && --replay->measuring_processes == 0 &&
         replay->options.selection->measured)
         check_all(replay, &replay->living);
+    if (replay->options.selection->measured)
+        supplied_note_period(&replay->supplied.measured, is_measured(replay), replay->now_ns);
 }

@@ -156,6 +156,11 @@ static __attribute__((noinline)) void take_carefully(struct replay *replay, stru
 {
     struct trace_event later;
 
+    if (G_UNLIKELY(event->flags & TRACE_DISPLACED)) {
+        supplied_take(replay, event);
+        return;
+    }
+    replay->now_ns = event->time_ns;
     if (replay->options.continued && event->flags & TRACE_WINDOW &&
         (event->type == TRACE_END || event->type == TRACE_TRACK_SUSPEND)) {
         later = *event;
@@ -172,6 +177,11 @@ static __attribute__((noinline)) void take_carefully(struct replay *replay, stru
         thread = threads_add(replay, event);
     if (G_UNLIKELY(thread->stand_in))
         threads_check_stand_in(replay, thread, event);
+    if (replay->supplied.is_placed && trace_supplied_fields(event->kind).count) {
+        advance(thread, event->time_ns);
+        supplied_take(replay, event);
+        return;
+    }
     replay->totals.events += thread->public.selected && trace_type_is_event(event->type) &&
                              !(event->flags & (TRACE_CLIPPED | TRACE_TRUNCATED));
 
@@ -190,11 +200,12 @@ static inline void take(struct replay *replay, const struct trace_event *event)
     struct thread *thread = index < replay->thread_capacity ? replay->threads[index] : NULL;
     bool quick = thread && thread->quick && !(event->flags | event->arg_count);
 
-    replay->now_ns = event->time_ns;
     if (quick && event->type == TRACE_BEGIN) {
+        replay->now_ns = event->time_ns;
         replay->totals.events++;
         begin_span(replay, thread, event, true);
     } else if (quick && event->type == TRACE_END) {
+        replay->now_ns = event->time_ns;
         replay->totals.events++;
         end_span(replay, thread, event, true);
     } else {

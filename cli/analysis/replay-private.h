@@ -20,8 +20,9 @@ struct audience {
 struct process {
     struct replay_process public;
     GHashTable *by_tid;
-    GHashTable *parked; /* struct track, by id */
-    int64_t lost_ns;    /* When events of it were last lost. */
+    GHashTable *parked;      /* struct track, by id */
+    GArray *selected_phases; /* When it was in one: struct trace_extent. May be NULL. */
+    int64_t lost_ns;         /* When events of it were last lost. */
     uint32_t selected_threads;
     bool in_selected_phase;
     bool measuring;
@@ -38,6 +39,7 @@ struct thread {
     bool quick;  /* See is_quick(). It may be false for longer than it need be. */
     bool silent; /* Paused in any way, or the collector's own. */
     bool paused;
+    bool unread;         /* Its stream has a gap here. */
     bool stand_in;       /* So far it has only carried what the reader says of its process. */
     bool wanted;         /* By the selection's ranks and threads... */
     int32_t wanted_rank; /* ...when it had this rank. */
@@ -53,6 +55,13 @@ struct track {
     GList link;
     uint32_t count;
     struct replay_span spans[];
+};
+
+struct supplied {
+    bool is_placed; /* Otherwise events are selected by the time of their recording. */
+    struct trace_extent window;
+    GArray *measured; /* The selected measurement intervals: struct trace_extent. May be NULL. */
+    GQueue deferred;  /* Events that end ahead of the replay. */
 };
 
 struct replay {
@@ -78,6 +87,7 @@ struct replay {
     GPtrArray *processes;
     GQueue living; /* The processes' threads, once more. */
     struct matcher matcher;
+    struct supplied supplied;
     struct progress progress;
     uint32_t consumer_count;
     struct replay_consumer consumers[REPLAY_MAX_CONSUMERS];
@@ -237,6 +247,14 @@ void tracks_run(struct replay *replay, struct thread *thread, const struct trace
 void tracks_stop(struct replay *replay, struct thread *thread, const struct trace_event *event);
 void tracks_parked(struct replay *replay, struct thread *thread, const struct trace_event *event);
 void tracks_hide(struct replay *replay, struct track *track);
+
+/* supplied.c: events with times of their own. */
+void supplied_plan(const struct replay_options *options, struct trace_options *reading);
+void supplied_start(struct replay *replay);
+void supplied_clear(struct replay *replay);
+void supplied_note_period(GArray **periods, bool starts, int64_t now_ns);
+void supplied_take(struct replay *replay, const struct trace_event *event);
+void supplied_catch_up(struct replay *replay, int64_t until_ns);
 
 /* edges.c: the limits of the selection. */
 void edges_start(struct replay *replay, struct thread *thread);

@@ -30,6 +30,7 @@ void replay_settle(struct replay *replay)
 static void finish(struct replay *replay)
 {
     replay_settle(replay);
+    supplied_catch_up(replay, INT64_MAX);
     for (uint32_t i = 0; i < replay->thread_count; i++) {
         struct thread *thread = replay->threads[i];
 
@@ -89,7 +90,7 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
 {
     struct replay *replay = context;
 
-    if (problem == TRACE_DAMAGE) {
+    if (problem != TRACE_UNFINISHED) {
         replay->matcher.incomplete = true;
         replay->damaged_ns = replay->now_ns;
     }
@@ -124,6 +125,7 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
         .on_problem = on_problem,
         .context = replay,
     };
+    supplied_plan(&replay->options, &reading);
     replay->reader = trace_open(directory, &reading, error);
     if (!replay->reader) {
         replay_close(replay);
@@ -137,6 +139,7 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
     replay->gated = selection->measured || selection->phases || selection->threads ||
                     selection->ranks.count > 0;
     replay->matcher.incomplete |= reading.from_ns || reading.last_ns || summary.first_ns > 0;
+    supplied_start(replay);
     return replay;
 }
 
@@ -146,6 +149,7 @@ void replay_close(struct replay *replay)
         return;
     progress_clear(&replay->progress);
     threads_clear(replay);
+    supplied_clear(replay);
     if (replay->reader)
         trace_close(replay->reader);
     matcher_clear(&replay->matcher);

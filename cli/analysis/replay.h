@@ -7,6 +7,10 @@
  * reader does for a time window, and restates the state and the phase. So event.h's promises of
  * balance and order hold for every selection.
  *
+ * An event with a supplied time is selected by that time, and an interval is cut at the same edges,
+ * with the same flags. If its thread is not selected just then, event() gets a `thread` that has
+ * exited, is in no span and no process, and lasts only for that call.
+ *
  * A replay belongs to one thread at a time, and shares nothing with another.
  */
 #ifndef CLI_ANALYSIS_REPLAY_H
@@ -169,6 +173,11 @@ struct replay_options {
     bool follow;                       /* As in struct trace_options. */
     bool without_matching; /* Saves time where no one needs messages or the unmatched counts. */
     bool continued; /* Another replay starts at to_ns + 1, so this one counts time up to there. */
+    const struct selection *whole; /* If this is one of several: what they cover together. */
+    /* Selects events with supplied times by their recording, as a follower does too. It adds,
+     * uncut, those from the window that were recorded up to `later_ns` after it. */
+    bool as_recorded;
+    int64_t later_ns;
     const char *progress;      /* If stderr is a terminal, long work shows this label. */
     const atomic_bool *cancel; /* Any thread or signal handler may set it. */
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);

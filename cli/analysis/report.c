@@ -46,7 +46,7 @@ static void on_remark(void *context, struct replay_thread *thread, const struct 
     if (event->type == TRACE_NOTICE) {
         take_notice(run, event->args[0].text);
     } else if (event->type == TRACE_PAUSE) {
-        run->pauses++;
+        run->pauses += !(event->flags & TRACE_TRUNCATED);
     } else if (thread->selected) {
         run->ring_wait_ns += event->args[0].i;
     }
@@ -66,6 +66,14 @@ static void note_streams(struct report *report, const struct trace_summary *summ
     if (rotated)
         report_note(report, "The oldest files have been deleted: the trace now starts at %s.",
                     units_duration(summary->first_ns).text);
+    if (rotated && summary->whole_ns > summary->first_ns)
+        report_note(report,
+                    "Some hosts are missing before %s. Compare hosts with --from that time.",
+                    units_duration(summary->whole_ns).text);
+    if (summary->copied_streams)
+        report_note(report,
+                    "%" PRIu32 " host folders are copies of others, so their events count again.",
+                    summary->copied_streams);
     if (unaligned > 0 && summary->stream_count > 1)
         report_note(report, "Hosts are aligned by their real-time clocks alone, so waits between "
                             "hosts are only as exact as those.");
@@ -81,13 +89,17 @@ static void note_gaps(struct run *run, const struct trace_summary *summary)
                     "%" PRIu64 " events were dropped at full rings, so counts and times are too "
                     "low. Larger rings or `on_full: wait` prevent that.",
                     totals->dropped);
-    if (totals->dropped || summary->damaged_places)
+    if (totals->dropped || summary->damaged_places || summary->missed_places)
         report_unknown(report, "spans",
                        "Events are missing, so spans may be too, and their time counts for the "
                        "span around them.");
     if (summary->damaged_places)
         report_note(report, "The trace is damaged in %" PRIu64 " places, which were skipped.",
                     summary->damaged_places);
+    if (summary->missed_places)
+        report_note(report,
+                    "keep_size deleted part of the trace before it could be read, so counts "
+                    "and times are too low. Use --last, or a copy of the trace.");
     if (summary->truncated_spans)
         report_note(report,
                     "%" PRIu64 " spans lost their end, and count up to where that was found.",
@@ -127,6 +139,7 @@ static void write_trace(struct run *run, const struct trace_summary *summary)
     put_int(trace, "truncated_spans", (int64_t)summary->truncated_spans);
 
     put_int(trace, "damaged_places", (int64_t)summary->damaged_places);
+    put_int(trace, "missed_places", (int64_t)summary->missed_places);
     json_object_set_new(trace, "complete", json_boolean(summary->complete));
     if (!report->options->profile_only) {
         put_int(trace, "worker_ns", report->worker_ns);

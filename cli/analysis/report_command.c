@@ -27,10 +27,9 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
 {
     struct report_command *command = context;
 
-    if (problem == TRACE_DAMAGE) {
+    if (problem != TRACE_UNFINISHED)
         command_warn("%s", message);
-        command->damaged = true;
-    }
+    command->damaged |= problem == TRACE_DAMAGE;
 }
 
 json_t *report_command_build(struct report_command *command, const char *directory)

@@ -40,6 +40,7 @@ struct slice {
 struct slices {
     const char *directory;
     struct report *report;
+    struct selection whole;
     GAsyncQueue *finished;
     GMutex lock; /* Guards all that follows, and the report. */
     GHashTable *sums;
@@ -110,7 +111,15 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
     g_mutex_unlock(&all->lock);
 }
 
-static void add_slice(struct slices *all, struct report *own, const GArray *spreads)
+/* A slice opens the trace late, and keep_size may have taken its start by then. */
+static bool starts_too_late(const struct slices *all, const struct slice *slice,
+                            const struct trace_summary *own)
+{
+    return own->whole_ns > MAX(slice->selection.from_ns, all->summary->whole_ns);
+}
+
+static void add_slice(struct slices *all, const struct slice *slice, struct report *own,
+                      const GArray *spreads)
 {
     struct replay_totals *totals = &all->report->totals;
     struct trace_summary summary;
@@ -135,6 +144,13 @@ static void add_slice(struct slices *all, struct report *own, const GArray *spre
     totals->dropped += own->totals.dropped;
     trace_summarize(replay_reader(own->replay), &summary);
     all->summary->events += summary.events;
+    all->summary->missed_places += summary.missed_places + starts_too_late(all, slice, &summary);
+    if (all->summary->start_realtime_ns &&
+        summary.start_realtime_ns != all->summary->start_realtime_ns) {
+        snprintf(all->error, TRACE_ERROR_SIZE,
+                 "%s was replaced, or its hosts aligned anew, while it was read", all->directory);
+        all->failed = true;
+    }
     all->summary->truncated_spans += summary.truncated_spans;
 }
 
@@ -147,6 +163,7 @@ static void replay_slice(void *task, void *context)
                                                 .on_problem = on_problem,
                                                 .context = all,
                                                 .without_matching = true,
+                                                .whole = &all->whole,
                                                 .continued = !slice->is_last}};
     struct report own = {.options = &options, .profiles = ZEROED_ARRAY(struct cells)};
     char error[TRACE_ERROR_SIZE] = "cancelled";
@@ -160,7 +177,7 @@ static void replay_slice(void *task, void *context)
     bool done = profile && replay_run(own.replay) == REPLAY_DONE;
     g_mutex_lock(&all->lock);
     if (done)
-        add_slice(all, &own, profile_sum(profile, &own));
+        add_slice(all, slice, &own, profile_sum(profile, &own));
     else
         snprintf(all->error, TRACE_ERROR_SIZE, "%s", error);
     all->failed |= !done;
@@ -223,6 +240,7 @@ static struct slice *cut_slices(struct slices *all, guint jobs, guint *count)
     if (whole.last_ns)
         whole.from_ns = MAX(summary->end_ns - whole.last_ns, 0);
     whole.last_ns = 0;
+    all->whole = whole;
 
     int64_t from_ns = MAX(whole.from_ns, summary->first_ns);
     int64_t ns = (whole.has_to ? MIN(whole.to_ns, summary->end_ns) : summary->end_ns) - from_ns;

@@ -8,7 +8,7 @@ static void update_silence(struct replay *replay, struct thread *thread)
 {
     advance(thread, replay->now_ns);
     thread->quick = false;
-    thread->silent = is_collector(thread) || thread->stand_in || thread->paused ||
+    thread->silent = is_collector(thread) || thread->stand_in || thread->paused || thread->unread ||
                      process_of(thread)->paused || replay->paused;
     update_activity(replay, thread);
 }
@@ -111,7 +111,7 @@ void threads_pause_or_resume(struct replay *replay, struct thread *thread,
 
     threads_note_loss(replay, thread);
     if (reach == REACH_THREAD) {
-        thread->paused = pauses;
+        *(event->flags & TRACE_TRUNCATED ? &thread->unread : &thread->paused) = pauses;
         update_silence(replay, thread);
         return;
     }
@@ -136,6 +136,7 @@ static void free_process(void *pointer)
         return;
     g_hash_table_unref(process->by_tid);
     g_hash_table_unref(process->parked);
+    g_clear_pointer(&process->selected_phases, g_array_unref);
     g_free(process);
 }
 

@@ -89,12 +89,14 @@ static inline int64_t export_time(const struct export *export, const struct trac
                                     : CLAMP(time_ns, export->from_ns, export->to_ns);
 }
 
-/* Of a TRACE_INTERVAL. One that ends before it starts is given no length. */
+/* As trace_event_extent() gives them, within the times that a viewer can show. */
 static inline void export_interval(const struct export *export, const struct trace_event *event,
                                    int64_t *start_ns, int64_t *end_ns)
 {
-    *start_ns = export_time(export, event, 1);
-    *end_ns = MAX(*start_ns, export_time(export, event, 2));
+    struct trace_extent extent = trace_event_extent(event);
+
+    *start_ns = CLAMP(extent.start_ns, export->from_ns, export->to_ns);
+    *end_ns = CLAMP(extent.end_ns, export->from_ns, export->to_ns);
 }
 
 static inline bool export_is_message_end(enum trace_type type)

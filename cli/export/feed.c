@@ -172,6 +172,16 @@ static void take_reading(struct feed *feed, struct row *row, const struct trace_
     }
 }
 
+static void take_correction(struct feed *feed, struct row *row, const struct trace_event *event)
+{
+    struct trace_event moved = *event;
+
+    moved.time_ns = export_time(&feed->export, event, 0);
+    feed->export.last_ns = MAX(feed->export.last_ns, moved.time_ns);
+    if (feed->exporter->event)
+        feed->exporter->event(feed->self, row, &moved);
+}
+
 /* Returns false if the exporter takes it as an event. */
 static bool take_special(struct feed *feed, struct row *row, const struct trace_event *event)
 {
@@ -188,6 +198,9 @@ static bool take_special(struct feed *feed, struct row *row, const struct trace_
         if (exporter->shows_lanes)
             lanes_add(feed->lanes, row, event);
         return exporter->shows_lanes;
+    case TRACE_CORRECTION:
+        take_correction(feed, row, event);
+        return true;
     case TRACE_STATE:
         set_state(feed, row, event->name->length ? event->name : NULL, event->time_ns);
         return exporter->shows_course;

@@ -12,9 +12,10 @@ struct builder {
     uint64_t due_events;     /* The leaf is full at this count. */
     int64_t column_end_ns;
     int64_t position_ns;
-    GArray *totals;      /* Of all finished leaves. */
-    GArray *values;      /* struct latest_value */
-    GArray *value_slots; /* By lane, plus one. */
+    GArray *totals;         /* Of all finished leaves. */
+    GArray *values;         /* struct latest_value */
+    GArray *value_slots;    /* By lane, plus one. */
+    uint64_t sealed_damage; /* The damaged places that finished leaves account for. */
     int error;
 };
 
@@ -30,7 +31,7 @@ struct shapes *source_replay(const struct source *source, uint64_t leaves, int64
                              const struct shapes_sink *sink, char error[TRACE_ERROR_SIZE])
 {
     struct shapes *shapes = shapes_open(source->directory, source->legend,
-                                        source_end_of(source, leaves), to_ns, sink, error);
+                                        source_end_of(source, leaves), to_ns, 0, sink, error);
 
     if (shapes && sink->arrow) {
         g_autofree struct tile *last = pyramid_load(source->pyramid, (struct place){0, leaves - 1});
@@ -40,6 +41,14 @@ struct shapes *source_replay(const struct source *source, uint64_t leaves, int64
                                 last->counts[TILE_BACKLOG]);
     }
     return shapes;
+}
+
+struct trace_summary builder_reading(const struct builder *builder)
+{
+    struct trace_summary summary;
+
+    trace_summarize(replay_reader(builder->shapes->replay), &summary);
+    return summary;
 }
 
 static void count_events(struct builder *builder)
@@ -55,9 +64,12 @@ static void count_events(struct builder *builder)
 static void seal(struct builder *builder, int64_t to_ns)
 {
     struct draft *draft = &builder->draft;
+    struct trace_summary summary = builder_reading(builder);
 
     if (to_ns <= draft->head.from_ns)
         return;
+    draft->head.damaged_places = summary.damaged_places - builder->sealed_damage;
+    builder->sealed_damage = summary.damaged_places;
     count_events(builder);
     raster_widen(draft->raster, to_ns - 1);
     shapes_cut(builder->shapes, to_ns);
@@ -108,6 +120,8 @@ static void keep_value(struct builder *builder, struct latest_value value)
     uint32_t *slot = &g_array_index(builder->value_slots, uint32_t, value.lane);
     if (!*slot)
         *slot = g_array_set_size(builder->values, builder->values->len + 1)->len;
+    else if (value.time_ns < g_array_index(builder->values, struct latest_value, *slot - 1).time_ns)
+        return;
     g_array_index(builder->values, struct latest_value, *slot - 1) = value;
 }
 
@@ -152,9 +166,11 @@ static void on_shape(void *context, const struct shape *shape)
         keep_value(builder,
                    (struct latest_value){shape->lane, shape->row, shape->event->type == TRACE_GAUGE,
                                          shape->from_ns, shape_value(shape)});
-    else if (shape->from_ns < draft->head.from_ns)
-        draft_add_overhang(draft, (struct overhang){shape->from_ns, shape->to_ns, shape->lane,
-                                                    shape->row, shape->name});
+    if (shape->from_ns < draft->head.from_ns)
+        draft_add_overhang(draft,
+                           (struct overhang){shape->from_ns, shape->to_ns, shape->lane, shape->row,
+                                             shape->name, shape->kind,
+                                             shape->kind == LANE_PLOT ? shape_value(shape) : 0});
 }
 
 static void on_arrow(void *context, const struct arrow *arrow)
@@ -162,7 +178,7 @@ static void on_arrow(void *context, const struct arrow *arrow)
     struct draft *draft = &((struct builder *)context)->draft;
 
     if (arrow->earliest_ns >= draft->head.from_ns ||
-        draft->lists[TILE_ARROWS]->len == TILE_MAX_LINKS)
+        draft->lists[TILE_ARROWS]->len == TILE_MAX_ARROWS)
         return;
     g_array_append_vals(draft->lists[TILE_ARROWS], arrow, 1);
     draft->head.reach_ns = MIN(draft->head.reach_ns, arrow->earliest_ns);
@@ -221,10 +237,9 @@ int builder_step(struct builder *builder)
 {
     struct shapes *shapes = builder->shapes;
     enum replay_status status = replay_step(shapes->replay, STEP_EVENTS);
-    struct trace_summary summary;
+    struct trace_summary summary = builder_reading(builder);
     int64_t reached_ns = shapes->now_ns;
 
-    trace_summarize(replay_reader(shapes->replay), &summary);
     if (status == REPLAY_DONE)
         reached_ns = MAX(reached_ns, summary.end_ns + 1);
     else if (status == REPLAY_CAUGHT_UP)
@@ -242,6 +257,11 @@ int builder_step(struct builder *builder)
 int64_t builder_position(const struct builder *builder)
 {
     return builder->position_ns;
+}
+
+int64_t builder_reach(const struct builder *builder)
+{
+    return builder->draft.lists[TILE_OVERHANGS]->len ? builder->draft.head.reach_ns : INT64_MAX;
 }
 
 struct open_spans {

@@ -35,6 +35,12 @@ int builder_step(struct builder *builder);
 /* Every event before this has been taken in. */
 int64_t builder_position(const struct builder *builder);
 
+/* How far back the unfinished leaf's overhangs go; INT64_MAX if it has none. */
+int64_t builder_reach(const struct builder *builder);
+
+/* What its reader has met. */
+struct trace_summary builder_reading(const struct builder *builder);
+
 /* New arrays: of struct name_total by name, open spans included, and of struct latest_value. */
 GArray *builder_totals(struct builder *builder);
 GArray *builder_values(const struct builder *builder);

@@ -9,6 +9,7 @@ enum { STEP_EVENTS = 1 << 12, MAX_STEPS = 8 * LEAF_EVENTS / STEP_EVENTS };
 struct inspection {
     const struct source *source;
     struct summary_status status;
+    int64_t later_ns; /* How long after the times it may have been recorded. */
     struct shape wanted;
     struct shape found; /* Its pointers are of no use. */
     bool is_found;
@@ -123,8 +124,9 @@ static bool look(struct inspection *inspection, int64_t from_ns, int64_t to_ns, 
     inspection->wanted.to_ns = to_ns;
     inspection->is_found = inspection->awaits_end_event = false;
     g_clear_pointer(&inspection->begin_fields, json_decref);
-    inspection->shapes = shapes_open(inspection->source->directory, inspection->source->legend,
-                                     from_ns, MAX(to_ns, until_ns), &sink, error);
+    inspection->shapes =
+        shapes_open(inspection->source->directory, inspection->source->legend, from_ns,
+                    MAX(to_ns, until_ns), inspection->later_ns, &sink, error);
     if (!inspection->shapes)
         return false;
     replay_add(inspection->shapes->replay,
@@ -174,14 +176,33 @@ static bool find_end(struct inspection *inspection, uint64_t leaf)
            inspection->found.ends;
 }
 
+/* The end of the last leaf, from this one on, that has overhangs at the wanted times; or 0. */
+static int64_t last_reaching_end(const struct inspection *inspection, uint64_t leaf)
+{
+    const struct shape *wanted = &inspection->wanted;
+    struct tile_head head;
+    int64_t end_ns = 0;
+
+    if (inspection->status.tail_reach_ns < wanted->to_ns)
+        return inspection->status.end_ns;
+    for (; pyramid_head(inspection->source->pyramid, (struct place){0, leaf}, &head); leaf++) {
+        if (tile_overhangs_reach(&head, wanted->from_ns, wanted->to_ns))
+            end_ns = head.to_ns;
+    }
+    return end_ns;
+}
+
 static json_t *describe(struct inspection *inspection, int64_t from_ns, int64_t to_ns)
 {
     const struct source *source = inspection->source;
     uint64_t leaf = pyramid_leaf_at(source->pyramid, to_ns - 1);
 
     /* One nanosecond into the next leaf, so that an end at this one's edge counts. */
-    if (!look(inspection, from_ns, to_ns, end_of_leaf(source, &inspection->status, leaf) + 1))
-        return NULL;
+    if (!look(inspection, from_ns, to_ns, end_of_leaf(source, &inspection->status, leaf) + 1)) {
+        inspection->later_ns = last_reaching_end(inspection, leaf + 1) - to_ns;
+        if (inspection->later_ns <= 0 || !look(inspection, from_ns, to_ns, 0))
+            return NULL;
+    }
 
     struct shape shape = inspection->found;
     if (!shape.ends && find_end(inspection, leaf + 1)) {
@@ -259,7 +280,7 @@ static void search_leaf(struct summary *summary, struct search *search, uint64_t
         return;
 
     struct shapes *shapes =
-        shapes_open(source->directory, source->legend, from_ns, to_ns, &sink, error);
+        shapes_open(source->directory, source->legend, from_ns, to_ns, 0, &sink, error);
     if (shapes)
         scan(shapes, to_ns, &never);
 }

@@ -10,7 +10,8 @@ enum {
     /* A leaf is fine enough if this many of its columns would span the view. */
     FEWEST_COLUMNS = 384,
     MAX_COARSE_WIDTH = 1024,
-    MAX_REACHING_LEAVES = 8,
+    MAX_REACHING_LEAVES = 8, /* For arrows. */
+    UNSUMMARIZED_LATER_NS = 100 * 1000 * 1000,
     MAX_ANSWER_BYTES = 16 << 20,
     STEP_EVENTS = 1 << 16,
 };
@@ -105,9 +106,7 @@ static void draw_waiting(struct picture *picture)
                         ? picture->query->summarized_ns
                         : source_end_of(source, picture->end_waiting);
 
-    /* Arrows and intervals that reach into the view are recorded after it. */
-    if (!picture->exact)
-        to_ns = MIN(to_ns, picture->raster->limit_ns);
+    /* Whole leaves, since what reaches into the view may be recorded after it. */
     if (picture->first_waiting < picture->end_waiting &&
         source_end_of(source, picture->first_waiting) < to_ns)
         draw_events(picture,
@@ -173,7 +172,8 @@ static void draw_below(struct picture *picture, struct place place)
     if (place.level == 0) {
         if (made)
             draw_leaf(picture, first, &head);
-    } else if (made && !picture->exact && head.shift <= picture->raster->shift + 1) {
+    } else if (made && !picture->exact && !head.lacks_overhangs &&
+               head.shift <= picture->raster->shift + 1) {
         draw_tile(picture, place);
     } else {
         for (int i = 0; i < PYRAMID_FANOUT; i++)
@@ -193,17 +193,24 @@ static void draw_reaching(struct picture *picture)
     struct place place = {0, picture->exact ? picture->first_leaf : picture->end_leaf};
     struct tile_head head;
 
-    for (int left = MAX_REACHING_LEAVES; left > 0 && pyramid_head(pyramid, place, &head);
-         place.index++) {
+    for (int left = MAX_REACHING_LEAVES; pyramid_head(pyramid, place, &head); place.index++) {
         if (head.reach_ns >= MIN(head.from_ns, picture->query->to_ns))
             continue;
 
+        bool is_later = place.index >= picture->end_leaf;
+        bool has_overhangs =
+            is_later && tile_overhangs_reach(&head, picture->query->from_ns, picture->query->to_ns);
+        if (!has_overhangs && (!picture->exact || left <= 0)) {
+            picture->lacks_arrows = true;
+            continue;
+        }
+
         g_autofree struct tile *tile = pyramid_load(pyramid, place);
-        left -= place.index >= picture->end_leaf;
-        if (tile && place.index >= picture->end_leaf)
+        left -= is_later;
+        if (tile && has_overhangs)
             draw_overhangs(picture, tile);
         if (tile && picture->exact) {
-            picture->lacks_arrows |= tile->counts[TILE_ARROWS] == TILE_MAX_LINKS;
+            picture->lacks_arrows |= tile->counts[TILE_ARROWS] == TILE_MAX_ARROWS;
             TILE_EACH (struct arrow, arrow, tile, TILE_ARROWS)
                 on_arrow(picture, arrow);
         }
@@ -220,7 +227,10 @@ static void carry_values(struct picture *picture)
         return;
     TILE_EACH (struct latest_value, value, before, TILE_VALUES) {
         if (picture->query->rows[value->row] && isfinite(value->value))
-            raster_strip(picture->raster, value->lane, value->row, true)->before = value->value;
+            raster_plot(picture->raster,
+                        raster_strip(picture->raster, value->lane, value->row, true),
+                        (struct sample){value->value, value->value, value->value,
+                                        MIN(value->time_ns, picture->raster->from_ns - 1)});
     }
 }
 
@@ -264,7 +274,7 @@ static void draw_summarized(struct picture *picture)
     start_raster(picture, picture->exact ? query->width : MIN(query->width, MAX_COARSE_WIDTH));
     carry_values(picture);
     draw_below(picture, PYRAMID_ROOT);
-    if (has_tail)
+    if (has_tail || query->tail_reach_ns < query->to_ns)
         draw_later(picture, picture->leaves);
     draw_waiting(picture);
     draw_reaching(picture);
@@ -281,7 +291,7 @@ static void draw_unsummarized(struct picture *picture)
     picture->ready_ns =
         draw_events(picture,
                     shapes_open(source->directory, source->legend, picture->raster->from_ns,
-                                query->to_ns, &sink, picture->error),
+                                query->to_ns, UNSUMMARIZED_LATER_NS, &sink, picture->error),
                     query->to_ns);
 }
 
@@ -315,7 +325,7 @@ static GByteArray *pack_samples(const struct picture *picture, const struct stri
         if (raster->origin_ns + ((int64_t)i << raster->shift) >= picture->ready_ns)
             held = NAN;
         if (isnan(sample.last))
-            sample = (struct sample){held, held, held};
+            sample = (struct sample){held, held, held, 0};
         values[i] = sample.low;
         values[columns + i] = sample.high;
         values[2 * columns + i] = held = sample.last;

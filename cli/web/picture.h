@@ -14,6 +14,7 @@ struct picture_query {
     int64_t to_ns;  /* Exclusive, and later than from_ns. */
     uint32_t width; /* In pixels. */
     int64_t summarized_ns;
+    int64_t tail_reach_ns; /* See builder_reach(). */
     bool rows[LEGEND_MAX_ROWS];
 };
 

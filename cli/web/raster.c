@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static const struct sample no_sample = {NAN, NAN, NAN};
+static const struct sample no_sample = {NAN, NAN, NAN, INT64_MIN};
 
 int raster_shift_for(int64_t from_ns, int64_t to_ns, uint32_t columns)
 {
@@ -48,6 +48,7 @@ struct strip *raster_add_strip(struct raster *raster, uint32_t lane, uint32_t ro
 
     strip->row = row;
     strip->before = NAN;
+    strip->before_ns = INT64_MIN;
     if (plot) {
         strip->samples = (struct sample *)(strip + 1);
         for (uint32_t i = 0; i < raster->columns; i++)
@@ -75,7 +76,10 @@ static inline void add_sample(struct sample *sample, struct sample later)
     /* Written so that a NaN gives way. */
     sample->low = sample->low < later.low ? sample->low : later.low;
     sample->high = sample->high > later.high ? sample->high : later.high;
-    sample->last = later.last;
+    if (later.last_ns >= sample->last_ns) {
+        sample->last = later.last;
+        sample->last_ns = later.last_ns;
+    }
 }
 
 static void merge_strip(struct strip *strip, uint32_t columns, uint32_t skipped)
@@ -151,15 +155,17 @@ void raster_fill(struct raster *raster, struct strip *strip, int64_t from_ns, in
     fill(raster, strip, from_ns, to_ns, name, density, edge);
 }
 
-void raster_plot(struct raster *raster, struct strip *strip, int64_t time_ns, struct sample sample)
+void raster_plot(struct raster *raster, struct strip *strip, struct sample sample)
 {
     if (!strip->samples || !isfinite(sample.low) || !isfinite(sample.high) ||
-        time_ns >= raster->limit_ns)
+        sample.last_ns >= raster->limit_ns)
         return;
-    if (time_ns < raster->from_ns)
+    if (sample.last_ns >= raster->from_ns) {
+        add_sample(&strip->samples[column_at(raster, sample.last_ns)], sample);
+    } else if (sample.last_ns >= strip->before_ns) {
         strip->before = sample.last;
-    else
-        add_sample(&strip->samples[column_at(raster, time_ns)], sample);
+        strip->before_ns = sample.last_ns;
+    }
 }
 
 void raster_count(struct raster *raster, int64_t from_ns, int64_t to_ns, float events)
@@ -183,10 +189,10 @@ void raster_paint(struct raster *raster, const struct shape *shape)
     if (shape->kind == LANE_PLOT) {
         double value = shape_value(shape);
 
-        raster_plot(raster, strip, shape->from_ns, (struct sample){value, value, value});
+        raster_plot(raster, strip, (struct sample){value, value, value, shape->from_ns});
     } else if (shape->kind == LANE_MARK) {
-        /* It takes no time, and still fills its column however wide that becomes. */
-        fill(raster, strip, shape->from_ns, shape->from_ns + 1, shape->name, 0x1p60f, true);
+        fill(raster, strip, shape->from_ns, shape->from_ns + 1, shape->name, RASTER_TICK_DENSITY,
+             true);
     } else {
         fill(raster, strip, shape->from_ns, MAX(shape->to_ns, shape->from_ns + shape->begins),
              shape->name, 1, shape->begins);

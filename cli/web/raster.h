@@ -13,6 +13,9 @@
 /* A cell's shade, as stored and sent: 0 is empty, 1 to SHADE_FULL its filled share. */
 enum { SHADE_FULL = 15, SHADE_EDGE = 0x80 /* Something begins in it. */ };
 
+/* A tick takes no time, and still fills its column however wide that becomes. */
+#define RASTER_TICK_DENSITY 0x1p60f
+
 struct cell {
     float filled; /* In nanoseconds. */
     float lead;   /* Of `name`, in a vote weighted by time. */
@@ -22,12 +25,14 @@ struct cell {
 
 struct sample {
     double low, high, last; /* NaN if there is none. */
+    int64_t last_ns;        /* Values with supplied times come in any order. */
 };
 
 struct strip {
     uint32_t row;
-    bool has_end;           /* Some shape ends in it. */
-    double before;          /* A plot's value before the first column, or NaN. */
+    bool has_end;  /* Some shape ends in it. */
+    double before; /* A plot's value before the first column, or NaN. */
+    int64_t before_ns;
     struct sample *samples; /* For plots; otherwise NULL. */
     struct cell cells[];
 };
@@ -64,7 +69,7 @@ static inline struct strip *raster_strip(struct raster *raster, uint32_t lane, u
 /* Each of these ignores what lies outside the raster. `density` is the share that is filled. */
 void raster_fill(struct raster *raster, struct strip *strip, int64_t from_ns, int64_t to_ns,
                  uint32_t name, float density, bool edge);
-void raster_plot(struct raster *raster, struct strip *strip, int64_t time_ns, struct sample sample);
+void raster_plot(struct raster *raster, struct strip *strip, struct sample sample);
 void raster_count(struct raster *raster, int64_t from_ns, int64_t to_ns, float events);
 void raster_paint(struct raster *raster, const struct shape *shape);
 

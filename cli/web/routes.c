@@ -84,6 +84,10 @@ static struct reply serve_status(struct call *call)
     struct summary_status status = summary_status(call->routes->summary);
     const char *notice = status.notice;
 
+    if (!*notice && status.damaged)
+        notice = "The trace is damaged, so events are missing. `corering check` says where.";
+    if (!*notice && status.missed)
+        notice = "keep_size deleted events before they could be read, so the totals lack them.";
     if (!*notice && legend_size(source->legend).overflowed)
         notice = "The trace has more threads, names, plots or levels than the timeline shows.";
 
@@ -116,7 +120,9 @@ static struct reply serve_timeline(struct call *call)
 
     parse_range(call, &query.from_ns, &query.to_ns);
     query.width = number(call, "width", 16, PICTURE_MAX_WIDTH);
-    query.summarized_ns = summary_status(summary).summarized_ns;
+    struct summary_status status = summary_status(summary);
+    query.summarized_ns = status.summarized_ns;
+    query.tail_reach_ns = status.tail_reach_ns;
     if (g_strv_length(rows) > PICTURE_MAX_ROWS && !call->complaint)
         call->complaint = g_strdup_printf("rows may list at most %d", PICTURE_MAX_ROWS);
     for (char **row = rows; *row; row++)

@@ -10,6 +10,7 @@ struct thread {
     uint32_t row;
     uint32_t lanes[LANE_SPAN + LEGEND_MAX_DEPTH + 1]; /* By kind, then spans by depth. */
     int64_t last_ns;                                  /* Of its latest event. */
+    int64_t unread_ns;                                /* Where its stream last had a gap. */
     int64_t state_ns;
     const struct trace_name *state;
     int32_t labelled_rank;
@@ -178,26 +179,25 @@ static inline void on_leave(void *context, struct replay_thread *replayed, struc
                   replayed->now_ns < shapes->until_ns || !(span->flags & TRACE_CLIPPED));
 }
 
-static int64_t supplied_time(const struct trace_event *event, int field)
-{
-    int64_t time_ns = event->args[field].i;
-
-    return time_ns == TRACE_NO_TIME ? event->time_ns : CLAMP(time_ns, 0, event->time_ns);
-}
-
 static void show_event(struct shapes *shapes, struct replay_thread *replayed, struct thread *thread,
                        const struct trace_event *event)
 {
     struct shape shape = {event->time_ns, event->time_ns, thread->row, LEGEND_NONE, 0,    LANE_MARK,
                           true,           true,           replayed,    NULL,        event};
     const char *label = event->name->length ? NULL : event->kind->name;
+    struct trace_extent extent = trace_event_extent(event);
 
+    /* Nothing had happened after it was recorded. */
+    shape.from_ns = CLAMP(extent.start_ns, 0, event->time_ns);
+    shape.to_ns = CLAMP(extent.end_ns, 0, event->time_ns);
     if (event->type == TRACE_COUNTER || event->type == TRACE_GAUGE) {
         shape.kind = LANE_PLOT;
     } else if (event->type == TRACE_INTERVAL) {
         shape.kind = LANE_INTERVAL;
-        shape.to_ns = supplied_time(event, 2);
-        shape.from_ns = MIN(supplied_time(event, 1), shape.to_ns);
+    } else if (event->type == TRACE_RESUME && event->flags & TRACE_TRUNCATED) {
+        shape.kind = LANE_GAP;
+        shape.from_ns = MAX(thread->unread_ns, shapes->selection.from_ns);
+        label = "the trace could not be read";
     } else if (event->type == TRACE_DROPPED) {
         shape.kind = LANE_GAP;
         shape.from_ns = thread->last_ns;
@@ -230,12 +230,18 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
     struct thread *thread = thread_of(shapes, replayed);
     bool recorded = !(event->flags & (TRACE_CLIPPED | TRACE_TRUNCATED));
 
+    if (event->flags & TRACE_DISPLACED) {
+        show_event(shapes, replayed, thread, event);
+        return;
+    }
     advance(shapes, event->time_ns);
-    if (event->type == TRACE_STATE || event->type == TRACE_THREAD_EXIT) {
+    if (event->type == TRACE_PAUSE && !recorded) {
+        thread->unread_ns = event->time_ns;
+    } else if (event->type == TRACE_STATE || event->type == TRACE_THREAD_EXIT) {
         show_state(shapes, &shapes->sink, replayed, event->time_ns, true);
         thread->state = event->type == TRACE_STATE && event->name->length ? event->name : NULL;
         thread->state_ns = recorded ? event->time_ns : INT64_MIN;
-    } else if (!(undrawn & REPLAY_BIT(event->type)) && recorded) {
+    } else if (!(undrawn & REPLAY_BIT(event->type)) && (recorded || event->type == TRACE_RESUME)) {
         show_event(shapes, replayed, thread, event);
     }
     if (LINEAGE_TYPES & REPLAY_BIT(event->type) && recorded && shapes->sink.arrow &&
@@ -276,7 +282,7 @@ static void on_message(void *context, const struct replay_message *message)
 }
 
 struct shapes *shapes_open(const char *directory, struct legend *legend, int64_t from_ns,
-                           int64_t to_ns, const struct shapes_sink *sink,
+                           int64_t to_ns, int64_t later_ns, const struct shapes_sink *sink,
                            char error[TRACE_ERROR_SIZE])
 {
     struct shapes *shapes = g_new(struct shapes, 1);
@@ -295,7 +301,10 @@ struct shapes *shapes_open(const char *directory, struct legend *legend, int64_t
         .lineage = lineage_new(),
     };
 
-    struct replay_options options = {.selection = &shapes->selection, .follow = follow};
+    struct replay_options options = {.selection = &shapes->selection,
+                                     .follow = follow,
+                                     .as_recorded = true,
+                                     .later_ns = later_ns};
     shapes->replay = replay_open(directory, &options, error);
     if (!shapes->replay) {
         shapes_close(shapes);

@@ -55,9 +55,10 @@ struct shapes {
 };
 
 /* Prepares to replay from from_ns to just before to_ns, or to follow if to_ns is INT64_MAX.
+ * What happened in that time and was recorded up to later_ns after it is shown too.
  * Returns NULL with a message in `error`. The caller steps the replay. */
 struct shapes *shapes_open(const char *directory, struct legend *legend, int64_t from_ns,
-                           int64_t to_ns, const struct shapes_sink *sink,
+                           int64_t to_ns, int64_t later_ns, const struct shapes_sink *sink,
                            char error[TRACE_ERROR_SIZE]);
 void shapes_close(struct shapes *shapes);
 

@@ -102,6 +102,17 @@ static void publish_status(struct summary *summary, int64_t summarized_ns, bool 
     g_mutex_unlock(&summary->lock);
 }
 
+static void publish_reading(struct summary *summary, const struct builder *builder)
+{
+    struct trace_summary reading = builder_reading(builder);
+
+    g_mutex_lock(&summary->lock);
+    summary->status.tail_reach_ns = builder_reach(builder);
+    summary->status.damaged |= reading.damaged_places > 0;
+    summary->status.missed |= reading.missed_places > 0;
+    g_mutex_unlock(&summary->lock);
+}
+
 static void publish_totals(struct summary *summary, struct builder *builder, bool caught_up)
 {
     GArray *totals = builder_totals(builder), *values = builder_values(builder);
@@ -176,6 +187,7 @@ static bool follow(struct summary *summary)
             publish_totals(summary, builder, status != REPLAY_MORE);
             totals_due_us = now_us + TOTALS_US;
         }
+        publish_reading(summary, builder);
         if (!is_outdated(summary))
             publish_status(summary, builder_position(builder), status != REPLAY_MORE);
     } while (status != REPLAY_DONE && !is_outdated(summary) &&
@@ -189,6 +201,9 @@ static bool start_over(struct summary *summary)
     int error = pyramid_clear(summary->source.pyramid, summary->glance.fingerprint);
 
     summary->fingerprint = summary->glance.fingerprint;
+    g_mutex_lock(&summary->lock);
+    summary->status.damaged = summary->status.missed = false;
+    g_mutex_unlock(&summary->lock);
     publish_status(summary, 0, false);
     if (error)
         set_cache_error(summary, error);
@@ -214,6 +229,17 @@ static void *keep_up(void *context)
             done = follow(summary);
     } while (rest_until(summary, is_outdated(summary) && done ? 0 : glance->due_us));
     return NULL;
+}
+
+static bool was_made_of_damage(struct pyramid *pyramid)
+{
+    struct tile_head head;
+
+    for (struct place leaf = {0, 0}; pyramid_head(pyramid, leaf, &head); leaf.index++) {
+        if (head.damaged_places)
+            return true;
+    }
+    return false;
 }
 
 struct summary *summary_start(const char *directory, char error[TRACE_ERROR_SIZE])
@@ -242,8 +268,9 @@ struct summary *summary_start(const char *directory, char error[TRACE_ERROR_SIZE
     summary->values = g_array_new(FALSE, TRUE, sizeof(struct latest_value));
     g_mutex_init(&summary->lock);
     g_cond_init(&summary->wake);
-    /* The trace has lost its end since the cache was made. */
-    if (end_of_pyramid(summary) > glance.trace.end_ns + 1)
+    summary->status.tail_reach_ns = INT64_MAX;
+    /* Since the cache was made, the trace may have lost its end, or have been mended. */
+    if (end_of_pyramid(summary) > glance.trace.end_ns + 1 || was_made_of_damage(pyramid))
         start_over(summary);
     publish_status(summary, end_of_pyramid(summary), false);
     summary->thread = g_thread_new("summary", keep_up, summary);

@@ -8,10 +8,12 @@ struct summary_status {
     int64_t first_ns;
     int64_t end_ns;
     int64_t summarized_ns;
+    int64_t tail_reach_ns; /* See builder_reach(). */
     uint64_t events;
     uint64_t dropped;
     bool complete;
     bool growing;
+    bool damaged, missed;          /* As far as it has read. */
     char notice[TRACE_ERROR_SIZE]; /* What keeps it from going on, or empty. */
 };
 

@@ -46,12 +46,17 @@ void draft_clear(struct draft *draft)
 
 void draft_add_overhang(struct draft *draft, struct overhang overhang)
 {
-    overhang.to_ns = MIN(overhang.to_ns, draft->head.from_ns);
-    if (overhang.from_ns >= draft->head.from_ns ||
-        draft->lists[TILE_OVERHANGS]->len == TILE_MAX_LINKS)
+    if (overhang.from_ns >= draft->head.from_ns)
         return;
-    g_array_append_val(draft->lists[TILE_OVERHANGS], overhang);
+    /* A value holds until the next, whenever that is. */
+    overhang.to_ns =
+        overhang.kind == LANE_PLOT ? draft->head.from_ns : MIN(overhang.to_ns, draft->head.from_ns);
+    if (draft->lists[TILE_OVERHANGS]->len < TILE_MAX_OVERHANGS)
+        g_array_append_val(draft->lists[TILE_OVERHANGS], overhang);
+    else
+        draft->head.lacks_overhangs = true;
     draft->head.reach_ns = MIN(draft->head.reach_ns, overhang.from_ns);
+    draft->head.overhang_end_ns = MAX(draft->head.overhang_end_ns, overhang.to_ns);
 }
 
 void total_add(struct name_total *total, const struct name_total *part)
@@ -74,6 +79,7 @@ void draft_add_tile(struct draft *draft, const struct tile *child)
     tile_paint(child, draft->raster, NULL);
     totals_add_tile(draft->lists[TILE_TOTALS], child);
     draft->head.events += child->head.events;
+    draft->head.lacks_overhangs |= child->head.lacks_overhangs;
     TILE_EACH (struct overhang, overhang, child, TILE_OVERHANGS) {
         overhang_paint(overhang, draft->raster);
         draft_add_overhang(draft, *overhang);
@@ -248,14 +254,21 @@ void tile_paint(const struct tile *tile, struct raster *raster, const bool *rows
 
         struct strip *strip = raster_strip(raster, plot->lane, plot->row, true);
         for (int i = 0; i < overlap.end; i++)
-            raster_plot(raster, strip, overlap.edges[i],
-                        (struct sample){plot->lows[i], plot->highs[i], plot->lasts[i]});
+            raster_plot(
+                raster, strip,
+                (struct sample){plot->lows[i], plot->highs[i], plot->lasts[i], overlap.edges[i]});
     }
 }
 
 void overhang_paint(const struct overhang *overhang, struct raster *raster)
 {
-    raster_fill(raster, raster_strip(raster, overhang->lane, overhang->row, false),
-                overhang->from_ns, MAX(overhang->to_ns, overhang->from_ns + 1), overhang->name, 1,
-                true);
+    struct strip *strip =
+        raster_strip(raster, overhang->lane, overhang->row, overhang->kind == LANE_PLOT);
+    double value = overhang->value;
+
+    if (overhang->kind == LANE_PLOT)
+        raster_plot(raster, strip, (struct sample){value, value, value, overhang->from_ns});
+    else
+        raster_fill(raster, strip, overhang->from_ns, MAX(overhang->to_ns, overhang->from_ns + 1),
+                    overhang->name, overhang->kind == LANE_MARK ? RASTER_TICK_DENSITY : 1, true);
 }

@@ -10,7 +10,8 @@
 
 #define TILE_COLUMNS 256
 #define TILE_MAX_TIME_NS (INT64_C(1) << 60)
-#define TILE_MAX_LINKS 4096 /* Arrows, and overhangs. */
+#define TILE_MAX_ARROWS 4096
+#define TILE_MAX_OVERHANGS (1u << 22) /* More than a leaf has events. */
 
 struct tile_cells {
     uint32_t lane, row;
@@ -32,11 +33,13 @@ struct name_total {
     double self_ns;
 };
 
-/* The part of an interval or gap that lies before the tile in which it was recorded. */
+/* A value, a tick, or the part of a bar, that lies before the tile in which it was recorded. */
 struct overhang {
     int64_t from_ns, to_ns;
     uint32_t lane, row;
-    uint64_t name;
+    uint32_t name;
+    uint32_t kind; /* enum lane_kind */
+    double value;
 };
 
 struct latest_value {
@@ -60,10 +63,13 @@ enum tile_list {
 
 struct tile_head {
     int64_t from_ns;
-    int64_t to_ns;    /* Exclusive. */
-    int64_t reach_ns; /* The earliest time in an arrow or overhang, or from_ns. */
+    int64_t to_ns;           /* Exclusive. */
+    int64_t reach_ns;        /* The earliest time in an arrow or overhang, or from_ns. */
+    int64_t overhang_end_ns; /* No overhang matters after this. */
     uint64_t events;
+    uint64_t damaged_places;
     int64_t shift;
+    int64_t lacks_overhangs; /* There was no room for all, so its children's must be used. */
 };
 
 struct tile {
@@ -99,6 +105,12 @@ void total_add(struct name_total *total, const struct name_total *part);
 
 /* Adds a tile's totals to an array of them by name. */
 void totals_add_tile(GArray *totals, const struct tile *tile);
+
+static inline bool tile_overhangs_reach(const struct tile_head *head, int64_t from_ns,
+                                        int64_t to_ns)
+{
+    return head->reach_ns < MIN(head->from_ns, to_ns) && head->overhang_end_ns >= from_ns;
+}
 
 size_t tile_size(const struct tile *tile);
 const void *tile_list(const struct tile *tile, enum tile_list list);

@@ -60,7 +60,7 @@ def test_files_above_4_gib(session):
     play(session, "begin 1 high", "end 1 high", config="output: {rotate_size: 8GiB}")
     assert files_of(session.trace) == [file] and file.stat().st_size > 5 << 30
     found = events(session.trace, status=1)
-    assert outline(found) == ["mark low", "begin high", "end high"]
+    assert outline(found) == ["mark low", "notice", "begin high", "end high"]
     assert events(session.trace, "--from", f"{found[2]['time_ns']}ns") == found[2:]
 
 
