@@ -39,6 +39,7 @@ struct trace_reader {
     bool top_was_returned;
     int64_t limit_ns; /* No stream outside the heap can still have an event before this. */
     int64_t position_ns, start_realtime_ns, rescanned_at;
+    int64_t polled_at, awake_ns; /* The second leaves out most of any suspension. */
     struct trace_event delayed;
 };
 
@@ -128,7 +129,7 @@ static bool add_stream(struct trace_reader *reader, const char *folder, size_t k
     stream->public.is_copy = is_copy(reader, stream);
     ARRAY_REACH(reader->sources, reader->capacity, reader->count);
     ARRAY_REACH(reader->heap, reader->heap_capacity, reader->count);
-    reader->sources[reader->count++] = (struct source){stream, NULL, 0, monotonic_ns()};
+    reader->sources[reader->count++] = (struct source){stream, NULL, 0, reader->awake_ns};
     return true;
 }
 
@@ -295,9 +296,18 @@ static void look_for_news(struct trace_reader *reader)
         stream_start(reader->sources[i].stream);
 }
 
+/* Collectors that were suspended with the follower have not been silent for all that time. */
+static int64_t advance_awake_time(struct trace_reader *reader)
+{
+    int64_t now = monotonic_ns(), step = reader->polled_at ? now - reader->polled_at : 0;
+
+    reader->polled_at = now;
+    return reader->awake_ns += step < PATIENCE_NS / 2 ? step : PATIENCE_NS / 2;
+}
+
 static void poll_idle_sources(struct trace_reader *reader)
 {
-    int64_t now = monotonic_ns();
+    int64_t now = advance_awake_time(reader);
 
     look_for_news(reader);
     reader->limit_ns = INT64_MAX;
