@@ -194,7 +194,7 @@ static void count_loss(struct aftermath *aftermath, struct row *row,
 {
     struct sample sample = {.name = "dropped_events", .time_ns = event->time_ns};
 
-    sample.series = dictionary_number(&aftermath->export->series, sample.name);
+    sample.series = export_series(aftermath->export, sample.name, "tracer");
     sample.value.i = own_of(row)->dropped = (int64_t)(own_of(row)->dropped + event->args[0].u);
     on_sample(aftermath, row, &sample);
 }

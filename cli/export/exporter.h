@@ -12,6 +12,7 @@ struct export
     struct replay *replay;
     struct rows rows;
     struct dictionary series; /* The names of counters and gauges. */
+    GArray *series_owners;    /* Private to export_series(). */
     int64_t start_realtime_ns;
     int64_t from_ns, to_ns; /* Times that the program supplied are kept within these. */
     int64_t last_ns;        /* The latest time reported so far. */
@@ -115,6 +116,10 @@ static inline int64_t export_round(double value)
 {
     return value >= 0x1p63 ? INT64_MAX : value <= -0x1p63 ? INT64_MIN : __builtin_llround(value);
 }
+
+/* Its number in export->series. Two kinds of value that have one name are two series, and the later
+ * one is named with its kind: "load (gauge)". `kind` must be a literal. */
+uint32_t export_series(struct export *export, const char *name, const char *kind);
 
 /* When the trace began, in the local time zone or in UTC. */
 struct tm export_date(const struct export *export, bool local);

@@ -134,10 +134,12 @@ static void take_value(struct feed *feed, struct row *row, const struct trace_ev
 {
     const char *name = event->name->text;
     bool has_time = event->arg_count > 1 && event->kind->fields[1].type == TRACE_TIME;
+    uint32_t series =
+        export_series(&feed->export, name, event->type == TRACE_GAUGE ? "gauge" : "counter");
     struct sample sample = {
         .kind = event->type == TRACE_GAUGE ? SAMPLE_GAUGE : SAMPLE_COUNTER,
-        .name = name,
-        .series = dictionary_number(&feed->export.series, name),
+        .name = dictionary_text(&feed->export.series, series),
+        .series = series,
         .time_ns = has_time ? export_time(&feed->export, event, 1) : event->time_ns,
         .value = event->args[0],
         .of_process = strcmp(name, "memory_in_use") == 0 || strcmp(name, "max_resident_bytes") == 0,
@@ -155,10 +157,11 @@ static void take_reading(struct feed *feed, struct row *row, const struct trace_
         if (field->type != TRACE_UINT)
             continue;
 
+        uint32_t series = export_series(&feed->export, field->name, "PAPI");
         struct sample sample = {
             .kind = SAMPLE_HARDWARE,
-            .name = field->name,
-            .series = dictionary_number(&feed->export.series, field->name),
+            .name = dictionary_text(&feed->export.series, series),
+            .series = series,
             .time_ns = event->time_ns,
             .value = event->args[i],
         };
@@ -409,6 +412,7 @@ void feed_finish(struct feed *feed)
     feed->exporter->finish(feed->self);
     rows_clear(rows);
     dictionary_clear(&feed->export.series);
+    g_clear_pointer(&feed->export.series_owners, g_array_unref);
     g_hash_table_unref(feed->readings);
     g_free(feed);
 }

@@ -246,7 +246,8 @@ def test_hostile_names_are_kept(hostile, form, tmp_path):
     same([valid(span.name) for span in found.spans], UNICODE_NAMES * 6)
     same([valid(arguments["struct"]) for arguments in found.arguments.values()
           if "struct" in arguments], UNICODE_NAMES)
-    assert {valid(sample.name) for sample in found.samples} == set(UNICODE_NAMES)
+    assert {valid(sample.name) for sample in found.samples} == {
+        name + kind for name in UNICODE_NAMES for kind in ("", " (gauge)")}
 
 
 def test_hostile_names_in_ctf(hostile, tmp_path):
@@ -263,7 +264,7 @@ def test_hostile_names_stay_on_their_line(hostile, form, tmp_path):
         names = stacks[::2]
         assert stacks[1::2] == [f"{name};{name}" for name in names] and "semi:colon_12" in names
     else:
-        names = {sample.name.strip() for sample in found.samples}
+        names = {sample.name.strip() for sample in found.samples if "(gauge)" not in sample.name}
     assert len(set(names)) == len(HOSTILE_NAMES)
     assert {'say "hi"', "naïve 日本 🚀", "%s%n", "=1+1"} < set(names)
     assert all(name.isprintable() for name in names)

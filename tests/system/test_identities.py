@@ -6,7 +6,7 @@ import re
 import pytest
 
 from building import build
-from exports import write
+from exports import content_of, write
 from harness import corering, events, need_tool, run
 from live import Viewer
 from scripting import COMMUNICATING, RUN, Script, length
@@ -98,6 +98,15 @@ def test_the_page_and_the_metrics_keep_a_counter_and_a_gauge_apart(session, one_
         assert [lane["is_gauge"] for lane in viewer.ask("legend", since=0)["lanes"]
                 if lane["kind"] == "plot"] == [False, True]
         viewer.stop()
+
+
+@pytest.mark.parametrize("form", ["perfetto", "chrome", "otf2", "paraver", "projections",
+                                  "aftermath"])
+def test_exports_keep_a_counter_and_a_gauge_apart(session, one_name, form):
+    series = {}
+    for sample in content_of(one_name, form, session.folder).samples:
+        series.setdefault(sample.name, []).append(sample.value)
+    assert sorted(series.values()) == [[10, 20], [700, 1400]]
 
 
 def test_the_metrics_count_a_recursive_span_once(session):
