@@ -1,7 +1,9 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <glib.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/collector.h"
@@ -35,12 +37,21 @@ static int list_one(const char *name)
 static int discard_one(const char *name)
 {
     char path[SHM_PATH_SIZE];
+    struct stat status;
+    /* While we hold the collector's lock, the name cannot pass to a new segment. */
+    int fd = shm_segment_open(name, 0);
+    bool is_in_use =
+        fd >= 0 && (!shm_lock(fd, SHM_LOCK_COLLECTOR, F_WRLCK) || fstat(fd, &status) != 0 ||
+                    status.st_nlink == 0 || shm_is_locked_by_others(fd, SHM_LOCK_ATTACHED));
 
-    if (session_is_locked(name, SHM_LOCK_COLLECTOR) || session_is_locked(name, SHM_LOCK_ATTACHED))
-        return command_fail("session \"%s\" is still in use", name);
     shm_segment_path(name, path);
-    if (unlink(path) != 0)
-        return command_fail("cannot remove %s: %s", path, strerror(errno));
+    int error = is_in_use || unlink(path) == 0 ? 0 : errno;
+    if (fd >= 0)
+        shm_close(fd);
+    if (is_in_use)
+        return command_fail("session \"%s\" is still in use", name);
+    if (error)
+        return command_fail("cannot remove %s: %s", path, strerror(error));
     printf("removed %s\n", path);
     return EXIT_DONE;
 }
