@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libproducer/launcher.h"
 #include "libproducer/patience.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/namespaces.h"
@@ -25,6 +26,7 @@ static _Atomic enum attachment attachment;
 static char session_name[SHM_MAX_SESSION_BYTES + 1];
 static _Atomic bool paused_by_program, rank_left_out, gates_may_be_open;
 static _Atomic int own_rank = -1;
+static _Atomic uint32_t own_job;
 static uint32_t family;
 /* Of the last process in this line of descent that asked. */
 static _Atomic pid_t namespace_pid;
@@ -68,27 +70,6 @@ static void exclusively(void (*step)(void))
         shm_sleep(NAP_NS);
     }
     signals_restore(mask);
-}
-
-static int rank_from_launcher(void)
-{
-    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
-                                            "MV2_COMM_WORLD_RANK", "SLURM_PROCID"};
-    /* A batch script has SLURM_PROCID too, but is not a step. */
-    size_t count = sizeof variables / sizeof *variables - !secure_getenv("SLURM_STEP_ID");
-
-    for (size_t i = 0; i < count; i++) {
-        const char *text = secure_getenv(variables[i]);
-        size_t digits = text ? strspn(text, "0123456789") : 0;
-        int rank = 0;
-
-        if (digits == 0 || digits > 9 || text[digits])
-            continue;
-        while (*text)
-            rank = rank * 10 + (*text++ - '0');
-        return rank;
-    }
-    return -1;
 }
 
 /* Unique to this process and instant, as good as. */
@@ -172,7 +153,8 @@ static int try_to_attach(void)
     if (error)
         return error;
     madvise(&process, sizeof process, MADV_WIPEONFORK);
-    process_set_rank(rank_from_launcher());
+    process_set_rank(launcher_rank());
+    process_set_job(launcher_job());
     /* [attached] Pairs with process_attach(). */
     atomic_store(&attachment, ATTACHED);
     find_pid_namespace();
@@ -285,6 +267,15 @@ void process_set_paused(bool paused)
     update_fast_path();
 }
 
+void process_set_job(uint32_t job)
+{
+    uint32_t slot = atomic_load(&process.slot);
+
+    atomic_store(&own_job, job);
+    if (slot)
+        atomic_store(&session.processes[slot].job, job);
+}
+
 void process_set_rank(int rank)
 {
     uint32_t slot = atomic_load(&process.slot);
@@ -303,6 +294,7 @@ static void describe(struct shm_process *slot, uint32_t index)
     slot->parent_pid = getppid();
     atomic_store(&slot->pid_namespace, find_pid_namespace());
     atomic_store(&slot->rank, atomic_load(&own_rank));
+    atomic_store(&slot->job, atomic_load(&own_job));
     shm_copy_text(slot->command, program_invocation_short_name ?: "", sizeof slot->command - 1);
 }
 

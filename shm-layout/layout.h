@@ -130,7 +130,8 @@ struct shm_process {
     _Atomic uint64_t pid_namespace;
     _Atomic uint64_t exit_ticks; /* 0 unless it reached exit(). */
     _Atomic uint32_t has_threads;
-    char command[84];
+    _Atomic uint32_t job;
+    char command[80];
 };
 
 /* Bytes of the segment's file that are locked. The kernel drops a lock when its holder dies. */

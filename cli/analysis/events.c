@@ -1,6 +1,24 @@
 /* Applies each event of a replay to its thread, and tells the consumers. */
 #include "cli/analysis/replay-private.h"
 
+static void tell_message(struct replay *replay, const struct replay_message *message)
+{
+    const struct audience *audience = message->from.selected || message->to.selected
+                                          ? &replay->of_selected
+                                          : &replay->of_unselected;
+
+    for (const struct replay_consumer *const *to = audience->message; *to; to++)
+        (*to)->message((*to)->context, message);
+}
+
+static void amend(struct replay *replay, const struct trace_event *mark)
+{
+    struct replay_message message;
+
+    if (matcher_amend(&replay->matcher, mark, &message))
+        tell_message(replay, &message);
+}
+
 static void match(struct replay *replay, struct thread *thread, const struct trace_event *event)
 {
     int64_t lost_ns = MAX(process_of(thread)->lost_ns, replay->damaged_ns);
@@ -8,15 +26,9 @@ static void match(struct replay *replay, struct thread *thread, const struct tra
 
     replay->matcher.serial++;
     tell_event(thread->audience, thread, event);
-    if (replay->options.without_matching ||
-        !matcher_take(&replay->matcher, &thread->public, event, lost_ns, &message))
-        return;
-
-    const struct audience *audience = message.from.selected || message.to.selected
-                                          ? &replay->of_selected
-                                          : &replay->of_unselected;
-    for (const struct replay_consumer *const *to = audience->message; *to; to++)
-        (*to)->message((*to)->context, &message);
+    if (!replay->options.without_matching &&
+        matcher_take(&replay->matcher, &thread->public, event, lost_ns, &message))
+        tell_message(replay, &message);
 }
 
 /* Returns false if the event is left to take_other(). */
@@ -71,6 +83,8 @@ static void take_other(struct replay *replay, struct thread *thread,
     tell_event(thread->audience, thread, event);
     if (event->type == TRACE_STATE) {
         threads_set_state(replay, thread, event->name);
+    } else if (event->type == TRACE_MARK) {
+        amend(replay, event);
     } else if (event->type == TRACE_PAUSE || event->type == TRACE_RESUME) {
         threads_pause_or_resume(replay, thread, event);
     } else if (event->type == TRACE_DROPPED) {

@@ -2,8 +2,11 @@
 
 #include <string.h>
 
-enum { PEER, BYTES, TAG, CHANNEL, ID }; /* The arguments of a message. */
-enum space { IN_ORDER, BY_ID, BY_ID_AND_RECEIVER, FLOW };
+enum { PEER, BYTES, TAG, CHANNEL, ID, ORDER }; /* The arguments of a message. */
+enum { MARK_PEER, MARK_TAG, MARK_CHANNEL, MARK_SEND, MARK_ORDER, MARK_NEW_ORDER };
+
+/* An end with a negative order matches nothing until it is renumbered. */
+enum space { IN_ORDER, NUMBERED, OPEN_SEND, OPEN_RECEIVE, BY_ID, BY_ID_AND_RECEIVER, FLOW };
 
 enum { FIRST_BUCKET_BITS = 8 };
 
@@ -15,6 +18,7 @@ struct key {
     uint64_t channel;
     uint64_t label; /* The tag or the id. */
     int32_t sender, receiver;
+    int64_t order;
 };
 
 /* All the ends in one queue are sends, or all are receives. */
@@ -37,6 +41,7 @@ static struct unmatched **bucket_of(const struct matcher *matcher, const struct 
     uint64_t ranks = (uint64_t)(uint32_t)key->sender << 32 | (uint32_t)key->receiver;
     uint64_t hash = ((ranks * odd + key->channel) * odd + key->label + key->space) * odd;
 
+    hash = (hash + (uint64_t)key->order) * odd;
     return &matcher->buckets[hash >> (64 - matcher->bucket_bits)];
 }
 
@@ -163,6 +168,31 @@ static int32_t own_number(const struct trace_thread *thread)
     return thread->process->rank >= 0 ? thread->process->rank : thread->worker;
 }
 
+static struct key key_between(const struct trace_thread *thread, bool receiving, int64_t peer,
+                              uint64_t channel, uint64_t tag)
+{
+    int32_t self = own_number(thread);
+
+    return (struct key){.space = IN_ORDER,
+                        .channel = channel,
+                        .label = tag,
+                        .sender = receiving ? (int32_t)peer : self,
+                        .receiver = receiving ? self : (int32_t)peer};
+}
+
+static struct key numbered(struct key key, bool receiving, int64_t order)
+{
+    key.space = order >= 0 ? NUMBERED : receiving ? OPEN_RECEIVE : OPEN_SEND;
+    key.order = order;
+    return key;
+}
+
+static bool has_field(const struct trace_event *event, unsigned index, const char *name)
+{
+    return event->arg_count > index && event->kind->fields[index].type == TRACE_INT &&
+           strcmp(event->kind->fields[index].name, name) == 0;
+}
+
 static struct key key_of(const struct trace_event *event)
 {
     const union trace_arg *args = event->args;
@@ -172,10 +202,11 @@ static struct key key_of(const struct trace_event *event)
     if (args[ID].u)
         return (struct key){.space = BY_ID, .channel = args[CHANNEL].u, .label = args[ID].u};
 
-    int32_t self = own_number(event->thread), peer = (int32_t)args[PEER].i;
     bool receiving = event->type == TRACE_RECEIVE;
-    return (struct key){IN_ORDER, args[CHANNEL].u, args[TAG].u, receiving ? peer : self,
-                        receiving ? self : peer};
+    struct key key =
+        key_between(event->thread, receiving, args[PEER].i, args[CHANNEL].u, args[TAG].u);
+
+    return has_field(event, ORDER, "order") ? numbered(key, receiving, args[ORDER].i) : key;
 }
 
 /* The copies of a multicast share an id, and differ in their receiver: a worker or a rank. */
@@ -249,6 +280,56 @@ bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
     return false;
 }
 
+bool matcher_is_withdrawal(const struct trace_event *event)
+{
+    return event->type == TRACE_MARK && has_field(event, MARK_ORDER, "order") &&
+           event->args[MARK_SEND].u &&
+           (strcmp(event->name->text, "cancelled") == 0 ||
+            strcmp(event->name->text, "failed") == 0);
+}
+
+bool matcher_amend(struct matcher *matcher, const struct trace_event *mark,
+                   struct replay_message *message)
+{
+    const union trace_arg *args = mark->args;
+    bool renumbers =
+        has_field(mark, MARK_NEW_ORDER, "new_order") && strcmp(mark->name->text, "renumbered") == 0;
+
+    if (!renumbers && !matcher_is_withdrawal(mark))
+        return false;
+
+    bool receiving = !args[MARK_SEND].u;
+    struct key key = numbered(key_between(mark->thread, receiving, args[MARK_PEER].i,
+                                          args[MARK_CHANNEL].u, args[MARK_TAG].u),
+                              receiving, args[MARK_ORDER].i);
+    struct unmatched *end = find_oldest(matcher, &key);
+    if (!end || end->receiving != receiving)
+        return false;
+
+    struct replay_message half = end->half;
+    count_unmatched(matcher, end, -1);
+    remove_oldest(matcher, end);
+    if (!renumbers)
+        return false;
+
+    key = numbered(key, receiving, args[MARK_NEW_ORDER].i);
+    struct unmatched *other = find_oldest(matcher, &key);
+    if (!other || other->receiving == receiving) {
+        append(matcher, other, &key, receiving, &half);
+        return false;
+    }
+
+    const struct replay_message *receive = receiving ? &half : &other->half;
+    *message = receiving ? other->half : half;
+    message->to = receive->to;
+    message->receiving_call = receive->receiving_call;
+    message->receiving_since_ns = receive->receiving_since_ns;
+    message->is_belated = true;
+    count_unmatched(matcher, other, -1);
+    remove_oldest(matcher, other);
+    return true;
+}
+
 GArray *matcher_backlog(const struct matcher *matcher, int64_t now_ns)
 {
     GArray *backlog = g_array_new(false, false, sizeof(struct replay_backlog));
@@ -277,8 +358,11 @@ GArray *matcher_backlog(const struct matcher *matcher, int64_t now_ns)
 
 void matcher_seed(struct matcher *matcher, const struct replay_backlog *backlog, int64_t now_ns)
 {
-    struct key key = {IN_ORDER, backlog->channel, (uint64_t)backlog->tag,
-                      (int32_t)backlog->from_rank, (int32_t)backlog->to_rank};
+    struct key key = {.space = IN_ORDER,
+                      .channel = backlog->channel,
+                      .label = (uint64_t)backlog->tag,
+                      .sender = (int32_t)backlog->from_rank,
+                      .receiver = (int32_t)backlog->to_rank};
     struct replay_message half = {.from.time_ns = now_ns, .to.time_ns = now_ns};
     int64_t count = CLAMP(backlog->count, -(int64_t)REPLAY_MAX_UNMATCHED, REPLAY_MAX_UNMATCHED);
 

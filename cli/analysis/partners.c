@@ -4,6 +4,7 @@
  * in the call by then: how soon a send returns is the library's choice, so only that shows it.
  */
 #include "cli/analysis/analysis.h"
+#include "cli/analysis/matcher.h"
 #include "cli/analysis/records.h"
 
 enum { ANY_RANK = -1, PEER = 0, ID = 4 };
@@ -100,10 +101,18 @@ static void charge(struct partners *partners, enum lateness lateness, const stru
     blame(partners, lateness, name, waiter, from_ns, late);
 }
 
+static void land(struct pair *pair)
+{
+    pair->in_flight -= pair->in_flight > 0;
+}
+
 static void on_message(void *context, const struct replay_message *message)
 {
     struct approach send = {MIN(message->from.time_ns, message->to.time_ns), message->from.thread};
 
+    /* Not at the receive, whose send may lie before the selection. */
+    if (!message->id && message->type == TRACE_SEND)
+        land(pair_of(context, rank_of(message->from.thread), rank_of(message->to.thread)));
     if (message->to.selected && message->receiving_call && message->type != TRACE_FLOW_OUT)
         charge(context, LATE_SENDER, message->receiving_call, message->to.thread,
                message->receiving_since_ns, send);
@@ -112,8 +121,14 @@ static void on_message(void *context, const struct replay_message *message)
 static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
 {
     struct partners *partners = context;
-    int64_t peer = event->args[PEER].i, self = rank_of(thread);
+    int64_t self = rank_of(thread);
 
+    if (matcher_is_withdrawal(event))
+        land(pair_of(partners, self, event->args[PEER].i));
+    if (event->type == TRACE_MARK)
+        return;
+
+    int64_t peer = event->args[PEER].i;
     if (event->args[ID].u && thread->stack[thread->depth].role != REPLAY_PEER)
         return;
     if (event->type == TRACE_SEND) {
@@ -126,7 +141,8 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     }
 
     struct pair *pair = pair_of(partners, peer, self);
-    pair->in_flight -= pair->in_flight > 0;
+    if (event->args[ID].u)
+        land(pair);
     pair->at_receive = approach_of(partners, peer, self);
     call_of(partners, thread)->receives = true;
 }
@@ -174,7 +190,8 @@ static void *start(struct report *report)
     ledger_init_bounded(&partners->waits[LATE_RECEIVER]);
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = partners,
-                                   .types = REPLAY_BIT(TRACE_SEND) | REPLAY_BIT(TRACE_RECEIVE),
+                                   .types = REPLAY_BIT(TRACE_SEND) | REPLAY_BIT(TRACE_RECEIVE) |
+                                            REPLAY_BIT(TRACE_MARK),
                                    .event = on_event,
                                    .roles = REPLAY_BIT(REPLAY_PEER),
                                    .enter = on_enter,

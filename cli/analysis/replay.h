@@ -126,6 +126,7 @@ struct replay_message {
     /* The communicating or waiting span that the receive is directly in, or NULL. */
     const struct trace_name *receiving_call;
     int64_t receiving_since_ns;
+    bool is_belated; /* Paired by a mark that came after both ends. */
 };
 
 #define REPLAY_BIT(type_or_role) (UINT64_C(1) << (type_or_role))
@@ -160,7 +161,7 @@ struct replay_consumer {
      * it has exited, is paused or has left the selection, or the replay is over. */
     void (*activity)(void *context, struct replay_thread *thread, enum trace_activity activity);
 
-    /* At the later of its two events, if either end is selected. */
+    /* At the later of its two events unless it is belated, if either end is selected. */
     void (*message)(void *context, const struct replay_message *message);
 
     /* Also see what is not selected, without the selection's made-up events. */

@@ -178,10 +178,9 @@ static void write_message_end(struct writing *otf2, int64_t time, const struct t
 {
     struct partner partner = otf2->partner;
     bool receives = event->type == TRACE_RECEIVE || event->type == TRACE_FLOW_IN;
-    bool is_of_ranks = partner.communicator->space == COMMUNICATOR_OF_RANKS;
 
     (receives ? OTF2_EvtWriter_MpiRecv : OTF2_EvtWriter_MpiSend)(
-        otf2->writer, is_of_ranks ? NULL : attributes_of(otf2, event), time,
+        otf2->writer, partner.has_own_tag ? attributes_of(otf2, event) : NULL, time,
         archive_rank(partner.communicator, partner.row), partner.communicator->index, partner.tag,
         partner.bytes);
     otf2->partner.row = NULL;

@@ -18,6 +18,7 @@ struct partner {
     const struct communicator *communicator;
     uint64_t bytes;
     uint32_t tag;
+    bool has_own_tag; /* In place of the real one. */
 };
 
 /* Writes the whole archive. The spool's groups are the indexes of rows. */

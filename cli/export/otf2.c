@@ -1,9 +1,19 @@
 /* OTF2, through libotf2. Events are sorted by row first, so that one writer is open at a time. */
+#include "cli/analysis/records.h"
 #include "cli/export/otf2-archive.h"
 #include "cli/export/otf2-events.h"
 #include "cli/export/stored.h"
 
+enum { UNUSUAL_TAGS = 1 << 30 };
+
+/* By its two processes, and its communicator and tag. */
+struct last_message {
+    struct record record;
+    uint64_t sent, received; /* Serials. */
+};
+
 struct otf2 {
+    struct records last_messages;
     struct export *export;
     struct spool *spool;
     struct communicators communicators;
@@ -63,23 +73,44 @@ static void on_sample(void *self, struct row *row, const struct sample *sample)
         &(struct trace_event){.kind = &kind, .args = args, .arg_count = 2});
 }
 
+/* Whether both its ends come after those of the last message that kept this tag. */
+static bool keeps_order(struct otf2 *otf2, const struct row *from, const struct row *to,
+                        const struct communicator *communicator,
+                        const struct replay_message *message)
+{
+    struct last_message *last =
+        records_get(&otf2->last_messages, (uint64_t)from->group->index << 32 | to->group->index,
+                    (uint64_t)communicator->index << 32 | (uint32_t)message->tag);
+
+    records_retire(&otf2->last_messages, &last->record);
+    if (message->from.serial < last->sent || message->to.serial < last->received)
+        return false;
+    last->sent = message->from.serial;
+    last->received = message->to.serial;
+    return true;
+}
+
 static void on_message(void *self, struct row *from, struct row *to,
                        const struct replay_message *message)
 {
     struct otf2 *otf2 = self;
     const struct communicator *communicator =
         communicators_link(&otf2->communicators, from, to, message);
-    /* Readers match in order for each tag. Messages with ids may overtake, so each gets its own. */
-    uint64_t tag = communicator->space == COMMUNICATOR_OF_RANKS ? (uint64_t)message->tag
-                                                                : message->from.serial;
+    /* Readers match in order for each tag, so a message that may overtake gets its own. */
+    bool has_own_tag = communicator->space != COMMUNICATOR_OF_RANKS ||
+                       !keeps_order(otf2, from, to, communicator, message);
+    uint64_t tag = !has_own_tag ? (uint64_t)message->tag
+                   : communicator->space == COMMUNICATOR_OF_RANKS
+                       ? message->from.serial | UNUSUAL_TAGS
+                       : message->from.serial;
 
     for (int side = 0; side < 2; side++) {
         const struct replay_end *end = side ? &message->to : &message->from;
         struct partner *partner = spool_add(otf2->spool, (side ? to : from)->index, end->time_ns,
                                             2 * end->serial + HOLDS_PARTNER, sizeof(*partner));
 
-        *partner =
-            (struct partner){side ? from : to, communicator, message->bytes, tag & INT32_MAX};
+        *partner = (struct partner){side ? from : to, communicator, message->bytes, tag & INT32_MAX,
+                                    has_own_tag};
     }
 }
 
@@ -89,6 +120,7 @@ static void *start(struct export *export)
 
     otf2->export = export;
     otf2->spool = spool_new(export->output);
+    records_init(&otf2->last_messages, sizeof(struct last_message), g_free);
     communicators_init(&otf2->communicators);
     return otf2;
 }
@@ -100,6 +132,7 @@ static void finish(void *self)
     communicators_arrange(&otf2->communicators);
     otf2_write(otf2->export, otf2->spool, &otf2->communicators);
     spool_free(otf2->spool);
+    records_clear(&otf2->last_messages);
     communicators_clear(&otf2->communicators);
     g_free(otf2);
 }

@@ -310,7 +310,8 @@ static void on_message(void *self, struct row *from, struct row *to,
                            .serial = (int64_t)message->from.serial,
                            .value.u = MIN(message->bytes, INT32_MAX)};
 
-    if (message->to.serial < message->from.serial || (own->entry_depth && own->has_cause))
+    if (message->is_belated || message->to.serial < message->from.serial ||
+        (own->entry_depth && own->has_cause))
         return;
     if (own->shown == SHOWS_ENTRY)
         add_to_entry(projections, to, cause);

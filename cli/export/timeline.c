@@ -230,12 +230,34 @@ void timeline_event(void *self, struct row *row, const struct trace_event *event
         timeline->write(timeline, &slice);
 }
 
+/* Both ends have been written, so the later one gets a twin for the arrow to end at. */
+static void end_arrow_again(struct timeline *timeline, const struct row *from, const struct row *to,
+                            const struct replay_message *message)
+{
+    static const struct trace_kind kind = {.name = "match", .type = TRACE_OTHER};
+    bool in_order = message->from.serial < message->to.serial;
+    const struct replay_end *first = in_order ? &message->from : &message->to;
+    const struct replay_end *last = in_order ? &message->to : &message->from;
+    struct trace_event twin = {.time_ns = last->time_ns,
+                               .type = TRACE_OTHER,
+                               .kind = &kind,
+                               .name = last->name,
+                               .thread = last->thread->thread};
+
+    release_held(timeline);
+    timeline->write(timeline, &(struct slice){SLICE_INSTANT, in_order ? to : from, last->time_ns,
+                                              last->name, &twin, 0, true, 2 * first->serial});
+}
+
 void timeline_message(void *self, struct row *from, struct row *to,
                       const struct replay_message *message)
 {
     struct timeline *timeline = self;
 
-    (void)from, (void)to;
+    if (message->is_belated) {
+        end_arrow_again(timeline, from, to, message);
+        return;
+    }
     timeline->held.arrow = 2 * MIN(message->from.serial, message->to.serial);
     timeline->held.ends_arrow = true;
     release_held(timeline);
