@@ -12,6 +12,7 @@ output:
   flush_interval: 50ms
   rotate_size: 2MiB
   keep_size: 20GiB
+  keep_free: 1MiB
   writer: pwrite
   compression_threads: 2
 events:

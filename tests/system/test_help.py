@@ -17,7 +17,7 @@ COMMANDS = re.findall(r"^  ([a-z]+) ", corering("--help").stdout, re.M)
 PROGRAMS = {"collectord": [COLLECTORD]} | {f"corering-{name}": [CORERING, name]
                                            for name in COMMANDS}
 # Private to `corering run`.
-UNLISTED = {"collectord": {"--for-run", "--print-directory"}}
+UNLISTED = {"collectord": {"--for-run", "--job-resumes", "--print-directory"}}
 FRAMEWORK = Path("/usr/share/bash-completion/bash_completion")
 
 
