@@ -70,8 +70,13 @@ static int print_events(const char *directory, const struct trace_options *optio
     for (;;) {
         const struct trace_event *event = trace_next(reader);
 
-        if (event && (all || is_shown(event)) && happened_in_window(event, options))
-            event_writer_put(writer, event, buffer);
+        if (event) {
+            struct trace_event line = *event;
+
+            line.time_ns = trace_recorded_ns(reader, event);
+            if ((all || is_shown(&line)) && happened_in_window(&line, options))
+                event_writer_put(writer, &line, buffer);
+        }
         if ((!event || buffer->len >= BUFFER_SIZE) && !flush(buffer))
             break;
         if (!event && trace_finished(reader))

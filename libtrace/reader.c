@@ -41,6 +41,7 @@ struct trace_reader {
     int64_t position_ns, start_realtime_ns, rescanned_at;
     int64_t polled_at, awake_ns; /* The second leaves out most of any suspension. */
     struct trace_event delayed;
+    int64_t delayed_from_ns;
 };
 
 static int64_t monotonic_ns(void)
@@ -352,6 +353,8 @@ static const struct trace_event *next_merged(struct trace_reader *reader)
     reader->top_was_returned = true;
     /* Only a follower meets this: a stream that fell silent, joined late, or was aligned anew. */
     if (event->time_ns < reader->position_ns) {
+        reader->playback.counts.delayed_events++;
+        reader->delayed_from_ns = event->time_ns;
         reader->delayed = *event;
         reader->delayed.time_ns = reader->position_ns;
         return &reader->delayed;
@@ -374,6 +377,11 @@ const struct trace_event *trace_next_slowly(struct trace_reader *reader)
     reader->only = NULL;
     reader->ready = &reader->none_ready;
     return next_merged(reader);
+}
+
+int64_t trace_recorded_ns(const struct trace_reader *reader, const struct trace_event *event)
+{
+    return event == &reader->delayed ? reader->delayed_from_ns : event->time_ns;
 }
 
 bool trace_finished(const struct trace_reader *reader)

@@ -44,6 +44,7 @@ struct trace_summary {
     trace_sum wait_ns;
     uint64_t truncated_spans;
     uint64_t unmatched_ends; /* Recorded, but not returned: their begin was not. */
+    uint64_t delayed_events; /* See trace_recorded_ns(). */
     uint64_t damaged_places;
     uint64_t missed_places, missed_events; /* See TRACE_MISSED. */
     uint32_t stream_count, copied_streams;
@@ -75,6 +76,10 @@ static inline const struct trace_event *trace_next(struct trace_reader *reader)
 
     return ready->next < ready->end ? ready->next++ : trace_next_slowly(reader);
 }
+
+/* A follower gives the present time to events of a stream that it has stopped waiting for, and
+ * counts them as delayed. This is the true time of the event that was returned last. */
+int64_t trace_recorded_ns(const struct trace_reader *reader, const struct trace_event *event);
 
 bool trace_finished(const struct trace_reader *reader);
 

@@ -104,9 +104,11 @@ static void add_value(GPtrArray *rows, const struct ranked_name *ranked, int64_t
 
     for (g_hash_table_iter_init(&each, ranked->values->latest);
          g_hash_table_iter_next(&each, NULL, &value);) {
-        low = fmin(low, *(double *)value);
-        high = fmax(high, *(double *)value);
-        sum += *(double *)value;
+        const struct watched_value *latest = value;
+
+        low = fmin(low, latest->value);
+        high = fmax(high, latest->value);
+        sum += latest->value;
     }
 
     g_autofree char *lowest = format_value(low);

@@ -156,14 +156,18 @@ static void set_value(struct watched_values *values, const struct trace_event *e
     if (!values->latest)
         values->latest = g_hash_table_new_full(hash_owner, equal_owners, g_free, g_free);
 
-    double *value = g_hash_table_lookup(values->latest, &owner);
-    if (value)
-        add_to_mean(values, *value, -1);
+    int64_t at_ns = trace_event_extent(event).start_ns;
+    struct watched_value *latest = g_hash_table_lookup(values->latest, &owner);
+    if (latest && at_ns < latest->at_ns)
+        return;
+    if (latest)
+        add_to_mean(values, latest->value, -1);
     else
         g_hash_table_insert(values->latest, g_memdup2(&owner, sizeof(owner)),
-                            value = g_new(double, 1));
-    *value = event->type == TRACE_GAUGE ? event->args[0].f : (double)event->args[0].i;
-    add_to_mean(values, *value, 1);
+                            latest = g_new(struct watched_value, 1));
+    *latest = (struct watched_value){
+        event->type == TRACE_GAUGE ? event->args[0].f : (double)event->args[0].i, at_ns};
+    add_to_mean(values, latest->value, 1);
     if (values->finite)
         trend_set(&values->mean, event->time_ns, values->sum / values->finite);
 }
@@ -290,11 +294,11 @@ struct watch *watch_open(const char *directory, char error[TRACE_ERROR_SIZE])
     return watch;
 }
 
-/* A closed trace goes on if its collector is started again. */
+/* A closed trace goes on if its collector is started again, and another may take its place. */
 static bool has_grown(struct watch *watch)
 {
     char error[TRACE_ERROR_SIZE];
-    struct trace_summary summary = {0};
+    struct trace_summary summary = {0}, watched;
 
     if (g_get_monotonic_time() < watch->look_again_us)
         return false;
@@ -304,7 +308,10 @@ static bool has_grown(struct watch *watch)
     if (reader)
         trace_summarize(reader, &summary);
     trace_close(reader);
-    return summary.end_ns > watch->now_ns;
+    trace_summarize(replay_reader(watch->replay), &watched);
+    return summary.end_ns > watch->now_ns ||
+           (summary.end_ns &&
+            summary.start_realtime_ns > watched.start_realtime_ns + watched.end_ns);
 }
 
 bool watch_update(struct watch *watch, char error[TRACE_ERROR_SIZE])

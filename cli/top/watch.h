@@ -8,8 +8,13 @@
 #include "cli/analysis/polling.h"
 #include "cli/top/recent.h"
 
+struct watched_value {
+    double value;
+    int64_t at_ns; /* Values with supplied times come in any order. */
+};
+
 struct watched_values {
-    GHashTable *latest; /* Of each thread, as double; NULL if there is none. */
+    GHashTable *latest; /* The watched_value of each thread; NULL if there is none. */
     double sum;         /* Of the finite ones. */
     uint32_t finite;
     struct trend mean;

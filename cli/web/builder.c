@@ -12,10 +12,10 @@ struct builder {
     uint64_t due_events;     /* The leaf is full at this count. */
     int64_t column_end_ns;
     int64_t position_ns;
-    GArray *totals;         /* Of all finished leaves. */
-    GArray *values;         /* struct latest_value */
-    GArray *value_slots;    /* By lane, plus one. */
-    uint64_t sealed_damage; /* The damaged places that finished leaves account for. */
+    GArray *totals;        /* Of all finished leaves. */
+    GArray *values;        /* struct latest_value */
+    GArray *value_slots;   /* By lane, plus one. */
+    uint64_t sealed_flaws; /* Those that finished leaves account for. */
     int error;
 };
 
@@ -68,8 +68,8 @@ static void seal(struct builder *builder, int64_t to_ns)
 
     if (to_ns <= draft->head.from_ns)
         return;
-    draft->head.damaged_places = summary.damaged_places - builder->sealed_damage;
-    builder->sealed_damage = summary.damaged_places;
+    draft->head.flaws = summary.damaged_places + summary.delayed_events - builder->sealed_flaws;
+    builder->sealed_flaws += draft->head.flaws;
     count_events(builder);
     raster_widen(draft->raster, to_ns - 1);
     shapes_cut(builder->shapes, to_ns);

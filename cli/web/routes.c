@@ -88,6 +88,8 @@ static struct reply serve_status(struct call *call)
         notice = "The trace is damaged, so events are missing. `corering check` says where.";
     if (!*notice && status.missed)
         notice = "keep_size deleted events before they could be read, so the totals lack them.";
+    if (!*notice && status.delayed)
+        notice = "A host wrote its events late. Wide views draw them late too, until the job ends.";
     if (!*notice && legend_size(source->legend).overflowed)
         notice = "The trace has more threads, names, plots or levels than the timeline shows.";
 

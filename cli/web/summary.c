@@ -110,6 +110,7 @@ static void publish_reading(struct summary *summary, const struct builder *build
     summary->status.tail_reach_ns = builder_reach(builder);
     summary->status.damaged |= reading.damaged_places > 0;
     summary->status.missed |= reading.missed_places > 0;
+    summary->status.delayed |= reading.delayed_events > 0;
     g_mutex_unlock(&summary->lock);
 }
 
@@ -146,10 +147,12 @@ static int64_t end_of_pyramid(const struct summary *summary)
     return source_end_of(&summary->source, pyramid_count(summary->source.pyramid, 0));
 }
 
+/* Only the summary's own thread writes the status, so it needs no lock to read it. */
 static bool is_outdated(const struct summary *summary)
 {
     return summary->fingerprint != summary->glance.fingerprint ||
-           pyramid_is_damaged(summary->source.pyramid);
+           pyramid_is_damaged(summary->source.pyramid) ||
+           (summary->status.delayed && summary->glance.trace.complete);
 }
 
 static bool renew_glance(struct summary *summary)
@@ -202,7 +205,7 @@ static bool start_over(struct summary *summary)
 
     summary->fingerprint = summary->glance.fingerprint;
     g_mutex_lock(&summary->lock);
-    summary->status.damaged = summary->status.missed = false;
+    summary->status.damaged = summary->status.missed = summary->status.delayed = false;
     g_mutex_unlock(&summary->lock);
     publish_status(summary, 0, false);
     if (error)
@@ -231,12 +234,12 @@ static void *keep_up(void *context)
     return NULL;
 }
 
-static bool was_made_of_damage(struct pyramid *pyramid)
+static bool has_flaws(struct pyramid *pyramid)
 {
     struct tile_head head;
 
     for (struct place leaf = {0, 0}; pyramid_head(pyramid, leaf, &head); leaf.index++) {
-        if (head.damaged_places)
+        if (head.flaws)
             return true;
     }
     return false;
@@ -270,7 +273,7 @@ struct summary *summary_start(const char *directory, char error[TRACE_ERROR_SIZE
     g_cond_init(&summary->wake);
     summary->status.tail_reach_ns = INT64_MAX;
     /* Since the cache was made, the trace may have lost its end, or have been mended. */
-    if (end_of_pyramid(summary) > glance.trace.end_ns + 1 || was_made_of_damage(pyramid))
+    if (end_of_pyramid(summary) > glance.trace.end_ns + 1 || has_flaws(pyramid))
         start_over(summary);
     publish_status(summary, end_of_pyramid(summary), false);
     summary->thread = g_thread_new("summary", keep_up, summary);

@@ -13,7 +13,7 @@ struct summary_status {
     uint64_t dropped;
     bool complete;
     bool growing;
-    bool damaged, missed;          /* As far as it has read. */
+    bool damaged, missed, delayed; /* As far as it has read. */
     char notice[TRACE_ERROR_SIZE]; /* What keeps it from going on, or empty. */
 };
 

@@ -67,7 +67,7 @@ struct tile_head {
     int64_t reach_ns;        /* The earliest time in an arrow or overhang, or from_ns. */
     int64_t overhang_end_ns; /* No overhang matters after this. */
     uint64_t events;
-    uint64_t damaged_places;
+    uint64_t flaws; /* Damaged places and delayed events, which another pass may not meet. */
     int64_t shift;
     int64_t lacks_overhangs; /* There was no room for all, so its children's must be used. */
 };

@@ -1,5 +1,6 @@
 """Readers tell a damaged trace from a sound one that changes under them."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -7,7 +8,7 @@ import subprocess
 
 import pytest
 
-from core import Script, files_of, outline
+from core import Script, files_of, outline, play
 from harness import (CORERING, TIMEOUT, Session, assert_balanced, corering, events, info,
                      wait_until)
 from live import Viewer
@@ -184,6 +185,23 @@ def test_readers_racing_with_keep_size_never_see_damage(session):
                       ["export", "--to", "folded", "-o", "-"]):
             corering(*words, session.trace)
     script.finish()
+
+
+def test_a_follower_shows_the_true_times_of_a_host_that_comes_late(two_runs, session):
+    session.start()
+    script = Script(session).do("mark 1 first")
+    follower = session.spawn(CORERING, "print", session.trace, "--follow", "--format", "jsonl",
+                             stdout=subprocess.PIPE)
+    follower.stdout.readline()
+    with contextlib.closing(Session(session.folder)) as other:
+        other.trace = session.folder / "elsewhere"
+        play(other, "mark 1 early", "sleep 50", "mark 1 later")
+    script.do("mark 1 second").finish()
+    assert "second" in follower.stdout.readline()
+    files_of(other.trace)[0].parent.rename(session.trace / "other")
+    early, later = (json.loads(follower.stdout.readline()) for _ in range(2))
+    assert [early, later] == [event for event in events(session.trace)
+                              if event["name"] in ("early", "later")]
 
 
 def test_the_page_shows_damage_until_it_is_mended(trace, two_runs, session):
