@@ -19,6 +19,7 @@
 #include <stdlib.h>
 
 #define MILLISECOND 1000000ull
+#define LONGEST_STEP_NS (1000 * MILLISECOND)
 #define DEFAULT_PATIENCE_MS 3000
 #define MAX_PATIENCE_MS 3600000
 #define LOOKUP_NS (10 * MILLISECOND) /* Rank 0 gets this much longer for each rank. */
@@ -38,13 +39,23 @@ static struct word number(int rank)
     return word;
 }
 
+/* A suspension counts as one step, or a rank could wake and give up on a call that goes ahead. */
+static cr_time awake_now(void)
+{
+    static cr_time asked, awake;
+    cr_time now = cr_now(), step = asked ? now - asked : 0;
+
+    asked = now;
+    return awake += step < LONGEST_STEP_NS ? step : LONGEST_STEP_NS;
+}
+
 /* Gives up at the deadline, or when the posting `as_long_as` is gone. That may be NULL. */
 static bool await(const char *word, cr_time deadline, const char *as_long_as)
 {
     struct pause pause = {.next_ns = 200000, .longest_ns = 50 * MILLISECOND};
 
     while (posting_find(word) != POSTING_PRESENT) {
-        if (cr_now() > deadline || (as_long_as && posting_find(as_long_as) == POSTING_ABSENT))
+        if (awake_now() > deadline || (as_long_as && posting_find(as_long_as) == POSTING_ABSENT))
             return false;
         pause_longer(&pause);
     }
@@ -110,7 +121,7 @@ static uint64_t patience_ms(void)
 void roll_call(void (*together)(void))
 {
     uint64_t patience_ns = patience_ms() * MILLISECOND;
-    cr_time deadline = cr_now() + patience_ns;
+    cr_time deadline = awake_now() + patience_ns;
     MPI_Comm parent;
     int rank, size;
 
