@@ -49,7 +49,8 @@ static enum reach reach_of(enum trace_type type)
     if (type == TRACE_NAME_OFF || type == TRACE_PAUSE)
         return REACHES_ALL;
     if ((type >= TRACE_TRACK_RUN && type <= TRACE_TRACK_DESTROY) || type == TRACE_PHASE ||
-        type == TRACE_PROCESS_EXIT || type == TRACE_CLOCK)
+        type == TRACE_PROCESS_EXIT || type == TRACE_CLOCK || type == TRACE_HOLD ||
+        type == TRACE_RELEASE)
         return REACHES_SOME;
     return stacks_follow(type) || !trace_type_is_event(type) ? REACHES_ITS_THREAD : REACHES_NOBODY;
 }

@@ -13,8 +13,9 @@
  * Returns the kind of its readings, or 0 if nothing counts. */
 unsigned counter_set_start(unsigned set);
 
-/* Returns how many values it read; 0 if nothing counts, or not any more. */
-unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET]);
+/* Returns how many values it read; 0 if nothing counts, or not any more. It changes the kind when a
+ * value shows that its counter is of another type. */
+unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET], unsigned *kind);
 void counter_set_reset(void);
 
 /* "WHAT: CAUSE", on stderr and in the trace. */

@@ -9,11 +9,11 @@
 #include "libproducer/record.h"
 #include "shm-layout/clock.h"
 
-enum request { AT_BEGIN, AT_END, READ, RESET, USE_SET };
+enum request { PREPARE, AT_BEGIN, AT_END, READ, RESET, USE_SET };
 
 static __thread struct {
     uint64_t started_ns;
-    uint32_t kind; /* Of the readings; 0 while nothing counts. */
+    unsigned kind; /* Of the readings; 0 while nothing counts. */
     uint32_t open_spans;
     uint8_t set;
     bool started;
@@ -42,10 +42,15 @@ static uint64_t now_ns(void)
     return shm_ticks_to_ns(&session, shm_ticks(&session));
 }
 
+/* It takes milliseconds, so it has a span of its own, which is never one with readings. */
 static void start(unsigned set)
 {
+    cr_name name = cr_classify(CR_NAME("PAPI start"), CR_RUNTIME);
+
+    record_bare(SHM_KIND_BEGIN, name);
     mine.set = (uint8_t)set;
     mine.kind = counter_set_start(set);
+    record_bare(SHM_KIND_END, name);
     mine.started = mine.was_reset = true;
     mine.started_ns = now_ns();
     mine.open_spans = 0;
@@ -66,7 +71,8 @@ static bool rotate_if_due(unsigned set_count)
 static inline __attribute__((always_inline)) void record_reading(cr_name name)
 {
     uint64_t words[2 + SHM_COUNTERS_PER_SET];
-    unsigned count = mine.kind && cr_enabled(name) ? counter_set_read((long long *)words + 2) : 0;
+    unsigned count =
+        mine.kind && cr_enabled(name) ? counter_set_read((long long *)words + 2, &mine.kind) : 0;
 
     if (!count)
         return;
@@ -81,8 +87,10 @@ static void serve(enum request request, cr_name name, unsigned set_count)
 {
     if (!mine.started)
         start(mine.set < set_count ? mine.set : 0);
-    else if (request == AT_BEGIN)
+    else if (request == PREPARE)
         rotate_if_due(set_count);
+    if (request == PREPARE)
+        return;
     if (request == RESET) {
         counter_set_reset();
         mine.was_reset = true;
@@ -96,6 +104,10 @@ static void serve(enum request request, cr_name name, unsigned set_count)
         record_reading(name);
 }
 
+/* Adapters record nothing while this is above 0, so PAPI's own calls are not the program's. */
+extern __thread volatile unsigned corering_adapter_busy __attribute__((tls_model("initial-exec")));
+__attribute__((visibility("default"))) __thread volatile unsigned corering_adapter_busy;
+
 static void handle(enum request request, cr_name name)
 {
     unsigned set_count = configured_sets();
@@ -107,11 +119,19 @@ static void handle(enum request request, cr_name name)
     atomic_signal_fence(memory_order_seq_cst);
     /* PAPI calls read() and close(), where the thread could otherwise be cancelled. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    corering_adapter_busy++;
     serve(request, name, set_count);
+    corering_adapter_busy--;
     pthread_setcancelstate(cancel_state, NULL);
     atomic_signal_fence(memory_order_seq_cst);
     mine.busy = false;
     errno = saved_errno;
+}
+
+void counters_prepare_span(void)
+{
+    if (!mine.started || SHM_ONCE(session.header->settings.counter_rotate_ns))
+        handle(PREPARE, NULL);
 }
 
 void counters_read_at_span(cr_name name, int is_begin)

@@ -4,6 +4,10 @@
 
 #include <corering.h>
 
+/* Before a span with readings begins: starts the counters, or moves to the next set, if that is
+ * due. */
+void counters_prepare_span(void);
+
 /* Records a reading for a span whose name is SHM_NAME_COUNTED: after its begin, before its end. */
 void counters_read_at_span(cr_name name, int is_begin);
 

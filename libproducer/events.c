@@ -16,6 +16,8 @@ static __attribute__((noinline)) void record_counted(enum shm_kind kind, cr_name
 {
     if (kind == SHM_KIND_END)
         counters_read_at_span(name, false);
+    else
+        counters_prepare_span();
     record(kind, entry_of(name)->tag, NULL, 0);
     if (kind == SHM_KIND_BEGIN)
         counters_read_at_span(name, true);

@@ -1,8 +1,10 @@
 /* The public calls for events with the program's own arguments. */
 #include <errno.h>
 
+#include "libproducer/adapters/common/shapes.h"
 #include "libproducer/counters.h"
 #include "libproducer/record.h"
+#include "shm-layout/clock.h"
 #include "shm-layout/table.h"
 #include "shm-layout/text.h"
 
@@ -17,6 +19,9 @@ struct cr_kind_ {
 
 static struct cr_kind_ kinds[SHM_MAX_KINDS];
 static const struct cr_kind_ untraced;
+static const struct cr_kind_ hold = {.id = SHM_KIND_HOLD}, release = {.id = SHM_KIND_RELEASE};
+
+_Static_assert(CR_NAME_COUNTED == SHM_NAME_COUNTED, "adapters know a counted name");
 
 enum shm_kind kind_shape(unsigned kind)
 {
@@ -98,6 +103,8 @@ cr_kind cr_define(enum cr_shape shape, const char *fields)
 
     if (process_attach() != ATTACHED)
         return &untraced;
+    if (shape == CR_SHAPE_HOLD || shape == CR_SHAPE_RELEASE)
+        return shape == CR_SHAPE_HOLD ? &hold : &release;
     return define(builtin, fields ? fields : "");
 }
 
@@ -143,6 +150,16 @@ static uint64_t convert(cr_arg value, unsigned from, unsigned to)
     return value.u;
 }
 
+/* These pass a pause, unless that has hidden the share and its barrier too. */
+static void emit_for_region(cr_kind kind, cr_name name, const cr_arg *region)
+{
+    if (self.gap.begins >= 2 && (kind == &hold ? record_is_paused() : process_is_paused()))
+        return;
+    if (kind == &release)
+        shm_order_clock();
+    record(kind->id, entry_of(name)->tag, &region->u, 1);
+}
+
 /* `types` is 0 where the caller vouches that the arguments have their fields' types. */
 static __attribute__((noinline)) void emit_in_full(cr_kind kind, cr_name name, const cr_arg *args,
                                                    unsigned count, uint32_t types)
@@ -154,6 +171,8 @@ static __attribute__((noinline)) void emit_in_full(cr_kind kind, cr_name name, c
 
     if (kind == &untraced)
         return;
+    if (kind == &hold || kind == &release)
+        return count ? emit_for_region(kind, name, args) : (void)0;
     for (unsigned i = 0; i < kind->field_count; i++) {
         unsigned to = type_at(kind->types, kind->field_count, i);
         unsigned from = i >= count ? 0 : types ? type_at(types, count, i) : to;
@@ -165,6 +184,8 @@ static __attribute__((noinline)) void emit_in_full(cr_kind kind, cr_name name, c
     }
     if (counted && kind->shape == SHM_KIND_END)
         counters_read_at_span(name, false);
+    else if (counted && kind->shape == SHM_KIND_BEGIN)
+        counters_prepare_span();
     if (text_count)
         record_with_text(SHM_TAG(0, 0, kind->id, kind->field_count) | entry_of(name)->tag, words,
                          texts, text_count);

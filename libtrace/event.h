@@ -46,8 +46,9 @@ enum trace_type {
     TRACE_SEND,       /* peer:int bytes:uint tag:int channel:uint id:uint */
     TRACE_MULTICAST,  /* likewise, one event per receiver */
     TRACE_RECEIVE,    /* likewise */
-    /* set:uint reset:uint, then one uint per PAPI counter, named after it: its total on this thread
-     * since the last reading with reset=1. At a span it follows the begin and precedes the end. */
+    /* set:uint reset:uint, then one number per PAPI counter, named after it: its total on this
+     * thread since the last reading with reset=1. At a span it follows the begin and precedes the
+     * end. */
     TRACE_COUNTERS,
     /* From here on: what the tracer says about the run. These do not count as events. */
     TRACE_NOTICE,       /* text:text */
@@ -60,6 +61,8 @@ enum trace_type {
     TRACE_GAP,          /* Stored only: readers see what follows from it. */
     TRACE_NAME_OFF,     /* Stored only. */
     TRACE_PROCESS_EXIT, /* Stored only. */
+    TRACE_HOLD,         /* Stored only. */
+    TRACE_RELEASE,      /* Stored only. */
     TRACE_TYPE_COUNT,
 };
 

@@ -59,6 +59,8 @@ static const struct {
     [TRACE_GAP] = {"gap", {"udropped", "uwaits", "uwait_ns", "uleaves", "uends", "ubegins"}},
     [TRACE_NAME_OFF] = {"name_off", {0}},
     [TRACE_PROCESS_EXIT] = {"process_exit", {"uprocess"}},
+    [TRACE_HOLD] = {"hold", {"uregion"}},
+    [TRACE_RELEASE] = {"release", {"uregion"}},
 };
 
 void kind_put_name(struct bytes *out, const char *name, size_t length)

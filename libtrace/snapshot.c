@@ -64,7 +64,9 @@ static void get_frames(struct codec *codec, struct frame *frames, uint32_t count
         frame->flags = cursor_uint(&codec->in) & allowed_flags;
         frame->unrecorded = (uint32_t)cursor_uint(&codec->in);
         frame->inner_depth = frame->flags & FRAME_TRACK ? 0 : frame[-1].inner_depth + 1;
-        codec->in.failed |= frame->flags & FRAME_TRACK && !frame->arg;
+        frame->inner_depth -= frame->flags & FRAME_RELEASED && frame->inner_depth;
+        codec->in.failed |= frame->flags & FRAME_TRACK &&
+                            (!frame->arg || frame->flags & (FRAME_HELD | FRAME_RELEASED));
     }
 }
 
@@ -126,7 +128,8 @@ static void get_thread(struct codec *codec, struct stacks *stacks)
         codec->in.failed = true;
         return;
     }
-    get_frames(codec, thread->frames, count, FRAME_TRACK | FRAME_DOOMED | FRAME_OVER_DOOMED);
+    get_frames(codec, thread->frames, count,
+               FRAME_TRACK | FRAME_DOOMED | FRAME_OVER_DOOMED | FRAME_HELD | FRAME_RELEASED);
     thread->count += count;
     for (uint32_t i = 1; i <= count; i++)
         if (thread->frames[i].flags & FRAME_TRACK)

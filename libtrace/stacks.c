@@ -12,7 +12,7 @@ bool stacks_follow(enum trace_type type)
     return type == TRACE_BEGIN || type == TRACE_END || type == TRACE_STATE || type == TRACE_PHASE ||
            (type >= TRACE_TRACK_RUN && type <= TRACE_TRACK_DESTROY) || type == TRACE_PAUSE ||
            type == TRACE_THREAD_EXIT || type == TRACE_GAP || type == TRACE_NAME_OFF ||
-           type == TRACE_PROCESS_EXIT;
+           type == TRACE_PROCESS_EXIT || type == TRACE_HOLD || type == TRACE_RELEASE;
 }
 
 static void tell(struct stacks *stacks, const struct thread_stack *thread,
@@ -67,7 +67,8 @@ static void unwind(struct stacks *stacks, struct thread_stack *thread, uint32_t 
     for (; thread->count > keep; pop(thread)) {
         enum trace_type type = top(thread)->flags & FRAME_TRACK ? TRACE_TRACK_SUSPEND : TRACE_END;
 
-        tell(stacks, thread, made_up(type, flags, top(thread)));
+        if (!(top(thread)->flags & FRAME_RELEASED))
+            tell(stacks, thread, made_up(type, flags, top(thread)));
     }
 }
 
@@ -220,7 +221,8 @@ static bool end_span(struct stacks *stacks, struct thread_stack *thread, uint16_
     if (thread->frames[position].flags & FRAME_TRACK)
         return false;
     unwind(stacks, thread, position + 1, TRACE_TRUNCATED);
-    pass(stacks, thread, TRACE_END, top(thread));
+    if (!(top(thread)->flags & FRAME_RELEASED))
+        pass(stacks, thread, TRACE_END, top(thread));
     pop(thread);
     end_doomed(stacks, thread);
     return true;
@@ -332,6 +334,42 @@ static void doom(struct stacks *stacks, struct thread_stack *thread, uint16_t na
     end_doomed(stacks, thread);
 }
 
+/* A share of a region, and the barrier that closes it. */
+static void hold(struct thread_stack *thread, uint64_t region)
+{
+    for (struct frame *frame = top(thread);
+         frame + 2 > top(thread) && !(frame->flags & FRAME_TRACK) && frame->arg == region; frame--)
+        frame->flags |= FRAME_HELD;
+}
+
+/* Returns the name of the innermost span that it ended, or 0. */
+static uint16_t end_held(struct stacks *stacks, struct thread_stack *thread)
+{
+    uint16_t name = 0;
+
+    for (struct frame *frame = top(thread); frame->flags & FRAME_HELD; frame--) {
+        tell(stacks, thread, made_up(TRACE_END, 0, frame));
+        frame->flags = (frame->flags & ~FRAME_HELD) | FRAME_RELEASED;
+        for (struct frame *above = frame; above <= top(thread); above++)
+            above->inner_depth--;
+        name = name ? name : frame->name;
+    }
+    return name;
+}
+
+static void release(struct stacks *stacks, uint32_t process, const struct stack_event *event)
+{
+    const struct frame state = {.begin_ns = event->ns, .name = event->name};
+
+    EACH_THREAD (thread, stacks) {
+        if (thread->process != process || !(top(thread)->flags & FRAME_HELD) ||
+            top(thread)->arg != event->args[0] || end_held(stacks, thread) == event->name)
+            continue;
+        thread->state = (struct since){event->ns, event->name};
+        tell(stacks, thread, made_up(TRACE_STATE, 0, &state));
+    }
+}
+
 bool stacks_apply(struct stacks *stacks, const struct stack_event *event)
 {
     struct thread_stack *thread = &stacks->threads[event->thread];
@@ -358,6 +396,12 @@ bool stacks_apply(struct stacks *stacks, const struct stack_event *event)
     case TRACE_GAP:
         bridge_gap(stacks, thread, event->args);
         return true;
+    case TRACE_HOLD:
+        hold(thread, event->args[0]);
+        return true;
+    case TRACE_RELEASE:
+        release(stacks, thread->process, event);
+        return true;
     case TRACE_NAME_OFF:
         EACH_THREAD (each, stacks)
             doom(stacks, each, event->name);
@@ -370,11 +414,16 @@ bool stacks_apply(struct stacks *stacks, const struct stack_event *event)
     case TRACE_THREAD_EXIT:
         if (thread->exited)
             return true;
+        /* The workers of a nested region exit as soon as they have passed its barrier. */
+        if (event->args[0])
+            end_held(stacks, thread);
         unwind_fully(stacks, thread, TRACE_TRUNCATED);
         thread->state = (struct since){0};
         thread->exited = true;
         break;
     case TRACE_STATE:
+        if (top(thread)->flags & FRAME_RELEASED && thread->state.name == event->name)
+            return true;
         thread->state = (struct since){event->ns, event->name};
         break;
     case TRACE_PHASE:
@@ -434,7 +483,9 @@ void stacks_restate(struct stacks *stacks, uint16_t flags)
 
             if (is_run)
                 thread->track = frame->arg;
-            tell(stacks, thread, made_up(is_run ? TRACE_TRACK_RESUME : TRACE_BEGIN, flags, frame));
+            if (!(frame->flags & FRAME_RELEASED))
+                tell(stacks, thread,
+                     made_up(is_run ? TRACE_TRACK_RESUME : TRACE_BEGIN, flags, frame));
         }
     }
 }

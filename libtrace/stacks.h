@@ -20,6 +20,8 @@ enum frame_flag {
     FRAME_TRACK = 1 << 0,  /* A track's run; the base of a thread's stack is that of track 0. */
     FRAME_DOOMED = 1 << 1, /* Its name was switched off: it ends once it is innermost. */
     FRAME_OVER_DOOMED = 1 << 2,
+    FRAME_HELD = 1 << 3,     /* Another thread's release will end it. */
+    FRAME_RELEASED = 1 << 4, /* It has ended, and stays only to take its own thread's end. */
 };
 
 struct frame {

@@ -50,7 +50,9 @@
     row(GAP, "gap dropped:uint waits:uint wait_ns:uint leaves:uint ends:uint begins:uint")         \
     row(THREAD_EXIT, "thread_exit clean:uint")                                                     \
     row(PROCESS_EXIT, "process_exit process:uint")                                                 \
-    row(NAME_OFF, "name_off")
+    row(NAME_OFF, "name_off")                                                                      \
+    row(HOLD, "hold region:uint")                                                                  \
+    row(RELEASE, "release region:uint")
 /* clang-format on */
 
 #define SHM_KIND_ID(id, text) SHM_KIND_##id,

@@ -358,8 +358,11 @@ static json_t *list_names(struct tasks *tasks, struct report *report, struct led
         put_name(row, "name", entry->key.name);
         put_int(row, "count", (int64_t)entry->count);
         put_int(row, "work_ns", entry->total_ns);
-        put_int(row, "mean_delay_ns", delay->total_ns / MAX(delay->count, 1));
-        put_int(row, "max_delay_ns", delay->worst_ns);
+        json_object_set_new(row, "mean_delay_ns",
+                            delay->count ? sum_to_json(delay->total_ns / delay->count)
+                                         : json_null());
+        json_object_set_new(row, "max_delay_ns",
+                            delay->count ? json_integer(delay->worst_ns) : json_null());
         ledger_merge(sum, entry);
     }
     return list;

@@ -22,15 +22,15 @@ $(call adapter,omp) $(call objects,cli/adapters.c): $(CONFIGURATION)
 PRELOADS := $(foreach name,omp pthread io functions malloc,$(call adapter,$(name)))
 
 $(call adapter,omp): $(filter-out $(call objects,$(WITHOUT_OMPT)), \
-	$(call adapter_objects,omp/*.c common/code.c))
+	$(call adapter_objects,omp/*.c common/code.c common/needed.c))
 $(call adapter,pthread): $(call adapter_objects,pthread/*.c) $(ADAPTER_SOURCE)/pthread/versions.map
 $(call adapter,pthread): ADAPTER_LINK := -Wl,--version-script=$(ADAPTER_SOURCE)/pthread/versions.map
 $(call adapter,io): $(call adapter_objects,io/*.c)
-$(call adapter,functions): $(call adapter_objects,functions.c common/code.c)
+$(call adapter,functions): $(call adapter_objects,functions/*.c common/code.c common/needed.c)
 $(call adapter,malloc): $(call adapter_objects,malloc/*.c)
 
 # Adapters stand in front of a sanitizer's own wrappers, and run before it has started.
-$(PRELOADS) $(MEMORY_LOCK) $(call adapter_objects,*.c common/*.c io/*.c malloc/*.c omp/*.c pthread/*.c): \
+$(PRELOADS) $(MEMORY_LOCK) $(call adapter_objects,common/*.c functions/*.c io/*.c malloc/*.c omp/*.c pthread/*.c): \
 	private override SANITIZE :=
 
 $(PRELOADS): $(call adapter_objects,$(patsubst %,common/%.c,adapter binding calls jumps loaded vfork)) \

@@ -13,9 +13,9 @@ unsigned counter_set_start(unsigned set)
     return 0;
 }
 
-unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET])
+unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET], unsigned *kind)
 {
-    (void)values;
+    (void)values, (void)kind;
     return 0;
 }
 

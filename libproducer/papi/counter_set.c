@@ -15,6 +15,8 @@
 #define KIND_HEAD "counters set:uint reset:uint"
 #define NO_COUNTERS "PAPI counters are left out"
 
+enum counter_type { UNSIGNED, SIGNED, REAL };
+
 /* The process.id of the process that loaded PAPI, and of the last one to give up. */
 static _Atomic uint64_t owner, warned_process;
 
@@ -30,6 +32,9 @@ static __thread struct {
     int set;
     int sentinel;
     uint8_t count;
+    uint8_t software_set; /* Plus 1, if the running set is of sde counters. */
+    uint8_t added;        /* A bit for each counter of that set that counts. */
+    uint8_t types[SHM_COUNTERS_PER_SET];
     bool registered;
     bool finished;
 } mine __attribute__((tls_model("initial-exec"))) = {.set = PAPI_NULL, .sentinel = NO_SENTINEL};
@@ -163,8 +168,18 @@ static size_t copy_names(unsigned set, char names[][SHM_COUNTER_NAME_SIZE])
     return count;
 }
 
-static const char *define_kind(const char *text, unsigned *kind)
+static const char *define_kind(char names[][SHM_COUNTER_NAME_SIZE], unsigned *kind)
 {
+    static const char *const suffixes[] = {
+        [UNSIGNED] = ":uint", [SIGNED] = ":int", [REAL] = ":float"};
+    char text[sizeof KIND_HEAD + SHM_COUNTERS_PER_SET * (SHM_COUNTER_NAME_SIZE + sizeof ":float")];
+    char *end = stpcpy(text, KIND_HEAD);
+
+    for (unsigned i = 0, field = 0; i < SHM_COUNTERS_PER_SET; i++) {
+        if (mine.added >> i & 1)
+            end = stpcpy(stpcpy(stpcpy(end, " "), names[i]), suffixes[mine.types[field++]]);
+    }
+
     struct shm_schema schema;
     const char *fault = shm_parse_kind(text, &schema);
     const struct shm_entry *entry = fault ? NULL : shm_intern_kind(&session, text, strlen(text));
@@ -178,8 +193,6 @@ static const char *define_kind(const char *text, unsigned *kind)
 static unsigned open_set(unsigned set)
 {
     char names[SHM_COUNTERS_PER_SET][SHM_COUNTER_NAME_SIZE];
-    char text[sizeof KIND_HEAD + SHM_COUNTERS_PER_SET * (SHM_COUNTER_NAME_SIZE + sizeof ":uint")];
-    char *end = stpcpy(text, KIND_HEAD);
     struct low_descriptors low = {0};
     unsigned kind = 0;
     size_t count = copy_names(set, names), added = 0;
@@ -188,6 +201,8 @@ static unsigned open_set(unsigned set)
 
     for (size_t i = 0; i < count; i++)
         has_descriptors |= !papi_is_software_defined(names[i]);
+    mine.added = 0;
+    memset(mine.types, UNSIGNED, sizeof mine.types);
     if (has_descriptors && (mine.sentinel = descriptors_begin_opening(&low)) == NO_SENTINEL)
         fault = "a thread goes without, as the process is running out of descriptors";
     fault = fault ?: papi_cause(papi.create_eventset(&mine.set));
@@ -199,13 +214,16 @@ static unsigned open_set(unsigned set)
             warn_of_counter(names[i], cause);
             continue;
         }
-        end = stpcpy(stpcpy(stpcpy(end, " "), names[i]), ":uint");
-        memmove(names[added++], names[i], sizeof *names);
+        if (!added++)
+            mine.software_set = papi_is_software_defined(names[i]) ? set + 1 : 0;
+        mine.added |= 1u << i;
     }
-    fault = added ? define_kind(text, &kind) ?: papi_cause(papi.start(mine.set)) : NULL;
+    fault = added ? define_kind(names, &kind) ?: papi_cause(papi.start(mine.set)) : NULL;
     descriptors_end_opening(&low, mine.sentinel);
-    for (size_t i = 0; fault && i < added; i++)
-        warn_of_counter(names[i], fault);
+    for (size_t i = 0; fault && i < count; i++) {
+        if (mine.added >> i & 1)
+            warn_of_counter(names[i], fault);
+    }
     if (fault || !added) {
         close_set();
         return 0;
@@ -240,13 +258,45 @@ unsigned counter_set_start(unsigned set)
     return kind;
 }
 
-unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET])
+/* PAPI does not say which sde counters hold a double, and hands over its bits. Those of a double
+ * between 2^-128 and 2^128 would be a count of over 4 * 10^18. */
+static enum counter_type type_shown_by(long long value)
+{
+    int exponent = (int)((uint64_t)value >> 52 & 0x7ff) - 1023;
+
+    return exponent >= -128 && exponent < 128 ? REAL : value < 0 ? SIGNED : UNSIGNED;
+}
+
+static __attribute__((noinline)) void learn_types(const long long *values, unsigned *kind)
+{
+    char names[SHM_COUNTERS_PER_SET][SHM_COUNTER_NAME_SIZE];
+    bool has_changed = false;
+
+    for (unsigned i = 0; i < mine.count; i++) {
+        if (type_shown_by(values[i]) > mine.types[i]) {
+            mine.types[i] = type_shown_by(values[i]);
+            has_changed = true;
+        }
+    }
+    if (!has_changed)
+        return;
+    copy_names(mine.software_set - 1, names);
+
+    const char *fault = define_kind(names, kind);
+
+    if (fault)
+        give_up(fault);
+}
+
+unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET], unsigned *kind)
 {
     if (!mine.count || !may_call_papi(true))
         return 0;
     int error = papi.read(mine.set, values);
     if (error != PAPI_OK)
         give_up(papi_cause(error));
+    else if (mine.software_set)
+        learn_types(values, kind);
     return mine.count;
 }
 

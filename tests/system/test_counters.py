@@ -31,6 +31,10 @@ def readings(found):
     return [event | event["args"] for event in found if event["kind"] == "counters"]
 
 
+def spans_of_the_program(found):
+    return sum(event["kind"] == "begin" and event["name"] != "PAPI start" for event in found)
+
+
 def differences(found, counter):
     """For each thread, what the counter gained in each of its spans, which do not nest."""
     values = defaultdict(list)
@@ -48,7 +52,8 @@ def assert_one_warning(session, found, *phrases):
 
 def test_readings_lie_inside_the_chosen_spans(count, session):
     found = count("spans", sets=[[N, TWICE]], spans=["out*"])
-    assert [(event["kind"], event["name"]) for event in found[:6]] == [
+    assert [(event["kind"], event["name"]) for event in found[:8]] == [
+        ("begin", "PAPI start"), ("end", "PAPI start"),
         ("begin", "outer"), ("counters", "outer"), ("begin", "inner"), ("end", "inner"),
         ("counters", "outer"), ("end", "outer")]
     assert differences(found, N) == [[101, 102, 103]]
@@ -115,7 +120,7 @@ def test_an_unavailable_counter_is_left_out_with_one_warning(count, session, cou
 def test_a_machine_whose_cpu_papi_does_not_know(count, session):
     session.env["LIBPFM_FORCE_PMU"] = "none such"
     found = count("faults", sets=[[FAULTS]])
-    assert not readings(found) and sum(event["kind"] == "begin" for event in found) == 4
+    assert not readings(found) and spans_of_the_program(found) == 4
     assert_one_warning(session, found, FAULTS)
 
 
@@ -137,7 +142,7 @@ def test_a_child_neither_reads_nor_stops_its_parents_counters(count, session):
     found = count("forks", sets=[[FAULTS]])
     [(before, after)] = differences(found, FAULTS)
     assert 1000 <= before < 1100 and 2000 <= after < 2100
-    assert sum(event["kind"] == "begin" for event in found) == 3
+    assert spans_of_the_program(found) == 3
     assert_one_warning(session, found, "forked")
 
 

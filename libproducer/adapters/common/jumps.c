@@ -1,4 +1,6 @@
 /* Abandons the wrapped calls that a longjmp() leaves, as out of a signal handler. */
+#include "libproducer/adapters/common/jumps.h"
+
 #include <errno.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -65,6 +67,8 @@ static void abandon_calls(const struct __jmp_buf_tag *buffer)
     {                                                                                              \
         if (corering_adapter_calls.depth)                                                          \
             abandon_calls(buffer);                                                                 \
+        if (adapter_jump)                                                                          \
+            adapter_jump(stack_pointer_in(buffer));                                                \
         NEXT(symbol)(buffer, value);                                                               \
     }
 

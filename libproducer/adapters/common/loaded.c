@@ -43,6 +43,11 @@ static const void *at_offset(const void *entry, size_t offset)
     return (const char *)entry + offset;
 }
 
+const char *loaded_string(const struct link_map *object, const ElfW(Dyn) * entry)
+{
+    return at_offset(dynamic_table(object, DT_STRTAB), entry->d_un.d_val);
+}
+
 /* The name of a version that the object defines or needs, by its number there. */
 static const char *version_name(const struct link_map *object, unsigned number)
 {

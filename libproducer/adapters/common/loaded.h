@@ -18,6 +18,9 @@ const ElfW(Sym) *
     loaded_symbol(const struct link_map *object, const char *symbol, const char *version);
 void *loaded_address(const struct link_map *object, const char *symbol, const char *version);
 
+/* The text of an entry of its dynamic section, such as DT_NEEDED. */
+const char *loaded_string(const struct link_map *object, const ElfW(Dyn) * entry);
+
 /* The first object from `first` on that defines the symbol, in the order of loading, or NULL. */
 const struct link_map *loaded_defining(const struct link_map *first, const char *symbol,
                                        const char *version);

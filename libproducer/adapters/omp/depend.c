@@ -45,10 +45,20 @@ static struct entry *entry_for(struct depend_history *history, const void *addre
     return &history->entries[index];
 }
 
+static void tell_of_missing_edges(void)
+{
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+
+    if (!atomic_flag_test_and_set_explicit(&told, memory_order_relaxed))
+        cr_notice("from here on some dependences of OpenMP tasks are left out, as there are too "
+                  "many: the critical path may be longer than it seems");
+}
+
 /* Returns NULL, having freed the history, if there is no memory. */
 static struct depend_history *with_room(struct depend_history *old)
 {
     if (old && old->count == MAX_ADDRESSES) {
+        tell_of_missing_edges();
         depend_free(old);
         old = NULL;
     }
@@ -81,7 +91,7 @@ static cr_track *member(struct group *group, uint32_t index)
 static void join_group(struct group *group, cr_track task)
 {
     if (group->count == MAX_GROUP)
-        return;
+        return tell_of_missing_edges();
     if (group->count > group->capacity) {
         uint32_t capacity = 2 * group->capacity + 3;
         cr_track *others = realloc(group->others, capacity * sizeof *others);

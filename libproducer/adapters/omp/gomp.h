@@ -12,7 +12,6 @@ typedef void gomp_body(void *data);
 
 /* A share of a region, or an explicit task. Outside both, a thread has one of its own. */
 struct gomp_scope {
-    struct gomp_scope *outer;
     const struct runtime *runtime;
     const struct link_map *object; /* That holds its code. */
     uint64_t region;
@@ -21,8 +20,14 @@ struct gomp_scope {
 };
 
 struct gomp_scope *gomp_scope(void);
-void gomp_enter(struct gomp_scope *scope);
-void gomp_leave(void);
+
+/* Returns the outer scope, for gomp_leave(). Nothing points into the stack, so a longjmp() out of a
+ * region leaves nothing dangling. */
+struct gomp_scope gomp_enter(struct gomp_scope scope);
+void gomp_leave(struct gomp_scope outer);
+
+/* The taskloop whose tasks this thread may be creating. LLVM 14 does not say where one is. */
+extern THREAD_LOCAL cr_name gomp_taskloop_name;
 
 /* True while this thread is in omp_test_lock(), which LLVM 14 reports as if it could wait. */
 extern THREAD_LOCAL bool gomp_testing_lock;

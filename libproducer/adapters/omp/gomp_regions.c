@@ -1,27 +1,29 @@
 /* GCC's entry points for parallel regions, loops, sections and barriers. */
 #include "libproducer/adapters/common/code.h"
+#include "libproducer/adapters/omp/closing.h"
 #include "libproducer/adapters/omp/gomp.h"
 
 typedef unsigned long long ull;
 
-static THREAD_LOCAL struct gomp_scope outermost;
-static THREAD_LOCAL struct gomp_scope *innermost;
+static THREAD_LOCAL struct gomp_scope innermost;
 
 struct gomp_scope *gomp_scope(void)
 {
-    return innermost ? innermost : &outermost;
+    return &innermost;
 }
 
-void gomp_enter(struct gomp_scope *scope)
+struct gomp_scope gomp_enter(struct gomp_scope scope)
 {
-    scope->outer = innermost;
+    struct gomp_scope outer = innermost;
+
     innermost = scope;
+    return outer;
 }
 
-void gomp_leave(void)
+void gomp_leave(struct gomp_scope outer)
 {
-    depend_free(innermost->children);
-    innermost = innermost->outer;
+    depend_free(innermost.children);
+    innermost = outer;
 }
 
 /* ---- Barriers ---- */
@@ -80,7 +82,6 @@ NOWAIT(GOMP_sections_end_nowait)
 
 RUNTIME_USES(omp_get_num_threads);
 RUNTIME_USES(omp_get_thread_num);
-RUNTIME_USES(omp_get_cancellation);
 RUNTIME_USES(omp_get_level);
 #define ASK(runtime, symbol) (((int (*)(void))RUNTIME_FUNCTION(runtime, symbol))())
 
@@ -92,6 +93,7 @@ struct region {
     uint64_t id;
     cr_name name;
     cr_name workshare;
+    unsigned members; /* For the first thread alone. */
 };
 
 static struct region new_region(const struct runtime *runtime, gomp_body *body, void *data,
@@ -107,46 +109,54 @@ static struct region new_region(const struct runtime *runtime, gomp_body *body, 
     };
 }
 
-static void begin_share(const struct region *region, struct gomp_scope *scope)
+static bool is_worker(const struct region *region)
 {
-    *scope = (struct gomp_scope){.runtime = region->runtime,
-                                 .object = code_object((void *)region->body),
-                                 .region = region->id,
-                                 .workshare = region->workshare};
-    gomp_enter(scope);
-    record_share_begin(region->name, region->id, ASK(region->runtime, omp_get_num_threads));
-    cr_begin(region->workshare);
+    return ASK(region->runtime, omp_get_thread_num) != 0;
 }
 
-/*
- * The barrier that closes a region is hidden inside libgomp, so the threads meet at one of ours
- * just before it. Not where regions can be cancelled: a thread may then skip barriers.
- */
-static void end_share(const struct region *region)
+/* Returns the outer scope. */
+static struct gomp_scope begin_share(struct region *region)
 {
-    const struct runtime *runtime = region->runtime;
-    cr_name barrier = IMPLICIT_BARRIER_NAME;
-    bool may_cancel =
-        RUNTIME_FUNCTION(runtime, omp_get_cancellation) && ASK(runtime, omp_get_cancellation);
+    unsigned members = ASK(region->runtime, omp_get_num_threads);
 
+    if (is_worker(region))
+        closing_catch_up();
+    else
+        region->members = members;
+    record_share_begin(region->name, region->id, members);
+    cr_begin(region->workshare);
+    return gomp_enter((struct gomp_scope){.runtime = region->runtime,
+                                          .object = code_object((void *)region->body),
+                                          .region = region->id,
+                                          .workshare = region->workshare});
+}
+
+/* From here the thread goes into libgomp's closing barrier, where it may still run tasks. */
+static void reach_closing_barrier(const struct region *region, struct gomp_scope outer)
+{
     end_workshare();
-    if (barrier && !may_cancel) {
-        record_barrier_begin(barrier, region->id);
-        REAL(runtime, GOMP_barrier)();
-        cr_end(barrier);
-    }
-    record_share_end(region->name, ASK(runtime, omp_get_thread_num) != 0);
-    gomp_leave();
+    gomp_leave(outer);
+    if (is_worker(region))
+        closing_hold(region->name, region->id);
+    else
+        record_barrier_begin(IMPLICIT_BARRIER_NAME, region->id);
+}
+
+static void end_region(const struct region *region)
+{
+    if (region->members > 1)
+        closing_release(region->id);
+    cr_end(IMPLICIT_BARRIER_NAME);
+    record_share_end(region->name, false);
 }
 
 static void run_share(void *given)
 {
-    const struct region *region = given;
-    struct gomp_scope scope;
+    struct region *region = given;
+    struct gomp_scope outer = begin_share(region);
 
-    begin_share(region, &scope);
     region->body(region->data);
-    end_share(region);
+    reach_closing_barrier(region, outer);
 }
 
 #define REGION(symbol, combined, parameters, arguments)                                            \
@@ -160,6 +170,7 @@ static void run_share(void *given)
         struct region region = new_region(runtime, body, data, combined, CALLER);                  \
                                                                                                    \
         REAL(runtime, symbol)(run_share, &region, threads, LIST arguments);                        \
+        end_region(&region);                                                                       \
     }
 #define CHUNKED_REGION(schedule)                                                                   \
     REGION(GOMP_parallel_loop_##schedule, LOOP,                                                    \
@@ -193,13 +204,15 @@ OMP_WRAPPER(unsigned, GOMP_parallel_reductions,
     struct region region = new_region(runtime, body, data, PARALLEL, CALLER);
 
     region.reductions = *(void **)data;
-    return REAL(runtime, GOMP_parallel_reductions)(run_share, &region, threads, flags);
+    threads = REAL(runtime, GOMP_parallel_reductions)(run_share, &region, threads, flags);
+    end_region(&region);
+    return threads;
 }
 
 /* Before GCC 4.9, the program itself ran the first thread's share, between two calls. */
 static THREAD_LOCAL struct split_region {
     struct region region;
-    struct gomp_scope scope;
+    struct gomp_scope outer_scope;
     int level;
     struct split_region *outer;
 } * split_region;
@@ -216,7 +229,7 @@ OMP_WRAPPER(void, GOMP_parallel_start, (gomp_body * body, void *data, unsigned t
     split_region = split;
     REAL(runtime, GOMP_parallel_start)(run_share, &split->region, threads);
     split->level = ASK(runtime, omp_get_level);
-    begin_share(&split->region, &split->scope);
+    split->outer_scope = begin_share(&split->region);
 }
 
 OMP_WRAPPER(void, GOMP_parallel_end, (void))
@@ -227,8 +240,9 @@ OMP_WRAPPER(void, GOMP_parallel_end, (void))
     /* It also ends the combined forms, whose start is not wrapped. */
     if (!split || split->region.runtime != runtime || split->level != ASK(runtime, omp_get_level))
         return REAL(runtime, GOMP_parallel_end)();
-    end_share(&split->region);
+    reach_closing_barrier(&split->region, split->outer_scope);
     REAL(runtime, GOMP_parallel_end)();
+    end_region(&split->region);
     split_region = split->outer;
     adapter_release(split);
 }

@@ -36,17 +36,21 @@ static void run_task(void *given)
 {
     struct task *task = given;
     void *data = (char *)given + task->data_offset;
-    cr_track id = task->id ? task->id : record_task_create(task->name);
-    struct gomp_scope scope = {.runtime = task->runtime,
-                               .object = code_object((void *)task->body),
-                               .region = task->region};
+    /* No creation is recorded for those, as its time would be a guess. */
+    cr_track id = task->id ? task->id : record_task_create(NULL);
+    bool was_idle = corering_adapter_idle;
+    struct gomp_scope outer =
+        gomp_enter((struct gomp_scope){.runtime = task->runtime,
+                                       .object = code_object((void *)task->body),
+                                       .region = task->region});
 
     memcpy(data, task->first_words, task->written_bytes);
-    gomp_enter(&scope);
+    corering_adapter_idle = false;
     cr_track_step(task->name, id, CR_RUN);
     task->body(data);
     record_task_finish(task->name, id);
-    gomp_leave();
+    corering_adapter_idle = was_idle;
+    gomp_leave(outer);
 }
 
 static void copy_task(void *to, void *from)
@@ -191,8 +195,10 @@ OMP_WRAPPER(void, GOMP_task,
 static void taskloop(const struct runtime *runtime, void (*create)(TASKLOOP_PARAMETERS),
                      const void *call, TASKLOOP_PARAMETERS)
 {
-    if (runtime->has_ompt)
+    if (runtime->has_ompt) {
+        gomp_taskloop_name = record_site(TASK, (void *)body, call);
         return create(body, data, copy, size, alignment, TASKLOOP_REST);
+    }
 
     struct creation creation = {data, copy, size, alignment};
     struct task task = describe_task(runtime, body, call, &creation);
@@ -221,6 +227,18 @@ static void taskloop(const struct runtime *runtime, void (*create)(TASKLOOP_PARA
         taskloop(runtime, REAL(runtime, symbol), CALLER, body, data, copy, size, alignment,        \
                  TASKLOOP_REST);                                                                   \
     }
+
+THREAD_LOCAL cr_name gomp_taskloop_name;
+
+/* Clang's call for the same. */
+OMP_WRAPPER(void, __kmpc_taskloop,
+            (void *place, int thread, void *task, int may_defer, void *start, void *end,
+             int64_t step, int nogroup, int schedule, uint64_t grain, void *copy))
+{
+    gomp_taskloop_name = record_site(TASK, NULL, CALLER);
+    REAL(runtime_for(CALLER), __kmpc_taskloop)
+    (place, thread, task, may_defer, start, end, step, nogroup, schedule, grain, copy);
+}
 
 #define WAIT(symbol, name, parameters, arguments)                                                  \
     OMP_WRAPPER(void, symbol, parameters)                                                          \

@@ -1,6 +1,10 @@
 /* The OMPT tool, for LLVM's and Intel's runtimes. */
 #include <omp-tools.h>
+#include <stdlib.h>
 
+#include "libproducer/adapters/common/code.h"
+#include "libproducer/adapters/common/needed.h"
+#include "libproducer/adapters/omp/closing.h"
 #include "libproducer/adapters/omp/gomp.h"
 
 /* The names that OpenMP 5.1 deprecates are the ones that LLVM 14 reports. */
@@ -19,8 +23,10 @@ struct task {
     cr_name name;
     cr_name workshare;
     cr_name wait;
-    cr_track id; /* 0 for a share. */
+    cr_name taskloop; /* The one that it is part of, or met last. */
+    cr_track id;      /* 0 for a share. */
     bool is_worker;
+    bool has_workers;
     bool is_running;
     bool has_run;
     struct task *parent; /* Valid while this one is being created. */
@@ -91,8 +97,11 @@ static void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t *parall
     if (endpoint == ompt_scope_begin) {
         const struct region *region = parallel && flags & ompt_task_implicit ? parallel->ptr : NULL;
 
+        if (index != 0 && region)
+            closing_catch_up();
         set_task(data, (struct task){.region = region ? *region : (struct region){0},
                                      .is_worker = index != 0,
+                                     .has_workers = region && index == 0 && members > 1,
                                      .is_running = region});
         if (region && task_of(data))
             record_share_begin(region->name, region->id, members);
@@ -108,6 +117,8 @@ static void on_work(ompt_work_t type, ompt_scope_endpoint_t endpoint, ompt_data_
     struct task *task = task_of(data);
 
     (void)parallel, (void)count;
+    if (task && type == ompt_work_taskloop && endpoint == ompt_scope_begin)
+        task->taskloop = gomp_taskloop_name;
     if (!task || (type != ompt_work_loop && type != ompt_work_sections))
         return;
     end_workshare(task);
@@ -128,14 +139,14 @@ static void begin_barrier(int kind, struct task *task, const void *call)
     bool is_explicit = kind == ompt_sync_region_barrier_explicit || kind == SYNC_BARRIER;
 
     end_workshare(task);
-    task->wait =
-        record_barrier_begin(is_explicit ? BARRIER_NAME : IMPLICIT_BARRIER_NAME, task->region.id);
     /* A worker hears no more until the next region begins, however much later that is. */
     if (task->is_worker && closes_region(kind, task, call)) {
-        cr_end(task->wait);
-        task->wait = NULL;
-        end_share(task);
+        closing_hold(task->region.name, task->region.id);
+        task->is_running = false;
+        return;
     }
+    task->wait =
+        record_barrier_begin(is_explicit ? BARRIER_NAME : IMPLICIT_BARRIER_NAME, task->region.id);
 }
 
 static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
@@ -147,6 +158,8 @@ static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, omp
     if (!task || kind == ompt_sync_region_reduction)
         return;
     if (endpoint != ompt_scope_begin) {
+        if (task->has_workers && closes_region(kind, task, call))
+            closing_release(task->region.id);
         cr_end(task->wait);
         task->wait = NULL;
     } else if (kind == ompt_sync_region_taskwait || kind == ompt_sync_region_taskgroup) {
@@ -159,6 +172,8 @@ static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, omp
 
 /* ---- Tasks ---- */
 
+static const struct link_map *runtime_object;
+
 static void on_task_create(ompt_data_t *encountering, const ompt_frame_t *frame, ompt_data_t *data,
                            int flags, int has_dependences, const void *call)
 {
@@ -167,9 +182,12 @@ static void on_task_create(ompt_data_t *encountering, const ompt_frame_t *frame,
     if (!(flags & ompt_task_explicit))
         return;
 
-    cr_name name = record_site(TASK, NULL, call);
+    cr_name taskloop =
+        gomp_taskloop_name && code_object(call) == runtime_object ? gomp_taskloop_name : NULL;
+    cr_name name = taskloop ? taskloop : record_site(TASK, NULL, call);
 
     set_task(data, (struct task){.name = name,
+                                 .taskloop = taskloop,
                                  .id = record_task_create(name),
                                  .parent = task_of(encountering)});
 }
@@ -204,8 +222,10 @@ static void on_task_schedule(ompt_data_t *prior_data, ompt_task_status_t status,
     struct task *prior = task_of(prior_data), *next = task_of(next_data);
 
     /* A worker whose share has ended may still be given tasks. */
-    if (next)
+    if (next) {
         corering_adapter_idle = next->is_worker && !next->is_running;
+        gomp_taskloop_name = next->taskloop;
+    }
     if (status == ompt_task_complete || status == ompt_task_cancel || status == ompt_task_detach) {
         if (!prior || !prior->id)
             return;
@@ -301,6 +321,7 @@ static int initialize(ompt_function_lookup_t look_up, int device, ompt_data_t *t
     ompt_set_callback_t set_callback = (ompt_set_callback_t)look_up("ompt_set_callback");
 
     (void)device, (void)tool;
+    runtime_object = code_object((void *)look_up);
     for (size_t i = 0; set_callback && i < COUNT(callbacks); i++)
         set_callback(callbacks[i].event, (ompt_callback_t)callbacks[i].function);
     return set_callback != NULL;
@@ -311,10 +332,25 @@ static void finalize(ompt_data_t *tool)
     (void)tool;
 }
 
-DEFINE_AS(ompt_start_tool_result_t *, ompt_start_tool, (unsigned version, const char *runtime))
+/* The runtime would go on to these. Under ThreadSanitizer it loads Archer, without which a correct
+ * program is full of false races. */
+static bool is_other_tool_due(void)
+{
+    const char *libraries = getenv("OMP_TOOL_LIBRARIES");
+
+    return (libraries && *libraries) || needed_anywhere("__tsan_init", NULL);
+}
+
+/* A runtime takes one tool, and the program's own goes first. */
+WRAPPER(ompt_start_tool_result_t *, ompt_start_tool, (unsigned version, const char *runtime))
 {
     static ompt_start_tool_result_t tool = {.initialize = initialize, .finalize = finalize};
 
-    (void)version, (void)runtime;
-    return cr_attached() ? &tool : NULL;
+    __auto_type next = (__typeof__(&wrap_ompt_start_tool))next_ompt_start_tool.function;
+    ompt_start_tool_result_t *other = next ? next(version, runtime) : NULL;
+
+    if (!other && !is_other_tool_due())
+        return cr_attached() ? &tool : NULL;
+    cr_notice("OpenMP is not recorded: LLVM's runtime takes one tool, and the program has another");
+    return other;
 }

@@ -152,17 +152,20 @@ cr_name record_lock_request(enum lock_type type, const void *lock)
 {
     struct lock_use *use = use_of(lock);
 
-    if (count_user(lock, 1) <= 0) {
+    int users = count_user(lock, 1);
+
+    if (users == 0) {
         note_holder(lock);
         return NULL;
     }
 
-    int holder = use->holder;
+    /* A lock that is not counted may be taken, so its wait is recorded, with no holder. */
+    int holder = users < 0 ? 0 : use->holder;
 
     if (holder == tid() && type == NEST_LOCK)
         return NULL;
 
-    int waiter = atomic_exchange(&use->latest_waiter, tid());
+    int waiter = users < 0 ? 0 : atomic_exchange(&use->latest_waiter, tid());
     cr_name name = type == CRITICAL ? NAME_IF_ON("omp critical wait", CR_WAITING)
                                     : NAME_IF_ON("omp lock wait", CR_WAITING);
 

@@ -2,6 +2,9 @@
 #include <unistd.h>
 
 #include "libproducer/adapters/common/code.h"
+#include "libproducer/adapters/functions/frames.h"
+
+#define CALLERS_SP ((uintptr_t)__builtin_dwarf_cfa())
 
 static _Atomic bool started;
 
@@ -37,42 +40,57 @@ static cr_name name_function(const void *function)
     return name;
 }
 
+/* Until then there are no frames, and thread-local variables may not be there either. */
+static _Atomic bool has_named;
+
 /* The first call says where the function is, which is what addr2line needs. */
-static __attribute__((noinline, cold)) void enter_unknown(const void *function)
+static void enter_unknown(struct frame *frame)
 {
     if (!may_name())
         return;
 
-    const struct link_map *object = code_object(function);
+    const struct link_map *object = code_object(frame->function);
 
-    EMIT(BEGIN, name_function(function), "object:text offset:address", {.text = code_path(object)},
-         {.u = (uintptr_t)function - (object ? object->l_addr : 0)});
+    has_named = true;
+    frame->name = name_function(frame->function);
+    if (frame->name && frames_push(frame))
+        EMIT(BEGIN, frame->name, "object:text offset:address", {.text = code_path(object)},
+             {.u = (uintptr_t)frame->function - (object ? object->l_addr : 0)});
 }
 
-static __attribute__((noinline, cold)) void leave_unknown(const void *function)
+static __attribute__((noinline)) void enter_slowly(const void *function, const void *caller,
+                                                   uintptr_t sp, const void *site, cr_name name)
 {
-    if (may_name())
-        cr_end(name_function(function));
+    struct frame frame = {sp, function, caller, site, name};
+
+    if (!name)
+        enter_unknown(&frame);
+    else if (frames_push(&frame))
+        cr_begin(name);
 }
 
 DEFINE_AS(void, __cyg_profile_func_enter, (void *function, void *caller))
 {
     cr_name name = code_recall((uintptr_t)function);
+    uintptr_t sp = CALLERS_SP;
+    const void *site = __builtin_return_address(0);
 
-    (void)caller;
-    if (name)
+    if (name && frames_push_quickly((struct frame){sp, function, caller, site, name}))
         cr_begin(name);
     else
-        enter_unknown(function);
+        enter_slowly(function, caller, sp, site, name);
 }
 
 DEFINE_AS(void, __cyg_profile_func_exit, (void *function, void *caller))
 {
-    cr_name name = code_recall((uintptr_t)function);
-
     (void)caller;
+    if (!atomic_load_explicit(&has_named, memory_order_relaxed))
+        return;
+
+    cr_name name = frames_pop_quickly(function, CALLERS_SP);
+
     if (name)
         cr_end(name);
     else
-        leave_unknown(function);
+        frames_return(function, CALLERS_SP);
 }
