@@ -3,15 +3,16 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "libproducer/papi/aside.h"
 #include "libproducer/papi/descriptors.h"
 #include "libproducer/papi/library.h"
 #include "libproducer/process.h"
-#include "shm-layout/clock.h"
 #include "shm-layout/kinds.h"
+#include "shm-layout/stopwatch.h"
 #include "shm-layout/table.h"
 
 #define MAX_COUNTING_THREADS 512
-#define LOCK_TIMEOUT_NS 5000000000ull
+#define LOCK_TIMEOUT_S 5
 #define KIND_HEAD "counters set:uint reset:uint"
 #define NO_COUNTERS "PAPI counters are left out"
 
@@ -22,6 +23,7 @@ static _Atomic uint64_t owner, warned_process;
 
 /* Setting up and closing are not thread-safe in PAPI. The lock guards what follows it too. */
 static _Atomic uint32_t lock;
+static struct aside holders_state;
 static bool tried_to_load, loaded;
 static pthread_key_t exit_key;
 static unsigned counting_threads;
@@ -42,19 +44,21 @@ static __thread struct {
 /* Bounded: the holder may be waiting for the dynamic loader's lock, which this thread may have. */
 static bool take_lock(void)
 {
-    uint64_t start = shm_read_ns(CLOCK_MONOTONIC);
+    struct shm_stopwatch waited = {0};
 
     /* [papi lock] Pairs with drop_lock(). */
     while (atomic_exchange(&lock, 1)) {
-        if (shm_read_ns(CLOCK_MONOTONIC) - start >= LOCK_TIMEOUT_NS)
+        if (shm_stopwatch_has_passed(&waited, LOCK_TIMEOUT_S))
             return false;
-        shm_futex_wait(&lock, 1, LOCK_TIMEOUT_NS);
+        shm_futex_wait(&lock, 1, SHM_STOPWATCH_STEP_NS);
     }
+    holders_state = aside_begin();
     return true;
 }
 
 static void drop_lock(void)
 {
+    aside_end(holders_state);
     /* [papi lock] Pairs with take_lock(). */
     atomic_store(&lock, 0);
     shm_futex_wake(&lock, 1);

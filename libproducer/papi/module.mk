@@ -1,6 +1,6 @@
 # Only PAPI's header is needed here: the library is loaded at run time.
 PAPI_CFLAGS := $(call package_cflags,papi)
-PAPI_SOURCES := $(addprefix libproducer/papi/,counter_set.c descriptors.c library.c)
+PAPI_SOURCES := $(addprefix libproducer/papi/,aside.c counter_set.c descriptors.c library.c)
 PAPI_PROBE := $(BUILD)/lib/corering/probe-counters
 PAPI_TEST_SOURCES := tests/system/programs/counted.c tests/bench/programs/counted_spans.c
 

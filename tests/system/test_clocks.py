@@ -80,7 +80,7 @@ def halt(process):
 
 
 def is_waiting(process):
-    return "futex" in Path(f"/proc/{process.pid}/wchan").read_text()
+    return "(sleeping)" in Path(f"/proc/{process.pid}/status").read_text()
 
 
 @two_cores

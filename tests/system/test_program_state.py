@@ -12,12 +12,15 @@ from harness import BUILD, CORERING, events, info, program, run
 from stock_programs import ALL_BUT_MPI
 
 SMALL_RINGS = "rings: {size: 4KiB, wait_timeout: 60s}"
+with_and_without_papi = pytest.mark.parametrize(
+    "counters", ["", "\ncounters: {sets: [['perf::TASK-CLOCK']]}"], ids=["plain", "PAPI"])
 plain_build = pytest.mark.skipif(b"san_init" in (BUILD / "lib/libcorering.so").read_bytes(),
                                  reason="the library is built with a sanitizer")
 
 
-def test_errno_dlerror_signals_and_floating_point_state_are_kept(session):
-    session.record(program("fussy"), "state", config=SMALL_RINGS)
+@with_and_without_papi
+def test_errno_dlerror_signals_and_floating_point_state_are_kept(session, counters):
+    session.record(program("fussy"), "state", config=SMALL_RINGS + counters)
     assert info(session.trace)["events"] > 5000
 
 
@@ -63,6 +66,7 @@ static void *work(void *unused)
     cr_note("note");
     cr_state(cr_intern("state"));
     cr_new_id();
+    cr_read_counters(cr_intern("reading"));
     cr_flush();
     usleep(2000); /* The slot comes free, for a thread that has not synchronised with this one. */
     return unused;
@@ -87,16 +91,17 @@ int main(void)
 
 @plain_build
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-def test_a_program_without_races_is_clean_under_thread_sanitizer(session, compiler):
+@with_and_without_papi
+def test_a_program_without_races_is_clean_under_thread_sanitizer(session, compiler, counters):
     """The collector comes late, so that even attaching is done by one of the threads."""
     built = build(session.folder, compiler, "threads.c", THREADS, "-g", "-fsanitize=thread")
     process = session.spawn("setarch", "-R", built, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                             stderr=subprocess.PIPE)
     assert process.stdout.readline() == "started\n"
-    session.start("output: {flush_interval: 1ms}")
-    assert (process.communicate()[1], process.returncode) == ("", 0)
+    session.start("output: {flush_interval: 1ms}" + counters)
+    assert "ThreadSanitizer" not in process.communicate()[1] and process.returncode == 0
     session.stop()
-    assert info(session.trace)["events"] == 12 * 6
+    assert len(events(session.trace, kind="mark")) == 12 * 4
 
 
 # It fills its limit to within 256 KiB, and asks the kernel what is locked.

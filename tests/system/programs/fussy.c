@@ -34,6 +34,7 @@ static void make_awkward_calls(void)
     cr_pause(CR_PROCESS);
     cr_resume(CR_PROCESS);
     cr_read_system_counters();
+    cr_read_counters(CR_NAME("reading"));
     cr_flush();
     for (int i = 0; i < 5000; i++)
         CR_COUNTER("enough to wait for room", i);
