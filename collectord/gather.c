@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "collectord/supplied.h"
 #include "shm-layout/code.h"
 
 #define MAX_WINDOW ((uint64_t)UINT32_MAX)
@@ -39,9 +40,10 @@ static void add_event(struct gather *gather, uint64_t ticks, uint16_t kind_id, u
 {
     uint64_t key =
         SHM_TAG(kind->text_fields ? KEY_WITH_TEXT : KEY_PLAIN, name, kind_id, kind->field_count);
+    uint16_t shape = encoder_shape(gather->encoder, key, kind->field_count, kind->text_fields);
 
-    encoder_add(gather->encoder, ticks - gather->base_ticks,
-                encoder_shape(gather->encoder, key, kind->field_count, kind->text_fields), args_at);
+    encoder_watch_times(gather->encoder, shape, supplied_fields(kind_id, kind->type));
+    encoder_add(gather->encoder, ticks - gather->base_ticks, shape, args_at);
     gather->word_count += kind->field_count;
 }
 

@@ -184,7 +184,7 @@ static void write_gathered(struct recorder *recorder, uint64_t end_ticks)
         describer_mention(&recorder->describer, DEFINES_THREAD, encoder->batch.stretches[i].thread);
     describer_write(&recorder->describer, &recorder->stacks, draft);
     track_chunk(&recorder->stacks, &recorder->status, gather, &recorder->next);
-    supplied_measure(&recorder->status, gather, &recorder->next);
+    supplied_measure(&recorder->status, encoder, &recorder->next);
     encoder_write(encoder, gather->order, gather->base_ticks - recorder->next.start_ticks, draft);
     end_chunk(recorder, draft, gather->own_events);
 }

@@ -44,6 +44,8 @@ void encoder_reset(struct encoder *encoder, bool keep_shapes)
     batch->lane_count = batch->stretch_count = 0;
     encoder->event_count = encoder->lane_start = encoder->stretch_start = 0;
     encoder->text.size = 0;
+    encoder->earliest_word = INT64_MAX;
+    encoder->latest_word = INT64_MIN;
     for (int i = 0; i < TRACE_MAX_FIELDS; i++) {
         encoder->fields[i] = (struct number_writer){encoder->field_columns[i].heads,
                                                     encoder->field_columns[i].tails};
@@ -82,7 +84,7 @@ uint16_t encoder_shape(struct encoder *encoder, uint64_t key, unsigned field_cou
     encoder->batch.shapes[shape] = (struct batch_shape){
         (uint16_t)(key >> 32), (uint16_t)(key >> 16), field_count, text_fields};
     encoder->histories[shape] = (struct shape_history){
-        0, encoder->previous_rest_size, field_count ? field_count - 1 : 0, field_count > 1};
+        0, encoder->previous_rest_size, field_count ? field_count - 1 : 0, field_count > 1, 0, 0};
     encoder->previous_rest_size += encoder->histories[shape].rest_count;
     encoder->has_new_shapes = true;
     return encoder->slot_shapes[slot] = shape;
@@ -131,6 +133,16 @@ static void code_if_enough(struct encoder *encoder)
         code_waiting(encoder);
 }
 
+static inline void watch_time(struct encoder *encoder, const uint64_t *time)
+{
+    int64_t word = (int64_t)encoder_load_once(time);
+
+    if (word && word < encoder->earliest_word)
+        encoder->earliest_word = word;
+    if (word && word > encoder->latest_word)
+        encoder->latest_word = word;
+}
+
 static void add_other_fields(struct encoder *encoder, const uint64_t *base, size_t event)
 {
     const struct shape_history history = encoder->histories[encoder->event_shapes[event]];
@@ -142,6 +154,12 @@ static void add_other_fields(struct encoder *encoder, const uint64_t *base, size
 
         *encoder->waiting_ends[1 + i]++ = (int64_t)(value - previous[i]);
         previous[i] = value;
+    }
+    if (history.time_count) {
+        const uint64_t *times = args - 1 + history.first_time;
+
+        watch_time(encoder, times);
+        watch_time(encoder, times + history.time_count - 1);
     }
 }
 

@@ -13,8 +13,9 @@ struct encoder {
     struct batch batch;
     uint32_t event_count;
     uint32_t lane_start, stretch_start;
-    bool has_new_shapes; /* Since the last encoder_write(). */
-    struct bytes text;   /* The caller adds the strings of text fields. */
+    bool has_new_shapes;                /* Since the last encoder_write(). */
+    int64_t earliest_word, latest_word; /* Of the watched times that are not 0. */
+    struct bytes text;                  /* The caller adds the strings of text fields. */
 
     /* The caller fills these in for each event, and counts it. */
     uint32_t event_ticks[FORMAT_MAX_EVENTS];
@@ -31,7 +32,8 @@ struct encoder {
     struct shape_history {
         uint64_t first;
         uint32_t rest_at;
-        uint16_t rest_count, has_rest;
+        uint8_t rest_count, has_rest;
+        uint8_t first_time, time_count; /* See encoder_watch_times(). */
     } histories[FORMAT_MAX_IDS];
     uint32_t previous_rest_size;
     uint64_t previous_rest[(TRACE_MAX_FIELDS - 1) * FORMAT_MAX_IDS];
@@ -79,6 +81,17 @@ uint32_t encoder_find_slot(const struct encoder *encoder, uint64_t key);
 /* Finds or adds a shape. The caller keeps to FORMAT_MAX_IDS of them. */
 uint16_t encoder_shape(struct encoder *encoder, uint64_t key, unsigned field_count,
                        unsigned text_fields);
+
+/* Before a shape's first event: these fields count for earliest_word and latest_word. */
+static inline void encoder_watch_times(struct encoder *encoder, uint16_t shape,
+                                       struct trace_time_fields fields)
+{
+    struct shape_history *history = &encoder->histories[shape];
+
+    history->first_time = fields.first;
+    history->time_count = fields.count;
+    history->has_rest |= fields.count > 0;
+}
 
 /* A stretch must get at least one event. */
 void encoder_start_stretch(struct encoder *encoder, uint16_t thread, int16_t cpu,

@@ -58,7 +58,7 @@ static void add_file(struct file_list *list, uint32_t number)
 
 bool inventory_take(struct inventory *inventory, int base, const char *folder)
 {
-    struct file_list all = {0};
+    struct file_list all = {0}, own = {0}, strays = {0};
     uint64_t least_sequence = 0;
 
     inventory_free(inventory);
@@ -76,13 +76,15 @@ bool inventory_take(struct inventory *inventory, int base, const char *folder)
             opening->is_known && (opening->origin_ns != inventory->origin_ns ||
                                   is_misplaced(opening, openings + all.count, least_sequence));
 
-        add_file(is_stray ? &inventory->strays : &inventory->own, all.numbers[i]);
+        add_file(is_stray ? &strays : &own, all.numbers[i]);
         if (opening->is_known && !is_stray)
             least_sequence = opening->sequence + 1;
         inventory->bytes += opening->size;
         inventory->oldest = all.numbers[0];
         inventory->newest = all.numbers[i];
     }
+    inventory->own = own;
+    inventory->strays = strays;
     free(openings);
     free(all.numbers);
     return true;
