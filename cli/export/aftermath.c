@@ -313,6 +313,7 @@ const struct exporter aftermath_exporter = {
     .viewer = "Aftermath",
     .viewer_events = 50000000,
     .row_size = sizeof(struct aftermath_row),
+    .gauge_step = 1,
     .start = start,
     .add_row = on_new_row,
     .changed = on_change,

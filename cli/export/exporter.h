@@ -43,6 +43,7 @@ struct exporter {
     const char *viewer;
     uint64_t viewer_events; /* More than this earns a warning, unless it is 0. */
     size_t row_size;        /* Of row->own. */
+    double gauge_step;      /* If not 0, it stores a gauge as a 64-bit count of these. */
     bool shows_collector;   /* It has a row for what the collector itself reports. */
     bool shows_lanes;       /* Intervals come as frames on bands, after all else. */
     bool shows_course;      /* So do states and phases, as they happen. */

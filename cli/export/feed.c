@@ -1,5 +1,6 @@
 #include "cli/export/feed.h"
 
+#include <math.h>
 #include <string.h>
 #include <time.h>
 
@@ -130,6 +131,23 @@ static void set_phase(struct feed *feed, struct row *row, const struct trace_eve
     change_band(feed, &row->group->phases, ROW_PHASES, row, event->name, event->time_ns);
 }
 
+/* A value that the format would turn into 0, or cannot hold, also goes to a series with a unit that
+ * fits. One such series covers six powers of ten. */
+static void add_scaled_gauge(struct feed *feed, struct row *row, struct sample sample)
+{
+    double size = fabs(sample.value.f), step = feed->exporter->gauge_step;
+
+    if (!isnormal(size) || (size >= step / 2 && size < step * 0x1p63))
+        return;
+
+    int exponent = 6 * (int)floor(log10(size) / 6) - 3;
+    g_autofree char *name = g_strdup_printf("%s / 1e%d", sample.name, exponent);
+    sample.series = export_series(&feed->export, name, "gauge");
+    sample.name = dictionary_text(&feed->export.series, sample.series);
+    sample.value.f /= pow(10, exponent);
+    feed->exporter->sample(feed->self, row, &sample);
+}
+
 static void take_value(struct feed *feed, struct row *row, const struct trace_event *event)
 {
     const char *name = event->name->text;
@@ -147,6 +165,8 @@ static void take_value(struct feed *feed, struct row *row, const struct trace_ev
 
     feed->export.last_ns = MAX(feed->export.last_ns, sample.time_ns);
     feed->exporter->sample(feed->self, row, &sample);
+    if (sample.kind == SAMPLE_GAUGE && feed->exporter->gauge_step)
+        add_scaled_gauge(feed, row, sample);
 }
 
 static void take_reading(struct feed *feed, struct row *row, const struct trace_event *event)

@@ -335,6 +335,7 @@ const struct exporter paraver_exporter = {
     .viewer = "Paraver",
     .viewer_events = 10000000,
     .row_size = sizeof(struct paraver_row),
+    .gauge_step = 1 / PCF_SCALE,
     .shows_lanes = true,
     .start = start,
     .add_row = on_new_row,

@@ -163,7 +163,9 @@ def test_aftermath(tour, source, tmp_path):
     assert found.spans == [first, resumed._replace(end=inner.begin), inner,
                            resumed._replace(begin=inner.end)]
     same(found.samples, [Sample(name, time, int(value + 0.5) if name == "residual" else value)
-                         for name, time, value in source.samples])
+                         for name, time, value in source.samples] +
+         [Sample("residual / 1e-9", time, value * 1e9)
+          for name, time, value in source.samples if name == "residual" and value < 0.5])
     same(found.messages, source.messages)
     frame = trace.records["task"][0].what
     assert [(record.cpu, record.other, record.bytes, record.what)
@@ -246,8 +248,10 @@ def test_hostile_names_are_kept(hostile, form, tmp_path):
     same([valid(span.name) for span in found.spans], UNICODE_NAMES * 6)
     same([valid(arguments["struct"]) for arguments in found.arguments.values()
           if "struct" in arguments], UNICODE_NAMES)
+    # The gauges are not finite, which in chrome makes them instants.
+    kinds = [""] if form == "chrome" else ["", " (gauge)"]
     assert {valid(sample.name) for sample in found.samples} == {
-        name + kind for name in UNICODE_NAMES for kind in ("", " (gauge)")}
+        name + kind for name in UNICODE_NAMES for kind in kinds}
 
 
 def test_hostile_names_in_ctf(hostile, tmp_path):
