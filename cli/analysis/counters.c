@@ -6,7 +6,7 @@
 #include "cli/compare.h"
 #include "cli/text.h"
 
-enum { RESET = 1, FIRST_EVENT = 2, MAX_VALUES = TRACE_MAX_FIELDS };
+enum { SET = 0, RESET = 1, FIRST_EVENT = 2, MAX_VALUES = TRACE_MAX_FIELDS };
 
 /* One name may be used for several of these, which have nothing to do with each other. */
 enum source { COUNTER, GAUGE, PAPI, FIELD, SOURCE_COUNT };
@@ -20,6 +20,8 @@ struct series {
     long double min, max, sum, last; /* These hold any 64-bit integer exactly. */
     int64_t last_ns;
     trace_sum total; /* Of counters: each thread's last value; of PAPI's, all that they counted. */
+    long double real_total; /* In its place, for a PAPI counter that holds a double. */
+    bool is_real;
     bool falls;
 };
 
@@ -30,13 +32,27 @@ struct opening {
     const struct trace_name *name;
     const struct trace_kind *kind;
     uint64_t values[MAX_VALUES];
+    /* For PAPI. */
+    long double sums[MAX_VALUES];
+    int64_t read_ns;
+    uint64_t epoch;
+    uint64_t readings; /* Its own, and those of spans of its name inside it. */
 };
 
-/* PAPI's counters on one thread, summed across resets. */
+/* How much of a span's calls and time lay between two readings of one PAPI counter. */
+struct coverage {
+    long double amount;
+    uint64_t calls;
+    trace_sum ns;
+};
+
+/* PAPI's counters on one thread. */
 struct reading {
     const struct trace_kind *kind;
-    uint64_t raw[MAX_VALUES];
-    uint64_t sums[MAX_VALUES];
+    uint64_t set;
+    uint64_t epoch; /* Goes up where readings cannot be subtracted: at a reset, or a new set. */
+    long double raw[MAX_VALUES];
+    long double sums[MAX_VALUES];
 };
 
 struct counters {
@@ -45,7 +61,8 @@ struct counters {
                            as `self`. */
     GArray *readings;   /* By thread. */
     GArray *papi_spans; /* By thread: an array of struct opening. */
-    GArray *field_spans; /* Likewise, for counters that the program supplies as fields. */
+    GHashTable *coverages; /* By the entry in `spans`. */
+    GArray *field_spans;   /* Likewise, for counters that the program supplies as fields. */
     struct ledger
         spans; /* By span, the counter's name as detail, and source; `amount` is the sum. */
 };
@@ -72,12 +89,15 @@ static struct series *sample(struct counters *counters, const char *name, enum s
     return series;
 }
 
-static void add_to_span(struct counters *counters, const struct trace_name *span,
-                        const char *counter, enum source source, uint64_t amount)
+static struct ledger_entry *add_to_span(struct counters *counters, const struct trace_name *span,
+                                        const char *counter, enum source source, uint64_t amount)
 {
-    ledger_add(&counters->spans,
-               (struct ledger_key){.name = span, .detail = counter, .number = source}, 0, 0)
-        ->amount += amount;
+    struct ledger_entry *entry =
+        ledger_add(&counters->spans,
+                   (struct ledger_key){.name = span, .detail = counter, .number = source}, 0, 0);
+
+    entry->amount += amount;
+    return entry;
 }
 
 static void take_counter(struct counters *counters, const struct replay_thread *thread,
@@ -117,6 +137,7 @@ static struct opening *opening_of(GArray *by_thread, const struct replay_thread 
         if (outer->depth > thread->depth ||
             thread->stack[outer->depth].entered_ns != outer->entered_ns)
             break;
+        outer->readings += outer->name == span->name;
         if (outer->name == span->name)
             return outer->depth == thread->depth ? outer : NULL;
     }
@@ -128,6 +149,30 @@ static struct opening *opening_of(GArray *by_thread, const struct replay_thread 
     return opening;
 }
 
+static void cover(struct counters *counters, const struct opening *opening, const char *counter,
+                  long double amount, int64_t now_ns)
+{
+    struct ledger_entry *entry = add_to_span(counters, opening->name, counter, PAPI,
+                                             amount < 0x1p64L ? (uint64_t)amount : 0);
+    struct coverage *coverage = g_hash_table_lookup(counters->coverages, entry);
+
+    if (!coverage)
+        g_hash_table_insert(counters->coverages, entry, coverage = g_new0(struct coverage, 1));
+    coverage->amount += amount;
+    coverage->calls += (opening->readings + 1) / 2;
+    coverage->ns += now_ns - opening->read_ns;
+}
+
+static long double value_of(const struct trace_event *event, uint32_t field)
+{
+    enum trace_field_type type = event->kind->fields[field].type;
+    union trace_arg value = event->args[field];
+
+    return type == TRACE_FLOAT ? (long double)value.f
+           : type == TRACE_INT ? (long double)value.i
+                               : (long double)value.u;
+}
+
 static void take_papi(struct counters *counters, const struct replay_thread *thread,
                       const struct trace_event *event)
 {
@@ -135,23 +180,33 @@ static void take_papi(struct counters *counters, const struct replay_thread *thr
     struct reading *reading = ELEMENT(counters->readings, struct reading, thread->thread->index);
     bool at_span = thread->stack[thread->depth].name == event->name;
     struct opening *opening = at_span ? opening_of(counters->papi_spans, thread) : NULL;
-    bool continues = reading->kind == kind && !event->args[RESET].u;
+    /* The kind alone changes when a counter turns out to be signed, or a double. */
+    bool continues = reading->kind && reading->kind->field_count == kind->field_count &&
+                     reading->set == event->args[SET].u && !event->args[RESET].u;
 
+    reading->epoch += !continues;
     for (uint32_t i = FIRST_EVENT; i < event->arg_count; i++) {
         const char *name = g_intern_string(kind->fields[i].name);
-        uint64_t value = event->args[i].u;
-        uint64_t rise = continues && value >= reading->raw[i] ? value - reading->raw[i] : 0;
+        long double value = value_of(event, i);
+        long double rise = continues && value >= reading->raw[i] ? value - reading->raw[i] : 0;
+        struct series *series = sample(counters, name, PAPI, value, event->time_ns);
 
-        sample(counters, name, PAPI, value, event->time_ns)->total += rise;
+        series->is_real |= kind->fields[i].type == TRACE_FLOAT;
+        series->falls |= continues && value < reading->raw[i];
+        series->total += series->is_real ? 0 : (trace_sum)rise;
+        series->real_total += rise;
         reading->raw[i] = value;
         reading->sums[i] += rise;
-        if (opening && opening->kind == kind)
-            add_to_span(counters, event->name, name, PAPI, reading->sums[i] - opening->values[i]);
+        if (opening && opening->epoch == reading->epoch)
+            cover(counters, opening, name, reading->sums[i] - opening->sums[i], event->time_ns);
     }
     reading->kind = kind;
+    reading->set = event->args[SET].u;
     if (opening) {
-        opening->kind = kind;
-        memcpy(opening->values, reading->sums, sizeof(opening->values));
+        opening->epoch = reading->epoch;
+        opening->read_ns = event->time_ns;
+        opening->readings = 0;
+        memcpy(opening->sums, reading->sums, sizeof(opening->sums));
     }
 }
 
@@ -210,6 +265,7 @@ static void *start(struct report *report)
     counters->readings = ZEROED_ARRAY(struct reading);
     counters->papi_spans = ZEROED_ARRAY(GArray *);
     counters->field_spans = ZEROED_ARRAY(GArray *);
+    counters->coverages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     ledger_init(&counters->spans);
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = counters,
@@ -229,7 +285,7 @@ static int compare_series(const void *left, const void *right)
 
 static void put_value(json_t *row, const char *key, const struct series *series, long double value)
 {
-    if (series->source == GAUGE)
+    if (series->source == GAUGE || series->is_real)
         put_real(row, key, (double)value);
     else
         put_int(row, key, (trace_sum)value);
@@ -246,7 +302,8 @@ static void write_series(const struct counters *counters, struct report *report)
     all = g_list_sort(all, compare_series);
     for (GList *link = all; link; link = link->next) {
         const struct series *series = link->data;
-        bool adds_up = series->source != GAUGE && !g_strv_contains(of_process, series->name);
+        bool adds_up = series->source != GAUGE && !(series->source == PAPI && series->falls) &&
+                       !g_strv_contains(of_process, series->name);
         json_t *row = report_row(list);
 
         json_object_set_new(row, "name", text_to_json(series->name));
@@ -256,12 +313,33 @@ static void write_series(const struct counters *counters, struct report *report)
         put_real(row, "mean", (double)(series->sum / series->samples));
         put_value(row, "max", series, series->max);
         put_value(row, "last", series, series->last);
-        json_object_set_new(row, "total", adds_up ? sum_to_json(series->total) : json_null());
+        if (adds_up && series->is_real)
+            put_real(row, "total", (double)series->real_total);
+        else
+            json_object_set_new(row, "total", adds_up ? sum_to_json(series->total) : json_null());
     }
 }
 
-static double sum_in(const struct counters *counters, const struct trace_name *span,
-                     const char *papi_name, const char *field_name)
+/* A PAPI counter misses the calls in which another set ran, or which were suspended. */
+static struct coverage coverage_of(const struct counters *counters, const struct cell *span,
+                                   const struct ledger_entry *entry)
+{
+    const struct coverage *papi = g_hash_table_lookup(counters->coverages, entry);
+
+    if (papi && papi->calls < span->count)
+        return *papi;
+    return (struct coverage){papi ? papi->amount : (long double)entry->amount, span->count,
+                             span->total};
+}
+
+static double per_call(struct coverage coverage)
+{
+    return (double)(coverage.amount / coverage.calls);
+}
+
+static double per_call_in(const struct counters *counters, const struct cell *cell,
+                          const struct trace_name *span, const char *papi_name,
+                          const char *field_name)
 {
     struct ledger_key key = {.name = span, .detail = g_intern_string(papi_name), .number = PAPI};
     const struct ledger_entry *entry = ledger_find(&counters->spans, key);
@@ -269,7 +347,7 @@ static double sum_in(const struct counters *counters, const struct trace_name *s
     key.detail = g_intern_string(field_name);
     key.number = FIELD;
     entry = entry ? entry : ledger_find(&counters->spans, key);
-    return entry ? (double)entry->amount : NAN;
+    return entry ? per_call(coverage_of(counters, cell, entry)) : NAN;
 }
 
 static void conclude(void *state, struct report *report)
@@ -286,22 +364,30 @@ static void conclude(void *state, struct report *report)
         const struct series *series =
             g_hash_table_lookup(counters->series[entry->key.number], entry->key.detail);
         const struct cell *span = cells_find(&report->spans, cells_key(0, entry->key.name));
-        double total = (double)entry->amount;
 
         if (!span || (series && series->falls))
             continue;
 
+        struct coverage coverage = coverage_of(counters, span, entry);
+        double each = per_call(coverage);
         json_t *row = report_row(list);
+
         put_name(row, "name", entry->key.name);
         json_object_set_new(row, "counter", text_to_json(entry->key.detail));
         json_object_set_new(row, "kind", json_string(source_names[entry->key.number]));
-        put_int(row, "total", entry->amount);
-        put_real(row, "per_call", total / (double)span->count);
-        put_real(row, "per_second", total * 1e9 / (double)span->total);
+        if (series && series->is_real)
+            put_real(row, "total", (double)coverage.amount);
+        else
+            put_int(row, "total", entry->amount);
+        if (coverage.calls < span->count)
+            put_int(row, "measured_calls", coverage.calls);
+        put_real(row, "per_call", each);
+        put_real(row, "per_second", (double)coverage.amount * 1e9 / (double)coverage.ns);
         put_real(row, "per_cycle",
-                 total / sum_in(counters, entry->key.name, "PAPI_TOT_CYC", "cycles"));
+                 each / per_call_in(counters, span, entry->key.name, "PAPI_TOT_CYC", "cycles"));
         put_real(row, "per_instruction",
-                 total / sum_in(counters, entry->key.name, "PAPI_TOT_INS", "instructions"));
+                 each /
+                     per_call_in(counters, span, entry->key.name, "PAPI_TOT_INS", "instructions"));
     }
 }
 
@@ -315,6 +401,7 @@ static void stop(void *state)
     g_array_unref(counters->readings);
     free_arrays(counters->papi_spans);
     free_arrays(counters->field_spans);
+    g_hash_table_unref(counters->coverages);
     ledger_clear(&counters->spans);
     g_free(counters);
 }

@@ -280,6 +280,7 @@ static const struct section sections[] = {
     {"span_counters", "Counters by span",
      COLUMNS(COLUMN("span", "name", TEXT), COLUMN("counter", "counter", TEXT),
              COLUMN("kind", "kind", TEXT), COLUMN("total", "total", COUNT),
+             OPTIONAL("in only these calls", "measured_calls", COUNT),
              COLUMN("per call", "per_call", NUMBER), COLUMN("per second", "per_second", NUMBER),
              OPTIONAL("per cycle", "per_cycle", NUMBER),
              OPTIONAL("per instruction", "per_instruction", NUMBER)),

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import need, need_tool, run
+from scripting import report
 from stock_programs import ALL_BUT_MPI, build, line_of, trace
 
 
@@ -32,6 +33,47 @@ def test_regions_loops_and_barriers(openmp, tmp_path):
         share["region"] for share in shares)
     assert len(traced.find("begin", "omp implicit barrier")) >= 18
     assert len(traced.find("state", "omp idle")) == 6
+
+
+def test_the_closing_barrier_ends_for_all_when_the_region_does(openmp, tmp_path):
+    traced = trace(tmp_path, "omp", openmp, "straggler")
+    assert traced.stdout == "6\n" and not traced.truncated
+    main = traced.events[0]["pid"]
+    waits = traced.find("end", "omp implicit barrier")
+    assert len(waits) == 6 and len(traced.find("state", "omp idle")) == 4
+    for first, second, last in (waits[:3], waits[3:]):
+        assert first["time_ns"] == second["time_ns"] <= last["time_ns"] and last["tid"] == main
+    late = traced.find("track_create")[0]["tid"]
+    found = report(traced.folder)
+    (region,) = found["regions"]
+    assert region["straggler"]["tid"] == late and region["lost_ns"] > 300e6
+    for worker in found["workers"]:
+        assert worker["working_ns" if worker["tid"] == late else "waiting_ns"] > 150e6
+        assert (worker["idle_ns"] >= 50e6) == (worker["tid"] != main)
+    assert found["tasks"]["count"] == 6 and not found["notes"]
+
+
+def test_no_barrier_is_added(tmp_path):
+    """This library stands between the adapter and the runtime."""
+    (tmp_path / "trap.c").write_text("void GOMP_barrier(void) { __builtin_trap(); }")
+    trap = build(tmp_path / "trap.so", tmp_path / "trap.c", "-shared", "-fPIC")
+    program = build(tmp_path / "openmp", "openmp.c", "-fopenmp")
+    traced = trace(tmp_path, "omp", program, "straggler", env={"LD_PRELOAD": str(trap)})
+    assert traced.stdout == "6\n"
+
+
+def test_the_programs_own_tool_goes_first(tmp_path):
+    (tmp_path / "tool.c").write_text("""
+        int puts(const char *);
+        static int start(void) { return puts("tool") > 0; }
+        static void stop(void) {}
+        void *ompt_start_tool(void) { static void *tool[3] = {start, stop}; return tool; }""")
+    tool = str(build(tmp_path / "tool.so", tmp_path / "tool.c", "-shared", "-fPIC"))
+    program = build(tmp_path / "openmp", "openmp.c", "-fopenmp", compiler="clang")
+    for variable in "LD_PRELOAD", "OMP_TOOL_LIBRARIES":
+        traced = trace(tmp_path, "omp", program, "regions", env={variable: tool})
+        assert traced.stdout == "tool\n14850\n"
+        assert "takes one tool" in traced.find("notice")[0]["text"]
 
 
 def test_sleep_between_regions_is_not_a_wait(openmp, tmp_path):
@@ -94,6 +136,7 @@ def test_tasks_keep_their_data(openmp, tmp_path):
     traced = trace(tmp_path, "omp", openmp, "task_data")
     assert traced.stdout == run(openmp, "task_data").stdout == "1039624\n"
     assert len(traced.find("track_finish")) == 13 and not traced.truncated
+    assert all("openmp.c:" in name for name in traced.count("track_run"))
 
 
 @pytest.mark.parametrize("allowed, reached", [("true", "0\n"), ("false", "3\n")])
@@ -148,6 +191,13 @@ def test_region_in_the_constructor_of_a_stripped_plugin(tmp_path):
     (name, count), = traced.count("begin", "omp parallel").items()
     assert traced.stdout == "6\n"
     assert name.startswith("omp parallel plugin.so+0x") and count == 6
+
+
+def test_region_on_a_thread_that_a_constructor_waits_for(tmp_path):
+    plugin = build(tmp_path / "plugin.so", "plugin.c", "-fopenmp", "-shared", "-fPIC",
+                   "-DON_A_THREAD_AT_LOAD")
+    traced = trace(tmp_path, "omp", build(tmp_path / "host", "host.c"), "local", plugin)
+    assert len(traced.find("begin", "omp parallel work")) == 3
 
 
 def test_each_plugin_keeps_its_own_runtime(tmp_path):

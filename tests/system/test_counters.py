@@ -7,6 +7,8 @@ from collections import defaultdict
 import pytest
 
 from harness import corering, need, program
+from scripting import report
+from stock_programs import trace
 
 N, TWICE, FAULTS = "sde:::Test::n", "sde:::Test::twice", "perf::PAGE-FAULTS"
 
@@ -104,6 +106,37 @@ def test_sets_rotate_between_spans(count):
     assert [event["set"] for event in found] == [0, 0, 1, 1] * 6
     assert [event["reset"] for event in found] == [1, 0] * 12
     assert [event.get(N, event.get(TWICE)) for event in found] == [0, 1, 0, 2] * 6
+
+
+def test_starting_a_set_is_in_no_chosen_span(count):
+    found = count("naps", sets=[[N], [TWICE]], rotate_interval="1ms")
+    assert [(event["kind"], event["name"] == "PAPI start") for event in found[:72]] == [
+        ("begin", True), ("end", True), ("begin", False), ("counters", False),
+        ("counters", False), ("end", False)] * 12
+
+
+def test_a_set_that_ran_in_half_of_the_calls_says_so(count, session):
+    count("naps", sets=[[N], [TWICE]], rotate_interval="1ms")
+    assert {row["counter"]: (row["total"], row["measured_calls"], row["per_call"])
+            for row in report(session.trace)["span_counters"]} == {N: (6, 6, 1), TWICE: (12, 6, 2)}
+
+
+def test_software_counters_keep_their_type(count, session):
+    energy, heat, level = "sde:::Test::energy", "sde:::Test::heat", "sde:::Test::level"
+    found = count("spans", sets=[[energy, heat, level]], spans=["outer"])
+    assert differences(found, energy) == [[25.25, 25.5, 25.75]]
+    assert differences(found, heat) == [[50.5, 51, 51.5]]
+    assert differences(found, level) == [[-101, -102, -103]]
+    assert {row["counter"]: row["total"] for row in report(session.trace)["span_counters"]} == {
+        energy: 76.5, heat: 153}
+
+
+def test_adapters_do_not_record_papis_own_calls(tmp_path):
+    need(program("counted").exists(), "PAPI")
+    machine_counts(FAULTS)
+    traced = trace(tmp_path, "io,pthread", program("counted"), "naps",
+                   config=f"counters: {{sets: [['{FAULTS}']], spans: ['*']}}")
+    assert len(traced.find("counters")) == 24 and not traced.find("begin", "read")
 
 
 @pytest.mark.parametrize("counter, cause", [("NO_SUCH_COUNTER", "no counter of that name"),

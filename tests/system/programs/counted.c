@@ -19,6 +19,9 @@
 enum { THREADS = 200 };
 
 static long long ticks, double_ticks;
+static long long level;
+static double energy;
+static float heat;
 static const char *argument;
 static pthread_barrier_t barrier;
 
@@ -26,6 +29,9 @@ static void tick(int count)
 {
     ticks += count;
     double_ticks += 2LL * count;
+    level -= count;
+    energy += 0.25 * count;
+    heat += 0.5f * (float)count;
 }
 
 static void *touch_pages(void *count)
@@ -225,6 +231,9 @@ int main(int argc, char **argv)
 
     papi_sde_register_counter(library, "n", PAPI_SDE_DELTA, PAPI_SDE_long_long, &ticks);
     papi_sde_register_counter(library, "twice", PAPI_SDE_DELTA, PAPI_SDE_long_long, &double_ticks);
+    papi_sde_register_counter(library, "level", PAPI_SDE_INSTANT, PAPI_SDE_long_long, &level);
+    papi_sde_register_counter(library, "energy", PAPI_SDE_DELTA, PAPI_SDE_double, &energy);
+    papi_sde_register_counter(library, "heat", PAPI_SDE_DELTA, PAPI_SDE_float, &heat);
     argument = argc > 2 ? argv[2] : "";
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)
         if (strcmp(argv[1], scenarios[i].name) == 0) {

@@ -252,6 +252,25 @@ static long locks(void)
     return failed;
 }
 
+/* Thread 1 is late, and leaves tasks for the closing barrier. Then the team is idle. */
+static long straggler(void)
+{
+    static _Atomic long done;
+
+    for (int round = 0; round < 2; round++) {
+#pragma omp parallel num_threads(3)
+        if (omp_get_thread_num() == 1) {
+            usleep(100000);
+            for (int i = 0; i < 3; i++) {
+#pragma omp task
+                done++;
+            }
+        }
+        usleep(50000);
+    }
+    return done;
+}
+
 #ifndef __clang__
 void GOMP_parallel_start(void (*body)(void *), void *data, unsigned threads);
 void GOMP_parallel_end(void);
@@ -282,6 +301,7 @@ int main(int argc, char **argv)
         {"regions", regions},       {"worksharing", worksharing}, {"graph", graph},
         {"recursion", recursion},   {"task_data", task_data},     {"cancellation", cancellation},
         {"locks", locks},           {"untied", untied},           {"fan", fan},
+        {"straggler", straggler},
 #ifndef __clang__
         {"old_region", old_region},
 #endif

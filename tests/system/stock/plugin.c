@@ -34,6 +34,25 @@ __attribute__((constructor)) static void load(void)
 }
 #endif
 
+#ifdef ON_A_THREAD_AT_LOAD
+#include <pthread.h>
+
+static void *set_up(void *sum)
+{
+    *(int *)sum = WORK();
+    return NULL;
+}
+
+__attribute__((constructor)) static void load(void)
+{
+    pthread_t thread;
+    int sum;
+
+    pthread_create(&thread, NULL, set_up, &sum);
+    pthread_join(thread, NULL);
+}
+#endif
+
 int plugin_run(void)
 {
     return WORK();

@@ -1,0 +1,99 @@
+"""--trace functions where calls do not simply return: fibers, jumps, signals and exceptions."""
+
+import platform
+from collections import defaultdict
+
+import pytest
+
+from stock_programs import build, trace
+
+INSTRUMENT = "-finstrument-functions"
+
+
+def places(traced):
+    """For each here(N) of the program: N, and the calls open on its thread or fiber."""
+    stacks, found = defaultdict(list), []
+    for event in traced.events:
+        stack = stacks[event.get("track") or event["tid"]]
+        if event["kind"] == "begin" and event["name"] == "fsync":
+            found.append(" ".join([str(event["fd"] - 1000), *stack]))
+        elif event["kind"] == "begin":
+            stack.append(event["name"])
+        elif event["kind"] == "end" and event["name"] != "fsync":
+            stack.pop()
+    return found
+
+
+@pytest.fixture(scope="module", params=["gcc -O0", "gcc -O2", "clang -O2"])
+def fibers(request, tmp_path_factory):
+    compiler, level = request.param.split()
+    return build(tmp_path_factory.mktemp("fibers") / "fibers", "fibers.c", INSTRUMENT, level,
+                 "-U_FORTIFY_SOURCE", compiler=compiler)
+
+
+TURNS = ["1 first", "2 second", "3 first", "4 second"]
+JUMPS = ["1 jumps inlined deep inlined jumper", "2 jumps"]
+SCENARIOS = {
+    "linked": (2, [*TURNS, "5 linked take_turns"]),
+    "on_own_stack": (2, [*TURNS, "5 on_own_stack take_turns"]),
+    "moving": (1, ["1 traveller", "2 moving resume", "3 traveller", "4 resume"]),
+    "jumps": (0, JUMPS),
+    "rewinds": (0, ["1 rewinds rewinder", "1 rewinds rewinder", "2 rewinds"]),
+    "signal_stack": (0, ["3 signal_stack interrupted handler", "4 signal_stack interrupted",
+                         "1 signal_stack interrupted handler jumper", "2 signal_stack"]),
+    "jumps_between_stacks": (1, ["1 jumping_fiber jumper", "2 jumps_between_stacks",
+                                 "3 jumping_fiber", "4 jumps_between_stacks"]),
+    "by_assembly": (2, ["1 ping", "2 pong roomy", "3 by_assembly"]),
+    "no_fibers": (0, ["1 no_fibers large_frames" + " recurse" * 300,
+                      "1 large_frames" + " recurse" * 300]),
+}
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_time_goes_to_the_code_that_runs(fibers, tmp_path, scenario):
+    if scenario == "by_assembly" and platform.machine() != "x86_64":
+        pytest.skip("the program's assembly is for x86-64")
+    count, expected = SCENARIOS[scenario]
+    traced = trace(tmp_path, "functions,io", fibers, scenario)
+    assert places(traced) == expected
+    assert len(traced.find("track_run")) == len(traced.find("track_finish")) == count
+    assert not traced.truncated and not any("left_earlier" in event for event in traced.events)
+
+
+def test_a_fiber_that_is_never_resumed_is_cut_off(fibers, tmp_path):
+    traced = trace(tmp_path, "functions,io", fibers, "abandoned")
+    assert places(traced) == ["1 traveller", "2 abandoned resume"] * 2
+    assert traced.truncated == ["traveller"] * 2
+
+
+def test_a_fortified_jump(tmp_path):
+    program = build(tmp_path / "fortified", "fibers.c", INSTRUMENT, "-D_FORTIFY_SOURCE=2")
+    assert places(trace(tmp_path, "io,functions", program, "jumps")) == JUMPS
+
+
+CAUGHT = ["1 plugin_run catcher passed_through guarded clean_up", "2 plugin_run catcher",
+          "3 plugin_run catcher", "4 plugin_run", "5 plugin_run"]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_calls_end_where_an_exception_leaves_them(tmp_path, compiler, level):
+    program = build(tmp_path / "throws", "throws.cpp", INSTRUMENT, level, compiler=compiler)
+    traced = trace(tmp_path, "functions,io", program)
+    assert places(traced) == CAUGHT and not traced.truncated
+
+
+def test_exceptions_in_a_library_of_a_c_program(tmp_path):
+    plugin = build(tmp_path / "throws.so", "throws.cpp", INSTRUMENT, "-shared", "-fPIC",
+                   compiler="clang++")
+    traced = trace(tmp_path, "functions,io", build(tmp_path / "host", "host.c"),
+                   "local", plugin, "run", 0)
+    assert places(traced) == CAUGHT and not traced.truncated
+
+
+def test_calls_that_are_left_unseen_are_marked(tmp_path):
+    program = build(tmp_path / "throws", "throws.cpp", INSTRUMENT, "-static-libstdc++",
+                    compiler="clang++")
+    traced = trace(tmp_path, "functions,io", program)
+    marked = traced.truncated + [end["name"] for end in traced.find("end") if "left_earlier" in end]
+    assert sorted(marked) == ["guarded", "passed_through", "thrower", "thrower"]
