@@ -188,6 +188,8 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
     if (options)
         *own = *options;
     load_shared_init(&reader->playback.shared, own->name_glob);
+    if (own->name_owners)
+        reader->playback.shared.catalog.owners = own->name_owners;
     reader->directory = must_copy(directory);
     reader->playback.directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     bool found = find_streams(reader, error);

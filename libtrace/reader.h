@@ -24,6 +24,7 @@ struct trace_options {
      * the window, if their supplied times reach its start or end. INT64_MAX for all. */
     int64_t earlier_ns, later_ns;
     const char *name_glob; /* Only events with these names; chunks without any are not decoded. */
+    struct name_owners *name_owners; /* So that several readers give namesakes the same names. */
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);
     void *context;
 };

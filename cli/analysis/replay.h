@@ -171,7 +171,8 @@ struct replay_consumer {
 /* All zeros replays the whole trace once, in silence. */
 struct replay_options {
     const struct selection *selection; /* Must outlive the replay. */
-    bool follow;                       /* As in struct trace_options. */
+    bool follow;                       /* This and the next are as in struct trace_options. */
+    struct name_owners *name_owners;
     bool without_matching; /* Saves time where no one needs messages or the unmatched counts. */
     bool continued; /* Another replay starts at to_ns + 1, so this one counts time up to there. */
     const struct selection *whole; /* If this is one of several: what they cover together. */

@@ -7,6 +7,7 @@
 #include "cli/analysis/profile.h"
 #include "cli/analysis/progress.h"
 #include "cli/analysis/records.h"
+#include "libtrace/origin.h"
 
 enum {
     DEFAULT_MAX_JOBS = 8,
@@ -41,6 +42,7 @@ struct slices {
     const char *directory;
     struct report *report;
     struct selection whole;
+    struct name_owners *name_owners;
     GAsyncQueue *finished;
     GMutex lock; /* Guards all that follows, and the report. */
     GHashTable *sums;
@@ -164,6 +166,7 @@ static void replay_slice(void *task, void *context)
                                                 .context = all,
                                                 .without_matching = true,
                                                 .whole = &all->whole,
+                                                .name_owners = all->name_owners,
                                                 .continued = !slice->is_last}};
     struct report own = {.options = &options, .profiles = ZEROED_ARRAY(struct cells)};
     char error[TRACE_ERROR_SIZE] = "cancelled";
@@ -302,6 +305,7 @@ bool slices_profile(const char *directory, struct report *report, struct trace_s
     struct slices all = {
         .directory = directory,
         .report = report,
+        .name_owners = name_owners_new(),
         .finished = g_async_queue_new(),
         .sums = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_sum),
         .problems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -321,6 +325,7 @@ bool slices_profile(const char *directory, struct report *report, struct trace_s
         g_clear_pointer(&slices[i].fragments, g_array_unref);
     g_free(slices);
     g_mutex_clear(&all.lock);
+    name_owners_free(all.name_owners);
     g_hash_table_unref(all.problems);
     g_hash_table_unref(all.sums);
     g_async_queue_unref(all.finished);

@@ -5,6 +5,7 @@
 
 #include "cli/analysis/replay.h"
 #include "cli/text.h"
+#include "libtrace/origin.h"
 
 /* Each entry is kept as the JSON that the page and the cache get. */
 struct entry {
@@ -22,6 +23,7 @@ struct legend {
     GMutex lock;
     uint64_t version;
     struct table names, rows, lanes;
+    struct name_owners *name_owners;
     GHashTable *track_rows; /* How many each process has. */
     uint32_t plots;
     bool overflowed;
@@ -104,6 +106,7 @@ struct legend *legend_new(void)
     struct legend *legend = g_new0(struct legend, 1);
 
     g_mutex_init(&legend->lock);
+    legend->name_owners = name_owners_new();
     legend->names = new_table();
     legend->rows = new_table();
     legend->lanes = new_table();
@@ -112,8 +115,14 @@ struct legend *legend_new(void)
     return legend;
 }
 
+struct name_owners *legend_name_owners(const struct legend *legend)
+{
+    return legend->name_owners;
+}
+
 void legend_free(struct legend *legend)
 {
+    name_owners_free(legend->name_owners);
     clear_table(&legend->names);
     clear_table(&legend->rows);
     clear_table(&legend->lanes);

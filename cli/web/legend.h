@@ -41,6 +41,9 @@ struct legend;
 
 struct legend *legend_new(void);
 void legend_free(struct legend *legend);
+
+/* For every replay whose names go into the legend. */
+struct name_owners *legend_name_owners(const struct legend *legend);
 struct legend_size legend_size(struct legend *legend);
 
 /* These add what is missing. With `relabel`, a row takes on the thread's present name and rank. */

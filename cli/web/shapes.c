@@ -303,6 +303,7 @@ struct shapes *shapes_open(const char *directory, struct legend *legend, int64_t
 
     struct replay_options options = {.selection = &shapes->selection,
                                      .follow = follow,
+                                     .name_owners = legend_name_owners(legend),
                                      .as_recorded = true,
                                      .later_ns = later_ns};
     shapes->replay = replay_open(directory, &options, error);
