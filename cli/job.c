@@ -132,10 +132,15 @@ static int write_mark(const char *mark, const char *digest)
     return error;
 }
 
+char *job_mark(const char *job)
+{
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, job, -1);
+}
+
 bool job_claim_folder(const char *directory, const char *job, bool *is_first)
 {
     g_autofree char *mark = g_build_filename(directory, MARK, NULL);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, job, -1);
+    g_autofree char *digest = job_mark(job);
 
     *is_first = false;
     if (g_mkdir_with_parents(directory, 0777) != 0) {
@@ -164,7 +169,7 @@ bool job_claim_folder(const char *directory, const char *job, bool *is_first)
 void job_unclaim_folder(const char *directory, const char *job)
 {
     g_autofree char *mark = g_build_filename(directory, MARK, NULL), *owner = read_mark(mark);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, job, -1);
+    g_autofree char *digest = job_mark(job);
 
     /* The path may be another job's by now. */
     if (g_strcmp0(owner, digest) != 0 || holds_trace(directory))

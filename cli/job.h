@@ -7,6 +7,9 @@
 /* Equal for all the ranks of one launch, on every host, and for nothing else. To g_free(). */
 char *job_identity(void);
 
+/* What the file .job holds in the job's folder. To g_free(). */
+char *job_mark(const char *job);
+
 /* Creates the folder and marks it as the job's. Says why not. `*is_first` tells if we marked it. */
 bool job_claim_folder(const char *directory, const char *job, bool *is_first);
 

@@ -111,6 +111,8 @@ static int trace_command(struct launch *launch, const char *directory, const cha
     launch->environment = g_environ_setenv(launch->environment, "CORERING_JOB", job, TRUE);
     launch->environment =
         g_environ_setenv(launch->environment, "CORERING_DIRECTORY", absolute, TRUE);
+    g_autofree char *mark = job_mark(job);
+    launch->environment = g_environ_setenv(launch->environment, "CORERING_JOB_MARK", mark, TRUE);
     char address[SHM_ADDRESS_SIZE];
     if (shm_address_of(lease.session->fd, address))
         launch->environment =

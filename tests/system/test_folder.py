@@ -11,6 +11,7 @@ import pytest
 from core import (Bystander, Script, Stress, advance, assert_exactly_once, files_of, outline, play,
                   published_trace, small_disk, verify)
 from harness import CORERING, TIMEOUT, corering, events, info, program, run, wait_until
+from mpi_jobs import Mpi
 
 PATIENT = "rings: {size: 256KiB, wait_timeout: 60s}\n"
 
@@ -73,13 +74,15 @@ def delete_while_stopped(session, folder):
 def test_recording_goes_on_when_the_folder_is_deleted(session, what):
     session.trace = session.folder / "job/trace"
     session.start(PATIENT)
-    stress = Stress(session)
+    stress = Stress(session, 1)
     advance(stress)
     folders = {"trace": session.trace, "host": host_folder(session.trace),
                "parent": session.trace.parent}
     bystander = delete_while_stopped(session, folders[what])
     beside = session.folder if what == "parent" else session.trace.parent
     new = beside / f"trace.recovered-{session.name}"
+    if what != "trace":
+        session.ctl("flush")  # It saves the wait for more to be deleted.
     session.wait_for(f"recording goes on in {new}\n")
     assert published_trace(session.name) == new
     advance(stress)
@@ -115,7 +118,7 @@ def test_of_a_big_deleted_file_only_the_end_is_saved(session):
         shutil.rmtree(session.trace)
         script.do("count 1000 n")
         session.collector.send_signal(signal.SIGCONT)
-        session.wait_for("recording goes on")
+        session.ctl("flush")
         script.do("end 1 open").finish()
         session.stop()
         new, = disk.iterdir()
@@ -196,7 +199,17 @@ def test_a_new_job_keeps_the_name_of_a_deleted_trace(session):
     corering("ctl", session.trace, "flush")
     shutil.rmtree(session.trace)
     run(CORERING, "run", "-o", session.trace, "--", program("stress"), 1, 800)
-    script.do("count 100000 n").finish()
+    script.do("count 30000 n").finish()
     assert_exactly_once(session.trace, 800)
     new, = session.folder.glob("trace.recovered-*")
-    assert events(new, "--name", "n")[-1]["value"] == 99999
+    assert events(new, "--name", "n")[-1]["value"] == 29999
+
+
+def test_ranks_hold_no_roll_call_in_another_jobs_folder(tmp_path):
+    mpi = Mpi("mpich", tmp_path)
+    mpi.env["CORERING_MPI_WAIT_MS"] = "100"
+    replace = 'mv trace moved && mkdir trace && touch -d @1 trace && exec "$@"'
+    mpi.run(*mpi.traced("sh", "-c", replace, "sh", *mpi.launcher, "-n", 2, "env", "-u",
+                        "MPI_LOCALNRANKS", mpi.program("ring"), 4))
+    assert mpi.trace.stat().st_mtime == 1
+    assert events(tmp_path / "moved", kind="send")

@@ -7,6 +7,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum action { ADD, REMOVE, FIND };
@@ -63,6 +64,22 @@ static int ask_folder(enum action action, int folder, const char *name)
     return fd < 0 ? -1 : close(fd);
 }
 
+/* The path may have come to mean another job's folder since `corering run` marked it. */
+static bool is_another_jobs(int folder)
+{
+    const char *own = getenv("CORERING_JOB_MARK");
+    char mark[80] = "";
+
+    if (!own)
+        return false;
+    int fd = openat(folder, ".job", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return true;
+    bool differs = read(fd, mark, sizeof mark - 1) < 0 || strcmp(mark, own) != 0;
+    close(fd);
+    return differs;
+}
+
 static enum posting_state act_on_folder(enum action action, const char *name)
 {
     /* Opened each time, which makes NFS check what it has cached of the folder. */
@@ -72,7 +89,9 @@ static enum posting_state act_on_folder(enum action action, const char *name)
 
     if (folder < 0)
         return POSTING_UNKNOWN;
-    if (ask_folder(action, folder, name) != 0)
+    if (action == ADD && is_another_jobs(folder))
+        state = POSTING_UNKNOWN;
+    else if (ask_folder(action, folder, name) != 0)
         state = errno == ENOENT ? POSTING_ABSENT : POSTING_UNKNOWN;
     close(folder);
     return state;
