@@ -33,8 +33,10 @@ $(call adapter,malloc): $(call adapter_objects,malloc/*.c)
 $(PRELOADS) $(MEMORY_LOCK) $(call adapter_objects,common/*.c functions/*.c io/*.c malloc/*.c omp/*.c pthread/*.c): \
 	private override SANITIZE :=
 
-$(PRELOADS): $(call adapter_objects,$(patsubst %,common/%.c,adapter binding calls jumps loaded vfork)) \
-		$(MEMORY_LOCK) | $(LIBRARY)
+$(PRELOADS) $(call adapter,mpi): \
+	$(call adapter_objects,$(patsubst %,common/%.c,adapter binding calls loaded vfork))
+
+$(PRELOADS): $(call adapter_objects,common/jumps.c) $(MEMORY_LOCK) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -shared $(filter %.o,$^) $(ADAPTER_LINK) -L$(BUILD)/lib -lcorering -pthread \
 		-Wl,-z,now,-z,nodelete,-rpath,'$$ORIGIN/..' -o $@

@@ -6,6 +6,7 @@ import platform
 import pytest
 
 from harness import corering, need, run
+from mpi_jobs import Mpi
 from stock_programs import ALL_BUT_MPI, build, trace
 
 EVERY_ADAPTER = "every_adapter.c", "-fopenmp", "-finstrument-functions", "-lm"
@@ -92,6 +93,17 @@ def test_every_way_into_an_allocator(tmp_path, allocator, blocks):
     assert 3e6 < in_use(traced)[-1] < 3.5e6
 
 
+def test_a_child_starts_from_its_parents_bytes_in_use(tmp_path):
+    source = tmp_path / "forks.c"
+    source.write_text("#include <stdlib.h>\n#include <sys/wait.h>\n#include <unistd.h>\n"
+                      "void *volatile kept[2]; int main(void) {"
+                      "kept[0] = malloc(5000000); kept[1] = malloc(2000000);"
+                      "if (fork() == 0) free(kept[0]); else wait(0), kept[1] = realloc(kept[1], 0);"
+                      "return 0; }")
+    traced = trace(tmp_path, "malloc", build(tmp_path / "forks", source))
+    assert [round(value / 1e6) for value in in_use(traced)] == [5, 7, 2, 5]
+
+
 def test_an_allocator_in_the_executable_is_left_alone_and_reported(tmp_path):
     need_library("jemalloc")
     source = tmp_path / "own.c"
@@ -119,6 +131,16 @@ def test_deep_binding_from_the_first_constructor_on(tmp_path, compiler, when):
     traced = trace(tmp_path, ALL_BUT_MPI, host, when)
     assert_first_calls(traced)
     assert "RTLD_DEEPBIND" not in notices(traced)
+
+
+def test_deep_binding_of_mpi(tmp_path):
+    mpi = Mpi("openmpi", tmp_path)
+    source = tmp_path / "deep.c"
+    source.write_text("#include <mpi.h>\n__attribute__((constructor)) static void load(void)"
+                      "{ MPI_Init(0, 0); MPI_Barrier(MPI_COMM_WORLD); MPI_Finalize(); }")
+    build(tmp_path / "libdeep.so", source, "-shared", "-fPIC", compiler="mpicc.openmpi")
+    host = build(tmp_path / "host", "deep_host.c", "-Wl,-rpath,$ORIGIN")
+    assert trace(tmp_path, "mpi", host, "lazy", env=mpi.env).count("begin")["MPI_Barrier"] == 1
 
 
 def test_deep_binding_to_a_function_of_its_own_is_kept_and_reported(tmp_path):

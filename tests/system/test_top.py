@@ -80,6 +80,13 @@ def test_two_real_ranks_deadlocked_in_a_receive(session):
     assert once(session).count("(ended in MPI_Recv)") == 2
 
 
+def test_a_holder_that_is_not_known_is_shown_as_unknown(session):
+    session.start()
+    waiter = Puppet(session)
+    waiter.lock("acquire", 0)
+    assert "unknown (lock)" in row_of(once(session, showing="acquire"), waiter)
+
+
 def test_joins_a_dense_trace_near_its_end_and_knows_what_is_open(session):
     session.start()
     waiter, busy, straggler = Puppet(session), Puppet(session), Puppet(session)

@@ -74,7 +74,7 @@ struct adapter_next {
 #define USES_NEXT(symbol)                                                                          \
     static struct adapter_next next_##symbol                                                       \
         __attribute__((section("adapter_nexts"), used)) = {#symbol, NULL}
-#define NEXT_UNWRAPPED(symbol) ((__typeof__(&symbol))adapter_next(&next_##symbol))
+#define NEXT_UNWRAPPED(symbol) ((__typeof__(&(symbol)))adapter_next(&next_##symbol))
 
 void *adapter_look_up(struct adapter_next *next);
 void adapter_look_up_all(void);

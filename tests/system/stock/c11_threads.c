@@ -11,7 +11,8 @@ static int wait_in_vain(void *unused)
 
     (void)unused;
     assert(mtx_timedlock(&held, &past) == thrd_timedout && mtx_lock(&own) == thrd_success);
-    assert(cnd_timedwait(&never, &own, &past) == thrd_timedout);
+    while (cnd_timedwait(&never, &own, &past) != thrd_timedout)
+        continue;
     return -5;
 }
 

@@ -26,6 +26,7 @@ static __attribute__((noinline)) void first_calls(void)
 
     kept_block = realloc(malloc(10), 6000000);
     assert(write(STDERR_FILENO, "", 0) == 0 && fputs("!", stderr) >= 0);
+    pthread_setname_np(pthread_self(), "first");
     pthread_barrier_init(&barrier, NULL, 1);
     pthread_barrier_wait(&barrier);
 #pragma omp parallel num_threads(1)
