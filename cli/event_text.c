@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "cli/rank.h"
 #include "cli/sum.h"
 #include "cli/text.h"
 
@@ -171,7 +172,7 @@ static void put_text(struct event_writer *writer, const struct trace_event *even
     g_string_append(g_string_append_c(out, ' '), lasting(writer, process->stream->host));
     PUT(out, " %d/%d ", process->pid, event->thread->tid);
     if (process->rank >= 0)
-        PUT(out, "rank %d ", process->rank);
+        PUT(out, "%s ", rank_title(process).text);
     if (event->cpu >= 0)
         PUT(out, "cpu %d ", event->cpu);
     else
@@ -290,6 +291,8 @@ static void put_json(struct event_writer *writer, const struct trace_event *even
     put_json_args(writer, event, out);
     if (process->rank >= 0)
         PUT(out, ",\"rank\":%d", process->rank);
+    if (process->job)
+        PUT(out, ",\"job\":\"" TRACE_JOB_FORMAT "\"", process->job);
     if (event->thread->worker >= 0)
         PUT(out, ",\"worker\":%d", event->thread->worker);
     if (event->track)

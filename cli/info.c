@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/rank.h"
 #include "cli/sum.h"
 #include "cli/survey.h"
 #include "cli/text.h"
@@ -200,7 +201,7 @@ static void print_thread(const struct trace_thread *thread, const struct survey_
     g_autoptr(GString) text = g_string_new(NULL);
 
     if (process->rank >= 0)
-        g_string_printf(text, "rank %d, ", process->rank);
+        g_string_printf(text, "%s, ", rank_title(process).text);
     g_string_append_printf(text, "%" PRIu64 " event%s, ", seen->events,
                            seen->events == 1 ? "" : "s");
     if (seen->dropped)

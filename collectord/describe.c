@@ -111,7 +111,8 @@ static void write_kind(struct describer *describer, uint32_t id, struct bytes *o
     definition_put(out, &(struct definition){DEFINES_KIND, id, .kind = cursor_over(&kind->stored)});
 }
 
-static void write_process(struct describer *describer, uint32_t slot, struct bytes *out)
+static void write_process(struct describer *describer, uint32_t slot, struct bytes *out,
+                          struct bytes *jobs)
 {
     const struct shm_segment *segment = &describer->session->segment;
     struct definition definition = {DEFINES_PROCESS, slot, "collectord",
@@ -126,6 +127,12 @@ static void write_process(struct describer *describer, uint32_t slot, struct byt
         definition.process.pid = SHM_ID_OF(process->state);
         definition.process.parent_pid = process->parent_pid;
         definition.process.rank = atomic_load(&process->rank);
+
+        uint32_t job = atomic_load(&process->job);
+        if (job && jobs) {
+            bytes_put_uint(jobs, slot);
+            bytes_put_uint(jobs, job);
+        }
     }
     definition_put(out, &definition);
 }
@@ -188,7 +195,7 @@ static void write_thread(struct describer *describer, uint32_t slot, struct stac
 }
 
 static void write_mentioned(struct describer *describer, struct stacks *stacks, struct bytes *out,
-                            struct bytes *origin_bytes)
+                            struct bytes *origin_bytes, struct bytes *jobs)
 {
     /* Threads mention their processes, which must come before them in the column. */
     static const enum definition_type order[] = {DEFINES_THREAD, DEFINES_NAME, DEFINES_KIND,
@@ -211,7 +218,7 @@ static void write_mentioned(struct describer *describer, struct stacks *stacks, 
             else if (type == DEFINES_KIND)
                 write_kind(describer, id, out);
             else
-                write_process(describer, id, out);
+                write_process(describer, id, out, jobs);
         }
         describer->mentions[type].count = 0;
     }
@@ -222,7 +229,7 @@ static void write_mentioned(struct describer *describer, struct stacks *stacks, 
 void describer_write(struct describer *describer, struct stacks *stacks, struct chunk_draft *draft)
 {
     write_mentioned(describer, stacks, &draft->columns[COLUMN_DEFINITIONS],
-                    &draft->columns[COLUMN_ORIGINS]);
+                    &draft->columns[COLUMN_ORIGINS], &draft->columns[COLUMN_JOBS]);
 }
 
 static void refresh_vocabulary(struct describer *describer, const struct batch *batch,
@@ -246,7 +253,7 @@ static void refresh_vocabulary(struct describer *describer, const struct batch *
         describer_mention(describer, DEFINES_NAME, batch->shapes[i].name);
     }
     describer->vocabulary.size = describer->vocabulary_origins.size = 0;
-    write_mentioned(describer, NULL, &describer->vocabulary, &describer->vocabulary_origins);
+    write_mentioned(describer, NULL, &describer->vocabulary, &describer->vocabulary_origins, NULL);
 }
 
 void describer_write_vocabulary(struct describer *describer, const struct batch *batch,

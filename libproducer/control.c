@@ -40,6 +40,17 @@ void cr_set_rank(int rank)
         process_set_rank(rank < 0 ? -1 : rank);
 }
 
+uint32_t cr_job(void)
+{
+    return cr_attached() ? process_job() : 0;
+}
+
+void cr_set_job(uint32_t job)
+{
+    if (cr_attached())
+        process_set_job(job);
+}
+
 uint64_t cr_new_id(void)
 {
     /* Above any address, which programs use as ids too, and exact in a double, as JSON is read. */

@@ -14,7 +14,7 @@ struct cr_kind_ {
     uint8_t field_count;
     uint16_t id;
     uint32_t types;       /* As CR_TYPE_() packs them. */
-    uint32_t plain_types; /* The same, or 0 if there is text. */
+    uint32_t plain_types; /* The same, or 0 if it needs emit_in_full(). */
 };
 
 static struct cr_kind_ kinds[SHM_MAX_KINDS];
@@ -48,7 +48,7 @@ static cr_kind remember(unsigned id, enum shm_kind shape, const struct shm_schem
     }
     kind->shape = shape;
     kind->field_count = schema->field_count;
-    kind->plain_types = has_text ? 0 : types;
+    kind->plain_types = has_text || shape == SHM_KIND_RECEIVE ? 0 : types;
     kind->id = id;
     kind->types = types;
     /* [kind] Pairs with the load above. */
@@ -95,11 +95,12 @@ static cr_kind define(enum shm_kind shape, const char *fields)
 
 cr_kind cr_define(enum cr_shape shape, const char *fields)
 {
-    _Static_assert(CR_SHAPE_MARK == (int)SHM_KIND_MARK && CR_SHAPE_BEGIN == (int)SHM_KIND_BEGIN &&
-                       CR_SHAPE_END == (int)SHM_KIND_END &&
-                       CR_SHAPE_INTERVAL == (int)SHM_KIND_INTERVAL,
-                   "a shape is a built-in kind");
-    enum shm_kind builtin = (unsigned)shape <= CR_SHAPE_INTERVAL ? (int)shape : SHM_KIND_MARK;
+    static const enum shm_kind builtins[] = {
+        [CR_SHAPE_MARK] = SHM_KIND_MARK, [CR_SHAPE_BEGIN] = SHM_KIND_BEGIN,
+        [CR_SHAPE_END] = SHM_KIND_END,   [CR_SHAPE_INTERVAL] = SHM_KIND_INTERVAL,
+        [CR_SHAPE_SEND] = SHM_KIND_SEND, [CR_SHAPE_RECEIVE] = SHM_KIND_RECEIVE,
+    };
+    enum shm_kind builtin = (unsigned)shape <= CR_SHAPE_RECEIVE ? builtins[shape] : SHM_KIND_MARK;
 
     if (process_attach() != ATTACHED)
         return &untraced;
@@ -186,6 +187,8 @@ static __attribute__((noinline)) void emit_in_full(cr_kind kind, cr_name name, c
         counters_read_at_span(name, false);
     else if (counted && kind->shape == SHM_KIND_BEGIN)
         counters_prepare_span();
+    if (kind->shape == SHM_KIND_RECEIVE)
+        shm_order_clock();
     if (text_count)
         record_with_text(SHM_TAG(0, 0, kind->id, kind->field_count) | entry_of(name)->tag, words,
                          texts, text_count);

@@ -267,6 +267,11 @@ void process_set_paused(bool paused)
     update_fast_path();
 }
 
+uint32_t process_job(void)
+{
+    return atomic_load(&own_job);
+}
+
 void process_set_job(uint32_t job)
 {
     uint32_t slot = atomic_load(&process.slot);

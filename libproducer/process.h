@@ -46,6 +46,7 @@ void process_follow_namespace(bool parent_has_asked);
 bool process_is_paused(void); /* By the program, or by `events.ranks`. */
 void process_set_paused(bool paused);
 void process_set_rank(int rank);
+uint32_t process_job(void);
 void process_set_job(uint32_t job);
 
 /* One line on stderr. `parts` ends in NULL. */

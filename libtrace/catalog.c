@@ -195,6 +195,25 @@ bool catalog_define(struct catalog *catalog, struct catalog_map *map,
     return true;
 }
 
+void catalog_set_job(struct catalog *catalog, struct catalog_process *process, uint32_t job)
+{
+    const struct catalog_list *processes = &catalog->lists[DEFINES_PROCESS];
+
+    process->public.job = job;
+    if (!catalog->first_job)
+        catalog->first_job = job;
+    if (catalog->has_several_jobs) {
+        process->public.shown_job = job;
+    } else if (job && job != catalog->first_job) {
+        catalog->has_several_jobs = true;
+        for (uint32_t i = 0; i < processes->count; i++) {
+            struct catalog_process *other = processes->items[i];
+
+            other->public.shown_job = other->public.job;
+        }
+    }
+}
+
 void catalog_init(struct catalog *catalog, const char *name_glob)
 {
     struct bytes stored = {0};

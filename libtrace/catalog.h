@@ -31,6 +31,8 @@ struct catalog_list {
 struct catalog {
     struct catalog_list lists[DEFINITION_TYPES];
     const char *name_glob;
+    uint32_t first_job;
+    bool has_several_jobs;
     struct name_owners *owners, *own_owners; /* Readers of one trace may share them. */
     struct catalog_name *no_name;
     struct catalog_kind *plain_kinds[TRACE_TYPE_COUNT];
@@ -56,6 +58,7 @@ static inline void *catalog_look_up(const struct catalog_map *map, enum definiti
 /* False if the definition makes no sense. The origin is that of a function's name, or NULL. */
 bool catalog_define(struct catalog *catalog, struct catalog_map *map,
                     const struct definition *definition, const struct origin *origin);
+void catalog_set_job(struct catalog *catalog, struct catalog_process *process, uint32_t job);
 void catalog_map_free(struct catalog_map *map);
 
 /* For what concerns a process as a whole. Invents a thread with tid 0 if it has shown none. */

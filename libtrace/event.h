@@ -169,8 +169,13 @@ struct trace_process {
     int32_t pid;
     int32_t parent_pid;
     int32_t rank; /* -1 if it has none. Like a thread's name and worker, it can be set late. */
+    uint32_t job; /* That the rank is one of, or 0. It too can be set late. */
+    /* The same once the reader has met a second job, and until then 0: for grouping and naming. */
+    uint32_t shown_job;
     const char *command;
 };
+
+#define TRACE_JOB_FORMAT "%08x"
 
 /* What the collector itself reports belongs to a thread and a process with tid and pid 0. */
 struct trace_thread {

@@ -100,6 +100,21 @@ static bool define_all(struct load *load, enum column column)
     return !cursor.failed && !origins.failed;
 }
 
+static bool define_jobs(struct load *load)
+{
+    struct cursor cursor = open_column(load, COLUMN_JOBS);
+
+    while (cursor_has_more(&cursor)) {
+        uint32_t id = cursor_below(&cursor, FORMAT_MAX_IDS), job = (uint32_t)cursor_uint(&cursor);
+        struct catalog_process *process = catalog_look_up(&load->map, DEFINES_PROCESS, id);
+
+        if (!process || cursor.failed)
+            return false;
+        catalog_set_job(&load->shared->catalog, process, job);
+    }
+    return !cursor.failed;
+}
+
 static uint64_t hash_column(const struct load *load, enum column column)
 {
     struct cursor stored = load->shared->chunk.columns[column].stored;
@@ -126,7 +141,7 @@ bool load_definitions(struct load *load)
     struct batch *batch = &load->decoded.batch;
 
     load->decoded.event_count = 0;
-    if (!define_all(load, COLUMN_DEFINITIONS) || !define_vocabulary(load) ||
+    if (!define_all(load, COLUMN_DEFINITIONS) || !define_jobs(load) || !define_vocabulary(load) ||
         !decode_layout(&load->shared->chunk, &load->shared->scratch, &load->decoded))
         return false;
     for (uint32_t i = 0; i < batch->shape_count; i++) {

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "cli/rank.h"
 #include "cli/text.h"
 
 void put_int(json_t *object, const char *key, trace_sum value)
@@ -28,11 +29,11 @@ static struct label short_label(const struct replay_thread *replayed)
     int at = 0;
 
     if (process->rank >= 0 && thread->tid == process->pid) {
-        snprintf(label.text, sizeof(label.text), "rank %d", process->rank);
+        snprintf(label.text, sizeof(label.text), "%s", rank_title(process).text);
         return label;
     }
     if (process->rank >= 0)
-        at = snprintf(label.text, sizeof(label.text), "rank %d ", process->rank);
+        at = snprintf(label.text, sizeof(label.text), "%s ", rank_title(process).text);
     if (thread->worker >= 0)
         snprintf(label.text + at, sizeof(label.text) - at, "worker %d", thread->worker);
     else if (thread->name[0])
@@ -72,6 +73,12 @@ struct label label_of(struct report *report, const struct replay_thread *replaye
     return label;
 }
 
+void put_job(json_t *object, const struct trace_process *process)
+{
+    if (process->shown_job)
+        json_object_set_new(object, "job", json_sprintf(TRACE_JOB_FORMAT, process->shown_job));
+}
+
 void put_identity(struct report *report, json_t *object, const struct replay_thread *replayed)
 {
     const struct trace_thread *thread = replayed->thread;
@@ -82,6 +89,7 @@ void put_identity(struct report *report, json_t *object, const struct replay_thr
     put_int(object, "tid", thread->tid);
     if (thread->process->rank >= 0)
         put_int(object, "rank", thread->process->rank);
+    put_job(object, thread->process);
     if (thread->worker >= 0)
         put_int(object, "number", thread->worker);
 }

@@ -91,7 +91,8 @@ void put_int(json_t *object, const char *key, trace_sum value);
 void put_real(json_t *object, const char *key, double value); /* null unless finite */
 void put_name(json_t *object, const char *key, const struct trace_name *name); /* null for NULL */
 void put_worker(struct report *report, json_t *object, const char *key,
-                const struct replay_thread *thread); /* likewise */
+                const struct replay_thread *thread);               /* likewise */
+void put_job(json_t *object, const struct trace_process *process); /* Only among several. */
 void put_identity(struct report *report, json_t *object, const struct replay_thread *thread);
 
 /* Sets count, `total_key`, worst_ns and worst_at_ns. */

@@ -15,12 +15,24 @@ struct collective {
     bool selected; /* Some member was. */
 };
 
+/* By job. */
+struct finalize {
+    struct record record;
+    struct arrival last;
+};
+
 struct collectives {
     struct report *report;
     struct records in_progress;
-    struct arrival last_to_finalize;
+    struct records finalizes;
     struct ledger waits; /* By call and late thread; `amount` is how often it came last. */
 };
+
+/* Each job has its own world, channel 0. */
+static uint64_t channel_of(const struct replay_thread *thread, const struct replay_span *span)
+{
+    return span->collective.channel + thread->thread->process->job * 0x9e3779b97f4a7c15;
+}
 
 static void on_enter(void *context, struct replay_thread *thread, struct replay_span *span)
 {
@@ -30,7 +42,7 @@ static void on_enter(void *context, struct replay_thread *thread, struct replay_
         return;
 
     struct collective *collective =
-        records_get(&collectives->in_progress, span->collective.channel, span->collective.sequence);
+        records_get(&collectives->in_progress, channel_of(thread, span), span->collective.sequence);
     records_retire(&collectives->in_progress, &collective->record);
     collective->last = (struct arrival){thread->now_ns, thread};
     if (span->collective.root >= 0 && span->collective.sent > 0)
@@ -44,7 +56,7 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
     struct collective *collective =
         span->collective.members < 2 || !span->ending
             ? NULL
-            : records_find(&collectives->in_progress, span->collective.channel,
+            : records_find(&collectives->in_progress, channel_of(thread, span),
                            span->collective.sequence);
 
     if (!collective)
@@ -78,20 +90,32 @@ static bool is_finalize(const struct replay_span *span)
     return g_str_equal(span->name->text, "MPI_Finalize");
 }
 
+static struct arrival *last_to_finalize(struct collectives *collectives,
+                                        const struct replay_thread *thread)
+{
+    struct finalize *finalize =
+        records_get(&collectives->finalizes, thread->thread->process->job, 0);
+
+    return &finalize->last;
+}
+
 static void on_enter_runtime(void *context, struct replay_thread *thread, struct replay_span *span)
 {
     struct collectives *collectives = context;
 
     if (is_finalize(span))
-        collectives->last_to_finalize = (struct arrival){thread->now_ns, thread};
+        *last_to_finalize(collectives, thread) = (struct arrival){thread->now_ns, thread};
 }
 
 static void on_leave_runtime(void *context, struct replay_thread *thread, struct replay_span *span)
 {
     struct collectives *collectives = context;
-    struct arrival late = collectives->last_to_finalize;
 
-    if (late.time_ns > span->entered_ns && thread->selected && is_finalize(span))
+    if (!thread->selected || !is_finalize(span))
+        return;
+
+    struct arrival late = *last_to_finalize(collectives, thread);
+    if (late.time_ns > span->entered_ns)
         lateness_add(collectives->report, LATE_INTO_COLLECTIVE, late.thread, span->name,
                      span->entered_ns, late.time_ns - span->entered_ns);
 }
@@ -101,6 +125,7 @@ static void *start(struct report *report)
     struct collectives *collectives = g_new0(struct collectives, 1);
 
     collectives->report = report;
+    records_init(&collectives->finalizes, sizeof(struct finalize), g_free);
     records_init(&collectives->in_progress, sizeof(struct collective), g_free);
     ledger_init(&collectives->waits);
     replay_add(report->replay, &(struct replay_consumer){.context = collectives,
@@ -144,6 +169,7 @@ static void stop(void *state)
 {
     struct collectives *collectives = state;
 
+    records_clear(&collectives->finalizes);
     records_clear(&collectives->in_progress);
     ledger_clear(&collectives->waits);
     g_free(collectives);

@@ -210,23 +210,47 @@ static void take_papi(struct counters *counters, const struct replay_thread *thr
     }
 }
 
+static const char *const amounts[] = {"bytes", "sent", "received", NULL};
+
+/* An exchange that failed has not moved the bytes that its begin announced. */
+static void take_back(struct counters *counters, const struct replay_thread *thread,
+                      const struct trace_name *name)
+{
+    const struct opening *opening = opening_of(counters->field_spans, thread);
+
+    for (uint32_t i = 0; opening && opening->kind && i < opening->kind->field_count; i++) {
+        const char *field = g_intern_string(opening->kind->fields[i].name);
+
+        if (opening->values[i] && g_strv_contains(amounts, field))
+            ledger_get(&counters->spans,
+                       (struct ledger_key){.name = name, .detail = field, .number = FIELD})
+                ->amount -= opening->values[i];
+    }
+}
+
 /* Fields of a begin or end: byte counts add up, and readings of counters are subtracted. */
 static void take_fields(struct counters *counters, const struct replay_thread *thread,
                         const struct trace_event *event)
 {
-    static const char *const amounts[] = {"bytes", "sent", "received", NULL};
     static const char *const readings[] = {"cycles", "instructions", "cache_misses", NULL};
+    bool exchanges = event->name->activity == TRACE_COMMUNICATING;
 
+    if (exchanges && event->type == TRACE_END && event->arg_count > 0 && event->args[0].u &&
+        g_str_equal(event->kind->fields[0].name, "error"))
+        take_back(counters, thread, event->name);
     for (uint32_t i = 0; i < event->arg_count; i++) {
         const struct trace_field *field = &event->kind->fields[i];
         uint64_t value = event->args[i].u;
 
         if (field->type != TRACE_UINT && (field->type != TRACE_INT || event->args[i].i < 0))
             continue;
-        if (value > 0 && g_strv_contains(amounts, field->name))
+
+        bool is_amount = value > 0 && g_strv_contains(amounts, field->name);
+        if (is_amount)
             add_to_span(counters, event->name, g_intern_string(field->name), FIELD, value);
 
-        struct opening *opening = g_strv_contains(readings, field->name)
+        struct opening *opening = g_strv_contains(readings, field->name) ||
+                                          (is_amount && exchanges && event->type == TRACE_BEGIN)
                                       ? opening_of(counters->field_spans, thread)
                                       : NULL;
         if (opening && event->type == TRACE_BEGIN) {

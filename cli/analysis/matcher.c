@@ -14,7 +14,8 @@ enum { FIRST_BUCKET_BITS = 8 };
 #define UNALIGNED_LIMIT_NS 100000000
 
 struct key {
-    uint64_t space;
+    uint32_t space;
+    uint32_t job; /* Ranks and their channels mean nothing outside it. */
     uint64_t channel;
     uint64_t label; /* The tag or the id. */
     int32_t sender, receiver;
@@ -41,7 +42,7 @@ static struct unmatched **bucket_of(const struct matcher *matcher, const struct 
     uint64_t ranks = (uint64_t)(uint32_t)key->sender << 32 | (uint32_t)key->receiver;
     uint64_t hash = ((ranks * odd + key->channel) * odd + key->label + key->space) * odd;
 
-    hash = (hash + (uint64_t)key->order) * odd;
+    hash = (hash + ((uint64_t)key->job << 32) + (uint64_t)key->order) * odd;
     return &matcher->buckets[hash >> (64 - matcher->bucket_bits)];
 }
 
@@ -174,6 +175,7 @@ static struct key key_between(const struct trace_thread *thread, bool receiving,
     int32_t self = own_number(thread);
 
     return (struct key){.space = IN_ORDER,
+                        .job = thread->process->job,
                         .channel = channel,
                         .label = tag,
                         .sender = receiving ? (int32_t)peer : self,
@@ -267,6 +269,7 @@ bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
         describe_send(message, &end, event);
 
     if (matched) {
+        message->is_guess = key.space == IN_ORDER && matcher->incomplete;
         count_unmatched(matcher, oldest, -1);
         remove_oldest(matcher, oldest);
         return message->from.thread && message->to.thread;
@@ -341,8 +344,8 @@ GArray *matcher_backlog(const struct matcher *matcher, int64_t now_ns)
         if (key->space != IN_ORDER || find_oldest(matcher, key) != oldest)
             continue;
 
-        struct replay_backlog row = {key->sender, key->receiver, (int64_t)key->label, key->channel,
-                                     0};
+        struct replay_backlog row = {key->sender,  key->receiver, (int64_t)key->label,
+                                     key->channel, key->job,      0};
 
         for (const struct unmatched *end = oldest; end; end = end->next) {
             if (!end->receiving)
@@ -359,6 +362,7 @@ GArray *matcher_backlog(const struct matcher *matcher, int64_t now_ns)
 void matcher_seed(struct matcher *matcher, const struct replay_backlog *backlog, int64_t now_ns)
 {
     struct key key = {.space = IN_ORDER,
+                      .job = (uint32_t)backlog->job,
                       .channel = backlog->channel,
                       .label = (uint64_t)backlog->tag,
                       .sender = (int32_t)backlog->from_rank,

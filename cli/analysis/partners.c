@@ -49,7 +49,8 @@ static struct approach approach_of(const struct partners *partners, int64_t send
                                    int64_t receiver)
 {
     const struct pair *named = records_find(&partners->pairs, (uint64_t)sender, (uint64_t)receiver);
-    const struct pair *any = records_find(&partners->pairs, (uint64_t)ANY_RANK, (uint64_t)receiver);
+    const struct pair *any =
+        records_find(&partners->pairs, (uint64_t)receiver | (uint32_t)ANY_RANK, (uint64_t)receiver);
     struct approach latest = named ? named->latest : (struct approach){0};
 
     return any && any->latest.time_ns > latest.time_ns ? any->latest : latest;
@@ -60,11 +61,17 @@ static struct call *call_of(struct partners *partners, const struct replay_threa
     return ELEMENT(partners->calls, struct call, thread->thread->index);
 }
 
+/* Ranks of different jobs are different partners. */
+static int64_t in_job_of(const struct replay_thread *thread, int64_t rank)
+{
+    return (int64_t)((uint64_t)thread->thread->process->job << 32 | (uint32_t)rank);
+}
+
 static int64_t rank_of(const struct replay_thread *thread)
 {
     int32_t rank = thread->thread->process->rank;
 
-    return rank >= 0 ? rank : thread->thread->worker;
+    return in_job_of(thread, rank >= 0 ? rank : thread->thread->worker);
 }
 
 /* While the late partner was itself waiting, the fault lies with the one that it waited for. */
@@ -124,11 +131,11 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     int64_t self = rank_of(thread);
 
     if (matcher_is_withdrawal(event))
-        land(pair_of(partners, self, event->args[PEER].i));
+        land(pair_of(partners, self, in_job_of(thread, event->args[PEER].i)));
     if (event->type == TRACE_MARK)
         return;
 
-    int64_t peer = event->args[PEER].i;
+    int64_t peer = in_job_of(thread, event->args[PEER].i);
     if (event->args[ID].u && thread->stack[thread->depth].role != REPLAY_PEER)
         return;
     if (event->type == TRACE_SEND) {
@@ -151,13 +158,13 @@ static void on_enter(void *context, struct replay_thread *thread, struct replay_
 {
     struct partners *partners = context;
     struct call *call = call_of(partners, thread);
-    const struct pair *outgoing =
-        records_find(&partners->pairs, (uint64_t)rank_of(thread), (uint64_t)span->peer.rank);
+    const struct pair *outgoing = records_find(&partners->pairs, (uint64_t)rank_of(thread),
+                                               (uint64_t)in_job_of(thread, span->peer.rank));
 
     call->sends = outgoing && outgoing->in_flight > 0;
     call->receives = false;
     if (!(span->flags & TRACE_CLIPPED))
-        pair_of(partners, span->peer.rank, rank_of(thread))->latest =
+        pair_of(partners, in_job_of(thread, span->peer.rank), rank_of(thread))->latest =
             (struct approach){thread->now_ns, thread};
 }
 
@@ -165,9 +172,9 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
 {
     struct partners *partners = context;
     const struct call *call = call_of(partners, thread);
-    int64_t self = rank_of(thread), peer = span->peer.rank;
+    int64_t self = rank_of(thread), peer = in_job_of(thread, span->peer.rank);
 
-    if (!thread->selected || call->receives || peer < 0)
+    if (!thread->selected || call->receives || span->peer.rank < 0)
         return;
 
     const struct pair *outgoing = records_find(&partners->pairs, (uint64_t)self, (uint64_t)peer);

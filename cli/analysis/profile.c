@@ -216,7 +216,8 @@ static void write_breakdown(struct report *report)
         int32_t rank = thread->thread->process->rank;
 
         add_cells(&sums, ELEMENT(report->profiles, struct cells, thread->thread->index));
-        if (by_rank && next != thread && next->thread->process->rank == rank)
+        if (by_rank && next != thread && next->thread->process->rank == rank &&
+            next->thread->process->shown_job == thread->thread->process->shown_job)
             continue;
         if ((rows += sums.used) > MAX_BREAKDOWN_ROWS) {
             report_limit(report, key,
@@ -226,6 +227,7 @@ static void write_breakdown(struct report *report)
         }
 
         json_t *group = report_row(list), *spans = json_array();
+        put_job(group, thread->thread->process);
         if (by_rank)
             json_object_set_new(group, "rank", rank >= 0 ? json_integer(rank) : json_null());
         else

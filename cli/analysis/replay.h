@@ -126,6 +126,7 @@ struct replay_message {
     /* The communicating or waiting span that the receive is directly in, or NULL. */
     const struct trace_name *receiving_call;
     int64_t receiving_since_ns;
+    bool is_guess;   /* Paired by order alone, though ends may be missing. */
     bool is_belated; /* Paired by a mark that came after both ends. */
 };
 
@@ -201,7 +202,7 @@ struct replay_totals {
 /* Messages without an id that are in flight, and so shift the matching of those that follow. */
 struct replay_backlog {
     int64_t from_rank, to_rank, tag;
-    uint64_t channel;
+    uint64_t channel, job;
     int64_t count; /* Sends that await their receive; if negative, the other way round. */
 };
 

@@ -81,13 +81,14 @@ static void print_groups(const struct section *section, const json_t *groups, si
 {
     for (size_t i = 0; i < json_array_size(groups); i++) {
         const json_t *group = json_array_get(groups, i), *worker = json_object_get(group, "worker");
+        const char *job = json_string_value(json_object_get(group, "job"));
         g_autofree char *rank = table_value(group, "rank", TABLE_COUNT);
         g_autofree char *title =
             worker ? g_strconcat("Spans of ", json_string_value(json_object_get(worker, "label")),
                                  NULL)
             : json_is_null(json_object_get(group, "rank"))
                 ? g_strdup("Spans outside any rank")
-                : g_strconcat("Spans of rank ", rank, NULL);
+                : g_strconcat("Spans of rank ", rank, job ? " of job " : NULL, job, NULL);
 
         table_print(title, json_object_get(group, "spans"), section->columns, limit);
     }

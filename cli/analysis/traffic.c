@@ -4,6 +4,7 @@
 struct traffic {
     struct ledger pairs; /* `amount` is bytes. */
     struct ledger flows; /* By name. */
+    uint64_t guesses;
 };
 
 static void on_message(void *context, const struct replay_message *message)
@@ -12,6 +13,7 @@ static void on_message(void *context, const struct replay_message *message)
     int64_t from_ns = message->from.time_ns, ns = MAX(message->to.time_ns - from_ns, 0);
     struct ledger_key pair = {.thread = message->from.thread, .other = message->to.thread};
 
+    traffic->guesses += message->is_guess;
     if (message->type == TRACE_FLOW_OUT)
         ledger_add(&traffic->flows, (struct ledger_key){.name = message->from.name}, from_ns, ns);
     else
@@ -20,7 +22,7 @@ static void on_message(void *context, const struct replay_message *message)
 
 static void *start(struct report *report)
 {
-    struct traffic *traffic = g_new(struct traffic, 1);
+    struct traffic *traffic = g_new0(struct traffic, 1);
 
     ledger_init_bounded(&traffic->pairs);
     ledger_init(&traffic->flows);
@@ -49,6 +51,13 @@ static void conclude(void *state, struct report *report)
         put_int(row, "mean_latency_ns", pair->total_ns / (int64_t)pair->count);
     }
     report_sort(list, "bytes");
+    if (traffic->guesses) {
+        report_limit(report, "matrix",
+                     "%" G_GUINT64_FORMAT " messages have neither an id nor a number, and earlier "
+                                          "events are missing. They may be paired wrongly.",
+                     traffic->guesses);
+        report_unknown(report, "late_senders", "Some messages may be paired wrongly.");
+    }
 
     list = report_list(report, "flows");
     for (guint i = 0; i < flows->len; i++) {

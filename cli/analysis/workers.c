@@ -169,7 +169,8 @@ static int compare_threads(const void *left, const void *right)
 {
     const struct trace_thread *a = (*(const struct replay_thread *const *)left)->thread;
     const struct trace_thread *b = (*(const struct replay_thread *const *)right)->thread;
-    const int64_t differences[] = {(int64_t)a->process->rank - b->process->rank,
+    const int64_t differences[] = {(int64_t)a->process->shown_job - b->process->shown_job,
+                                   (int64_t)a->process->rank - b->process->rank,
                                    (int64_t)a->process->index - b->process->index,
                                    (int64_t)a->worker - b->worker, (int64_t)a->tid - b->tid};
 

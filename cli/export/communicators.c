@@ -16,7 +16,7 @@ static gboolean channels_are_equal(const void *left, const void *right)
 {
     const struct communicator *a = left, *b = right;
 
-    return a->space == b->space && a->channel == b->channel;
+    return a->space == b->space && a->channel == b->channel && a->job == b->job;
 }
 
 static void free_communicator(void *pointer)
@@ -44,7 +44,10 @@ void communicators_clear(struct communicators *set)
 static struct communicator *join(struct communicators *set, enum communicator_space space,
                                  uint64_t channel, struct row *row)
 {
-    struct communicator key = {.space = space, .channel = channel, .index = set->all->len};
+    struct communicator key = {.space = space,
+                               .channel = channel,
+                               .job = space == COMMUNICATOR_OF_RANKS ? row->group->process->job : 0,
+                               .index = set->all->len};
     struct communicator *communicator = g_hash_table_lookup(set->by_channel, &key);
 
     if (!communicator) {

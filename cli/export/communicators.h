@@ -13,6 +13,7 @@ enum communicator_space {
 struct communicator {
     enum communicator_space space;
     uint64_t channel;
+    uint32_t job; /* Only for ranks. */
     uint32_t index;
     GPtrArray *members; /* Rows; once arranged, by their rank in the communicator. */
     GHashTable *ranks;  /* By row. */

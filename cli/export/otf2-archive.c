@@ -68,7 +68,11 @@ static void number_locations(struct archive *archive)
 
 static bool is_derived(const struct communicator *communicator)
 {
-    return communicator->space == COMMUNICATOR_OF_RANKS && communicator->channel != 0;
+    const struct row *member = communicator->members->pdata[0];
+
+    /* The world of one job among several is only a part of all ranks, too. */
+    return communicator->space == COMMUNICATOR_OF_RANKS &&
+           (communicator->channel != 0 || member->group->process->shown_job);
 }
 
 uint32_t archive_rank(const struct communicator *communicator, const struct row *row)

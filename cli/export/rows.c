@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/compare.h"
+#include "cli/rank.h"
 
 static void free_row(void *pointer)
 {
@@ -76,6 +77,8 @@ static int compare_rows(const void *left, const void *right)
     const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
     const struct trace_process *p = a->group->process, *q = b->group->process;
 
+    if (p->shown_job != q->shown_job)
+        return COMPARE(p->shown_job - 1, q->shown_job - 1);
     /* As unsigned numbers, a rank or worker of -1 comes last. */
     if (p->rank != q->rank)
         return COMPARE((uint32_t)p->rank, (uint32_t)q->rank);
@@ -139,7 +142,7 @@ char *row_group_name(const struct row_group *group)
     const struct trace_process *process = group->process;
 
     if (process->rank >= 0)
-        return g_strdup_printf("rank %d: %s on %s", process->rank, process->command,
+        return g_strdup_printf("%s: %s on %s", rank_title(process).text, process->command,
                                process->stream->host);
     return g_strdup_printf("%s on %s", process->pid ? process->command : "collectord",
                            process->stream->host);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/compare.h"
+#include "cli/rank.h"
 
 /* A stay is unusually long past this time, and this many times the longest one of its name. */
 #define STUCK_NS (2 * RECENT_SECOND_NS)
@@ -82,7 +83,7 @@ char *worker_title(const struct worker *worker, const struct worker *seen_from)
     const struct trace_process *process = worker->thread->process;
 
     if (process->rank >= 0 && process != seen_from->thread->process)
-        return g_strdup_printf("rank %" PRId32, process->rank);
+        return g_strdup(rank_title(process).text);
     return g_strdup_printf("thread %" PRId32, worker->thread->tid);
 }
 
@@ -140,6 +141,24 @@ static void wait_for_thread(const struct census *census, struct worker *worker, 
                                           replay_find_tid(worker->watched->replayed->process, tid));
 }
 
+static void *rank_key(const struct worker *in_job_of, int64_t rank)
+{
+    return GSIZE_TO_POINTER((uint64_t)in_job_of->thread->process->shown_job << 32 | (uint32_t)rank);
+}
+
+static void wait_for_own_job(const struct census *census, struct worker *worker)
+{
+    g_autoptr(GPtrArray) absent = g_ptr_array_new();
+
+    for (uint32_t i = 0; i < census->absent_ranks->len; i++) {
+        struct worker *other = census->absent_ranks->pdata[i];
+
+        if (other->thread->process->shown_job == worker->thread->process->shown_job)
+            g_ptr_array_add(absent, other);
+    }
+    wait_for_all(worker, absent, true);
+}
+
 static void find_awaited(const struct census *census, struct worker *worker)
 {
     const struct replay_span *span = top_of(worker);
@@ -148,7 +167,7 @@ static void find_awaited(const struct census *census, struct worker *worker)
         worker->waits_for = g_strdup("any rank");
     } else if (span->role == REPLAY_PEER) {
         worker->waits_for = g_strdup_printf("rank %" PRId64, span->peer.rank);
-        worker->blocker = g_hash_table_lookup(census->by_rank, GINT_TO_POINTER(span->peer.rank));
+        worker->blocker = g_hash_table_lookup(census->by_rank, rank_key(worker, span->peer.rank));
     } else if (span->role == REPLAY_LOCK) {
         wait_for_thread(census, worker, span->lock.holder, " (lock)");
     } else if (span->role == REPLAY_JOIN) {
@@ -156,7 +175,7 @@ static void find_awaited(const struct census *census, struct worker *worker)
     } else if (span->role == REPLAY_BARRIER) {
         wait_at_barrier(census, worker);
     } else if (is_in_world_collective(worker)) {
-        wait_for_all(worker, census->absent_ranks, true);
+        wait_for_own_job(census, worker);
     } else if (span->role == REPLAY_COLLECTIVE) {
         worker->waits_for = g_strdup("its communicator");
     }
@@ -185,9 +204,9 @@ static void index_ranks(struct census *census)
         struct worker *worker = census->workers->pdata[i];
         int32_t rank = worker->thread->process->rank;
 
-        speaker = g_hash_table_lookup(census->by_rank, GINT_TO_POINTER(rank));
+        speaker = g_hash_table_lookup(census->by_rank, rank_key(worker, rank));
         if (rank >= 0 && (!speaker || importance_for_rank(worker) > importance_for_rank(speaker)))
-            g_hash_table_insert(census->by_rank, GINT_TO_POINTER(rank), worker);
+            g_hash_table_insert(census->by_rank, rank_key(worker, rank), worker);
     }
     for (g_hash_table_iter_init(&each, census->by_rank);
          g_hash_table_iter_next(&each, NULL, &speaker);) {

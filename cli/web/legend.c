@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/analysis/replay.h"
+#include "cli/rank.h"
 #include "cli/text.h"
 #include "libtrace/origin.h"
 
@@ -169,7 +170,7 @@ static json_t *describe_row(const char *key, const struct trace_process *process
     const char *slash = strrchr(program, '/');
 
     if (process->rank >= 0)
-        g_string_printf(title, "rank %" PRId32 " · ", process->rank);
+        g_string_printf(title, "%s · ", rank_title(process).text);
     if (process->pid)
         g_string_append_printf(title, "%s (%" PRId32 ")", slash ? slash + 1 : program,
                                process->pid);

@@ -14,6 +14,7 @@ struct thread {
     int64_t state_ns;
     const struct trace_name *state;
     int32_t labelled_rank;
+    uint32_t labelled_job;
     char labelled_name[sizeof((struct trace_thread){0}.name)];
 };
 
@@ -368,10 +369,12 @@ void shapes_relabel(struct shapes *shapes)
         const struct trace_thread *recorded = trace_thread_at(replay_reader(shapes->replay), i);
 
         if (!thread || (thread->labelled_rank == recorded->process->rank &&
+                        thread->labelled_job == recorded->process->shown_job &&
                         strcmp(thread->labelled_name, recorded->name) == 0))
             continue;
         legend_thread_row(shapes->legend, recorded, true);
         thread->labelled_rank = recorded->process->rank;
+        thread->labelled_job = recorded->process->shown_job;
         g_strlcpy(thread->labelled_name, recorded->name, sizeof(thread->labelled_name));
     }
 }

@@ -120,6 +120,8 @@ enum cr_shape {
     CR_SHAPE_BEGIN,
     CR_SHAPE_END,
     CR_SHAPE_INTERVAL, /* Track, start and end come before your fields. */
+    CR_SHAPE_SEND,     /* For these two, the members of a struct cr_message do. */
+    CR_SHAPE_RECEIVE,
 };
 
 typedef union cr_arg {
@@ -198,6 +200,10 @@ struct cr_message {
     uint64_t id;
 };
 
+/* As the first field of a CR_SHAPE_SEND or CR_SHAPE_RECEIVE with id 0, this says which message it
+ * is of its sender, receiver, channel and tag, counting from 0. They then match by that number. */
+#define CR_FIELDS_ORDER "order:int"
+
 CR_API_ void cr_send(cr_name name, const struct cr_message *message) CR_ELSE_();
 CR_API_ void cr_receive(cr_name name, const struct cr_message *message) CR_ELSE_();
 
@@ -236,6 +242,11 @@ CR_API_ void cr_set_worker(int worker) CR_ELSE_();
 
 /* Without it, the rank comes from the variables that MPI launchers and Slurm set. */
 CR_API_ void cr_set_rank(int rank) CR_ELSE_();
+
+/* Ranks belong to a job, which is any number but 0 that they share. It too comes from the launcher,
+ * and is 0 without one. */
+CR_API_ uint32_t cr_job(void) CR_ELSE_(0);
+CR_API_ void cr_set_job(uint32_t job) CR_ELSE_();
 
 /* Aligns hosts: instant number `round`, the same for all, was `at` on this host's clock. The host
  * that sets the time gives an uncertainty of 0. Rounds count up from 1. */

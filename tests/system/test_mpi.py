@@ -1,11 +1,13 @@
 """--trace mpi on one host, with each MPI."""
 
 import collections
+import json
+import re
 import shutil
 
 import pytest
 
-from harness import ROOT, assert_balanced, corering, info, need, run
+from harness import ROOT, assert_balanced, corering, info, need, need_tool, run
 from mpi_jobs import LAUNCHERS, PROGRAMS, Mpi, events, match
 
 
@@ -64,7 +66,10 @@ def test_every_form_of_message(mpi, threads):
     for send, got in messages:
         assert send["peer"] == 1 - send["rank"] and send["channel"] != 0
         assert send["bytes"] == send["tag"] or send["tag"] == 24
-        assert send["bytes"] == got["bytes"] or send["tag"] == 50
+        # One is truncated, and MPICH does not tell the size that MPI_Isendrecv received.
+        assert got["bytes"] == {50: 9, 33: 0}.get(send["tag"], send["bytes"])
+        assert ("size_unknown" in got) == (send["tag"] == 33)
+        assert send["order"] == got["order"]
         assert send["time_ns"] <= got["time_ns"]
 
     assert select(found, "begin", "MPI_Recv", rank=1, peer=-1, tag=-1)
@@ -136,7 +141,7 @@ def test_collectives_communicators_windows_and_files(mpi):
     channels = assert_members_agree(found)
     assert channels[0] == [0, 1, 2]
     assert collections.Counter(map(tuple, channels.values())) == {
-        (0, 1, 2): 6, (2, 1, 0): 1, (1, 2, 0): 1, (2, 1): 3, (1, 2): 1, (0,): 2, (1,): 1, (2,): 1}
+        (0, 1, 2): 7, (2, 1, 0): 1, (1, 2, 0): 1, (2, 1): 3, (1, 2): 1, (0,): 2, (1,): 1, (2,): 1}
 
     reverse, = (channel for channel, ranks in channels.items() if ranks == [2, 1, 0])
     for rank in range(3):
@@ -144,7 +149,14 @@ def test_collectives_communicators_windows_and_files(mpi):
                 for event in select(found, "begin", rank=rank, channel=reverse)] == \
                [(name, root, volumes[rank]) for name, root, *volumes in VOLUMES]
         assert select(found, "begin", "MPI_Neighbor_allgather", rank=rank, sent=4, received=8)
-        assert select(found, "begin", "MPI_File_write_at_all", rank=rank, bytes=3)
+        assert select(found, "end", "MPI_File_write_at_all", rank=rank, bytes=3)
+        assert select(found, "begin", "MPI_File_read_at", rank=rank, requested=8)
+        assert select(found, "end", "MPI_File_read_at", rank=rank, bytes=5)
+        assert select(found, "end", "MPI_Wait", rank=rank, bytes=8)
+        # The ends of a row have one neighbour, and nobody comes before rank 0.
+        size = 8 if rank == 1 else 4
+        assert select(found, "begin", "MPI_Neighbor_alltoall", rank=rank, sent=size, received=size)
+        assert select(found, "begin", "MPI_Exscan", rank=rank, received=4 if rank else 0)
         assert len(select(found, "begin", "MPI_Win_fence", rank=rank)) == 2
 
     # Across the intercommunicator.
@@ -153,6 +165,102 @@ def test_collectives_communicators_windows_and_files(mpi):
            {0: (2, 0, 28), 1: (-1, 0, 0), 2: (2, 28, 0)}
     assert [(send["rank"], got["rank"]) for send, got in match(found)] == [(0, 2)]
     assert select(found, "begin", "MPI_Put", rank=0, target=2, bytes=8)
+
+
+def report(trace, *options):
+    return json.loads(corering("report", trace, "--json", *options).stdout)
+
+
+def unmatched(found):
+    return found["trace"]["unmatched_sends"], found["trace"]["unmatched_receives"]
+
+
+def test_messages_pair_rightly_in_any_order(mpi):
+    result = mpi.launch("-n", 2, "env", f"LD_PRELOAD={mpi.program('cancels.so')}",
+                        "ASAN_OPTIONS=verify_asan_link_order=0", *mpi.traced(mpi.program("order")))
+    count, size = map(int, result.stdout.split())
+    whole = report(mpi.trace)
+    assert [(row["count"], row["bytes"]) for row in whole["matrix"]] == [(count, size)]
+    assert unmatched(whole) == (0, 0)
+
+    corering("export", mpi.trace, "--to", "chrome", "-o", mpi.folder / "out.json")
+    slices = json.loads((mpi.folder / "out.json").read_text())["traceEvents"]
+    sizes = {(one["pid"], one["ts"]): one["args"]["bytes"] for one in slices
+             if one.get("cat") == "receive"}
+    sent = {one["bind_id"]: one["args"]["bytes"] for one in slices if one.get("cat") == "send"}
+    arrows = [(sent[one["bind_id"]], sizes[one["pid"], one["ts"]]) for one in slices
+              if one.get("flow_in")]
+    assert len(arrows) == count and all(out == got for out, got in arrows)
+
+    # Its readers pair in order for each tag.
+    need_tool("otf2-print")
+    corering("export", mpi.trace, "--to", "otf2", "-o", mpi.folder / "otf2")
+    queues = collections.defaultdict(lambda: collections.defaultdict(list))
+    for way, tag, length in re.findall(r"^MPI_(SEND|RECV) .*Tag: (\d+), Length: (\d+)",
+                                       run("otf2-print", *mpi.folder.glob("otf2/*.otf2")).stdout,
+                                       re.MULTILINE):
+        queues[way][tag].append(length)
+    assert queues["SEND"] == queues["RECV"] and sum(map(len, queues["SEND"].values())) == count
+
+    found = events(mpi.trace)
+    start, = select(found, "mark", "the selection starts")
+    part = report(mpi.trace, "--from", f"{start['time_ns']}ns")
+    last = [send["bytes"] for send in select(found, "send", tag=5)][1:]
+    assert [(row["count"], row["bytes"]) for row in part["matrix"]] == [(2, sum(last))]
+    sends, receives = select(found, "send", tag=5)[1:], select(found, "receive", tag=5)[1:]
+    assert part["matrix"][0]["mean_latency_ns"] == \
+           sum(got["time_ns"] - send["time_ns"] for send, got in zip(sends, receives)) // 2
+
+
+def test_two_jobs_in_one_trace_stay_apart(mpi):
+    launches = [" ".join(map(str, [*mpi.launcher, "-n", 2, mpi.program("ring"), laps]))
+                for laps in (3, 5)]
+    mpi.run(*mpi.traced("sh", "-c", f"{launches[0]} & {launches[1]}; wait"))
+    whole = report(mpi.trace, "--by", "rank")
+    sent = collections.Counter()
+    for row in whole["matrix"]:
+        assert row["from"]["job"] == row["to"]["job"]
+        assert row["from"]["label"] == f"job {row['from']['job']} rank {row['from']['rank']}"
+        sent[row["from"]["job"]] += row["count"]
+    assert sorted(sent.values()) == [7, 11] and unmatched(whole) == (0, 0)
+    assert sorted((group["job"], group["rank"]) for group in whole["by_rank"]) == \
+           sorted((job, rank) for job in sent for rank in (0, 1))
+    for row in whole["late_senders"] + whole["late_receivers"]:
+        assert row["late"]["job"] == row["waiter"]["job"]
+
+    need_tool("otf2-print")
+    corering("export", mpi.trace, "--to", "otf2", "-o", mpi.folder / "otf2")
+    definitions = run("otf2-print", "-G", *mpi.folder.glob("otf2/*.otf2")).stdout
+    assert len(re.findall(r'^COMM .*"MPI_COMM_WORLD"', definitions, re.MULTILINE)) == 2
+
+
+def test_programs_without_a_launcher_are_jobs_of_their_own(mpi):
+    mpi.run(*mpi.traced("sh", "-c", f"{mpi.program('ring')} 0 && {mpi.program('ring')} 0"))
+    assert len({event["job"] for event in events(mpi.trace, "--name", "MPI_Finalize")}) == 2
+
+
+def test_the_program_finds_its_state_as_it_left_it(mpi):
+    compiler = f"mpicxx.{mpi.family}"
+    need(shutil.which(compiler), compiler)
+    mpi.run(compiler, "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", "-Wl,-z,now",
+            ROOT / "tests/system/mpi/state.cc", "-o", "state")
+    plain_stack, plain = mpi.launch("-n", 2, "./state").stdout.splitlines()
+    stack, traced = mpi.record(2, "./state").stdout.splitlines()
+    assert traced == plain and "no-such-library" in plain
+    assert int(stack) - int(plain_stack) <= 4096
+
+    found = events(mpi.trace)
+    assert_messages_lie_in_their_calls(found)
+    assert [event["name"][4:] for event in select(found, "end", error=-1)] == \
+           ["Bcast", "Bcast", "Recv", "Bcast"]
+    assert len(select(found, "begin", "MPI_Sendrecv")) == 8
+    assert [got["bytes"] for got in select(found, "receive", "MPI_Recv")] == [5]
+    first, second = ([event["sequence"] for event in select(found, "begin", "MPI_Barrier", rank=r)]
+                     for r in (0, 1))
+    assert first == second == [1, 2, 3, 4]
+    whole = report(mpi.trace)
+    assert unmatched(whole) == (0, 0)
+    assert not any(row["total"] for row in whole["span_counters"] if row["name"] == "MPI_Bcast")
 
 
 @pytest.mark.parametrize("binding", ["HEADER", "MODULE", "F08"])

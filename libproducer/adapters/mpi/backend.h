@@ -6,20 +6,20 @@
 #ifndef MPI_ADAPTER_BACKEND_H
 #define MPI_ADAPTER_BACKEND_H
 
-#include <stdint.h>
-
 #define EXPORTED __attribute__((visibility("default")))
 
 /* The backend's wrapper of MPI_Send is this prefix and "Send". It has MPI_Send's own signature. */
 #define WRAPPER_PREFIX "corering_mpi_"
 #define WRAPPER(symbol) corering_mpi_##symbol
 
-/* The traced call that a thread is in. */
+/* The traced calls that a thread is in. */
 struct mpi_thread {
-    void *real; /* The function that its wrapper must call. */
-    /* Calls from deeper stack frames are made by MPI or the backend, and go untraced. Unlike a
-     * flag, this recovers when an error handler throws or jumps. */
-    uintptr_t frame;
+    void *real; /* The function that the next wrapper must call. */
+    /* Inside any call, PMPI_ names are used by MPI, a profiling tool or the backend, and go
+     * untraced. MPI_ names are used by the program's callbacks, but also by MPI's code for files.
+     */
+    int calls;
+    int file_calls;
 };
 
 extern EXPORTED __thread struct mpi_thread corering_mpi_thread

@@ -28,6 +28,23 @@ static uint64_t total_bytes(const struct blocks *blocks, int partners)
     return blocks->types ? total : data_bytes((MPI_Count)total, blocks->type);
 }
 
+static bool is_absent(const struct communicator *comm, int neighbor)
+{
+    return neighbor < 64 && comm->absent_neighbors >> neighbor & 1;
+}
+
+static uint64_t neighbor_bytes(const struct communicator *comm, const struct blocks *blocks,
+                               int neighbors)
+{
+    uint64_t total = 0;
+
+    if (!comm->absent_neighbors)
+        return total_bytes(blocks, neighbors);
+    for (int i = 0; i < neighbors; i++)
+        total += is_absent(comm, i) ? 0 : block_bytes(blocks, i);
+    return total;
+}
+
 /* This rank's own block, which lies among all the others if the call works in place. */
 static uint64_t own_bytes(const struct blocks *own, const struct blocks *all, int rank)
 {
@@ -56,6 +73,8 @@ static struct volume volume_of(const struct communicator *comm, enum pattern pat
                                is_leaf ? own_bytes(out, in, comm->rank) : 0};
     case PATTERN_REDUCE_ALL:
         return (struct volume){block_bytes(in, 0), block_bytes(out, 0)};
+    case PATTERN_REDUCE_EARLIER:
+        return (struct volume){block_bytes(in, 0), comm->rank > 0 ? block_bytes(out, 0) : 0};
     case PATTERN_REDUCE_SCATTER:
         return (struct volume){total_bytes(in, comm->size), block_bytes(out, comm->rank)};
     case PATTERN_GATHER_ALL:
@@ -64,9 +83,12 @@ static struct volume volume_of(const struct communicator *comm, enum pattern pat
         return (struct volume){total_bytes(in->buffer == MPI_IN_PLACE ? out : in, comm->peers),
                                total_bytes(out, comm->peers)};
     case PATTERN_GATHER_NEIGHBORS:
-        return (struct volume){block_bytes(in, 0), total_bytes(out, comm->sources)};
+        return (struct volume){
+            comm->targets > __builtin_popcountll(comm->absent_neighbors) ? block_bytes(in, 0) : 0,
+            neighbor_bytes(comm, out, comm->sources)};
     case PATTERN_NEIGHBOR_TO_NEIGHBOR:
-        return (struct volume){total_bytes(in, comm->targets), total_bytes(out, comm->sources)};
+        return (struct volume){neighbor_bytes(comm, in, comm->targets),
+                               neighbor_bytes(comm, out, comm->sources)};
     }
     return (struct volume){0, 0};
 }
@@ -79,10 +101,23 @@ static int world_root(const struct communicator *communicator, int root)
     return rank == NO_PEER ? -1 : rank;
 }
 
+/* A call that MPI rejected takes no place in the sequence: the other members never learn of it. */
+static void collective_failed(struct call *call, int error)
+{
+    int class = error_class(error);
+    bool rejected = class == CALL_ABANDONED || class == MPI_ERR_BUFFER || class == MPI_ERR_COUNT ||
+                    class == MPI_ERR_TYPE || class == MPI_ERR_ROOT || class == MPI_ERR_OP ||
+                    class == MPI_ERR_ARG || class == MPI_ERR_COMM || class == MPI_ERR_GROUP ||
+                    class == MPI_ERR_TOPOLOGY || class == MPI_ERR_DIMS || class == MPI_ERR_INFO;
+
+    if (rejected && call->held->collectives == call->sequence + 1)
+        call->held->collectives--;
+}
+
 void collective_begin(struct call *call, MPI_Comm comm, enum pattern pattern, int root,
                       const struct blocks *in, const struct blocks *out)
 {
-    struct communicator *communicator = communicator_of(comm);
+    struct communicator *communicator = call_communicator(call, comm);
 
     if (!communicator) {
         call->origin = 0;
@@ -90,7 +125,7 @@ void collective_begin(struct call *call, MPI_Comm comm, enum pattern pattern, in
         return;
     }
 
-    uint64_t sequence = communicator->collectives++;
+    uint64_t sequence = call->sequence = communicator->collectives++;
     struct volume volume = volume_of(communicator, pattern, root, in, out);
     const cr_arg args[] = {
         {.u = communicator->channel},
@@ -103,6 +138,7 @@ void collective_begin(struct call *call, MPI_Comm comm, enum pattern pattern, in
 
     call->origin = hash_mix(hash_mix(0, communicator->channel), sequence);
     call_begin_with(call, FIELDS_COLLECTIVE, args);
+    call->on_failure = collective_failed;
 }
 
 void barrier_begin(struct call *call, MPI_Comm comm)

@@ -1,6 +1,7 @@
 #include "communicators.h"
 
 #include "hash.h"
+#include "order.h"
 
 #include <corering.h>
 #include <pthread.h>
@@ -10,7 +11,7 @@
 /* Channels stay exact in tools that hold numbers as doubles. */
 #define CHANNEL_MASK ((1ull << 48) - 1)
 
-static struct communicator world = {.references = 1};
+static struct communicator world; /* Its references are not counted. */
 static MPI_Group world_group;
 static int attribute;
 static bool ready;
@@ -22,12 +23,14 @@ bool communicators_ready(void)
 
 void communicator_hold(struct communicator *communicator)
 {
-    communicator->references++;
+    if (communicator != &world)
+        communicator->references++;
 }
 
 void communicator_release(struct communicator *communicator)
 {
-    if (communicator && --communicator->references == 0) {
+    if (communicator && communicator != &world && --communicator->references == 0) {
+        order_free(communicator->order);
         free(communicator->world_ranks);
         free(communicator);
     }
@@ -84,6 +87,14 @@ static void count_neighbors(MPI_Comm comm, struct communicator *communicator)
     }
     if (topology == MPI_CART) {
         PMPI_Cartdim_get(comm, &count);
+        for (int dimension = 0; dimension < count && dimension < 32; dimension++) {
+            int below, above;
+
+            PMPI_Cart_shift(comm, dimension, 1, &below, &above);
+            communicator->absent_neighbors |=
+                (uint64_t)((below == MPI_PROC_NULL) | (above == MPI_PROC_NULL) << 1)
+                << 2 * dimension;
+        }
         count *= 2;
     } else if (topology == MPI_GRAPH) {
         PMPI_Graph_neighbors_count(comm, communicator->rank, &count);

@@ -16,13 +16,15 @@ struct communicator {
     _Atomic unsigned references;
     uint64_t channel;
     uint64_t collectives;
+    struct order *order; /* Of its messages. */
     bool inter;
     int rank;
     int size;
     int peers; /* The size of the group that ranks in calls refer to. */
     int sources;
-    int targets;      /* Both are neighbours in its topology. */
-    int *world_ranks; /* Of the peers. NULL in the world itself. */
+    int targets;               /* Both are neighbours in its topology. */
+    uint64_t absent_neighbors; /* A bit for each that lies beyond the edge of a grid. */
+    int *world_ranks;          /* Of the peers. NULL in the world itself. */
 };
 
 /* Between MPI_Init and MPI_Finalize. At other times, no communicator is known. */

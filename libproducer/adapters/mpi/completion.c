@@ -1,6 +1,7 @@
 #include "completion.h"
 
 #include "messages.h"
+#include "order.h"
 
 #include <stdlib.h>
 
@@ -72,22 +73,13 @@ MPI_Status *completion_statuses(struct call *call, MPI_Status *statuses)
     return statuses;
 }
 
-static bool is_in_status(int error)
-{
-    int class = MPI_SUCCESS;
-
-    if (error != MPI_SUCCESS)
-        PMPI_Error_class(error, &class);
-    return class == MPI_ERR_IN_STATUS;
-}
-
 bool completion_has_results(int error)
 {
-    return is_in_status(error) || message_arrived(error);
+    return error_class(error) == MPI_ERR_IN_STATUS || message_arrived(error);
 }
 
-static void record_completion(const struct call *call, const struct request *request,
-                              const MPI_Status *status)
+static void record_completion(struct call *call, const struct request *request,
+                              const MPI_Status *status, bool truncated)
 {
     const struct transfer *transfer = &request->transfer;
     int cancelled = 0;
@@ -96,15 +88,18 @@ static void record_completion(const struct call *call, const struct request *req
         return;
     if (transfer->role == ROLE_DUPLICATE)
         communicator_derived(request->duplicate, request->origin);
+    if (transfer->role == ROLE_FILE && communicators_ready())
+        call_add_bytes(call, transfer->bytes ? status_bytes(status) : 0);
     if (transfer->peer == NO_PEER)
         return;
     if (transfer->role != ROLE_EXCHANGE)
         PMPI_Test_cancelled(status, &cancelled);
     if (cancelled)
-        CR_MARK_WITH("cancelled", CR_FIELDS_PEER " send:uint", transfer->peer, transfer->tag,
-                     transfer->channel, transfer->role == ROLE_SEND);
-    else if (transfer->role != ROLE_SEND)
-        record_receive(call, transfer, status);
+        record_cancellation(transfer);
+    else if (transfer->role == ROLE_SEND)
+        order_confirm(transfer);
+    else
+        record_receive(call, transfer, status, truncated);
 }
 
 static int compare_posting(const void *left, const void *right)
@@ -125,13 +120,13 @@ static MPI_Request *handle_at(struct call *call, struct outcome outcome, int i)
                                                                      : NULL;
 }
 
-/* In the order of posting, which is the order in which MPI matches receives with sends. */
+/* In the order of posting, so that no receive has to wait for the number of an earlier one. */
 static void record_outcome(struct call *call, int error, struct outcome outcome,
                            const MPI_Status *statuses)
 {
     struct finished few[CALL_FEW_REQUESTS];
     struct finished *finished = room_for(outcome.count, sizeof *finished, few);
-    bool in_status = is_in_status(error);
+    bool in_status = error_class(error) == MPI_ERR_IN_STATUS;
     size_t count = 0;
 
     if (!finished)
@@ -149,7 +144,10 @@ static void record_outcome(struct call *call, int error, struct outcome outcome,
     if (count > 1)
         qsort(finished, count, sizeof *finished, compare_posting);
     for (size_t i = 0; i < count; i++) {
-        record_completion(call, &finished[i].request, finished[i].status);
+        const MPI_Status *status = finished[i].status;
+
+        record_completion(call, &finished[i].request, status,
+                          in_status ? status->MPI_ERROR : error);
         request_release(&finished[i].request);
     }
     give_back(finished, few);
@@ -159,15 +157,26 @@ static void forget_request(MPI_Request handle, uint64_t moment)
 {
     struct request request;
 
-    if (requests_find(REQUEST_KEY(handle), moment, REQUEST_REMOVE, &request))
-        request_release(&request);
+    if (!requests_find(REQUEST_KEY(handle), moment, REQUEST_REMOVE, &request))
+        return;
+    if (request.active)
+        order_lose(&request.transfer);
+    request_release(&request);
 }
 
-static void forget_failed_requests(const struct call *call)
+static void give_back_copies(struct call *call)
 {
+    give_back(call->pending.handles, call->pending.few_handles);
+    give_back(call->pending.statuses, call->pending.few_statuses);
+}
+
+void completion_failed(struct call *call, int error)
+{
+    (void)error;
     for (int i = 0; i < call->pending.count; i++)
         if (call->pending.requests[i] == MPI_REQUEST_NULL)
             forget_request(call->pending.handles[i], call->pending.moment);
+    give_back_copies(call);
 }
 
 void completion_end_in_full(struct call *call, int error, struct outcome outcome,
@@ -182,10 +191,8 @@ void completion_end_in_full(struct call *call, int error, struct outcome outcome
         poll_end(call, found || error);
     if (found)
         record_outcome(call, error, outcome, statuses);
-    if (error)
-        forget_failed_requests(call);
-    give_back(call->pending.handles, call->pending.few_handles);
-    give_back(call->pending.statuses, call->pending.few_statuses);
+    if (!error)
+        give_back_copies(call);
 }
 
 void completion_seen(struct call *call, MPI_Request handle, const MPI_Status *status)
@@ -193,31 +200,98 @@ void completion_seen(struct call *call, MPI_Request handle, const MPI_Status *st
     struct request request;
 
     if (requests_find(REQUEST_KEY(handle), requests_moment(), REQUEST_DEACTIVATE, &request)) {
-        record_completion(call, &request, status);
+        record_completion(call, &request, status, false);
         request_release(&request);
     }
 }
 
-void start_begin(struct call *call, int count, const MPI_Request *requests)
+/* MPI checks all its arguments before it starts any request, but may run out of buffer half way. */
+static void start_failed(struct call *call, int error)
 {
-    struct transfer partner = common_partner(requests ? count : 0, requests, false);
+    bool none_started = call->pending.count == 1 || error_class(error) == MPI_ERR_REQUEST;
     struct request request;
 
-    call_begin_on(call, &partner);
-    for (int i = 0; requests && i < count; i++) {
-        if (!requests_find(REQUEST_KEY(requests[i]), requests_moment(), REQUEST_ACTIVATE, &request))
+    for (int i = call->pending.count - 1; i >= 0; i--) {
+        if (!requests_find(REQUEST_KEY(call->pending.handles[i]), call->pending.moment,
+                           none_started ? REQUEST_DEACTIVATE : REQUEST_CANCEL, &request))
             continue;
-        if (request.transfer.role == ROLE_SEND)
-            record_send(call, &request.transfer);
+        if (none_started && request.active)
+            record_failure(&request.transfer);
         request_release(&request);
     }
+    give_back_copies(call);
+}
+
+void start_begin(struct call *call, int count, const MPI_Request *requests)
+{
+    struct request request;
+
+    completion_keep_many(call, count, requests);
+
+    struct transfer partner = common_partner(call->pending.count, requests, false);
+    call_begin_on(call, &partner);
+    for (int i = 0; i < call->pending.count; i++) {
+        if (!requests_find(REQUEST_KEY(requests[i]), call->pending.moment, REQUEST_ACTIVATE,
+                           &request)) {
+            call->pending.handles[i] = MPI_REQUEST_NULL;
+            continue;
+        }
+        if (request.transfer.role == ROLE_SEND)
+            record_send(call, &request.transfer, request.order);
+        request_release(&request);
+    }
+    call->on_failure = start_failed;
+}
+
+/* Open MPI gives a buffered send a new handle if its last message is still on its way. */
+void start_end(struct call *call, int error)
+{
+    struct request request;
+
+    if (error)
+        return;
+    for (int i = 0; i < call->pending.count; i++) {
+        MPI_Request before = call->pending.handles[i], after = call->pending.requests[i];
+
+        if (before != after && before != MPI_REQUEST_NULL &&
+            requests_find(REQUEST_KEY(before), call->pending.moment, REQUEST_REMOVE, &request)) {
+            requests_add(REQUEST_KEY(after), &request);
+            request_release(&request);
+        }
+    }
+    give_back_copies(call);
+}
+
+void cancel_begin(struct call *call, const MPI_Request *handle)
+{
+    struct request request;
+
+    call_begin(call);
+    if (handle && requests_find(REQUEST_KEY(*handle), requests_moment(), REQUEST_CANCEL, &request))
+        request_release(&request);
+}
+
+/* This is the last chance to learn what became of a receive, or of a send that was cancelled. */
+static void look_before_freeing(struct call *call, MPI_Request handle)
+{
+    struct request request;
+    int done = 0;
+
+    if (!requests_find(REQUEST_KEY(handle), requests_moment(), REQUEST_PEEK, &request))
+        return;
+    if (request.active && (request.transfer.role == ROLE_RECEIVE || request.transfer.in_doubt) &&
+        PMPI_Request_get_status(handle, &done, &call->status) == MPI_SUCCESS && done)
+        completion_seen(call, handle, &call->status);
+    request_release(&request);
 }
 
 void free_begin(struct call *call, const MPI_Request *handle)
 {
     call_begin(call);
-    if (handle)
+    if (handle) {
+        look_before_freeing(call, *handle);
         forget_request(*handle, requests_moment());
+    }
 }
 
 void duplicate_posted(struct call *call, int error, const MPI_Comm *made, const MPI_Request *handle)

@@ -18,6 +18,8 @@ struct outcome {
     ((struct outcome){HAS_RESULTS && *(count) != MPI_UNDEFINED ? *(count) : 0, (indices)})
 bool completion_has_results(int error);
 
+void completion_failed(struct call *call, int error);
+
 /* MPI overwrites the handles of the requests that it completes, so they are copied to `handles`. */
 static inline void completion_keep(struct call *call, int count, const MPI_Request *requests,
                                    MPI_Request *handles)
@@ -29,6 +31,7 @@ static inline void completion_keep(struct call *call, int count, const MPI_Reque
     call->pending.statuses = call->pending.few_statuses;
     for (int i = 0; i < count; i++)
         handles[i] = requests[i];
+    call->on_failure = completion_failed;
 }
 
 /* For any count, and for arguments that MPI will reject. */
@@ -67,6 +70,8 @@ static inline void completion_end(struct call *call, int error, struct outcome o
 void completion_seen(struct call *call, MPI_Request handle, const MPI_Status *status);
 
 void start_begin(struct call *call, int count, const MPI_Request *requests);
+void start_end(struct call *call, int error);
+void cancel_begin(struct call *call, const MPI_Request *handle);
 void free_begin(struct call *call, const MPI_Request *handle);
 void duplicate_posted(struct call *call, int error, const MPI_Comm *made,
                       const MPI_Request *handle);

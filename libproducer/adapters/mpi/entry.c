@@ -8,6 +8,7 @@
 #include "backend.h"
 #include "library.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -36,36 +37,57 @@ static int fail(void)
     return ERROR_OTHER;
 }
 
-static __attribute__((noinline)) void *resolve(struct entry *entry)
+/* The linker provides these. */
+extern struct entry *const __start_mpi_entries[] __attribute__((visibility("hidden")));
+extern struct entry *const __stop_mpi_entries[] __attribute__((visibility("hidden")));
+
+/* Threads that race here store the same values. */
+static void resolve(struct entry *entry, void *scope, void *backend)
+{
+    void *real = library_function(scope, entry->real_symbol);
+
+    if (real && backend)
+        atomic_store_explicit(&entry->wrapper, dlsym(backend, entry->wrapper_symbol),
+                              memory_order_relaxed);
+    /* [resolved] Pairs with the load in enter(): whoever sees `real` sees the wrapper. */
+    atomic_store_explicit(&entry->real, real ? real : entry->stand_in, memory_order_release);
+}
+
+/* All at the first call, since any use of the loader wipes out an error that the program has yet to
+ * fetch with dlerror(). That call is MPI_Init, which uses the loader itself. */
+static __attribute__((noinline)) void *resolve_all(struct entry *wanted)
 {
     int saved_errno = errno;
-    void *real = library_function(entry->real_symbol);
+    void *scope = library_scope(wanted->real_symbol);
 
-    if (real)
-        atomic_store_explicit(&entry->wrapper, library_wrapper(entry->wrapper_symbol),
-                              memory_order_relaxed);
-    else
-        real = entry->stand_in;
-    /* [resolved] Pairs with the load in enter(): whoever sees `real` sees the wrapper. */
-    atomic_store_explicit(&entry->real, real, memory_order_release);
+    if (!scope)
+        scope = library_scope("MPI_Init");
+    if (scope) {
+        void *backend = library_backend(scope);
+
+        for (struct entry *const *entry = __start_mpi_entries; entry < __stop_mpi_entries; entry++)
+            if (!atomic_load(&(*entry)->real))
+                resolve(*entry, scope, backend);
+    }
+    dlerror();
     errno = saved_errno;
-    return real ? real : (void *)fail;
+    return atomic_load(&wanted->real) ?: (void *)fail;
 }
 
 /* Returns the function to call. */
-static inline void *enter(struct entry *entry, uintptr_t frame)
+static inline void *enter(struct entry *entry, bool is_profiling_name)
 {
+    struct mpi_thread *thread = &corering_mpi_thread;
     /* [resolved] Pairs with the store in resolve(). */
     void *real = atomic_load_explicit(&entry->real, memory_order_acquire);
 
     if (!real)
-        real = resolve(entry);
+        real = resolve_all(entry);
 
     void *wrapper = atomic_load_explicit(&entry->wrapper, memory_order_relaxed);
-    if (!wrapper || frame < corering_mpi_thread.frame)
+    if (!wrapper || (is_profiling_name ? thread->calls : thread->file_calls) > 0)
         return real;
-    corering_mpi_thread.frame = frame;
-    corering_mpi_thread.real = real;
+    thread->real = real;
     return wrapper;
 }
 
@@ -78,12 +100,9 @@ static inline void *enter(struct entry *entry, uintptr_t frame)
     int function(EACH(WORD, parameters))                                                           \
     {                                                                                              \
         static struct entry entry = {NULL, NULL, #function, WRAPPER_PREFIX #symbol, stand_in};     \
-        uintptr_t frame = (uintptr_t)__builtin_frame_address(0);                                   \
-        int error = ((__typeof__(function) *)enter(&entry, frame))(UNWRAP parameters);             \
+        static struct entry *const listed __attribute__((section("mpi_entries"), used)) = &entry;  \
                                                                                                    \
-        if (corering_mpi_thread.frame == frame)                                                    \
-            corering_mpi_thread.frame = 0;                                                         \
-        return error;                                                                              \
+        return ((__typeof__(function) *)enter(&entry, *#function == 'P'))(UNWRAP parameters);      \
     }
 
 #define ROW(symbol, name, activity, parameters, ...)                                               \

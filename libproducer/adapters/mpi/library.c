@@ -4,7 +4,8 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
-#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -18,8 +19,6 @@ static const struct family {
     {"MVAPICH", "mpich"},
     {"Intel(R) MPI", "mpich"},
 };
-
-static void *backend;
 
 static Dl_info object_of(const void *address)
 {
@@ -45,8 +44,16 @@ static int copy_path(struct dl_phdr_info *object, size_t size, void *context)
     return 1;
 }
 
+static void *foreign_function(void *scope, const char *symbol)
+{
+    void *function = dlsym(scope, symbol);
+
+    return function && object_of(function).dli_fbase != object_of(families).dli_fbase ? function
+                                                                                      : NULL;
+}
+
 /* For an MPI that came with dlopen(RTLD_LOCAL). The object that has the symbol stays loaded. */
-static void *find_in_private_scopes(const char *symbol)
+static __attribute__((noinline)) void *find_private_scope(const char *symbol)
 {
     for (unsigned position = 1;; position++) {
         struct search search = {.skip = position};
@@ -58,28 +65,31 @@ static void *find_in_private_scopes(const char *symbol)
         void *object = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
         if (!object)
             continue;
-        void *function = dlsym(object, symbol);
-        if (function && object_of(function).dli_fbase != object_of(&backend).dli_fbase)
-            return function;
+        if (foreign_function(object, symbol))
+            return object;
         dlclose(object);
     }
 }
 
-void *library_function(const char *symbol)
+void *library_scope(const char *symbol)
+{
+    return dlsym(RTLD_NEXT, symbol) ? RTLD_NEXT : find_private_scope(symbol);
+}
+
+void *library_function(void *scope, const char *symbol)
 {
     void *function = dlsym(RTLD_NEXT, symbol);
 
-    if (!function) {
-        function = find_in_private_scopes(symbol);
-        dlerror();
-    }
-    return function;
+    return function || scope == RTLD_NEXT ? function : foreign_function(scope, symbol);
 }
 
 static void decline(const char *library, const char *reason)
 {
+    static _Atomic bool told;
     char text[CR_MAX_TEXT_BYTES];
 
+    if (atomic_exchange(&told, true))
+        return;
     snprintf(text, sizeof text, "mpi: calls into %.200s are not traced: %.1500s", library, reason);
     cr_notice(text);
 }
@@ -95,53 +105,39 @@ static const char *backend_for(const char *version, const char *library)
     return NULL;
 }
 
-static void load_backend(void)
+void *library_backend(void *scope)
 {
     static char version[1 << 16]; /* Far above any MPI_MAX_LIBRARY_VERSION_STRING. */
-    int (*get_version)(char *, int *) = library_function("PMPI_Get_library_version");
+    int (*get_version)(char *, int *) = library_function(scope, "PMPI_Get_library_version");
     int length;
 
+    if (!cr_attached())
+        return NULL;
     if (!get_version || get_version(version, &length) != 0) {
         decline("MPI", "it has no profiling interface of MPI 3 or later");
-        return;
+        return NULL;
     }
 
     const char *library = object_of(get_version).dli_fname;
     const char *name = backend_for(version, library);
     if (!name) {
         decline(library, "it has the binary interface of neither Open MPI nor MPICH");
-        return;
+        return NULL;
     }
 
-    const char *self = object_of(&backend).dli_fname;
+    const char *self = object_of(families).dli_fname;
     const char *slash = strrchr(self, '/');
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.*smpi/%s.so", slash ? (int)(slash + 1 - self) : 0, self, name);
 
     /* A backend names no MPI library, lest it load a second one. It binds to the program's. */
     dlopen(library, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
-    backend = dlopen(path, RTLD_NOW);
+    void *backend = dlopen(path, RTLD_NOW);
     if (!backend) {
         char reason[1024];
 
         snprintf(reason, sizeof reason, "build corering against this MPI (%s)", dlerror());
         decline(library, reason);
     }
-}
-
-static void load_backend_if_traced(void)
-{
-    if (cr_attached())
-        load_backend();
-}
-
-void *library_wrapper(const char *symbol)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    pthread_once(&once, load_backend_if_traced);
-    void *wrapper = backend ? dlsym(backend, symbol) : NULL;
-    if (backend && !wrapper)
-        dlerror();
-    return wrapper;
+    return backend;
 }

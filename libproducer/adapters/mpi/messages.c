@@ -1,164 +1,251 @@
 #include "messages.h"
 
-static struct transfer describe_send(MPI_Comm comm, int peer, int tag, MPI_Count count,
-                                     MPI_Datatype type)
-{
-    const struct communicator *communicator = communicator_of(comm);
-    bool valid = communicator && tag >= 0 && count >= 0 && type != MPI_DATATYPE_NULL;
+#include "order.h"
 
-    if (!valid)
+#include <limits.h>
+
+#define FIELDS_WITHDRAWN CR_FIELDS_PEER " send:uint order:int"
+#define SOURCE_NOT_WRITTEN INT_MIN
+
+static struct transfer describe_send(struct communicator *communicator, const struct envelope *to)
+{
+    if (!communicator || !to || to->tag < 0 || to->count < 0 || to->type == MPI_DATATYPE_NULL)
         return (struct transfer){.peer = NO_PEER};
     return (struct transfer){
         .role = ROLE_SEND,
-        .peer = communicator_peer(communicator, peer),
-        .tag = tag,
-        .channel = communicator->channel,
-        .bytes = data_bytes(count, type),
+        .peer = communicator_peer(communicator, to->peer),
+        .tag = to->tag,
+        .bytes = data_bytes(to->count, to->type),
+        .communicator = communicator,
     };
 }
 
-static struct transfer describe_receive(MPI_Comm comm, int peer, int tag)
+static struct transfer describe_receive(struct communicator *communicator,
+                                        const struct envelope *from)
 {
-    struct communicator *communicator = communicator_of(comm);
-    bool any = peer == MPI_ANY_SOURCE;
+    if (!communicator || !from || (from->tag < 0 && from->tag != MPI_ANY_TAG))
+        return (struct transfer){.peer = NO_PEER};
 
-    if (!communicator || (!any && communicator_peer(communicator, peer) == NO_PEER))
+    int peer =
+        from->peer == MPI_ANY_SOURCE ? ANY_PEER : communicator_peer(communicator, from->peer);
+    if (peer == NO_PEER)
         return (struct transfer){.peer = NO_PEER};
     return (struct transfer){
         .role = ROLE_RECEIVE,
-        .peer = any ? ANY_PEER : communicator_peer(communicator, peer),
-        .tag = tag == MPI_ANY_TAG ? ANY_TAG : tag,
-        .channel = communicator->channel,
-        .communicator = any ? communicator : NULL,
+        .peer = peer,
+        .tag = from->tag == MPI_ANY_TAG ? ANY_TAG : from->tag,
+        .bytes = data_bytes(from->count, from->type),
+        .communicator = communicator,
     };
 }
 
-static struct cr_message message_of(const struct transfer *transfer)
+static void record_message(const struct call *call, enum call_fields fields,
+                           const struct transfer *transfer, int64_t order)
 {
-    return (struct cr_message){
-        .peer = transfer->peer,
-        .bytes = transfer->bytes,
-        .tag = transfer->tag,
-        .channel = transfer->channel,
+    const cr_arg args[] = {
+        {.i = transfer->peer},
+        {.u = transfer->bytes},
+        {.i = transfer->tag},
+        {.u = transfer->communicator->channel},
+        {.u = 0}, /* No id. */
+        {.i = order},
+        {.u = fields == FIELDS_UNSIZED_RECEIVE},
     };
+
+    call_emit(call, fields, args);
 }
 
-void record_send(const struct call *call, const struct transfer *transfer)
+void record_send(const struct call *call, const struct transfer *send, int64_t order)
 {
-    struct cr_message message = message_of(transfer);
-
-    if (message.peer >= 0)
-        cr_send(call->name, &message);
+    if (send->peer != NO_PEER)
+        record_message(call, FIELDS_SEND, send, order);
 }
 
-void record_receive(const struct call *call, const struct transfer *transfer,
-                    const MPI_Status *status)
+/* MPICH does not fill in the status of MPI_Isendrecv, so only its arguments are known. */
+static void record_exchange(const struct call *call, struct transfer *receive)
 {
-    struct cr_message message = message_of(transfer);
+    int64_t order = INT32_MIN;
 
-    if (transfer->role == ROLE_RECEIVE) {
-        MPI_Count bytes = 0;
+    if (receive->peer == ANY_PEER || receive->tag == ANY_TAG)
+        order_lose(receive);
+    else
+        order = order_receive(receive);
+    receive->bytes = 0;
+    record_message(call, FIELDS_UNSIZED_RECEIVE, receive, order);
+}
 
-        PMPI_Get_elements_x(status, MPI_BYTE, &bytes);
-        message.bytes = bytes > 0 ? bytes : 0;
-        message.tag = status->MPI_TAG;
-        if (transfer->peer == ANY_PEER)
-            message.peer = communicator_peer(transfer->communicator, status->MPI_SOURCE);
+void record_receive(const struct call *call, const struct transfer *posted,
+                    const MPI_Status *status, bool truncated)
+{
+    struct transfer receive = *posted;
+
+    if (posted->peer == NO_PEER)
+        return;
+    if (posted->role == ROLE_EXCHANGE) {
+        record_exchange(call, &receive);
+        return;
     }
-    if (message.peer >= 0 && message.tag >= 0)
-        cr_receive(call->name, &message);
+    /* Of a truncated message, Open MPI reports the whole size and MPICH none. */
+    if (!truncated)
+        receive.bytes = status_bytes(status);
+    if (posted->tag == ANY_TAG)
+        receive.tag = status->MPI_TAG;
+    if (posted->peer == ANY_PEER)
+        receive.peer = communicator_peer(posted->communicator, status->MPI_SOURCE);
+    if (receive.peer == NO_PEER) /* From another job. */
+        order_withdraw(posted);
+    else if (receive.tag < 0)
+        order_lose(posted);
+    else
+        record_message(call, FIELDS_RECEIVE, &receive, order_receive(&receive));
+}
+
+void record_cancellation(const struct transfer *transfer)
+{
+    int64_t order = order_withdraw(transfer);
+
+    CR_MARK_WITH("cancelled", FIELDS_WITHDRAWN, transfer->peer, transfer->tag,
+                 transfer->communicator->channel, transfer->role == ROLE_SEND, order);
+}
+
+void record_failure(const struct transfer *transfer)
+{
+    int64_t order = order_withdraw(transfer);
+
+    if (transfer->role == ROLE_SEND && transfer->peer != NO_PEER)
+        CR_MARK_WITH("failed", FIELDS_WITHDRAWN, transfer->peer, transfer->tag,
+                     transfer->communicator->channel, 1, order);
 }
 
 bool message_arrived(int error)
 {
-    int class = error;
-
-    if (error != MPI_SUCCESS)
-        PMPI_Error_class(error, &class);
-    return class == MPI_SUCCESS || class == MPI_ERR_TRUNCATE;
+    return error == MPI_SUCCESS || error_class(error) == MPI_ERR_TRUNCATE;
 }
 
-void send_begin(struct call *call, MPI_Comm comm, int peer, int tag, MPI_Count count,
-                MPI_Datatype type)
+static void transfer_failed(struct call *call, int error)
 {
-    call->transfer = describe_send(comm, peer, tag, count, type);
-    call_begin_on(call, &call->transfer);
-    record_send(call, &call->transfer);
+    MPI_Status *status = call->receive_status;
+    bool written = status && status->MPI_SOURCE != SOURCE_NOT_WRITTEN;
+
+    if (status && !written)
+        status->MPI_SOURCE = call->source_before;
+    /* An error handler that never returns keeps the code from us, but the status tells. */
+    if (status && (error == CALL_ABANDONED ? written : message_arrived(error))) {
+        record_receive(call, &call->receive, status, true);
+    } else {
+        record_failure(&call->send);
+        record_failure(&call->receive);
+    }
 }
 
-void send_prepare(struct call *call, MPI_Comm comm, int peer, int tag, MPI_Count count,
-                  MPI_Datatype type)
+static void describe(struct call *call, MPI_Comm comm, const struct envelope *outgoing,
+                     const struct envelope *incoming)
 {
-    call->transfer = describe_send(comm, peer, tag, count, type);
+    struct communicator *communicator = call_communicator(call, comm);
+
+    call->send = describe_send(communicator, outgoing);
+    call->receive = describe_receive(communicator, incoming);
+    call->receive_status = NULL;
+}
+
+static const struct transfer *main_transfer(const struct call *call)
+{
+    return call->receive.peer == NO_PEER ? &call->send : &call->receive;
+}
+
+void transfer_begin(struct call *call, MPI_Comm comm, const struct envelope *outgoing,
+                    const struct envelope *incoming)
+{
+    describe(call, comm, outgoing, incoming);
+    call_begin_on(call, main_transfer(call));
+    order_post(&call->receive);
+    record_send(call, &call->send, order_send(&call->send));
+    call->on_failure = transfer_failed;
+}
+
+void transfer_prepare(struct call *call, MPI_Comm comm, const struct envelope *outgoing,
+                      const struct envelope *incoming)
+{
+    describe(call, comm, outgoing, incoming);
     call_begin(call);
 }
 
-void receive_begin(struct call *call, MPI_Comm comm, int peer, int tag)
+void probe_begin(struct call *call, MPI_Comm comm, int peer, int tag)
 {
-    call->transfer = describe_receive(comm, peer, tag);
-    call_begin_on(call, &call->transfer);
+    describe(call, comm, NULL, ENVELOPE(.peer = peer, .tag = tag));
+    call_begin_on(call, &call->receive);
 }
 
-void receive_prepare(struct call *call, MPI_Comm comm, int peer, int tag)
-{
-    call->transfer = describe_receive(comm, peer, tag);
-    call_begin(call);
-}
-
-void exchange_begin(struct call *call, MPI_Comm comm, int peer, int tag, MPI_Count count,
-                    MPI_Datatype type, int source, int source_tag)
-{
-    struct transfer outgoing = describe_send(comm, peer, tag, count, type);
-
-    call->transfer = describe_receive(comm, source, source_tag);
-    call_begin_on(call, call->transfer.peer == NO_PEER ? &outgoing : &call->transfer);
-    record_send(call, &outgoing);
-}
-
-void message_matched(MPI_Comm comm, MPI_Message message, const MPI_Status *status)
+void message_matched(struct call *call, MPI_Comm comm, MPI_Message message,
+                     const MPI_Status *status)
 {
     if (message == MPI_MESSAGE_NO_PROC)
         return;
-
-    struct request request = {describe_receive(comm, status->MPI_SOURCE, status->MPI_TAG),
-                              .active = true};
-    requests_add(MESSAGE_KEY(message), &request);
+    describe(call, comm, NULL, ENVELOPE(.peer = status->MPI_SOURCE, .tag = status->MPI_TAG));
+    order_post(&call->receive);
+    requests_add(MESSAGE_KEY(message), &(struct request){call->receive, .active = true});
 }
 
-void message_begin(struct call *call, const MPI_Message *message)
+/* The probe has taken the message out of its line, whatever becomes of it now. */
+static void message_failed(struct call *call, int error)
+{
+    if (call->receive_status && message_arrived(error))
+        record_receive(call, &call->receive, call->receive_status, true);
+    else
+        order_lose(&call->receive);
+    if (call->receive_status && call->receive_status->MPI_SOURCE == SOURCE_NOT_WRITTEN)
+        call->receive_status->MPI_SOURCE = call->source_before;
+}
+
+void message_begin(struct call *call, const MPI_Message *message, MPI_Count count,
+                   MPI_Datatype type)
 {
     struct request request = {.transfer.peer = NO_PEER};
 
-    /* A matched message has a known sender, so it holds no communicator to release. */
     if (message)
         requests_find(MESSAGE_KEY(*message), requests_moment(), REQUEST_REMOVE, &request);
-    call->transfer = request.transfer;
-    call_begin_on(call, &call->transfer);
+    call->held = request.transfer.communicator;
+    call->send = (struct transfer){.peer = NO_PEER};
+    call->receive = request.transfer;
+    call->receive.bytes = data_bytes(count, type);
+    call->receive_status = NULL;
+    call_begin_on(call, &call->receive);
+    call->on_failure = message_failed;
 }
 
-void receive_end(struct call *call, int error, const MPI_Status *status)
+MPI_Status *receive_status(struct call *call, MPI_Status *status)
 {
-    if (message_arrived(error))
-        record_receive(call, &call->transfer, status);
+    status = call_status(call, status);
+    if (status && call->receive.peer != NO_PEER) {
+        call->receive_status = status;
+        call->source_before = status->MPI_SOURCE;
+        status->MPI_SOURCE = SOURCE_NOT_WRITTEN;
+    }
+    return status;
+}
+
+void receive_end(struct call *call, int error)
+{
+    if (!error && call->receive_status)
+        record_receive(call, &call->receive, call->receive_status, false);
 }
 
 void transfer_posted(struct call *call, int error, const MPI_Request *handle)
 {
     if (!error)
-        requests_add(REQUEST_KEY(*handle), &(struct request){call->transfer, .active = true});
+        requests_add(REQUEST_KEY(*handle), &(struct request){*main_transfer(call), .active = true});
 }
 
 void transfer_prepared(struct call *call, int error, const MPI_Request *handle)
 {
     if (!error)
-        requests_add(REQUEST_KEY(*handle), &(struct request){call->transfer, .persistent = true});
+        requests_add(REQUEST_KEY(*handle),
+                     &(struct request){*main_transfer(call), .persistent = true});
 }
 
-/* MPICH does not fill in the status of MPI_Isendrecv, so the arguments stand in for it. */
-void exchange_posted(struct call *call, int error, MPI_Count count, MPI_Datatype type,
-                     const MPI_Request *handle)
+void exchange_posted(struct call *call, int error, const MPI_Request *handle)
 {
-    call->transfer.role = ROLE_EXCHANGE;
-    call->transfer.bytes = data_bytes(count, type);
-    transfer_posted(call, error, handle);
+    call->receive.role = ROLE_EXCHANGE;
+    if (!error)
+        requests_add(REQUEST_KEY(*handle), &(struct request){call->receive, .active = true});
 }

@@ -34,7 +34,7 @@ $(BUILD)/obj/$(MPI_DIR)/$(1)/%.o: $(MPI_DIR)/%.c
 $(BUILD)/lib/corering/mpi/$(1).so: \
 		$(MPI_BACKEND_SOURCES:$(MPI_DIR)/%.c=$(BUILD)/obj/$(MPI_DIR)/$(1)/%.o) | $(LIBRARY)
 	@mkdir -p $$(@D)
-	$$(LINK) -shared $$^ -L$(BUILD)/lib -lcorering -o $$@
+	$$(LINK) -shared $$^ -L$(BUILD)/lib -lcorering -lm -o $$@
 endef
 $(foreach family,$(MPI_FAMILIES),$(eval $(call MPI_BACKEND_RULES,$(family))))
 

@@ -1,8 +1,9 @@
 #include "requests.h"
 
 #include "hash.h"
+#include "lock.h"
+#include "order.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -21,7 +22,6 @@ static struct node *first_buckets[FIRST_BUCKETS];
 
 static struct {
     pthread_mutex_t lock;
-    bool threaded; /* Otherwise the program calls MPI from one thread at a time. */
     struct node **buckets;
     size_t bucket_count;
     size_t count;
@@ -29,25 +29,12 @@ static struct {
     uint64_t finished_key;
 } table = {
     .lock = PTHREAD_MUTEX_INITIALIZER,
-    .threaded = true,
     .buckets = first_buckets,
     .bucket_count = FIRST_BUCKETS,
 };
 
-static void lock(void)
-{
-    if (table.threaded)
-        pthread_mutex_lock(&table.lock);
-}
-
-static void unlock(void)
-{
-    if (table.threaded)
-        pthread_mutex_unlock(&table.lock);
-}
-
 /* A library may return one shared handle for all sends that finish at once. It identifies none. */
-static void learn_finished_key(void)
+void requests_start(void)
 {
     MPI_Request handles[2];
     MPI_Status statuses[2];
@@ -57,12 +44,6 @@ static void learn_finished_key(void)
     if (handles[0] == handles[1])
         table.finished_key = REQUEST_KEY(handles[0]);
     PMPI_Waitall(2, handles, statuses);
-}
-
-void requests_start(bool threaded)
-{
-    table.threaded = threaded;
-    learn_finished_key();
 }
 
 static uint64_t next_moment(void)
@@ -137,10 +118,13 @@ static void copy_request(struct request *to, const struct request *from)
 
 void requests_add(uint64_t key, const struct request *request)
 {
-    if (key == table.finished_key && request->transfer.role != ROLE_RECEIVE)
+    if (key == table.finished_key && request->transfer.role != ROLE_RECEIVE &&
+        request->transfer.role != ROLE_EXCHANGE)
         return;
-    lock();
-    struct node **stale = table.threaded ? NULL : newest_link(key, UINT64_MAX);
+    lock(&table.lock);
+    struct node **stale = world_is_threaded ? NULL : newest_link(key, UINT64_MAX);
+    if (stale && (*stale)->request.active)
+        order_lose(&(*stale)->request.transfer);
     if (stale)
         remove_node(stale);
 
@@ -154,26 +138,42 @@ void requests_add(uint64_t key, const struct request *request)
         if (++table.count > table.bucket_count)
             grow();
     }
-    unlock();
+    unlock(&table.lock);
+}
+
+/* Returns false if there is nothing to start. */
+static bool activate(struct request *request)
+{
+    if (!request->persistent || request->active)
+        return false;
+    request->active = true;
+    request->posted = next_moment();
+    if (request->transfer.role == ROLE_SEND)
+        request->order = order_send(&request->transfer);
+    else
+        order_post(&request->transfer);
+    return true;
 }
 
 bool requests_find(uint64_t key, uint64_t moment, enum request_action action,
                    struct request *request)
 {
-    lock();
+    lock(&table.lock);
     struct node **link = newest_link(key, moment);
+    if (link && action == REQUEST_ACTIVATE && !activate(&(*link)->request))
+        link = NULL;
     if (link) {
         struct request *kept = &(*link)->request;
 
         copy_request(request, kept);
         if (action == REQUEST_REMOVE || (action == REQUEST_COMPLETE && !kept->persistent))
             remove_node(link);
-        else if (action != REQUEST_PEEK)
-            kept->active = action == REQUEST_ACTIVATE;
-        if (action == REQUEST_ACTIVATE)
-            kept->posted = next_moment();
+        else if (action == REQUEST_COMPLETE || action == REQUEST_DEACTIVATE)
+            kept->active = false;
+        else if (action == REQUEST_CANCEL && kept->active)
+            order_doubt(&kept->transfer);
     }
-    unlock();
+    unlock(&table.lock);
     return link != NULL;
 }
 

@@ -2,33 +2,15 @@
 #ifndef MPI_ADAPTER_REQUESTS_H
 #define MPI_ADAPTER_REQUESTS_H
 
-#include "communicators.h"
+#include "transfer.h"
 
 #include <stdatomic.h>
-
-#define ANY_TAG (-1)
-
-enum role {
-    ROLE_OPAQUE, /* Its completion records nothing. */
-    ROLE_SEND,
-    ROLE_RECEIVE,
-    ROLE_EXCHANGE,  /* A receive whose status cannot be trusted. */
-    ROLE_DUPLICATE, /* Makes a communicator. */
-};
-
-struct transfer {
-    enum role role;
-    int peer; /* A world rank, ANY_PEER or NO_PEER. */
-    int tag;
-    uint64_t channel;
-    uint64_t bytes;
-    struct communicator *communicator; /* Only with ANY_PEER, to translate the sender. */
-};
 
 struct request {
     struct transfer transfer; /* It holds its communicator. */
     bool persistent;
     bool active;
+    int64_t order;   /* Of a persistent send, when it has just been activated. */
     uint64_t posted; /* The moment at which it last became active. */
     MPI_Comm duplicate;
     uint64_t origin; /* Of the duplicate. */
@@ -38,7 +20,7 @@ struct request {
 #define REQUEST_KEY(handle) ((uint64_t)(uintptr_t)(handle) << 1)
 #define MESSAGE_KEY(handle) (REQUEST_KEY(handle) | 1)
 
-void requests_start(bool threaded);
+void requests_start(void);
 void requests_add(uint64_t key, const struct request *request);
 
 extern _Atomic uint64_t requests_latest __attribute__((visibility("hidden")));
@@ -55,13 +37,15 @@ static inline uint64_t requests_moment(void)
 
 enum request_action {
     REQUEST_PEEK,
-    REQUEST_ACTIVATE,
+    REQUEST_ACTIVATE, /* If it is persistent and inactive. The copy is as it has become. */
+    REQUEST_CANCEL,
     REQUEST_DEACTIVATE,
     REQUEST_COMPLETE, /* Deactivates a persistent request, and removes any other. */
     REQUEST_REMOVE,
 };
 
-/* Copies the request as it was before the action. Give the copy to request_release(). */
+/* Copies the request as it was before the action. Whoever takes the copy of an active request and
+ * leaves none behind must tell order.h what became of it. Give the copy to request_release(). */
 bool requests_find(uint64_t key, uint64_t moment, enum request_action action,
                    struct request *request);
 

@@ -2,33 +2,58 @@
 
 #include "backend.h"
 #include "clocks.h"
+#include "hash.h"
+#include "lock.h"
 #include "requests.h"
 #include "roll_call.h"
 #include "windows.h"
 
+#include <corering.h>
 #include <errno.h>
+#include <fenv.h>
 
-static uintptr_t finalize_frame;
+bool world_is_threaded = true;
+static bool finalizing;
 
-/* Until world_stop(), calls come from the program's own callbacks, and may carry messages. */
+/* What the work here, and MPI's on its behalf, must not change. */
+struct program_state {
+    int cancel_state;
+    fenv_t floating_point;
+};
+
+static void set_aside(struct program_state *state)
+{
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state->cancel_state);
+    feholdexcept(&state->floating_point);
+}
+
+static void put_back(const struct program_state *state)
+{
+    fesetenv(&state->floating_point);
+    pthread_setcancelstate(state->cancel_state, NULL);
+}
+
+/* Until world_stop(), calls come from the program's own callbacks, whatever names they use. */
 void world_finalizing(void)
 {
-    if (communicators_ready()) {
-        finalize_frame = corering_mpi_thread.frame;
-        corering_mpi_thread.frame = 0;
+    if (communicators_ready() && !finalizing) {
+        finalizing = true;
+        corering_mpi_thread.calls--;
     }
 }
 
 static int world_stop(MPI_Comm comm, int key, void *value, void *context)
 {
     int saved_errno = errno;
+    struct program_state state;
 
     (void)comm, (void)key, (void)value, (void)context;
-    if (finalize_frame)
-        corering_mpi_thread.frame = finalize_frame;
+    corering_mpi_thread.calls += finalizing;
+    set_aside(&state);
     windows_stop();
     communicators_stop();
     clocks_stop();
+    put_back(&state);
     errno = saved_errno;
     return MPI_SUCCESS;
 }
@@ -46,17 +71,37 @@ static void stop_in_finalize(void)
     PMPI_Comm_free_keyval(&key);
 }
 
+/* Some launchers give the job no name, or hide it from the ranks in a container. */
+static uint32_t name_for_job(void)
+{
+    return cr_job() ?: (uint32_t)hash_mix(0, cr_new_id()) ?: 1;
+}
+
+static void start_together(void)
+{
+    uint32_t job = name_for_job();
+
+    PMPI_Bcast(&job, 1, MPI_UINT32_T, 0, MPI_COMM_WORLD);
+    cr_set_job(job);
+    clocks_start();
+}
+
 void world_start(int error)
 {
-    int saved_errno = errno, level;
+    struct program_state state;
+    int level;
 
     if (error || communicators_ready())
         return;
+    set_aside(&state);
     PMPI_Query_thread(&level);
+    world_is_threaded = level == MPI_THREAD_MULTIPLE;
     communicators_start();
-    requests_start(level == MPI_THREAD_MULTIPLE);
+    requests_start();
     windows_start();
     stop_in_finalize();
-    roll_call(clocks_start);
-    errno = saved_errno;
+    if (communicator_of(MPI_COMM_WORLD)->size == 1)
+        cr_set_job(name_for_job());
+    roll_call(start_together);
+    put_back(&state);
 }

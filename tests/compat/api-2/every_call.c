@@ -9,7 +9,8 @@
 #ifdef __cplusplus
 extern "C"
 #endif
-void task(void);
+    void
+    task(void);
 
 void task(void)
 {
@@ -22,5 +23,8 @@ int main(void)
     cr_mark(cr_intern_function(0));
     cr_mark(cr_intern_site("nowhere", 0, 0));
     cr_mark(cr_intern_site("in no file", (const void *)0x1234, 0));
+    cr_set_job(cr_job() + 7);
+    cr_emit(cr_define(CR_SHAPE_SEND, CR_FIELDS_ORDER), CR_NAME("numbered"), 0, 0);
+    cr_emit(cr_define(CR_SHAPE_RECEIVE, CR_FIELDS_ORDER), CR_NAME("numbered"), 0, 0);
     return errno != EDOM;
 }

@@ -91,6 +91,10 @@ static void constructors(void)
     MPI_Cart_create(MPI_COMM_WORLD, 1, (int[]){3}, (int[]){1}, 0, &made);
     MPI_Neighbor_allgather(in, 1, MPI_INT, out, 1, MPI_INT, made);
     use(made);
+    MPI_Cart_create(MPI_COMM_WORLD, 1, (int[]){3}, (int[]){0}, 0, &made);
+    MPI_Neighbor_alltoall(in, 1, MPI_INT, out, 1, MPI_INT, made);
+    MPI_Exscan(in, out, 1, MPI_INT, MPI_SUM, made);
+    use(made);
     MPI_Barrier(MPI_COMM_SELF);
 }
 
@@ -98,6 +102,7 @@ static void window_and_file(MPI_Comm comm, const char *path)
 {
     MPI_Win window;
     MPI_File file;
+    MPI_Request request;
     int *shared;
 
     MPI_Win_allocate(sizeof out, sizeof *out, MPI_INFO_NULL, comm, &shared, &window);
@@ -110,6 +115,13 @@ static void window_and_file(MPI_Comm comm, const char *path)
 
     MPI_File_open(comm, path, MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
     MPI_File_write_at_all(file, 3 * rank, &"aaabbbccc"[3 * rank], 3, MPI_CHAR, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+
+    /* The first read runs into the end of the file. */
+    MPI_File_open(comm, path, MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+    MPI_File_read_at(file, 4, out, 8, MPI_CHAR, MPI_STATUS_IGNORE);
+    MPI_File_iread_at(file, 1, out, 8, MPI_CHAR, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_File_close(&file);
 }
 

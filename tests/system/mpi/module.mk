@@ -1,7 +1,7 @@
 # The MPI test programs, once for each MPI that is installed.
 
 MPI_TESTS := tests/system/mpi
-MPI_TEST_SOURCES := $(addprefix $(MPI_TESTS)/,messages.c collectives.c ring.c)
+MPI_TEST_SOURCES := $(addprefix $(MPI_TESTS)/,messages.c collectives.c order.c ring.c)
 
 define MPI_TEST_RULES
 $(BUILD)/$(MPI_TESTS)/$(1)/%.o: $(MPI_TESTS)/%.c
@@ -11,10 +11,11 @@ $(BUILD)/$(MPI_TESTS)/$(1)/%.o: $(MPI_TESTS)/%.c
 $(MPI_TEST_SOURCES:$(MPI_TESTS)/%.c=$(BUILD)/$(MPI_TESTS)/$(1)/%): %: %.o | $(LIBRARY)
 	$$(LINK) $$< $$(WITH_LIBRARY) $$(call package_libs,$(MPI_PACKAGE_$(1))) -o $$@
 
-$(BUILD)/$(MPI_TESTS)/$(1)/ring.so: %.so: %.o | $(LIBRARY)
+$(addprefix $(BUILD)/$(MPI_TESTS)/$(1)/,ring.so cancels.so): %.so: %.o | $(LIBRARY)
 	$$(LINK) -shared $$< $$(WITH_LIBRARY) $$(call package_libs,$(MPI_PACKAGE_$(1))) -o $$@
 
-mpi-test-programs: $(addprefix $(BUILD)/$(MPI_TESTS)/$(1)/,messages collectives ring ring.so)
+mpi-test-programs: $(addprefix $(BUILD)/$(MPI_TESTS)/$(1)/,messages collectives order ring ring.so \
+	cancels.so)
 endef
 $(foreach family,$(MPI_FAMILIES),$(eval $(call MPI_TEST_RULES,$(family))))
 
@@ -34,6 +35,6 @@ test-programs: mpi-test-programs
 mpi-test-programs: $(addprefix $(BUILD)/$(MPI_TESTS)/,load other_tool.so stranger.so skewed_clock.so)
 
 ifeq ($(strip $(MPI_FAMILIES)),)
-TIDY_SKIP += $(MPI_TEST_SOURCES)
+TIDY_SKIP += $(MPI_TEST_SOURCES) $(MPI_TESTS)/cancels.c
 endif
-$(MPI_TEST_SOURCES:%=tidy/%): TIDY_FLAGS += $(MPI_TIDY_FLAGS)
+$(MPI_TEST_SOURCES:%=tidy/%) tidy/$(MPI_TESTS)/cancels.c: TIDY_FLAGS += $(MPI_TIDY_FLAGS)
