@@ -33,7 +33,8 @@ static const struct adapter adapters[] = {
     {"omp",
      {"omp *"},
      NULL,
-     "the program ran no OpenMP construct, or has its OpenMP runtime linked statically" OMPT_CAUSE},
+     "the program ran no OpenMP construct, has its OpenMP runtime linked statically, or has "
+     "another OMPT tool" OMPT_CAUSE},
     {"mpi",
      {"MPI_*"},
      NULL,

@@ -169,11 +169,33 @@ static void take_value(struct feed *feed, struct row *row, const struct trace_ev
         add_scaled_gauge(feed, row, sample);
 }
 
+/* An sde counter that is signed or a double, which no format takes as a hardware count. */
+static void take_software_value(struct feed *feed, struct row *row, const struct trace_event *event,
+                                unsigned index)
+{
+    const struct trace_field *field = &event->kind->fields[index];
+    bool is_real = field->type == TRACE_FLOAT;
+    uint32_t series = export_series(&feed->export, field->name, is_real ? "gauge" : "counter");
+    struct sample sample = {
+        .kind = is_real ? SAMPLE_GAUGE : SAMPLE_COUNTER,
+        .name = dictionary_text(&feed->export.series, series),
+        .series = series,
+        .time_ns = event->time_ns,
+        .value = event->args[index],
+    };
+
+    feed->exporter->sample(feed->self, row, &sample);
+    if (is_real && feed->exporter->gauge_step)
+        add_scaled_gauge(feed, row, sample);
+}
+
 static void take_reading(struct feed *feed, struct row *row, const struct trace_event *event)
 {
     for (unsigned i = 2; i < event->arg_count; i++) {
         const struct trace_field *field = &event->kind->fields[i];
 
+        if (field->type == TRACE_FLOAT || field->type == TRACE_INT)
+            take_software_value(feed, row, event, i);
         if (field->type != TRACE_UINT)
             continue;
 

@@ -2,9 +2,11 @@
 
 import platform
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
+from harness import need
 from stock_programs import build, trace
 
 INSTRUMENT = "-finstrument-functions"
@@ -57,6 +59,7 @@ def test_time_goes_to_the_code_that_runs(fibers, tmp_path, scenario):
     traced = trace(tmp_path, "functions,io", fibers, scenario)
     assert places(traced) == expected
     assert len(traced.find("track_run")) == len(traced.find("track_finish")) == count
+    assert len(traced.find("notice")) == (scenario == "by_assembly")
     assert not traced.truncated and not any("left_earlier" in event for event in traced.events)
 
 
@@ -64,6 +67,18 @@ def test_a_fiber_that_is_never_resumed_is_cut_off(fibers, tmp_path):
     traced = trace(tmp_path, "functions,io", fibers, "abandoned")
     assert places(traced) == ["1 traveller", "2 abandoned resume"] * 2
     assert traced.truncated == ["traveller"] * 2
+
+
+def test_boost_context_in_a_library_of_a_c_program(tmp_path):
+    need(Path("/usr/include/boost/context/fiber.hpp").exists(), "Boost.Context")
+    plugin = build(tmp_path / "boost.so", "boost_fibers.cpp", INSTRUMENT, "-shared", "-fPIC",
+                   f"{INSTRUMENT}-exclude-file-list=/usr/include", "-lboost_context",
+                   compiler="g++")
+    traced = trace(tmp_path, "functions,io", build(tmp_path / "host", "host.c"),
+                   "local", plugin, "run", 0)
+    home = "3 plugin_run"
+    assert places(traced) == [home, home, "1 first", home, "2 second", home]
+    assert not traced.truncated and not traced.find("notice")
 
 
 def test_a_fortified_jump(tmp_path):

@@ -23,9 +23,9 @@ static bool begin_change(int *error)
     frames_quick = &changing;
     atomic_signal_fence(memory_order_seq_cst);
     *error = errno;
-    if (!own)
+    if (!own || !current)
         current = own = stack_of_thread();
-    if (own)
+    if (current)
         return true;
     errno = *error;
     return false;
@@ -38,10 +38,19 @@ static void end_change(int error)
     frames_quick = current;
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference): during a change, `own` and `current` are set.
+ */
+
 static void step(const struct stack *stack, enum cr_step which)
 {
     if (stack->kind == STACK_OF_FIBER)
         cr_track_step(FIBER_NAME, stack_track(stack), which);
+}
+
+static void leave_signal_stack(void)
+{
+    if (current->kind == STACK_FOR_SIGNALS && current->next)
+        current = current->next;
 }
 
 static void drop_to(size_t depth)
@@ -51,8 +60,7 @@ static void drop_to(size_t depth)
         return;
     step(current, CR_FINISH);
     step(current, CR_DESTROY);
-    if (current->kind == STACK_FOR_SIGNALS)
-        current = current->next;
+    leave_signal_stack();
 }
 
 static void end_top(void)
@@ -71,8 +79,12 @@ static void end_top_late(void)
 /* A handler's calls nest in those that it interrupted, and do not outlive a jump. */
 static void move_to(struct stack *stack)
 {
-    while (current != stack && current->kind == STACK_FOR_SIGNALS)
-        end_top();
+    while (current != stack && current->kind == STACK_FOR_SIGNALS) {
+        if (current->depth)
+            end_top();
+        else
+            leave_signal_stack();
+    }
     if (current == stack)
         return;
     if (current->depth)
@@ -82,6 +94,18 @@ static void move_to(struct stack *stack)
     current = stack;
     if (current->depth)
         step(current, CR_RESUME);
+}
+
+/* For a switch that shows only by where the next call or return is. */
+static void move_late_to(struct stack *stack)
+{
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+
+    if (stack != current && current->kind != STACK_FOR_SIGNALS && current->depth && stack->depth &&
+        !atomic_flag_test_and_set_explicit(&told, memory_order_relaxed))
+        cr_notice("the program switches stacks by itself: from each switch to the next traced call "
+                  "or return, the time is charged to the function that ran before");
+    move_to(stack);
 }
 
 static bool has_frame_at(const struct stack *stack, uintptr_t sp)
@@ -191,7 +215,7 @@ static void move_for_call(const struct frame *frame)
         move_to(own);
         stack = stack_start_fiber(own, frame->sp);
     }
-    move_to(stack ? stack : own);
+    move_late_to(stack ? stack : own);
     while (is_overwritten(frame))
         end_top_late();
 }
@@ -282,7 +306,7 @@ void frames_return(const void *function, uintptr_t sp)
     struct stack *stack = is_last ? current : find(sp);
 
     if (stack && (depth_of(stack, function) || top->function != function || stack != own))
-        move_to(stack);
+        move_late_to(stack);
 
     size_t depth = stack || top->function == function ? depth_of(current, function) : 0;
 
@@ -300,7 +324,7 @@ void frames_return(const void *function, uintptr_t sp)
     end_change(error);
 }
 
-/* These three may leave a signal handler, and with it a change that will never be finished. */
+/* The rest may leave a signal handler, and with it a change that will never be finished. */
 void frames_land(uintptr_t sp, bool (*is_left)(const void *site, const void *context),
                  const void *context)
 {
@@ -314,16 +338,26 @@ void frames_land(uintptr_t sp, bool (*is_left)(const void *site, const void *con
     end_change(error);
 }
 
-/* A function that calls setjmp() is never inlined, so all that was inlined in it has been left. */
-void adapter_jump(uintptr_t sp)
+static void leave_for(uintptr_t sp, uintptr_t departure, bool keeps_inlined)
 {
     int error;
 
     if (!own || !begin_change(&error))
         return;
-    current->departure = (uintptr_t)__builtin_frame_address(0);
-    go_to(sp, false);
+    current->departure = departure;
+    go_to(sp, keeps_inlined);
     end_change(error);
+}
+
+/* A function that calls setjmp() is never inlined, so all that was inlined in it has been left. */
+void adapter_jump(uintptr_t sp)
+{
+    leave_for(sp, (uintptr_t)__builtin_frame_address(0), false);
+}
+
+void frames_go_to(uintptr_t sp, uintptr_t departure)
+{
+    leave_for(sp, departure, true);
 }
 
 void frames_switch(const ucontext_t *target, uintptr_t departure)
@@ -336,3 +370,5 @@ void frames_switch(const ucontext_t *target, uintptr_t departure)
     go_to_context(target);
     end_change(error);
 }
+
+/* NOLINTEND(clang-analyzer-core.NullDereference) */

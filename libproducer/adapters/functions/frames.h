@@ -62,7 +62,9 @@ void frames_return(const void *function, uintptr_t sp);
 void frames_land(uintptr_t sp, bool (*is_left)(const void *site, const void *context),
                  const void *context);
 
-/* The thread is about to go to `target`. `departure` is the stack pointer that it saves, or 0. */
+/* The thread is about to go to `target`, or to `sp`. `departure` is the stack pointer that it
+ * saves, or 0. */
 void frames_switch(const ucontext_t *target, uintptr_t departure);
+void frames_go_to(uintptr_t sp, uintptr_t departure);
 
 #endif

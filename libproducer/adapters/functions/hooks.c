@@ -4,7 +4,12 @@
 #include "libproducer/adapters/common/code.h"
 #include "libproducer/adapters/functions/frames.h"
 
+/* For arm64, Clang's __builtin_dwarf_cfa() is only the frame pointer. */
+#if defined(__clang__) && defined(__aarch64__)
+#define CALLERS_SP ((uintptr_t)__builtin_sponentry())
+#else
 #define CALLERS_SP ((uintptr_t)__builtin_dwarf_cfa())
+#endif
 
 static _Atomic bool started;
 
