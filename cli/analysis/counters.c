@@ -79,8 +79,10 @@ static struct series *sample(struct counters *counters, const char *name, enum s
         g_hash_table_insert(counters->series[source], (void *)name, series);
     }
     series->samples++;
-    series->min = fminl(series->min, value);
-    series->max = fmaxl(series->max, value);
+    if (value < series->min || isnan(series->min))
+        series->min = value;
+    if (value > series->max || isnan(series->max))
+        series->max = value;
     series->sum += value;
     if (at_ns >= series->last_ns) {
         series->last = value;
@@ -383,6 +385,7 @@ static void conclude(void *state, struct report *report)
     write_series(counters, report);
 
     json_t *list = report_list(report, "span_counters");
+    bool has_rises = false;
     for (guint i = 0; i < ranking->len; i++) {
         const struct ledger_entry *entry = ranking->pdata[i];
         const struct series *series =
@@ -396,6 +399,7 @@ static void conclude(void *state, struct report *report)
         double each = per_call(coverage);
         json_t *row = report_row(list);
 
+        has_rises |= entry->key.number == COUNTER;
         put_name(row, "name", entry->key.name);
         json_object_set_new(row, "counter", text_to_json(entry->key.detail));
         json_object_set_new(row, "kind", json_string(source_names[entry->key.number]));
@@ -413,6 +417,10 @@ static void conclude(void *state, struct report *report)
                  each /
                      per_call_in(counters, span, entry->key.name, "PAPI_TOT_INS", "instructions"));
     }
+    if (has_rises)
+        report_unknown(report, "span_counters",
+                       "Where the kind is counter, a span gets the whole rise since the sample "
+                       "before. Some of that may have happened outside it.");
 }
 
 static void stop(void *state)

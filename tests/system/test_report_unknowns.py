@@ -6,8 +6,8 @@ import pytest
 
 from building import build
 from harness import corering
-from scripting import (COMMUNICATING, CREATE, FINISH, LOCK, PEER, RUN, RUNTIME, WAITING, Actor,
-                       Script, by, length, report)
+from scripting import (COMMUNICATING, CREATE, FINISH, LOCK, RUN, RUNTIME, WAITING, Actor, Script,
+                       by, length, report)
 
 MANY = r"""
 #include <corering.h>
@@ -78,12 +78,10 @@ def test_the_efficiency_of_a_rank_that_polls_is_a_range(session):
 
 def test_blame_says_that_it_cannot_see_the_scheduler(session):
     script = Script()
-    a, b = script.ranks(2, Recv=COMMUNICATING)
-    a.begin("Recv", 1, 0, 0, fields=PEER)
-    b.span("solve", 50)
-    b.send("m", 0, 8)
-    a.receive("m", 1, 8)
-    a.end("Recv")
+    holder, waiter = script.workers(2, lock=WAITING)
+    holder.begin("update")
+    waiter.span("lock", 50, holder.tid, 0xa0, fields=LOCK)
+    holder.end("update")
     efficiency = script.play(session)["efficiency"]
     assert efficiency["parallel_efficiency_range"] == [efficiency["parallel_efficiency"]] * 2
     assert "off its core" in section(session.trace, "Findings")
@@ -191,6 +189,7 @@ def test_what_only_shares_a_name_has_rows_of_its_own(session):
                                                ("gauge", 1, 0.5, 0.5, None)]
     assert {row["kind"]: row["total"] for row in result["span_counters"]} == {
         "counter": 20, "field": 4096}
+    assert "may have happened outside" in section(session.trace, "Counters by span")
     assert {row["kind"]: row["count"] for row in result["scheduler"]} == {"span": 1, "state": 1}
 
 
