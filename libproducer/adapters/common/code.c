@@ -1,23 +1,15 @@
 #include "libproducer/adapters/common/code.h"
 
-#include <dlfcn.h>
 #include <errno.h>
+
+#include "libproducer/adapters/common/loaded.h"
 
 struct code_name code_names[1u << CODE_NAME_BITS];
 _Atomic unsigned code_generation;
 
 struct link_map *code_object(const void *address)
 {
-#if __GLIBC_PREREQ(2, 35)
-    struct dl_find_object found;
-
-    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
-#else
-    Dl_info info;
-    void *map;
-
-    return dladdr1(address, &info, &map, RTLD_DL_LINKMAP) ? map : NULL;
-#endif
+    return (struct link_map *)loaded_holding(address);
 }
 
 const char *code_path(const struct link_map *object)

@@ -156,7 +156,8 @@ static bool visit_table(const struct link_map *object, int table, int size,
     const ElfW(Rela) *relocations = dynamic_table(object, table);
     size_t count = relocations ? dynamic_value(object, size) / sizeof *relocations : 0;
 
-    for (size_t i = 0; i < count; i++) {
+    /* Those that name no symbol come first, and are most of a large library's. */
+    for (size_t i = table == DT_RELA ? dynamic_value(object, DT_RELACOUNT) : 0; i < count; i++) {
         unsigned index = ELF64_R_SYM(relocations[i].r_info);
 
         if (index && !relocations[i].r_addend &&

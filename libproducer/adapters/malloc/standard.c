@@ -6,7 +6,7 @@
 #define ALLOCATOR(symbol, parameters, arguments, bytes)                                            \
     WRAPPER(void *, symbol, parameters)                                                            \
     {                                                                                              \
-        if (!heap_allocator() && !next_##symbol.function)                                          \
+        if (!next_##symbol.function && heap_inside)                                                \
             return NULL;                                                                           \
         HEAP_CALL(HEAP_ALLOCATE, #symbol, NEXT(symbol)(LIST arguments), bytes, NULL, result,       \
                   false);                                                                          \
