@@ -268,7 +268,8 @@ static void go_to_context(const ucontext_t *target)
     /* It is new, unless it has calls open at or above this place. */
     struct stack *fiber = current != own && stack_holds(current, sp) ? NULL : stack_pick_up(sp);
     const struct stack *there = fiber ? fiber : current;
-    bool goes_on = there != own && there->depth && there->frames[1].sp >= sp && there->start < high;
+    bool goes_on =
+        there != own && there->depth && there->frames[1].sp >= sp && there->start <= high;
 
     if (fiber)
         stack_put_down(own, fiber);
