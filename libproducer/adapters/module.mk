@@ -34,7 +34,7 @@ $(PRELOADS) $(MEMORY_LOCK) $(call adapter_objects,common/*.c functions/*.c io/*.
 	private override SANITIZE :=
 
 $(PRELOADS) $(call adapter,mpi): \
-	$(call adapter_objects,$(patsubst %,common/%.c,adapter binding calls loaded vfork))
+	$(call adapter_objects,$(patsubst %,common/%.c,adapter binding calls loaded loader_error vfork))
 
 $(PRELOADS): $(call adapter_objects,common/jumps.c) $(MEMORY_LOCK) | $(LIBRARY)
 	@mkdir -p $(@D)

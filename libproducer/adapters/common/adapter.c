@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "libproducer/adapters/common/calls.h"
-#include "libproducer/adapters/common/loaded.h"
+#include "libproducer/adapters/common/loader_error.h"
 
 /* The state of a name that is on, and reads no PAPI counters. */
 #define NAME_PLAINLY_ON 1
@@ -21,49 +21,10 @@ extern struct adapter_next __stop_adapter_nexts[] __attribute__((visibility("hid
 void *libc_malloc(size_t size) __asm__("__libc_malloc");
 void libc_free(void *block) __asm__("__libc_free");
 
-/* Every call of the loader frees the last error, even one that the program has just been handed.
- * No call puts one back. So we set glibc's pointer aside, which lies at a fixed distance from
- * errno. NULL before glibc 2.34. */
-static void **loader_error(void)
-{
-    static _Atomic ptrdiff_t known = -1;
-    ptrdiff_t distance = atomic_load_explicit(&known, memory_order_relaxed);
-
-    if (distance == -1) {
-        const char *symbol = "__libc_dlerror_result";
-        const struct link_map *libc = loaded_defining(_r_debug.r_map, symbol, NULL);
-        const ElfW(Sym) *anchor = libc ? loaded_symbol(libc, "errno", NULL) : NULL;
-
-        distance = anchor ? loaded_symbol(libc, symbol, NULL)->st_value - anchor->st_value : 0;
-        atomic_store_explicit(&known, distance, memory_order_relaxed);
-    }
-    return distance ? (void **)((uintptr_t)&errno + distance) : NULL;
-}
-
-static void *set_error_aside(void)
-{
-    void **place = loader_error(), *error = place ? *place : NULL;
-
-    if (place)
-        *place = NULL;
-    return error;
-}
-
-static void put_error_back(void *error)
-{
-    void **place = loader_error();
-
-    /* The first call hands our own error out, and the second frees it. */
-    for (int call = 0; place && *place && call < 2; call++)
-        dlerror();
-    if (place)
-        *place = error;
-}
-
 static void abandon_work(const struct open_call *call)
 {
-    if (loader_error())
-        *loader_error() = (void *)call->subject;
+    if (loader_error_place())
+        *loader_error_place() = (void *)call->subject;
     pthread_setcancelstate(call->number, NULL);
 }
 
@@ -73,7 +34,7 @@ struct adapter_work adapter_work_begin(void)
 
     adapter_is_busy(); /* Notices the end of a vfork(), so that it is not part of what is kept. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &work.cancel_state);
-    work.loader_error = set_error_aside();
+    work.loader_error = loader_error_set_aside();
     work.depth = calls_open(abandon_work, work.loader_error, work.cancel_state);
     corering_adapter_busy++;
     return work;
@@ -81,7 +42,7 @@ struct adapter_work adapter_work_begin(void)
 
 void adapter_work_end(struct adapter_work work)
 {
-    put_error_back(work.loader_error);
+    loader_error_put_back(work.loader_error);
     corering_adapter_busy--;
     calls_drop(work.depth);
     pthread_setcancelstate(work.cancel_state, NULL);
@@ -109,7 +70,7 @@ void adapter_release(void *block)
 void *adapter_look_up(struct adapter_next *next)
 {
     int error = errno;
-    void *pending = set_error_aside();
+    void *pending = loader_error_set_aside();
 
     corering_adapter_busy++;
 
@@ -118,7 +79,7 @@ void *adapter_look_up(struct adapter_next *next)
     if (!function)
         dlerror(); /* Or the program would find our failure there. */
     atomic_store_explicit(&next->function, function, memory_order_relaxed);
-    put_error_back(pending);
+    loader_error_put_back(pending);
     corering_adapter_busy--;
     errno = error;
     return function;

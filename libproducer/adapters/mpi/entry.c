@@ -6,6 +6,7 @@
  * wrappers serves all languages, and sees handles and constants that MPI has already converted.
  */
 #include "backend.h"
+#include "libproducer/adapters/common/loader_error.h"
 #include "library.h"
 
 #include <dlfcn.h>
@@ -53,11 +54,11 @@ static void resolve(struct entry *entry, void *scope, void *backend)
     atomic_store_explicit(&entry->real, real ? real : entry->stand_in, memory_order_release);
 }
 
-/* All at the first call, since any use of the loader wipes out an error that the program has yet to
- * fetch with dlerror(). That call is MPI_Init, which uses the loader itself. */
+/* All at the first call, so that no later one needs the loader's lock or its stack. */
 static __attribute__((noinline)) void *resolve_all(struct entry *wanted)
 {
     int saved_errno = errno;
+    void *pending = loader_error_set_aside();
     void *scope = library_scope(wanted->real_symbol);
 
     if (!scope)
@@ -69,7 +70,7 @@ static __attribute__((noinline)) void *resolve_all(struct entry *wanted)
             if (!atomic_load(&(*entry)->real))
                 resolve(*entry, scope, backend);
     }
-    dlerror();
+    loader_error_put_back(pending);
     errno = saved_errno;
     return atomic_load(&wanted->real) ?: (void *)fail;
 }

@@ -21,6 +21,7 @@ MPI_NEWEST = -DMPI_VERSION=$(lastword $(sort $(foreach f,$(MPI_FAMILIES),$(call 
 $(call objects,$(MPI_DIR)/entry.c): private OBJECT_FLAGS += $(MPI_NEWEST)
 $(call objects,$(MPI_DIR)/entry.c): $(MPI_BACKENDS)
 
+$(MPI_ADAPTER): $(call objects,$(addprefix libproducer/adapters/common/,loaded.c loader_error.c))
 $(MPI_ADAPTER): $(call objects,$(MPI_ADAPTER_SOURCES) libproducer/memory_lock.c) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-z,nodelete,-rpath,'$$ORIGIN/..' $^ -L$(BUILD)/lib -lcorering -o $@

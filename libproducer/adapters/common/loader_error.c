@@ -1,0 +1,47 @@
+#include "libproducer/adapters/common/loader_error.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <stddef.h>
+
+#include "libproducer/adapters/common/loaded.h"
+
+/* Every call of the loader frees the last error, even one that the program has just been handed.
+ * No call puts one back. So we set glibc's pointer aside, which lies at a fixed distance from
+ * errno. NULL before glibc 2.34. */
+void **loader_error_place(void)
+{
+    static _Atomic ptrdiff_t known = -1;
+    ptrdiff_t distance = atomic_load_explicit(&known, memory_order_relaxed);
+
+    if (distance == -1) {
+        const char *symbol = "__libc_dlerror_result";
+        const struct link_map *libc = loaded_defining(_r_debug.r_map, symbol, NULL);
+        const ElfW(Sym) *anchor = libc ? loaded_symbol(libc, "errno", NULL) : NULL;
+
+        distance = anchor ? loaded_symbol(libc, symbol, NULL)->st_value - anchor->st_value : 0;
+        atomic_store_explicit(&known, distance, memory_order_relaxed);
+    }
+    return distance ? (void **)((uintptr_t)&errno + distance) : NULL;
+}
+
+void *loader_error_set_aside(void)
+{
+    void **place = loader_error_place(), *error = place ? *place : NULL;
+
+    if (place)
+        *place = NULL;
+    return error;
+}
+
+void loader_error_put_back(void *error)
+{
+    void **place = loader_error_place();
+
+    /* The first call hands our own error out, and the second frees it. */
+    for (int call = 0; place && *place && call < 2; call++)
+        dlerror();
+    if (place)
+        *place = error;
+}
