@@ -62,6 +62,7 @@ static const char *option_in(const char *words, size_t size, const char *option)
 static uint32_t job_from_hydra(void)
 {
     static char words[4096]; /* One thread attaches at a time. */
+    static const char folder[] = {'/', 'p', 'r', 'o', 'c'};
     struct ucred proxy;
     socklen_t length = sizeof proxy;
     char path[32], *start = path + sizeof path - sizeof "/cmdline";
@@ -71,7 +72,8 @@ static uint32_t job_from_hydra(void)
     strcpy(start, "/cmdline");
     for (pid_t rest = proxy.pid; rest > 0; rest /= 10)
         *--start = (char)('0' + rest % 10);
-    start = memcpy(start - strlen("/proc/"), "/proc/", strlen("/proc/"));
+    *--start = '/';
+    start = memcpy(start - sizeof folder, folder, sizeof folder);
 
     /* Adapters may stand in for libc's own. */
     long fd = syscall(SYS_openat, AT_FDCWD, start, O_RDONLY | O_CLOEXEC);

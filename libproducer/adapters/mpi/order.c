@@ -87,7 +87,8 @@ static void link_line(struct order *order, struct line *line)
 static bool grow(struct order *order)
 {
     struct line **old = order->buckets;
-    size_t old_count = order->bucket_count, count = old_count ? 2 * old_count : FIRST_BUCKETS;
+    size_t old_count = old ? order->bucket_count : 0,
+           count = old_count ? 2 * old_count : FIRST_BUCKETS;
     struct line **buckets = calloc(count, sizeof *buckets);
 
     if (!buckets)
