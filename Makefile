@@ -33,16 +33,19 @@ WITH_LIBRARY = -L$(BUILD)/lib -lcorering -Wl,-rpath,$(BUILD_PATH)/lib -pthread
 
 LAYOUT_SOURCES := $(wildcard shm-layout/*.c)
 PRODUCER_SOURCES := $(wildcard libproducer/*.c)
-TRACE_SOURCES := $(wildcard libtrace/*.c)
-COLLECTOR_SOURCES := $(wildcard collectord/*.c)
-CLI_SOURCES := $(wildcard cli/*.c cli/*/*.c)
+REPLAY_SOURCES := $(wildcard libtrace/replay/*.c)
+TRACE_SOURCES := $(wildcard libtrace/format/*.c libtrace/read/*.c)
+WRITE_SOURCES := $(wildcard libtrace/write/*.c)
+COLLECTOR_SOURCES := $(wildcard collectord/*.c collectord/*/*.c) $(WRITE_SOURCES)
+CLI_SOURCES := $(wildcard cli/*.c cli/*/*.c analysis/*.c export/*.c export/*/*.c viewer/*.c) \
+	$(REPLAY_SOURCES)
 TRACE_PACKAGES := libzstd libxxhash
 COLLECTOR_PACKAGES := $(TRACE_PACKAGES) liburing libcyaml yaml-0.1 libsystemd
 CLI_PACKAGES := $(TRACE_PACKAGES) glib-2.0 jansson
 CLI_LIBS := -lm -pthread
 
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/*.c))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/programs/*.c))
 
 INSTALLED := $(call as_built,$(BUILD)/bin/collectord $(BUILD)/bin/corering $(BUILD)/lib/$(SONAME) \
@@ -65,8 +68,8 @@ $(BUILD)/obj/%.o: %.c
 	$(COMPILE) $(OBJECT_FLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/shm-layout/%.o $(BUILD)/obj/libproducer/%.o: OBJECT_FLAGS += -fPIC -fvisibility=hidden
-$(BUILD)/obj/cli/%.o $(BUILD)/obj/collectord/%.o $(BUILD)/obj/libtrace/%.o \
-$(BUILD)/obj/tests/unit/%.o: OBJECT_FLAGS += $(PACKAGE_CFLAGS)
+$(foreach folder,analysis cli collectord export libtrace viewer tests/unit,$(BUILD)/obj/$(folder)/%.o): \
+	OBJECT_FLAGS += $(PACKAGE_CFLAGS)
 
 # nodelete: the kernel may still point into the library after dlclose.
 # now: a signal handler must not enter the lazy binder.
@@ -113,7 +116,8 @@ TESTS ?= tests/system
 test-system: test-programs
 	$(PYTEST) -n 3 $(TESTS)
 
-source_files = $(shell find $(wildcard cli collectord examples libproducer libtrace shm-layout symbols tests) \
+source_files = $(shell find analysis cli collectord examples export libproducer libtrace \
+	shm-layout symbols tests viewer \
 	-name node_modules -prune -o -name '$(1)' -print)
 C_FILES = $(call source_files,*.[ch]) $(call source_files,*.cpp)
 TIDY_FILES := $(filter-out $(TIDY_SKIP),$(call source_files,*.c))

@@ -3,8 +3,8 @@
 #include <glib.h>
 #include <stdio.h>
 
-#include "cli/text.h"
-#include "libtrace/units.h"
+#include "libtrace/include/text.h"
+#include "libtrace/include/units.h"
 
 enum { MAX_COMMANDS = 32, MAX_DAMAGE_MESSAGES = 20 };
 

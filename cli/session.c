@@ -4,7 +4,7 @@
 #include <glib.h>
 
 #include "cli/command.h"
-#include "libtrace/folder.h"
+#include "libtrace/format/folder.h"
 
 struct session *session_try_open(const char *name, int *error)
 {

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "collectord/filters.h"
+#include "collectord/segment/filters.h"
 #include "shm-layout/rules.h"
 #include "shm-layout/table.h"
 
@@ -82,7 +82,7 @@ static int carry_out(struct recorder *recorder, uint32_t command, const char *gl
 void control_serve(struct recorder *recorder)
 {
     struct shm_request *request = &recorder->session->segment.header->request;
-    /* [request] Pairs with ask() in cli/ctl.c. */
+    /* [request] Pairs with ask() in cli/commands/ctl.c. */
     uint32_t asked = atomic_load(&request->asked);
     char glob[sizeof request->glob] = "";
 
@@ -90,7 +90,7 @@ void control_serve(struct recorder *recorder)
         return;
     memcpy(glob, request->glob, sizeof glob - 1);
     request->result = carry_out(recorder, SHM_ONCE(request->command), glob);
-    /* [request] Pairs with ask() in cli/ctl.c. */
+    /* [request] Pairs with ask() in cli/commands/ctl.c. */
     atomic_store(&request->answered, asked);
     shm_futex_wake(&request->answered, INT_MAX);
 }

@@ -2,7 +2,7 @@
 #ifndef COLLECTORD_CONTROL_H
 #define COLLECTORD_CONTROL_H
 
-#include "collectord/recorder.h"
+#include "collectord/drain/recorder.h"
 
 /* Answers the request in the segment, if there is one. */
 void control_serve(struct recorder *recorder);

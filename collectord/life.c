@@ -7,11 +7,11 @@
 #include <systemd/sd-daemon.h>
 
 #include "collectord/control.h"
-#include "collectord/filters.h"
-#include "collectord/geometry.h"
-#include "collectord/place.h"
 #include "collectord/say.h"
+#include "collectord/segment/filters.h"
+#include "collectord/segment/geometry.h"
 #include "collectord/serve.h"
+#include "libtrace/write/place.h"
 
 /* In steps, so that a suspension uses up only one. */
 enum { LEASE_WAIT_STEPS = 40, LEASE_STEP_MS = 250 };

@@ -2,7 +2,7 @@
 #ifndef COLLECTORD_LIFE_H
 #define COLLECTORD_LIFE_H
 
-#include "collectord/config.h"
+#include "collectord/config/config.h"
 
 /* Another collector has the session. Only `corering run` is told apart from failure. */
 #define EXIT_SESSION_TAKEN 3

@@ -2,7 +2,7 @@
 #ifndef COLLECTORD_SERVE_H
 #define COLLECTORD_SERVE_H
 
-#include "collectord/recorder.h"
+#include "collectord/drain/recorder.h"
 
 /* From here on SIGTERM, SIGINT and SIGHUP are requests to serve(). */
 void serve_catch_signals(void);

@@ -330,8 +330,8 @@ static uint32_t claim_slot(int fd)
             (fd >= 0 && !shm_lock(fd, SHM_LOCK_PROCESS + index, F_WRLCK)))
             continue;
         shm_raise(&header->processes_used, index + 1);
-        /* [free] Pairs with free_process() in collectord/roster.c. [process] The lock comes first,
-         * or scan_processes() there would take the claim for a dead one's. */
+        /* [free] Pairs with free_process() in collectord/segment/roster.c. [process] The lock comes
+         * first, or scan_processes() there would take the claim for a dead one's. */
         if (atomic_compare_exchange_strong(&slot->state, &expected, word)) {
             atomic_store(&header->next_process, index + 1);
             describe(slot, index);

@@ -114,7 +114,7 @@ static void count_drop(struct shm_thread *slot, uint64_t tag)
     if (!shm_kind_is_event(SHM_TAG_KIND(tag)))
         return;
     atomic_store_explicit(&slot->loss_ticks, thread_ticks(0), memory_order_relaxed);
-    /* [losses] Pairs with report_losses() in collectord/roster.c. */
+    /* [losses] Pairs with report_losses() in collectord/segment/roster.c. */
     atomic_fetch_add(&slot->dropped, 1);
     open_gap();
 }

@@ -33,7 +33,7 @@ static bool is_spare(const struct shm_ring_view *view)
 /* Negative if the collector has passed a write position that was loaded a while ago. */
 static int64_t fill_of(const struct shm_ring_view *view, uint64_t write_pos)
 {
-    /* [release] [waiters] Pairs with drain_release() in collectord/drain.c. */
+    /* [release] [waiters] Pairs with drain_release() in collectord/drain/drain.c. */
     return (int64_t)(write_pos - atomic_load(&view->ring->read_pos));
 }
 
@@ -97,7 +97,7 @@ static bool write_claimed(const struct shm_ring_view *view, uint64_t tag, const 
     for (unsigned i = 0; i < SHM_TAG_WORDS(tag); i++)
         record[2 + i] = words[i];
     record[2 + SHM_TAG_WORDS(tag)] = (uint64_t)sched_getcpu();
-    /* [publish] Pairs with drain_look() in collectord/drain.c. */
+    /* [publish] Pairs with drain_look() in collectord/drain/drain.c. */
     atomic_store_explicit(&ring->write_pos, write_pos + size, memory_order_release);
     return true;
 }

@@ -3,7 +3,7 @@
  * preempted, moved or signalled before the last store, the kernel abandons the sequence and nothing
  * has been published. False means that, or that a check failed.
  *
- * [publish] The last store pairs with drain_look() in collectord/drain.c.
+ * [publish] The last store pairs with drain_look() in collectord/drain/drain.c.
  * [release] write_limit derives from a read_pos acquired by make_room(), and the branch on it keeps
  * the record's stores behind its load.
  */

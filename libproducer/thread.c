@@ -75,7 +75,7 @@ void thread_set_name(struct shm_thread *slot, const char *text)
 
 static void announce_exit(struct shm_thread *slot, uint64_t live)
 {
-    /* [exit] Pairs with roster_scan() in collectord/roster.c. */
+    /* [exit] Pairs with roster_scan() in collectord/segment/roster.c. */
     atomic_compare_exchange_strong(&slot->state, &live, SHM_IN_STATE(live, SHM_EXITING));
     atomic_fetch_add(&session.header->thread_exits, 1);
 }
@@ -121,7 +121,7 @@ static uint32_t claim_slot(void)
         shm_raise(&header->threads_used, index + 1);
         /* [death] Before the claim, or scan_processes() would free the process and not this. */
         atomic_store(&session.processes[atomic_load(&process.slot)].has_threads, 1);
-        /* [free] Pairs with roster_free_thread() in collectord/roster.c. */
+        /* [free] Pairs with roster_free_thread() in collectord/segment/roster.c. */
         if (!atomic_compare_exchange_strong(&slot->state, &expected, state_word(SHM_CLAIMED)))
             continue;
         atomic_store(&header->next_thread, index + 1);
@@ -132,7 +132,7 @@ static uint32_t claim_slot(void)
         slot->start_ticks = self.start_ticks;
         atomic_store(&slot->worker, (int32_t)self.worker - 1);
         take_kernel_name(slot);
-        /* [thread] Pairs with roster_scan() in collectord/roster.c. */
+        /* [thread] Pairs with roster_scan() in collectord/segment/roster.c. */
         atomic_store(&slot->state, state_word(SHM_LIVE));
         return index;
     }

@@ -39,8 +39,8 @@ endif
 
 LOSSES := $(foreach feature,$(LEFT_OUT),"$(LOSS_$(feature))",)
 TIDY_FLAGS += -DLOSSES=
-$(call objects,cli/doctor.c): OBJECT_FLAGS += -DLOSSES='$(LOSSES)'
-$(call objects,cli/doctor.c $(shell grep -rl --include='*.c' CORERING_VERSION cli collectord \
+$(call objects,cli/commands/doctor.c): OBJECT_FLAGS += -DLOSSES='$(LOSSES)'
+$(call objects,cli/commands/doctor.c $(shell grep -rl --include='*.c' CORERING_VERSION cli collectord export viewer \
 	libproducer libtrace)): $(CONFIGURATION)
 
 # Rewritten only when it differs, so that a library installed later takes effect at the next make.

@@ -219,7 +219,7 @@ static int map_whole_file(struct shm_segment *segment, int fd)
 
 static int check_header(struct shm_segment *segment)
 {
-    /* [ready] Pairs with create() in collectord/session.c. */
+    /* [ready] Pairs with create() in collectord/segment/session.c. */
     uint64_t magic = atomic_load_explicit(&segment->header->magic, memory_order_acquire);
 
     if (magic != SHM_MAGIC)

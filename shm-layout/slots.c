@@ -12,8 +12,8 @@ void shm_check_unwatched(struct shm_process *slot, uint64_t pid_namespace)
     if (SHM_STATE_OF(word) != SHM_UNWATCHED || !pid_namespace || SHM_ID_OF(word) <= 0 ||
         atomic_load(&slot->pid_namespace) != pid_namespace)
         return;
-    /* [death] Pairs with scan_processes() in collectord/roster.c. The word holds the pid, so this
-     * fails if the slot has passed to another process meanwhile. */
+    /* [death] Pairs with scan_processes() in collectord/segment/roster.c. The word holds the pid,
+     * so this fails if the slot has passed to another process meanwhile. */
     if (syscall(SYS_kill, SHM_ID_OF(word), 0) != 0 && errno == ESRCH)
         atomic_compare_exchange_strong(&slot->state, &word, SHM_IN_STATE(word, SHM_DEAD));
 }

@@ -7,7 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/doctor/checks.h"
-#include "libtrace/units.h"
+#include "libtrace/include/units.h"
 #include "shm-layout/segment.h"
 
 struct trial {

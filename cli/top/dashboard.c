@@ -4,14 +4,15 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "cli/compare.h"
-#include "cli/newest.h"
 #include "cli/top/names.h"
-#include "libtrace/units.h"
+#include "libtrace/include/compare.h"
+#include "libtrace/include/newest.h"
+#include "libtrace/include/units.h"
 
 enum { MOST_SPANS = 10, MOST_VALUES = 50, MOST_CYCLES = 2, MOST_IN_CYCLE = 6, TABLE_HEAD = 2 };
-#define NOTABLE_POLLING 0.05 /* Of the busy time. With more, how busy a thread is cannot be told.  \
-                              */
+#define NOTABLE_POLLING                                                                            \
+    0.05 /* Of the busy time. With more, how busy a thread is cannot be told.                      \
+          */
 
 const char *const order_names[ORDER_COUNT] = {"rank", "time", "busy", "span"};
 

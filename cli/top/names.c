@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/compare.h"
+#include "libtrace/include/compare.h"
 
 struct ranked_name {
     const struct watched_name *name;

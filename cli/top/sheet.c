@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/text.h"
+#include "libtrace/include/text.h"
 
 enum { MAX_COLUMNS = 16, GAP = 2, NARROWEST = 8, WIDEST = 120 };
 

@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "libtrace/units.h"
+#include "libtrace/include/units.h"
 
 #define SHEET_UNLIMITED 1000000
 

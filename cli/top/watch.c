@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "cli/newest.h"
+#include "libtrace/include/newest.h"
 
 enum {
     MOST_EVENTS = 2 << 20, /* In one go: a fraction of a second. */

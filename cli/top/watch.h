@@ -5,7 +5,7 @@
 #ifndef CLI_TOP_WATCH_H
 #define CLI_TOP_WATCH_H
 
-#include "cli/analysis/polling.h"
+#include "analysis/polling.h"
 #include "cli/top/recent.h"
 
 struct watched_value {

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "cli/compare.h"
-#include "cli/rank.h"
+#include "libtrace/include/compare.h"
+#include "libtrace/include/rank.h"
 
 /* A stay is unusually long past this time, and this many times the longest one of its name. */
 #define STUCK_NS (2 * RECENT_SECOND_NS)

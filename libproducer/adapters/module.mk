@@ -10,14 +10,14 @@ OMPT_FOLDER := $(dir $(lastword $(wildcard /usr/lib/llvm-*/lib/clang/*/include/o
 	/usr/lib*/clang/*/include/omp-tools.h /usr/include/omp-tools.h)))
 ifeq ($(call optional,ompt,$(OMPT_FOLDER)),)
 LEFT_OUT += ompt
-$(call objects,cli/adapters.c): OBJECT_FLAGS += -DWITHOUT_OMPT
+$(call objects,cli/run/adapters.c): OBJECT_FLAGS += -DWITHOUT_OMPT
 WITHOUT_OMPT := $(ADAPTER_SOURCE)/omp/ompt.c
 TIDY_SKIP += $(WITHOUT_OMPT)
 else
 $(call adapter_objects,omp/ompt.c): OBJECT_FLAGS += -idirafter $(OMPT_FOLDER)
 TIDY_FLAGS += -idirafter $(OMPT_FOLDER)
 endif
-$(call adapter,omp) $(call objects,cli/adapters.c): $(CONFIGURATION)
+$(call adapter,omp) $(call objects,cli/run/adapters.c): $(CONFIGURATION)
 
 PRELOADS := $(foreach name,omp pthread io functions malloc,$(call adapter,$(name)))
 

@@ -15,7 +15,7 @@ from readings import HERE, READINGS, assert_holds, frozen, story
 
 STORED = pytest.mark.parametrize("stored", frozen("format"), ids=lambda path: path.name)
 VERSION = int(re.search(r"#define FORMAT_VERSION (\d+)",
-                        (ROOT / "libtrace/format.h").read_text())[1])
+                        (ROOT / "libtrace/format/format.h").read_text())[1])
 
 
 def test_each_version_of_the_format_has_a_stored_trace():
@@ -58,7 +58,7 @@ def test_a_stored_trace_holds_what_its_programs_recorded(stored):
 
 
 def test_the_newest_stored_trace_has_every_kind_of_event():
-    known = set(re.findall(r'\[TRACE_\w+\] = \{"(\w+)"', (ROOT / "libtrace/kinds.c").read_text()))
+    known = set(re.findall(r'\[TRACE_\w+\] = \{"(\w+)"', (ROOT / "libtrace/format/kinds.c").read_text()))
     stored_only = {"gap", "name_off", "process_exit", "hold", "release"}
     printed = json.loads((frozen("format")[-1] / "expected/print.json").read_text())
     assert {event["kind"] for event in printed[:-1]} == known - stored_only

@@ -16,8 +16,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "libtrace/folder.h"
-#include "libtrace/pack.h"
+#include "libtrace/format/folder.h"
+#include "libtrace/write/pack.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/target.h"
 

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collectord/config_tau.h"
+#include "collectord/config/tau.h"
 #include "tests/fuzz/target.h"
 
 static struct config config;

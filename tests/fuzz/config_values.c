@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libtrace/units.h"
+#include "libtrace/include/units.h"
 #include "tests/fuzz/target.h"
 
 static void round_trip(const char *text, const char *(*parse)(const char *, uint64_t *),

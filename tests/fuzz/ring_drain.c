@@ -10,8 +10,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collectord/place.h"
-#include "collectord/recorder.h"
+#include "collectord/drain/recorder.h"
+#include "libtrace/write/place.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/table.h"
 #include "tests/fuzz/scratch.h"

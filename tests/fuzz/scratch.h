@@ -2,7 +2,7 @@
 #ifndef TESTS_FUZZ_SCRATCH_H
 #define TESTS_FUZZ_SCRATCH_H
 
-#include "libtrace/reader.h"
+#include "libtrace/include/reader.h"
 
 /* Empties and returns the folder that $FUZZ_SCRATCH names. */
 const char *scratch_folder(void);

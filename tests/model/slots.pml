@@ -225,7 +225,7 @@ end:
     false
 }
 
-/* ---- collectord/roster.c ---- */
+/* ---- collectord/segment/roster.c ---- */
 
 inline free_thread() {
     assert(!has_records);

@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libtrace/bytes.h"
-#include "libtrace/reader.h"
+#include "libtrace/format/bytes.h"
+#include "libtrace/include/reader.h"
 #include "tests/system/programs/payload.h"
 
 static struct tally {

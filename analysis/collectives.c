@@ -1,0 +1,178 @@
+/* The last rank into each collective, and what its lateness cost those that were there before. */
+#include "analysis/analysis.h"
+#include "analysis/records.h"
+
+struct arrival {
+    int64_t time_ns;
+    const struct replay_thread *thread;
+};
+
+/* By channel and sequence number. */
+struct collective {
+    struct record record;
+    uint64_t left;
+    struct arrival last, root;
+    bool selected; /* Some member was. */
+};
+
+/* By job. */
+struct finalize {
+    struct record record;
+    struct arrival last;
+};
+
+struct collectives {
+    struct report *report;
+    struct records in_progress;
+    struct records finalizes;
+    struct ledger waits; /* By call and late thread; `amount` is how often it came last. */
+};
+
+/* Each job has its own world, channel 0. */
+static uint64_t channel_of(const struct replay_thread *thread, const struct replay_span *span)
+{
+    return span->collective.channel + thread->thread->process->job * 0x9e3779b97f4a7c15;
+}
+
+static void on_enter(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct collectives *collectives = context;
+
+    if (span->collective.members < 2 || span->earlier_ns > 0)
+        return;
+
+    struct collective *collective =
+        records_get(&collectives->in_progress, channel_of(thread, span), span->collective.sequence);
+    records_retire(&collectives->in_progress, &collective->record);
+    collective->last = (struct arrival){thread->now_ns, thread};
+    if (span->collective.root >= 0 && span->collective.sent > 0)
+        collective->root = collective->last;
+}
+
+/* A member waits for whoever came last before it left, unless it only takes from the root. */
+static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct collectives *collectives = context;
+    struct collective *collective =
+        span->collective.members < 2 || !span->ending
+            ? NULL
+            : records_find(&collectives->in_progress, channel_of(thread, span),
+                           span->collective.sequence);
+
+    if (!collective)
+        return;
+
+    bool takes_from_root = span->collective.root >= 0 && span->collective.sent == 0;
+    struct arrival late =
+        takes_from_root && collective->root.thread ? collective->root : collective->last;
+    if (thread->selected && late.time_ns > span->entered_ns) {
+        int64_t wait_ns = late.time_ns - span->entered_ns;
+
+        ledger_add(&collectives->waits,
+                   (struct ledger_key){.name = span->name, .thread = late.thread}, span->entered_ns,
+                   wait_ns);
+        lateness_add(collectives->report, LATE_INTO_COLLECTIVE, late.thread, span->name,
+                     span->entered_ns, wait_ns);
+    }
+    collective->selected |= thread->selected;
+    if (++collective->left < span->collective.members)
+        return;
+    if (collective->selected)
+        ledger_get(&collectives->waits,
+                   (struct ledger_key){.name = span->name, .thread = collective->last.thread})
+            ->amount++;
+    records_remove(&collectives->in_progress, &collective->record);
+}
+
+/* MPI_Finalize has no fields, but ranks that are done early wait in it for the last. */
+static bool is_finalize(const struct replay_span *span)
+{
+    return g_str_equal(span->name->text, "MPI_Finalize");
+}
+
+static struct arrival *last_to_finalize(struct collectives *collectives,
+                                        const struct replay_thread *thread)
+{
+    struct finalize *finalize =
+        records_get(&collectives->finalizes, thread->thread->process->job, 0);
+
+    return &finalize->last;
+}
+
+static void on_enter_runtime(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct collectives *collectives = context;
+
+    if (is_finalize(span))
+        *last_to_finalize(collectives, thread) = (struct arrival){thread->now_ns, thread};
+}
+
+static void on_leave_runtime(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct collectives *collectives = context;
+
+    if (!thread->selected || !is_finalize(span))
+        return;
+
+    struct arrival late = *last_to_finalize(collectives, thread);
+    if (late.time_ns > span->entered_ns)
+        lateness_add(collectives->report, LATE_INTO_COLLECTIVE, late.thread, span->name,
+                     span->entered_ns, late.time_ns - span->entered_ns);
+}
+
+static void *start(struct report *report)
+{
+    struct collectives *collectives = g_new0(struct collectives, 1);
+
+    collectives->report = report;
+    records_init(&collectives->finalizes, sizeof(struct finalize), g_free);
+    records_init(&collectives->in_progress, sizeof(struct collective), g_free);
+    ledger_init(&collectives->waits);
+    replay_add(report->replay, &(struct replay_consumer){.context = collectives,
+                                                         .roles = REPLAY_BIT(REPLAY_COLLECTIVE),
+                                                         .enter = on_enter,
+                                                         .leave = on_leave,
+                                                         .everywhere = true});
+    replay_add(report->replay, &(struct replay_consumer){.context = collectives,
+                                                         .roles = REPLAY_BIT(REPLAY_PLAIN),
+                                                         .activities = REPLAY_BIT(TRACE_RUNTIME),
+                                                         .enter = on_enter_runtime,
+                                                         .leave = on_leave_runtime,
+                                                         .everywhere = true});
+    return collectives;
+}
+
+static void conclude(void *state, struct report *report)
+{
+    struct collectives *collectives = state;
+    g_autoptr(GPtrArray) ranking = report_ranking(report, &collectives->waits, REPORT_MAX_ROWS,
+                                                  "collectives", "last ranks into collectives");
+    json_t *list = report_list(report, "collectives");
+
+    if (collectives->in_progress.forgotten)
+        report_limit(report, "collectives",
+                     "%" G_GUINT64_FORMAT " collectives were given up before all members had been "
+                     "seen to leave, so their waits may be missing.",
+                     collectives->in_progress.forgotten);
+    for (guint i = 0; i < ranking->len; i++) {
+        const struct ledger_entry *entry = ranking->pdata[i];
+        json_t *row = report_row(list);
+
+        put_name(row, "name", entry->key.name);
+        put_worker(report, row, "late", entry->key.thread);
+        put_int(row, "times_last", (int64_t)entry->amount);
+        put_entry(row, "wait_ns", entry);
+    }
+}
+
+static void stop(void *state)
+{
+    struct collectives *collectives = state;
+
+    records_clear(&collectives->finalizes);
+    records_clear(&collectives->in_progress);
+    ledger_clear(&collectives->waits);
+    g_free(collectives);
+}
+
+const struct analysis collectives_analysis = {start, conclude, stop};

@@ -1,0 +1,99 @@
+#include "analysis/histogram.h"
+
+#include <string.h>
+
+enum { OCTAVE = 1 << HISTOGRAM_BITS };
+
+void histogram_widen(struct histogram *histogram, uint32_t bucket, int64_t value)
+{
+    uint32_t first = bucket - bucket % OCTAVE, end = first + OCTAVE;
+
+    if (histogram->buckets) {
+        first = MIN(first, histogram->first);
+        end = MAX(end, histogram->first + histogram->size);
+    } else {
+        histogram->min = value;
+    }
+
+    uint16_t *buckets = g_new0(uint16_t, end - first);
+    if (histogram->buckets)
+        memcpy(buckets + (histogram->first - first), histogram->buckets,
+               histogram->size * sizeof(*buckets));
+    g_free(histogram->buckets);
+    histogram->buckets = buckets;
+    histogram->first = first;
+    histogram->size = end - first;
+}
+
+static size_t carries_of(const struct histogram *histogram, uint32_t bucket)
+{
+    if (!histogram->carries)
+        return 0;
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(histogram->carries, GUINT_TO_POINTER(bucket)));
+}
+
+void histogram_carry(struct histogram *histogram, uint32_t bucket, size_t times)
+{
+    if (!histogram->carries)
+        histogram->carries = g_hash_table_new(NULL, NULL);
+    g_hash_table_insert(histogram->carries, GUINT_TO_POINTER(bucket),
+                        GSIZE_TO_POINTER(carries_of(histogram, bucket) + times));
+}
+
+void histogram_merge(struct histogram *sum, const struct histogram *part)
+{
+    if (part->count == 0)
+        return;
+    histogram_widen(sum, part->first, part->min);
+    histogram_widen(sum, part->first + part->size - 1, part->min);
+    for (uint32_t bucket = part->first; bucket < part->first + part->size; bucket++) {
+        uint16_t *count = &sum->buckets[bucket - sum->first];
+        size_t carries = carries_of(part, bucket) +
+                         __builtin_add_overflow(*count, part->buckets[bucket - part->first], count);
+
+        if (carries)
+            histogram_carry(sum, bucket, carries);
+    }
+    sum->count += part->count;
+    sum->min = MIN(sum->min, part->min);
+    sum->max = MAX(sum->max, part->max);
+}
+
+static int64_t middle_of(uint32_t bucket)
+{
+    if (bucket < OCTAVE)
+        return bucket;
+
+    uint32_t shift = MIN(bucket / OCTAVE - 1, 62 - HISTOGRAM_BITS);
+    return ((int64_t)(OCTAVE + bucket % OCTAVE) << shift) + (INT64_C(1) << shift) / 2;
+}
+
+int64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
+{
+    uint64_t wanted = MAX((histogram->count * percent + 99) / 100, 1), seen = 0;
+
+    for (uint32_t at = 0; at < histogram->size; at++) {
+        uint32_t bucket = histogram->first + at;
+
+        seen += histogram->buckets[at] + (uint64_t)carries_of(histogram, bucket) * (UINT16_MAX + 1);
+        if (seen >= wanted)
+            return CLAMP(middle_of(bucket), histogram->min, histogram->max);
+    }
+    return 0;
+}
+
+void histogram_describe(const struct histogram *histogram, json_t *object)
+{
+    json_object_set_new(object, "min_ns", json_integer(histogram->min));
+    json_object_set_new(object, "p50_ns", json_integer(histogram_percentile(histogram, 50)));
+    json_object_set_new(object, "p90_ns", json_integer(histogram_percentile(histogram, 90)));
+    json_object_set_new(object, "p99_ns", json_integer(histogram_percentile(histogram, 99)));
+    json_object_set_new(object, "max_ns", json_integer(histogram->max));
+}
+
+void histogram_clear(struct histogram *histogram)
+{
+    g_free(histogram->buckets);
+    g_clear_pointer(&histogram->carries, g_hash_table_unref);
+    *histogram = (struct histogram){0};
+}

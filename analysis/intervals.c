@@ -1,0 +1,94 @@
+/* Intervals with times of their own. They may overlap anything, so they have a table apart. */
+#include "analysis/analysis.h"
+#include "analysis/histogram.h"
+
+enum { START = 1, END = 2, FIRST_OWN_FIELD = 3 };
+
+struct intervals {
+    const struct trace_name *name;
+    trace_sum total_ns;
+    trace_sum calls; /* A field "count" says how many calls one interval stands for. */
+    uint64_t cut;
+    uint64_t untimed; /* Left out: a time is unknown, or the end is before the start. */
+    bool has_cut_calls;
+    struct histogram durations;
+};
+
+static void on_interval(void *context, struct replay_thread *thread,
+                        const struct trace_event *event)
+{
+    const union trace_arg *args = event->args;
+    struct intervals *intervals = ELEMENT(context, struct intervals, event->name->index);
+    int64_t duration_ns;
+
+    (void)thread;
+    if (args[START].i == TRACE_NO_TIME || args[END].i == TRACE_NO_TIME ||
+        __builtin_sub_overflow(args[END].i, args[START].i, &duration_ns) || duration_ns < 0) {
+        intervals->untimed++;
+        return;
+    }
+
+    int count = event->arg_count > FIRST_OWN_FIELD ? trace_field_index(event->kind, "count") : -1;
+    bool is_cut = event->flags & TRACE_CLIPPED;
+    intervals->name = event->name;
+    intervals->cut += is_cut;
+    intervals->has_cut_calls |= is_cut && count >= 0;
+    intervals->total_ns += duration_ns;
+    intervals->calls +=
+        count >= 0 && event->kind->fields[count].type == TRACE_UINT ? args[count].u : 1;
+    histogram_add(&intervals->durations, duration_ns);
+}
+
+static void *start(struct report *report)
+{
+    GArray *by_name = ZEROED_ARRAY(struct intervals);
+
+    replay_add(report->replay, &(struct replay_consumer){.context = by_name,
+                                                         .types = REPLAY_BIT(TRACE_INTERVAL),
+                                                         .event = on_interval});
+    return by_name;
+}
+
+static void conclude(void *state, struct report *report)
+{
+    GArray *by_name = state;
+    json_t *list = report_list(report, "intervals");
+    uint64_t untimed = 0;
+    bool has_cut_calls = false;
+
+    for (guint i = 0; i < by_name->len; i++) {
+        const struct intervals *intervals = &g_array_index(by_name, struct intervals, i);
+
+        untimed += intervals->untimed;
+        has_cut_calls |= intervals->has_cut_calls;
+        if (!intervals->name)
+            continue;
+
+        json_t *row = report_row(list);
+        put_name(row, "name", intervals->name);
+        put_int(row, "count", (int64_t)intervals->durations.count);
+        put_int(row, "calls", intervals->calls);
+        put_int(row, "total_ns", intervals->total_ns);
+        put_int(row, "cut", (int64_t)intervals->cut);
+        histogram_describe(&intervals->durations, row);
+    }
+    report_sort(list, "total_ns");
+    if (has_cut_calls)
+        report_unknown(report, "intervals",
+                       "An interval that is cut counts with all its calls, since the trace does "
+                       "not say when each was made.");
+    if (untimed)
+        report_unknown(report, "intervals",
+                       "%" G_GUINT64_FORMAT " intervals of unknown length are left out.", untimed);
+}
+
+static void stop(void *state)
+{
+    GArray *by_name = state;
+
+    for (guint i = 0; i < by_name->len; i++)
+        histogram_clear(&g_array_index(by_name, struct intervals, i).durations);
+    g_array_unref(by_name);
+}
+
+const struct analysis intervals_analysis = {start, conclude, stop};

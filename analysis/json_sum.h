@@ -1,0 +1,40 @@
+/* Sums in JSON: an exact integer while it fits 64 bits, and a number with an exponent beyond. */
+#ifndef ANALYSIS_JSON_SUM_H
+#define ANALYSIS_JSON_SUM_H
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdbool.h>
+
+#include "libtrace/include/sum.h"
+
+/* More than any trace holds, and so far below a sum's range that a saved report cannot fill it. */
+#define SUM_MAX_READ 0x1p100
+
+/* Whether jq and JavaScript, which read numbers as doubles, can tell it from its neighbours. */
+static inline bool is_exact_in_json(trace_sum number)
+{
+    return ABS(number) < INT64_C(1) << 53;
+}
+
+static inline json_t *sum_to_json(trace_sum sum)
+{
+    return sum == (json_int_t)sum ? json_integer((json_int_t)sum) : json_real((double)sum);
+}
+
+/* 0 for what is no number. */
+static inline trace_sum sum_from_json(const json_t *value)
+{
+    return json_is_real(value)
+               ? (trace_sum)CLAMP(json_real_value(value), -SUM_MAX_READ, SUM_MAX_READ)
+               : json_integer_value(value);
+}
+
+static inline trace_sum sum_at(const json_t *object, const char *key)
+{
+    return sum_from_json(json_object_get(object, key));
+}
+
+#endif

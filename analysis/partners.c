@@ -1,0 +1,253 @@
+/*
+ * Late senders and late receivers. A receiver waits from the start of its call until the send.
+ * A sender waits from the start of its call until the receiver last turned to it, if it was still
+ * in the call by then: how soon a send returns is the library's choice, so only that shows it.
+ */
+#include "analysis/analysis.h"
+#include "analysis/records.h"
+#include "libtrace/replay/matcher.h"
+
+enum { ANY_RANK = -1, PEER = 0, ID = 4 };
+
+struct approach {
+    int64_t time_ns;
+    const struct replay_thread *thread;
+};
+
+/* By the sender's and the receiver's rank. */
+struct pair {
+    struct record record;
+    uint64_t in_flight;
+    struct approach sent;       /* Since when there have been any. */
+    struct approach latest;     /* When the receiver last began a call that names the sender... */
+    struct approach at_receive; /* ...as of its last receive. */
+};
+
+struct call {
+    int64_t charged_until_ns; /* So that one wait for several messages counts once. */
+    bool sends;               /* It has sent, or began with a message on its way to the peer. */
+    bool receives;
+    struct approach cause; /* Who caused most of the thread's latest wait, and since when. */
+};
+
+struct partners {
+    struct report *report;
+    GArray *calls; /* By thread. */
+    struct records pairs;
+    struct ledger waits[LATE_RECEIVER + 1]; /* By call, late thread and waiting thread. */
+};
+
+static struct pair *pair_of(struct partners *partners, int64_t sender, int64_t receiver)
+{
+    struct pair *pair = records_get(&partners->pairs, (uint64_t)sender, (uint64_t)receiver);
+
+    records_retire(&partners->pairs, &pair->record);
+    return pair;
+}
+
+static struct approach approach_of(const struct partners *partners, int64_t sender,
+                                   int64_t receiver)
+{
+    const struct pair *named = records_find(&partners->pairs, (uint64_t)sender, (uint64_t)receiver);
+    const struct pair *any =
+        records_find(&partners->pairs, (uint64_t)receiver | (uint32_t)ANY_RANK, (uint64_t)receiver);
+    struct approach latest = named ? named->latest : (struct approach){0};
+
+    return any && any->latest.time_ns > latest.time_ns ? any->latest : latest;
+}
+
+static struct call *call_of(struct partners *partners, const struct replay_thread *thread)
+{
+    return ELEMENT(partners->calls, struct call, thread->thread->index);
+}
+
+/* Ranks of different jobs are different partners. */
+static int64_t in_job_of(const struct replay_thread *thread, int64_t rank)
+{
+    return (int64_t)((uint64_t)thread->thread->process->job << 32 | (uint32_t)rank);
+}
+
+static int64_t rank_of(const struct replay_thread *thread)
+{
+    int32_t rank = thread->thread->process->rank;
+
+    return in_job_of(thread, rank >= 0 ? rank : thread->thread->worker);
+}
+
+/* While the late partner was itself waiting, the fault lies with the one that it waited for. */
+static void blame(struct partners *partners, enum lateness lateness, const struct trace_name *name,
+                  const struct replay_thread *waiter, int64_t from_ns, struct approach late)
+{
+    struct call theirs = *call_of(partners, late.thread), *own = call_of(partners, waiter);
+    int64_t wait_ns = late.time_ns - from_ns, since_ns = MAX(from_ns, theirs.cause.time_ns);
+    int64_t passed_on_ns = MIN(late.time_ns, theirs.charged_until_ns) - since_ns;
+
+    if (passed_on_ns > 0 && theirs.cause.thread != waiter)
+        lateness_add(partners->report, lateness, theirs.cause.thread, name, since_ns, passed_on_ns);
+    else
+        passed_on_ns = 0;
+    if (wait_ns > passed_on_ns)
+        lateness_add(partners->report, lateness, late.thread, name, from_ns,
+                     wait_ns - passed_on_ns);
+    own->cause =
+        (struct approach){from_ns, 2 * passed_on_ns > wait_ns ? theirs.cause.thread : late.thread};
+    own->charged_until_ns = late.time_ns;
+}
+
+static void charge(struct partners *partners, enum lateness lateness, const struct trace_name *name,
+                   const struct replay_thread *waiter, int64_t from_ns, struct approach late)
+{
+    struct call *call = call_of(partners, waiter);
+
+    from_ns = MAX(from_ns, call->charged_until_ns);
+    if (!late.thread || late.thread == waiter || late.time_ns <= from_ns)
+        return;
+    ledger_add(&partners->waits[lateness],
+               (struct ledger_key){.name = name, .thread = late.thread, .other = waiter}, from_ns,
+               late.time_ns - from_ns);
+    blame(partners, lateness, name, waiter, from_ns, late);
+}
+
+static void land(struct pair *pair)
+{
+    pair->in_flight -= pair->in_flight > 0;
+}
+
+static void on_message(void *context, const struct replay_message *message)
+{
+    struct approach send = {MIN(message->from.time_ns, message->to.time_ns), message->from.thread};
+
+    /* Not at the receive, whose send may lie before the selection. */
+    if (!message->id && message->type == TRACE_SEND)
+        land(pair_of(context, rank_of(message->from.thread), rank_of(message->to.thread)));
+    if (message->to.selected && message->receiving_call && message->type != TRACE_FLOW_OUT)
+        charge(context, LATE_SENDER, message->receiving_call, message->to.thread,
+               message->receiving_since_ns, send);
+}
+
+static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
+{
+    struct partners *partners = context;
+    int64_t self = rank_of(thread);
+
+    if (matcher_is_withdrawal(event))
+        land(pair_of(partners, self, in_job_of(thread, event->args[PEER].i)));
+    if (event->type == TRACE_MARK)
+        return;
+
+    int64_t peer = in_job_of(thread, event->args[PEER].i);
+    if (event->args[ID].u && thread->stack[thread->depth].role != REPLAY_PEER)
+        return;
+    if (event->type == TRACE_SEND) {
+        struct pair *pair = pair_of(partners, self, peer);
+
+        if (pair->in_flight++ == 0)
+            pair->sent = (struct approach){event->time_ns, thread};
+        call_of(partners, thread)->sends = true;
+        return;
+    }
+
+    struct pair *pair = pair_of(partners, peer, self);
+    if (event->args[ID].u)
+        land(pair);
+    pair->at_receive = approach_of(partners, peer, self);
+    call_of(partners, thread)->receives = true;
+}
+
+static void on_enter(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct partners *partners = context;
+    struct call *call = call_of(partners, thread);
+    const struct pair *outgoing = records_find(&partners->pairs, (uint64_t)rank_of(thread),
+                                               (uint64_t)in_job_of(thread, span->peer.rank));
+
+    call->sends = outgoing && outgoing->in_flight > 0;
+    call->receives = false;
+    if (!(span->flags & TRACE_CLIPPED))
+        pair_of(partners, in_job_of(thread, span->peer.rank), rank_of(thread))->latest =
+            (struct approach){thread->now_ns, thread};
+}
+
+static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct partners *partners = context;
+    const struct call *call = call_of(partners, thread);
+    int64_t self = rank_of(thread), peer = in_job_of(thread, span->peer.rank);
+
+    if (!thread->selected || call->receives || span->peer.rank < 0)
+        return;
+
+    const struct pair *outgoing = records_find(&partners->pairs, (uint64_t)self, (uint64_t)peer);
+    const struct pair *incoming = records_find(&partners->pairs, (uint64_t)peer, (uint64_t)self);
+    if (call->sends && outgoing)
+        charge(partners, LATE_RECEIVER, span->name, thread, span->entered_ns,
+               outgoing->in_flight ? approach_of(partners, self, peer) : outgoing->at_receive);
+    else if (incoming && incoming->in_flight) /* A probe. */
+        charge(partners, LATE_SENDER, span->name, thread, span->entered_ns, incoming->sent);
+}
+
+static void *start(struct report *report)
+{
+    struct partners *partners = g_new(struct partners, 1);
+
+    partners->report = report;
+    partners->calls = ZEROED_ARRAY(struct call);
+    records_init(&partners->pairs, sizeof(struct pair), g_free);
+    ledger_init_bounded(&partners->waits[LATE_SENDER]);
+    ledger_init_bounded(&partners->waits[LATE_RECEIVER]);
+    replay_add(report->replay, &(struct replay_consumer){
+                                   .context = partners,
+                                   .types = REPLAY_BIT(TRACE_SEND) | REPLAY_BIT(TRACE_RECEIVE) |
+                                            REPLAY_BIT(TRACE_MARK),
+                                   .event = on_event,
+                                   .roles = REPLAY_BIT(REPLAY_PEER),
+                                   .enter = on_enter,
+                                   .leave = on_leave,
+                                   .message = on_message,
+                                   .everywhere = true,
+                               });
+    return partners;
+}
+
+static void write_waits(struct report *report, const struct ledger *waits, const char *key,
+                        const char *what)
+{
+    g_autoptr(GPtrArray) ranking = report_ranking(report, waits, REPORT_MAX_ROWS, key, what);
+    json_t *list = report_list(report, key);
+
+    for (guint i = 0; i < ranking->len; i++) {
+        const struct ledger_entry *entry = ranking->pdata[i];
+        json_t *row = report_row(list);
+
+        put_worker(report, row, "late", entry->key.thread);
+        put_worker(report, row, "waiter", entry->key.other);
+        put_name(row, "name", entry->key.name);
+        put_entry(row, "wait_ns", entry);
+    }
+}
+
+static void conclude(void *state, struct report *report)
+{
+    struct partners *partners = state;
+
+    write_waits(report, &partners->waits[LATE_SENDER], "late_senders", "late senders");
+    write_waits(report, &partners->waits[LATE_RECEIVER], "late_receivers", "late receivers");
+    if (partners->pairs.forgotten)
+        report_limit(report, "late_receivers",
+                     "More than %u pairs of ranks exchanged messages, so some waits for a late "
+                     "receiver may be missing.",
+                     RECORDS_MAX_RETIRED);
+}
+
+static void stop(void *state)
+{
+    struct partners *partners = state;
+
+    g_array_unref(partners->calls);
+    records_clear(&partners->pairs);
+    ledger_clear(&partners->waits[LATE_SENDER]);
+    ledger_clear(&partners->waits[LATE_RECEIVER]);
+    g_free(partners);
+}
+
+const struct analysis partners_analysis = {start, conclude, stop};

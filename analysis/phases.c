@@ -1,0 +1,152 @@
+/* What the workers did in each phase, and what the runtime's overhead there consists of. */
+#include <string.h>
+
+#include "analysis/analysis.h"
+
+struct times {
+    int64_t ns[TRACE_ACTIVITY_COUNT];
+};
+
+struct phase {
+    const struct trace_name *name; /* NULL before the first. */
+    int64_t first_ns;
+    trace_sum ns[TRACE_ACTIVITY_COUNT];
+};
+
+struct phases {
+    struct report *report;
+    GArray *phases;    /* In order of appearance; 0 is the time before the first. */
+    GArray *positions; /* In `phases`, by name. */
+    GArray *charged;   /* By thread: the struct times that some phase has already. */
+};
+
+static struct phase *phase_of(struct phases *phases, const struct trace_name *name, int64_t now_ns)
+{
+    guint *position = name ? ELEMENT(phases->positions, guint, name->index) : NULL;
+
+    if (position && !*position) {
+        *position = phases->phases->len;
+        *ELEMENT(phases->phases, struct phase, *position) =
+            (struct phase){.name = name, .first_ns = now_ns};
+    }
+    return &g_array_index(phases->phases, struct phase, position ? *position : 0);
+}
+
+static void charge(struct phases *phases, struct replay_thread *thread)
+{
+    struct times *charged = ELEMENT(phases->charged, struct times, thread->thread->index);
+    struct phase *phase = phase_of(phases, thread->process->phase, thread->now_ns);
+
+    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
+        phase->ns[activity] += thread->activity_ns[activity] - charged->ns[activity];
+    memcpy(charged->ns, thread->activity_ns, sizeof(charged->ns));
+}
+
+static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
+{
+    struct phases *phases = context;
+
+    if (event->type == TRACE_THREAD_EXIT) {
+        charge(phases, thread);
+        return;
+    }
+    for (GList *link = thread->process->threads.head; link; link = link->next) {
+        replay_settle_thread(phases->report->replay, link->data);
+        charge(phases, link->data);
+    }
+    phase_of(phases, event->name, event->time_ns);
+}
+
+static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct phases *phases = context;
+
+    if (!is_only_touched(thread, span))
+        ledger_add(&phases->report->scheduler,
+                   (struct ledger_key){
+                       .name = span->name, .detail = thread->process->phase, .number = TRACE_BEGIN},
+                   span->entered_ns, span->self_ns);
+}
+
+static void *start(struct report *report)
+{
+    struct phases *phases = g_new(struct phases, 1);
+
+    *phases = (struct phases){report, g_array_set_size(ZEROED_ARRAY(struct phase), 1),
+                              ZEROED_ARRAY(guint), ZEROED_ARRAY(struct times)};
+    replay_add(report->replay, &(struct replay_consumer){
+                                   .context = phases,
+                                   .types = REPLAY_BIT(TRACE_PHASE) | REPLAY_BIT(TRACE_THREAD_EXIT),
+                                   .event = on_event,
+                                   .everywhere = true,
+                               });
+    replay_add(report->replay, &(struct replay_consumer){.context = phases,
+                                                         .roles = REPLAY_ALL,
+                                                         .activities = REPLAY_BIT(TRACE_RUNTIME),
+                                                         .leave = on_leave});
+    return phases;
+}
+
+static trace_sum total_of(const struct phase *phase)
+{
+    trace_sum sum = 0;
+
+    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
+        sum += phase->ns[activity];
+    return sum;
+}
+
+static void write_scheduler(struct phases *phases, struct report *report)
+{
+    g_autoptr(GPtrArray) ranking = report_ranking(report, &report->scheduler, REPORT_MAX_ROWS,
+                                                  "scheduler", "runtime overheads");
+    json_t *list = report_list(report, "scheduler");
+
+    for (guint i = 0; i < ranking->len; i++) {
+        const struct ledger_entry *entry = ranking->pdata[i];
+        const struct phase *phase = phase_of(phases, entry->key.detail, 0);
+        json_t *row = report_row(list);
+
+        put_name(row, "phase", phase->name);
+        put_name(row, "name", entry->key.name);
+        json_object_set_new(row, "kind",
+                            json_string(entry->key.number == TRACE_STATE ? "state" : "span"));
+        put_entry(row, "total_ns", entry);
+        put_real(row, "share", ratio((double)entry->total_ns, (double)total_of(phase)));
+    }
+}
+
+static void conclude(void *state, struct report *report)
+{
+    struct phases *phases = state;
+    g_autoptr(GPtrArray) threads = report_threads(report);
+    json_t *list = report_list(report, "phases");
+
+    for (guint i = 0; i < threads->len; i++)
+        charge(phases, threads->pdata[i]);
+    for (guint i = 0; phases->phases->len > 1 && i < phases->phases->len; i++) {
+        const struct phase *phase = &g_array_index(phases->phases, struct phase, i);
+
+        if (total_of(phase) == 0)
+            continue;
+
+        json_t *row = report_row(list);
+        put_name(row, "name", phase->name);
+        put_int(row, "from_ns", MAX(phase->first_ns, report->totals.first_ns));
+        put_activities(row, phase->ns);
+        put_real(row, "overhead", ratio((double)phase->ns[TRACE_RUNTIME], (double)total_of(phase)));
+    }
+    write_scheduler(phases, report);
+}
+
+static void stop(void *state)
+{
+    struct phases *phases = state;
+
+    g_array_unref(phases->phases);
+    g_array_unref(phases->positions);
+    g_array_unref(phases->charged);
+    g_free(phases);
+}
+
+const struct analysis phases_analysis = {start, conclude, stop};

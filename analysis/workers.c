@@ -1,0 +1,230 @@
+/* How each worker spent its time, and the efficiencies of the POP methodology. */
+#include <math.h>
+
+#include "analysis/analysis.h"
+
+enum { MAX_LISTED = 16384 };
+#define OVERSEER_SHARE 0.95 /* A thread that spends this much in joins is not a worker. */
+#define WIDEST_DOUBT                                                                               \
+    0.02               /* An efficiency that is less certain than this is only given as a range. */
+#define SAME_START 0.1 /* Of the last worker's life. */
+
+static void on_join(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct report *report = context;
+
+    ledger_add(&report->joins, (struct ledger_key){.thread = thread, .number = span->activity},
+               span->entered_ns, span->self_ns);
+    ledger_add(&report->joins, (struct ledger_key){.name = span->name}, span->entered_ns,
+               span->self_ns);
+}
+
+static void *start(struct report *report)
+{
+    replay_add(report->replay, &(struct replay_consumer){.context = report,
+                                                         .roles = REPLAY_BIT(REPLAY_JOIN),
+                                                         .leave = on_join});
+    return NULL;
+}
+
+bool is_setup(const struct trace_name *name)
+{
+    return g_str_equal(name->text, "MPI_Init") || g_str_equal(name->text, "MPI_Init_thread") ||
+           g_str_equal(name->text, "MPI_Finalize");
+}
+
+static int64_t setup_time(struct report *report, const struct replay_thread *thread)
+{
+    const struct cells *profile = ELEMENT(report->profiles, struct cells, thread->thread->index);
+    int64_t sum = 0;
+
+    for (const struct cell *cell = NULL; (cell = cells_next(profile, cell));) {
+        const struct trace_name *name = name_of_cell(report, cell);
+
+        if (name->activity == TRACE_RUNTIME && is_setup(name))
+            sum += cell->self;
+    }
+    return MIN(sum, thread->activity_ns[TRACE_RUNTIME]);
+}
+
+static int64_t join_time(const struct report *report, const struct replay_thread *thread)
+{
+    const struct ledger_entry *joins =
+        ledger_find(&report->joins, (struct ledger_key){.thread = thread, .number = TRACE_WAITING});
+
+    return joins ? MIN(joins->total_ns, thread->activity_ns[TRACE_WAITING]) : 0;
+}
+
+static void enrol(struct report *report, const struct replay_thread *thread)
+{
+    struct worker worker = {thread, setup_time(report, thread)};
+
+    g_array_append_val(report->workers, worker);
+    report->worker_ns += recorded_ns(thread);
+    report->polling_ns += polling_time(report, thread);
+    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
+        report->activity_ns[activity] += thread->activity_ns[activity];
+    report->activity_ns[TRACE_RUNTIME] -= worker.setup_ns;
+    report->activity_ns[TRACE_WAITING] -= join_time(report, thread);
+}
+
+void put_activities(json_t *row, const trace_sum activity_ns[TRACE_ACTIVITY_COUNT])
+{
+    trace_sum total_ns = 0;
+
+    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++) {
+        g_autofree char *key = g_strconcat(replay_activity_name(activity), "_ns", NULL);
+
+        put_int(row, key, activity_ns[activity]);
+        total_ns += activity_ns[activity];
+    }
+    put_int(row, "total_ns", total_ns);
+}
+
+static void put_efficiency(json_t *efficiency, const char *key, double counted, double least,
+                           double most)
+{
+    g_autofree char *range_key = g_strconcat(key, "_range", NULL);
+
+    put_real(efficiency, key, most - least > WIDEST_DOUBT ? NAN : counted);
+    json_object_set_new(efficiency, range_key, json_pack("[ff]", least, most));
+}
+
+static void write_efficiency(struct report *report)
+{
+    int64_t most_useful_ns = 0, most_certain_ns = 0, setup_ns = 0;
+    json_t *efficiency = json_object();
+
+    for (guint i = 0; i < report->workers->len; i++) {
+        const struct worker *worker = &g_array_index(report->workers, struct worker, i);
+        int64_t useful_ns = worker->thread->activity_ns[TRACE_WORKING];
+
+        most_useful_ns = MAX(most_useful_ns, useful_ns);
+        most_certain_ns = MAX(most_certain_ns, useful_ns - polling_time(report, worker->thread));
+        setup_ns = MAX(setup_ns, worker->setup_ns);
+    }
+
+    double mean_ns = ratio((double)report->activity_ns[TRACE_WORKING], report->workers->len);
+    int64_t elapsed_ns = MAX(report->totals.selected_ns - setup_ns, most_useful_ns);
+    put_int(efficiency, "workers", report->workers->len);
+    put_int(efficiency, "elapsed_ns", elapsed_ns);
+    put_int(efficiency, "setup_ns", setup_ns);
+    put_int(efficiency, "mean_useful_ns", (int64_t)mean_ns);
+    put_int(efficiency, "max_useful_ns", most_useful_ns);
+
+    /* The ranges run from no work between polls to nothing but work. */
+    double certain_ns = mean_ns - ratio((double)report->polling_ns, report->workers->len);
+    double balance = ratio(mean_ns, (double)most_useful_ns);
+    double communication = ratio((double)most_useful_ns, (double)elapsed_ns);
+    double parallel = ratio(mean_ns, (double)elapsed_ns);
+    put_efficiency(efficiency, "load_balance", balance, ratio(certain_ns, (double)most_useful_ns),
+                   MIN(mean_ns / (double)MAX(most_certain_ns, 1), 1));
+    put_efficiency(efficiency, "communication_efficiency", communication,
+                   ratio((double)most_certain_ns, (double)elapsed_ns), communication);
+    put_efficiency(efficiency, "parallel_efficiency", parallel,
+                   ratio(certain_ns, (double)elapsed_ns), parallel);
+    report_unknown(report, "efficiency",
+                   "Waits that were not traced, and time off the core, count as work, so the "
+                   "parallel efficiency may be lower.");
+    json_object_set_new(report->root, "efficiency", efficiency);
+}
+
+/* Workers that exit when their share is done record no wait, yet their cores are lost. */
+static void find_last_to_finish(struct report *report)
+{
+    const struct replay_thread *last = NULL;
+    struct ledger_entry early = {0};
+
+    for (guint i = 0; i < report->workers->len; i++) {
+        const struct replay_thread *thread =
+            g_array_index(report->workers, struct worker, i).thread;
+
+        if (join_time(report, thread) == 0 && (!last || thread->now_ns > last->now_ns))
+            last = thread;
+    }
+    if (!last || 2 * last->activity_ns[TRACE_WORKING] < recorded_ns(last))
+        return;
+
+    double slack_ns = SAME_START * (double)(last->now_ns - last->first_ns);
+    for (guint i = 0; i < report->workers->len; i++) {
+        const struct replay_thread *thread =
+            g_array_index(report->workers, struct worker, i).thread;
+        int64_t shorter_ns = recorded_ns(last) - recorded_ns(thread);
+        bool is_sibling = thread->process == last->process && thread->exited &&
+                          last->thread->tid != last->thread->process->pid;
+
+        if (is_sibling && shorter_ns > 0 && thread->now_ns < last->now_ns &&
+            (double)ABS(thread->first_ns - last->first_ns) <= slack_ns)
+            ledger_count(&early, thread->now_ns, MIN(shorter_ns, last->now_ns - thread->now_ns));
+    }
+    if (early.count > 0)
+        report_finding(
+            report, &(struct finding){"last_to_finish", early.total_ns, &early, NULL, last},
+            "%s finishes last: %" G_GUINT64_FORMAT
+            " that started with it had ended up to %s before.",
+            label_of(report, last).text, early.count, units_duration(early.worst_ns).text);
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+    const struct trace_thread *a = (*(const struct replay_thread *const *)left)->thread;
+    const struct trace_thread *b = (*(const struct replay_thread *const *)right)->thread;
+    const int64_t differences[] = {(int64_t)a->process->shown_job - b->process->shown_job,
+                                   (int64_t)a->process->rank - b->process->rank,
+                                   (int64_t)a->process->index - b->process->index,
+                                   (int64_t)a->worker - b->worker, (int64_t)a->tid - b->tid};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(differences); i++) {
+        if (differences[i])
+            return differences[i] < 0 ? -1 : 1;
+    }
+    return 0;
+}
+
+GPtrArray *report_threads(const struct report *report)
+{
+    GPtrArray *threads = g_ptr_array_new();
+
+    for (uint32_t i = 0; i < replay_thread_count(report->replay); i++) {
+        struct replay_thread *thread = replay_thread_at(report->replay, i);
+
+        if (thread && recorded_ns(thread) > 0)
+            g_ptr_array_add(threads, thread);
+    }
+    g_ptr_array_sort(threads, compare_threads);
+    return threads;
+}
+
+static void conclude(void *state, struct report *report)
+{
+    g_autoptr(GPtrArray) threads = report_threads(report);
+    json_t *list = report_list(report, "workers");
+
+    (void)state;
+    for (guint i = 0; i < threads->len; i++) {
+        const struct replay_thread *thread = threads->pdata[i];
+        bool oversees =
+            (double)join_time(report, thread) >= OVERSEER_SHARE * (double)recorded_ns(thread);
+
+        if (!oversees)
+            enrol(report, thread);
+        if (i >= MAX_LISTED)
+            continue;
+
+        json_t *row = report_row(list);
+        trace_sum activity_ns[TRACE_ACTIVITY_COUNT];
+        for (int activity = 0; activity < TRACE_ACTIVITY_COUNT; activity++)
+            activity_ns[activity] = thread->activity_ns[activity];
+        put_identity(report, row, thread);
+        put_activities(row, activity_ns);
+        put_int(row, "polling_ns", polling_time(report, thread));
+        json_object_set_new(row, "only_joins", json_boolean(oversees));
+    }
+    if (threads->len > MAX_LISTED)
+        report_limit(report, "workers", "Of %u threads, the first %d are listed.", threads->len,
+                     MAX_LISTED);
+    write_efficiency(report);
+    find_last_to_finish(report);
+}
+
+const struct analysis workers_analysis = {start, conclude, NULL};

@@ -1,0 +1,72 @@
+#include <getopt.h>
+#include <glib.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/command.h"
+#include "libtrace/include/text.h"
+
+static void print_problem(void *context, enum trace_problem problem, const char *message)
+{
+    static const char *const words[] = {
+        [TRACE_UNFINISHED] = "incomplete", [TRACE_DAMAGE] = "damage", [TRACE_MISSED] = "missed"};
+    g_autofree char *safe = text_for_terminal(message);
+
+    (void)context;
+    printf("%s: %s\n", words[problem], safe);
+}
+
+/* Whether keep_size or a person deleted them, the trace does not say. */
+static void print_deleted(const struct trace_reader *reader, const struct trace_summary *summary)
+{
+    uint64_t events = 0;
+    bool rotated = false;
+
+    for (uint32_t i = 0; i < summary->stream_count; i++) {
+        const struct trace_stream *stream = trace_stream_at(reader, i);
+
+        rotated |= stream->rotated_away;
+        events += stream->rotated_away ? stream->events_before : 0;
+    }
+    if (rotated)
+        printf("; the oldest files, with %" PRIu64 " events, have been deleted", events);
+    if (summary->missed_places)
+        printf("; %" PRIu64 " events were deleted before they could be checked",
+               summary->missed_events);
+}
+
+static int run_check(int argc, char **argv)
+{
+    struct trace_summary summary;
+
+    if (getopt_long(argc, argv, "", (const struct option[]){{0}}, NULL) != -1)
+        return command_misuse(NULL);
+    if (argc - optind != 1)
+        return command_misuse("give one trace folder");
+    struct trace_reader *reader =
+        command_open_trace(argv[optind], &(struct trace_options){.on_problem = print_problem});
+    if (!reader)
+        return EXIT_FAILED;
+    while (trace_next(reader))
+        continue;
+    trace_summarize(reader, &summary);
+    printf("%s: %" PRIu64 " events, %" PRIu64 " dropped",
+           summary.damaged_places ? "damaged"
+           : summary.complete     ? "ok"
+                                  : "incomplete",
+           summary.events, summary.dropped);
+    if (summary.damaged_places)
+        printf(", %" PRIu64 " damaged places", summary.damaged_places);
+    print_deleted(reader, &summary);
+    if (summary.copied_streams)
+        printf("; %" PRIu32 " host folders are copies of others, and count again",
+               summary.copied_streams);
+    puts(summary.complete
+             ? ""
+             : "; not closed, so its collector is running, or was killed (see `corering recover`)");
+    return command_close_trace(reader);
+}
+
+COMMAND(.name = "check", .summary = "Verify every checksum and event of a trace", .usage = "DIR",
+        .run = run_check,
+        .help = "Exits with 1 if there is damage. An unfinished tail is reported, but is none.\n")

@@ -1,0 +1,184 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <glib.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/command.h"
+#include "cli/session.h"
+#include "libtrace/include/text.h"
+#include "libtrace/include/units.h"
+#include "shm-layout/rules.h"
+#include "shm-layout/stopwatch.h"
+#include "shm-layout/table.h"
+
+enum { STATUS = SHM_ROTATE + 1, ACTION_COUNT, POLL_NS = 20000000, TIMEOUT_S = 15 };
+
+static const char *const actions[ACTION_COUNT] = {
+    [SHM_PAUSE] = "pause",     [SHM_RESUME] = "resume", [SHM_ENABLE] = "enable",
+    [SHM_DISABLE] = "disable", [SHM_FLUSH] = "flush",   [SHM_ROTATE] = "rotate",
+    [STATUS] = "status"};
+
+static void print_rules(const struct shm_rules *rules)
+{
+    for (const char *rule = rules->text; rule < rules->text + rules->size;
+         rule += strlen(rule) + 1) {
+        g_autofree char *glob = text_for_terminal(*rule ? rule + 1 : rule);
+
+        printf("rule       %s %s\n",
+               *rule == SHM_INCLUDE   ? "enable"
+               : *rule == SHM_EXCLUDE ? "disable"
+                                      : "read counters at",
+               glob);
+    }
+}
+
+static const char *explain(int error)
+{
+    return error == SHM_AT_RESERVE ? "only the disk's reserve (output.keep_free) is left"
+           : error == E2BIG        ? "there are too many rules"
+                                   : strerror(error);
+}
+
+static int print_status(const struct session *session, const char *name)
+{
+    const struct shm_segment *segment = &session->segment;
+    g_autofree struct shm_rules *rules = g_new(struct shm_rules, 1);
+    g_autofree char *directory = session_directory(session), *shown = text_for_terminal(directory);
+    bool running = session_has_collector(session);
+    int write_error = (int)atomic_load(&segment->header->write_error);
+
+    shm_rules_load(segment, rules);
+    printf("session    %s\ntrace      %s\n", name, shown);
+    if (running)
+        printf("collector  running, pid %d%s%s\n", segment->header->collector_pid,
+               write_error ? ", cannot write: " : "", write_error ? explain(write_error) : "");
+    else
+        puts("collector  gone: start collectord again, or run `corering recover`");
+    printf("state      %s\nprograms   %u\nnames      %u of %u\n",
+           rules->paused            ? "paused"
+           : running && write_error ? "stopped: dropping events until it can write"
+                                    : "recording",
+           session_count_programs(session), shm_table_count(&segment->names),
+           segment->names.capacity);
+    for (uint32_t i = 0; i < segment->geometry.core_count; i++) {
+        uint64_t read_pos = atomic_load(&segment->rings[i].ring->read_pos);
+
+        printf("ring %-5u %s of %s\n", i,
+               units_size(atomic_load(&segment->rings[i].ring->write_pos) - read_pos).text,
+               units_size(segment->rings[i].mask + 1).text);
+    }
+    print_rules(rules);
+    return running ? EXIT_DONE : EXIT_FAILED;
+}
+
+static bool may_wait(const struct session *session, struct shm_stopwatch *waited)
+{
+    if (!session_has_collector(session))
+        command_warn("the session's collector is gone: start it again, or run `corering recover`");
+    else if (shm_stopwatch_has_passed(waited, TIMEOUT_S))
+        command_warn("the collector has not answered in %d s", TIMEOUT_S);
+    else
+        return true;
+    return false;
+}
+
+static bool ask(struct session *session, enum shm_command command, const char *glob, int *result)
+{
+    struct shm_request *request = &session->segment.header->request;
+    struct shm_stopwatch waited = {0};
+
+    /* The asker before us may have been killed while its request was being carried out. */
+    while (!session_has_collector(session) || !shm_lock(session->fd, SHM_LOCK_REQUEST, F_WRLCK) ||
+           atomic_load(&request->answered) != atomic_load(&request->asked)) {
+        if (!may_wait(session, &waited))
+            return false;
+        shm_sleep(POLL_NS);
+    }
+    request->command = command;
+    g_strlcpy(request->glob, glob, sizeof request->glob);
+    /* [request] Both this and the load below pair with control_serve() in collectord/control.c. */
+    uint32_t asked = atomic_fetch_add(&request->asked, 1) + 1;
+    shm_ring_doorbell(session->segment.header, SHM_CHIME_FILLING);
+    for (uint32_t answered; (answered = atomic_load(&request->answered)) != asked;) {
+        if (!may_wait(session, &waited))
+            return false;
+        shm_futex_wait(&request->answered, answered, POLL_NS);
+    }
+    *result = request->result;
+    return true;
+}
+
+static int act(const char *name, int action, const char *glob)
+{
+    struct session *session = session_open(name);
+    int result = 0, status = EXIT_FAILED;
+
+    if (session && action == STATUS)
+        status = print_status(session, name);
+    else if (session && ask(session, action, glob ? glob : "", &result))
+        status = EXIT_DONE;
+    session_close(session);
+    if (result < 0)
+        return command_fail("%s failed: %s", actions[action], explain(-result));
+    if (status == EXIT_DONE && glob && result == 0)
+        command_warn("no name matches \"%s\" so far; the rule will apply to new ones", glob);
+    return status;
+}
+
+static int find_action(const char *word)
+{
+    for (int action = 0; word && action < ACTION_COUNT; action++)
+        if (strcmp(word, actions[action]) == 0)
+            return action;
+    return -1;
+}
+
+static int run_ctl(int argc, char **argv)
+{
+    static const struct option options[] = {{"session", required_argument, NULL, 's'}, {0}};
+    const char *name = NULL, *directory = NULL, *glob = NULL;
+
+    for (int option; (option = getopt_long(argc, argv, "s:", options, NULL)) != -1;) {
+        if (option != 's')
+            return command_misuse(NULL);
+        name = optarg;
+    }
+    char **words = argv + optind;
+    if (!name && *words && words[1] && find_action(*words) < 0)
+        directory = *words++;
+    int action = find_action(*words);
+    if (action < 0)
+        return *words ? command_misuse("there is no action \"%s\"", *words)
+                      : command_misuse("say what to do");
+    words++;
+    if (action == SHM_ENABLE || action == SHM_DISABLE) {
+        if (!*words || strlen(*words) > SHM_MAX_NAME_BYTES)
+            return command_misuse("%s takes a glob of up to %d bytes", actions[action],
+                                  SHM_MAX_NAME_BYTES);
+        glob = *words++;
+    }
+    if (!name && !directory && *words && g_file_test(*words, G_FILE_TEST_IS_DIR))
+        directory = *words++;
+    if (*words)
+        return command_misuse("unexpected \"%s\"%s", *words, glob ? ": quote the glob" : "");
+
+    if (name && !shm_session_is_valid(name))
+        return command_misuse("session \"%s\": expected " SHM_SESSION_RULE, name);
+
+    g_autofree char *of_trace = directory ? session_name_of_trace(directory) : NULL;
+    if (directory && !of_trace)
+        return EXIT_FAILED;
+    return act(of_trace ? of_trace : name ? name : shm_current_session(), action, glob);
+}
+
+COMMAND(.name = "ctl", .summary = "Control a running session", .run = run_ctl,
+        .usage = "[-s SESSION | DIR] status|pause|resume|enable GLOB|disable GLOB|flush|rotate",
+        .help = "  -s, --session NAME  default: $CORERING_SESSION, else default\n"
+                "  DIR                 the session that writes this trace folder\n\n"
+                "  status              the collector, the rings and the rules\n"
+                "  pause, resume       all recording, from the next event\n"
+                "  enable, disable     names that match, also those not seen yet\n"
+                "  flush               return once everything recorded so far is in the trace\n"
+                "  rotate              start a new file\n")

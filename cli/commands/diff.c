@@ -1,0 +1,137 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "analysis/comparison.h"
+#include "cli/command.h"
+#include "cli/report_command.h"
+#include "cli/text/report.h"
+#include "cli/text/table.h"
+
+/* Editors and shells on Windows add a byte order mark, and some write UTF-16. */
+static json_t *parse_saved(const char *text, gsize size, json_error_t *error)
+{
+    g_autofree char *converted = NULL;
+
+    if (g_str_has_prefix(text, "\xff\xfe") || g_str_has_prefix(text, "\xfe\xff"))
+        converted = g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, NULL, NULL);
+    text = converted ? converted : text;
+    text += g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+
+    /* A tool such as jq may have written a sum beyond 64 bits out in full. */
+    return json_loads(text, 0, error) ?: json_loads(text, JSON_DECODE_INT_AS_REAL, error);
+}
+
+static json_t *load_saved(const char *path)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autofree char *text = NULL;
+    json_error_t error;
+    gsize size;
+
+    if (!g_file_get_contents(path, &text, &size, &failure)) {
+        command_warn("%s", failure->message);
+        return NULL;
+    }
+
+    json_t *report = parse_saved(text, size, &error);
+    if (!report) {
+        command_warn("%s:%d: neither a trace folder nor a saved report: %s", path, error.line,
+                     error.text);
+    } else if (!comparison_accepts(report)) {
+        command_warn("%s: not the output of `corering report --json`", path);
+        g_clear_pointer(&report, json_decref);
+    }
+    return report;
+}
+
+static bool is_saved(const char *path)
+{
+    return g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+static json_t *load(struct report_command *command, const char *path)
+{
+    return is_saved(path) ? load_saved(path) : report_command_build(command, path);
+}
+
+/* `sign` is 1 for the spans that got slower and -1 for the faster. */
+static void print_changes(const char *title, const json_t *spans, int sign, size_t limit)
+{
+    size_t count = json_array_size(spans);
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < count; i++) {
+        json_t *span = json_array_get(spans, sign > 0 ? i : count - 1 - i);
+
+        if (sign * sum_at(span, "change_ns") > 0)
+            json_array_append(rows, span);
+    }
+    table_print(title, rows,
+                COLUMNS(COLUMN("span", "name", TEXT), COLUMN("change", "change_ns", CHANGE),
+                        COLUMN("by", "change", PERCENT),
+                        COLUMN("self before", "before_self_ns", TIME),
+                        COLUMN("self after", "after_self_ns", TIME),
+                        COLUMN("calls before", "before_count", COUNT),
+                        COLUMN("calls after", "after_count", COUNT)),
+                limit);
+    json_decref(rows);
+}
+
+static json_t *run_row(const json_t *comparison, const char *side)
+{
+    json_t *row = json_copy(json_object_get(comparison, side));
+
+    json_object_set_new(row, "run", json_string(side));
+    return row;
+}
+
+static void print(const json_t *comparison, size_t limit)
+{
+    json_t *runs = json_pack("[oo]", run_row(comparison, "before"), run_row(comparison, "after"));
+    g_autofree char *before = table_value(json_array_get(runs, 0), "elapsed_ns", TABLE_TIME);
+    g_autofree char *after = table_value(json_array_get(runs, 1), "elapsed_ns", TABLE_TIME);
+    g_autofree char *change = table_value(comparison, "change_ns", TABLE_CHANGE);
+
+    printf("The run took %s before and %s after (%s)\n", before, after, change);
+    report_print_findings(comparison, "No span got slower by enough to matter.");
+    table_print("Runs", runs,
+                COLUMNS(COLUMN("run", "run", TEXT), COLUMN("elapsed", "elapsed_ns", TIME),
+                        COLUMN("workers", "workers", COUNT), COLUMN("events", "events", COUNT),
+                        COLUMN("parallel efficiency", "parallel_efficiency", PERCENT),
+                        COLUMN("load balance", "load_balance", PERCENT),
+                        COLUMN("communication", "communication_efficiency", PERCENT)),
+                0);
+    print_changes("Slower", json_object_get(comparison, "spans"), 1, limit);
+    print_changes("Faster", json_object_get(comparison, "spans"), -1, limit);
+    json_decref(runs);
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {REPORT_COMMAND_OPTIONS, {0}};
+    g_auto(report_command) command = REPORT_COMMAND_INIT;
+    bool selects = false;
+
+    for (int option, row = 0; (option = getopt_long(argc, argv, "", options, &row)) != -1;) {
+        if (!report_command_set(&command, option, options[row].name))
+            return command_misuse(NULL);
+        selects |= option == SELECTION_OPTION;
+    }
+    if (argc - optind != 2)
+        return command_misuse("expected two runs: the one before and the one after");
+    if (selects && is_saved(argv[optind]) && is_saved(argv[optind + 1]))
+        return command_misuse("a selection applies to trace folders, not to saved reports");
+
+    json_t *before = load(&command, argv[optind]);
+    json_t *after = before ? load(&command, argv[optind + 1]) : NULL;
+    json_t *comparison = after ? comparison_build(before, after) : NULL;
+    json_decref(before);
+    json_decref(after);
+    return comparison ? report_command_print(&command, comparison, print) : EXIT_FAILED;
+}
+
+COMMAND(.name = "diff", .summary = "Show what got slower between two runs",
+        .usage = "BEFORE AFTER [--json] [OPTION...]",
+        .help = "Each run is a trace folder, or a file saved from `corering report "
+                "--json`.\n\n" REPORT_COMMAND_HELP SELECTION_HELP,
+        .run = run)

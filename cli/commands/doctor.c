@@ -1,0 +1,117 @@
+/* corering doctor: whether this host can trace at full speed, and what to change if not. */
+#include <getopt.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/doctor/checks.h"
+#include "libtrace/include/text.h"
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* The NAME of each installed FOLDER/PREFIXNAME.so, as a list to g_free(). */
+static char *list_installed(const char *folder, const char *prefix)
+{
+    g_autofree char *path = command_installed_path(folder);
+    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+
+    for (const char *file; directory && (file = g_dir_read_name(directory));)
+        if (g_str_has_prefix(file, prefix) && g_str_has_suffix(file, ".so"))
+            g_ptr_array_add(names, g_strndup(file + strlen(prefix),
+                                             strlen(file) - strlen(prefix) - strlen(".so")));
+    g_ptr_array_sort(names, compare_texts);
+    g_ptr_array_add(names, NULL);
+    return g_strjoinv(", ", (char **)names->pdata);
+}
+
+static struct diagnosis check_adapters(void)
+{
+    g_autofree char *adapters = list_installed("lib/corering", "libcorering-");
+    g_autofree char *backends = list_installed("lib/corering/mpi", "");
+
+    if (!*adapters)
+        return DIAGNOSIS(HEALTH_WARNING,
+                         "Install corering again; a copy of the program is not enough.",
+                         "there are none in ../lib/corering, as seen from this program");
+    if (!*backends)
+        return DIAGNOSIS(HEALTH_OK, NULL, "%s", adapters);
+    return DIAGNOSIS(HEALTH_OK, NULL, "%s; mpi is built for %s", adapters, backends);
+}
+
+static struct diagnosis check_features(void)
+{
+    static const char *const losses[] = {LOSSES NULL}; /* From packaging/dependencies.mk. */
+    g_autofree char *list = g_strjoinv("; ", (char **)losses);
+
+    if (!*list)
+        return DIAGNOSIS(HEALTH_OK, NULL, "the build left nothing out");
+    return DIAGNOSIS(HEALTH_WARNING, "Install those that you want, and build corering again.", "%s",
+                     list);
+}
+
+static const struct check {
+    const char *name;
+    struct diagnosis (*run)(void);
+} checks[] = {
+    {"clock", check_clock},       {"rseq", check_rseq},         {"io_uring", check_io_uring},
+    {"shm", check_shm},           {"counters", check_counters}, {"adapters", check_adapters},
+    {"features", check_features}, {"tracing", check_tracing},
+};
+
+static const char *const health_names[] = {"ok", "warning", "failed"};
+
+static void print_diagnosis(const char *name, const struct diagnosis *diagnosis)
+{
+    g_autofree char *finding = text_for_terminal(diagnosis->finding);
+
+    printf("%-8s %-9s %s\n", health_names[diagnosis->health], name, finding);
+    if (diagnosis->advice)
+        printf("%-18s %s\n", "", diagnosis->advice);
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+    bool as_json = false, ok = true;
+
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1; as_json = true)
+        if (option != 'j')
+            return command_misuse(NULL);
+    if (optind < argc)
+        return command_misuse("unexpected argument \"%s\"", argv[optind]);
+
+    json_auto_t *list = json_array();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
+        struct diagnosis diagnosis = checks[i].run();
+
+        ok &= diagnosis.health != HEALTH_FAILED;
+        if (as_json)
+            json_array_append_new(list, json_pack("{ss ss so ss?}", "name", checks[i].name,
+                                                  "status", health_names[diagnosis.health],
+                                                  "finding", text_to_json(diagnosis.finding),
+                                                  "advice", diagnosis.advice));
+        else
+            print_diagnosis(checks[i].name, &diagnosis);
+        g_free(diagnosis.finding);
+    }
+    if (as_json) {
+        json_auto_t *result = json_pack("{sb sO}", "ok", ok, "checks", list);
+
+        json_dumpf(result, stdout, JSON_INDENT(2));
+        putchar('\n');
+    }
+    return ok ? EXIT_DONE : EXIT_FAILED;
+}
+
+COMMAND(.name = "doctor", .summary = "Check this host for tracing, and say what to change",
+        .usage = "[--json]",
+        .help =
+            "Looks at the clock, rseq, io_uring, /dev/shm, counters and adapters, and traces a\n"
+            "small job. Exits with 1 if nothing can be traced; warnings leave the status 0.\n\n"
+            "      --json  the same as JSON\n",
+        .run = run)

@@ -1,0 +1,234 @@
+#include "cli/run/adapters.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <link.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+
+#define ALL_NAMES "omp, mpi, pthread, io, functions and malloc"
+
+/* The search for an adapter's events gives up, in silence, past these. */
+#define MAX_SEARCHED_EVENTS 2000000
+#define MAX_SEARCHED_BYTES (1ull << 30)
+
+#ifdef WITHOUT_OMPT
+#define OMPT_CAUSE ", or uses LLVM's, which corering sees only if it is built with libomp-dev"
+#else
+#define OMPT_CAUSE ""
+#endif
+
+struct adapter {
+    const char *name;
+    const char *globs[8]; /* Its events have one of these names... */
+    const char *field;    /* ...and, unless this is NULL, some have this field. */
+    const char *cause;    /* Why a program that loaded it may give it nothing to record. */
+};
+
+static const struct adapter adapters[] = {
+    {"omp",
+     {"omp *"},
+     NULL,
+     "the program ran no OpenMP construct, has its OpenMP runtime linked statically, or has "
+     "another OMPT tool" OMPT_CAUSE},
+    {"mpi",
+     {"MPI_*"},
+     NULL,
+     "the program made no MPI call, has MPI linked statically, or calls it through dlsym"},
+    {"pthread", {"pthread_*", "sem_*"}, NULL, "the program started no thread and waited for none"},
+    {"io",
+     {"*write*", "*read*", "*sync*", "send*", "recv*", "copy_file_range", "*splice", "tee"},
+     "fd",
+     "the program read and wrote nothing through the C library (mmap and io_uring are not seen)"},
+    {"functions", {"*"}, "object", "the program was not compiled with -finstrument-functions"},
+    {"malloc",
+     {"memory_in_use", "*alloc*", "*memalign", "free"},
+     NULL,
+     "the program allocated nothing, has an allocator of its own built in, or uses a sanitizer's"},
+};
+
+static bool is_chosen(unsigned chosen, size_t index)
+{
+    return chosen & 1u << index;
+}
+
+static int choose(const char *name, unsigned *chosen)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(adapters); i++) {
+        if (g_ascii_strcasecmp(name, adapters[i].name) == 0) {
+            *chosen |= 1u << i;
+            return EXIT_DONE;
+        }
+    }
+    return command_misuse("--trace: there is no adapter '%s'; there are " ALL_NAMES, name);
+}
+
+int adapters_parse(const char *list, unsigned *chosen)
+{
+    g_auto(GStrv) names = g_strsplit_set(list, ", \t", -1);
+    unsigned listed = 0;
+
+    for (char **name = names; *name; name++) {
+        if (**name && choose(*name, &listed) != EXIT_DONE)
+            return EXIT_USAGE;
+    }
+    if (!listed)
+        return command_misuse("--trace needs one or more of " ALL_NAMES);
+    *chosen |= listed;
+    return EXIT_DONE;
+}
+
+static void prepend(char ***environment, const char *variable, const char *value)
+{
+    const char *old = g_environ_getenv(*environment, variable);
+    g_autofree char *joined = g_strjoin(":", value, old && *old ? old : NULL, NULL);
+
+    *environment = g_environ_setenv(*environment, variable, joined, TRUE);
+}
+
+static void append_item(GString *list, char separator, const char *item)
+{
+    if (list->len)
+        g_string_append_c(list, separator);
+    g_string_append(list, item);
+}
+
+int adapters_prepare(unsigned chosen, char ***environment)
+{
+    if (!chosen)
+        return EXIT_DONE;
+
+    g_autofree char *folder = command_installed_path("lib/corering");
+    g_autoptr(GString) preload = g_string_new(NULL);
+    g_autoptr(GString) names = g_string_new(NULL);
+    /* A blank separates the entries of LD_PRELOAD, but not those of LD_LIBRARY_PATH. */
+    bool by_search = strchr(folder, ' ');
+
+    if (strpbrk(folder, by_search ? ":;" : ":"))
+        return command_fail("--trace: the dynamic loader cannot take the path %s; install corering "
+                            "in a folder without ':' or ';'",
+                            folder);
+    for (size_t i = 0; i < G_N_ELEMENTS(adapters); i++) {
+        if (!is_chosen(chosen, i))
+            continue;
+
+        g_autofree char *file = g_strdup_printf("libcorering-%s.so", adapters[i].name);
+        g_autofree char *path = g_build_filename(folder, file, NULL);
+
+        if (access(path, R_OK) != 0)
+            return command_fail("--trace %s: cannot read %s; this corering was built without that "
+                                "adapter, for want of its development package",
+                                adapters[i].name, path);
+        append_item(preload, ':', by_search ? file : path);
+        append_item(names, ',', adapters[i].name);
+    }
+    if (by_search)
+        prepend(environment, "LD_LIBRARY_PATH", folder);
+    /* Ours come first, and pass each call on to whatever the user preloads. */
+    prepend(environment, "LD_PRELOAD", preload->str);
+    /* Otherwise a program built with AddressSanitizer refuses to start behind any preload. */
+    prepend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    *environment = g_environ_setenv(*environment, "CORERING_TRACE", names->str, TRUE);
+    return EXIT_DONE;
+}
+
+/* True only if the whole trace was searched in vain. */
+static bool surely_lacks(const char *directory, const char *glob, const char *field)
+{
+    struct trace_options options = {.name_glob = glob};
+    char error[TRACE_ERROR_SIZE];
+    struct trace_reader *reader = trace_open(directory, &options, error);
+    struct trace_summary summary;
+    const struct trace_event *event;
+
+    if (!reader)
+        return false;
+    trace_summarize(reader, &summary);
+
+    bool lacks = summary.complete && summary.first_ns == 0 && summary.bytes <= MAX_SEARCHED_BYTES;
+
+    for (unsigned seen = 0; lacks && (event = trace_next(reader)); seen++) {
+        if (trace_type_is_event(event->type))
+            lacks = field && trace_field_index(event->kind, field) < 0;
+        lacks &= seen < MAX_SEARCHED_EVENTS;
+    }
+    trace_close(reader);
+    return lacks;
+}
+
+static bool recorded_nothing(const struct adapter *adapter, const char *directory)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(adapter->globs) && adapter->globs[i]; i++) {
+        if (!surely_lacks(directory, adapter->globs[i], adapter->field))
+            return false;
+    }
+    return true;
+}
+
+static const char *elf_obstacle(int fd)
+{
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segment;
+
+    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    if (header.e_ident[EI_CLASS] != (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32))
+        return "is built for another word size";
+    for (unsigned i = 0; i < header.e_phnum; i++) {
+        off_t offset = (off_t)(header.e_phoff + i * sizeof segment);
+
+        if (pread(fd, &segment, sizeof segment, offset) != sizeof segment ||
+            segment.p_type == PT_INTERP)
+            return NULL;
+    }
+    return "is linked statically";
+}
+
+/* What keeps the dynamic loader from preloading into a program, or NULL. */
+static const char *preload_obstacle(const char *program)
+{
+    g_autofree char *path = g_find_program_in_path(program);
+    struct stat status;
+
+    if (!path || stat(path, &status) != 0)
+        return NULL;
+    if ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
+        (status.st_mode & S_ISGID && status.st_gid != getgid()))
+        return "is set-user-id or set-group-id";
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return NULL;
+
+    const char *obstacle = elf_obstacle(fd);
+
+    close(fd);
+    return obstacle;
+}
+
+void adapters_explain(unsigned chosen, const char *directory, char *const *command)
+{
+    if (!chosen && surely_lacks(directory, NULL, NULL))
+        command_warn("no events were recorded. For a program without CR_ calls, add --trace with "
+                     "any of " ALL_NAMES);
+    for (size_t i = 0; i < G_N_ELEMENTS(adapters); i++) {
+        if (!is_chosen(chosen, i) || !recorded_nothing(&adapters[i], directory))
+            continue;
+
+        const char *obstacle = preload_obstacle(command[0]);
+
+        if (obstacle)
+            command_warn("--trace %s recorded nothing: %s %s, so no adapter can be loaded into it",
+                         adapters[i].name, command[0], obstacle);
+        else
+            command_warn("--trace %s recorded nothing: most likely %s. A filter in the config, or "
+                         "a wrapper that clears LD_PRELOAD, has the same effect",
+                         adapters[i].name, adapters[i].cause);
+    }
+}

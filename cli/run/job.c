@@ -1,0 +1,187 @@
+#include "cli/run/job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "libtrace/include/reader.h"
+#include "shm-layout/stopwatch.h"
+
+#define MARK ".job"
+#define MARK_PATIENCE_S 5
+
+/* Wrapper scripts may stand between a launcher and us. */
+#define MAX_ANCESTORS 64
+
+static const char *variable(const char *name)
+{
+    return getenv(name) ?: "";
+}
+
+/* Ends with a zero, besides any that it holds. NULL if it cannot be read. */
+static char *process_file(pid_t pid, const char *name, size_t *size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    char *text;
+
+    return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
+}
+
+static pid_t parent_of(pid_t pid)
+{
+    static const char label[] = "\nPPid:";
+    char *status = process_file(pid, "status", NULL);
+    const char *line = status ? strstr(status, label) : NULL;
+    pid_t parent = line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
+
+    g_free(status);
+    return parent;
+}
+
+/* Hydra puts no name of the job in the environment. But its proxy on every host has mpiexec's
+ * address on its command line. */
+static char *hydra_identity(void)
+{
+    pid_t pid = getppid();
+
+    for (int level = 0; level < MAX_ANCESTORS && pid > 0; level++, pid = parent_of(pid)) {
+        size_t size = 0;
+        g_autofree char *words = process_file(pid, "cmdline", &size);
+
+        for (size_t at = 0; at < size; at += strlen(words + at) + 1) {
+            size_t next = at + strlen(words + at) + 1;
+
+            if (strcmp(words + at, "--control-port") == 0 && next < size)
+                return g_strconcat("hydra ", words + next, NULL);
+        }
+    }
+    return NULL;
+}
+
+/* A step with one task may be an interactive shell, in which each run is a job of its own. */
+static bool is_parallel_step(void)
+{
+    return *variable("SLURM_STEP_ID") && strtol(variable("SLURM_STEP_NUM_TASKS"), NULL, 10) > 1;
+}
+
+/* Inner launchers come first: under sbatch, mpirun's ranks inherit steps that differ by host. */
+char *job_identity(void)
+{
+    /* With CORERING_DIRECTORY, it comes from an enclosing run and not from the user. */
+    if (*variable("CORERING_JOB") && !getenv("CORERING_DIRECTORY"))
+        return g_strdup(variable("CORERING_JOB"));
+
+    char *hydra = getenv("MPI_LOCALNRANKS") ? hydra_identity() : NULL;
+    if (hydra)
+        return hydra;
+    /* Open MPI 4 has only 16 bits for the namespace, but a random key besides. */
+    if (getenv("OMPI_COMM_WORLD_RANK"))
+        return g_strdup_printf("pmix %s %s", variable("PMIX_NAMESPACE"),
+                               variable("OMPI_MCA_orte_precondition_transports"));
+    /* A proxy out of sight, as from a container. Better to join two jobs than to refuse a rank. */
+    if (getenv("MPI_LOCALNRANKS") && strtol(variable("PMI_SIZE"), NULL, 10) > 1)
+        return g_strdup_printf("hydra %s %s", variable("SLURM_JOB_ID"), variable("PMI_SIZE"));
+    if (is_parallel_step())
+        return g_strdup_printf("slurm %s.%s %s", variable("SLURM_JOB_ID"),
+                               variable("SLURM_STEP_ID"), variable("SLURM_RESTART_COUNT"));
+    if (*variable("PMIX_NAMESPACE") && !*variable("SLURM_STEP_ID"))
+        return g_strdup_printf("pmix %s", variable("PMIX_NAMESPACE"));
+    return g_uuid_string_random();
+}
+
+static bool holds_trace(const char *directory)
+{
+    char error[TRACE_ERROR_SIZE];
+    struct trace_reader *reader = trace_open(directory, NULL, error);
+
+    trace_close(reader);
+    return reader != NULL;
+}
+
+/* NULL if there is no mark. It is empty for a moment, while the first rank writes it. */
+static char *read_mark(const char *mark)
+{
+    struct shm_stopwatch waited = {0};
+    char *digest;
+
+    while (g_file_get_contents(mark, &digest, NULL, NULL)) {
+        if (*digest || shm_stopwatch_has_passed(&waited, MARK_PATIENCE_S))
+            return digest;
+        g_free(digest);
+        g_usleep(1000);
+    }
+    return NULL;
+}
+
+/* Returns 0 or an errno, which is EEXIST for all but one of those who try. */
+static int write_mark(const char *mark, const char *digest)
+{
+    int fd = open(mark, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+    if (fd < 0)
+        return errno;
+    int error = dprintf(fd, "%s", digest) < 0 ? errno : 0;
+    if (close(fd) != 0 && !error)
+        error = errno;
+    if (error)
+        unlink(mark);
+    return error;
+}
+
+char *job_mark(const char *job)
+{
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, job, -1);
+}
+
+bool job_claim_folder(const char *directory, const char *job, bool *is_first)
+{
+    g_autofree char *mark = g_build_filename(directory, MARK, NULL);
+    g_autofree char *digest = job_mark(job);
+
+    *is_first = false;
+    if (g_mkdir_with_parents(directory, 0777) != 0) {
+        command_warn("cannot create %s: %s", directory, strerror(errno));
+        return false;
+    }
+    g_autofree char *owner = read_mark(mark);
+    if (!owner && !holds_trace(directory)) {
+        int error = write_mark(mark, digest);
+
+        *is_first = !error;
+        if (error && error != EEXIST) {
+            command_warn("cannot write in %s: %s", directory, strerror(error));
+            return false;
+        }
+    }
+    if (!owner)
+        owner = read_mark(mark);
+    if (owner && strcmp(owner, digest) == 0)
+        return true;
+    command_warn("%s holds another job's trace: choose a new folder with -o, or remove it",
+                 directory);
+    return false;
+}
+
+void job_unclaim_folder(const char *directory, const char *job)
+{
+    g_autofree char *mark = g_build_filename(directory, MARK, NULL), *owner = read_mark(mark);
+    g_autofree char *digest = job_mark(job);
+
+    /* The path may be another job's by now. */
+    if (g_strcmp0(owner, digest) != 0 || holds_trace(directory))
+        return;
+    unlink(mark);
+    rmdir(directory);
+}
+
+char *job_session(const char *directory, const char *job)
+{
+    g_autofree char *both = g_strconcat(directory, "\n", job, NULL);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, both, -1);
+
+    return g_strdup_printf("run-%.20s", digest);
+}

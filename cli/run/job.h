@@ -1,0 +1,22 @@
+/* Which job this process belongs to, and which job a trace folder does. */
+#ifndef CLI_RUN_JOB_H
+#define CLI_RUN_JOB_H
+
+#include <stdbool.h>
+
+/* Equal for all the ranks of one launch, on every host, and for nothing else. To g_free(). */
+char *job_identity(void);
+
+/* What the file .job holds in the job's folder. To g_free(). */
+char *job_mark(const char *job);
+
+/* Creates the folder and marks it as the job's. Says why not. `*is_first` tells if we marked it. */
+bool job_claim_folder(const char *directory, const char *job, bool *is_first);
+
+/* For a job that never started. */
+void job_unclaim_folder(const char *directory, const char *job);
+
+/* `directory` is absolute and free of links. To g_free(). */
+char *job_session(const char *directory, const char *job);
+
+#endif

@@ -1,0 +1,315 @@
+#include "cli/text/event.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "analysis/json_sum.h"
+#include "libtrace/include/rank.h"
+#include "libtrace/include/text.h"
+
+struct event_writer {
+    enum event_format format;
+    GHashTable *escaped; /* By address, for text that lives as long as the reader. */
+    GString *scratch;
+};
+
+struct event_writer *event_writer_new(enum event_format format)
+{
+    struct event_writer *writer = g_new(struct event_writer, 1);
+
+    *writer = (struct event_writer){format, g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                    g_string_new(NULL)};
+    return writer;
+}
+
+void event_writer_free(struct event_writer *writer)
+{
+    g_hash_table_destroy(writer->escaped);
+    g_string_free(writer->scratch, TRUE);
+    g_free(writer);
+}
+
+const char *event_writer_heading(const struct event_writer *writer)
+{
+    return writer->format == EVENT_CSV
+               ? "time_ns,host,pid,tid,cpu,kind,name,value,text,rank,worker,track,flags,args\n"
+               : "";
+}
+
+static char *escape(enum event_format format, const char *text)
+{
+    if (format != EVENT_JSONL)
+        return format == EVENT_CSV ? text_for_csv(text) : text_for_terminal(text);
+    json_t *string = text_to_json(text);
+    char *encoded = json_dumps(string, JSON_ENCODE_ANY);
+    json_decref(string);
+    return encoded;
+}
+
+static const char *lasting(struct event_writer *writer, const char *text)
+{
+    char *escaped = g_hash_table_lookup(writer->escaped, text);
+
+    if (!escaped)
+        g_hash_table_insert(writer->escaped, (char *)text, escaped = escape(writer->format, text));
+    return escaped;
+}
+
+static void put_escaped(GString *out, enum event_format format, const char *text)
+{
+    g_autofree char *escaped = escape(format, text);
+
+    g_string_append(out, escaped);
+}
+
+/* Unlike g_string_append_printf(), it does not allocate. For numbers only. */
+#define PUT(out, ...)                                                                              \
+    do {                                                                                           \
+        char short_text[160];                                                                      \
+        g_string_append_len(out, short_text,                                                       \
+                            snprintf(short_text, sizeof short_text, __VA_ARGS__));                 \
+    } while (0)
+
+/* The shortest form that reads back as the same number. JSON has no NaN or infinity. */
+static void put_float(GString *out, enum event_format format, double value)
+{
+    char text[32];
+
+    if (!isfinite(value)) {
+        g_string_append(out, format == EVENT_JSONL ? "null"
+                             : isnan(value)        ? "NaN"
+                             : value > 0           ? "Infinity"
+                                                   : "-Infinity");
+        return;
+    }
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (g_ascii_strtod(text, NULL) == value)
+            break;
+    }
+    g_string_append(out, text);
+    if (!strpbrk(text, ".e"))
+        g_string_append(out, ".0");
+}
+
+static void put_seconds(GString *out, int width, int64_t ns)
+{
+    char whole[24];
+
+    snprintf(whole, sizeof whole, "%s%" PRId64, ns < 0 ? "-" : "", ABS(ns) / 1000000000);
+    PUT(out, "%*s.%09" PRId64, width, whole, ABS(ns) % 1000000000);
+}
+
+static void put_arg(GString *out, enum event_format format, const struct trace_field *field,
+                    union trace_arg arg)
+{
+    switch (field->type) {
+    case TRACE_FLOAT:
+        put_float(out, format, arg.f);
+        break;
+    case TRACE_TEXT:
+        put_escaped(out, format, arg.text);
+        break;
+    case TRACE_ADDRESS:
+        PUT(out, format == EVENT_JSONL ? "\"0x%" PRIx64 "\"" : "0x%" PRIx64, arg.u);
+        break;
+    case TRACE_UINT:
+        PUT(out, "%" PRIu64, arg.u);
+        break;
+    default:
+        if (field->type == TRACE_TIME && arg.i == TRACE_NO_TIME)
+            g_string_append(out, format == EVENT_JSONL ? "null" : "unknown");
+        else if (field->type == TRACE_TIME && format == EVENT_TEXT)
+            put_seconds(out, 0, arg.i);
+        else
+            PUT(out, "%" PRId64, arg.i);
+    }
+}
+
+/* "value" and "text" have places of their own in CSV and JSON. */
+static int position_of(const struct trace_event *event, const char *field)
+{
+    int position = trace_field_index(event->kind, field);
+
+    return position < event->arg_count ? position : -1;
+}
+
+static void put_named_args(GString *out, const struct trace_event *event, int skip, int skip_too)
+{
+    for (int i = 0; i < event->arg_count; i++) {
+        const struct trace_field *field = &event->kind->fields[i];
+        const char *label = trace_field_label(field, event->args[i].i);
+        const char *quote = field->type == TRACE_TEXT ? "\"" : "";
+
+        if (i == skip || i == skip_too)
+            continue;
+        g_string_append_c(out, ' ');
+        put_escaped(out, EVENT_TEXT, field->name);
+        g_string_append(g_string_append_c(out, '='), quote);
+        put_arg(out, EVENT_TEXT, field, event->args[i]);
+        g_string_append(out, quote);
+        if (label) {
+            put_escaped(g_string_append_c(out, '('), EVENT_TEXT, label);
+            g_string_append_c(out, ')');
+        }
+    }
+}
+
+static const char *flag_word(const struct trace_event *event)
+{
+    return event->flags & TRACE_TRUNCATED ? "truncated"
+           : event->flags & TRACE_CLIPPED ? "clipped"
+                                          : NULL;
+}
+
+static void put_text(struct event_writer *writer, const struct trace_event *event, GString *out)
+{
+    const struct trace_process *process = event->thread->process;
+    bool is_span = event->type == TRACE_BEGIN || event->type == TRACE_END;
+
+    put_seconds(out, 4, event->time_ns);
+    g_string_append(g_string_append_c(out, ' '), lasting(writer, process->stream->host));
+    PUT(out, " %d/%d ", process->pid, event->thread->tid);
+    if (process->rank >= 0)
+        PUT(out, "%s ", rank_title(process).text);
+    if (event->cpu >= 0)
+        PUT(out, "cpu %d ", event->cpu);
+    else
+        g_string_append(out, "cpu - ");
+    const char *kind = lasting(writer, event->kind->name);
+    g_string_append(out, kind);
+    PUT(out, "%*s", MAX(8 - (int)strlen(kind), 1) + (is_span ? 2 * (int)MIN(event->depth, 32) : 0),
+        "");
+    g_string_append(out, lasting(writer, event->name->text));
+    put_named_args(out, event, -1, -1);
+    if (event->track && position_of(event, "track") < 0)
+        PUT(out, " [track %" PRIu64 "]", event->track);
+    if (flag_word(event))
+        PUT(out, " [%s]", flag_word(event));
+}
+
+static void put_csv(struct event_writer *writer, const struct trace_event *event, GString *out)
+{
+    const struct trace_process *process = event->thread->process;
+    const int own[] = {position_of(event, "value"), position_of(event, "text")};
+
+    PUT(out, "%" PRId64 ",", event->time_ns);
+    g_string_append(out, lasting(writer, process->stream->host));
+    PUT(out, ",%d,%d,%d,", process->pid, event->thread->tid, event->cpu);
+    g_string_append_c(g_string_append(out, lasting(writer, event->kind->name)), ',');
+    g_string_append_c(g_string_append(out, lasting(writer, event->name->text)), ',');
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++) {
+        if (own[i] >= 0)
+            put_arg(out, EVENT_CSV, &event->kind->fields[own[i]], event->args[own[i]]);
+        g_string_append_c(out, ',');
+    }
+    if (process->rank >= 0)
+        PUT(out, "%d", process->rank);
+    g_string_append_c(out, ',');
+    if (event->thread->worker >= 0)
+        PUT(out, "%d", event->thread->worker);
+    g_string_append_c(out, ',');
+    if (event->track)
+        PUT(out, "%" PRIu64, event->track);
+    PUT(out, ",%s,", flag_word(event) ?: "");
+    put_named_args(g_string_truncate(writer->scratch, 0), event, own[0], own[1]);
+    if (writer->scratch->len)
+        put_escaped(out, EVENT_CSV, writer->scratch->str + 1);
+}
+
+static void put_json_args(struct event_writer *writer, const struct trace_event *event,
+                          GString *out)
+{
+    const int own[] = {position_of(event, "value"), position_of(event, "text")};
+    const struct trace_field *fields = event->kind->fields;
+    GString *labels = g_string_truncate(writer->scratch, 0);
+    bool has_others = false;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+        if (own[i] >= 0)
+            put_arg(g_string_append(out, i ? ",\"text\":" : ",\"value\":"), EVENT_JSONL,
+                    &fields[own[i]], event->args[own[i]]);
+    for (int i = 0; i < event->arg_count; i++) {
+        const char *label = trace_field_label(&fields[i], event->args[i].i);
+
+        if (label)
+            g_string_append_printf(labels, "%s%s:%s", labels->len ? "," : "",
+                                   lasting(writer, fields[i].name), lasting(writer, label));
+        if (i == own[0] || i == own[1])
+            continue;
+        g_string_append(out, has_others ? "," : ",\"args\":{");
+        g_string_append_c(g_string_append(out, lasting(writer, fields[i].name)), ':');
+        put_arg(out, EVENT_JSONL, &fields[i], event->args[i]);
+        has_others = true;
+    }
+    if (has_others)
+        g_string_append_c(out, '}');
+    if (labels->len)
+        g_string_append_printf(out, ",\"labels\":{%s}", labels->str);
+}
+
+/* Integers that a double would round come again as text, in an object of the event's shape. */
+static void put_json_exact(struct event_writer *writer, const struct trace_event *event,
+                           GString *out)
+{
+    GString *args = g_string_truncate(writer->scratch, 0);
+    size_t start = out->len;
+
+    for (int i = 0; i < event->arg_count; i++) {
+        const struct trace_field *field = &event->kind->fields[i];
+
+        if (field->type == TRACE_UINT
+                ? is_exact_in_json(event->args[i].u)
+                : field->type != TRACE_INT || is_exact_in_json(event->args[i].i))
+            continue;
+
+        GString *to =
+            i == position_of(event, "value") || i == position_of(event, "text") ? out : args;
+        g_string_append_printf(to, ",%s:\"", lasting(writer, field->name));
+        put_arg(to, EVENT_JSONL, field, event->args[i]);
+        g_string_append_c(to, '"');
+    }
+    if (args->len)
+        g_string_append_printf(out, ",\"args\":{%s}", args->str + 1);
+    if (!is_exact_in_json(event->track))
+        PUT(out, ",\"track\":\"%" PRIu64 "\"", event->track);
+    if (out->len > start)
+        g_string_append_c(g_string_insert(out, (gssize)start + 1, "\"exact\":{"), '}');
+}
+
+static void put_json(struct event_writer *writer, const struct trace_event *event, GString *out)
+{
+    const struct trace_process *process = event->thread->process;
+
+    PUT(out, "{\"time_ns\":%" PRId64 ",\"host\":", event->time_ns);
+    g_string_append(out, lasting(writer, process->stream->host));
+    PUT(out, ",\"pid\":%d,\"tid\":%d,\"cpu\":%d,\"kind\":", process->pid, event->thread->tid,
+        event->cpu);
+    g_string_append(out, lasting(writer, event->kind->name));
+    g_string_append(g_string_append(out, ",\"name\":"), lasting(writer, event->name->text));
+    put_json_args(writer, event, out);
+    if (process->rank >= 0)
+        PUT(out, ",\"rank\":%d", process->rank);
+    if (process->job)
+        PUT(out, ",\"job\":\"" TRACE_JOB_FORMAT "\"", process->job);
+    if (event->thread->worker >= 0)
+        PUT(out, ",\"worker\":%d", event->thread->worker);
+    if (event->track)
+        PUT(out, ",\"track\":%" PRIu64, event->track);
+    if (flag_word(event))
+        PUT(out, ",\"%s\":true", flag_word(event));
+    put_json_exact(writer, event, out);
+    g_string_append_c(out, '}');
+}
+
+void event_writer_put(struct event_writer *writer, const struct trace_event *event, GString *out)
+{
+    if (writer->format == EVENT_TEXT)
+        put_text(writer, event, out);
+    else if (writer->format == EVENT_CSV)
+        put_csv(writer, event, out);
+    else
+        put_json(writer, event, out);
+    g_string_append_c(out, '\n');
+}

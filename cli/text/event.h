@@ -1,0 +1,22 @@
+/* One event as a line of text, CSV or JSON. */
+#ifndef CLI_TEXT_EVENT_H
+#define CLI_TEXT_EVENT_H
+
+#include <glib.h>
+
+#include "libtrace/include/event.h"
+
+enum event_format { EVENT_TEXT, EVENT_CSV, EVENT_JSONL };
+
+struct event_writer;
+
+struct event_writer *event_writer_new(enum event_format format);
+void event_writer_free(struct event_writer *writer);
+
+/* What goes above the first line, or "". */
+const char *event_writer_heading(const struct event_writer *writer);
+
+/* Appends a line. All events must come from one reader. */
+void event_writer_put(struct event_writer *writer, const struct trace_event *event, GString *out);
+
+#endif

@@ -1,0 +1,391 @@
+/* Turns the text of each setting into its value. An absent setting keeps its default. */
+#include "collectord/config/config.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "collectord/config/tau.h"
+#include "collectord/config/yaml.h"
+
+#define MILLISECOND 1000000ull
+#define SECOND (1000 * MILLISECOND)
+#define DAY (86400 * SECOND)
+#define DEFAULT_ROTATE_SIZE (1ull << 30)
+#define MIN_ROTATE_SIZE (4ull << 10)
+#define FILES_KEPT_BY_DEFAULT 4
+
+static const struct config defaults = {
+    .session = "default",
+    .rings = {.wait_timeout_ns = 2 * SECOND},
+    .output = {.directory = "trace",
+               .flush_interval_ns = 200 * MILLISECOND,
+               .rotate_size = DEFAULT_ROTATE_SIZE,
+               .compression_threads = -1},
+};
+
+struct setting {
+    const struct config_file *file;
+    const char *key;
+    const char *text; /* NULL if absent. */
+};
+
+#define SETTING(section, name) ((struct setting){file, #section "." #name, (section)->name})
+
+static bool refuse(struct setting setting, const char *problem)
+{
+    return config_file_fail(setting.file, config_yaml_line(setting.file, setting.key),
+                            "%s: \"%.80s\": %s", setting.key, setting.text, problem);
+}
+
+static bool refuse_range(struct setting setting, struct units_text least, struct units_text most)
+{
+    char problem[128];
+
+    snprintf(problem, sizeof problem, "expected %s to %s", least.text, most.text);
+    return refuse(setting, problem);
+}
+
+static bool says(struct setting setting, const char *word)
+{
+    return setting.text && strcasecmp(setting.text, word) == 0;
+}
+
+static bool take_choice(struct setting setting, const char *usual, const char *other,
+                        bool *is_other)
+{
+    char problem[64];
+
+    *is_other = says(setting, other);
+    snprintf(problem, sizeof problem, "expected %s or %s", usual, other);
+    return !setting.text || *is_other || says(setting, usual) || refuse(setting, problem);
+}
+
+static bool take_boolean(struct setting setting, bool *value)
+{
+    *value = says(setting, "yes") || says(setting, "on");
+    return *value || says(setting, "no") || says(setting, "off") ||
+           take_choice(setting, "false", "true", value);
+}
+
+static bool take_size(struct setting setting, uint64_t *bytes)
+{
+    const char *problem = setting.text ? units_parse_size(setting.text, bytes) : NULL;
+
+    return !problem || refuse(setting, problem);
+}
+
+static bool take_duration(struct setting setting, bool may_be_zero, uint64_t *ns)
+{
+    const char *problem = setting.text ? units_parse_duration(setting.text, ns) : NULL;
+
+    if (problem)
+        return refuse(setting, problem);
+    return (*ns >= MILLISECOND && *ns <= DAY) || (may_be_zero && *ns == 0) ||
+           refuse_range(setting, units_duration(MILLISECOND), units_duration(DAY));
+}
+
+static bool take_ranges(struct setting setting, struct config_ranges *ranges)
+{
+    if (!setting.text || says(setting, "all"))
+        return true;
+    const char *problem =
+        units_parse_ranges(setting.text, ranges->items, SHM_MAX_RANGES, &ranges->count);
+    return !problem || refuse(setting, problem);
+}
+
+static bool take_cores(struct setting setting, struct config_ranges *cores)
+{
+    if (!take_ranges(setting, cores))
+        return false;
+    for (size_t i = 0; i < cores->count; i++)
+        if (cores->items[i].last >= SHM_MAX_CORES) {
+            char problem[64];
+
+            snprintf(problem, sizeof problem, "expected cores from 0 to %d", SHM_MAX_CORES - 1);
+            return refuse(setting, problem);
+        }
+    return true;
+}
+
+static bool take_ring_size(struct setting setting, uint64_t *size)
+{
+    uint64_t asked = 0;
+
+    if (!take_size(setting, &asked))
+        return false;
+    if (asked <= SHM_MIN_RING_SIZE / 2 || asked > SHM_MAX_RING_SIZE)
+        return refuse_range(setting, units_size(SHM_MIN_RING_SIZE), units_size(SHM_MAX_RING_SIZE));
+    for (*size = SHM_MIN_RING_SIZE; *size < asked;)
+        *size *= 2;
+    if (*size != asked)
+        config_file_notice(setting.file, 0, "%s: %.80s is rounded up to %s, a power of two",
+                           setting.key, setting.text, units_size(*size).text);
+    return true;
+}
+
+/* A relative path is put behind the first `base_length` bytes of `base`. */
+static bool take_path(struct setting setting, const char *base, int base_length,
+                      char path[PATH_MAX])
+{
+    const char *rest = setting.text;
+
+    if (!rest)
+        return true;
+    if (strncmp(rest, "~/", 2) == 0) {
+        base = getenv("HOME");
+        if (!base || !*base)
+            return refuse(setting, "HOME is not set; give the full path");
+        base_length = (int)strlen(base);
+        rest++;
+    } else if (*rest == '~' || *rest == '$') {
+        return refuse(setting, "only a leading ~/ is expanded; give the full path");
+    } else if (*rest == '/') {
+        base_length = 0;
+    }
+    return snprintf(path, PATH_MAX, "%.*s%s", base_length, base, rest) < PATH_MAX ||
+           refuse(setting, "the path is too long");
+}
+
+const char *config_add_glob(struct config *config, struct config_globs *globs, const char *glob)
+{
+    _Static_assert(SHM_RULES_SIZE == 128 << 10, "the message names the limit");
+
+    config->rule_bytes += strlen(glob) + 2;
+    if (config->rule_bytes > SHM_RULES_SIZE)
+        return "all patterns together pass the limit of 128 KiB; use wildcards";
+    /* The list doubles whenever its length is a power of two. */
+    if ((globs->count & (globs->count - 1)) == 0) {
+        char **grown = reallocarray(globs->items, 2 * globs->count + 1, sizeof *grown);
+
+        if (!grown)
+            return "out of memory";
+        globs->items = grown;
+    }
+    globs->items[globs->count] = strdup(glob);
+    return globs->items[globs->count++] ? NULL : "out of memory";
+}
+
+static bool take_globs(const struct config_file *file, const char *key, char **texts,
+                       unsigned count, struct config *config, struct config_globs *globs)
+{
+    for (unsigned i = 0; i < count; i++) {
+        const char *problem = config_add_glob(config, globs, texts[i]);
+
+        if (problem)
+            return refuse((struct setting){file, key, texts[i]}, problem);
+    }
+    return true;
+}
+
+static bool take_core_size(const struct config_file *file, unsigned index,
+                           const struct yaml_core_size *entry, struct config_core_size *result,
+                           unsigned short owners[SHM_MAX_CORES])
+{
+    char key[CONFIG_KEY_SIZE];
+    int length = snprintf(key, sizeof key, "rings.per_core[%u]", index);
+
+    if (!entry->cores || !entry->size)
+        return config_file_fail(file, config_yaml_line(file, key),
+                                "%s: expected both cores and size", key);
+    strcpy(key + length, ".size");
+    if (!take_ring_size((struct setting){file, key, entry->size}, &result->size))
+        return false;
+
+    struct setting cores = {file, key, entry->cores};
+    strcpy(key + length, ".cores");
+    if (says(cores, "all"))
+        return refuse(cores, "rings.size is the size for all cores");
+    if (!take_cores(cores, &result->cores))
+        return false;
+    for (size_t i = 0; i < result->cores.count; i++)
+        for (uint32_t core = result->cores.items[i].first; core <= result->cores.items[i].last;
+             core++) {
+            if (owners[core] && owners[core] != index + 1) {
+                char problem[64];
+
+                snprintf(problem, sizeof problem, "an earlier entry has core %u too", core);
+                return refuse(cores, problem);
+            }
+            owners[core] = (unsigned short)(index + 1);
+        }
+    return true;
+}
+
+static bool take_rings(const struct config_file *file, const struct yaml_rings *rings,
+                       struct config *config)
+{
+    unsigned short owners[SHM_MAX_CORES] = {0};
+
+    if (rings->size && !says(SETTING(rings, size), "auto") &&
+        !take_ring_size(SETTING(rings, size), &config->rings.size))
+        return false;
+    if (rings->per_core_count) {
+        config->rings.per_core = calloc(rings->per_core_count, sizeof *config->rings.per_core);
+        if (!config->rings.per_core)
+            return config_file_fail(file, 0, "out of memory");
+        config->rings.per_core_count = rings->per_core_count;
+    }
+    for (unsigned i = 0; i < rings->per_core_count; i++)
+        if (!take_core_size(file, i, &rings->per_core[i], &config->rings.per_core[i], owners))
+            return false;
+    return take_choice(SETTING(rings, on_full), "wait", "drop", &config->rings.drop_when_full) &&
+           take_duration(SETTING(rings, wait_timeout), false, &config->rings.wait_timeout_ns) &&
+           take_choice(SETTING(rings, clock), "auto", "monotonic",
+                       &config->rings.force_monotonic_clock);
+}
+
+static bool refuse_below(struct setting setting, const char *what, uint64_t least)
+{
+    char problem[96];
+
+    snprintf(problem, sizeof problem, "expected at least %s%s", what, units_size(least).text);
+    return refuse(setting, problem);
+}
+
+static bool take_retention(struct setting rotate, struct setting keep, struct config *config)
+{
+    uint64_t *rotate_size = &config->output.rotate_size, *keep_size = &config->output.keep_size;
+
+    if (!take_size(rotate, rotate_size) || (!says(keep, "all") && !take_size(keep, keep_size)))
+        return false;
+    if (*rotate_size < MIN_ROTATE_SIZE)
+        return refuse_below(rotate, "", MIN_ROTATE_SIZE);
+    if (*keep_size == 0)
+        return true;
+    if (rotate.text)
+        return *keep_size >= *rotate_size ||
+               refuse_below(keep, "output.rotate_size, which is ", *rotate_size);
+    if (*keep_size / FILES_KEPT_BY_DEFAULT < *rotate_size)
+        *rotate_size = *keep_size / FILES_KEPT_BY_DEFAULT;
+    return *rotate_size >= MIN_ROTATE_SIZE ||
+           refuse_below(keep, "", FILES_KEPT_BY_DEFAULT * MIN_ROTATE_SIZE);
+}
+
+static bool take_reserve(struct setting setting, struct space_rule *rule)
+{
+    char *rest;
+
+    if (!setting.text || says(setting, "auto"))
+        return true;
+    if (!strchr(setting.text, '%')) {
+        rule->unit = SPACE_BYTES;
+        return take_size(setting, &rule->amount);
+    }
+    double percent = strtod(setting.text, &rest);
+    if (rest == setting.text || strcmp(rest + strspn(rest, " "), "%") != 0 ||
+        !(percent == 0 || (percent >= 0.0001 && percent <= 99)))
+        return refuse(setting, "expected auto, a size such as 10GiB, or 0.0001% to 99%");
+    *rule = (struct space_rule){SPACE_MILLIONTHS, (uint64_t)((percent + 0.00005) * 10000)};
+    return true;
+}
+
+static bool take_thread_count(struct setting setting, int *count)
+{
+    if (!setting.text || says(setting, "auto"))
+        return true;
+    *count = setting.text[0] - '0';
+    return (*count >= 0 && *count <= 3 && !setting.text[1]) ||
+           refuse(setting, "expected auto, or 0 to 3");
+}
+
+static bool take_output(const struct config_file *file, const struct yaml_output *output,
+                        struct config *config)
+{
+    return take_path(SETTING(output, directory), "", 0, config->output.directory) &&
+           take_duration(SETTING(output, flush_interval), false,
+                         &config->output.flush_interval_ns) &&
+           take_retention(SETTING(output, rotate_size), SETTING(output, keep_size), config) &&
+           take_reserve(SETTING(output, keep_free), &config->output.keep_free) &&
+           take_thread_count(SETTING(output, compression_threads),
+                             &config->output.compression_threads) &&
+           take_choice(SETTING(output, writer), "auto", "pwrite", &config->output.force_pwrite);
+}
+
+static bool take_selection_file(struct setting setting, struct config *config)
+{
+    const char *base = setting.file->path, *slash = strrchr(base, '/');
+    char path[PATH_MAX], problem[CONFIG_ERROR_SIZE];
+    struct config_file selection = {.path = path, .error = problem};
+
+    if (!setting.text)
+        return true;
+    if (!take_path(setting, base, slash ? (int)(slash + 1 - base) : 0, path))
+        return false;
+    bool taken = config_file_read(&selection) && config_tau_parse(&selection, config);
+    free(selection.text);
+    return taken || config_file_fail(setting.file, config_yaml_line(setting.file, setting.key),
+                                     "%s: %s", setting.key, problem);
+}
+
+static bool take_events(const struct config_file *file, const struct yaml_events *events,
+                        struct config *config)
+{
+    return take_globs(file, "events.include", events->include, events->include_count, config,
+                      &config->events.include) &&
+           take_globs(file, "events.exclude", events->exclude, events->exclude_count, config,
+                      &config->events.exclude) &&
+           take_selection_file(SETTING(events, selection_file), config) &&
+           take_boolean(SETTING(events, start_paused), &config->events.start_paused) &&
+           take_ranges(SETTING(events, ranks), &config->events.ranks) &&
+           take_cores(SETTING(events, cores), &config->events.cores);
+}
+
+static bool take_counters(const struct config_file *file, const struct yaml_counters *counters,
+                          struct config *config)
+{
+    if (counters->spans_count && !config->counters.set_count)
+        config_file_notice(file, 0, "counters.spans has no effect without counters.sets");
+    return take_globs(file, "counters.spans", counters->spans, counters->spans_count, config,
+                      &config->counters.spans) &&
+           take_duration(SETTING(counters, rotate_interval), true,
+                         &config->counters.rotate_interval_ns);
+}
+
+static bool take_all(const struct config_file *file, const struct yaml_config *yaml,
+                     struct config *config)
+{
+    if (yaml->session) {
+        if (!shm_session_is_valid(yaml->session))
+            return refuse((struct setting){file, "session", yaml->session},
+                          "expected " SHM_SESSION_RULE);
+        strcpy(config->session, yaml->session);
+        config->names_session = true;
+    }
+    return (!yaml->rings || take_rings(file, yaml->rings, config)) &&
+           (!yaml->output || take_output(file, yaml->output, config)) &&
+           (!yaml->events || take_events(file, yaml->events, config)) &&
+           (!yaml->counters || take_counters(file, yaml->counters, config));
+}
+
+bool config_load(struct config *config, const char *path, char error[CONFIG_ERROR_SIZE])
+{
+    struct config_file file = {.path = path, .error = error};
+    struct yaml_config *yaml = NULL;
+
+    *config = defaults;
+    if (!path)
+        return true;
+    bool loaded = config_file_read(&file) && config_yaml_load(&file, &yaml, config) &&
+                  (!yaml || take_all(&file, yaml, config));
+    config_yaml_free(yaml);
+    free(file.text);
+    if (!loaded)
+        config_free(config);
+    return loaded;
+}
+
+static void free_globs(struct config_globs *globs)
+{
+    for (size_t i = 0; i < globs->count; i++)
+        free(globs->items[i]);
+    free(globs->items);
+}
+
+void config_free(struct config *config)
+{
+    free(config->rings.per_core);
+    free_globs(&config->events.include);
+    free_globs(&config->events.exclude);
+    free_globs(&config->counters.spans);
+    *config = defaults;
+}

@@ -1,0 +1,387 @@
+#include "collectord/drain/gather.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "collectord/drain/supplied.h"
+#include "shm-layout/code.h"
+
+#define MAX_WINDOW ((uint64_t)UINT32_MAX)
+
+/* Per event that a chunk may have. They bound the memory of collectord and of every reader. */
+enum { WORDS_PER_EVENT = 4, TEXT_PER_EVENT = 16 };
+enum { MAX_WORDS = WORDS_PER_EVENT * FORMAT_MAX_EVENTS, MAX_KEPT_SHAPES = 16384 };
+enum { HEADER_WORDS = SHM_RECORD_HEADER_SIZE / 8, PREFETCH_BYTES = 1024 };
+
+/* A shape's key is a record's tag with one of these for the thread, so a match vouches for the
+ * length too. */
+enum { KEY_PLAIN = 0xffff, KEY_WITH_TEXT = 1 };
+
+void gather_init(struct gather *gather, struct drain *drain, struct describer *describer,
+                 struct roster *roster, uint32_t max_events)
+{
+    *gather = (struct gather){.drain = drain,
+                              .describer = describer,
+                              .roster = roster,
+                              .merge = must_allocate(sizeof *gather->merge),
+                              .max_events = max_events,
+                              .window_ticks = MAX_WINDOW,
+                              .encoder = encoder_new(numbers_best())};
+}
+
+void gather_free(struct gather *gather)
+{
+    free(gather->merge);
+    encoder_free(gather->encoder);
+}
+
+static void add_event(struct gather *gather, uint64_t ticks, uint16_t kind_id, uint16_t name,
+                      const struct known_kind *kind, uint32_t args_at)
+{
+    uint64_t key =
+        SHM_TAG(kind->text_fields ? KEY_WITH_TEXT : KEY_PLAIN, name, kind_id, kind->field_count);
+    uint16_t shape = encoder_shape(gather->encoder, key, kind->field_count, kind->text_fields);
+
+    encoder_watch_times(gather->encoder, shape, supplied_fields(kind_id, kind->type));
+    encoder_add(gather->encoder, ticks - gather->base_ticks, shape, args_at);
+    gather->word_count += kind->field_count;
+}
+
+static bool add_text(struct bytes *out, const uint64_t *words, unsigned count, unsigned text_fields)
+{
+    uint64_t copy[SHM_MAX_RECORD_WORDS];
+    const char *text = (const char *)copy, *end = text;
+
+    for (unsigned i = 0; i < count; i++)
+        copy[i] = SHM_ONCE(words[i]);
+    for (; text_fields; text_fields &= text_fields - 1) {
+        end = memchr(end, 0, text + sizeof *copy * count - end);
+        if (!end++)
+            return false;
+    }
+    bytes_put(out, text, end - text);
+    return true;
+}
+
+/* Where a lane's gathering has got to. */
+struct lane_cursor {
+    const uint64_t *words; /* The ring's. */
+    uint64_t mask;
+    uint64_t position;
+    uint64_t ticks; /* Of the last record taken. */
+    uint16_t thread;
+};
+
+/* Any record but one of a known shape, without text, in the present stretch. */
+static bool add_carefully(struct gather *gather, const struct lane_cursor *at, uint64_t tag,
+                          int cpu)
+{
+    const struct shm_segment *segment = &gather->drain->session->segment;
+    const struct known_kind *kind = describer_kind(gather->describer, SHM_TAG_KIND(tag));
+    struct encoder *encoder = gather->encoder;
+    uint32_t args_at = (at->position & at->mask) / 8 + HEADER_WORDS;
+    unsigned count = SHM_TAG_WORDS(tag);
+
+    if (!kind || count > SHM_MAX_RECORD_WORDS || count < kind->field_count ||
+        SHM_TAG_THREAD(tag) >= segment->thread_capacity ||
+        SHM_TAG_NAME(tag) >= segment->names.capacity)
+        return false;
+    if (cpu < 0) {
+        if (count-- == kind->field_count)
+            return false;
+        uint64_t recorded_cpu = SHM_ONCE(at->words[args_at + count]);
+        cpu = recorded_cpu < INT16_MAX ? (int)recorded_cpu : -1;
+        gather->spare_events += trace_type_is_event(kind->type);
+    }
+    if (kind->text_fields ? !add_text(&encoder->text, at->words + args_at + kind->field_count,
+                                      count - kind->field_count, kind->text_fields)
+                          : count != kind->field_count)
+        return false;
+
+    const struct batch_stretch *next = &encoder->batch.stretches[encoder->batch.stretch_count];
+    if (encoder->event_count == encoder->lane_start || next[-1].thread != SHM_TAG_THREAD(tag) ||
+        next[-1].cpu != cpu)
+        encoder_start_stretch(encoder, SHM_TAG_THREAD(tag), (int16_t)cpu, at->words);
+    add_event(gather, at->ticks, SHM_TAG_KIND(tag), SHM_TAG_NAME(tag), kind, args_at);
+    return true;
+}
+
+static bool has_room(const struct gather *gather)
+{
+    const struct encoder *encoder = gather->encoder;
+
+    return encoder->event_count < gather->event_limit &&
+           gather->word_count <= MAX_WORDS - TRACE_MAX_FIELDS &&
+           encoder->text.size < TEXT_PER_EVENT * gather->event_limit &&
+           encoder->batch.shape_count < FORMAT_MAX_IDS;
+}
+
+/* How many words can be taken with no thought for room or for the end of the ring. */
+static int64_t carefree_words(const struct gather *gather, const struct lane_cursor *at,
+                              uint64_t end)
+{
+    int64_t bytes =
+        MIN((int64_t)(end - at->position), (int64_t)(at->mask + 1 - (at->position & at->mask)));
+    int64_t events = MIN(gather->event_limit - gather->encoder->event_count, ENCODER_GROUP);
+
+    return MIN(MIN(bytes / 8, HEADER_WORDS * events),
+               MAX_WORDS - TRACE_MAX_FIELDS - (int64_t)gather->word_count);
+}
+
+/*
+ * The collector's hot loop. Takes the records that start in the next `count` words, for as long as
+ * they are in order, of the same thread, and of a known shape without text; and returns whether all
+ * were. No branch in it depends on the kind of a record, which could not be foreseen.
+ */
+static __attribute__((noinline)) bool add_quickly(struct gather *gather, struct lane_cursor *at,
+                                                  size_t count)
+{
+    struct encoder *encoder = gather->encoder;
+    const size_t start = (at->position & at->mask) / 8 + HEADER_WORDS, end = start + count;
+    const uint64_t *words = at->words;
+    const uint64_t base = gather->base_ticks, window = gather->cut_ticks - base;
+    const uint16_t thread = at->thread;
+    uint16_t with_fields[ENCODER_GROUP];
+    uint64_t previous = at->ticks - base;
+    size_t args_at = start, event = encoder->event_count, listed = 0;
+
+    do {
+        uint64_t ticks = encoder_load_once(&words[args_at - 2]) - base;
+        uint64_t tag = encoder_load_once(&words[args_at - 1]);
+        size_t slot = encoder_first_slot(tag);
+
+        __builtin_prefetch(&words[args_at + PREFETCH_BYTES / 8]);
+        if (__builtin_expect(encoder->slot_keys[slot] != (tag | KEY_PLAIN), 0) &&
+            !encoder->slot_keys[slot = encoder_find_slot(encoder, tag | KEY_PLAIN)])
+            break;
+        if (__builtin_expect(SHM_TAG_THREAD(tag) != thread || ticks >= window || ticks < previous,
+                             0))
+            break;
+        size_t shape = encoder->slot_shapes[slot];
+        encoder->event_ticks[event] = previous = ticks;
+        encoder->event_args[event] = args_at;
+        encoder->event_shapes[event] = shape;
+        encoder->shape_is_used[shape] = 1;
+        with_fields[listed] = event;
+        event++;
+        tag >>= 48;
+        args_at += HEADER_WORDS + tag;
+        __asm__("" : "+r"(tag), "+r"(event));
+        listed += tag != 0;
+    } while (args_at < end);
+
+    gather->word_count += args_at - start - HEADER_WORDS * (event - encoder->event_count);
+    encoder->event_count = event;
+    encoder_add_fields(encoder, with_fields, listed);
+    at->position += 8 * (args_at - start);
+    at->ticks = base + previous;
+    return args_at >= end;
+}
+
+/* The same for records that repeat the one before, as a counter in a loop does, in a third of the
+ * instructions. */
+static bool add_repeats(struct gather *gather, struct lane_cursor *at, size_t count)
+{
+    struct encoder *encoder = gather->encoder;
+    const uint16_t shape = encoder->event_shapes[encoder->event_count - 1];
+    const struct batch_shape last = encoder->batch.shapes[shape];
+    const uint64_t tag = SHM_TAG(at->thread, last.name, last.kind, last.field_count);
+    const uint64_t base = gather->base_ticks, window = gather->cut_ticks - base;
+    const size_t start = (at->position & at->mask) / 8, stride = HEADER_WORDS + last.field_count;
+    const uint64_t *record = at->words + start;
+    uint32_t *event_ticks = encoder->event_ticks + encoder->event_count;
+    uint64_t previous = at->ticks - base;
+    size_t taken = 0;
+
+    /* Only kinds whose arguments track.c has no use for. */
+    if (record[1] != tag || (last.kind != SHM_KIND_COUNTER && last.kind != SHM_KIND_GAUGE &&
+                             last.kind != SHM_KIND_MARK))
+        return false;
+    count = (count + stride - 1) / stride;
+#pragma GCC unroll 4
+    for (; taken < count; taken++, record += stride) {
+        uint64_t ticks = encoder_load_once(record) - base;
+
+        __builtin_prefetch(record + PREFETCH_BYTES / 8);
+        if (record[1] != tag || ticks >= window || ticks < previous)
+            break;
+        event_ticks[taken] = previous = ticks;
+    }
+    encoder_add_run(encoder, shape, taken, start + HEADER_WORDS, stride);
+    gather->word_count += taken * last.field_count;
+    at->position += 8 * stride * taken;
+    at->ticks = base + previous;
+    return taken == count;
+}
+
+static void add_ordinary_records(struct gather *gather, struct lane_cursor *at, uint64_t end)
+{
+    for (int64_t count; (count = carefree_words(gather, at, end)) > 0;)
+        if (!add_repeats(gather, at, count) &&
+            ((count = carefree_words(gather, at, end)) <= 0 || !add_quickly(gather, at, count)))
+            return;
+}
+
+/* Such a name never gets a shape, so the loops above stop at its records. */
+static bool is_struck(const struct shm_segment *segment, uint64_t tag)
+{
+    return SHM_TAG_NAME(tag) < segment->names.capacity &&
+           shm_code_word(segment, SHM_TAG_NAME(tag)) & SHM_CODE_STRUCK;
+}
+
+static void gather_lane(struct gather *gather, uint32_t ring)
+{
+    struct drain *drain = gather->drain;
+    const struct shm_segment *segment = &drain->session->segment;
+    const int cpu = ring < segment->geometry.core_count ? (int)ring : -1;
+    struct lane *lane = &drain->lanes[ring];
+    struct lane_cursor at = {drain_record_at(drain, ring, 0), segment->rings[ring].mask,
+                             lane->taken, gather->base_ticks, 0};
+
+    while (at.position != lane->written) {
+        const uint64_t *record = drain_record_at(drain, ring, at.position);
+        uint64_t ticks = SHM_ONCE(record[0]), tag = SHM_ONCE(record[1]);
+        uint64_t size = SHM_RECORD_HEADER_SIZE + 8 * SHM_TAG_WORDS(tag);
+
+        if (ticks >= gather->cut_ticks)
+            break;
+        if (!has_room(gather)) {
+            gather->full_at = MAX(ticks, at.ticks);
+            break;
+        }
+        if (is_struck(segment, tag) && size <= lane->written - at.position) {
+            gather->struck++;
+            at.position += size;
+            continue;
+        }
+        gather->late += ticks < at.ticks;
+        at.ticks = MAX(ticks, at.ticks);
+        at.thread = SHM_TAG_THREAD(tag);
+        if (size > lane->written - at.position || !add_carefully(gather, &at, tag, cpu)) {
+            drain_give_up(drain, ring, at.position, "a ring holds an impossible record");
+            break;
+        }
+        at.position += size;
+        if (cpu >= 0)
+            add_ordinary_records(gather, &at, lane->written);
+        if ((int64_t)(lane->written - at.position) < 0) {
+            at.position = lane->written;
+            drain_give_up(drain, ring, at.position, "a ring holds an impossible record");
+        }
+    }
+    lane->reached = at.position;
+    encoder_end_lane(gather->encoder);
+}
+
+/* Last, so that an exit follows any record of the same time. */
+static void gather_own(struct gather *gather)
+{
+    size_t count;
+    const struct own_event *events = roster_waiting(gather->roster, &count);
+
+    for (; gather->own_events < count; gather->own_events++) {
+        const struct own_event *event = &events[gather->own_events];
+        uint64_t ticks = MAX(event->ticks, gather->base_ticks);
+
+        if (ticks >= gather->cut_ticks)
+            break;
+        if (!has_room(gather)) {
+            gather->full_at = ticks;
+            break;
+        }
+        if (event->text)
+            bytes_put_string(&gather->encoder->text, event->text, strlen(event->text));
+        encoder_start_stretch(gather->encoder, event->thread, -1, event->args);
+        add_event(gather, ticks, event->kind, event->name,
+                  describer_kind(gather->describer, event->kind), 0);
+    }
+    encoder_end_lane(gather->encoder);
+}
+
+/* The fullest ring goes first: if it alone fills the chunk, the cut moves and nothing is redone. */
+static bool try_to_gather(struct gather *gather, uint32_t fullest)
+{
+    struct lane *lanes = gather->drain->lanes;
+    uint32_t ring_count = gather->drain->session->segment.ring_count;
+
+    encoder_reset(gather->encoder,
+                  gather->keeps_shapes && gather->encoder->batch.shape_count <= MAX_KEPT_SHAPES);
+    gather->late = gather->spare_events = gather->own_events = gather->word_count = 0;
+    for (uint32_t i = 0; i < ring_count; i++)
+        lanes[i].reached = lanes[i].taken;
+    gather->full_at = gather->struck = 0;
+    gather->event_limit = gather->max_events - gather->max_events / 16;
+    gather_lane(gather, fullest);
+    if (gather->full_at > gather->base_ticks) {
+        gather->cut_ticks = gather->full_at;
+        gather->full_at = 0;
+    }
+    gather->event_limit = gather->max_events;
+    for (uint32_t i = 0; i < ring_count && !gather->full_at; i++)
+        if (i != fullest && lanes[i].taken != lanes[i].written)
+            gather_lane(gather, i);
+    if (!gather->full_at)
+        gather_own(gather);
+    return !gather->full_at;
+}
+
+static void gather_what_fits(struct gather *gather, uint32_t fullest)
+{
+    const uint64_t base = gather->base_ticks;
+
+    while (!try_to_gather(gather, fullest)) {
+        /* More records of one time than a chunk holds: the rest go in the next. */
+        if (gather->cut_ticks - base == 1) {
+            gather->cut_ticks = base;
+            return;
+        }
+        uint64_t half = base + (gather->cut_ticks - base) / 2;
+        gather->cut_ticks = MAX(MIN(half, gather->full_at), base + 1);
+    }
+}
+
+static void adjust_window(struct gather *gather)
+{
+    const struct encoder *encoder = gather->encoder;
+    double by_events = (double)encoder->event_count / gather->max_events;
+    double by_words = (double)gather->word_count / MAX_WORDS;
+    double by_text = (double)encoder->text.size / TEXT_PER_EVENT / gather->max_events;
+    double fullness = MAX(by_events, MAX(by_words, by_text));
+    double window =
+        (double)(gather->cut_ticks - gather->base_ticks) * (fullness > 0.2 ? 0.8 / fullness : 4) +
+        1;
+
+    gather->window_ticks = window < (double)MAX_WINDOW ? (uint64_t)window : MAX_WINDOW;
+}
+
+uint32_t gather_chunk(struct gather *gather, uint64_t start_ticks, uint64_t watermark)
+{
+    struct drain *drain = gather->drain;
+    const struct encoder *encoder = gather->encoder;
+    const struct backlog backlog = drain_survey(drain);
+    size_t own_count;
+    const struct own_event *own = roster_waiting(gather->roster, &own_count);
+    uint64_t base =
+        MAX(start_ticks, MIN(backlog.oldest_ticks, own_count ? own->ticks : UINT64_MAX));
+
+    gather->struck = 0;
+    if (base >= watermark)
+        return 0;
+    bool fits = backlog.bytes <= SHM_RECORD_HEADER_SIZE * gather->max_events;
+    gather->base_ticks = base;
+    gather->cut_ticks = base + MIN(watermark - base, fits ? MAX_WINDOW : gather->window_ticks);
+    gather_what_fits(gather, backlog.fullest_ring);
+    if (gather->cut_ticks < watermark)
+        adjust_window(gather);
+
+    for (uint32_t i = 0; i < drain->session->segment.ring_count; i++)
+        drain->lanes[i].taken = drain->lanes[i].reached;
+    gather->roster->taken += gather->own_events;
+    /* Unused shapes take space, which matters only in a small chunk. */
+    gather->keeps_shapes = encoder->event_count >= gather->max_events / 8 &&
+                           2 * encoder_count_used_shapes(encoder) > encoder->batch.shape_count;
+    if (encoder->event_count)
+        gather->order = merge_lanes(gather->merge, encoder->event_ticks, encoder->batch.lane_sizes,
+                                    encoder->batch.lane_count);
+    return encoder->event_count;
+}

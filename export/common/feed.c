@@ -1,0 +1,460 @@
+#include "export/common/feed.h"
+
+#include <math.h>
+#include <string.h>
+#include <time.h>
+
+#include "export/common/bands.h"
+
+#define EDGE_FLAGS (TRACE_TRUNCATED | TRACE_CLIPPED)
+#define LATEST_NS (INT64_C(1) << 53) /* Viewers hold times as doubles. */
+
+struct feed {
+    struct export export;
+    const struct exporter *exporter;
+    void *self;
+    struct lanes *lanes;
+    GHashTable *readings; /* The last value of each PAPI counter, by row and series. */
+    bool opened_by_event; /* The enter() that follows has been dealt with. */
+    bool passing;         /* A span of a suspended task ends, which shows on no thread. */
+    /* leave() comes before the event that has the arguments, so its frame is closed a call late. */
+    struct row *closing;
+    int64_t closing_ns;
+};
+
+struct tm export_date(const struct export *export, bool local)
+{
+    time_t seconds = export->start_realtime_ns / 1000000000;
+    struct tm date = {.tm_mday = 1};
+
+    (local ? localtime_r : gmtime_r)(&seconds, &date);
+    return date;
+}
+
+static void reach(struct feed *feed, struct row *row, int64_t time_ns)
+{
+    row->group->last_ns = MAX(row->group->last_ns, time_ns);
+    feed->export.last_ns = MAX(feed->export.last_ns, time_ns);
+}
+
+static struct row *announce(struct feed *feed, struct row *row)
+{
+    if (feed->exporter->add_row)
+        feed->exporter->add_row(feed->self, row);
+    return row;
+}
+
+static inline void tell_changed(struct feed *feed, struct row *row, int64_t time_ns)
+{
+    reach(feed, row, time_ns);
+    if (feed->exporter->changed && row->kind == ROW_THREAD)
+        feed->exporter->changed(feed->self, row, time_ns);
+}
+
+/* `span` is NULL on a band. */
+static inline void open_frame(struct feed *feed, struct row *row, const struct trace_name *name,
+                              const struct replay_span *span, int64_t time_ns,
+                              const struct trace_event *event)
+{
+    struct frame *frame = row_push(row);
+
+    frame->name = name;
+    frame->track = span ? span->track : 0;
+    frame->role = span ? span->role : REPLAY_PLAIN;
+    frame->task = frame->role == REPLAY_TASK ? row->depth : frame[-1].task;
+    frame->flags = event ? event->flags & EDGE_FLAGS : 0;
+    frame->self_ns = frame->mark = 0;
+    if (feed->exporter->open)
+        feed->exporter->open(feed->self, row, time_ns, event);
+    tell_changed(feed, row, time_ns);
+}
+
+static inline void close_frame(struct feed *feed, struct row *row, int64_t time_ns,
+                               const struct trace_event *event)
+{
+    if (!row || row->depth == 0)
+        return;
+    row_top(row)->flags = event ? event->flags & EDGE_FLAGS : 0;
+    if (feed->exporter->close)
+        feed->exporter->close(feed->self, row, time_ns, event);
+    row->depth--;
+    tell_changed(feed, row, time_ns);
+}
+
+static inline void settle(struct feed *feed, const struct trace_event *end)
+{
+    if (feed->closing)
+        close_frame(feed, g_steal_pointer(&feed->closing), feed->closing_ns, end);
+}
+
+/* Returns NULL for a row that the format leaves out. */
+static inline struct row *row_of(struct feed *feed, const struct replay_thread *thread)
+{
+    const struct trace_process *process = thread->thread->process;
+    struct row *row = rows_find(&feed->export.rows, thread->thread);
+
+    if (row || (process->pid == 0 && !feed->exporter->shows_collector))
+        return row;
+    row = rows_add(&feed->export.rows, ROW_THREAD, process, thread->thread);
+    row->activity = thread->exited ? TRACE_UNCLASSIFIED : thread->activity;
+    tell_changed(feed, announce(feed, row), thread->now_ns);
+    return row;
+}
+
+/* Ends what the band shows, and starts `name` unless it is NULL. */
+static void change_band(struct feed *feed, struct row **band, enum row_kind kind,
+                        const struct row *owner, const struct trace_name *name, int64_t time_ns)
+{
+    close_frame(feed, *band, time_ns, NULL);
+    if (!name)
+        return;
+    if (!*band)
+        *band = announce(feed, rows_add(&feed->export.rows, kind, owner->group->process,
+                                        kind == ROW_STATES ? owner->thread : NULL));
+    open_frame(feed, *band, name, NULL, time_ns, NULL);
+}
+
+static void set_state(struct feed *feed, struct row *row, const struct trace_name *state,
+                      int64_t time_ns)
+{
+    row->state = state;
+    if (feed->exporter->shows_course)
+        change_band(feed, &row->states, ROW_STATES, row, state, time_ns);
+    tell_changed(feed, row, time_ns);
+}
+
+static void set_phase(struct feed *feed, struct row *row, const struct trace_event *event)
+{
+    /* The selection has had a gap, which the phase before does not cover. */
+    if (event->flags & TRACE_WINDOW)
+        close_frame(feed, row->group->phases, row->group->phases ? row->group->last_ns : 0, NULL);
+    change_band(feed, &row->group->phases, ROW_PHASES, row, event->name, event->time_ns);
+}
+
+/* A value that the format would turn into 0, or cannot hold, also goes to a series with a unit that
+ * fits. One such series covers six powers of ten. */
+static void add_scaled_gauge(struct feed *feed, struct row *row, struct sample sample)
+{
+    double size = fabs(sample.value.f), step = feed->exporter->gauge_step;
+
+    if (!isnormal(size) || (size >= step / 2 && size < step * 0x1p63))
+        return;
+
+    int exponent = 6 * (int)floor(log10(size) / 6) - 3;
+    g_autofree char *name = g_strdup_printf("%s / 1e%d", sample.name, exponent);
+    sample.series = export_series(&feed->export, name, "gauge");
+    sample.name = dictionary_text(&feed->export.series, sample.series);
+    sample.value.f /= pow(10, exponent);
+    feed->exporter->sample(feed->self, row, &sample);
+}
+
+static void take_value(struct feed *feed, struct row *row, const struct trace_event *event)
+{
+    const char *name = event->name->text;
+    bool has_time = event->arg_count > 1 && event->kind->fields[1].type == TRACE_TIME;
+    uint32_t series =
+        export_series(&feed->export, name, event->type == TRACE_GAUGE ? "gauge" : "counter");
+    struct sample sample = {
+        .kind = event->type == TRACE_GAUGE ? SAMPLE_GAUGE : SAMPLE_COUNTER,
+        .name = dictionary_text(&feed->export.series, series),
+        .series = series,
+        .time_ns = has_time ? export_time(&feed->export, event, 1) : event->time_ns,
+        .value = event->args[0],
+        .of_process = strcmp(name, "memory_in_use") == 0 || strcmp(name, "max_resident_bytes") == 0,
+    };
+
+    feed->export.last_ns = MAX(feed->export.last_ns, sample.time_ns);
+    feed->exporter->sample(feed->self, row, &sample);
+    if (sample.kind == SAMPLE_GAUGE && feed->exporter->gauge_step)
+        add_scaled_gauge(feed, row, sample);
+}
+
+/* An sde counter that is signed or a double, which no format takes as a hardware count. */
+static void take_software_value(struct feed *feed, struct row *row, const struct trace_event *event,
+                                unsigned index)
+{
+    const struct trace_field *field = &event->kind->fields[index];
+    bool is_real = field->type == TRACE_FLOAT;
+    uint32_t series = export_series(&feed->export, field->name, is_real ? "gauge" : "counter");
+    struct sample sample = {
+        .kind = is_real ? SAMPLE_GAUGE : SAMPLE_COUNTER,
+        .name = dictionary_text(&feed->export.series, series),
+        .series = series,
+        .time_ns = event->time_ns,
+        .value = event->args[index],
+    };
+
+    feed->exporter->sample(feed->self, row, &sample);
+    if (is_real && feed->exporter->gauge_step)
+        add_scaled_gauge(feed, row, sample);
+}
+
+static void take_reading(struct feed *feed, struct row *row, const struct trace_event *event)
+{
+    for (unsigned i = 2; i < event->arg_count; i++) {
+        const struct trace_field *field = &event->kind->fields[i];
+
+        if (field->type == TRACE_FLOAT || field->type == TRACE_INT)
+            take_software_value(feed, row, event, i);
+        if (field->type != TRACE_UINT)
+            continue;
+
+        uint32_t series = export_series(&feed->export, field->name, "PAPI");
+        struct sample sample = {
+            .kind = SAMPLE_HARDWARE,
+            .name = dictionary_text(&feed->export.series, series),
+            .series = series,
+            .time_ns = event->time_ns,
+            .value = event->args[i],
+        };
+        void *key = export_pair(row->index, sample.series), *before;
+        if (event->args[1].u) /* It has just been reset. */
+            sample.increase = sample.value.u;
+        else if (g_hash_table_lookup_extended(feed->readings, key, NULL, &before))
+            sample.increase = sample.value.u - MIN(sample.value.u, GPOINTER_TO_SIZE(before));
+        g_hash_table_insert(feed->readings, key, GSIZE_TO_POINTER(sample.value.u));
+        feed->exporter->sample(feed->self, row, &sample);
+    }
+}
+
+static void take_correction(struct feed *feed, struct row *row, const struct trace_event *event)
+{
+    struct trace_event moved = *event;
+
+    moved.time_ns = export_time(&feed->export, event, 0);
+    feed->export.last_ns = MAX(feed->export.last_ns, moved.time_ns);
+    if (feed->exporter->event)
+        feed->exporter->event(feed->self, row, &moved);
+}
+
+/* Returns false if the exporter takes it as an event. */
+static bool take_special(struct feed *feed, struct row *row, const struct trace_event *event)
+{
+    const struct exporter *exporter = feed->exporter;
+
+    switch (event->type) {
+    case TRACE_COUNTER:
+    case TRACE_GAUGE:
+    case TRACE_COUNTERS:
+        if (exporter->sample)
+            (event->type == TRACE_COUNTERS ? take_reading : take_value)(feed, row, event);
+        return exporter->sample;
+    case TRACE_INTERVAL:
+        if (exporter->shows_lanes)
+            lanes_add(feed->lanes, row, event);
+        return exporter->shows_lanes;
+    case TRACE_CORRECTION:
+        take_correction(feed, row, event);
+        return true;
+    case TRACE_STATE:
+        set_state(feed, row, event->name->length ? event->name : NULL, event->time_ns);
+        return exporter->shows_course;
+    case TRACE_PHASE:
+        if (exporter->shows_course)
+            set_phase(feed, row, event);
+        return exporter->shows_course;
+    default:
+        return false;
+    }
+}
+
+static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
+{
+    struct feed *feed = context;
+    enum trace_type type = event->type;
+    bool opens = type == TRACE_BEGIN || type == TRACE_TRACK_RUN || type == TRACE_TRACK_RESUME;
+    bool closes = type == TRACE_END || type == TRACE_TRACK_SUSPEND || type == TRACE_TRACK_FINISH;
+
+    if (feed->closing && event->cpu >= 0 && closes)
+        feed->closing->cpu = event->cpu;
+    settle(feed, closes ? event : NULL);
+    if (closes || (opens && event->flags & TRACE_PARKED))
+        return;
+
+    struct row *row = row_of(feed, thread);
+    if (!row)
+        return;
+    if (event->cpu >= 0)
+        row->cpu = event->cpu;
+    if (opens) {
+        open_frame(feed, row, event->name, &thread->stack[thread->depth], event->time_ns, event);
+        feed->opened_by_event = true;
+        return;
+    }
+    if (!take_special(feed, row, event) && feed->exporter->event)
+        feed->exporter->event(feed->self, row, event);
+    reach(feed, row, event->time_ns);
+}
+
+static void on_enter(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct feed *feed = context;
+
+    if (feed->opened_by_event) {
+        feed->opened_by_event = false;
+        return;
+    }
+    settle(feed, NULL);
+
+    /* It comes back with the task that has just been resumed, or else only to end. */
+    struct row *row = rows_find(&feed->export.rows, thread->thread);
+    feed->passing = !row || span->role == REPLAY_TASK || row_top(row)->track != span->track;
+    if (!feed->passing)
+        open_frame(feed, row, span->name, span, thread->now_ns, NULL);
+}
+
+static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct feed *feed = context;
+
+    if (feed->passing) {
+        feed->passing = false;
+        return;
+    }
+    settle(feed, NULL);
+    feed->closing = rows_find(&feed->export.rows, thread->thread);
+    feed->closing_ns = thread->now_ns;
+    if (feed->closing && feed->closing->depth > 0)
+        row_top(feed->closing)->self_ns = span->self_ns;
+}
+
+static void on_plain_edge(void *context, struct replay_thread *thread,
+                          const struct trace_event *event)
+{
+    struct feed *feed = context;
+    const struct replay_span *span = &thread->stack[thread->depth];
+
+    settle(feed, NULL);
+
+    struct row *row = row_of(feed, thread);
+    if (!row)
+        return;
+    if (event->cpu >= 0)
+        row->cpu = event->cpu;
+    if (event->type == TRACE_BEGIN) {
+        open_frame(feed, row, event->name, span, event->time_ns, event);
+    } else if (row->depth > 0) {
+        row_top(row)->self_ns = span->self_ns;
+        close_frame(feed, row, event->time_ns, event);
+    }
+}
+
+static void on_activity(void *context, struct replay_thread *thread, enum trace_activity activity)
+{
+    struct feed *feed = context;
+    struct row *row = rows_find(&feed->export.rows, thread->thread);
+
+    settle(feed, NULL);
+    if (!row)
+        return;
+
+    /* A state is not shown while nothing is known of the thread. */
+    const struct trace_name *state = activity == TRACE_UNCLASSIFIED ? NULL : thread->state;
+    row->activity = activity;
+    if (state != row->state)
+        set_state(feed, row, state, thread->now_ns);
+    else
+        tell_changed(feed, row, thread->now_ns);
+}
+
+static void on_message(void *context, const struct replay_message *message)
+{
+    struct feed *feed = context;
+    struct row *from = rows_find(&feed->export.rows, message->from.thread->thread);
+    struct row *to = rows_find(&feed->export.rows, message->to.thread->thread);
+
+    if (from && to && message->from.selected && message->to.selected)
+        feed->exporter->message(feed->self, from, to, message);
+}
+
+static void on_raw_event(void *context, struct replay_thread *thread,
+                         const struct trace_event *event)
+{
+    struct feed *feed = context;
+
+    (void)thread;
+    feed->exporter->raw(feed->self, event);
+}
+
+struct feed *feed_start(const struct exporter *exporter, struct replay *replay,
+                        const struct selection *selection, struct output *output)
+{
+    struct feed *feed = g_new0(struct feed, 1);
+    struct trace_summary summary;
+
+    trace_summarize(replay_reader(replay), &summary);
+
+    int64_t from_ns = selection->last_ns ? summary.end_ns - selection->last_ns : selection->from_ns;
+    feed->exporter = exporter;
+    feed->export = (struct export){
+        .output = output,
+        .replay = replay,
+        .start_realtime_ns = summary.start_realtime_ns,
+        .from_ns = MAX(from_ns, 0),
+        .to_ns = selection->has_to ? MIN(selection->to_ns, LATEST_NS) : LATEST_NS,
+    };
+    rows_init(&feed->export.rows, exporter->row_size);
+    feed->lanes = lanes_new(&feed->export);
+    feed->readings = g_hash_table_new(NULL, NULL);
+    feed->self = exporter->start(&feed->export);
+
+    struct replay_consumer raw = {.context = feed, .types = REPLAY_ALL, .event = on_raw_event};
+    struct replay_consumer by_row = {
+        .context = feed,
+        .types = REPLAY_ALL & ~(REPLAY_BIT(TRACE_THREAD_EXIT) | REPLAY_BIT(TRACE_CLOCK)),
+        .event = on_event,
+        .roles = REPLAY_ALL,
+        .enter = on_enter,
+        .leave = on_leave,
+        .plain_edge = on_plain_edge,
+        .activity = on_activity,
+        .message = exporter->message ? on_message : NULL,
+    };
+    replay_add(replay, exporter->raw ? &raw : &by_row);
+    return feed;
+}
+
+static void show_intervals(struct feed *feed)
+{
+    for (struct lane_item item; lanes_next(feed->lanes, &item);) {
+        if (item.is_new_row)
+            announce(feed, item.row);
+        open_frame(feed, item.row, item.event->name, NULL, item.start_ns, item.event);
+        close_frame(feed, item.row, item.end_ns, NULL);
+    }
+}
+
+/* Most formats cannot say "no threads". */
+static void add_placeholder(struct feed *feed)
+{
+    static const struct trace_stream stream = {.host = "no host"};
+    static const struct trace_process process = {
+        .stream = &stream, .pid = 1, .rank = -1, .command = "no events"};
+    static const struct trace_thread thread = {.process = &process, .tid = 1, .worker = -1};
+
+    announce(feed, rows_add(&feed->export.rows, ROW_THREAD, &process, &thread));
+}
+
+void feed_finish(struct feed *feed)
+{
+    struct rows *rows = &feed->export.rows;
+
+    settle(feed, NULL);
+    for (guint i = 0; i < rows->all->len; i++) {
+        struct row *row = rows->all->pdata[i];
+
+        while (row->depth > 0)
+            close_frame(feed, row, row->group->last_ns, NULL);
+    }
+    show_intervals(feed);
+    lanes_free(feed->lanes);
+    if (rows->all->len == 0)
+        add_placeholder(feed);
+    rows_arrange(rows);
+    feed->exporter->finish(feed->self);
+    rows_clear(rows);
+    dictionary_clear(&feed->export.series);
+    g_clear_pointer(&feed->export.series_owners, g_array_unref);
+    g_hash_table_unref(feed->readings);
+    g_free(feed);
+}

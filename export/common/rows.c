@@ -1,0 +1,149 @@
+#include "export/common/rows.h"
+
+#include <inttypes.h>
+
+#include "libtrace/include/compare.h"
+#include "libtrace/include/rank.h"
+
+static void free_row(void *pointer)
+{
+    struct row *row = pointer;
+
+    g_free(row->stack);
+    g_free(row);
+}
+
+void rows_init(struct rows *rows, size_t own_size)
+{
+    *rows = (struct rows){
+        .all = g_ptr_array_new_with_free_func(free_row),
+        .groups = g_ptr_array_new_with_free_func(g_free),
+        .arranged = g_ptr_array_new(),
+        .by_thread = g_ptr_array_new(),
+        .by_process = g_ptr_array_new(),
+        .own_size = own_size,
+    };
+}
+
+void rows_clear(struct rows *rows)
+{
+    g_ptr_array_unref(rows->all);
+    g_ptr_array_unref(rows->groups);
+    g_ptr_array_unref(rows->arranged);
+    g_ptr_array_unref(rows->by_thread);
+    g_ptr_array_unref(rows->by_process);
+}
+
+static void **slot_of(GPtrArray *table, uint32_t index)
+{
+    if (index >= table->len)
+        g_ptr_array_set_size(table, (int)index + 1);
+    return &table->pdata[index];
+}
+
+static struct row_group *group_of(struct rows *rows, const struct trace_process *process)
+{
+    void **slot = slot_of(rows->by_process, process->index);
+
+    if (!*slot) {
+        struct row_group group = {.process = process, .index = rows->groups->len};
+
+        *slot = g_memdup2(&group, sizeof(group));
+        g_ptr_array_add(rows->groups, *slot);
+    }
+    return *slot;
+}
+
+struct row *rows_add(struct rows *rows, enum row_kind kind, const struct trace_process *process,
+                     const struct trace_thread *thread)
+{
+    struct row *row = g_malloc0(sizeof(*row) + rows->own_size);
+
+    row->kind = kind;
+    row->group = group_of(rows, process);
+    row->thread = thread;
+    row->index = rows->all->len;
+    row->capacity = 2;
+    row->stack = g_new0(struct frame, row->capacity);
+    row->cpu = -1;
+    g_ptr_array_add(rows->all, row);
+    if (kind == ROW_THREAD)
+        *slot_of(rows->by_thread, thread->index) = row;
+    return row;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+    const struct trace_process *p = a->group->process, *q = b->group->process;
+
+    if (p->shown_job != q->shown_job)
+        return COMPARE(p->shown_job - 1, q->shown_job - 1);
+    /* As unsigned numbers, a rank or worker of -1 comes last. */
+    if (p->rank != q->rank)
+        return COMPARE((uint32_t)p->rank, (uint32_t)q->rank);
+    if (p != q)
+        return (p->pid == 0) != (q->pid == 0) ? COMPARE(q->pid, p->pid)
+                                              : COMPARE(a->group->index, b->group->index);
+    if (a->kind != ROW_THREAD || b->kind != ROW_THREAD)
+        return COMPARE(a->kind, b->kind);
+    if (a->thread->worker != b->thread->worker)
+        return COMPARE((uint32_t)a->thread->worker, (uint32_t)b->thread->worker);
+    return COMPARE(a->thread->tid != p->pid, b->thread->tid != p->pid);
+}
+
+void rows_arrange(struct rows *rows)
+{
+    uint32_t groups = 0;
+
+    g_ptr_array_extend(rows->arranged, rows->all, NULL, NULL);
+    g_ptr_array_sort(rows->arranged, compare_rows);
+    for (guint i = 0; i < rows->arranged->len; i++) {
+        struct row *row = rows->arranged->pdata[i];
+
+        if (row->group->row_count == 0)
+            row->group->position = groups++;
+        row->position = i;
+        row->group_position = row->group->row_count++;
+    }
+}
+
+static void append_thread(GString *name, const struct trace_thread *thread)
+{
+    g_string_append(name, thread->name[0] ? thread->name : "thread");
+    if (thread->worker >= 0)
+        g_string_append_printf(name, " (worker %d)", thread->worker);
+}
+
+char *row_name(const struct row *row)
+{
+    GString *name = g_string_new(NULL);
+
+    if (row->kind == ROW_THREAD) {
+        append_thread(name, row->thread);
+    } else if (row->kind == ROW_PHASES) {
+        g_string_append(name, "phases");
+    } else {
+        g_string_append(name, row->kind == ROW_STATES ? "states of " : "intervals of ");
+        if (row->thread)
+            g_string_append_printf(name, "thread %d", row->thread->tid);
+        else if (row->track)
+            g_string_append_printf(name, "track %" PRIu64, row->track);
+        else
+            g_string_append(name, "other tracks");
+        if (row->lane > 0)
+            g_string_append_printf(name, " (%" PRIu32 ")", row->lane + 1);
+    }
+    return g_string_free(name, FALSE);
+}
+
+char *row_group_name(const struct row_group *group)
+{
+    const struct trace_process *process = group->process;
+
+    if (process->rank >= 0)
+        return g_strdup_printf("%s: %s on %s", rank_title(process).text, process->command,
+                               process->stream->host);
+    return g_strdup_printf("%s on %s", process->pid ? process->command : "collectord",
+                           process->stream->host);
+}

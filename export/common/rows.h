@@ -1,0 +1,96 @@
+/* The rows of an exported timeline: threads, and bands for what does not nest with their spans. */
+#ifndef EXPORT_COMMON_ROWS_H
+#define EXPORT_COMMON_ROWS_H
+
+#include "libtrace/include/replay.h"
+
+enum row_kind {
+    ROW_THREAD,
+    ROW_STATES,    /* Of a thread. */
+    ROW_INTERVALS, /* One lane of a thread's or a track's intervals. */
+    ROW_PHASES,    /* Of a process. */
+};
+
+/* A span or task, for as long as it stays on one thread; or an item on a band. */
+struct frame {
+    const struct trace_name *name;
+    uint64_t track;
+    int64_t self_ns; /* On closing. */
+    uint32_t task;   /* The depth of the innermost task, this one included, or 0. */
+    uint32_t mark;   /* Free for the exporter. */
+    uint16_t flags;  /* TRACE_TRUNCATED and TRACE_CLIPPED, of the edge that is being reported. */
+    uint8_t role;    /* enum replay_role */
+};
+
+/* A process. */
+struct row_group {
+    const struct trace_process *process;
+    uint32_t index;    /* In order of appearance. */
+    uint32_t position; /* Set by rows_arrange(), like the next. */
+    uint32_t row_count;
+    struct row *phases;
+    struct row *speaker; /* The thread that stands for it in communicators. */
+    int64_t last_ns;
+};
+
+struct row {
+    enum row_kind kind;
+    struct row_group *group;
+    const struct trace_thread *thread; /* NULL for the band of a process or of tracks. */
+    uint64_t track;                    /* Of intervals; 0 for a thread's, or for many tracks. */
+    uint32_t lane;
+    uint32_t index;          /* In order of appearance. */
+    uint32_t position;       /* Set by rows_arrange(), like the next. */
+    uint32_t group_position; /* Among the rows of its group. */
+
+    /* From stack[1] to stack[depth]. stack[0] is all zeros. */
+    struct frame *stack;
+    uint32_t depth, capacity;
+    enum trace_activity activity;
+    const struct trace_name *state;
+    int32_t cpu; /* The last one known, or -1. */
+    struct row *states;
+    _Alignas(8) char own[]; /* Zeroed room for the exporter. */
+};
+
+struct rows {
+    GPtrArray *all;      /* By index. */
+    GPtrArray *groups;   /* By index. */
+    GPtrArray *arranged; /* By position. */
+    GPtrArray *by_thread, *by_process;
+    size_t own_size;
+};
+
+void rows_init(struct rows *rows, size_t own_size);
+void rows_clear(struct rows *rows);
+
+static inline struct row *rows_find(const struct rows *rows, const struct trace_thread *thread)
+{
+    return thread->index < rows->by_thread->len ? rows->by_thread->pdata[thread->index] : NULL;
+}
+
+struct row *rows_add(struct rows *rows, enum row_kind kind, const struct trace_process *process,
+                     const struct trace_thread *thread);
+
+/* Orders processes by rank, and in each the threads by worker number and then the bands. */
+void rows_arrange(struct rows *rows);
+
+static inline struct frame *row_top(const struct row *row)
+{
+    return &row->stack[row->depth];
+}
+
+static inline struct frame *row_push(struct row *row)
+{
+    if (++row->depth == row->capacity) {
+        row->capacity *= 2;
+        row->stack = g_renew(struct frame, row->stack, row->capacity);
+    }
+    return row_top(row);
+}
+
+/* The program's own text, to g_free(). A name may change until the trace ends. */
+char *row_name(const struct row *row);
+char *row_group_name(const struct row_group *group);
+
+#endif

@@ -1,0 +1,264 @@
+#include "export/common/timeline.h"
+
+#include <string.h>
+
+#include "cli/command.h"
+#include "export/common/labels.h"
+
+enum {
+    FIRST_SPARE_ID = (1 << 22) + 1, /* No Linux pid is that high. */
+};
+
+struct created_task {
+    const struct row_group *group;
+    uint64_t track;
+    uint64_t arrow;
+};
+
+static guint hash_task(const void *pointer)
+{
+    const struct created_task *task = pointer;
+
+    return (guint)((task->track + task->group->index) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+static gboolean tasks_are_equal(const void *left, const void *right)
+{
+    const struct created_task *a = left, *b = right;
+
+    return a->group == b->group && a->track == b->track;
+}
+
+void timeline_init(struct timeline *timeline)
+{
+    timeline->taken_ids = g_hash_table_new(NULL, NULL);
+    timeline->pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    timeline->spare_id = FIRST_SPARE_ID;
+    timeline->created = g_hash_table_new_full(hash_task, tasks_are_equal, g_free, NULL);
+}
+
+static void release_held(struct timeline *timeline)
+{
+    if (timeline->held.row)
+        timeline->write(timeline, &timeline->held);
+    timeline->held.row = NULL;
+}
+
+void timeline_finish(struct timeline *timeline)
+{
+    const GPtrArray *rows = timeline->export->rows.arranged;
+
+    release_held(timeline);
+    for (guint i = 0; i < rows->len; i++) {
+        const struct row *row = rows->pdata[i];
+
+        timeline->describe(timeline, row, row->group_position == 0);
+    }
+    if (timeline->is_too_deep && output_is_sound(timeline->export->output)) {
+        progress_clear(&timeline->export->output->progress);
+        command_warn("spans nest more than %d deep, which Perfetto may not show correctly",
+                     TIMELINE_DEPTH);
+    }
+    g_hash_table_unref(timeline->taken_ids);
+    g_array_unref(timeline->pids);
+    g_hash_table_unref(timeline->created);
+}
+
+uint32_t timeline_pid(const struct timeline *timeline, const struct row *row)
+{
+    return g_array_index(timeline->pids, uint32_t, row->group->index);
+}
+
+uint32_t timeline_tid(const struct row *row)
+{
+    return *(const uint32_t *)row->own;
+}
+
+/* An id that a process has taken maps to it, until its main thread has taken it too. */
+static uint32_t take_id(struct timeline *timeline, int32_t wanted, struct row_group *process)
+{
+    uint32_t id = wanted;
+
+    if (wanted <= 0 || wanted >= FIRST_SPARE_ID ||
+        g_hash_table_contains(timeline->taken_ids, GUINT_TO_POINTER(id)))
+        id = timeline->spare_id++;
+    g_hash_table_insert(timeline->taken_ids, GUINT_TO_POINTER(id), process);
+    return id;
+}
+
+void timeline_add_row(void *self, struct row *row)
+{
+    struct timeline *timeline = self;
+    bool is_new_group = row->group->index == timeline->pids->len;
+    int32_t tid = row->kind == ROW_THREAD ? row->thread->tid : -1;
+
+    if (is_new_group) {
+        uint32_t taken = take_id(timeline, row->group->process->pid, row->group);
+
+        g_array_append_val(timeline->pids, taken);
+    }
+
+    uint32_t pid = timeline_pid(timeline, row);
+    if (tid == row->group->process->pid &&
+        g_hash_table_lookup(timeline->taken_ids, GUINT_TO_POINTER(pid))) {
+        g_hash_table_insert(timeline->taken_ids, GUINT_TO_POINTER(pid), NULL);
+        *(uint32_t *)row->own = pid;
+    } else {
+        *(uint32_t *)row->own = take_id(timeline, tid, NULL);
+    }
+    timeline->describe(timeline, row, is_new_group);
+}
+
+/* As the type of event that would have begun it. */
+static enum trace_type type_of(const struct slice *slice)
+{
+    if (slice->edge == SLICE_INSTANT || slice->row->kind == ROW_INTERVALS)
+        return slice->event->type;
+    if (slice->row->kind != ROW_THREAD)
+        return slice->row->kind == ROW_STATES ? TRACE_STATE : TRACE_PHASE;
+    return row_top(slice->row)->role == REPLAY_TASK ? TRACE_TRACK_RUN : TRACE_BEGIN;
+}
+
+const char *timeline_category(const struct slice *slice)
+{
+    switch (type_of(slice)) {
+    case TRACE_BEGIN:
+        return "span";
+    case TRACE_TRACK_RUN:
+        return "task";
+    case TRACE_STATE:
+        return "state";
+    case TRACE_PHASE:
+        return "phase";
+    default:
+        return slice->event->kind->name;
+    }
+}
+
+uint64_t timeline_label_key(const struct slice *slice)
+{
+    enum trace_type type = type_of(slice);
+
+    if (type == TRACE_OTHER || (type != TRACE_BEGIN && slice->event && label_note(slice->event)))
+        return 0;
+    return timeline_key(slice->name->index, type);
+}
+
+char *timeline_label(const struct slice *slice)
+{
+    const char *note = slice->event ? label_note(slice->event) : NULL;
+
+    if (note || slice->edge != SLICE_INSTANT)
+        return label_utf8(note && *note ? note : slice->name->text);
+
+    g_autofree char *label = label_event(slice->event);
+    return label_utf8(label);
+}
+
+/* Arrows of messages have even ids, and those from a task's creation to its start odd ones. */
+static void link_task(struct timeline *timeline, struct slice *slice)
+{
+    struct created_task task = {slice->row->group, slice->event->args[0].u, 0};
+
+    if (slice->event->type == TRACE_TRACK_CREATE) {
+        if (g_hash_table_size(timeline->created) >= REPLAY_MAX_UNMATCHED)
+            return;
+        slice->arrow = task.arrow = 2 * timeline->task_arrows++ + 1;
+        g_hash_table_add(timeline->created, g_memdup2(&task, sizeof(task)));
+        return;
+    }
+
+    const struct created_task *created = g_hash_table_lookup(timeline->created, &task);
+    if (created && slice->event->type == TRACE_TRACK_RUN) {
+        slice->arrow = created->arrow;
+        slice->ends_arrow = true;
+    }
+    g_hash_table_remove(timeline->created, &task);
+}
+
+static void write_edge(struct timeline *timeline, enum slice_edge edge, const struct row *row,
+                       int64_t time_ns, const struct trace_event *event)
+{
+    struct slice slice = {edge, row, time_ns, row_top(row)->name, event, row_top(row)->flags, 0, 0};
+
+    release_held(timeline);
+    if (event && event->type == TRACE_TRACK_RUN)
+        link_task(timeline, &slice);
+    if (edge == SLICE_END && event && event->type != TRACE_END)
+        slice.event = NULL; /* It would only repeat the track. */
+    timeline->write(timeline, &slice);
+}
+
+void timeline_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+{
+    ((struct timeline *)self)->is_too_deep |= row->depth > TIMELINE_DEPTH;
+    write_edge(self, SLICE_BEGIN, row, time_ns, event);
+}
+
+void timeline_close(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+{
+    write_edge(self, SLICE_END, row, time_ns, event);
+}
+
+static void hold(struct timeline *timeline, const struct slice *slice)
+{
+    const struct trace_event *event = slice->event;
+    uint16_t count = 0;
+
+    /* Text would not outlive the event. No kind of message has any. */
+    for (; count < event->arg_count && event->kind->fields[count].type != TRACE_TEXT; count++)
+        timeline->held_args[count] = event->args[count];
+    timeline->held_event = *event;
+    timeline->held_event.args = timeline->held_args;
+    timeline->held_event.arg_count = count;
+    timeline->held = *slice;
+    timeline->held.event = &timeline->held_event;
+    timeline->held.arrow = 2 * replay_serial(timeline->export->replay);
+}
+
+void timeline_event(void *self, struct row *row, const struct trace_event *event)
+{
+    struct timeline *timeline = self;
+    struct slice slice = {SLICE_INSTANT, row, event->time_ns, event->name, event, 0, 0, 0};
+
+    release_held(timeline);
+    if (event->type == TRACE_TRACK_CREATE || event->type == TRACE_TRACK_DESTROY)
+        link_task(timeline, &slice);
+    if (export_is_message_end(event->type))
+        hold(timeline, &slice);
+    else
+        timeline->write(timeline, &slice);
+}
+
+/* Both ends have been written, so the later one gets a twin for the arrow to end at. */
+static void end_arrow_again(struct timeline *timeline, const struct row *from, const struct row *to,
+                            const struct replay_message *message)
+{
+    static const struct trace_kind kind = {.name = "match", .type = TRACE_OTHER};
+    bool in_order = message->from.serial < message->to.serial;
+    const struct replay_end *first = in_order ? &message->from : &message->to;
+    const struct replay_end *last = in_order ? &message->to : &message->from;
+    struct trace_event twin = {.time_ns = last->time_ns,
+                               .type = TRACE_OTHER,
+                               .kind = &kind,
+                               .name = last->name,
+                               .thread = last->thread->thread};
+
+    release_held(timeline);
+    timeline->write(timeline, &(struct slice){SLICE_INSTANT, in_order ? to : from, last->time_ns,
+                                              last->name, &twin, 0, true, 2 * first->serial});
+}
+
+void timeline_message(void *self, struct row *from, struct row *to,
+                      const struct replay_message *message)
+{
+    struct timeline *timeline = self;
+
+    if (message->is_belated) {
+        end_arrow_again(timeline, from, to, message);
+        return;
+    }
+    timeline->held.arrow = 2 * MIN(message->from.serial, message->to.serial);
+    timeline->held.ends_arrow = true;
+    release_held(timeline);
+}

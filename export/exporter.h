@@ -1,0 +1,128 @@
+/* What a format implements, and what it is given. feed.c makes the calls. */
+#ifndef EXPORT_EXPORTER_H
+#define EXPORT_EXPORTER_H
+
+#include "export/common/dictionary.h"
+#include "export/common/output.h"
+#include "export/common/rows.h"
+
+struct export
+{
+    struct output *output;
+    struct replay *replay;
+    struct rows rows;
+    struct dictionary series; /* The names of counters and gauges. */
+    GArray *series_owners;    /* Private to export_series(). */
+    int64_t start_realtime_ns;
+    int64_t from_ns, to_ns; /* Times that the program supplied are kept within these. */
+    int64_t last_ns;        /* The latest time reported so far. */
+};
+
+enum sample_kind { SAMPLE_COUNTER, SAMPLE_GAUGE, SAMPLE_HARDWARE };
+
+/* One value of a counter, a gauge or a PAPI counter. Its time may lie in the past. */
+struct sample {
+    enum sample_kind kind;
+    const char *name;
+    uint32_t series; /* Its name's number in export->series. */
+    int64_t time_ns;
+    union trace_arg value;
+    uint64_t increase; /* Of a PAPI counter, since this thread's reading before. */
+    bool of_process;
+};
+
+/*
+ * Only start() and finish() are required. On each row, the times of open() and close() never
+ * decrease. A task that moves closes its frames on one thread and opens them again on the next;
+ * `event` is NULL where an edge has none of its own.
+ */
+struct exporter {
+    const char *name;
+    enum output_layout layout;
+    const char *main_file; /* See output_open(). */
+    const char *viewer;
+    uint64_t viewer_events; /* More than this earns a warning, unless it is 0. */
+    size_t row_size;        /* Of row->own. */
+    double gauge_step;      /* If not 0, it stores a gauge as a 64-bit count of these. */
+    bool shows_collector;   /* It has a row for what the collector itself reports. */
+    bool shows_lanes;       /* Intervals come as frames on bands, after all else. */
+    bool shows_course;      /* So do states and phases, as they happen. */
+
+    /* Returns the `self` of the other calls. */
+    void *(*start)(struct export *export);
+
+    /* In place of all but finish(): each event as the replay gives it. */
+    void (*raw)(void *self, const struct trace_event *event);
+
+    void (*add_row)(void *self, struct row *row);
+
+    /* The frame is on top of the row during both. */
+    void (*open)(void *self, struct row *row, int64_t time_ns, const struct trace_event *event);
+    void (*close)(void *self, struct row *row, int64_t time_ns, const struct trace_event *event);
+
+    /* The row's frames, activity or state have changed. Several changes may share a time. */
+    void (*changed)(void *self, struct row *row, int64_t time_ns);
+
+    /* Counters, gauges and PAPI readings. Without it they come as events. */
+    void (*sample)(void *self, struct row *row, const struct sample *sample);
+
+    /* Every event that is not covered above. */
+    void (*event)(void *self, struct row *row, const struct trace_event *event);
+
+    /* Directly after the event of its later end, if both ends are exported. */
+    void (*message)(void *self, struct row *from, struct row *to,
+                    const struct replay_message *message);
+
+    /* Writes the rest and frees `self`, also after a failure. There is at least one row, and they
+     * are arranged. */
+    void (*finish)(void *self);
+};
+
+extern const struct exporter aftermath_exporter, chrome_exporter, ctf_exporter, folded_exporter,
+    otf2_exporter, paraver_exporter, perfetto_exporter, projections_exporter, vms_exporter;
+
+/* A time argument, moved into the selection. An unknown one is the time of its event. */
+static inline int64_t export_time(const struct export *export, const struct trace_event *event,
+                                  unsigned argument)
+{
+    int64_t time_ns = event->args[argument].i;
+
+    return time_ns == TRACE_NO_TIME ? event->time_ns
+                                    : CLAMP(time_ns, export->from_ns, export->to_ns);
+}
+
+/* As trace_event_extent() gives them, within the times that a viewer can show. */
+static inline void export_interval(const struct export *export, const struct trace_event *event,
+                                   int64_t *start_ns, int64_t *end_ns)
+{
+    struct trace_extent extent = trace_event_extent(event);
+
+    *start_ns = CLAMP(extent.start_ns, export->from_ns, export->to_ns);
+    *end_ns = CLAMP(extent.end_ns, export->from_ns, export->to_ns);
+}
+
+static inline bool export_is_message_end(enum trace_type type)
+{
+    return type >= TRACE_FLOW_OUT && type <= TRACE_RECEIVE;
+}
+
+/* A key for a GHashTable of plain pointers. Only its low half is hashed, so that holds both. */
+static inline void *export_pair(uint32_t high, uint32_t low)
+{
+    return GSIZE_TO_POINTER((size_t)high << 32 | (uint32_t)(high * 2654435761u + low));
+}
+
+/* The nearest integer that there is. Not for NaN. */
+static inline int64_t export_round(double value)
+{
+    return value >= 0x1p63 ? INT64_MAX : value <= -0x1p63 ? INT64_MIN : __builtin_llround(value);
+}
+
+/* Its number in export->series. Two kinds of value that have one name are two series, and the later
+ * one is named with its kind: "load (gauge)". `kind` must be a literal. */
+uint32_t export_series(struct export *export, const char *name, const char *kind);
+
+/* When the trace began, in the local time zone or in UTC. */
+struct tm export_date(const struct export *export, bool local);
+
+#endif

@@ -1,0 +1,406 @@
+/* Perfetto's protobuf format: track events on one sequence, with interned names. */
+#include <string.h>
+
+#include "export/common/labels.h"
+#include "export/common/sink.h"
+#include "export/common/timeline.h"
+
+enum wire_type { VARINT = 0, FIXED64 = 1, DELIMITED = 2 };
+
+/* Field numbers, by message. */
+enum { TRACE_PACKET = 1 };
+enum {
+    PACKET_TIMESTAMP = 8,
+    PACKET_SEQUENCE = 10,
+    PACKET_EVENT = 11,
+    PACKET_INTERNED = 12,
+    PACKET_FLAGS = 13,
+    PACKET_TRACK = 60,
+};
+enum {
+    TRACK_UUID = 1,
+    TRACK_NAME = 2,
+    TRACK_PROCESS = 3,
+    TRACK_THREAD = 4,
+    TRACK_PARENT = 5,
+    TRACK_COUNTER = 8,
+};
+enum { OWNER_PID = 1, THREAD_TID = 2, THREAD_NAME = 5, PROCESS_NAME = 6 };
+enum {
+    EVENT_CATEGORY_ID = 3,
+    EVENT_ANNOTATION = 4,
+    EVENT_TYPE = 9,
+    EVENT_NAME_ID = 10,
+    EVENT_TRACK = 11,
+    EVENT_CATEGORY = 22,
+    EVENT_NAME = 23,
+    EVENT_COUNTER = 30,
+    EVENT_GAUGE = 44,
+    EVENT_FLOW = 47,
+    EVENT_LAST_OF_FLOW = 48,
+};
+enum {
+    ANNOTATION_NAME_ID = 1,
+    ANNOTATION_BOOL = 2,
+    ANNOTATION_UINT = 3,
+    ANNOTATION_INT = 4,
+    ANNOTATION_DOUBLE = 5,
+    ANNOTATION_TEXT = 6,
+    ANNOTATION_POINTER = 7,
+    ANNOTATION_NAME = 10,
+};
+enum { INTERNED_CATEGORY = 1, INTERNED_NAME = 2, INTERNED_ANNOTATION = 3 };
+enum { ITEM_ID = 1, ITEM_TEXT = 2 };
+
+enum { TYPE_COUNTER = 4 }; /* The other types are those of enum slice_edge. */
+enum { SEQUENCE = 1, STATE_CLEARED = 1, NEEDS_STATE = 2 };
+
+_Static_assert((TRACE_MAX_FIELDS + 3) * (3 * LABEL_MAX_BYTES + 64) < SINK_ROOM, "a packet fits");
+
+struct perfetto {
+    struct timeline timeline;
+    struct sink *sink;
+    uint64_t interned_types;
+    GArray *interned_names;     /* By name, a bit for each type. */
+    GHashTable *interned_kinds; /* The id of each kind's first field. */
+    const struct trace_kind *last_kind;
+    uint64_t last_kind_id, field_ids;
+    GHashTable *counter_tracks;
+};
+
+static inline char *put_varint(char *to, uint64_t number)
+{
+    for (; number > 127; number >>= 7)
+        *to++ = (char)(number | 128);
+    *to++ = (char)number;
+    return to;
+}
+
+static inline char *put_number(char *to, unsigned field, uint64_t number)
+{
+    return put_varint(put_varint(to, field << 3 | VARINT), number);
+}
+
+static inline char *put_fixed(char *to, unsigned field, uint64_t bits)
+{
+    bits = GUINT64_TO_LE(bits);
+    return mempcpy(put_varint(to, field << 3 | FIXED64), &bits, sizeof(bits));
+}
+
+/* Returns where its body goes, leaving one byte for the length. */
+static inline char *begin_nested(char *to, unsigned field)
+{
+    return put_varint(to, field << 3 | DELIMITED) + 1;
+}
+
+static inline char *end_nested(char *body, char *end)
+{
+    size_t length = end - body, more = 0;
+
+    for (size_t rest = length >> 7; rest; rest >>= 7)
+        more++;
+    if (more)
+        memmove(body + more, body, length);
+    return put_varint(body - 1, length) + length;
+}
+
+static char *put_text(char *to, unsigned field, const char *text)
+{
+    g_autofree char *valid = label_utf8(text);
+    char *body = begin_nested(to, field);
+
+    return end_nested(body, mempcpy(body, valid, strlen(valid)));
+}
+
+static inline char *begin_packet(struct perfetto *perfetto)
+{
+    return begin_nested(sink_reserve(perfetto->sink), TRACE_PACKET);
+}
+
+static inline void end_packet(struct perfetto *perfetto, char *packet, char *to)
+{
+    perfetto->sink->next = end_nested(packet, put_number(to, PACKET_SEQUENCE, SEQUENCE));
+}
+
+static void intern(struct perfetto *perfetto, unsigned table, uint64_t id, const char *text)
+{
+    char *packet = begin_packet(perfetto);
+    char *interned = begin_nested(packet, PACKET_INTERNED);
+    char *item = begin_nested(interned, table);
+    char *to = put_text(put_number(item, ITEM_ID, id), ITEM_TEXT, text);
+
+    end_packet(perfetto, packet, end_nested(interned, end_nested(item, to)));
+}
+
+/* The key is the id of the name, and its type that of the category. */
+static void intern_label(struct perfetto *perfetto, const struct slice *slice, uint64_t key)
+{
+    uint64_t bit = UINT64_C(1) << key % 64;
+
+    if (key / 64 >= perfetto->interned_names->len)
+        g_array_set_size(perfetto->interned_names, key / 64 + 1);
+
+    uint64_t *types = &g_array_index(perfetto->interned_names, uint64_t, key / 64);
+    if (*types & bit)
+        return;
+    if (!(perfetto->interned_types & bit))
+        intern(perfetto, INTERNED_CATEGORY, key % 64, timeline_category(slice));
+    perfetto->interned_types |= bit;
+    *types |= bit;
+
+    g_autofree char *label = timeline_label(slice);
+    intern(perfetto, INTERNED_NAME, key, label);
+}
+
+static uint64_t intern_fields(struct perfetto *perfetto, const struct trace_kind *kind)
+{
+    if (kind == perfetto->last_kind)
+        return perfetto->last_kind_id;
+
+    uint64_t first = GPOINTER_TO_SIZE(g_hash_table_lookup(perfetto->interned_kinds, kind));
+    if (!first) {
+        first = perfetto->field_ids + 1;
+        g_hash_table_insert(perfetto->interned_kinds, (void *)kind, GSIZE_TO_POINTER(first));
+        for (uint32_t i = 0; i < kind->field_count; i++)
+            intern(perfetto, INTERNED_ANNOTATION, ++perfetto->field_ids, kind->fields[i].name);
+    }
+    perfetto->last_kind = kind;
+    return perfetto->last_kind_id = first;
+}
+
+static uint64_t row_uuid(const struct row *row)
+{
+    return 3 * (uint64_t)row->index + 1;
+}
+
+static uint64_t group_uuid(const struct row_group *group)
+{
+    return 3 * (uint64_t)group->index + 2;
+}
+
+static void describe_process(struct perfetto *perfetto, const struct row *row)
+{
+    g_autofree char *name = row_group_name(row->group);
+    char *packet = begin_packet(perfetto);
+    char *track = begin_nested(packet, PACKET_TRACK);
+    char *process =
+        begin_nested(put_number(track, TRACK_UUID, group_uuid(row->group)), TRACK_PROCESS);
+    char *to = put_number(process, OWNER_PID, timeline_pid(&perfetto->timeline, row));
+
+    to = end_nested(process, put_text(to, PROCESS_NAME, name));
+    end_packet(perfetto, packet, end_nested(track, to));
+}
+
+static void describe(struct timeline *timeline, const struct row *row, bool with_group)
+{
+    struct perfetto *perfetto = (struct perfetto *)timeline;
+    g_autofree char *name = row_name(row);
+
+    if (with_group)
+        describe_process(perfetto, row);
+
+    char *packet = begin_packet(perfetto);
+    char *track = begin_nested(packet, PACKET_TRACK);
+    char *to = put_number(track, TRACK_UUID, row_uuid(row));
+    if (row->kind == ROW_THREAD) {
+        char *thread = begin_nested(to, TRACK_THREAD);
+
+        to = put_number(thread, OWNER_PID, timeline_pid(timeline, row));
+        to = put_number(to, THREAD_TID, timeline_tid(row));
+        to = end_nested(thread, put_text(to, THREAD_NAME, name));
+    } else {
+        to = put_text(put_number(to, TRACK_PARENT, group_uuid(row->group)), TRACK_NAME, name);
+    }
+    end_packet(perfetto, packet, end_nested(track, to));
+}
+
+static char *put_value(char *to, const struct trace_event *event, unsigned index)
+{
+    const char *text = label_argument(event, index);
+    uint64_t bits = event->args[index].u;
+
+    if (text)
+        return put_text(to, ANNOTATION_TEXT, text);
+    switch (event->kind->fields[index].type) {
+    case TRACE_FLOAT:
+        return put_fixed(to, ANNOTATION_DOUBLE, bits);
+    case TRACE_UINT:
+        return put_number(to, ANNOTATION_UINT, bits);
+    case TRACE_ADDRESS:
+        return put_number(to, ANNOTATION_POINTER, bits);
+    case TRACE_TIME:
+        if (event->args[index].i == TRACE_NO_TIME)
+            return put_text(to, ANNOTATION_TEXT, "unknown");
+        /* fall through */
+    default:
+        return put_number(to, ANNOTATION_INT, bits);
+    }
+}
+
+static char *put_flag(char *to, const char *name)
+{
+    char *annotation = begin_nested(to, EVENT_ANNOTATION);
+
+    to = put_text(annotation, ANNOTATION_NAME, name);
+    return end_nested(annotation, put_number(to, ANNOTATION_BOOL, true));
+}
+
+static char *put_own_label(char *to, const struct slice *slice)
+{
+    g_autofree char *label = timeline_label(slice);
+
+    return put_text(put_text(to, EVENT_CATEGORY, timeline_category(slice)), EVENT_NAME, label);
+}
+
+static void write_slice(struct timeline *timeline, const struct slice *slice)
+{
+    struct perfetto *perfetto = (struct perfetto *)timeline;
+    uint64_t key = slice->edge == SLICE_END ? 0 : timeline_label_key(slice);
+    unsigned arg_count = slice->event ? slice->event->arg_count : 0;
+    uint64_t first_field = arg_count ? intern_fields(perfetto, slice->event->kind) : 0;
+
+    if (key)
+        intern_label(perfetto, slice, key);
+
+    char *packet = begin_packet(perfetto);
+    char *event = begin_nested(put_number(packet, PACKET_TIMESTAMP, slice->time_ns), PACKET_EVENT);
+    char *to = put_number(event, EVENT_TYPE, slice->edge);
+    to = put_number(to, EVENT_TRACK, row_uuid(slice->row));
+    if (key)
+        to = put_number(put_number(to, EVENT_CATEGORY_ID, key % 64), EVENT_NAME_ID, key);
+    else if (slice->edge != SLICE_END)
+        to = put_own_label(to, slice);
+    for (unsigned i = 0; i < arg_count; i++) {
+        char *annotation = begin_nested(to, EVENT_ANNOTATION);
+
+        to = put_number(annotation, ANNOTATION_NAME_ID, first_field + i);
+        to = end_nested(annotation, put_value(to, slice->event, i));
+    }
+    if (slice->flags)
+        to = put_flag(to, slice->flags & TRACE_TRUNCATED ? "truncated" : "clipped");
+    if (slice->arrow)
+        to = put_fixed(to, slice->ends_arrow ? EVENT_LAST_OF_FLOW : EVENT_FLOW, slice->arrow);
+    to = end_nested(event, to);
+    end_packet(perfetto, packet, key || arg_count ? put_number(to, PACKET_FLAGS, NEEDS_STATE) : to);
+}
+
+/* Most events are plain begins and ends. Their packets are short, so lengths take one byte. */
+static inline bool write_plain_edge(struct perfetto *perfetto, enum slice_edge edge,
+                                    const struct row *row, const struct trace_event *event)
+{
+    enum trace_type type = edge == SLICE_BEGIN ? TRACE_BEGIN : TRACE_END;
+    const GArray *names = perfetto->interned_names;
+
+    if (!event || event->type != type || event->arg_count || event->flags ||
+        perfetto->timeline.held.row || row->depth > TIMELINE_DEPTH)
+        return false;
+
+    uint32_t name = edge == SLICE_BEGIN ? event->name->index : 0;
+    if (edge == SLICE_BEGIN &&
+        (name >= names->len || !(g_array_index(names, uint64_t, name) >> type & 1)))
+        return false;
+
+    int64_t time_ns = event->time_ns;
+    uint64_t uuid = row_uuid(row);
+    char *packet = begin_packet(perfetto), *to = put_number(packet, PACKET_SEQUENCE, SEQUENCE);
+    if (edge == SLICE_BEGIN)
+        to = put_number(to, PACKET_FLAGS, NEEDS_STATE);
+
+    char *body = begin_nested(put_number(to, PACKET_TIMESTAMP, time_ns), PACKET_EVENT);
+    to = put_number(put_number(body, EVENT_TYPE, edge), EVENT_TRACK, uuid);
+    if (edge == SLICE_BEGIN)
+        to = put_number(put_number(to, EVENT_CATEGORY_ID, type), EVENT_NAME_ID,
+                        timeline_key(name, type));
+    body[-1] = (char)(to - body);
+    packet[-1] = (char)(to - packet);
+    perfetto->sink->next = to;
+    return true;
+}
+
+static void on_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+{
+    if (!write_plain_edge(self, SLICE_BEGIN, row, event))
+        timeline_open(self, row, time_ns, event);
+}
+
+static void on_close(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+{
+    if (!write_plain_edge(self, SLICE_END, row, event))
+        timeline_close(self, row, time_ns, event);
+}
+
+static uint64_t counter_uuid(struct perfetto *perfetto, const struct row *row,
+                             const struct sample *sample)
+{
+    uint64_t parent = sample->of_process ? group_uuid(row->group) : row_uuid(row);
+    void *key = export_pair(parent, sample->series);
+    uint64_t uuid = GPOINTER_TO_SIZE(g_hash_table_lookup(perfetto->counter_tracks, key));
+
+    if (uuid)
+        return uuid;
+    uuid = 3 * (uint64_t)g_hash_table_size(perfetto->counter_tracks) + 3;
+    g_hash_table_insert(perfetto->counter_tracks, key, GSIZE_TO_POINTER(uuid));
+
+    char *packet = begin_packet(perfetto);
+    char *track = begin_nested(packet, PACKET_TRACK);
+    char *to = put_number(put_number(track, TRACK_UUID, uuid), TRACK_PARENT, parent);
+    char *counter = begin_nested(put_text(to, TRACK_NAME, sample->name), TRACK_COUNTER);
+    end_packet(perfetto, packet, end_nested(track, end_nested(counter, counter)));
+    return uuid;
+}
+
+static void write_sample(void *self, struct row *row, const struct sample *sample)
+{
+    struct perfetto *perfetto = self;
+    uint64_t uuid = counter_uuid(perfetto, row, sample);
+    char *packet = begin_packet(perfetto);
+    char *event = begin_nested(put_number(packet, PACKET_TIMESTAMP, sample->time_ns), PACKET_EVENT);
+    char *to = put_number(put_number(event, EVENT_TYPE, TYPE_COUNTER), EVENT_TRACK, uuid);
+
+    to = sample->kind == SAMPLE_GAUGE ? put_fixed(to, EVENT_GAUGE, sample->value.u)
+                                      : put_number(to, EVENT_COUNTER, sample->value.u);
+    end_packet(perfetto, packet, end_nested(event, to));
+}
+
+static void *start(struct export *export)
+{
+    struct perfetto *perfetto = g_new0(struct perfetto, 1);
+
+    perfetto->timeline =
+        (struct timeline){.export = export, .describe = describe, .write = write_slice};
+    timeline_init(&perfetto->timeline);
+    perfetto->sink = sink_open(export->output, "");
+    perfetto->interned_names = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    perfetto->interned_kinds = g_hash_table_new(NULL, NULL);
+    perfetto->counter_tracks = g_hash_table_new(NULL, NULL);
+
+    char *packet = begin_packet(perfetto);
+    end_packet(perfetto, packet, put_number(packet, PACKET_FLAGS, STATE_CLEARED));
+    return perfetto;
+}
+
+static void finish(void *self)
+{
+    struct perfetto *perfetto = self;
+
+    timeline_finish(&perfetto->timeline);
+    sink_close(perfetto->sink);
+    g_array_unref(perfetto->interned_names);
+    g_hash_table_unref(perfetto->interned_kinds);
+    g_hash_table_unref(perfetto->counter_tracks);
+    g_free(perfetto);
+}
+
+const struct exporter perfetto_exporter = {
+    .name = "perfetto",
+    .layout = OUTPUT_BINARY,
+    .main_file = ".pftrace",
+    .viewer = "the Perfetto UI",
+    .viewer_events = 10000000,
+    .start = start,
+    .open = on_open,
+    .close = on_close,
+    .sample = write_sample,
+    .finish = finish,
+    TIMELINE_EXPORTER,
+};

@@ -1,0 +1,243 @@
+#include "libtrace/include/units.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define SECOND 1000000000ull
+#define MAX_DECIMALS 18
+
+#define SIZE_HINT "expected a size such as 64MiB, 1.5G or 4096"
+#define DURATION_HINT "expected a duration such as 200ms, 0.2s or 5min"
+#define RANGES_HINT "expected numbers and ranges such as 0,10,20-30"
+
+struct unit {
+    uint64_t scale;
+    const char *spellings[6];
+};
+
+static const struct unit size_units[] = {
+    {1, {"B", "byte", "bytes"}},
+    {1ull << 10, {"KiB", "K", "KB", "Ki"}},
+    {1ull << 20, {"MiB", "M", "MB", "Mi"}},
+    {1ull << 30, {"GiB", "G", "GB", "Gi"}},
+    {1ull << 40, {"TiB", "T", "TB", "Ti"}},
+    {1ull << 50, {"PiB", "P", "PB", "Pi"}},
+};
+
+static const struct unit duration_units[] = {
+    {1, {"ns", "nsec"}},
+    {1000, {"us", "usec", "\u00b5s", "\u03bcs"}}, /* The micro sign, and the Greek letter. */
+    {1000000, {"ms", "msec", "millisecond", "milliseconds"}},
+    {SECOND, {"s", "sec", "secs", "second", "seconds"}},
+    {60 * SECOND, {"min", "m", "mins", "minute", "minutes"}},
+    {3600 * SECOND, {"h", "hr", "hour", "hours"}},
+    {86400 * SECOND, {"d", "day", "days"}},
+};
+
+enum fault { NO_FAULT, MALFORMED, NEGATIVE, SEPARATOR, NO_UNIT, UNKNOWN_UNIT, TOO_LARGE, TOO_FINE };
+
+#define FAULT_PHRASES(hint)                                                                        \
+    {                                                                                              \
+        [MALFORMED] = "" hint, [NEGATIVE] = "it cannot be negative; " hint,                        \
+        [SEPARATOR] = "write decimals with a dot, and do not group digits; " hint,                 \
+        [NO_UNIT] = "it needs a unit; " hint, [UNKNOWN_UNIT] = "the unit is unknown; " hint,       \
+        [TOO_LARGE] = "it is too large; " hint, [TOO_FINE] = "it is too close to zero; " hint,     \
+    }
+
+/* Text pasted from a page or a document often has no-break spaces. */
+static const char *skip_blanks(const char *text)
+{
+    for (;;) {
+        if (isspace((unsigned char)*text))
+            text++;
+        else if (strncmp(text, "\u00a0", 2) == 0)
+            text += 2;
+        else if (strncmp(text, "\u202f", 3) == 0)
+            text += 3;
+        else
+            return text;
+    }
+}
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+/* Saturates, so that any overflow reads as too large. */
+static uint64_t read_digits(const char **text)
+{
+    uint64_t value = 0;
+
+    for (; is_digit(**text); ++*text)
+        value = value > INT64_MAX / 10 ? UINT64_MAX : value * 10 + (uint64_t)(**text - '0');
+    return value;
+}
+
+static uint64_t scale_of(const char *text, const struct unit *units, size_t count)
+{
+    for (const struct unit *unit = units; unit < units + count; unit++)
+        for (const char *const *spelling = unit->spellings; *spelling; spelling++) {
+            size_t length = strlen(*spelling);
+
+            if (strncasecmp(text, *spelling, length) == 0 && !*skip_blanks(text + length))
+                return unit->scale;
+        }
+    return 0;
+}
+
+/* Integer arithmetic throughout: 0.2s is exactly 200ms, in any locale. */
+static enum fault parse_quantity(const char *text, const struct unit *units, size_t count,
+                                 bool needs_unit, uint64_t *result)
+{
+    uint64_t fraction = 0, denominator = 1, scale = 1;
+    bool has_fraction = false;
+
+    text = skip_blanks(text);
+    if (*text == '-')
+        return NEGATIVE;
+    text += *text == '+';
+    if (!is_digit(text[0]) && !(text[0] == '.' && is_digit(text[1])))
+        return MALFORMED;
+    uint64_t whole = read_digits(&text);
+    if (*text == '.')
+        for (int decimals = 0; is_digit(*++text); decimals++) {
+            has_fraction |= *text != '0';
+            if (decimals < MAX_DECIMALS) {
+                fraction = fraction * 10 + (uint64_t)(*text - '0');
+                denominator *= 10;
+            }
+        }
+    if (*text && strchr(",_.' ", *text) && is_digit(text[1]))
+        return SEPARATOR;
+
+    text = skip_blanks(text);
+    if (*text)
+        scale = scale_of(text, units, count);
+    else if (has_fraction || (needs_unit && whole))
+        return NO_UNIT;
+    if (!scale)
+        return strpbrk(text, "0123456789") ? MALFORMED : UNKNOWN_UNIT;
+
+    unsigned __int128 total = (unsigned __int128)whole * scale +
+                              ((unsigned __int128)fraction * scale + denominator / 2) / denominator;
+    if (total > INT64_MAX)
+        return TOO_LARGE;
+    if (total == 0 && has_fraction)
+        return TOO_FINE;
+    *result = (uint64_t)total;
+    return NO_FAULT;
+}
+
+const char *units_parse_size(const char *text, uint64_t *bytes)
+{
+    static const char *const phrases[] = FAULT_PHRASES(SIZE_HINT);
+
+    return phrases[parse_quantity(text, size_units, COUNT_OF(size_units), false, bytes)];
+}
+
+const char *units_parse_duration(const char *text, uint64_t *ns)
+{
+    static const char *const phrases[] = FAULT_PHRASES(DURATION_HINT);
+
+    return phrases[parse_quantity(text, duration_units, COUNT_OF(duration_units), true, ns)];
+}
+
+static const char *read_range_end(const char **text, uint32_t *number)
+{
+    *text = skip_blanks(*text);
+    if (!is_digit(**text))
+        return RANGES_HINT;
+    uint64_t value = read_digits(text);
+    if (value > INT32_MAX)
+        return "a number is too large; " RANGES_HINT;
+    *number = (uint32_t)value;
+    *text = skip_blanks(*text);
+    return NULL;
+}
+
+const char *units_parse_ranges(const char *text, struct units_range *ranges, size_t capacity,
+                               size_t *count)
+{
+    for (*count = 0;; text++) {
+        struct units_range range;
+        const char *problem = read_range_end(&text, &range.first);
+
+        if (problem)
+            return problem;
+        range.last = range.first;
+        if (*text == '-') {
+            text++;
+            problem = read_range_end(&text, &range.last);
+            if (problem)
+                return problem;
+        }
+        if (range.last < range.first)
+            return "a range runs backwards; " RANGES_HINT;
+        if (*count == capacity)
+            return "the list is too long; join neighbours into ranges such as 20-30";
+        ranges[(*count)++] = range;
+        if (*text != ',')
+            return *text ? RANGES_HINT : NULL;
+    }
+}
+
+bool units_ranges_hold(const struct units_range *ranges, size_t count, uint32_t number)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ranges[i].first <= number && number <= ranges[i].last)
+            return true;
+    return false;
+}
+
+/* Three significant digits, in the largest unit that the rounded value reaches. */
+static struct units_text rounded(const char *sign, trace_sum value, const struct unit *units,
+                                 size_t count)
+{
+    struct units_text result;
+    const struct unit *unit = units;
+
+    while (unit + 1 < units + count && value >= unit[1].scale - unit->scale / 2)
+        unit++;
+    double scaled = (double)value / (double)unit->scale;
+    snprintf(result.text, sizeof result.text,
+             scaled < 999.5 || scaled >= 1e15 ? "%s%.3g %s" : "%s%.0f %s", sign,
+             scaled < 1 && value ? 1 : scaled, unit->spellings[0]);
+    return result;
+}
+
+struct units_text units_size(trace_sum bytes)
+{
+    return rounded("", bytes, size_units, COUNT_OF(size_units));
+}
+
+struct units_text units_duration(trace_sum ns)
+{
+    return rounded(ns < 0 ? "-" : "", ns < 0 ? -ns : ns, duration_units, COUNT_OF(duration_units));
+}
+
+static struct units_text exact(uint64_t value, const struct unit *units, size_t count)
+{
+    struct units_text result = {"0"};
+
+    while (value % units[count - 1].scale)
+        count--;
+    if (value)
+        snprintf(result.text, sizeof result.text, "%llu%s",
+                 (unsigned long long)(value / units[count - 1].scale),
+                 units[count - 1].spellings[0]);
+    return result;
+}
+
+struct units_text units_exact_size(uint64_t bytes)
+{
+    return exact(bytes, size_units, COUNT_OF(size_units));
+}
+
+struct units_text units_exact_duration(uint64_t ns)
+{
+    return exact(ns, duration_units, COUNT_OF(duration_units));
+}

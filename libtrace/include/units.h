@@ -1,0 +1,36 @@
+/* Sizes, durations and lists of numbers, as people type and read them. */
+#ifndef LIBTRACE_INCLUDE_UNITS_H
+#define LIBTRACE_INCLUDE_UNITS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "libtrace/include/sum.h"
+
+struct units_range {
+    uint32_t first;
+    uint32_t last;
+};
+
+/* The parsers return NULL, or a phrase that says what is wrong and what was expected. */
+const char *units_parse_size(const char *text, uint64_t *bytes);
+const char *units_parse_duration(const char *text, uint64_t *ns); /* Only 0 needs no unit. */
+const char *units_parse_ranges(const char *text, struct units_range *ranges, size_t capacity,
+                               size_t *count); /* "0,10,20-30" */
+
+bool units_ranges_hold(const struct units_range *ranges, size_t count, uint32_t number);
+
+/* Returned by value, so that several can be arguments of one printf. */
+struct units_text {
+    char text[32];
+};
+
+struct units_text units_size(trace_sum bytes);  /* "8 MiB", "1.25 GiB" */
+struct units_text units_duration(trace_sum ns); /* "200 ms", "1.52 s" */
+
+/* These parse back to the same number: "8MiB", "1500ms". */
+struct units_text units_exact_size(uint64_t bytes);
+struct units_text units_exact_duration(uint64_t ns);
+
+#endif

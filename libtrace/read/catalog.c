@@ -1,0 +1,269 @@
+#include "libtrace/read/catalog.h"
+
+#include <err.h>
+#include <fnmatch.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libtrace/format/kinds.h"
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const struct trace_name *)a)->text, ((const struct trace_name *)b)->text);
+}
+
+static int compare_kinds(const void *a, const void *b)
+{
+    const struct bytes *left = &((const struct catalog_kind *)a)->stored;
+    const struct bytes *right = &((const struct catalog_kind *)b)->stored;
+
+    return COMPARE(left->size, right->size) ?: memcmp(left->data, right->data, left->size);
+}
+
+static int compare_processes(const void *a, const void *b)
+{
+    const struct trace_process *left = a, *right = b;
+
+    return COMPARE(left->stream->index, right->stream->index) ?: COMPARE(left->id, right->id);
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+    const struct trace_thread *left = a, *right = b;
+
+    return COMPARE(left->process->index, right->process->index) ?: COMPARE(left->id, right->id);
+}
+
+static const struct {
+    int (*compare)(const void *a, const void *b);
+    size_t size;
+} sorts[DEFINITION_TYPES] = {
+    [DEFINES_NAME] = {compare_names, sizeof(struct catalog_name)},
+    [DEFINES_KIND] = {compare_kinds, sizeof(struct catalog_kind)},
+    [DEFINES_PROCESS] = {compare_processes, sizeof(struct catalog_process)},
+    [DEFINES_THREAD] = {compare_threads, sizeof(struct trace_thread)},
+};
+
+/* `likely` is what the same id stood for last time, which nearly always saves the search. */
+static void *find(struct catalog *catalog, enum definition_type type, const void *key, void *likely)
+{
+    if (likely && sorts[type].compare(key, likely) == 0)
+        return likely;
+    void **found = tfind(key, &catalog->lists[type].tree, sorts[type].compare);
+    return found ? *found : NULL;
+}
+
+static void *add(struct catalog *catalog, enum definition_type type, const void *model)
+{
+    struct catalog_list *list = &catalog->lists[type];
+    void *item = memcpy(must_allocate(sorts[type].size), model, sorts[type].size);
+
+    if (!tsearch(item, &list->tree, sorts[type].compare))
+        errx(1, "out of memory");
+    ARRAY_REACH(list->items, list->capacity, list->count);
+    return list->items[list->count++] = item;
+}
+
+static struct catalog_name *define_name(struct catalog *catalog, const char *text,
+                                        uint32_t activity, void *likely)
+{
+    struct catalog_name model = {.public.text = text};
+    struct catalog_name *name = find(catalog, DEFINES_NAME, &model, likely);
+
+    if (!name) {
+        model.public = (struct trace_name){must_copy(text), strlen(text),
+                                           catalog->lists[DEFINES_NAME].count, TRACE_UNCLASSIFIED};
+        model.wanted = !catalog->name_glob || fnmatch(catalog->name_glob, text, 0) == 0;
+        name = add(catalog, DEFINES_NAME, &model);
+    }
+    if (activity && activity < TRACE_ACTIVITY_COUNT)
+        name->public.activity = activity;
+    return name;
+}
+
+static struct catalog_name *define_function(struct catalog *catalog,
+                                            const struct definition *definition,
+                                            const struct origin *origin,
+                                            struct catalog_name *likely)
+{
+    char text[FORMAT_MAX_STRING + ORIGIN_QUALIFIER_BYTES + 1];
+
+    strcpy(text, definition->text);
+    if (!likely || likely->path_hash != origin->path_hash || strcmp(likely->public.text, text) != 0)
+        name_owners_claim(catalog->owners, text, origin);
+    struct catalog_name *name = define_name(catalog, text, definition->activity, likely);
+    name->path_hash = origin->path_hash;
+    return name;
+}
+
+static struct catalog_kind *define_kind(struct catalog *catalog, struct cursor stored, void *likely)
+{
+    struct catalog_kind model;
+
+    if (stored.at == stored.end)
+        return NULL;
+    model.stored = (struct bytes){(uint8_t *)stored.at, stored.end - stored.at, 0};
+    struct catalog_kind *kind = find(catalog, DEFINES_KIND, &model, likely);
+    if (kind)
+        return kind;
+    model.stored = (struct bytes){0};
+    bytes_put(&model.stored, stored.at, stored.end - stored.at);
+    if (!kind_parse(cursor_over(&model.stored), &model.public)) {
+        kind_free(&model.public);
+        bytes_free(&model.stored);
+        return NULL;
+    }
+    model.public.index = catalog->lists[DEFINES_KIND].count;
+    model.text_fields = kind_fields_of_type(&model.public, TRACE_TEXT);
+    model.time_fields = kind_fields_of_type(&model.public, TRACE_TIME);
+    return add(catalog, DEFINES_KIND, &model);
+}
+
+static struct catalog_process *define_process(struct catalog *catalog,
+                                              const struct trace_stream *stream,
+                                              const struct definition *definition, void *likely)
+{
+    struct catalog_process model = {.public = {.index = catalog->lists[DEFINES_PROCESS].count,
+                                               .id = definition->process.identity,
+                                               .stream = stream,
+                                               .pid = definition->process.pid,
+                                               .parent_pid = definition->process.parent_pid}};
+    struct catalog_process *process = find(catalog, DEFINES_PROCESS, &model, likely);
+
+    if (!process) {
+        model.public.command = must_copy(definition->text);
+        process = add(catalog, DEFINES_PROCESS, &model);
+    }
+    process->public.rank = definition->process.rank < 0 ? -1 : definition->process.rank;
+    return process;
+}
+
+static struct trace_thread *define_thread(struct catalog *catalog, struct catalog_process *process,
+                                          const struct definition *definition, void *likely)
+{
+    struct trace_thread model = {.index = catalog->lists[DEFINES_THREAD].count,
+                                 .id = definition->thread.identity,
+                                 .process = &process->public,
+                                 .tid = definition->thread.tid};
+    struct trace_thread *thread = find(catalog, DEFINES_THREAD, &model, likely);
+
+    if (!thread)
+        thread = add(catalog, DEFINES_THREAD, &model);
+    thread->worker = definition->thread.worker < 0 ? -1 : definition->thread.worker;
+    snprintf(thread->name, sizeof thread->name, "%s", definition->text);
+    if (!process->any_thread)
+        process->any_thread = thread;
+    return thread;
+}
+
+struct trace_thread *catalog_any_thread(struct catalog *catalog, struct catalog_process *process)
+{
+    const struct definition nobody = {.text = "",
+                                      .thread = {.identity = process->public.id, .worker = -1}};
+
+    return process->any_thread ?: define_thread(catalog, process, &nobody, NULL);
+}
+
+bool catalog_define(struct catalog *catalog, struct catalog_map *map,
+                    const struct definition *definition, const struct origin *origin)
+{
+    enum definition_type type = definition->type;
+    void *item = catalog_look_up(map, type, definition->id);
+
+    if (type == DEFINES_NAME && origin) {
+        item = define_function(catalog, definition, origin, item);
+    } else if (type == DEFINES_NAME) {
+        item = define_name(catalog, definition->text, definition->activity, item);
+    } else if (type == DEFINES_KIND) {
+        item = define_kind(catalog, definition->kind, item);
+    } else if (type == DEFINES_PROCESS) {
+        item = define_process(catalog, map->stream, definition, item);
+    } else {
+        void *process = catalog_look_up(map, DEFINES_PROCESS, definition->thread.process);
+
+        item = process ? define_thread(catalog, process, definition, item) : NULL;
+    }
+    if (!item)
+        return false;
+    ARRAY_REACH(map->items[type], map->capacities[type], definition->id);
+    map->changes += map->items[type][definition->id] != item;
+    map->items[type][definition->id] = item;
+    return true;
+}
+
+void catalog_set_job(struct catalog *catalog, struct catalog_process *process, uint32_t job)
+{
+    const struct catalog_list *processes = &catalog->lists[DEFINES_PROCESS];
+
+    process->public.job = job;
+    if (!catalog->first_job)
+        catalog->first_job = job;
+    if (catalog->has_several_jobs) {
+        process->public.shown_job = job;
+    } else if (job && job != catalog->first_job) {
+        catalog->has_several_jobs = true;
+        for (uint32_t i = 0; i < processes->count; i++) {
+            struct catalog_process *other = processes->items[i];
+
+            other->public.shown_job = other->public.job;
+        }
+    }
+}
+
+void catalog_init(struct catalog *catalog, const char *name_glob)
+{
+    struct bytes stored = {0};
+
+    *catalog = (struct catalog){.name_glob = name_glob ? must_copy(name_glob) : NULL};
+    catalog->owners = catalog->own_owners = name_owners_new();
+    catalog->no_name = define_name(catalog, "", TRACE_UNCLASSIFIED, NULL);
+    for (enum trace_type type = 0; type < TRACE_TYPE_COUNT; type++) {
+        stored.size = 0;
+        kind_put_plain(&stored, type);
+        catalog->plain_kinds[type] = define_kind(catalog, cursor_over(&stored), NULL);
+    }
+    bytes_free(&stored);
+}
+
+static void free_name(void *item)
+{
+    free((void *)((struct trace_name *)item)->text);
+    free(item);
+}
+
+static void free_kind(void *item)
+{
+    struct catalog_kind *kind = item;
+
+    kind_free(&kind->public);
+    bytes_free(&kind->stored);
+    free(kind);
+}
+
+static void free_process(void *item)
+{
+    free((void *)((struct trace_process *)item)->command);
+    free(item);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    void (*const frees[DEFINITION_TYPES])(void *) = {free_name, free_kind, free_process, free};
+
+    for (int type = 0; type < DEFINITION_TYPES; type++) {
+        tdestroy(catalog->lists[type].tree, frees[type]);
+        free(catalog->lists[type].items);
+    }
+    free((void *)catalog->name_glob);
+    name_owners_free(catalog->own_owners);
+}
+
+void catalog_map_free(struct catalog_map *map)
+{
+    for (int type = 0; type < DEFINITION_TYPES; type++)
+        free(map->items[type]);
+}

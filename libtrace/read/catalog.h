@@ -1,0 +1,67 @@
+/* The names, kinds, processes and threads that a reader has met, each once. */
+#ifndef LIBTRACE_READ_CATALOG_H
+#define LIBTRACE_READ_CATALOG_H
+
+#include "libtrace/format/meta.h"
+#include "libtrace/format/origin.h"
+
+struct catalog_name {
+    struct trace_name public;
+    uint32_t path_hash; /* Of the object that a function was last defined in. */
+    bool wanted;        /* By the reader's name_glob. */
+};
+
+struct catalog_kind {
+    struct trace_kind public;
+    struct bytes stored;
+    uint16_t text_fields, time_fields;
+};
+
+struct catalog_process {
+    struct trace_process public;
+    struct trace_thread *any_thread;
+};
+
+struct catalog_list {
+    void **items; /* By index. */
+    size_t count, capacity;
+    void *tree;
+};
+
+struct catalog {
+    struct catalog_list lists[DEFINITION_TYPES];
+    const char *name_glob;
+    uint32_t first_job;
+    bool has_several_jobs;
+    struct name_owners *owners, *own_owners; /* Readers of one trace may share them. */
+    struct catalog_name *no_name;
+    struct catalog_kind *plain_kinds[TRACE_TYPE_COUNT];
+};
+
+void catalog_init(struct catalog *catalog, const char *name_glob);
+void catalog_free(struct catalog *catalog);
+
+/* What one stream's ids stand for at present. */
+struct catalog_map {
+    const struct trace_stream *stream;
+    void **items[DEFINITION_TYPES];
+    size_t capacities[DEFINITION_TYPES];
+    uint64_t changes; /* How often an id has got a new meaning. */
+};
+
+static inline void *catalog_look_up(const struct catalog_map *map, enum definition_type type,
+                                    uint32_t id)
+{
+    return id < map->capacities[type] ? map->items[type][id] : NULL;
+}
+
+/* False if the definition makes no sense. The origin is that of a function's name, or NULL. */
+bool catalog_define(struct catalog *catalog, struct catalog_map *map,
+                    const struct definition *definition, const struct origin *origin);
+void catalog_set_job(struct catalog *catalog, struct catalog_process *process, uint32_t job);
+void catalog_map_free(struct catalog_map *map);
+
+/* For what concerns a process as a whole. Invents a thread with tid 0 if it has shown none. */
+struct trace_thread *catalog_any_thread(struct catalog *catalog, struct catalog_process *process);
+
+#endif

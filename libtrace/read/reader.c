@@ -1,0 +1,472 @@
+#include "libtrace/include/reader.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "libtrace/read/stream.h"
+
+#define MAX_STREAMS 65536
+/* A follower holds the others back this long for a silent stream. Heartbeats come more often. */
+#define PATIENCE_NS 2500000000
+#define RESCAN_NS 250000000
+
+struct source {
+    struct stream *stream;
+    const struct trace_event *next; /* NULL if it is not in the heap. */
+    int64_t progress_ns, progress_seen_at;
+};
+
+struct trace_reader {
+    struct trace_ready *ready; /* That of `only`, or `none_ready`. */
+    struct trace_ready none_ready;
+    struct stream *only; /* If there is just one, and it needs no merging. */
+    struct playback playback;
+    char *directory;
+    char **refused; /* Folders that were reported, and left out. */
+    size_t refused_count, refused_capacity;
+    struct source *sources;
+    size_t count, capacity;
+    uint32_t *heap; /* Of sources, by the time of their next event. */
+    size_t heap_count, heap_capacity;
+    bool top_was_returned;
+    int64_t limit_ns; /* No stream outside the heap can still have an event before this. */
+    int64_t position_ns, start_realtime_ns, rescanned_at;
+    int64_t polled_at, awake_ns; /* The second leaves out most of any suspension. */
+    struct trace_event delayed;
+    int64_t delayed_from_ns;
+};
+
+static int64_t monotonic_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static __attribute__((format(printf, 3, 4))) void
+refuse_folder(struct trace_reader *reader, const char *shown, const char *format, ...)
+{
+    const struct trace_options *options = &reader->playback.options;
+    char message[2 * PATH_MAX];
+    va_list arguments;
+
+    ARRAY_REACH(reader->refused, reader->refused_capacity, reader->refused_count);
+    reader->refused[reader->refused_count++] = must_copy(shown);
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    reader->playback.counts.damaged_places++;
+    if (options->on_problem)
+        options->on_problem(options->context, TRACE_DAMAGE, message);
+}
+
+static bool is_known(const struct trace_reader *reader, const char *shown, size_t known)
+{
+    for (size_t i = 0; i < known; i++)
+        if (strcmp(reader->sources[i].stream->shown_folder, shown) == 0)
+            return true;
+    for (size_t i = 0; i < reader->refused_count; i++)
+        if (strcmp(reader->refused[i], shown) == 0)
+            return true;
+    return false;
+}
+
+/* A folder that cannot be read must not pass for an empty one. */
+static bool holds_trace_files(struct trace_reader *reader, const char *folder, const char *shown)
+{
+    struct file_list files = {0};
+    struct stat status;
+    int error = folder_list_at(reader->playback.directory_fd, folder, &files) ? 0 : errno;
+
+    free(files.numbers);
+    if (error == ENOENT &&
+        fstatat(reader->playback.directory_fd, folder, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISLNK(status.st_mode))
+        refuse_folder(reader, shown, "%s: it is a link to nothing, and may be a host", shown);
+    else if (error && error != ENOENT && error != ENOTDIR)
+        refuse_folder(reader, shown, "%s: %s", shown, strerror(error));
+    return !error && files.count > 0;
+}
+
+static bool is_copy(const struct trace_reader *reader, const struct stream *stream)
+{
+    for (size_t i = 0; i < reader->count && stream->surveyed_end.file; i++) {
+        const struct stream *other = reader->sources[i].stream;
+
+        if (other->clock.origin_ns == stream->clock.origin_ns &&
+            other->first_sequence < stream->surveyed_end.sequence &&
+            stream->first_sequence < other->surveyed_end.sequence &&
+            strcmp(other->public.host, stream->public.host) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* `folder` lies in the trace's, or is "." for that one itself. */
+static bool add_stream(struct trace_reader *reader, const char *folder, size_t known,
+                       char error[TRACE_ERROR_SIZE])
+{
+    char shown[PATH_MAX];
+
+    snprintf(shown, sizeof shown, *folder == '.' ? "%s" : "%s/%s", reader->directory, folder);
+    if (is_known(reader, shown, known) || !holds_trace_files(reader, folder, shown))
+        return true;
+    if (reader->count == MAX_STREAMS) {
+        snprintf(error, TRACE_ERROR_SIZE, "%s has over %d streams", reader->directory, MAX_STREAMS);
+        return false;
+    }
+    struct stream *stream = stream_open(&reader->playback, folder, shown, reader->count, error);
+    if (!stream)
+        return false;
+    stream->public.is_copy = is_copy(reader, stream);
+    ARRAY_REACH(reader->sources, reader->capacity, reader->count);
+    ARRAY_REACH(reader->heap, reader->heap_capacity, reader->count);
+    reader->sources[reader->count++] = (struct source){stream, NULL, 0, reader->awake_ns};
+    return true;
+}
+
+static bool find_streams(struct trace_reader *reader, char error[TRACE_ERROR_SIZE])
+{
+    struct dirent **entries;
+    int fd = reader->playback.directory_fd;
+    int count = fd < 0 ? -1 : scandirat(fd, ".", &entries, NULL, versionsort);
+    size_t known = reader->count;
+    bool fine = true;
+
+    if (count < 0) {
+        snprintf(error, TRACE_ERROR_SIZE, "cannot read the trace folder %s: %s", reader->directory,
+                 strerror(errno));
+        return false;
+    }
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+
+        if (name[0] != '.' && entries[i]->d_type != DT_REG && strcmp(name, "lost+found") != 0)
+            fine = fine && add_stream(reader, name, known, error);
+        free(entries[i]);
+    }
+    free(entries);
+    return fine && add_stream(reader, ".", known, error);
+}
+
+static void align(struct trace_reader *reader)
+{
+    struct stream_clock **clocks = must_allocate(reader->count * sizeof *clocks);
+
+    for (size_t i = 0; i < reader->count; i++) {
+        clocks[i] = &reader->sources[i].stream->clock;
+        clocks[i]->end_ns = reader->sources[i].stream->end_ns;
+    }
+    align_streams(clocks, reader->count, &reader->start_realtime_ns);
+    for (size_t i = 0; i < reader->count; i++) {
+        struct stream *stream = reader->sources[i].stream;
+
+        stream->public.aligned = stream->clock.alignment.measured;
+        stream->public.uncertainty_ns = stream->clock.alignment.uncertainty_ns;
+        stream->public.end_ns = align_to_trace(&stream->clock.alignment, stream->end_ns);
+    }
+    free(clocks);
+    reader->playback.clocks_changed = false;
+}
+
+struct trace_reader *trace_open(const char *directory, const struct trace_options *options,
+                                char error[TRACE_ERROR_SIZE])
+{
+    struct trace_reader *reader = must_allocate(sizeof *reader);
+    struct trace_options *own = &reader->playback.options;
+    struct trace_summary summary;
+
+    if (options)
+        *own = *options;
+    load_shared_init(&reader->playback.shared, own->name_glob);
+    if (own->name_owners)
+        reader->playback.shared.catalog.owners = own->name_owners;
+    reader->directory = must_copy(directory);
+    reader->playback.directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    bool found = find_streams(reader, error);
+    if (found && reader->count == 0)
+        snprintf(error, TRACE_ERROR_SIZE, "%s holds no trace (%s%s)", directory,
+                 reader->refused_count ? "cannot read " : "no HOST/00000001.crt",
+                 reader->refused_count ? reader->refused[0] : "");
+    if (!found || reader->count == 0) {
+        trace_close(reader);
+        return NULL;
+    }
+    align(reader);
+    trace_summarize(reader, &summary);
+    if (own->last_ns > 0 && summary.end_ns - own->last_ns > own->from_ns)
+        own->from_ns = summary.end_ns - own->last_ns;
+    if (own->from_ns < 0)
+        own->from_ns = 0;
+    for (size_t i = 0; i < reader->count; i++)
+        stream_start(reader->sources[i].stream);
+    reader->only = reader->count == 1 ? reader->sources[0].stream : NULL;
+    reader->ready = reader->only ? &reader->only->ready : &reader->none_ready;
+    reader->limit_ns = -1;
+    reader->rescanned_at = monotonic_ns();
+    return reader;
+}
+
+void trace_close(struct trace_reader *reader)
+{
+    if (!reader)
+        return;
+    for (size_t i = 0; i < reader->count; i++)
+        stream_close(reader->sources[i].stream);
+    load_shared_free(&reader->playback.shared);
+    free(reader->sources);
+    free(reader->heap);
+    for (size_t i = 0; i < reader->refused_count; i++)
+        free(reader->refused[i]);
+    free(reader->refused);
+    if (reader->playback.directory_fd >= 0)
+        close(reader->playback.directory_fd);
+    free(reader->directory);
+    free(reader);
+}
+
+/* ---- Merging ---- */
+
+static bool is_earlier(const struct trace_reader *reader, uint32_t a, uint32_t b)
+{
+    int64_t left = reader->sources[a].next->time_ns, right = reader->sources[b].next->time_ns;
+
+    return left < right || (left == right && a < b);
+}
+
+static void heap_replace_top(struct trace_reader *reader, uint32_t source)
+{
+    uint32_t *heap = reader->heap;
+    size_t at = 0;
+
+    for (size_t child; (child = 2 * at + 1) < reader->heap_count; at = child) {
+        child += child + 1 < reader->heap_count && is_earlier(reader, heap[child + 1], heap[child]);
+        if (!is_earlier(reader, heap[child], source))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = source;
+}
+
+static void heap_add(struct trace_reader *reader, uint32_t source)
+{
+    size_t at = reader->heap_count++;
+
+    for (; at && is_earlier(reader, source, reader->heap[(at - 1) / 2]); at = (at - 1) / 2)
+        reader->heap[at] = reader->heap[(at - 1) / 2];
+    reader->heap[at] = source;
+}
+
+static void advance_top(struct trace_reader *reader)
+{
+    uint32_t index = reader->heap[0];
+    struct source *source = &reader->sources[index];
+
+    reader->top_was_returned = false;
+    source->next = stream_next(source->stream);
+    if (!source->next) {
+        if (source->stream->stage != STREAM_DONE && source->stream->now_ns < reader->limit_ns)
+            reader->limit_ns = source->stream->now_ns;
+        index = reader->heap[--reader->heap_count];
+    }
+    if (reader->heap_count)
+        heap_replace_top(reader, index);
+}
+
+/* Other hosts of a live job may start later. */
+static void look_for_news(struct trace_reader *reader)
+{
+    char error[TRACE_ERROR_SIZE];
+    size_t known = reader->count;
+    int64_t now = monotonic_ns();
+
+    if (reader->playback.options.follow && now - reader->rescanned_at > RESCAN_NS) {
+        reader->rescanned_at = now;
+        find_streams(reader, error);
+    }
+    if (reader->playback.clocks_changed)
+        align(reader);
+    for (size_t i = known; i < reader->count; i++)
+        stream_start(reader->sources[i].stream);
+}
+
+/* Collectors that were suspended with the follower have not been silent for all that time. */
+static int64_t advance_awake_time(struct trace_reader *reader)
+{
+    int64_t now = monotonic_ns(), step = reader->polled_at ? now - reader->polled_at : 0;
+
+    reader->polled_at = now;
+    return reader->awake_ns += step < PATIENCE_NS / 2 ? step : PATIENCE_NS / 2;
+}
+
+static void poll_idle_sources(struct trace_reader *reader)
+{
+    int64_t now = advance_awake_time(reader);
+
+    look_for_news(reader);
+    reader->limit_ns = INT64_MAX;
+    for (uint32_t i = 0; i < reader->count; i++) {
+        struct source *source = &reader->sources[i];
+        struct stream *stream = source->stream;
+
+        if (source->next)
+            continue;
+        source->next = stream_next(stream);
+        if (source->next) {
+            heap_add(reader, i);
+            continue;
+        }
+        if (stream->now_ns != source->progress_ns)
+            *source = (struct source){stream, NULL, stream->now_ns, now};
+        if (stream->stage != STREAM_DONE && now - source->progress_seen_at < PATIENCE_NS &&
+            stream->now_ns < reader->limit_ns)
+            reader->limit_ns = stream->now_ns;
+    }
+}
+
+static const struct trace_event *top_if_due(const struct trace_reader *reader)
+{
+    const struct trace_event *event =
+        reader->heap_count ? reader->sources[reader->heap[0]].next : NULL;
+
+    return event && event->time_ns <= reader->limit_ns ? event : NULL;
+}
+
+static const struct trace_event *next_merged(struct trace_reader *reader)
+{
+    if (reader->top_was_returned)
+        advance_top(reader);
+    const struct trace_event *event = top_if_due(reader);
+    if (!event) {
+        poll_idle_sources(reader);
+        event = top_if_due(reader);
+    }
+    if (!event)
+        return NULL;
+    reader->top_was_returned = true;
+    /* Only a follower meets this: a stream that fell silent, joined late, or was aligned anew. */
+    if (event->time_ns < reader->position_ns) {
+        reader->playback.counts.delayed_events++;
+        reader->delayed_from_ns = event->time_ns;
+        reader->delayed = *event;
+        reader->delayed.time_ns = reader->position_ns;
+        return &reader->delayed;
+    }
+    reader->position_ns = event->time_ns;
+    return event;
+}
+
+const struct trace_event *trace_next_slowly(struct trace_reader *reader)
+{
+    if (!reader->only)
+        return next_merged(reader);
+    const struct trace_event *event = stream_play_on(reader->only);
+    if (event)
+        return event;
+    look_for_news(reader);
+    if (reader->count == 1)
+        return NULL;
+    reader->position_ns = reader->only->now_ns;
+    reader->only = NULL;
+    reader->ready = &reader->none_ready;
+    return next_merged(reader);
+}
+
+int64_t trace_recorded_ns(const struct trace_reader *reader, const struct trace_event *event)
+{
+    return event == &reader->delayed ? reader->delayed_from_ns : event->time_ns;
+}
+
+bool trace_finished(const struct trace_reader *reader)
+{
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct stream *stream = reader->sources[i].stream;
+
+        if (stream->stage != STREAM_DONE || stream->queue_next < stream->queue_count)
+            return false;
+    }
+    return reader->heap_count == 0;
+}
+
+/* ---- Looking around ---- */
+
+static int64_t position(const struct trace_reader *reader)
+{
+    int64_t reached = reader->position_ns, bound = reader->limit_ns;
+
+    for (size_t i = 0; i < reader->count; i++) {
+        int64_t now = stream_reached_ns(reader->sources[i].stream);
+
+        reached = now > reached ? now : reached;
+    }
+    if (reader->only)
+        return reached;
+    if (reader->heap_count && reader->sources[reader->heap[0]].next->time_ns < bound)
+        bound = reader->sources[reader->heap[0]].next->time_ns;
+    if (bound < reached)
+        reached = bound;
+    return reached > reader->position_ns ? reached : reader->position_ns;
+}
+
+void trace_summarize(const struct trace_reader *reader, struct trace_summary *summary)
+{
+    const struct catalog_list *lists = reader->playback.shared.catalog.lists;
+
+    *summary = reader->playback.counts;
+    summary->start_realtime_ns = reader->start_realtime_ns;
+    summary->position_ns = position(reader);
+    summary->first_ns = INT64_MAX;
+    summary->complete = true;
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct stream *stream = reader->sources[i].stream;
+        int64_t first = align_to_trace(&stream->clock.alignment, stream->first_ns);
+
+        if (first < summary->first_ns)
+            summary->first_ns = first > 0 ? first : 0;
+        if (stream->public.rotated_away && first > summary->whole_ns)
+            summary->whole_ns = first;
+        if (stream->public.end_ns > summary->end_ns)
+            summary->end_ns = stream->public.end_ns;
+        summary->events -= stream->ready.end - stream->ready.next;
+        summary->bytes += stream->public.bytes;
+        summary->copied_streams += stream->public.is_copy;
+        summary->complete &= stream->public.closed;
+    }
+    summary->stream_count = reader->count;
+    summary->process_count = lists[DEFINES_PROCESS].count;
+    summary->thread_count = lists[DEFINES_THREAD].count;
+}
+
+const struct trace_stream *trace_stream_at(const struct trace_reader *reader, uint32_t index)
+{
+    return &reader->sources[index].stream->public;
+}
+
+const struct trace_process *trace_process_at(const struct trace_reader *reader, uint32_t index)
+{
+    return reader->playback.shared.catalog.lists[DEFINES_PROCESS].items[index];
+}
+
+const struct trace_thread *trace_thread_at(const struct trace_reader *reader, uint32_t index)
+{
+    return reader->playback.shared.catalog.lists[DEFINES_THREAD].items[index];
+}
+
+const struct trace_name *trace_name_at(const struct trace_reader *reader, uint32_t index)
+{
+    return reader->playback.shared.catalog.lists[DEFINES_NAME].items[index];
+}
+
+const struct trace_kind *trace_plain_kind(const struct trace_reader *reader, enum trace_type type)
+{
+    return &reader->playback.shared.catalog.plain_kinds[type]->public;
+}

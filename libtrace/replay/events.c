@@ -1,0 +1,236 @@
+/* Applies each event of a replay to its thread, and tells the consumers. */
+#include "libtrace/replay/private.h"
+
+static void tell_message(struct replay *replay, const struct replay_message *message)
+{
+    const struct audience *audience = message->from.selected || message->to.selected
+                                          ? &replay->of_selected
+                                          : &replay->of_unselected;
+
+    for (const struct replay_consumer *const *to = audience->message; *to; to++)
+        (*to)->message((*to)->context, message);
+}
+
+static void amend(struct replay *replay, const struct trace_event *mark)
+{
+    struct replay_message message;
+
+    if (matcher_amend(&replay->matcher, mark, &message))
+        tell_message(replay, &message);
+}
+
+static void match(struct replay *replay, struct thread *thread, const struct trace_event *event)
+{
+    int64_t lost_ns = MAX(process_of(thread)->lost_ns, replay->damaged_ns);
+    struct replay_message message;
+
+    replay->matcher.serial++;
+    tell_event(thread->audience, thread, event);
+    if (!replay->options.without_matching &&
+        matcher_take(&replay->matcher, &thread->public, event, lost_ns, &message))
+        tell_message(replay, &message);
+}
+
+/* Returns false if the event is left to take_other(). */
+static bool take_structure(struct replay *replay, struct thread *thread,
+                           const struct trace_event *event)
+{
+    bool parked = event->flags & TRACE_PARKED;
+
+    switch (event->type) {
+    case TRACE_BEGIN:
+    case TRACE_END:
+    case TRACE_TRACK_DESTROY:
+        tracks_parked(replay, thread, event);
+        return true;
+    case TRACE_TRACK_FINISH:
+        (parked ? tracks_parked : tracks_stop)(replay, thread, event);
+        return true;
+    case TRACE_TRACK_RUN:
+    case TRACE_TRACK_RESUME:
+    case TRACE_TRACK_SUSPEND:
+        if (!parked)
+            (event->type == TRACE_TRACK_SUSPEND ? tracks_stop : tracks_run)(replay, thread, event);
+        return !parked;
+    case TRACE_PHASE:
+        edges_phase(replay, thread, event);
+        return true;
+    case TRACE_MEASURE_START:
+    case TRACE_MEASURE_STOP:
+        edges_measure(replay, thread, event);
+        return true;
+    case TRACE_FLOW_OUT:
+    case TRACE_FLOW_IN:
+    case TRACE_SEND:
+    case TRACE_MULTICAST:
+    case TRACE_RECEIVE:
+        match(replay, thread, event);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void take_other(struct replay *replay, struct thread *thread,
+                       const struct trace_event *event)
+{
+    /* A thread that was found dead did not live until then. */
+    if (event->type != TRACE_THREAD_EXIT || event->args[0].u)
+        advance(thread, event->time_ns);
+    if (take_structure(replay, thread, event))
+        return;
+
+    tell_event(thread->audience, thread, event);
+    if (event->type == TRACE_STATE) {
+        threads_set_state(replay, thread, event->name);
+    } else if (event->type == TRACE_MARK) {
+        amend(replay, event);
+    } else if (event->type == TRACE_PAUSE || event->type == TRACE_RESUME) {
+        threads_pause_or_resume(replay, thread, event);
+    } else if (event->type == TRACE_DROPPED) {
+        replay->totals.dropped += thread->public.selected ? event->args[0].u : 0;
+        threads_note_loss(replay, thread);
+    } else if (event->type == TRACE_THREAD_EXIT) {
+        threads_end(replay, thread);
+    }
+}
+
+static inline void tell_plainly(const struct replay_consumer *const *to, struct thread *thread,
+                                const struct trace_event *event)
+{
+    for (; *to; to++)
+        (*to)->event((*to)->context, &thread->public, event);
+}
+
+/* What update_activity() comes to on a thread that is_quick(). */
+static inline void update_activity_quickly(struct replay *replay, struct thread *thread,
+                                           enum trace_activity activity)
+{
+    thread->public.activity = activity;
+    if (replay->of_selected.activity[0] && activity != thread->announced)
+        replay_announce(replay, thread);
+}
+
+/* `quick` is a constant, which leaves out all that is_quick() rules out. */
+static inline __attribute__((always_inline)) void begin_span(struct replay *replay,
+                                                             struct thread *thread,
+                                                             const struct trace_event *event,
+                                                             bool quick)
+{
+    const struct audience *audience = quick ? &replay->of_plain_edges : thread->audience;
+
+    advance_if(thread, event->time_ns, quick || thread->public.selected);
+
+    struct replay_span *span = push(thread);
+    describe_plain_span(span, event);
+    if (!quick && event->arg_count > 0)
+        roles_describe(replay, span, event);
+    enter_top(thread, span);
+    if (quick)
+        tell_plainly(audience->event[TRACE_BEGIN], thread, event);
+    else
+        tell_event(audience, thread, event);
+    tell_enter(audience, thread, span);
+    if (quick)
+        update_activity_quickly(replay, thread, span->activity);
+    else
+        update_activity(replay, thread);
+}
+
+static inline __attribute__((always_inline)) void
+end_span(struct replay *replay, struct thread *thread, const struct trace_event *event, bool quick)
+{
+    const struct audience *audience = quick ? &replay->of_plain_edges : thread->audience;
+    struct replay_span *span = top_of(thread);
+
+    if (G_UNLIKELY(thread->public.depth == 0))
+        return;
+    advance_if(thread, event->time_ns, quick || thread->public.selected);
+    set_ending(span, quick ? 0 : event->flags);
+    tell_leave(audience, thread, span);
+    if (quick)
+        tell_plainly(audience->event[TRACE_END], thread, event);
+    else
+        tell_event(audience, thread, event);
+    pop(thread);
+    if (quick)
+        update_activity_quickly(replay, thread, span[-1].activity);
+    else
+        update_activity(replay, thread);
+}
+
+/* Whether its begins and ends without fields or flags need only move its stack and be told. */
+static bool is_quick(const struct replay *replay, const struct thread *thread)
+{
+    return !replay->gated && thread->public.selected && !thread->silent && !thread->state_activity;
+}
+
+static __attribute__((noinline)) void take_carefully(struct replay *replay, struct thread *thread,
+                                                     const struct trace_event *event)
+{
+    struct trace_event later;
+
+    if (G_UNLIKELY(event->flags & TRACE_DISPLACED)) {
+        supplied_take(replay, event);
+        return;
+    }
+    replay->now_ns = event->time_ns;
+    if (replay->options.continued && event->flags & TRACE_WINDOW &&
+        (event->type == TRACE_END || event->type == TRACE_TRACK_SUSPEND)) {
+        later = *event;
+        later.time_ns = replay->now_ns = replay->options.selection->to_ns + 1;
+        event = &later;
+    }
+    if (replay->gated) {
+        if (!replay->in_window && event->time_ns >= replay->from_ns)
+            edges_open_window(replay);
+        if (thread && !thread->public.exited && thread->wanted_rank != event->thread->process->rank)
+            edges_check(replay, thread);
+    }
+    if (G_UNLIKELY(!thread))
+        thread = threads_add(replay, event);
+    if (G_UNLIKELY(thread->stand_in))
+        threads_check_stand_in(replay, thread, event);
+    if (replay->supplied.is_placed && trace_supplied_fields(event->kind).count) {
+        advance(thread, event->time_ns);
+        supplied_take(replay, event);
+        return;
+    }
+    replay->totals.events += thread->public.selected && trace_type_is_event(event->type) &&
+                             !(event->flags & (TRACE_CLIPPED | TRACE_TRUNCATED));
+
+    if (event->type == TRACE_BEGIN && !(event->flags & TRACE_PARKED))
+        begin_span(replay, thread, event, false);
+    else if (event->type == TRACE_END && !(event->flags & TRACE_PARKED))
+        end_span(replay, thread, event, false);
+    else
+        take_other(replay, thread, event);
+    thread->quick = is_quick(replay, thread);
+}
+
+static inline void take(struct replay *replay, const struct trace_event *event)
+{
+    uint32_t index = event->thread->index;
+    struct thread *thread = index < replay->thread_capacity ? replay->threads[index] : NULL;
+    bool quick = thread && thread->quick && !(event->flags | event->arg_count);
+
+    if (quick && event->type == TRACE_BEGIN) {
+        replay->now_ns = event->time_ns;
+        replay->totals.events++;
+        begin_span(replay, thread, event, true);
+    } else if (quick && event->type == TRACE_END) {
+        replay->now_ns = event->time_ns;
+        replay->totals.events++;
+        end_span(replay, thread, event, true);
+    } else {
+        take_carefully(replay, thread, event);
+    }
+}
+
+bool events_take(struct replay *replay, uint64_t count)
+{
+    for (const struct trace_event *event; count > 0 && (event = trace_next(replay->reader));
+         count--)
+        take(replay, event);
+    return count == 0;
+}

@@ -1,0 +1,270 @@
+/* Shared by the parts of the replay, which are named at the end. */
+#ifndef LIBTRACE_REPLAY_PRIVATE_H
+#define LIBTRACE_REPLAY_PRIVATE_H
+
+#include "libtrace/replay/matcher.h"
+#include "libtrace/replay/progress.h"
+
+/* Who is told of what. Each list ends with NULL. */
+struct audience {
+    /* By type, and one more list for begins and ends that have arguments. */
+    const struct replay_consumer *event[TRACE_TYPE_COUNT + 1][REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer
+        *enter[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT][REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer
+        *leave[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT][REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer *activity[REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer *message[REPLAY_MAX_CONSUMERS + 1];
+};
+
+struct process {
+    struct replay_process public;
+    GHashTable *by_tid;
+    GHashTable *parked;      /* struct track, by id */
+    GArray *selected_phases; /* When it was in one: struct trace_extent. May be NULL. */
+    int64_t lost_ns;         /* When events of it were last lost. */
+    uint32_t selected_threads;
+    bool in_selected_phase;
+    bool measuring;
+    bool paused;
+};
+
+struct thread {
+    struct replay_thread public;
+    const struct audience *audience;
+    uint32_t capacity;
+    uint32_t state_depth; /* Spans above this depth began after the state. */
+    enum trace_activity state_activity;
+    enum trace_activity announced;
+    bool quick;  /* See is_quick(). It may be false for longer than it need be. */
+    bool silent; /* Paused in any way, or the collector's own. */
+    bool paused;
+    bool unread;         /* Its stream has a gap here. */
+    bool stand_in;       /* So far it has only carried what the reader says of its process. */
+    bool wanted;         /* By the selection's ranks and threads... */
+    int32_t wanted_rank; /* ...when it had this rank. */
+    GList link;
+    GList process_link;
+    GQueue shown_tracks;
+};
+
+/* A suspended track. spans[0] is the task, which has no name until it has been seen to run. */
+struct track {
+    uint64_t id;
+    struct thread *shown_on; /* NULL unless the selection's consumers hold it open. */
+    GList link;
+    uint32_t count;
+    struct replay_span spans[];
+};
+
+struct supplied {
+    bool is_placed; /* Otherwise events are selected by the time of their recording. */
+    struct trace_extent window;
+    GArray *measured; /* The selected measurement intervals: struct trace_extent. May be NULL. */
+    GQueue deferred;  /* Events that end ahead of the replay. */
+};
+
+struct replay {
+    struct trace_reader *reader;
+    struct thread **threads;
+    uint32_t thread_count;
+    uint32_t thread_capacity;
+    uint8_t *roles; /* By kind: its role plus 1, or 0 if not yet known. */
+    uint32_t role_capacity;
+    bool gated; /* The reader's window alone does not make the selection. */
+    bool in_window;
+    bool paused;
+    bool done;
+    int64_t now_ns;
+    int64_t from_ns;
+    int64_t damaged_ns;
+    int64_t selected_since_ns;
+    uint32_t selected_threads;
+    uint32_t measuring_processes;
+    uint32_t interval;
+    struct replay_totals totals;
+    struct replay_options options;
+    GPtrArray *processes;
+    GQueue living; /* The processes' threads, once more. */
+    struct matcher matcher;
+    struct supplied supplied;
+    struct progress progress;
+    uint32_t consumer_count;
+    struct replay_consumer consumers[REPLAY_MAX_CONSUMERS];
+    struct replay_consumer plain_consumers[REPLAY_MAX_CONSUMERS]; /* Those with plain_edge(). */
+    struct audience of_selected, of_unselected, of_edges, of_plain_edges;
+};
+
+static inline struct process *process_of(const struct thread *thread)
+{
+    return (struct process *)thread->public.process;
+}
+
+static inline bool is_collector(const struct thread *thread)
+{
+    return thread->public.thread->tid == 0;
+}
+
+static inline struct replay_span *top_of(struct thread *thread)
+{
+    return &thread->public.stack[thread->public.depth];
+}
+
+static inline void advance_if(struct thread *thread, int64_t now_ns, bool selected)
+{
+    int64_t elapsed = now_ns - thread->public.now_ns;
+
+    thread->public.now_ns = now_ns;
+    if (G_LIKELY(selected)) {
+        top_of(thread)->self_ns += elapsed;
+        thread->public.activity_ns[thread->public.activity] += elapsed;
+    }
+}
+
+static inline void advance(struct thread *thread, int64_t now_ns)
+{
+    advance_if(thread, now_ns, thread->public.selected);
+}
+
+static inline void tell_event(const struct audience *audience, struct thread *thread,
+                              const struct trace_event *event)
+{
+    bool with_fields = (event->type == TRACE_BEGIN || event->type == TRACE_END) && event->arg_count;
+    unsigned list = with_fields ? TRACE_TYPE_COUNT : event->type;
+
+    for (const struct replay_consumer *const *to = audience->event[list]; *to; to++) {
+        if (!with_fields || (*to)->types & (REPLAY_BIT(event->type) | REPLAY_SPANS_WITH_FIELDS))
+            (*to)->event((*to)->context, &thread->public, event);
+    }
+}
+
+static inline void tell_enter(const struct audience *audience, struct thread *thread,
+                              struct replay_span *span)
+{
+    for (const struct replay_consumer *const *to =
+             audience->enter[span->role][span->name->activity];
+         *to; to++)
+        (*to)->enter((*to)->context, &thread->public, span);
+}
+
+static inline void tell_leave(const struct audience *audience, struct thread *thread,
+                              struct replay_span *span)
+{
+    for (const struct replay_consumer *const *to =
+             audience->leave[span->role][span->name->activity];
+         *to; to++)
+        (*to)->leave((*to)->context, &thread->public, span);
+}
+
+/* Makes room on top of the stack, and returns it. */
+static inline struct replay_span *push(struct thread *thread)
+{
+    if (G_UNLIKELY(++thread->public.depth == thread->capacity)) {
+        thread->capacity *= 2;
+        thread->public.stack = g_renew(struct replay_span, thread->public.stack, thread->capacity);
+    }
+    return top_of(thread);
+}
+
+static inline void pop(struct thread *thread)
+{
+    thread->public.depth--;
+    thread->state_depth = MIN(thread->state_depth, thread->public.depth);
+}
+
+static inline void describe_plain_span(struct replay_span *span, const struct trace_event *begin)
+{
+    span->name = begin->name;
+    span->kind = begin->kind;
+    span->begin_ns = begin->time_ns;
+    span->earlier_ns = 0;
+    span->mark = 0;
+    span->depth = begin->depth;
+    span->flags = begin->flags;
+    span->track = begin->track;
+    span->role = REPLAY_PLAIN;
+}
+
+/* Starts the clock of the span on top, and gives it its own activity or the one around it. */
+static inline void enter_top(struct thread *thread, struct replay_span *span)
+{
+    enum trace_activity own = span->name->activity;
+
+    span->entered_ns = thread->public.now_ns;
+    span->self_ns = 0;
+    span->ending = false;
+    if (own == TRACE_UNCLASSIFIED && span->role == REPLAY_TASK)
+        own = TRACE_WORKING;
+    span->activity = own ? own : span[-1].activity;
+    span->classified_depth = own ? thread->public.depth : span[-1].classified_depth;
+}
+
+static inline void set_ending(struct replay_span *span, uint16_t flags)
+{
+    span->ending = true;
+    span->begin_flags = span->flags;
+    span->end_flags = flags;
+    span->flags |= flags;
+}
+
+/* audience.c: tells of a change in what a thread does. */
+void replay_announce(struct replay *replay, struct thread *thread);
+
+static inline void update_activity(struct replay *replay, struct thread *thread)
+{
+    const struct replay_span *top = top_of(thread);
+    enum trace_activity activity = top->activity;
+
+    if (thread->state_activity && thread->state_depth >= top->classified_depth)
+        activity = thread->state_activity;
+    thread->public.activity = G_UNLIKELY(thread->silent) ? TRACE_UNCLASSIFIED : activity;
+    if (replay->of_selected.activity[0])
+        replay_announce(replay, thread);
+}
+
+/* events.c: takes the next `count` events. Returns false if the reader has fewer. */
+bool events_take(struct replay *replay, uint64_t count);
+
+/* roles.c */
+void roles_describe(struct replay *replay, struct replay_span *span,
+                    const struct trace_event *begin);
+
+/* threads.c */
+void threads_init(struct replay *replay);
+void threads_clear(struct replay *replay);
+struct thread *threads_add(struct replay *replay, const struct trace_event *event);
+void threads_check_stand_in(struct replay *replay, struct thread *thread,
+                            const struct trace_event *event);
+void threads_end(struct replay *replay, struct thread *thread);
+void threads_note_loss(struct replay *replay, struct thread *thread);
+void threads_pause_or_resume(struct replay *replay, struct thread *thread,
+                             const struct trace_event *event);
+void threads_set_state(struct replay *replay, struct thread *thread,
+                       const struct trace_name *state);
+
+/* tracks.c: tasks that move between threads. */
+void tracks_run(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void tracks_stop(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void tracks_parked(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void tracks_hide(struct replay *replay, struct track *track);
+
+/* supplied.c: events with times of their own. */
+void supplied_plan(const struct replay_options *options, struct trace_options *reading);
+void supplied_start(struct replay *replay);
+void supplied_clear(struct replay *replay);
+void supplied_note_period(GArray **periods, bool starts, int64_t now_ns);
+void supplied_take(struct replay *replay, const struct trace_event *event);
+void supplied_catch_up(struct replay *replay, int64_t until_ns);
+
+/* edges.c: the limits of the selection. */
+void edges_start(struct replay *replay, struct thread *thread);
+void edges_stop(struct replay *replay, struct thread *thread);
+void edges_check(struct replay *replay, struct thread *thread);
+void edges_open_window(struct replay *replay);
+void edges_phase(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void edges_measure(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void edges_open_span(struct replay *replay, struct thread *thread, struct replay_span *span);
+void edges_make_up_end(struct replay *replay, struct thread *thread, const struct replay_span *span,
+                       uint16_t flags);
+
+#endif

@@ -1,0 +1,208 @@
+/* A replay from opening to closing. replay-private.h names its other parts. */
+#include "libtrace/replay/private.h"
+
+enum { EVENTS_BETWEEN_CHECKS = 1 << 16 };
+
+void replay_settle_thread(struct replay *replay, struct replay_thread *thread)
+{
+    if (!thread->exited)
+        advance((struct thread *)thread, replay->now_ns);
+}
+
+void replay_settle(struct replay *replay)
+{
+    const struct selection *selection = replay->options.selection;
+    struct trace_summary summary;
+
+    trace_summarize(replay->reader, &summary);
+
+    int64_t reached_ns = MIN(summary.position_ns, summary.end_ns);
+    if (selection->has_to)
+        reached_ns =
+            replay->options.continued ? selection->to_ns + 1 : MIN(reached_ns, selection->to_ns);
+    replay->now_ns = MAX(replay->now_ns, reached_ns);
+    if (!replay->in_window && replay->now_ns >= replay->from_ns)
+        edges_open_window(replay);
+    for (GList *link = replay->living.head; link; link = link->next)
+        advance(link->data, replay->now_ns);
+}
+
+static void finish(struct replay *replay)
+{
+    replay_settle(replay);
+    supplied_catch_up(replay, INT64_MAX);
+    for (uint32_t i = 0; i < replay->thread_count; i++) {
+        struct thread *thread = replay->threads[i];
+
+        while (thread && thread->shown_tracks.head)
+            tracks_hide(replay, thread->shown_tracks.head->data);
+    }
+    for (GList *link = replay->living.head; link; link = link->next) {
+        if (((struct thread *)link->data)->public.selected)
+            edges_stop(replay, link->data);
+    }
+    replay->done = true;
+    progress_clear(&replay->progress);
+}
+
+static void show_progress(struct replay *replay)
+{
+    const struct selection *selection = replay->options.selection;
+    struct trace_summary summary;
+
+    trace_summarize(replay->reader, &summary);
+
+    int64_t first_ns = MAX(summary.first_ns, selection->measured ? 0 : replay->from_ns);
+    int64_t last_ns = selection->has_to ? MIN(selection->to_ns, summary.end_ns) : summary.end_ns;
+    progress_update(&replay->progress,
+                    (double)(replay->now_ns - first_ns) / (double)MAX(last_ns - first_ns, 1));
+}
+
+enum replay_status replay_step(struct replay *replay, uint64_t limit)
+{
+    while (limit > 0 && !replay->done) {
+        /* Relaxed: the flag carries no data. */
+        if (replay->options.cancel &&
+            atomic_load_explicit(replay->options.cancel, memory_order_relaxed)) {
+            progress_clear(&replay->progress);
+            return REPLAY_CANCELLED;
+        }
+        if (replay->progress.label)
+            show_progress(replay);
+
+        uint64_t batch = MIN(limit, EVENTS_BETWEEN_CHECKS);
+        limit -= batch;
+        if (events_take(replay, batch))
+            continue;
+        if (replay->options.follow && !trace_finished(replay->reader))
+            return REPLAY_CAUGHT_UP;
+        finish(replay);
+    }
+    return replay->done ? REPLAY_DONE : REPLAY_MORE;
+}
+
+enum replay_status replay_run(struct replay *replay)
+{
+    return replay_step(replay, UINT64_MAX);
+}
+
+static void on_problem(void *context, enum trace_problem problem, const char *message)
+{
+    struct replay *replay = context;
+
+    if (problem != TRACE_UNFINISHED) {
+        replay->matcher.incomplete = true;
+        replay->damaged_ns = replay->now_ns;
+    }
+    progress_clear(&replay->progress);
+    if (replay->options.on_problem)
+        replay->options.on_problem(replay->options.context, problem, message);
+}
+
+struct replay *replay_open(const char *directory, const struct replay_options *options,
+                           char error[TRACE_ERROR_SIZE])
+{
+    static const struct selection everything;
+    struct replay *replay = g_new0(struct replay, 1);
+
+    if (options)
+        replay->options = *options;
+    if (!replay->options.selection)
+        replay->options.selection = &everything;
+    threads_init(replay);
+    replay->totals.first_ns = INT64_MAX;
+    matcher_init(&replay->matcher);
+    progress_start(&replay->progress, replay->options.progress);
+
+    /* Measurement intervals are counted from the start, so they rule out seeking. */
+    const struct selection *selection = replay->options.selection;
+    struct trace_options reading = {
+        .from_ns = selection->measured ? 0 : selection->from_ns,
+        .last_ns = selection->measured ? 0 : selection->last_ns,
+        .to_ns = selection->to_ns,
+        .has_to = selection->has_to,
+        .follow = replay->options.follow,
+        .name_owners = replay->options.name_owners,
+        .on_problem = on_problem,
+        .context = replay,
+    };
+    supplied_plan(&replay->options, &reading);
+    replay->reader = trace_open(directory, &reading, error);
+    if (!replay->reader) {
+        replay_close(replay);
+        return NULL;
+    }
+
+    struct trace_summary summary;
+    trace_summarize(replay->reader, &summary);
+    replay->from_ns = selection->last_ns ? summary.end_ns - selection->last_ns : selection->from_ns;
+    replay->in_window = !selection->measured;
+    replay->gated = selection->measured || selection->phases || selection->threads ||
+                    selection->ranks.count > 0;
+    replay->matcher.incomplete |= reading.from_ns || reading.last_ns || summary.first_ns > 0;
+    supplied_start(replay);
+    return replay;
+}
+
+void replay_close(struct replay *replay)
+{
+    if (!replay)
+        return;
+    progress_clear(&replay->progress);
+    threads_clear(replay);
+    supplied_clear(replay);
+    if (replay->reader)
+        trace_close(replay->reader);
+    matcher_clear(&replay->matcher);
+    g_free(replay->roles);
+    g_free(replay);
+}
+
+uint64_t replay_serial(const struct replay *replay)
+{
+    return replay->matcher.serial;
+}
+
+GArray *replay_backlog(const struct replay *replay)
+{
+    return matcher_backlog(&replay->matcher, replay->now_ns);
+}
+
+void replay_seed_backlog(struct replay *replay, const struct replay_backlog *backlog, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        matcher_seed(&replay->matcher, &backlog[i], replay->from_ns);
+}
+
+struct trace_reader *replay_reader(const struct replay *replay)
+{
+    return replay->reader;
+}
+
+void replay_count(const struct replay *replay, struct replay_totals *totals)
+{
+    *totals = replay->totals;
+    totals->unmatched_sends = replay->matcher.unmatched_sends;
+    totals->unmatched_receives = replay->matcher.unmatched_receives;
+    totals->unmatched_flows = replay->matcher.unmatched_flows;
+    if (replay->selected_threads > 0) {
+        totals->last_ns = replay->now_ns;
+        totals->selected_ns += replay->now_ns - replay->selected_since_ns;
+    }
+    totals->first_ns = MIN(totals->first_ns, totals->last_ns);
+}
+
+const char *replay_activity_name(enum trace_activity activity)
+{
+    static const char *const names[TRACE_ACTIVITY_COUNT] = {
+        [TRACE_UNCLASSIFIED] = "unrecorded",
+        [TRACE_WORKING] = "working",
+        [TRACE_IDLE] = "idle",
+        [TRACE_WAITING] = "waiting",
+        [TRACE_RUNTIME] = "runtime",
+        [TRACE_COMMUNICATING] = "communicating",
+        [TRACE_IO] = "io",
+    };
+
+    return names[activity];
+}

@@ -1,0 +1,57 @@
+/* Tells from the fields of a begin what its span means. */
+#include <string.h>
+
+#include "libtrace/replay/private.h"
+
+static const struct {
+    const char *names[7]; /* The first fields of its begin. */
+} role_fields[REPLAY_ROLE_COUNT] = {
+    [REPLAY_PEER] = {{"peer", "tag", "channel"}},
+    [REPLAY_LOCK] = {{"holder", "lock"}},
+    [REPLAY_JOIN] = {{"joins"}},
+    [REPLAY_REGION] = {{"region", "members"}},
+    [REPLAY_BARRIER] = {{"barrier"}},
+    [REPLAY_COLLECTIVE] = {{"channel", "sequence", "members", "root", "sent", "received"}},
+};
+
+static bool has_role(const struct trace_kind *kind, enum replay_role role)
+{
+    const char *const *names = role_fields[role].names;
+
+    for (uint32_t i = 0; names[i]; i++) {
+        if (i >= kind->field_count || strcmp(kind->fields[i].name, names[i]) != 0 ||
+            kind->fields[i].type == TRACE_TEXT || kind->fields[i].type == TRACE_FLOAT)
+            return false;
+    }
+    return true;
+}
+
+static enum replay_role role_of(struct replay *replay, const struct trace_kind *kind)
+{
+    if (kind->index >= replay->role_capacity) {
+        uint32_t capacity = 2 * kind->index + 1;
+
+        replay->roles = g_realloc(replay->roles, capacity);
+        memset(replay->roles + replay->role_capacity, 0, capacity - replay->role_capacity);
+        replay->role_capacity = capacity;
+    }
+    if (!replay->roles[kind->index]) {
+        enum replay_role role = REPLAY_PEER;
+
+        while (role < REPLAY_ROLE_COUNT && !has_role(kind, role))
+            role++;
+        replay->roles[kind->index] = 1 + (role < REPLAY_ROLE_COUNT ? role : REPLAY_PLAIN);
+    }
+    return replay->roles[kind->index] - 1;
+}
+
+void roles_describe(struct replay *replay, struct replay_span *span,
+                    const struct trace_event *begin)
+{
+    span->role = role_of(replay, begin->kind);
+    if (span->role == REPLAY_PLAIN)
+        return;
+    memset(span->args, 0, sizeof(span->args));
+    memcpy(span->args, begin->args,
+           MIN(begin->arg_count, G_N_ELEMENTS(span->args)) * sizeof(span->args[0]));
+}

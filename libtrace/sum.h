@@ -1,8 +1,0 @@
-/* A sum over threads or hosts. 64 bits of nanoseconds are 292 years, which 15,000 threads reach in
- * a week. One thread's time, and any moment, fit an int64_t. */
-#ifndef LIBTRACE_SUM_H
-#define LIBTRACE_SUM_H
-
-typedef __int128 trace_sum;
-
-#endif

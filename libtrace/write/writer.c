@@ -1,0 +1,88 @@
+#include "libtrace/write/writer.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static bool ring_can_write(struct io_uring *ring)
+{
+    struct io_uring_probe *probe = io_uring_get_probe_ring(ring);
+    bool supported = probe && io_uring_opcode_supported(probe, IORING_OP_WRITE);
+    struct io_uring_cqe *done;
+
+    io_uring_free_probe(probe);
+    /* A seccomp filter may allow the set-up and still forbid the call that submits. */
+    io_uring_prep_nop(io_uring_get_sqe(ring));
+    if (!supported || io_uring_submit(ring) != 1 || io_uring_wait_cqe(ring, &done) != 0)
+        return false;
+    io_uring_cqe_seen(ring, done);
+    return true;
+}
+
+void writer_init(struct writer *writer, bool try_io_uring)
+{
+    writer->in_flight = 0;
+    writer->has_ring = try_io_uring && io_uring_queue_init(WRITER_DEPTH, &writer->ring, 0) == 0;
+    if (writer->has_ring && !ring_can_write(&writer->ring))
+        writer_free(writer);
+}
+
+void writer_free(struct writer *writer)
+{
+    if (writer->has_ring)
+        io_uring_queue_exit(&writer->ring);
+    writer->has_ring = false;
+}
+
+/* `result` is a count of bytes or a negative errno. Returns whether to go on. */
+static bool account(struct write *write, int64_t result)
+{
+    if (result > 0)
+        write->done += result;
+    else if (result != -EINTR)
+        write->error = result ? (int)-result : EIO;
+    return !write->error && write->done < write->data.size;
+}
+
+void writer_start(struct writer *writer, struct write *write)
+{
+    write->error = 0;
+    if (writer->has_ring) {
+        struct io_uring_sqe *request = io_uring_get_sqe(&writer->ring);
+
+        io_uring_prep_write(request, write->fd, write->data.data + write->done,
+                            write->data.size - write->done, write->offset + write->done);
+        io_uring_sqe_set_data(request, write);
+        write->in_flight = true;
+        writer->in_flight++;
+        /* If this fails the request stays queued, and writer_reap() submits it. */
+        io_uring_submit(&writer->ring);
+        return;
+    }
+    for (bool more = true; more;) {
+        ssize_t result = pwrite(write->fd, write->data.data + write->done,
+                                write->data.size - write->done, write->offset + write->done);
+
+        more = account(write, result < 0 ? -errno : result);
+    }
+}
+
+void writer_reap(struct writer *writer, bool wait)
+{
+    struct io_uring_cqe *done;
+
+    if (!writer->in_flight)
+        return;
+    if (wait && io_uring_peek_cqe(&writer->ring, &done) != 0 &&
+        io_uring_submit_and_wait(&writer->ring, 1) < 0)
+        usleep(1000);
+    while (io_uring_peek_cqe(&writer->ring, &done) == 0) {
+        struct write *write = io_uring_cqe_get_data(done);
+        int result = done->res;
+
+        io_uring_cqe_seen(&writer->ring, done);
+        write->in_flight = false;
+        writer->in_flight--;
+        if (account(write, result))
+            writer_start(writer, write);
+    }
+}

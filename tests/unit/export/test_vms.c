@@ -1,0 +1,89 @@
+/* PAPI's presets need hardware counters, so their readings are made up here. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "export/exporter.h"
+
+static const struct trace_name work = {.text = "Work"}, next = {.text = "NextAssigner_start"},
+                               other = {.text = "other"};
+static const struct trace_kind with_cycles = {
+    .field_count = 1,
+    .fields = {{.name = "cycles", .type = TRACE_UINT}},
+};
+static const struct trace_kind reading = {
+    .field_count = 6,
+    .fields = {{.name = "set"},
+               {.name = "reset"},
+               {.name = "PAPI_L2_DCM"},
+               {.name = "PAPI_TOT_INS"},
+               {.name = "PAPI_L3_TCM"},
+               {.name = "PAPI_TOT_CYC"}},
+};
+
+static void give(void *vms, struct row *row, enum trace_type type, const struct trace_name *name,
+                 uint64_t number)
+{
+    union trace_arg counts[] = {{0}, {0}, {.u = number + 2}, {.u = number + 1}, {9}, {.u = number}};
+    struct trace_event event = {.type = type, .name = name, .kind = &reading, .args = counts};
+
+    if (type == TRACE_COUNTERS) {
+        event.arg_count = 6;
+    } else if (number) {
+        event.kind = &with_cycles;
+        event.args = &counts[5];
+        event.arg_count = 1;
+    }
+    if (type == TRACE_BEGIN || type == TRACE_END)
+        (type == TRACE_BEGIN ? vms_exporter.open : vms_exporter.close)(vms, row, 0, &event);
+    else
+        vms_exporter.event(vms, row, &event);
+}
+
+static void lines_take_the_reading_of_their_own_event(void **state)
+{
+    static const struct trace_process process = {.pid = 1};
+    static const struct trace_thread thread = {.process = &process, .worker = -1};
+    atomic_bool interrupted = false;
+    struct output output = {.stream = memfd_create("vms", 0), .interrupted = &interrupted};
+    struct export export = {.output = &output};
+    char text[512] = "";
+
+    (void)state;
+    rows_init(&export.rows, vms_exporter.row_size);
+
+    struct row *row = rows_add(&export.rows, ROW_THREAD, &process, &thread);
+    void *vms = vms_exporter.start(&export);
+    row->cpu = 5;
+    give(vms, row, TRACE_BEGIN, &work, 0);
+    give(vms, row, TRACE_COUNTERS, &work, 100);
+    give(vms, row, TRACE_COUNTERS, &other, 200);
+    give(vms, row, TRACE_COUNTERS, &work, 300);
+    give(vms, row, TRACE_END, &work, 0);
+    give(vms, row, TRACE_MARK, &next, 7);
+    give(vms, row, TRACE_COUNTERS, &next, 400);
+    give(vms, row, TRACE_BEGIN, &work, 0);
+    give(vms, row, TRACE_END, &work, 0);
+    vms_exporter.finish(vms);
+
+    assert_true(pread(output.stream, text, sizeof(text) - 1, 0) > 0);
+    assert_string_equal(text, "event, Work_start, 0, 0, 100, 101, 102, 5\n"
+                              "event, Work_end, 0, 0, 300, 301, 302, 5\n"
+                              "event, NextAssigner_start, 0, 0, 7, 401, 402, 5\n"
+                              "event, Work_start, 0, 0, 0, 0, 0, 5\n"
+                              "event, Work_end, 0, 0, 0, 0, 0, 5\n");
+    rows_clear(&export.rows);
+    output_close(&output);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(lines_take_the_reading_of_their_own_event)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

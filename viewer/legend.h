@@ -1,0 +1,67 @@
+/*
+ * Numbers for the names, rows and lanes of a timeline. Unlike a reader's indexes they hold for
+ * every reader of the trace, for the cache and for the page. Any thread may call.
+ *
+ * A row is a thread or a track with intervals. A lane is one strip of a row.
+ */
+#ifndef VIEWER_LEGEND_H
+#define VIEWER_LEGEND_H
+
+#include <glib.h>
+#include <jansson.h>
+
+#include "libtrace/include/event.h"
+
+#define LEGEND_MAX_NAMES 65536 /* Those that do not fit share name 0. */
+#define LEGEND_MAX_ROWS 16384
+#define LEGEND_MAX_LANES 32768 /* Each takes some kilobytes in a raster. */
+#define LEGEND_MAX_DEPTH 32
+#define LEGEND_MAX_PLOTS 4096
+#define LEGEND_MAX_TRACK_ROWS 64 /* For each process. */
+#define LEGEND_NONE UINT32_MAX   /* A row or lane past a limit. */
+
+enum lane_kind { LANE_STATE, LANE_MARK, LANE_INTERVAL, LANE_GAP, LANE_SPAN, LANE_PLOT, LANE_KINDS };
+
+struct lane {
+    uint32_t row;
+    uint32_t kind;   /* enum lane_kind */
+    uint32_t detail; /* A span's depth, a plot's name, or 0. */
+    bool is_gauge;   /* A counter and a gauge of one name have a plot each. */
+};
+
+struct legend_size {
+    uint64_t version; /* Grows with every change. */
+    uint32_t names;
+    uint32_t rows;
+    uint32_t lanes;
+    bool overflowed;
+};
+
+struct legend;
+
+struct legend *legend_new(void);
+void legend_free(struct legend *legend);
+
+/* For every replay whose names go into the legend. */
+struct name_owners *legend_name_owners(const struct legend *legend);
+struct legend_size legend_size(struct legend *legend);
+
+/* These add what is missing. With `relabel`, a row takes on the thread's present name and rank. */
+uint32_t legend_name(struct legend *legend, const char *text, enum trace_activity activity);
+uint32_t legend_thread_row(struct legend *legend, const struct trace_thread *thread, bool relabel);
+uint32_t legend_track_row(struct legend *legend, const struct trace_process *process,
+                          uint64_t track);
+uint32_t legend_lane(struct legend *legend, struct lane lane);
+
+/* By number, below the sizes. The text is valid UTF-8 and lives as long as the legend. */
+const char *legend_text(struct legend *legend, uint32_t name);
+struct lane legend_lane_at(struct legend *legend, uint32_t lane);
+json_t *legend_row_at(struct legend *legend, uint32_t row); /* A copy. */
+
+/* All that is newer than a version, for the page and the cache. */
+json_t *legend_changes(struct legend *legend, uint64_t since);
+
+/* Takes in another legend's changes, in order. Returns false if they do not fit. */
+bool legend_apply(struct legend *legend, json_t *changes);
+
+#endif

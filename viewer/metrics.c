@@ -1,0 +1,279 @@
+#include "viewer/metrics.h"
+
+#include <math.h>
+
+#include "libtrace/include/newest.h"
+
+struct metrics {
+    struct summary *summary;
+    GMutex lock;
+    /* The names with series of their own. None ever leaves, or counters would run backwards. */
+    GArray *spans;
+    bool has_series[LEGEND_MAX_NAMES];
+};
+
+struct family {
+    const char *name;
+    const char *type;
+    const char *help;
+};
+
+enum {
+    EVENTS,
+    DROPPED,
+    LATE,
+    WAITS,
+    WAIT_TIME,
+    BYTES,
+    LAG,
+    FILL,
+    CLOSED,
+    LAST_WRITE,
+    HOST_FIGURES
+};
+
+static const struct family host_families[HOST_FIGURES] = {
+    [EVENTS] = {"events_total", "counter", "Events recorded."},
+    [DROPPED] = {"dropped_events_total", "counter", "Events lost to a full ring."},
+    [LATE] = {"late_events_total", "counter", "Events that arrived behind the watermark."},
+    [WAITS] = {"ring_waits_total", "counter", "Times that a thread waited for room in a ring."},
+    [WAIT_TIME] = {"ring_wait_seconds_total", "counter", "Time spent waiting for room in a ring."},
+    [BYTES] = {"trace_bytes", "gauge", "Size of the trace on disk."},
+    [LAG] = {"collector_lag_seconds", "gauge", "How far the collector was behind its clock."},
+    [FILL] = {"ring_fill_ratio", "gauge", "Filled share of the fullest ring."},
+    [CLOSED] = {"stream_closed", "gauge", "1 once the collector has closed its stream."},
+    [LAST_WRITE] = {"last_write_timestamp_seconds", "gauge", "Unix time at which the stream ends."},
+};
+
+static void add_family(GString *text, const struct family *family)
+{
+    g_string_append_printf(text, "# HELP corering_%s %s\n# TYPE corering_%s %s\n", family->name,
+                           family->help, family->name, family->type);
+}
+
+static void add_label(GString *labels, const char *key, const char *value)
+{
+    g_autofree char *valid = g_utf8_make_valid(value, -1);
+    g_autoptr(GString) escaped = g_string_new(valid);
+
+    g_string_replace(escaped, "\\", "\\\\", 0);
+    g_string_replace(escaped, "\"", "\\\"", 0);
+    g_string_replace(escaped, "\n", "\\n", 0);
+    g_string_append_printf(labels, "%s%s=\"%s\"", labels->len ? "," : "", key, escaped->str);
+}
+
+static void add_sample(GString *text, const struct family *family, const char *labels, double value)
+{
+    char number[G_ASCII_DTOSTR_BUF_SIZE];
+
+    g_string_append_printf(
+        text, *labels ? "corering_%s{%s} %s\n" : "corering_%s%s %s\n", family->name, labels,
+        isnan(value)   ? "NaN"
+        : isinf(value) ? (value > 0 ? "+Inf" : "-Inf")
+                       : g_ascii_formatd(number, sizeof(number), "%.16g", value));
+}
+
+static void add_stream(double *figures, const struct trace_stream *stream, int64_t start_ns)
+{
+    figures[EVENTS] += (double)stream->totals.events;
+    figures[DROPPED] += (double)stream->totals.dropped;
+    figures[LATE] += (double)stream->totals.late;
+    figures[WAITS] += (double)stream->totals.waits;
+    figures[WAIT_TIME] += (double)stream->totals.wait_ns / 1e9;
+    figures[BYTES] += (double)stream->bytes;
+    figures[LAG] = MAX(figures[LAG], (double)stream->lag_ns / 1e9);
+    figures[FILL] = MAX(figures[FILL], newest_ring_fill(stream));
+    figures[CLOSED] = figures[CLOSED] && stream->closed;
+    figures[LAST_WRITE] = MAX(figures[LAST_WRITE], ((double)start_ns + stream->end_ns) / 1e9);
+}
+
+static void add_hosts(GString *text, const struct trace_reader *reader)
+{
+    g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    struct trace_summary trace;
+
+    trace_summarize(reader, &trace);
+    for (uint32_t i = 0; i < trace.stream_count; i++) {
+        const struct trace_stream *stream = trace_stream_at(reader, i);
+        g_autoptr(GString) labels = g_string_new(NULL);
+
+        if (i < METRICS_MAX_HOSTS)
+            add_label(labels, "host", stream->host);
+        else
+            add_label(labels, "overflow", "true");
+
+        double *figures = g_hash_table_lookup(hosts, labels->str);
+        if (!figures) {
+            figures = g_new0(double, HOST_FIGURES);
+            figures[CLOSED] = 1;
+            g_hash_table_insert(hosts, g_strdup(labels->str), figures);
+        }
+        add_stream(figures, stream, trace.start_realtime_ns);
+    }
+    for (int figure = 0; figure < HOST_FIGURES; figure++) {
+        GHashTableIter each;
+        void *labels, *figures;
+
+        add_family(text, &host_families[figure]);
+        for (g_hash_table_iter_init(&each, hosts);
+             g_hash_table_iter_next(&each, &labels, &figures);)
+            add_sample(text, &host_families[figure], labels, ((double *)figures)[figure]);
+    }
+}
+
+static int by_falling_time(const void *a, const void *b)
+{
+    double first = ((const struct name_total *)a)->total_ns;
+    double second = ((const struct name_total *)b)->total_ns;
+
+    return (first < second) - (first > second);
+}
+
+/* Gives the free series to the names that took longest. Returns the sum of the others. */
+static struct name_total choose_spans(struct metrics *metrics, GArray *totals)
+{
+    g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(struct name_total));
+    struct name_total rest = {0};
+
+    for (uint32_t name = 0; name < totals->len; name++) {
+        struct name_total total = *totals_at(totals, name);
+
+        total.name = name;
+        if (!metrics->has_series[name] && (total.spans || total.total_ns > 0))
+            g_array_append_val(others, total);
+    }
+    g_array_sort(others, by_falling_time);
+    for (uint32_t i = 0; i < others->len; i++) {
+        const struct name_total *total = &g_array_index(others, struct name_total, i);
+
+        if (metrics->spans->len < METRICS_MAX_SPANS) {
+            g_array_append_val(metrics->spans, total->name);
+            metrics->has_series[total->name] = true;
+        } else {
+            total_add(&rest, total);
+        }
+    }
+    return rest;
+}
+
+static void add_spans(GString *text, struct metrics *metrics)
+{
+    static const struct family families[] = {
+        {"spans_total", "counter", "Spans of this name that have ended."},
+        {"span_seconds_total", "counter", "Time in spans of this name, open ones included."},
+        {"span_self_seconds_total", "counter", "That time, less the spans inside them."},
+    };
+    struct legend *legend = summary_source(metrics->summary)->legend;
+    g_autoptr(GArray) totals = summary_totals(metrics->summary);
+    struct name_total rest = choose_spans(metrics, totals);
+    uint32_t count = metrics->spans->len;
+
+    for (size_t family = 0; family < G_N_ELEMENTS(families); family++) {
+        add_family(text, &families[family]);
+        for (uint32_t i = 0; i < count + (count == METRICS_MAX_SPANS); i++) {
+            g_autoptr(GString) labels = g_string_new(NULL);
+            struct name_total total = rest;
+
+            if (i < count) {
+                uint32_t name = g_array_index(metrics->spans, uint32_t, i);
+
+                total = name < totals->len ? *totals_at(totals, name) : (struct name_total){0};
+                add_label(labels, "name", legend_text(legend, name));
+            } else {
+                add_label(labels, "overflow", "true");
+            }
+
+            double figures[] = {(double)total.spans, total.total_ns / 1e9, total.self_ns / 1e9};
+            add_sample(text, &families[family], labels->str, figures[family]);
+        }
+    }
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    int64_t first = ((const struct latest_value *)a)->time_ns;
+    int64_t second = ((const struct latest_value *)b)->time_ns;
+
+    return (first < second) - (first > second);
+}
+
+static char *labels_of_value(struct legend *legend, const struct latest_value *value)
+{
+    static const char *const numbers[] = {"rank", "pid", "tid"};
+    struct lane lane = legend_lane_at(legend, value->lane);
+    json_t *row = legend_row_at(legend, value->row);
+    GString *labels = g_string_new(NULL);
+
+    add_label(labels, "name", legend_text(legend, lane.kind == LANE_PLOT ? lane.detail : 0));
+    add_label(labels, "kind", value->is_gauge ? "gauge" : "counter");
+    add_label(labels, "host", json_string_value(json_object_get(row, "host")));
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        json_int_t number = json_integer_value(json_object_get(row, numbers[i]));
+
+        if (number >= 0)
+            g_string_append_printf(labels, ",%s=\"%" JSON_INTEGER_FORMAT "\"", numbers[i], number);
+    }
+    json_decref(row);
+    return g_string_free(labels, FALSE);
+}
+
+static void add_values(GString *text, struct summary *summary)
+{
+    static const struct family family = {
+        "program_value", "gauge", "The last value of one of the program's gauges or counters."};
+    g_autoptr(GArray) shared = summary_values(summary);
+    g_autoptr(GArray) values = g_array_copy(shared);
+    /* After exec, another thread has the same numbers. */
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    add_family(text, &family);
+    g_array_sort(values, newest_first);
+    for (uint32_t i = 0; i < MIN(values->len, METRICS_MAX_VALUES); i++) {
+        const struct latest_value *value = &g_array_index(values, struct latest_value, i);
+        char *labels = labels_of_value(summary_source(summary)->legend, value);
+
+        if (g_hash_table_add(seen, labels))
+            add_sample(text, &family, labels, value->value);
+    }
+}
+
+GString *metrics_scrape(struct metrics *metrics, char error[TRACE_ERROR_SIZE])
+{
+    static const struct family behind = {"view_lag_seconds", "gauge",
+                                         "How much of the trace the span and value series lack."};
+    struct trace_reader *reader = newest_open(summary_source(metrics->summary)->directory, error);
+
+    if (!reader)
+        return NULL;
+
+    GString *text = g_string_new(NULL);
+    add_hosts(text, reader);
+    trace_close(reader);
+
+    g_mutex_lock(&metrics->lock);
+    add_spans(text, metrics);
+    g_mutex_unlock(&metrics->lock);
+    add_values(text, metrics->summary);
+
+    struct summary_status status = summary_status(metrics->summary);
+    add_family(text, &behind);
+    add_sample(text, &behind, "", (double)(status.end_ns - status.summarized_ns) / 1e9);
+    return text;
+}
+
+struct metrics *metrics_new(struct summary *summary)
+{
+    struct metrics *metrics = g_new0(struct metrics, 1);
+
+    metrics->summary = summary;
+    metrics->spans = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    g_mutex_init(&metrics->lock);
+    return metrics;
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    g_mutex_clear(&metrics->lock);
+    g_array_unref(metrics->spans);
+    g_free(metrics);
+}

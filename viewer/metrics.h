@@ -1,0 +1,19 @@
+/* A trace's figures in Prometheus's text format. Any thread may call. */
+#ifndef VIEWER_METRICS_H
+#define VIEWER_METRICS_H
+
+#include "viewer/summary.h"
+
+#define METRICS_MAX_HOSTS 1024
+#define METRICS_MAX_SPANS 500
+#define METRICS_MAX_VALUES 1000
+
+struct metrics;
+
+struct metrics *metrics_new(struct summary *summary);
+void metrics_free(struct metrics *metrics);
+
+/* Returns NULL with a message in `error`. */
+GString *metrics_scrape(struct metrics *metrics, char error[TRACE_ERROR_SIZE]);
+
+#endif

@@ -1,0 +1,209 @@
+#include "viewer/raster.h"
+
+#include <math.h>
+
+static const struct sample no_sample = {NAN, NAN, NAN, INT64_MIN};
+
+int raster_shift_for(int64_t from_ns, int64_t to_ns, uint32_t columns)
+{
+    int shift = 0;
+
+    while (((to_ns - 1) >> shift) - (from_ns >> shift) >= columns)
+        shift++;
+    return shift;
+}
+
+static void set_shift(struct raster *raster, int shift)
+{
+    raster->shift = shift;
+    raster->origin_ns = raster->from_ns >> shift << shift;
+    raster->limit_ns = raster->origin_ns + ((int64_t)raster->columns << shift);
+}
+
+struct raster *raster_new(int64_t from_ns, int shift, uint32_t columns)
+{
+    struct raster *raster = g_new(struct raster, 1);
+
+    raster->from_ns = from_ns;
+    raster->columns = columns;
+    raster->events = g_new0(float, columns);
+    raster->strips = g_ptr_array_new_with_free_func(g_free);
+    set_shift(raster, shift);
+    return raster;
+}
+
+void raster_free(struct raster *raster)
+{
+    if (!raster)
+        return;
+    g_ptr_array_unref(raster->strips);
+    g_free(raster->events);
+    g_free(raster);
+}
+
+struct strip *raster_add_strip(struct raster *raster, uint32_t lane, uint32_t row, bool plot)
+{
+    size_t column_size = plot ? sizeof(struct sample) : sizeof(struct cell);
+    struct strip *strip = g_malloc0(sizeof(*strip) + raster->columns * column_size);
+
+    strip->row = row;
+    strip->before = NAN;
+    strip->before_ns = INT64_MIN;
+    if (plot) {
+        strip->samples = (struct sample *)(strip + 1);
+        for (uint32_t i = 0; i < raster->columns; i++)
+            strip->samples[i] = no_sample;
+    }
+    if (lane >= raster->strips->len)
+        g_ptr_array_set_size(raster->strips, (int)lane + 1);
+    return raster->strips->pdata[lane] = strip;
+}
+
+/* A name that fills more than half of what is filled is sure to win. */
+static inline void vote(struct cell *cell, uint32_t name, float weight)
+{
+    float lead = cell->name == name ? cell->lead + weight : cell->lead - weight;
+
+    cell->filled += weight;
+    cell->name = lead < 0 ? name : cell->name;
+    cell->lead = fabsf(lead);
+}
+
+static inline void add_sample(struct sample *sample, struct sample later)
+{
+    if (isnan(later.last))
+        return;
+    /* Written so that a NaN gives way. */
+    sample->low = sample->low < later.low ? sample->low : later.low;
+    sample->high = sample->high > later.high ? sample->high : later.high;
+    if (later.last_ns >= sample->last_ns) {
+        sample->last = later.last;
+        sample->last_ns = later.last_ns;
+    }
+}
+
+static void merge_strip(struct strip *strip, uint32_t columns, uint32_t skipped)
+{
+    for (uint32_t i = 1; i < columns; i++) {
+        uint32_t to = (i + skipped) / 2;
+
+        if (to == i)
+            continue;
+        if (strip->samples) {
+            add_sample(&strip->samples[to], strip->samples[i]);
+            strip->samples[i] = no_sample;
+        } else if (strip->cells[i].filled > 0) {
+            vote(&strip->cells[to], strip->cells[i].name, strip->cells[i].filled);
+            strip->cells[to].edge |= strip->cells[i].edge;
+            strip->cells[i] = (struct cell){0};
+        }
+    }
+}
+
+void raster_widen(struct raster *raster, int64_t time_ns)
+{
+    while (time_ns >= raster->limit_ns) {
+        uint32_t skipped = (raster->origin_ns >> raster->shift) & 1;
+
+        for (uint32_t lane = 0; lane < raster->strips->len; lane++) {
+            if (raster->strips->pdata[lane])
+                merge_strip(raster->strips->pdata[lane], raster->columns, skipped);
+        }
+        for (uint32_t i = 1; i < raster->columns; i++) {
+            float events = raster->events[i];
+
+            raster->events[i] = 0;
+            raster->events[(i + skipped) / 2] += events;
+        }
+        set_shift(raster, raster->shift + 1);
+    }
+}
+
+static inline uint32_t column_at(const struct raster *raster, int64_t time_ns)
+{
+    return (time_ns - raster->origin_ns) >> raster->shift;
+}
+
+/* Where the column that holds from_ns ends, or to_ns if that is sooner. */
+static inline int64_t step(const struct raster *raster, int64_t from_ns, int64_t to_ns)
+{
+    return MIN(to_ns, ((from_ns >> raster->shift) + 1) << raster->shift);
+}
+
+static inline void fill(struct raster *raster, struct strip *strip, int64_t from_ns, int64_t to_ns,
+                        uint32_t name, float density, bool edge)
+{
+    if (G_UNLIKELY(from_ns < raster->from_ns)) {
+        from_ns = raster->from_ns;
+        edge = false;
+    }
+    to_ns = MIN(to_ns, raster->limit_ns);
+    if (from_ns >= to_ns || strip->samples)
+        return;
+
+    struct cell *cell = &strip->cells[column_at(raster, from_ns)];
+    cell->edge |= edge;
+    for (int64_t next_ns; from_ns < to_ns; from_ns = next_ns) {
+        next_ns = step(raster, from_ns, to_ns);
+        vote(cell++, name, (float)(next_ns - from_ns) * density);
+    }
+}
+
+void raster_fill(struct raster *raster, struct strip *strip, int64_t from_ns, int64_t to_ns,
+                 uint32_t name, float density, bool edge)
+{
+    fill(raster, strip, from_ns, to_ns, name, density, edge);
+}
+
+void raster_plot(struct raster *raster, struct strip *strip, struct sample sample)
+{
+    if (!strip->samples || !isfinite(sample.low) || !isfinite(sample.high) ||
+        sample.last_ns >= raster->limit_ns)
+        return;
+    if (sample.last_ns >= raster->from_ns) {
+        add_sample(&strip->samples[column_at(raster, sample.last_ns)], sample);
+    } else if (sample.last_ns >= strip->before_ns) {
+        strip->before = sample.last;
+        strip->before_ns = sample.last_ns;
+    }
+}
+
+void raster_count(struct raster *raster, int64_t from_ns, int64_t to_ns, float events)
+{
+    float rate = events / (float)(to_ns - from_ns);
+
+    to_ns = MIN(to_ns, raster->limit_ns);
+    for (int64_t at_ns = MAX(from_ns, raster->from_ns), next_ns; at_ns < to_ns; at_ns = next_ns) {
+        next_ns = step(raster, at_ns, to_ns);
+        raster->events[column_at(raster, at_ns)] += rate * (float)(next_ns - at_ns);
+    }
+}
+
+void raster_paint(struct raster *raster, const struct shape *shape)
+{
+    if (shape->lane == LEGEND_NONE)
+        return;
+
+    struct strip *strip = raster_strip(raster, shape->lane, shape->row, shape->kind == LANE_PLOT);
+    strip->has_end |= shape->ends;
+    if (shape->kind == LANE_PLOT) {
+        double value = shape_value(shape);
+
+        raster_plot(raster, strip, (struct sample){value, value, value, shape->from_ns});
+    } else if (shape->kind == LANE_MARK) {
+        fill(raster, strip, shape->from_ns, shape->from_ns + 1, shape->name, RASTER_TICK_DENSITY,
+             true);
+    } else {
+        fill(raster, strip, shape->from_ns, MAX(shape->to_ns, shape->from_ns + shape->begins),
+             shape->name, 1, shape->begins);
+    }
+}
+
+uint8_t raster_shade(const struct raster *raster, const struct cell *cell)
+{
+    float level = cell->filled * SHADE_FULL / (float)((int64_t)1 << raster->shift) + 0.5f;
+
+    if (cell->filled <= 0)
+        return 0;
+    return (uint8_t)CLAMP(level, 1, SHADE_FULL) | (cell->edge ? SHADE_EDGE : 0);
+}

@@ -1,0 +1,78 @@
+/*
+ * A stretch of time cut into columns, for any number of lanes. A cell knows which name fills most
+ * of it and how much of it is filled; a plot's sample knows its lowest, highest and last value.
+ *
+ * Columns are 2^shift nanoseconds wide and start at multiples of their width. So the columns of any
+ * two rasters nest, and the picture holds still when the view is panned.
+ */
+#ifndef VIEWER_RASTER_H
+#define VIEWER_RASTER_H
+
+#include "viewer/shapes.h"
+
+/* A cell's shade, as stored and sent: 0 is empty, 1 to SHADE_FULL its filled share. */
+enum { SHADE_FULL = 15, SHADE_EDGE = 0x80 /* Something begins in it. */ };
+
+/* A tick takes no time, and still fills its column however wide that becomes. */
+#define RASTER_TICK_DENSITY 0x1p60f
+
+struct cell {
+    float filled; /* In nanoseconds. */
+    float lead;   /* Of `name`, in a vote weighted by time. */
+    uint16_t name;
+    bool edge;
+};
+
+struct sample {
+    double low, high, last; /* NaN if there is none. */
+    int64_t last_ns;        /* Values with supplied times come in any order. */
+};
+
+struct strip {
+    uint32_t row;
+    bool has_end;  /* Some shape ends in it. */
+    double before; /* A plot's value before the first column, or NaN. */
+    int64_t before_ns;
+    struct sample *samples; /* For plots; otherwise NULL. */
+    struct cell cells[];
+};
+
+struct raster {
+    int64_t from_ns; /* Nothing earlier is painted. */
+    int64_t origin_ns;
+    int64_t limit_ns; /* The end of the last column. */
+    int shift;
+    uint32_t columns;
+    float *events;     /* For each column. */
+    GPtrArray *strips; /* By lane; NULL where nothing was painted. */
+};
+
+/* The narrowest columns of which at most `columns` cover the times. */
+int raster_shift_for(int64_t from_ns, int64_t to_ns, uint32_t columns);
+
+struct raster *raster_new(int64_t from_ns, int shift, uint32_t columns);
+void raster_free(struct raster *raster);
+
+/* Doubles the columns' width until time_ns lies in one. */
+void raster_widen(struct raster *raster, int64_t time_ns);
+
+struct strip *raster_add_strip(struct raster *raster, uint32_t lane, uint32_t row, bool plot);
+
+static inline struct strip *raster_strip(struct raster *raster, uint32_t lane, uint32_t row,
+                                         bool plot)
+{
+    if (G_LIKELY(lane < raster->strips->len && raster->strips->pdata[lane]))
+        return raster->strips->pdata[lane];
+    return raster_add_strip(raster, lane, row, plot);
+}
+
+/* Each of these ignores what lies outside the raster. `density` is the share that is filled. */
+void raster_fill(struct raster *raster, struct strip *strip, int64_t from_ns, int64_t to_ns,
+                 uint32_t name, float density, bool edge);
+void raster_plot(struct raster *raster, struct strip *strip, struct sample sample);
+void raster_count(struct raster *raster, int64_t from_ns, int64_t to_ns, float events);
+void raster_paint(struct raster *raster, const struct shape *shape);
+
+uint8_t raster_shade(const struct raster *raster, const struct cell *cell);
+
+#endif

@@ -1,0 +1,285 @@
+#include "viewer/routes.h"
+
+#include <inttypes.h>
+#include <semaphore.h>
+
+#include "analysis/report.h"
+#include "libtrace/include/text.h"
+#include "viewer/assets.h"
+#include "viewer/inspect.h"
+#include "viewer/metrics.h"
+#include "viewer/picture.h"
+
+enum { MAX_SEARCH_BYTES = 1024, PATIENCE_SECONDS = 5, REPORT_CHECK_US = 20 * 1000 };
+
+/* Requests of one kind share a few slots, which bounds the server's memory. */
+enum slots { NO_SLOT, READING_SLOTS, REPORT_SLOTS, SLOT_KINDS };
+
+struct routes {
+    struct summary *summary;
+    struct metrics *metrics;
+    char *base;
+    char *instance; /* Tells a page that its server has been started anew. */
+    sem_t slots[SLOT_KINDS];
+};
+
+struct call {
+    struct routes *routes;
+    struct MHD_Connection *request;
+    char *complaint; /* About the first bad argument. */
+    char error[TRACE_ERROR_SIZE];
+};
+
+static const char *argument(const struct call *call, const char *name)
+{
+    return MHD_lookup_connection_value(call->request, MHD_GET_ARGUMENT_KIND, name);
+}
+
+static int64_t parse_number(struct call *call, const char *name, const char *text, int64_t least,
+                            int64_t most)
+{
+    gint64 number = least;
+
+    if (!call->complaint &&
+        !(text && g_ascii_string_to_signed(text, 10, least, most, &number, NULL)))
+        call->complaint = g_strdup_printf("%s must be a whole number from %" PRId64 " to %" PRId64,
+                                          name, least, most);
+    return number;
+}
+
+static int64_t number(struct call *call, const char *name, int64_t least, int64_t most)
+{
+    return parse_number(call, name, argument(call, name), least, most);
+}
+
+static void parse_range(struct call *call, int64_t *from_ns, int64_t *to_ns)
+{
+    *from_ns = number(call, "from", 0, TILE_MAX_TIME_NS - 1);
+    *to_ns = number(call, "to", *from_ns + 1, TILE_MAX_TIME_NS);
+}
+
+static int append_json(const char *bytes, size_t size, void *body)
+{
+    g_string_append_len(body, bytes, (gssize)size);
+    return 0;
+}
+
+/* Takes over `json`. Without it, the call says what went wrong. */
+static struct reply json_reply(const struct call *call, json_t *json)
+{
+    if (call->complaint)
+        return server_refusal(MHD_HTTP_BAD_REQUEST, "%s.", call->complaint);
+    if (!json)
+        return server_refusal(MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", call->error);
+
+    struct reply reply = {MHD_HTTP_OK, "application/json", g_string_new(NULL)};
+    json_dump_callback(json, append_json, reply.body, JSON_COMPACT);
+    json_decref(json);
+    return reply;
+}
+
+static struct reply serve_status(struct call *call)
+{
+    const struct source *source = summary_source(call->routes->summary);
+    struct summary_status status = summary_status(call->routes->summary);
+    const char *notice = status.notice;
+
+    if (!*notice && status.damaged)
+        notice = "The trace is damaged, so events are missing. `corering check` says where.";
+    if (!*notice && status.missed)
+        notice = "keep_size deleted events before they could be read, so the totals lack them.";
+    if (!*notice && status.delayed)
+        notice = "A host wrote its events late. Wide views draw them late too, until the job ends.";
+    if (!*notice && legend_size(source->legend).overflowed)
+        notice = "The trace has more threads, names, plots or levels than the timeline shows.";
+
+    json_t *answer = json_pack("{ss so sI sI sI ss sI sI so}", "instance", call->routes->instance,
+                               "directory", text_to_json(source->directory), "first_ns",
+                               (json_int_t)status.first_ns, "end_ns", (json_int_t)status.end_ns,
+                               "summarized_ns", (json_int_t)status.summarized_ns, "state",
+                               status.complete  ? "complete"
+                               : status.growing ? "live"
+                                                : "stopped",
+                               "events", (json_int_t)status.events, "dropped",
+                               (json_int_t)status.dropped, "notice", text_to_json(notice));
+    return json_reply(call, answer);
+}
+
+static struct reply serve_legend(struct call *call)
+{
+    struct legend *legend = summary_source(call->routes->summary)->legend;
+    int64_t since = number(call, "since", 0, INT64_MAX);
+
+    return json_reply(call, call->complaint ? NULL : legend_changes(legend, since));
+}
+
+static struct reply serve_timeline(struct call *call)
+{
+    struct summary *summary = call->routes->summary;
+    struct picture_query query = {0};
+    const char *list = argument(call, "rows");
+    g_auto(GStrv) rows = g_strsplit(list ? list : "", ",", -1);
+
+    parse_range(call, &query.from_ns, &query.to_ns);
+    query.width = number(call, "width", 16, PICTURE_MAX_WIDTH);
+    struct summary_status status = summary_status(summary);
+    query.summarized_ns = status.summarized_ns;
+    query.tail_reach_ns = status.tail_reach_ns;
+    if (g_strv_length(rows) > PICTURE_MAX_ROWS && !call->complaint)
+        call->complaint = g_strdup_printf("rows may list at most %d", PICTURE_MAX_ROWS);
+    for (char **row = rows; *row; row++)
+        query.rows[parse_number(call, "each of rows", *row, 0, LEGEND_MAX_ROWS - 1)] = true;
+
+    GString *text =
+        call->complaint ? NULL : picture_build(summary_source(summary), &query, call->error);
+    return text ? (struct reply){MHD_HTTP_OK, "application/json", text} : json_reply(call, NULL);
+}
+
+static struct reply serve_detail(struct call *call)
+{
+    uint32_t lane = number(call, "lane", 0, INT32_MAX);
+    uint32_t name = number(call, "name", 0, LEGEND_MAX_NAMES - 1);
+    int64_t from_ns, to_ns;
+
+    parse_range(call, &from_ns, &to_ns);
+    return json_reply(
+        call,
+        call->complaint ? NULL : inspect_detail(call->routes->summary, lane, name, from_ns, to_ns));
+}
+
+static struct reply serve_find(struct call *call)
+{
+    const char *text = argument(call, "text");
+    bool backward = argument(call, "before") != NULL;
+    int64_t time_ns = number(call, backward ? "before" : "after", -1, TILE_MAX_TIME_NS);
+
+    if (!call->complaint &&
+        (!text || strlen(text) > MAX_SEARCH_BYTES || !g_utf8_validate(text, -1, NULL)))
+        call->complaint = g_strdup_printf("text must be UTF-8, up to %d bytes", MAX_SEARCH_BYTES);
+    return json_reply(call, call->complaint
+                                ? NULL
+                                : inspect_find(call->routes->summary, text, time_ns, backward));
+}
+
+struct report_job {
+    struct call *call;
+    struct selection selection;
+    atomic_bool cancel;
+    GAsyncQueue *done;
+};
+
+static void *build_report(void *context)
+{
+    struct report_job *job = context;
+    struct report_options options = {
+        .replay = {.selection = &job->selection, .cancel = &job->cancel}};
+    json_t *report = report_build(summary_source(job->call->routes->summary)->directory, &options,
+                                  job->call->error);
+
+    g_async_queue_push(job->done, job);
+    return report;
+}
+
+/* A report may take minutes, so it is given up as soon as nobody waits for it. */
+static struct reply serve_report(struct call *call)
+{
+    g_autoptr(GAsyncQueue) done = g_async_queue_new();
+    struct report_job job = {.call = call, .selection.has_to = true, .done = done};
+
+    parse_range(call, &job.selection.from_ns, &job.selection.to_ns);
+    job.selection.to_ns--;
+    if (call->complaint)
+        return json_reply(call, NULL);
+
+    GThread *thread = g_thread_new("report", build_report, &job);
+    while (!g_async_queue_timeout_pop(done, REPORT_CHECK_US)) {
+        if (server_client_left(call->request))
+            job.cancel = true;
+    }
+    return json_reply(call, g_thread_join(thread));
+}
+
+static struct reply serve_metrics(struct call *call)
+{
+    GString *text = metrics_scrape(call->routes->metrics, call->error);
+
+    if (!text)
+        return server_refusal(MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", call->error);
+    return (struct reply){MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text};
+}
+
+static struct reply serve_asset(const struct routes *routes, const char *path)
+{
+    bool is_page = strcmp(path, "/") == 0;
+    const struct asset *asset = assets_find(is_page ? "/index.html" : path);
+
+    if (!asset)
+        return server_refusal(MHD_HTTP_NOT_FOUND, "There is no such page.");
+
+    struct reply reply = {MHD_HTTP_OK, asset->type, g_string_new(asset->text)};
+    g_string_replace(reply.body, "@BASE@", routes->base, 0);
+    return reply;
+}
+
+static const struct route {
+    const char *path;
+    struct reply (*serve)(struct call *call);
+    enum slots slots;
+} table[] = {
+    {"/api/status", serve_status, NO_SLOT},           {"/api/legend", serve_legend, READING_SLOTS},
+    {"/api/timeline", serve_timeline, READING_SLOTS}, {"/api/detail", serve_detail, READING_SLOTS},
+    {"/api/find", serve_find, READING_SLOTS},         {"/api/report", serve_report, REPORT_SLOTS},
+    {"/metrics", serve_metrics, READING_SLOTS},
+};
+
+static struct reply serve(const struct route *route, struct call *call)
+{
+    sem_t *slots = &call->routes->slots[route->slots];
+    struct timespec deadline;
+
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += PATIENCE_SECONDS;
+    if (sem_timedwait(slots, &deadline) != 0)
+        return server_refusal(MHD_HTTP_SERVICE_UNAVAILABLE, "The server is busy. Try again.");
+
+    struct reply reply = route->serve(call);
+    sem_post(slots);
+    g_free(call->complaint);
+    return reply;
+}
+
+struct reply routes_handle(void *context, struct MHD_Connection *request, const char *path)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
+        if (strcmp(path, table[i].path) == 0)
+            return serve(&table[i], &(struct call){.routes = context, .request = request});
+    }
+    return serve_asset(context, path);
+}
+
+struct routes *routes_new(struct summary *summary, const char *token)
+{
+    static const unsigned slots[SLOT_KINDS] = {
+        [NO_SLOT] = SERVER_MAX_CONNECTIONS, [READING_SLOTS] = 3, [REPORT_SLOTS] = 2};
+    struct routes *routes = g_new(struct routes, 1);
+    g_autofree char *escaped = g_uri_escape_string(token, NULL, FALSE);
+
+    routes->summary = summary;
+    routes->metrics = metrics_new(summary);
+    /* Relative, so that a proxy may serve the page below a path of its own. */
+    routes->base = g_strconcat("." SERVER_TOKEN_PREFIX, escaped, NULL);
+    routes->instance = g_uuid_string_random();
+    for (int kind = 0; kind < SLOT_KINDS; kind++)
+        sem_init(&routes->slots[kind], 0, slots[kind]);
+    return routes;
+}
+
+void routes_free(struct routes *routes)
+{
+    for (int kind = 0; kind < SLOT_KINDS; kind++)
+        sem_destroy(&routes->slots[kind]);
+    metrics_free(routes->metrics);
+    g_free(routes->base);
+    g_free(routes->instance);
+    g_free(routes);
+}
