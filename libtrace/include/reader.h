@@ -2,10 +2,9 @@
 #ifndef LIBTRACE_INCLUDE_READER_H
 #define LIBTRACE_INCLUDE_READER_H
 
+#include "libtrace/include/error.h"
 #include "libtrace/include/event.h"
 #include "libtrace/include/sum.h"
-
-#define TRACE_ERROR_SIZE 512
 
 enum trace_problem {
     TRACE_UNFINISHED, /* A tail that is not written yet, or never was. */
