@@ -1,6 +1,6 @@
 /* The last rank into each collective, and what its lateness cost those that were there before. */
 #include "analysis/analysis.h"
-#include "analysis/records.h"
+#include "libtrace/include/records.h"
 
 struct arrival {
     int64_t time_ns;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/records.h"
+#include "libtrace/include/records.h"
 #include "libtrace/include/compare.h"
 
 static guint hash_key(const void *pointer)

@@ -4,7 +4,7 @@
  * in the call by then: how soon a send returns is the library's choice, so only that shows it.
  */
 #include "analysis/analysis.h"
-#include "analysis/records.h"
+#include "libtrace/include/records.h"
 #include "libtrace/replay/matcher.h"
 
 enum { ANY_RANK = -1, PEER = 0, ID = 4 };

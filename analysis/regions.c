@@ -3,7 +3,7 @@
  * the time by which the busiest member, the straggler, was busier than itself.
  */
 #include "analysis/analysis.h"
-#include "analysis/records.h"
+#include "libtrace/include/records.h"
 
 struct share {
     const struct trace_name *name;

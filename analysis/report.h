@@ -14,7 +14,7 @@
 
 #include <jansson.h>
 
-#include "analysis/json_sum.h"
+#include "analysis/json.h"
 #include "analysis/outliers.h"
 
 enum report_breakdown { REPORT_WHOLE, REPORT_BY_THREAD, REPORT_BY_RANK };

@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 #include "analysis/profile.h"
-#include "analysis/records.h"
+#include "libtrace/include/records.h"
 #include "libtrace/format/origin.h"
-#include "libtrace/replay/progress.h"
+#include "cli/progress.h"
 
 enum {
     DEFAULT_MAX_JOBS = 8,

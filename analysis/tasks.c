@@ -7,7 +7,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/histogram.h"
-#include "analysis/records.h"
+#include "libtrace/include/records.h"
 
 enum { PATH_NAMES = 8 };
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/json_sum.h"
+#include "analysis/json.h"
 #include "export/common/labels.h"
 #include "export/common/sink.h"
 #include "export/common/timeline.h"

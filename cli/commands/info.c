@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/json_sum.h"
+#include "analysis/json.h"
 #include "analysis/survey.h"
 #include "cli/command.h"
 #include "libtrace/include/rank.h"

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/json_sum.h"
+#include "analysis/json.h"
 #include "libtrace/include/rank.h"
 #include "libtrace/include/text.h"
 

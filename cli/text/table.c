@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/json_sum.h"
+#include "analysis/json.h"
 #include "cli/command.h"
 #include "libtrace/include/text.h"
 #include "libtrace/include/units.h"

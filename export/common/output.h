@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "libtrace/replay/progress.h"
+#include "cli/progress.h"
 
 enum output_layout {
     OUTPUT_TEXT,     /* One file, which may also be a pipe, a device or "-". */

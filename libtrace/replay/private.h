@@ -3,7 +3,7 @@
 #define LIBTRACE_REPLAY_PRIVATE_H
 
 #include "libtrace/replay/matcher.h"
-#include "libtrace/replay/progress.h"
+#include "cli/progress.h"
 
 /* Who is told of what. Each list ends with NULL. */
 struct audience {

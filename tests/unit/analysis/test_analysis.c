@@ -9,7 +9,7 @@
 #include "analysis/histogram.h"
 #include "analysis/kmeans.h"
 #include "analysis/ledger.h"
-#include "analysis/records.h"
+#include "libtrace/include/records.h"
 #include "libtrace/replay/matcher.h"
 
 static void any_duration_is_found_within_one_percent(void **state)

@@ -1,4 +1,4 @@
-#include "analysis/records.h"
+#include "libtrace/include/records.h"
 
 #include <string.h>
 

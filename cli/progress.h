@@ -1,6 +1,6 @@
 /* A line on stderr that shows how far long work has come, if stderr is a terminal. */
-#ifndef LIBTRACE_REPLAY_PROGRESS_H
-#define LIBTRACE_REPLAY_PROGRESS_H
+#ifndef CLI_PROGRESS_H
+#define CLI_PROGRESS_H
 
 #include <stdbool.h>
 #include <stdint.h>

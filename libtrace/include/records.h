@@ -1,7 +1,7 @@
 /* What an analysis knows of things in progress, by two ids. Those that it has retired stay until
  * their room is needed, so that what never completes cannot fill the memory. */
-#ifndef ANALYSIS_RECORDS_H
-#define ANALYSIS_RECORDS_H
+#ifndef LIBTRACE_INCLUDE_RECORDS_H
+#define LIBTRACE_INCLUDE_RECORDS_H
 
 #include <glib.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "libtrace/replay/progress.h"
+#include "cli/progress.h"
 
 #include <glib.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Sums in JSON: an exact integer while it fits 64 bits, and a number with an exponent beyond. */
-#ifndef ANALYSIS_JSON_SUM_H
-#define ANALYSIS_JSON_SUM_H
+#ifndef ANALYSIS_JSON_H
+#define ANALYSIS_JSON_H
 
 #include <glib.h>
 #include <jansson.h>
