@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "libtrace/include/rank.h"
-#include "libtrace/include/text.h"
 
 void put_int(json_t *object, const char *key, trace_sum value)
 {

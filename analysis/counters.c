@@ -4,7 +4,6 @@
 
 #include "analysis/analysis.h"
 #include "libtrace/include/compare.h"
-#include "libtrace/include/text.h"
 
 enum { SET = 0, RESET = 1, FIRST_EVENT = 2, MAX_VALUES = TRACE_MAX_FIELDS };
 

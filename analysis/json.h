@@ -1,24 +1,25 @@
-/* Sums in JSON: an exact integer while it fits 64 bits, and a number with an exponent beyond. */
+/* Text and sums in JSON. */
 #ifndef ANALYSIS_JSON_H
 #define ANALYSIS_JSON_H
 
 #include <glib.h>
 #include <jansson.h>
-#include <stdbool.h>
 #include <stdint.h>
-#include <stdbool.h>
 
 #include "libtrace/include/sum.h"
 
 /* More than any trace holds, and so far below a sum's range that a saved report cannot fill it. */
 #define SUM_MAX_READ 0x1p100
 
-/* Whether jq and JavaScript, which read numbers as doubles, can tell it from its neighbours. */
-static inline bool is_exact_in_json(trace_sum number)
+/* A JSON string, with U+FFFD for invalid UTF-8. */
+static inline json_t *text_to_json(const char *text)
 {
-    return ABS(number) < INT64_C(1) << 53;
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    return json_string(valid);
 }
 
+/* An exact integer while it fits 64 bits, and a number with an exponent beyond. */
 static inline json_t *sum_to_json(trace_sum sum)
 {
     return sum == (json_int_t)sum ? json_integer((json_int_t)sum) : json_real((double)sum);

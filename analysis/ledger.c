@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "libtrace/include/records.h"
 #include "libtrace/include/compare.h"
+#include "libtrace/include/records.h"
 
 static guint hash_key(const void *pointer)
 {

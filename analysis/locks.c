@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "analysis/analysis.h"
-#include "libtrace/include/text.h"
 
 enum { MAX_LOCKS = 200, MAX_PARTIES = 64 };
 

@@ -5,7 +5,6 @@
  */
 #include "analysis/analysis.h"
 #include "libtrace/include/records.h"
-#include "libtrace/replay/matcher.h"
 
 enum { ANY_RANK = -1, PEER = 0, ID = 4 };
 
@@ -130,7 +129,7 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     struct partners *partners = context;
     int64_t self = rank_of(thread);
 
-    if (matcher_is_withdrawal(event))
+    if (replay_is_withdrawal(event))
         land(pair_of(partners, self, in_job_of(thread, event->args[PEER].i)));
     if (event->type == TRACE_MARK)
         return;

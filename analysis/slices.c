@@ -5,9 +5,8 @@
 #include <stdio.h>
 
 #include "analysis/profile.h"
+#include "libtrace/include/name_owners.h"
 #include "libtrace/include/records.h"
-#include "libtrace/format/origin.h"
-#include "cli/progress.h"
 
 enum {
     DEFAULT_MAX_JOBS = 8,
@@ -270,16 +269,15 @@ static struct slice *cut_slices(struct slices *all, guint jobs, guint *count)
 static void replay_all(struct slices *all, struct slice *slices, guint count, guint jobs)
 {
     GThreadPool *pool = g_thread_pool_new(replay_slice, all, (int)jobs, false, NULL);
-    struct progress progress;
+    const struct replay_options *options = &all->report->options->replay;
 
-    progress_start(&progress, all->report->options->replay.progress);
     for (guint i = 0; i < count; i++)
         g_thread_pool_push(pool, &slices[i], NULL);
     for (guint finished = 0; finished < count;) {
         finished += g_async_queue_timeout_pop(all->finished, POLL_US) != NULL;
-        progress_update(&progress, (double)finished / count);
+        if (options->on_progress)
+            options->on_progress(options->context, (double)finished / count);
     }
-    progress_clear(&progress);
     g_thread_pool_free(pool, false, true);
 }
 

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <stdio.h>
 
+#include "cli/progress.h"
 #include "libtrace/include/text.h"
 #include "libtrace/include/units.h"
 
@@ -105,6 +106,7 @@ static __attribute__((format(printf, 1, 0))) void warn_with(const char *format, 
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     g_autofree char *safe = text_for_terminal(message);
 
+    progress_clear();
     fprintf(stderr, "corering: %s\n", safe);
 }
 

@@ -3,6 +3,19 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/progress.h"
+
+static bool parse_limit(const char *text, size_t *limit)
+{
+    guint64 value;
+
+    if (!g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT32, &value, NULL)) {
+        command_warn("--top '%s': expected a number of rows, or 0 for all", text);
+        return false;
+    }
+    *limit = value;
+    return true;
+}
 
 bool report_command_set(struct report_command *command, int option, const char *name)
 {
@@ -11,7 +24,7 @@ bool report_command_set(struct report_command *command, int option, const char *
     if (option == 'j')
         command->json = true;
     else if (option == 't')
-        return table_parse_limit(optarg, &command->limit);
+        return parse_limit(optarg, &command->limit);
     else if (option == SELECTION_OPTION)
         fault = selection_set(&command->selection, name, optarg);
     else if (option == OUTLIER_OPTION)
@@ -37,11 +50,13 @@ json_t *report_command_build(struct report_command *command, const char *directo
     char error[TRACE_ERROR_SIZE];
 
     command->options.replay = (struct replay_options){.selection = &command->selection,
-                                                      .progress = "Reading",
+                                                      .on_progress = progress_update,
                                                       .on_problem = on_problem,
                                                       .context = command};
 
+    progress_start("Reading");
     json_t *report = report_build(directory, &command->options, error);
+    progress_clear();
     if (!report)
         command_warn("%s", error);
     return report;

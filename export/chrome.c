@@ -1,13 +1,12 @@
 /* Chrome's trace event format: JSON, with one event a line. */
 #include <inttypes.h>
+#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/json.h"
 #include "export/common/labels.h"
 #include "export/common/sink.h"
 #include "export/common/timeline.h"
-#include "libtrace/include/text.h"
 
 struct chrome {
     struct timeline timeline;
@@ -20,7 +19,8 @@ struct chrome {
 /* To free(). */
 static char *encode(const char *text)
 {
-    json_t *string = text_to_json(text);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    json_t *string = json_string(valid);
     char *encoded = json_dumps(string, JSON_ENCODE_ANY);
 
     json_decref(string);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "libtrace/include/text.h"
+#include "analysis/json.h"
 
 enum { STEP_EVENTS = 1 << 12, MAX_STEPS = 8 * LEAF_EVENTS / STEP_EVENTS };
 

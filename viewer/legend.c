@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "libtrace/format/origin.h"
+#include "analysis/json.h"
+#include "libtrace/include/name_owners.h"
 #include "libtrace/include/rank.h"
 #include "libtrace/include/replay.h"
-#include "libtrace/include/text.h"
 
 /* Each entry is kept as the JSON that the page and the cache get. */
 struct entry {

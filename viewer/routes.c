@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <semaphore.h>
 
+#include "analysis/json.h"
 #include "analysis/report.h"
-#include "libtrace/include/text.h"
 #include "viewer/assets.h"
 #include "viewer/inspect.h"
 #include "viewer/metrics.h"

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "analysis/json.h"
 #include "cli/command.h"
 #include "cli/doctor/checks.h"
 #include "libtrace/include/text.h"

@@ -6,6 +6,7 @@
 
 #include "analysis/outliers.h"
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "export/common/feed.h"
 #include "libtrace/include/text.h"
 
@@ -115,7 +116,6 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
 
     if (problem == TRACE_UNFINISHED)
         return;
-    progress_clear(&job->output.progress);
     command_warn("%s", message);
     job->damaged |= problem == TRACE_DAMAGE;
 }
@@ -123,17 +123,18 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
 static bool narrow_to_outliers(struct job *job)
 {
     /* Damage is not reported here, since the export meets it again. */
-    struct replay_options how = {.progress = "finding outliers", .cancel = &interrupted};
+    struct replay_options how = {.on_progress = progress_update, .cancel = &interrupted};
     char error[TRACE_ERROR_SIZE] = "";
 
+    progress_start("finding outliers");
     if (outliers_narrow(job->trace, &how, &job->outliers, &job->selection, error) < 0)
         output_fail(&job->output, "%s", error);
+    progress_clear();
     return output_is_sound(&job->output);
 }
 
 static void suggest_window(struct job *job, int64_t first_ns, int64_t last_ns)
 {
-    progress_clear(&job->output.progress);
     command_warn("this export passes %" PRIu64 " million events, which may be too many for %s; "
                  "a window that fits is --from %" PRId64 "us --until %" PRId64 "us",
                  job->exporter->viewer_events / 1000000, job->exporter->viewer, first_ns / 1000,
@@ -161,10 +162,9 @@ static void replay_all(struct job *job, struct replay *replay, struct replay_tot
 
         int64_t end_ns =
             job->selection.has_to ? MIN(job->selection.to_ns, summary.end_ns) : summary.end_ns;
-        progress_update(&job->output.progress, (double)(totals->last_ns - totals->first_ns) /
-                                                   (double)MAX(end_ns - totals->first_ns, 1));
+        progress_update(NULL, (double)(totals->last_ns - totals->first_ns) /
+                                  (double)MAX(end_ns - totals->first_ns, 1));
     }
-    progress_clear(&job->output.progress);
 }
 
 static void describe_result(const struct job *job, const struct replay_totals *totals)
@@ -196,11 +196,12 @@ static void write_export(struct job *job)
     }
 
     struct feed *feed = feed_start(job->exporter, replay, &job->selection, &job->output);
-    progress_start(&job->output.progress, "exporting");
+    progress_start("exporting");
     replay_all(job, replay, &totals);
-    progress_start(&job->output.progress, "sorting");
+    progress_start("sorting");
+    job->output.on_progress = progress_update;
     feed_finish(feed);
-    progress_clear(&job->output.progress);
+    progress_clear();
     replay_close(replay);
     if (output_is_sound(&job->output) && output_commit(&job->output))
         describe_result(job, &totals);

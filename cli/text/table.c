@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "analysis/json.h"
-#include "cli/command.h"
 #include "libtrace/include/text.h"
 #include "libtrace/include/units.h"
 
@@ -169,16 +168,4 @@ void table_paragraph(const char *prefix, const char *text)
         word = end;
     }
     putchar('\n');
-}
-
-bool table_parse_limit(const char *text, size_t *limit)
-{
-    guint64 value;
-
-    if (!g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT32, &value, NULL)) {
-        command_warn("--top '%s': expected a number of rows, or 0 for all", text);
-        return false;
-    }
-    *limit = value;
-    return true;
 }

@@ -42,7 +42,4 @@ char *table_value(const json_t *row, const char *key, enum table_format format);
 /* Prints `text` after `prefix`, wrapped at blanks and indented to match. */
 void table_paragraph(const char *prefix, const char *text);
 
-/* Parses the argument of --top. If it is no count, says why and returns false. */
-bool table_parse_limit(const char *text, size_t *limit);
-
 #endif

@@ -5,8 +5,6 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "cli/progress.h"
-
 enum output_layout {
     OUTPUT_TEXT,     /* One file, which may also be a pipe, a device or "-". */
     OUTPUT_BINARY,   /* Likewise, but no terminal. */
@@ -24,7 +22,8 @@ struct output {
     int stream;    /* Or -1. */
     char *error;   /* The first failure. */
     atomic_bool *interrupted;
-    struct progress progress;
+    void (*on_progress)(void *context, double fraction); /* While sorting. May be NULL. */
+    void *context;
 };
 
 /* `main_file` is the extension or, in a folder, the name of the file that the viewer opens.

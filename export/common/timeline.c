@@ -54,11 +54,9 @@ void timeline_finish(struct timeline *timeline)
 
         timeline->describe(timeline, row, row->group_position == 0);
     }
-    if (timeline->is_too_deep && output_is_sound(timeline->export->output)) {
-        progress_clear(&timeline->export->output->progress);
+    if (timeline->is_too_deep && output_is_sound(timeline->export->output))
         command_warn("spans nest more than %d deep, which Perfetto may not show correctly",
                      TIMELINE_DEPTH);
-    }
     g_hash_table_unref(timeline->taken_ids);
     g_array_unref(timeline->pids);
     g_hash_table_unref(timeline->created);

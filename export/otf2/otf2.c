@@ -1,8 +1,8 @@
 /* OTF2, through libotf2. Events are sorted by row first, so that one writer is open at a time. */
-#include "libtrace/include/records.h"
 #include "export/common/stored.h"
 #include "export/otf2/archive.h"
 #include "export/otf2/events.h"
+#include "libtrace/include/records.h"
 
 enum { UNUSUAL_TAGS = 1 << 30 };
 

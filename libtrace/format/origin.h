@@ -3,6 +3,7 @@
 #define LIBTRACE_FORMAT_ORIGIN_H
 
 #include "libtrace/format/bytes.h"
+#include "libtrace/include/name_owners.h"
 
 #define ORIGIN_QUALIFIER_BYTES 100
 
@@ -17,10 +18,6 @@ struct origin {
 /* COLUMN_ORIGINS. `previous` is the entry before, or zeros; both calls bring it up to date. */
 void origin_put(struct bytes *out, const struct origin *origin, struct origin *previous);
 bool origin_get(struct cursor *cursor, struct origin *previous); /* False at the end. */
-
-/* The object whose function has each text: the first that came. Threads may share it. */
-struct name_owners *name_owners_new(void);
-void name_owners_free(struct name_owners *owners);
 
 /* Makes `text` one that no function of another object has: "init" may become "init (libb.so)". It
  * needs room for ORIGIN_QUALIFIER_BYTES more. */

@@ -169,7 +169,7 @@ struct replay_consumer {
     bool everywhere;
 };
 
-/* All zeros replays the whole trace once, in silence. */
+/* All zeros replays the whole trace once. */
 struct replay_options {
     const struct selection *selection; /* Must outlive the replay. */
     bool follow;                       /* This and the next are as in struct trace_options. */
@@ -181,9 +181,9 @@ struct replay_options {
      * uncut, those from the window that were recorded up to `later_ns` after it. */
     bool as_recorded;
     int64_t later_ns;
-    const char *progress;      /* If stderr is a terminal, long work shows this label. */
     const atomic_bool *cancel; /* Any thread or signal handler may set it. */
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);
+    void (*on_progress)(void *context, double fraction); /* Now and then, with about 0 to 1. */
     void *context;
 };
 
@@ -255,6 +255,9 @@ struct replay_thread *replay_thread_at(const struct replay *replay, uint32_t ind
 
 /* A living thread of the process, or NULL. */
 struct replay_thread *replay_find_tid(const struct replay_process *process, int64_t tid);
+
+/* Whether the event is a mark which says that a send moved no message after all. */
+bool replay_is_withdrawal(const struct trace_event *event);
 
 /* "working", "idle", "waiting", "runtime", "communicating", "io"; "unrecorded" for unclassified. */
 const char *replay_activity_name(enum trace_activity activity);

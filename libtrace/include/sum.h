@@ -3,6 +3,14 @@
 #ifndef LIBTRACE_INCLUDE_SUM_H
 #define LIBTRACE_INCLUDE_SUM_H
 
+#include <stdbool.h>
+
 typedef __int128 trace_sum;
+
+/* Whether jq and JavaScript, which read numbers as doubles, can tell it from its neighbours. */
+static inline bool is_exact_in_json(trace_sum number)
+{
+    return number > -(1LL << 53) && number < 1LL << 53;
+}
 
 #endif

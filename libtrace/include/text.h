@@ -2,15 +2,10 @@
 #ifndef LIBTRACE_INCLUDE_TEXT_H
 #define LIBTRACE_INCLUDE_TEXT_H
 
-#include <jansson.h>
-
 /* Control characters, direction overrides and invalid UTF-8 become visible escapes. */
 char *text_for_terminal(const char *text);
 
 /* One field, quoted where needed, that a spreadsheet will not take for a formula. */
 char *text_for_csv(const char *text);
-
-/* A JSON string, with U+FFFD for invalid UTF-8. */
-json_t *text_to_json(const char *text);
 
 #endif

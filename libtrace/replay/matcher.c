@@ -283,7 +283,7 @@ bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
     return false;
 }
 
-bool matcher_is_withdrawal(const struct trace_event *event)
+bool replay_is_withdrawal(const struct trace_event *event)
 {
     return event->type == TRACE_MARK && has_field(event, MARK_ORDER, "order") &&
            event->args[MARK_SEND].u &&
@@ -298,7 +298,7 @@ bool matcher_amend(struct matcher *matcher, const struct trace_event *mark,
     bool renumbers =
         has_field(mark, MARK_NEW_ORDER, "new_order") && strcmp(mark->name->text, "renumbered") == 0;
 
-    if (!renumbers && !matcher_is_withdrawal(mark))
+    if (!renumbers && !replay_is_withdrawal(mark))
         return false;
 
     bool receiving = !args[MARK_SEND].u;

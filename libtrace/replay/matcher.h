@@ -26,9 +26,6 @@ bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
 bool matcher_amend(struct matcher *matcher, const struct trace_event *mark,
                    struct replay_message *message);
 
-/* Whether the event is a mark which says that a send moved no message after all. */
-bool matcher_is_withdrawal(const struct trace_event *event);
-
 GArray *matcher_backlog(const struct matcher *matcher, int64_t now_ns);
 void matcher_seed(struct matcher *matcher, const struct replay_backlog *backlog, int64_t now_ns);
 

@@ -3,7 +3,6 @@
 #define LIBTRACE_REPLAY_PRIVATE_H
 
 #include "libtrace/replay/matcher.h"
-#include "cli/progress.h"
 
 /* Who is told of what. Each list ends with NULL. */
 struct audience {
@@ -88,7 +87,6 @@ struct replay {
     GQueue living; /* The processes' threads, once more. */
     struct matcher matcher;
     struct supplied supplied;
-    struct progress progress;
     uint32_t consumer_count;
     struct replay_consumer consumers[REPLAY_MAX_CONSUMERS];
     struct replay_consumer plain_consumers[REPLAY_MAX_CONSUMERS]; /* Those with plain_edge(). */

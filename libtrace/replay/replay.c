@@ -1,4 +1,4 @@
-/* A replay from opening to closing. replay-private.h names its other parts. */
+/* A replay from opening to closing. private.h names its other parts. */
 #include "libtrace/replay/private.h"
 
 enum { EVENTS_BETWEEN_CHECKS = 1 << 16 };
@@ -42,10 +42,9 @@ static void finish(struct replay *replay)
             edges_stop(replay, link->data);
     }
     replay->done = true;
-    progress_clear(&replay->progress);
 }
 
-static void show_progress(struct replay *replay)
+static void tell_progress(struct replay *replay)
 {
     const struct selection *selection = replay->options.selection;
     struct trace_summary summary;
@@ -54,8 +53,8 @@ static void show_progress(struct replay *replay)
 
     int64_t first_ns = MAX(summary.first_ns, selection->measured ? 0 : replay->from_ns);
     int64_t last_ns = selection->has_to ? MIN(selection->to_ns, summary.end_ns) : summary.end_ns;
-    progress_update(&replay->progress,
-                    (double)(replay->now_ns - first_ns) / (double)MAX(last_ns - first_ns, 1));
+    replay->options.on_progress(replay->options.context, (double)(replay->now_ns - first_ns) /
+                                                             (double)MAX(last_ns - first_ns, 1));
 }
 
 enum replay_status replay_step(struct replay *replay, uint64_t limit)
@@ -63,12 +62,10 @@ enum replay_status replay_step(struct replay *replay, uint64_t limit)
     while (limit > 0 && !replay->done) {
         /* Relaxed: the flag carries no data. */
         if (replay->options.cancel &&
-            atomic_load_explicit(replay->options.cancel, memory_order_relaxed)) {
-            progress_clear(&replay->progress);
+            atomic_load_explicit(replay->options.cancel, memory_order_relaxed))
             return REPLAY_CANCELLED;
-        }
-        if (replay->progress.label)
-            show_progress(replay);
+        if (replay->options.on_progress)
+            tell_progress(replay);
 
         uint64_t batch = MIN(limit, EVENTS_BETWEEN_CHECKS);
         limit -= batch;
@@ -94,7 +91,6 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
         replay->matcher.incomplete = true;
         replay->damaged_ns = replay->now_ns;
     }
-    progress_clear(&replay->progress);
     if (replay->options.on_problem)
         replay->options.on_problem(replay->options.context, problem, message);
 }
@@ -112,7 +108,6 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
     threads_init(replay);
     replay->totals.first_ns = INT64_MAX;
     matcher_init(&replay->matcher);
-    progress_start(&replay->progress, replay->options.progress);
 
     /* Measurement intervals are counted from the start, so they rule out seeking. */
     const struct selection *selection = replay->options.selection;
@@ -148,7 +143,6 @@ void replay_close(struct replay *replay)
 {
     if (!replay)
         return;
-    progress_clear(&replay->progress);
     threads_clear(replay);
     supplied_clear(replay);
     if (replay->reader)

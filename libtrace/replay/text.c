@@ -48,10 +48,3 @@ char *text_for_csv(const char *text)
     }
     return g_string_free(field, FALSE);
 }
-
-json_t *text_to_json(const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-
-    return json_string(valid);
-}
