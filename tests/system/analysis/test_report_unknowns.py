@@ -7,7 +7,7 @@ import pytest
 from building import build
 from harness import corering
 from scripting import (COMMUNICATING, CREATE, FINISH, LOCK, RUN, RUNTIME, WAITING, Actor, Script,
-                       by, length, report)
+                       by, length, report, total)
 
 MANY = r"""
 #include <corering.h>
@@ -116,13 +116,18 @@ def test_the_parts_of_the_critical_path_are_exact_or_marked(session):
         worker.depend("edge", track - 1, track)
         begin = worker.step(name, track, RUN)
         worker.delay(ms)
-        runs[name] = begin, worker.step(name, track, FINISH)
+        runs.setdefault(name, []).append((begin, worker.step(name, track, FINISH)))
     tasks = script.play(session)["tasks"]
     parts = by("name", tasks["critical_path"])
     assert sum(row["work_ns"] for row in parts.values()) == tasks["critical_path_ns"]
-    assert parts.pop(None) and parts.pop("early")["at_least"]
-    assert all(row["work_ns"] == length(runs[name]) and "at_least" not in row
-               for name, row in parts.items())
+    assert parts.pop(None)
+    marked = {name for name, row in parts.items() if row.get("at_least")}
+    assert all(parts[name]["work_ns"] == total(map(length, runs[name]))
+               for name in parts.keys() - marked)
+    # On a busy host the first task can outlast another, and then it keeps its place.
+    if length(runs["early"][0]).high < 1_900_000:
+        assert marked == {"early"}
+    assert marked <= {"early"}
 
 
 def test_data_whose_placement_is_forgotten_is_unknown(session, many):

@@ -156,8 +156,10 @@ def test_without_progress_the_program_waits_once_and_then_drops(session, how):
     session.start(IMPATIENT)
     session.collector.send_signal(how)
     os.waitid(os.P_PID, session.collector.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+    # On one core: a thread that wakes on another fills that ring too, and its one wait is in two.
+    core = min(os.sched_getaffinity(0))
     for _ in range(3):
-        session.run(program("stress"), 1, 40000)
+        session.run("taskset", "-c", core, program("stress"), 1, 40000)
     if how == signal.SIGSTOP:
         session.collector.send_signal(signal.SIGCONT)
         assert "rings.wait_timeout (now 100 ms)" in session.stop()
