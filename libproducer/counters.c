@@ -42,10 +42,12 @@ static uint64_t now_ns(void)
     return shm_ticks_to_ns(&session, shm_ticks(&session));
 }
 
-/* It takes milliseconds, so it has a span of its own, which is never one with readings. */
+/* It takes milliseconds, so inside a span of the program it has one of its own, which never has
+ * readings. No signal handler may jump out of it, since it holds locks. */
 static void start(unsigned set)
 {
-    cr_name name = cr_classify(CR_NAME("PAPI start"), CR_RUNTIME);
+    uint64_t mask = signals_block();
+    cr_name name = thread_may_be_in_span() ? cr_classify(CR_NAME("PAPI start"), CR_RUNTIME) : NULL;
 
     record_bare(SHM_KIND_BEGIN, name);
     mine.set = (uint8_t)set;
@@ -54,6 +56,7 @@ static void start(unsigned set)
     mine.started = mine.was_reset = true;
     mine.started_ns = now_ns();
     mine.open_spans = 0;
+    signals_restore(mask);
 }
 
 /* A span's two readings should come from one set, so open spans may put it off by one interval. */
@@ -104,27 +107,49 @@ static void serve(enum request request, cr_name name, unsigned set_count)
         record_reading(name);
 }
 
-/* Adapters record nothing while this is above 0, so PAPI's own calls are not the program's. */
-extern __thread volatile unsigned corering_adapter_busy __attribute__((tls_model("initial-exec")));
-__attribute__((visibility("default"))) __thread volatile unsigned corering_adapter_busy;
+__thread volatile unsigned corering_adapter_busy __attribute__((tls_model("initial-exec")));
+
+/* Unlike the cleanups of <pthread.h>, these also run when a longjmp() passes them. */
+void push_cleanup(struct _pthread_cleanup_buffer *cleanup, void (*run)(void *),
+                  void *context) __asm__("_pthread_cleanup_push");
+void pop_cleanup(struct _pthread_cleanup_buffer *cleanup, int runs) __asm__("_pthread_cleanup_pop");
+
+struct before_request {
+    unsigned adapter_busy;
+    int cancel_state;
+};
+
+/* At a jump, an adapter around the request may already have gone back further. */
+static void end_request(void *context)
+{
+    const struct before_request *before = context;
+
+    if (corering_adapter_busy > before->adapter_busy)
+        corering_adapter_busy = before->adapter_busy;
+    mine.busy = false;
+    if (before->cancel_state == PTHREAD_CANCEL_ENABLE)
+        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+}
 
 static void handle(enum request request, cr_name name)
 {
     unsigned set_count = configured_sets();
-    int saved_errno = errno, cancel_state;
 
     if (!set_count || mine.busy || (request <= READ && record_is_paused()))
         return;
+
+    int saved_errno = errno;
+    struct before_request before = {corering_adapter_busy, PTHREAD_CANCEL_DISABLE};
+    struct _pthread_cleanup_buffer cleanup;
+
+    push_cleanup(&cleanup, end_request, &before);
     mine.busy = true;
-    atomic_signal_fence(memory_order_seq_cst);
     /* PAPI calls read() and close(), where the thread could otherwise be cancelled. */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before.cancel_state);
     corering_adapter_busy++;
     serve(request, name, set_count);
-    corering_adapter_busy--;
-    pthread_setcancelstate(cancel_state, NULL);
-    atomic_signal_fence(memory_order_seq_cst);
-    mine.busy = false;
+    end_request(&before);
+    pop_cleanup(&cleanup, false);
     errno = saved_errno;
 }
 

@@ -4,6 +4,10 @@
 
 #include <corering.h>
 
+/* Adapters record nothing while this is above 0, so PAPI's own calls are not the program's. */
+extern __thread volatile unsigned corering_adapter_busy
+    __attribute__((visibility("default"), tls_model("initial-exec")));
+
 /* Before a span with readings begins: starts the counters, or moves to the next set, if that is
  * due. */
 void counters_prepare_span(void);

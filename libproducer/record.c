@@ -178,6 +178,10 @@ static void record_or_count(uint64_t tag, const uint64_t *words)
         count_drop(slot, tag);
         note_unrecorded(role);
     }
+    if (role != NO_ROLE || SHM_TAG_KIND(tag) == SHM_KIND_STATE || thread_may_be_in_span())
+        self.watched_events = WATCHED_EVENTS;
+    else
+        self.watched_events++;
     if (self.exiting && role == OPENS_SPAN)
         self.spans_while_exiting++;
     else if (self.spans_while_exiting && role == CLOSES_SPAN)

@@ -232,7 +232,8 @@ void thread_leave(void)
         /* Opened first: a signal handler may leave a gap just after the test. */
         self.gate = area;
         atomic_signal_fence(memory_order_seq_cst);
-        if (self.has_gap || self.paused || self.has_hidden_state)
+        if (self.has_gap || self.paused || self.has_hidden_state ||
+            (!thread_may_be_in_span() && SHM_ONCE(session.header->settings.counter_set_count)))
             thread_close_gate();
     }
 }

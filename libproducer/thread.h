@@ -11,6 +11,7 @@
 #pragma GCC visibility push(hidden)
 
 #define STATE_HISTORY 9
+#define WATCHED_EVENTS 32
 #define PREPARED_KINDS (SHM_KIND_GAUGE + 1)
 
 /* What went unrecorded since this thread's last record, so that readers can mend its spans. */
@@ -42,7 +43,8 @@ extern __thread struct thread {
     bool paused;
     bool exiting;
     uint8_t last_spare;
-    uint16_t last_ring; /* That the slow path has read the clock for. */
+    uint8_t watched_events; /* See thread_may_be_in_span(). */
+    uint16_t last_ring;     /* That the slow path has read the clock for. */
     int32_t tid;
     uint32_t worker;              /* Plus 1. */
     uint32_t calls_while_exiting; /* Under way, between thread_enter() and thread_leave(). */
@@ -62,6 +64,13 @@ static inline uint64_t thread_ticks(uint64_t passed)
     uint64_t own = SHM_ONCE(self.last_ticks);
 
     return self.last_ticks = shm_ticks_since(&session, MAX(passed, MAX(looked + 1, own)));
+}
+
+/* The fast path does not count spans. So in a session with PAPI counters, a thread keeps to the
+ * slow path until it begins a span, track or state, but for WATCHED_EVENTS at most. */
+static inline bool thread_may_be_in_span(void)
+{
+    return self.watched_events == WATCHED_EVENTS;
 }
 
 void thread_set_name(struct shm_thread *slot, const char *text);

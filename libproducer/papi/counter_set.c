@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "libproducer/counters.h"
 #include "libproducer/papi/aside.h"
 #include "libproducer/papi/descriptors.h"
 #include "libproducer/papi/library.h"
@@ -114,12 +115,14 @@ static void on_thread_exit(void *unused)
     (void)unused;
     mine.finished = true;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    corering_adapter_busy++;
     if (usable && take_lock()) {
         close_set();
         papi.unregister_thread();
         counting_threads--;
         drop_lock();
     }
+    corering_adapter_busy--;
     pthread_setcancelstate(cancel_state, NULL);
 }
 

@@ -7,9 +7,6 @@
 #include "libproducer/adapters/common/calls.h"
 #include "libproducer/adapters/common/loader_error.h"
 
-/* The state of a name that is on, and reads no PAPI counters. */
-#define NAME_PLAINLY_ON 1
-
 /* Volatile, since compilers assume that malloc() reads none of the program's variables. */
 THREAD_LOCAL volatile unsigned corering_adapter_busy;
 THREAD_LOCAL bool corering_adapter_idle;
@@ -105,39 +102,11 @@ cr_name adapter_intern(struct adapter_name *name)
     return interned;
 }
 
-/* Reading PAPI counters at a span calls read() and malloc(). Other events leave the thread free, so
- * that the calls of a signal handler that interrupts them are recorded. */
-static bool reads_counters(cr_name name)
+cr_kind adapter_define(struct adapter_kind *kind)
 {
-    return cr_enabled(name) && __atomic_load_n(&name->state, __ATOMIC_RELAXED) != NAME_PLAINLY_ON;
-}
+    cr_kind defined = cr_define(kind->shape, kind->fields);
 
-void adapter_emit(struct adapter_kind *kind, cr_name name, const cr_arg *args, unsigned count)
-{
-    /* [kind] Pairs with the store below: the kind comes with its description. */
-    cr_kind defined = atomic_load_explicit(&kind->defined, memory_order_acquire);
-
-    if (!defined) {
-        defined = cr_define(kind->shape, kind->fields);
-        /* [kind] Pairs with the load above. */
-        atomic_store_explicit(&kind->defined, defined, memory_order_release);
-    }
-    if (!reads_counters(name))
-        return cr_emit(defined, name, args, count);
-
-    struct adapter_work work = adapter_work_begin();
-
-    cr_emit(defined, name, args, count);
-    adapter_work_end(work);
-}
-
-void adapter_end(cr_name name)
-{
-    if (!reads_counters(name))
-        return cr_end(name);
-
-    struct adapter_work work = adapter_work_begin();
-
-    cr_end(name);
-    adapter_work_end(work);
+    /* [kind] Pairs with the load in adapter_emit(). */
+    atomic_store_explicit(&kind->defined, defined, memory_order_release);
+    return defined;
 }

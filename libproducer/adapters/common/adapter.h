@@ -130,10 +130,16 @@ struct adapter_kind {
     _Atomic cr_kind defined;
 };
 
-void adapter_emit(struct adapter_kind *kind, cr_name name, const cr_arg *args, unsigned count);
+cr_kind adapter_define(struct adapter_kind *kind);
 
-/* cr_end() for a span that EMIT began. */
-void adapter_end(cr_name name);
+static inline void adapter_emit(struct adapter_kind *kind, cr_name name, const cr_arg *args,
+                                unsigned count)
+{
+    /* [kind] Pairs with the store in adapter_define(): the kind comes with its description. */
+    cr_kind defined = atomic_load_explicit(&kind->defined, memory_order_acquire);
+
+    cr_emit(defined ? defined : adapter_define(kind), name, args, count);
+}
 
 /* Records nothing for a null name. The values are initializers of cr_arg. */
 #define EMIT(shape, name, fields, ...)                                                             \

@@ -2,15 +2,8 @@
 
 #include <errno.h>
 
-#include "libproducer/adapters/common/loaded.h"
-
 struct code_name code_names[1u << CODE_NAME_BITS];
 _Atomic unsigned code_generation;
-
-struct link_map *code_object(const void *address)
-{
-    return (struct link_map *)loaded_holding(address);
-}
 
 const char *code_path(const struct link_map *object)
 {

@@ -1,15 +1,11 @@
-/* Finds the objects of this process, and remembers the names of addresses in them. No locks. */
+/* Remembers the names of code addresses in this process. No locks. */
 #ifndef ADAPTERS_COMMON_CODE_H
 #define ADAPTERS_COMMON_CODE_H
 
-#include <link.h>
-
 #include "libproducer/adapters/common/adapter.h"
+#include "libproducer/adapters/common/loaded.h"
 
-/* The loaded object that holds an address, or NULL. */
-struct link_map *code_object(const void *address);
-
-/* Its file as the program named it, or "" for none. */
+/* An object's file as the program named it, or "" for none. */
 const char *code_path(const struct link_map *object);
 
 /* Goes up with every dlclose(). */

@@ -7,9 +7,14 @@
 
 #include "libproducer/adapters/common/loaded.h"
 
+static bool is_thread_local(const ElfW(Sym) * variable, size_t size)
+{
+    return variable && ELF64_ST_TYPE(variable->st_info) == STT_TLS && variable->st_size == size;
+}
+
 /* Every call of the loader frees the last error, even one that the program has just been handed.
  * No call puts one back. So we set glibc's pointer aside, which lies at a fixed distance from
- * errno. NULL before glibc 2.34. */
+ * errno. NULL where glibc keeps it otherwise, as before 2.34. */
 void **loader_error_place(void)
 {
     static _Atomic ptrdiff_t known = -1;
@@ -18,9 +23,12 @@ void **loader_error_place(void)
     if (distance == -1) {
         const char *symbol = "__libc_dlerror_result";
         const struct link_map *libc = loaded_defining(_r_debug.r_map, symbol, NULL);
+        const ElfW(Sym) *error = libc ? loaded_symbol(libc, symbol, NULL) : NULL;
         const ElfW(Sym) *anchor = libc ? loaded_symbol(libc, "errno", NULL) : NULL;
 
-        distance = anchor ? loaded_symbol(libc, symbol, NULL)->st_value - anchor->st_value : 0;
+        distance = is_thread_local(error, sizeof(void *)) && is_thread_local(anchor, sizeof errno)
+                       ? error->st_value - anchor->st_value
+                       : 0;
         atomic_store_explicit(&known, distance, memory_order_relaxed);
     }
     return distance ? (void **)((uintptr_t)&errno + distance) : NULL;

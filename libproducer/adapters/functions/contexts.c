@@ -78,7 +78,7 @@ static void *in_boost(const struct adapter_next *next, const void *caller)
     if (next->function)
         return next->function;
 
-    const struct link_map *user = code_object(caller);
+    const struct link_map *user = loaded_holding(caller);
 
     if (!last.library || last.user != user || last.generation != code_generation) {
         last.user = user;

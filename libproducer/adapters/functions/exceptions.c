@@ -44,7 +44,7 @@ static bool meet_unwinder(const struct link_map *object)
 
 static void *personality_for(uintptr_t address)
 {
-    const struct link_map *user = code_object((void *)address);
+    const struct link_map *user = loaded_holding((void *)address);
 
     if (!unwinder.personality || unwinder.user != user) {
         unwinder.user = user;
@@ -58,7 +58,7 @@ WRAPPER(_Unwind_Reason_Code, __gxx_personality_v0,
         (int version, _Unwind_Action actions, uint64_t language,
          struct _Unwind_Exception *exception, struct _Unwind_Context *context))
 {
-    bool is_readable = meet_unwinder(code_object(__builtin_return_address(0)));
+    bool is_readable = meet_unwinder(loaded_holding(__builtin_return_address(0)));
     uintptr_t address = is_readable ? unwinder.address(context) : 0;
     /* Not NEXT(), which asks the loader again if there was none at the start. */
     __typeof__(&wrap___gxx_personality_v0) decide =

@@ -54,7 +54,7 @@ static void enter_unknown(struct frame *frame)
     if (!may_name())
         return;
 
-    const struct link_map *object = code_object(frame->function);
+    const struct link_map *object = loaded_holding(frame->function);
 
     has_named = true;
     frame->name = name_function(frame->function);

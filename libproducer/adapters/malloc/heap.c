@@ -121,7 +121,7 @@ static void record_block(cr_name name, void *block)
 void heap_record_end(const struct heap_call *call, void *block, bool frees_old)
 {
     if (call->verb == HEAP_FREE) {
-        adapter_end(call->name);
+        cr_end(call->name);
     } else {
         record_block(call->name, block);
         heap_account(heap_size_of(block) - (frees_old ? call->old_size : 0));

@@ -126,7 +126,7 @@ static struct gomp_scope begin_share(struct region *region)
     record_share_begin(region->name, region->id, members);
     cr_begin(region->workshare);
     return gomp_enter((struct gomp_scope){.runtime = region->runtime,
-                                          .object = code_object((void *)region->body),
+                                          .object = loaded_holding((void *)region->body),
                                           .region = region->id,
                                           .workshare = region->workshare});
 }

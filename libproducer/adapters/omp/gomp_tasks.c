@@ -41,7 +41,7 @@ static void run_task(void *given)
     bool was_idle = corering_adapter_idle;
     struct gomp_scope outer =
         gomp_enter((struct gomp_scope){.runtime = task->runtime,
-                                       .object = code_object((void *)task->body),
+                                       .object = loaded_holding((void *)task->body),
                                        .region = task->region});
 
     memcpy(data, task->first_words, task->written_bytes);

@@ -183,7 +183,7 @@ static void on_task_create(ompt_data_t *encountering, const ompt_frame_t *frame,
         return;
 
     cr_name taskloop =
-        gomp_taskloop_name && code_object(call) == runtime_object ? gomp_taskloop_name : NULL;
+        gomp_taskloop_name && loaded_holding(call) == runtime_object ? gomp_taskloop_name : NULL;
     cr_name name = taskloop ? taskloop : record_site(TASK, NULL, call);
 
     set_task(data, (struct task){.name = name,
@@ -321,7 +321,7 @@ static int initialize(ompt_function_lookup_t look_up, int device, ompt_data_t *t
     ompt_set_callback_t set_callback = (ompt_set_callback_t)look_up("ompt_set_callback");
 
     (void)device, (void)tool;
-    runtime_object = code_object((void *)look_up);
+    runtime_object = loaded_holding((void *)look_up);
     for (size_t i = 0; set_callback && i < COUNT(callbacks); i++)
         set_callback(callbacks[i].event, (ompt_callback_t)callbacks[i].function);
     return set_callback != NULL;

@@ -72,7 +72,7 @@ static bool find_bound_runtime(const struct loaded_reference *reference)
     if (strncmp(symbol, "omp_get_", 8) != 0 && strncmp(symbol, "omp_init_", 9) != 0 &&
         strncmp(symbol, "GOMP_", 5) != 0 && strncmp(symbol, "__kmpc_", 7) != 0)
         return false;
-    bound_runtime = code_object(*reference->word);
+    bound_runtime = loaded_holding(*reference->word);
     return bound_runtime && bound_runtime != reference->object &&
            !binding_is_adapter(bound_runtime);
 }
@@ -84,7 +84,7 @@ static const struct link_map *global_runtime(void)
     const void *sample = dlsym(RTLD_NEXT, SAMPLE);
 
     adapter_work_end(work);
-    return code_object(sample);
+    return loaded_holding(sample);
 }
 
 /* Wrapped calls must go where the object's other calls go, or every thread would think itself
@@ -112,7 +112,7 @@ static const struct runtime *any_runtime(void)
     if (gomp_scope()->runtime)
         return gomp_scope()->runtime;
     for (struct known_runtime *known = latest_known; known; known = known->earlier) {
-        if (code_object(known->sample) == known->object)
+        if (loaded_holding(known->sample) == known->object)
             return &known->runtime;
     }
     return runtime_in(needed_anywhere(SAMPLE, NULL)) ?: &none;
@@ -125,9 +125,9 @@ const struct runtime *runtime_for(const void *code)
     if (runtime)
         return runtime;
 
-    const struct link_map *object = code_object(code);
+    const struct link_map *object = loaded_holding(code);
 
-    if (!object || object == code_object(&linked_runtime))
+    if (!object || object == loaded_holding(&linked_runtime))
         return any_runtime();
 
     struct caller *caller = &callers[adapter_hash((uintptr_t)object, CALLER_CACHE_BITS)];

@@ -12,7 +12,7 @@ static inline void end_span(cr_name name, int error)
     if (error)
         EMIT(END, name, "error:int", {.i = error});
     else
-        adapter_end(name);
+        cr_end(name);
 }
 
 static inline void abandon_span(const struct open_call *call)

@@ -54,8 +54,7 @@ def assert_one_warning(session, found, *phrases):
 
 def test_readings_lie_inside_the_chosen_spans(count, session):
     found = count("spans", sets=[[N, TWICE]], spans=["out*"])
-    assert [(event["kind"], event["name"]) for event in found[:8]] == [
-        ("begin", "PAPI start"), ("end", "PAPI start"),
+    assert [(event["kind"], event["name"]) for event in found[:6]] == [
         ("begin", "outer"), ("counters", "outer"), ("begin", "inner"), ("end", "inner"),
         ("counters", "outer"), ("end", "outer")]
     assert differences(found, N) == [[101, 102, 103]]
@@ -110,9 +109,34 @@ def test_sets_rotate_between_spans(count):
 
 def test_starting_a_set_is_in_no_chosen_span(count):
     found = count("naps", sets=[[N], [TWICE]], rotate_interval="1ms")
-    assert [(event["kind"], event["name"] == "PAPI start") for event in found[:72]] == [
-        ("begin", True), ("end", True), ("begin", False), ("counters", False),
-        ("counters", False), ("end", False)] * 12
+    start = [("begin", "PAPI start"), ("end", "PAPI start")]
+    nap = [("begin", "nap"), ("counters", "nap"), ("counters", "nap"), ("end", "nap")]
+    assert [(event["kind"], event["name"]) for event in found] == nap + (start + nap) * 11
+
+
+def test_starting_inside_another_span_is_not_charged_to_it(count):
+    found = count("spans", sets=[[N]], spans=["inner"])
+    assert [(event["kind"], event["name"]) for event in found[:4]] == [
+        ("begin", "outer"), ("begin", "PAPI start"), ("end", "PAPI start"), ("begin", "inner")]
+
+
+@pytest.mark.parametrize("adapters", [None, "io"])
+def test_a_jump_out_of_a_reading_leaves_counters_and_cancellation_on(tmp_path, adapters):
+    need(program("counted").exists(), "PAPI")
+    machine_counts(FAULTS)
+    traced = trace(tmp_path, adapters, program("counted"), "jumps",
+                   config=f"counters: {{sets: [['{FAULTS}']]}}")
+    assert traced.find("counters", "after")
+    assert bool(traced.find("begin", "write")) == bool(adapters)
+
+
+def test_a_thread_that_ends_frees_nothing_of_papis_in_the_programs_name(tmp_path):
+    need(program("counted").exists(), "PAPI")
+    machine_counts(FAULTS)
+    frees = [trace(tmp_path, "malloc", program("counted"), "faults",
+                   config=f"counters: {{sets: [['{FAULTS}']], spans: [{span}]}}"
+                   ).count("begin")["free"] for span in ("touch", "other")]
+    assert frees[0] == frees[1]
 
 
 def test_a_set_that_ran_in_half_of_the_calls_says_so(count, session):

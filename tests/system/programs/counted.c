@@ -8,6 +8,8 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sde_lib.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -198,6 +200,32 @@ static void cancels(void)
     assert(ticks == 1);
 }
 
+static sigjmp_buf escape;
+
+static void jump_out(int signal)
+{
+    siglongjmp(escape, signal);
+}
+
+static void jumps(void)
+{
+    static int rounds;
+    cr_name name = cr_intern("interrupted");
+    int cancel_state;
+
+    signal(SIGALRM, jump_out);
+    sigsetjmp(escape, 1);
+    if (rounds++ < 20) {
+        ualarm(200, 0);
+        for (;;)
+            cr_read_counters(name);
+    }
+    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &cancel_state);
+    assert(cancel_state == PTHREAD_CANCEL_ENABLE);
+    cr_read_counters(cr_intern("after"));
+    puts("done");
+}
+
 static void has_papi(void)
 {
     assert(dlopen("libpapi.so", RTLD_NOW));
@@ -225,7 +253,7 @@ int main(int argc, char **argv)
         {"faults", faults},     {"spans", spans},           {"requests", requests},
         {"naps", naps},         {"forks", forks},           {"crowd", crowd},
         {"execs", execs},       {"closes", closes},         {"cancels", cancels},
-        {"has_papi", has_papi}, {"shows_maps", shows_maps},
+        {"has_papi", has_papi}, {"shows_maps", shows_maps}, {"jumps", jumps},
     };
     papi_handle_t library = papi_sde_init("Test");
 
