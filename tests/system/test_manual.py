@@ -75,6 +75,6 @@ def test_links_in_the_manual_lead_somewhere():
 
 
 def test_the_tests_that_the_guarantees_name_exist():
-    tests = "".join(f"{path.name} {path.read_text()}" for path in ROOT.glob("tests/system/*.py"))
-    named = re.findall(r"`(test_[\w.]+)`", (ROOT / "docs/guarantees.md").read_text())
+    tests = "".join(f"{path.name} {path.read_text()}" for path in ROOT.glob("tests/system/**/*.py"))
+    named = re.findall(r"`(test_[\w.]+)`", (ROOT / "tests/guarantees.md").read_text())
     assert named and [name for name in named if name not in tests] == []
