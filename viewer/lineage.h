@@ -3,7 +3,7 @@
 #ifndef VIEWER_LINEAGE_H
 #define VIEWER_LINEAGE_H
 
-#include "viewer/shapes.h"
+#include "viewer/figures.h"
 
 #define LINEAGE_TYPES                                                                              \
     (REPLAY_BIT(TRACE_TRACK_CREATE) | REPLAY_BIT(TRACE_DEPEND) | REPLAY_BIT(TRACE_TRACK_RUN) |     \

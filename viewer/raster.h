@@ -8,7 +8,7 @@
 #ifndef VIEWER_RASTER_H
 #define VIEWER_RASTER_H
 
-#include "viewer/shapes.h"
+#include "viewer/figures.h"
 
 /* A cell's shade, as stored and sent: 0 is empty, 1 to SHADE_FULL its filled share. */
 enum { SHADE_FULL = 15, SHADE_EDGE = 0x80 /* Something begins in it. */ };

@@ -1,6 +1,6 @@
 /* Turns a replay into what a timeline draws: bars and ticks on lanes, values, and arrows. */
-#ifndef VIEWER_SHAPES_H
-#define VIEWER_SHAPES_H
+#ifndef VIEWER_FIGURES_H
+#define VIEWER_FIGURES_H
 
 #include "libtrace/include/replay.h"
 #include "viewer/legend.h"

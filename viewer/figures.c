@@ -1,4 +1,4 @@
-#include "viewer/shapes.h"
+#include "viewer/figures.h"
 
 #include <string.h>
 
