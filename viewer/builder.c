@@ -1,22 +1,20 @@
 #include "viewer/builder.h"
 
-#include <errno.h>
-
 enum { STEP_EVENTS = 1 << 16 };
 
 struct builder {
     struct source source;
-    struct shapes *shapes;
+    struct figures *figures;
     struct draft draft;
     uint64_t counted_events; /* Those that the rasters know of. */
     uint64_t due_events;     /* The leaf is full at this count. */
     int64_t column_end_ns;
     int64_t position_ns;
-    GArray *totals;        /* Of all finished leaves. */
-    GArray *values;        /* struct latest_value */
-    GArray *value_slots;   /* By lane, plus one. */
-    uint64_t sealed_flaws; /* Those that finished leaves account for. */
-    int error;
+    GArray *totals;               /* Of all finished leaves. */
+    GArray *values;               /* struct latest_value */
+    GArray *value_slots;          /* By band, plus one. */
+    uint64_t sealed_flaws;        /* Those that finished leaves account for. */
+    char error[TRACE_ERROR_SIZE]; /* The first, which ends the building. */
 };
 
 int64_t source_end_of(const struct source *source, uint64_t leaves)
@@ -27,34 +25,34 @@ int64_t source_end_of(const struct source *source, uint64_t leaves)
     return head.to_ns;
 }
 
-struct shapes *source_replay(const struct source *source, uint64_t leaves, int64_t to_ns,
-                             const struct shapes_sink *sink, char error[TRACE_ERROR_SIZE])
+struct figures *source_replay(const struct source *source, uint64_t leaves, int64_t to_ns,
+                              const struct figures_sink *sink, char error[TRACE_ERROR_SIZE])
 {
-    struct shapes *shapes = shapes_open(source->directory, source->legend,
-                                        source_end_of(source, leaves), to_ns, 0, sink, error);
+    struct figures *figures = figures_open(source->directory, source->legend,
+                                           source_end_of(source, leaves), to_ns, 0, sink, error);
 
-    if (shapes && sink->arrow) {
+    if (figures && sink->arrow) {
         g_autofree struct tile *last = pyramid_load(source->pyramid, (struct place){0, leaves - 1});
 
         if (last)
-            replay_seed_backlog(shapes->replay, tile_list(last, TILE_BACKLOG),
+            replay_seed_backlog(figures->replay, tile_list(last, TILE_BACKLOG),
                                 last->counts[TILE_BACKLOG]);
     }
-    return shapes;
+    return figures;
 }
 
 struct trace_summary builder_reading(const struct builder *builder)
 {
     struct trace_summary summary;
 
-    trace_summarize(replay_reader(builder->shapes->replay), &summary);
+    trace_summarize(replay_reader(builder->figures->replay), &summary);
     return summary;
 }
 
 static void count_events(struct builder *builder)
 {
-    uint64_t events = builder->shapes->events - builder->counted_events;
-    int64_t now_ns = builder->shapes->now_ns;
+    uint64_t events = builder->figures->events - builder->counted_events;
+    int64_t now_ns = builder->figures->now_ns;
 
     raster_count(builder->draft.raster, now_ns, now_ns + 1, (float)events);
     builder->draft.head.events += events;
@@ -72,36 +70,39 @@ static void seal(struct builder *builder, int64_t to_ns)
     builder->sealed_flaws += draft->head.flaws;
     count_events(builder);
     raster_widen(draft->raster, to_ns - 1);
-    shapes_cut(builder->shapes, to_ns);
-    shapes_relabel(builder->shapes);
+    figures_cut(builder->figures, to_ns);
+    figures_relabel(builder->figures);
     g_array_append_vals(draft->lists[TILE_VALUES], builder->values->data, builder->values->len);
     g_array_unref(draft->lists[TILE_BACKLOG]);
-    draft->lists[TILE_BACKLOG] = replay_backlog(builder->shapes->replay);
+    draft->lists[TILE_BACKLOG] = replay_backlog(builder->figures->replay);
 
     g_autofree struct tile *leaf = draft_finish(draft, to_ns);
     totals_add_tile(builder->totals, leaf);
-    if (!builder->error)
-        builder->error = pyramid_add_leaf(builder->source.pyramid, leaf);
+    if (!*builder->error)
+        pyramid_add_leaf(builder->source.pyramid, leaf, builder->error);
 
     /* A busy trace is likely to go on at its pace, and widening costs a pass over the raster. */
     draft_start(draft, to_ns, leaf->head.events < LEAF_EVENTS ? 0 : MAX(leaf->head.shift - 2, 0));
-    builder->due_events = builder->shapes->events + LEAF_EVENTS;
+    builder->due_events = builder->figures->events + LEAF_EVENTS;
     builder->column_end_ns = to_ns;
+}
+
+static bool can_show(int64_t time_ns, char error[TRACE_ERROR_SIZE])
+{
+    return time_ns < TILE_MAX_TIME_NS || trace_fail(error, "the trace lasts too long to be shown");
 }
 
 static void on_advance(void *context, int64_t time_ns)
 {
     struct builder *builder = context;
-    const struct shapes *shapes = builder->shapes;
+    const struct figures *figures = builder->figures;
 
-    if (time_ns < builder->column_end_ns && shapes->events < builder->due_events)
+    if (time_ns < builder->column_end_ns && figures->events < builder->due_events)
         return;
-    if (time_ns >= TILE_MAX_TIME_NS) {
-        builder->error = -ERANGE;
+    if (!can_show(time_ns, builder->error))
         return;
-    }
-    if (shapes->events >= builder->due_events || time_ns - builder->draft.head.from_ns > LEAF_NS)
-        seal(builder, shapes->now_ns + 1);
+    if (figures->events >= builder->due_events || time_ns - builder->draft.head.from_ns > LEAF_NS)
+        seal(builder, figures->now_ns + 1);
     /* A long silence gets a leaf of its own, which never has to be read from the trace. */
     if (time_ns - builder->draft.head.from_ns > LEAF_NS)
         seal(builder, time_ns);
@@ -114,10 +115,10 @@ static void on_advance(void *context, int64_t time_ns)
 
 static void keep_value(struct builder *builder, struct latest_value value)
 {
-    if (value.lane >= builder->value_slots->len)
-        g_array_set_size(builder->value_slots, value.lane + 1);
+    if (value.band >= builder->value_slots->len)
+        g_array_set_size(builder->value_slots, value.band + 1);
 
-    uint32_t *slot = &g_array_index(builder->value_slots, uint32_t, value.lane);
+    uint32_t *slot = &g_array_index(builder->value_slots, uint32_t, value.band);
     if (!*slot)
         *slot = g_array_set_size(builder->values, builder->values->len + 1)->len;
     else if (value.time_ns < g_array_index(builder->values, struct latest_value, *slot - 1).time_ns)
@@ -135,42 +136,42 @@ static inline bool is_recursive(const struct replay_span *span)
 }
 
 /* A span's time is its own until the spans inside it claim theirs. */
-static inline void add_span(struct shapes *shapes, GArray *totals, const struct shape *shape)
+static inline void add_span(struct figures *figures, GArray *totals, const struct figure *figure)
 {
-    struct name_total *total = totals_at(totals, shape->name);
-    const struct trace_name *outer = shape->span[-1].name;
-    double length_ns = (double)(shape->to_ns - shape->from_ns);
+    struct name_total *total = totals_at(totals, figure->name);
+    const struct trace_name *outer = figure->span[-1].name;
+    double length_ns = (double)(figure->to_ns - figure->from_ns);
 
-    total->begins |= shape->begins;
-    total->spans += shape->ends && shape->span->ending;
-    total->total_ns += is_recursive(shape->span) ? 0 : length_ns;
+    total->begins |= figure->begins;
+    total->spans += figure->ends && figure->span->ending;
+    total->total_ns += is_recursive(figure->span) ? 0 : length_ns;
     total->self_ns += length_ns;
     if (outer)
-        totals_at(totals, shapes_name(shapes, outer))->self_ns -= length_ns;
+        totals_at(totals, figures_name(figures, outer))->self_ns -= length_ns;
 }
 
-static void on_shape(void *context, const struct shape *shape)
+static void on_figure(void *context, const struct figure *figure)
 {
     struct builder *builder = context;
     struct draft *draft = &builder->draft;
 
-    raster_paint(draft->raster, shape);
-    if (shape->kind == LANE_SPAN) {
-        add_span(builder->shapes, draft->lists[TILE_TOTALS], shape);
+    raster_paint(draft->raster, figure);
+    if (figure->kind == BAND_SPAN) {
+        add_span(builder->figures, draft->lists[TILE_TOTALS], figure);
         return;
     }
-    if (shape->lane == LEGEND_NONE)
+    if (figure->band == LEGEND_NONE)
         return;
-    totals_at(draft->lists[TILE_TOTALS], shape->name)->begins |= shape->begins;
-    if (shape->kind == LANE_PLOT)
-        keep_value(builder,
-                   (struct latest_value){shape->lane, shape->row, shape->event->type == TRACE_GAUGE,
-                                         shape->from_ns, shape_value(shape)});
-    if (shape->from_ns < draft->head.from_ns)
+    totals_at(draft->lists[TILE_TOTALS], figure->name)->begins |= figure->begins;
+    if (figure->kind == BAND_PLOT)
+        keep_value(builder, (struct latest_value){figure->band, figure->row,
+                                                  figure->event->type == TRACE_GAUGE,
+                                                  figure->from_ns, figure_value(figure)});
+    if (figure->from_ns < draft->head.from_ns)
         draft_add_overhang(draft,
-                           (struct overhang){shape->from_ns, shape->to_ns, shape->lane, shape->row,
-                                             shape->name, shape->kind,
-                                             shape->kind == LANE_PLOT ? shape_value(shape) : 0});
+                           (struct overhang){figure->from_ns, figure->to_ns, figure->band,
+                                             figure->row, figure->name, figure->kind,
+                                             figure->kind == BAND_PLOT ? figure_value(figure) : 0});
 }
 
 static void on_arrow(void *context, const struct arrow *arrow)
@@ -206,7 +207,7 @@ static void restore(struct builder *builder, uint64_t leaves)
 struct builder *builder_open(const struct source *source, char error[TRACE_ERROR_SIZE])
 {
     struct builder *builder = g_new0(struct builder, 1);
-    struct shapes_sink sink = {builder, on_advance, on_shape, on_arrow};
+    struct figures_sink sink = {builder, on_advance, on_figure, on_arrow};
     uint64_t leaves = pyramid_count(source->pyramid, 0);
 
     builder->source = *source;
@@ -217,15 +218,15 @@ struct builder *builder_open(const struct source *source, char error[TRACE_ERROR
     builder->value_slots = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     draft_start(&builder->draft, builder->position_ns, 0);
     restore(builder, leaves);
-    builder->shapes = source_replay(source, leaves, INT64_MAX, &sink, error);
-    if (!builder->shapes)
+    builder->figures = source_replay(source, leaves, INT64_MAX, &sink, error);
+    if (!builder->figures)
         g_clear_pointer(&builder, builder_close);
     return builder;
 }
 
 void builder_close(struct builder *builder)
 {
-    shapes_close(builder->shapes);
+    figures_close(builder->figures);
     draft_clear(&builder->draft);
     g_array_unref(builder->totals);
     g_array_unref(builder->values);
@@ -233,25 +234,26 @@ void builder_close(struct builder *builder)
     g_free(builder);
 }
 
-int builder_step(struct builder *builder)
+bool builder_step(struct builder *builder, enum replay_status *status, char error[TRACE_ERROR_SIZE])
 {
-    struct shapes *shapes = builder->shapes;
-    enum replay_status status = replay_step(shapes->replay, STEP_EVENTS);
-    struct trace_summary summary = builder_reading(builder);
-    int64_t reached_ns = shapes->now_ns;
+    struct figures *figures = builder->figures;
 
-    if (status == REPLAY_DONE)
+    *status = replay_step(figures->replay, STEP_EVENTS);
+    struct trace_summary summary = builder_reading(builder);
+    int64_t reached_ns = figures->now_ns;
+
+    if (*status == REPLAY_DONE)
         reached_ns = MAX(reached_ns, summary.end_ns + 1);
-    else if (status == REPLAY_CAUGHT_UP)
+    else if (*status == REPLAY_CAUGHT_UP)
         reached_ns = MAX(reached_ns, MIN(summary.position_ns, summary.end_ns));
-    if (reached_ns >= TILE_MAX_TIME_NS)
-        return -ERANGE;
-    if (reached_ns > shapes->now_ns &&
-        (status == REPLAY_DONE || reached_ns - builder->draft.head.from_ns > LEAF_NS))
+    if (!can_show(reached_ns, error))
+        return false;
+    if (reached_ns > figures->now_ns &&
+        (*status == REPLAY_DONE || reached_ns - builder->draft.head.from_ns > LEAF_NS))
         seal(builder, reached_ns);
-    shapes_relabel(shapes);
+    figures_relabel(figures);
     builder->position_ns = MAX(builder->position_ns, reached_ns);
-    return builder->error ? builder->error : (int)status;
+    return !*builder->error || trace_fail(error, "%s", builder->error);
 }
 
 int64_t builder_position(const struct builder *builder)
@@ -265,27 +267,27 @@ int64_t builder_reach(const struct builder *builder)
 }
 
 struct open_spans {
-    struct shapes *shapes;
+    struct figures *figures;
     GArray *totals;
 };
 
-static void on_open_shape(void *context, const struct shape *shape)
+static void on_open_figure(void *context, const struct figure *figure)
 {
     const struct open_spans *open = context;
 
-    if (shape->kind == LANE_SPAN)
-        add_span(open->shapes, open->totals, shape);
+    if (figure->kind == BAND_SPAN)
+        add_span(open->figures, open->totals, figure);
 }
 
 GArray *builder_totals(struct builder *builder)
 {
-    struct open_spans open = {builder->shapes, g_array_copy(builder->totals)};
+    struct open_spans open = {builder->figures, g_array_copy(builder->totals)};
     GArray *recent = builder->draft.lists[TILE_TOTALS];
 
     for (uint32_t name = 0; name < recent->len; name++)
         total_add(totals_at(open.totals, name), totals_at(recent, name));
-    shapes_peek(builder->shapes, builder->position_ns,
-                &(struct shapes_sink){.context = &open, .shape = on_open_shape});
+    figures_peek(builder->figures, builder->position_ns,
+                 &(struct figures_sink){.context = &open, .figure = on_open_figure});
     return open.totals;
 }
 

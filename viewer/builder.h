@@ -1,4 +1,4 @@
-/* Follows a trace from the end of its pyramid, and adds a leaf for each stretch of events. */
+/* Follows a trace from the end of its pyramid, and adds a leaf for each run of events. */
 #ifndef VIEWER_BUILDER_H
 #define VIEWER_BUILDER_H
 
@@ -18,19 +18,19 @@ struct source {
 /* Where the first `leaves` leaves end. */
 int64_t source_end_of(const struct source *source, uint64_t leaves);
 
-/* Like shapes_open(), from the end of the first `leaves` leaves, with the messages that are in
+/* Like figures_open(), from the end of the first `leaves` leaves, with the messages that are in
  * flight there. */
-struct shapes *source_replay(const struct source *source, uint64_t leaves, int64_t to_ns,
-                             const struct shapes_sink *sink, char error[TRACE_ERROR_SIZE]);
+struct figures *source_replay(const struct source *source, uint64_t leaves, int64_t to_ns,
+                              const struct figures_sink *sink, char error[TRACE_ERROR_SIZE]);
 
 struct builder;
 
-/* Returns NULL with a message in `error`. */
 struct builder *builder_open(const struct source *source, char error[TRACE_ERROR_SIZE]);
 void builder_close(struct builder *builder);
 
-/* Works for a few milliseconds. Returns an enum replay_status, or the cache's negative errno. */
-int builder_step(struct builder *builder);
+/* Works for a few milliseconds, and sets `status` to how far that has brought it. */
+bool builder_step(struct builder *builder, enum replay_status *status,
+                  char error[TRACE_ERROR_SIZE]);
 
 /* Every event before this has been taken in. */
 int64_t builder_position(const struct builder *builder);

@@ -10,17 +10,17 @@ struct inspection {
     const struct source *source;
     struct summary_status status;
     int64_t later_ns; /* How long after the times it may have been recorded. */
-    struct shape wanted;
-    struct shape found; /* Its pointers are of no use. */
+    struct figure wanted;
+    struct figure found; /* Its pointers are of no use. */
     bool is_found;
     const char *kind;
     bool truncated;
     bool awaits_end_event;
-    /* The last event that began something on the wanted lane and did not end before the times. */
+    /* The last event that began something on the wanted band and did not end before the times. */
     int64_t begin_ns;
     json_t *begin_fields;
     json_t *fields;
-    struct shapes *shapes;
+    struct figures *figures;
 };
 
 static json_t *describe_value(const struct trace_field *field, union trace_arg arg)
@@ -56,31 +56,32 @@ static void add_fields(json_t *fields, const struct trace_event *event)
         json_object_set_new(fields, "cpu", json_sprintf("%" PRId32, event->cpu));
 }
 
-static void on_shape(void *context, const struct shape *shape)
+static void on_figure(void *context, const struct figure *figure)
 {
     struct inspection *inspection = context;
-    const struct shape *wanted = &inspection->wanted;
+    const struct figure *wanted = &inspection->wanted;
 
-    if (inspection->is_found || shape->lane != wanted->lane || shape->name != wanted->name ||
-        shape->from_ns >= wanted->to_ns || MAX(shape->to_ns, shape->from_ns + 1) <= wanted->from_ns)
+    if (inspection->is_found || figure->band != wanted->band || figure->name != wanted->name ||
+        figure->from_ns >= wanted->to_ns ||
+        MAX(figure->to_ns, figure->from_ns + 1) <= wanted->from_ns)
         return;
     inspection->is_found = true;
-    inspection->found = *shape;
-    inspection->awaits_end_event = shape->span && shape->ends;
-    inspection->kind = g_intern_string(shape->event                       ? shape->event->kind->name
-                                       : !shape->span                     ? "state"
-                                       : shape->span->role == REPLAY_TASK ? "task"
-                                                                          : "span");
-    if (shape->event)
-        add_fields(inspection->fields, shape->event);
+    inspection->found = *figure;
+    inspection->awaits_end_event = figure->span && figure->ends;
+    inspection->kind = g_intern_string(figure->event   ? figure->event->kind->name
+                                       : !figure->span ? "state"
+                                       : figure->span->role == REPLAY_TASK ? "task"
+                                                                           : "span");
+    if (figure->event)
+        add_fields(inspection->fields, figure->event);
     if (inspection->begin_fields) {
         json_object_update(inspection->fields, inspection->begin_fields);
-        if (!shape->begins)
+        if (!figure->begins)
             inspection->found.from_ns = inspection->begin_ns;
     }
 }
 
-/* Comes after the shapes' own consumer, so an end follows its shape. */
+/* Comes after the figures' own consumer, so an end follows its figure. */
 static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
 {
     struct inspection *inspection = context;
@@ -91,12 +92,12 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     if (inspection->awaits_end_event && !begins && event->type != TRACE_STATE) {
         inspection->awaits_end_event = false;
         inspection->truncated = event->flags & TRACE_TRUNCATED;
-        if (shapes_name(inspection->shapes, event->name) == inspection->wanted.name)
+        if (figures_name(inspection->figures, event->name) == inspection->wanted.name)
             add_fields(inspection->fields, event);
     }
     if (inspection->is_found || !begins || event->flags & TRACE_PARKED ||
         event->time_ns >= inspection->wanted.to_ns ||
-        shapes_lane(inspection->shapes, thread, is_state) != inspection->wanted.lane)
+        figures_band(inspection->figures, thread, is_state) != inspection->wanted.band)
         return;
     json_decref(inspection->begin_fields);
     inspection->begin_fields = json_object();
@@ -104,32 +105,32 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     add_fields(inspection->begin_fields, event);
 }
 
-static void scan(struct shapes *shapes, int64_t to_ns, const bool *enough)
+static void scan(struct figures *figures, int64_t to_ns, const bool *enough)
 {
     enum replay_status status = REPLAY_MORE;
 
     for (int steps = MAX_STEPS; steps > 0 && status == REPLAY_MORE && !*enough; steps--)
-        status = replay_step(shapes->replay, STEP_EVENTS);
-    shapes_cut(shapes, status == REPLAY_DONE ? to_ns : shapes->now_ns + 1);
-    shapes_close(shapes);
+        status = replay_step(figures->replay, STEP_EVENTS);
+    figures_cut(figures, status == REPLAY_DONE ? to_ns : figures->now_ns + 1);
+    figures_close(figures);
 }
 
-/* Looks for the wanted shape at these times, and reads on up to until_ns for its end. */
+/* Looks for the wanted figure at these times, and reads on up to until_ns for its end. */
 static bool look(struct inspection *inspection, int64_t from_ns, int64_t to_ns, int64_t until_ns)
 {
-    struct shapes_sink sink = {.context = inspection, .shape = on_shape};
+    struct figures_sink sink = {.context = inspection, .figure = on_figure};
     char error[TRACE_ERROR_SIZE];
 
     inspection->wanted.from_ns = from_ns;
     inspection->wanted.to_ns = to_ns;
     inspection->is_found = inspection->awaits_end_event = false;
     g_clear_pointer(&inspection->begin_fields, json_decref);
-    inspection->shapes =
-        shapes_open(inspection->source->directory, inspection->source->legend, from_ns,
-                    MAX(to_ns, until_ns), inspection->later_ns, &sink, error);
-    if (!inspection->shapes)
+    inspection->figures =
+        figures_open(inspection->source->directory, inspection->source->legend, from_ns,
+                     MAX(to_ns, until_ns), inspection->later_ns, &sink, error);
+    if (!inspection->figures)
         return false;
-    replay_add(inspection->shapes->replay,
+    replay_add(inspection->figures->replay,
                &(struct replay_consumer){
                    .context = inspection,
                    .types = REPLAY_BIT(TRACE_BEGIN) | REPLAY_BIT(TRACE_END) |
@@ -138,7 +139,7 @@ static bool look(struct inspection *inspection, int64_t from_ns, int64_t to_ns, 
                             REPLAY_BIT(TRACE_TRACK_FINISH),
                    .event = on_event,
                });
-    scan(inspection->shapes, MAX(to_ns, until_ns), &inspection->is_found);
+    scan(inspection->figures, MAX(to_ns, until_ns), &inspection->is_found);
     return inspection->is_found;
 }
 
@@ -150,21 +151,21 @@ static int64_t end_of_leaf(const struct source *source, const struct summary_sta
                                                     : status->end_ns;
 }
 
-static bool has_end_on_lane(const struct tile *tile, const void *lane)
+static bool has_end_on_band(const struct tile *tile, const void *band)
 {
     TILE_EACH (struct tile_cells, cells, tile, TILE_CELLS) {
-        if (cells->lane == *(const uint32_t *)lane)
+        if (cells->band == *(const uint32_t *)band)
             return cells->has_end;
     }
     return false;
 }
 
-/* Whatever ends next on its lane is the shape itself. Returns false if that is not known. */
+/* Whatever ends next on its band is the figure itself. Returns false if that is not known. */
 static bool find_end(struct inspection *inspection, uint64_t leaf)
 {
     const struct source *source = inspection->source;
 
-    if (!pyramid_search(source->pyramid, &leaf, false, has_end_on_lane, &inspection->wanted.lane))
+    if (!pyramid_search(source->pyramid, &leaf, false, has_end_on_band, &inspection->wanted.band))
         leaf = MAX(leaf, pyramid_count(source->pyramid, 0));
     if (leaf > pyramid_count(source->pyramid, 0))
         return false;
@@ -179,7 +180,7 @@ static bool find_end(struct inspection *inspection, uint64_t leaf)
 /* The end of the last leaf, from this one on, that has overhangs at the wanted times; or 0. */
 static int64_t last_reaching_end(const struct inspection *inspection, uint64_t leaf)
 {
-    const struct shape *wanted = &inspection->wanted;
+    const struct figure *wanted = &inspection->wanted;
     struct tile_head head;
     int64_t end_ns = 0;
 
@@ -204,28 +205,29 @@ static json_t *describe(struct inspection *inspection, int64_t from_ns, int64_t 
             return NULL;
     }
 
-    struct shape shape = inspection->found;
-    if (!shape.ends && find_end(inspection, leaf + 1)) {
-        shape.ends = true;
-        shape.to_ns = inspection->found.to_ns;
+    struct figure figure = inspection->found;
+    if (!figure.ends && find_end(inspection, leaf + 1)) {
+        figure.ends = true;
+        figure.to_ns = inspection->found.to_ns;
     }
 
     bool truncated = inspection->truncated;
-    if (!shape.begins && shape.kind == LANE_SPAN && shape.from_ns >= inspection->status.first_ns)
-        look(inspection, shape.from_ns, shape.from_ns + 1, 0); /* For all of its begin's fields. */
-    return json_pack("{si si so sI so* sb sO}", "lane", (int)shape.lane, "name", (int)shape.name,
-                     "kind", text_to_json(inspection->kind), "begin_ns", (json_int_t)shape.from_ns,
-                     "end_ns", shape.ends ? json_integer(shape.to_ns) : NULL, "truncated",
+    if (!figure.begins && figure.kind == BAND_SPAN && figure.from_ns >= inspection->status.first_ns)
+        look(inspection, figure.from_ns, figure.from_ns + 1,
+             0); /* For all of its begin's fields. */
+    return json_pack("{si si so sI so* sb sO}", "band", (int)figure.band, "name", (int)figure.name,
+                     "kind", text_to_json(inspection->kind), "begin_ns", (json_int_t)figure.from_ns,
+                     "end_ns", figure.ends ? json_integer(figure.to_ns) : NULL, "truncated",
                      truncated, "fields", inspection->fields);
 }
 
-json_t *inspect_detail(struct summary *summary, uint32_t lane, uint32_t name, int64_t from_ns,
+json_t *inspect_detail(struct summary *summary, uint32_t band, uint32_t name, int64_t from_ns,
                        int64_t to_ns)
 {
     struct inspection inspection = {
         .source = summary_source(summary),
         .status = summary_status(summary),
-        .wanted = {.lane = lane, .name = name},
+        .wanted = {.band = band, .name = name},
         .fields = json_object(),
     };
     json_t *answer = json_pack("{so*}", "found", describe(&inspection, from_ns, to_ns));
@@ -240,7 +242,7 @@ struct search {
     int64_t time_ns;
     bool backward;
     bool is_found;
-    struct shape best;
+    struct figure best;
 };
 
 static bool has_wanted_name(const struct tile *tile, const void *context)
@@ -254,16 +256,16 @@ static bool has_wanted_name(const struct tile *tile, const void *context)
     return false;
 }
 
-static void on_candidate(void *context, const struct shape *shape)
+static void on_candidate(void *context, const struct figure *figure)
 {
     struct search *search = context;
     int direction = search->backward ? -1 : 1;
 
-    if (search->names[shape->name] && shape->begins && shape->lane != LEGEND_NONE &&
-        direction * (shape->from_ns - search->time_ns) > 0 &&
-        (!search->is_found || direction * (shape->from_ns - search->best.from_ns) < 0)) {
+    if (search->names[figure->name] && figure->begins && figure->band != LEGEND_NONE &&
+        direction * (figure->from_ns - search->time_ns) > 0 &&
+        (!search->is_found || direction * (figure->from_ns - search->best.from_ns) < 0)) {
         search->is_found = true;
-        search->best = *shape;
+        search->best = *figure;
     }
 }
 
@@ -272,17 +274,17 @@ static void search_leaf(struct summary *summary, struct search *search, uint64_t
     const struct source *source = summary_source(summary);
     struct summary_status status = summary_status(summary);
     int64_t from_ns = source_end_of(source, leaf), to_ns = end_of_leaf(source, &status, leaf);
-    struct shapes_sink sink = {.context = search, .shape = on_candidate};
+    struct figures_sink sink = {.context = search, .figure = on_candidate};
     char error[TRACE_ERROR_SIZE];
     const bool never = false;
 
     if (from_ns >= to_ns)
         return;
 
-    struct shapes *shapes =
-        shapes_open(source->directory, source->legend, from_ns, to_ns, 0, &sink, error);
-    if (shapes)
-        scan(shapes, to_ns, &never);
+    struct figures *figures =
+        figures_open(source->directory, source->legend, from_ns, to_ns, 0, &sink, error);
+    if (figures)
+        scan(figures, to_ns, &never);
 }
 
 static void match_names(struct legend *legend, const char *text, bool *names)
@@ -314,6 +316,6 @@ json_t *inspect_find(struct summary *summary, const char *text, int64_t time_ns,
     }
     if (!search.is_found)
         return json_object();
-    return inspect_detail(summary, search.best.lane, search.best.name, search.best.from_ns,
+    return inspect_detail(summary, search.best.band, search.best.name, search.best.from_ns,
                           search.best.from_ns + 1);
 }

@@ -23,16 +23,16 @@ struct table {
 struct legend {
     GMutex lock;
     uint64_t version;
-    struct table names, rows, lanes;
+    struct table names, rows, bands;
     struct name_owners *name_owners;
     GHashTable *track_rows; /* How many each process has. */
     uint32_t plots;
     bool overflowed;
 };
 
-static const char *const kind_names[LANE_KINDS] = {
-    [LANE_STATE] = "state", [LANE_MARK] = "mark", [LANE_INTERVAL] = "interval",
-    [LANE_GAP] = "gap",     [LANE_SPAN] = "span", [LANE_PLOT] = "plot",
+static const char *const kind_names[BAND_KINDS] = {
+    [BAND_STATE] = "state", [BAND_MARK] = "mark", [BAND_INTERVAL] = "interval",
+    [BAND_GAP] = "gap",     [BAND_SPAN] = "span", [BAND_PLOT] = "plot",
 };
 
 static void clear_entry(void *pointer)
@@ -110,7 +110,7 @@ struct legend *legend_new(void)
     legend->name_owners = name_owners_new();
     legend->names = new_table();
     legend->rows = new_table();
-    legend->lanes = new_table();
+    legend->bands = new_table();
     legend->track_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     legend_name(legend, "(more names)", TRACE_UNCLASSIFIED);
     return legend;
@@ -126,7 +126,7 @@ void legend_free(struct legend *legend)
     name_owners_free(legend->name_owners);
     clear_table(&legend->names);
     clear_table(&legend->rows);
-    clear_table(&legend->lanes);
+    clear_table(&legend->bands);
     g_hash_table_unref(legend->track_rows);
     g_mutex_clear(&legend->lock);
     g_free(legend);
@@ -139,7 +139,7 @@ struct legend_size legend_size(struct legend *legend)
 {
     LOCK(legend);
     return (struct legend_size){legend->version, legend->names.entries->len,
-                                legend->rows.entries->len, legend->lanes.entries->len,
+                                legend->rows.entries->len, legend->bands.entries->len,
                                 legend->overflowed};
 }
 
@@ -216,29 +216,29 @@ uint32_t legend_track_row(struct legend *legend, const struct trace_process *pro
     return put(legend, &legend->rows, key, describe_row(key, process, strrchr(key, '/') + 1));
 }
 
-static uint32_t put_lane(struct legend *legend, struct lane lane)
+static uint32_t put_band(struct legend *legend, struct band band)
 {
     char key[40];
 
-    snprintf(key, sizeof(key), "%" PRIu32 " %" PRIu32 " %" PRIu32 " %d", lane.row, lane.kind,
-             lane.detail, lane.is_gauge);
+    snprintf(key, sizeof(key), "%" PRIu32 " %" PRIu32 " %" PRIu32 " %d", band.row, band.kind,
+             band.detail, band.is_gauge);
 
-    uint32_t id = find(&legend->lanes, key);
-    if (id != LEGEND_NONE || lane.row >= legend->rows.entries->len ||
-        !has_room(legend, legend->lanes.entries->len, LEGEND_MAX_LANES) ||
-        (lane.kind == LANE_SPAN && !has_room(legend, lane.detail, LEGEND_MAX_DEPTH)) ||
-        (lane.kind == LANE_PLOT && !has_room(legend, legend->plots, LEGEND_MAX_PLOTS)))
+    uint32_t id = find(&legend->bands, key);
+    if (id != LEGEND_NONE || band.row >= legend->rows.entries->len ||
+        !has_room(legend, legend->bands.entries->len, LEGEND_MAX_BANDS) ||
+        (band.kind == BAND_SPAN && !has_room(legend, band.detail, LEGEND_MAX_DEPTH)) ||
+        (band.kind == BAND_PLOT && !has_room(legend, legend->plots, LEGEND_MAX_PLOTS)))
         return id;
-    legend->plots += lane.kind == LANE_PLOT;
-    return put(legend, &legend->lanes, key,
-               json_pack("{si ss si sb}", "row", (int)lane.row, "kind", kind_names[lane.kind],
-                         "detail", (int)lane.detail, "is_gauge", lane.is_gauge));
+    legend->plots += band.kind == BAND_PLOT;
+    return put(legend, &legend->bands, key,
+               json_pack("{si ss si sb}", "row", (int)band.row, "kind", kind_names[band.kind],
+                         "detail", (int)band.detail, "is_gauge", band.is_gauge));
 }
 
-uint32_t legend_lane(struct legend *legend, struct lane lane)
+uint32_t legend_band(struct legend *legend, struct band band)
 {
     LOCK(legend);
-    return put_lane(legend, lane);
+    return put_band(legend, band);
 }
 
 const char *legend_text(struct legend *legend, uint32_t name)
@@ -247,7 +247,7 @@ const char *legend_text(struct legend *legend, uint32_t name)
     return entry_at(&legend->names, name)->key;
 }
 
-static bool parse_lane(json_t *json, struct lane *lane)
+static bool parse_band(json_t *json, struct band *band)
 {
     const char *kind;
     int row, detail, is_gauge;
@@ -255,19 +255,19 @@ static bool parse_lane(json_t *json, struct lane *lane)
     if (json_unpack(json, "{si ss si sb}", "row", &row, "kind", &kind, "detail", &detail,
                     "is_gauge", &is_gauge) != 0)
         return false;
-    *lane = (struct lane){.row = row, .detail = detail, .is_gauge = is_gauge};
-    while (lane->kind < LANE_KINDS && strcmp(kind_names[lane->kind], kind) != 0)
-        lane->kind++;
-    return lane->kind < LANE_KINDS;
+    *band = (struct band){.row = row, .detail = detail, .is_gauge = is_gauge};
+    while (band->kind < BAND_KINDS && strcmp(kind_names[band->kind], kind) != 0)
+        band->kind++;
+    return band->kind < BAND_KINDS;
 }
 
-struct lane legend_lane_at(struct legend *legend, uint32_t id)
+struct band legend_band_at(struct legend *legend, uint32_t id)
 {
-    struct lane lane = {0};
+    struct band band = {0};
     LOCK(legend);
 
-    parse_lane(entry_at(&legend->lanes, id)->json, &lane);
-    return lane;
+    parse_band(entry_at(&legend->bands, id)->json, &band);
+    return band;
 }
 
 json_t *legend_row_at(struct legend *legend, uint32_t row)
@@ -293,7 +293,7 @@ json_t *legend_changes(struct legend *legend, uint64_t since)
     LOCK(legend);
     return json_pack("{sI so so so}", "version", (json_int_t)legend->version, "names",
                      changes_of(&legend->names, since), "rows", changes_of(&legend->rows, since),
-                     "lanes", changes_of(&legend->lanes, since));
+                     "bands", changes_of(&legend->bands, since));
 }
 
 static uint32_t apply_name(struct legend *legend, json_t *json)
@@ -318,14 +318,14 @@ static uint32_t apply_row(struct legend *legend, json_t *json)
     return put(legend, &legend->rows, key, json_copy(json));
 }
 
-static uint32_t apply_lane(struct legend *legend, json_t *json)
+static uint32_t apply_band(struct legend *legend, json_t *json)
 {
-    struct lane lane;
+    struct band band;
 
-    if (!parse_lane(json, &lane) ||
-        (lane.kind == LANE_PLOT && lane.detail >= legend->names.entries->len))
+    if (!parse_band(json, &band) ||
+        (band.kind == BAND_PLOT && band.detail >= legend->names.entries->len))
         return LEGEND_NONE;
-    return put_lane(legend, lane);
+    return put_band(legend, band);
 }
 
 static bool apply_all(struct legend *legend, json_t *list,
@@ -346,5 +346,5 @@ bool legend_apply(struct legend *legend, json_t *changes)
     LOCK(legend);
     return apply_all(legend, json_object_get(changes, "names"), apply_name) &&
            apply_all(legend, json_object_get(changes, "rows"), apply_row) &&
-           apply_all(legend, json_object_get(changes, "lanes"), apply_lane);
+           apply_all(legend, json_object_get(changes, "bands"), apply_band);
 }

@@ -1,8 +1,8 @@
 /*
- * Numbers for the names, rows and lanes of a timeline. Unlike a reader's indexes they hold for
+ * Numbers for the names, rows and bands of a timeline. Unlike a reader's indexes they hold for
  * every reader of the trace, for the cache and for the page. Any thread may call.
  *
- * A row is a thread or a track with intervals. A lane is one strip of a row.
+ * A row is a thread or a track with intervals. A band is one strip of a row.
  */
 #ifndef VIEWER_LEGEND_H
 #define VIEWER_LEGEND_H
@@ -14,17 +14,17 @@
 
 #define LEGEND_MAX_NAMES 65536 /* Those that do not fit share name 0. */
 #define LEGEND_MAX_ROWS 16384
-#define LEGEND_MAX_LANES 32768 /* Each takes some kilobytes in a raster. */
+#define LEGEND_MAX_BANDS 32768 /* Each takes some kilobytes in a raster. */
 #define LEGEND_MAX_DEPTH 32
 #define LEGEND_MAX_PLOTS 4096
 #define LEGEND_MAX_TRACK_ROWS 64 /* For each process. */
-#define LEGEND_NONE UINT32_MAX   /* A row or lane past a limit. */
+#define LEGEND_NONE UINT32_MAX   /* A row or band past a limit. */
 
-enum lane_kind { LANE_STATE, LANE_MARK, LANE_INTERVAL, LANE_GAP, LANE_SPAN, LANE_PLOT, LANE_KINDS };
+enum band_kind { BAND_STATE, BAND_MARK, BAND_INTERVAL, BAND_GAP, BAND_SPAN, BAND_PLOT, BAND_KINDS };
 
-struct lane {
+struct band {
     uint32_t row;
-    uint32_t kind;   /* enum lane_kind */
+    uint32_t kind;   /* enum band_kind */
     uint32_t detail; /* A span's depth, a plot's name, or 0. */
     bool is_gauge;   /* A counter and a gauge of one name have a plot each. */
 };
@@ -33,7 +33,7 @@ struct legend_size {
     uint64_t version; /* Grows with every change. */
     uint32_t names;
     uint32_t rows;
-    uint32_t lanes;
+    uint32_t bands;
     bool overflowed;
 };
 
@@ -51,11 +51,11 @@ uint32_t legend_name(struct legend *legend, const char *text, enum trace_activit
 uint32_t legend_thread_row(struct legend *legend, const struct trace_thread *thread, bool relabel);
 uint32_t legend_track_row(struct legend *legend, const struct trace_process *process,
                           uint64_t track);
-uint32_t legend_lane(struct legend *legend, struct lane lane);
+uint32_t legend_band(struct legend *legend, struct band band);
 
 /* By number, below the sizes. The text is valid UTF-8 and lives as long as the legend. */
 const char *legend_text(struct legend *legend, uint32_t name);
-struct lane legend_lane_at(struct legend *legend, uint32_t lane);
+struct band legend_band_at(struct legend *legend, uint32_t band);
 json_t *legend_row_at(struct legend *legend, uint32_t row); /* A copy. */
 
 /* All that is newer than a version, for the page and the cache. */

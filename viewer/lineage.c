@@ -76,7 +76,7 @@ static struct task *add(struct lineage *lineage, const struct trace_event *event
 
 static void show_causes(const struct lineage *lineage, struct task *task,
                         const struct trace_event *run, struct arrow arrow,
-                        const struct shapes_sink *sink)
+                        const struct figures_sink *sink)
 {
     for (uint32_t i = 0; i < MAX(task->dependences, 1); i++) {
         const struct task *cause = task->dependences ? find(lineage, run, task->awaited[i]) : task;
@@ -93,7 +93,7 @@ static void show_causes(const struct lineage *lineage, struct task *task,
 }
 
 void lineage_take(struct lineage *lineage, const struct trace_event *event, uint32_t row,
-                  uint32_t name, const struct shapes_sink *sink)
+                  uint32_t name, const struct figures_sink *sink)
 {
     uint64_t track = event->args[event->type == TRACE_DEPEND].u;
     struct task *task = event->type == TRACE_TRACK_CREATE ? NULL : find(lineage, event, track);

@@ -19,6 +19,6 @@ void lineage_free(struct lineage *lineage);
 
 /* Takes an event of LINEAGE_TYPES, with its row and name in the legend. */
 void lineage_take(struct lineage *lineage, const struct trace_event *event, uint32_t row,
-                  uint32_t name, const struct shapes_sink *sink);
+                  uint32_t name, const struct figures_sink *sink);
 
 #endif

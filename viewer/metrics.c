@@ -29,12 +29,12 @@ enum {
     FILL,
     CLOSED,
     LAST_WRITE,
-    HOST_FIGURES
+    HOST_NUMBERS
 };
 
-static const struct family host_families[HOST_FIGURES] = {
+static const struct family host_families[HOST_NUMBERS] = {
     [EVENTS] = {"events_total", "counter", "Events recorded."},
-    [DROPPED] = {"dropped_events_total", "counter", "Events lost to a full ring."},
+    [DROPPED] = {"dropped_events_total", "counter", "Events dropped at a full ring."},
     [LATE] = {"late_events_total", "counter", "Events that arrived behind the watermark."},
     [WAITS] = {"ring_waits_total", "counter", "Times that a thread waited for room in a ring."},
     [WAIT_TIME] = {"ring_wait_seconds_total", "counter", "Time spent waiting for room in a ring."},
@@ -73,18 +73,18 @@ static void add_sample(GString *text, const struct family *family, const char *l
                        : g_ascii_formatd(number, sizeof(number), "%.16g", value));
 }
 
-static void add_stream(double *figures, const struct trace_stream *stream, int64_t start_ns)
+static void add_stream(double *numbers, const struct trace_stream *stream, int64_t start_ns)
 {
-    figures[EVENTS] += (double)stream->totals.events;
-    figures[DROPPED] += (double)stream->totals.dropped;
-    figures[LATE] += (double)stream->totals.late;
-    figures[WAITS] += (double)stream->totals.waits;
-    figures[WAIT_TIME] += (double)stream->totals.wait_ns / 1e9;
-    figures[BYTES] += (double)stream->bytes;
-    figures[LAG] = MAX(figures[LAG], (double)stream->lag_ns / 1e9);
-    figures[FILL] = MAX(figures[FILL], newest_ring_fill(stream));
-    figures[CLOSED] = figures[CLOSED] && stream->closed;
-    figures[LAST_WRITE] = MAX(figures[LAST_WRITE], ((double)start_ns + stream->end_ns) / 1e9);
+    numbers[EVENTS] += (double)stream->totals.events;
+    numbers[DROPPED] += (double)stream->totals.dropped;
+    numbers[LATE] += (double)stream->totals.late;
+    numbers[WAITS] += (double)stream->totals.waits;
+    numbers[WAIT_TIME] += (double)stream->totals.wait_ns / 1e9;
+    numbers[BYTES] += (double)stream->bytes;
+    numbers[LAG] = MAX(numbers[LAG], (double)stream->lag_ns / 1e9);
+    numbers[FILL] = MAX(numbers[FILL], newest_ring_fill(stream));
+    numbers[CLOSED] = numbers[CLOSED] && stream->closed;
+    numbers[LAST_WRITE] = MAX(numbers[LAST_WRITE], ((double)start_ns + stream->end_ns) / 1e9);
 }
 
 static void add_hosts(GString *text, const struct trace_reader *reader)
@@ -102,22 +102,22 @@ static void add_hosts(GString *text, const struct trace_reader *reader)
         else
             add_label(labels, "overflow", "true");
 
-        double *figures = g_hash_table_lookup(hosts, labels->str);
-        if (!figures) {
-            figures = g_new0(double, HOST_FIGURES);
-            figures[CLOSED] = 1;
-            g_hash_table_insert(hosts, g_strdup(labels->str), figures);
+        double *numbers = g_hash_table_lookup(hosts, labels->str);
+        if (!numbers) {
+            numbers = g_new0(double, HOST_NUMBERS);
+            numbers[CLOSED] = 1;
+            g_hash_table_insert(hosts, g_strdup(labels->str), numbers);
         }
-        add_stream(figures, stream, trace.start_realtime_ns);
+        add_stream(numbers, stream, trace.start_realtime_ns);
     }
-    for (int figure = 0; figure < HOST_FIGURES; figure++) {
+    for (int i = 0; i < HOST_NUMBERS; i++) {
         GHashTableIter each;
-        void *labels, *figures;
+        void *labels, *numbers;
 
-        add_family(text, &host_families[figure]);
+        add_family(text, &host_families[i]);
         for (g_hash_table_iter_init(&each, hosts);
-             g_hash_table_iter_next(&each, &labels, &figures);)
-            add_sample(text, &host_families[figure], labels, ((double *)figures)[figure]);
+             g_hash_table_iter_next(&each, &labels, &numbers);)
+            add_sample(text, &host_families[i], labels, ((double *)numbers)[i]);
     }
 }
 
@@ -183,8 +183,8 @@ static void add_spans(GString *text, struct metrics *metrics)
                 add_label(labels, "overflow", "true");
             }
 
-            double figures[] = {(double)total.spans, total.total_ns / 1e9, total.self_ns / 1e9};
-            add_sample(text, &families[family], labels->str, figures[family]);
+            double numbers[] = {(double)total.spans, total.total_ns / 1e9, total.self_ns / 1e9};
+            add_sample(text, &families[family], labels->str, numbers[family]);
         }
     }
 }
@@ -200,11 +200,11 @@ static int newest_first(const void *a, const void *b)
 static char *labels_of_value(struct legend *legend, const struct latest_value *value)
 {
     static const char *const numbers[] = {"rank", "pid", "tid"};
-    struct lane lane = legend_lane_at(legend, value->lane);
-    json_t *row = legend_row_at(legend, value->row);
+    struct band band = legend_band_at(legend, value->band);
+    json_auto_t *row = legend_row_at(legend, value->row);
     GString *labels = g_string_new(NULL);
 
-    add_label(labels, "name", legend_text(legend, lane.kind == LANE_PLOT ? lane.detail : 0));
+    add_label(labels, "name", legend_text(legend, band.kind == BAND_PLOT ? band.detail : 0));
     add_label(labels, "kind", value->is_gauge ? "gauge" : "counter");
     add_label(labels, "host", json_string_value(json_object_get(row, "host")));
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
@@ -213,7 +213,6 @@ static char *labels_of_value(struct legend *legend, const struct latest_value *v
         if (number >= 0)
             g_string_append_printf(labels, ",%s=\"%" JSON_INTEGER_FORMAT "\"", numbers[i], number);
     }
-    json_decref(row);
     return g_string_free(labels, FALSE);
 }
 

@@ -1,4 +1,4 @@
-/* A trace's figures in Prometheus's text format. Any thread may call. */
+/* A trace's numbers in Prometheus's text format. Any thread may call. */
 #ifndef VIEWER_METRICS_H
 #define VIEWER_METRICS_H
 

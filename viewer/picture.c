@@ -1,7 +1,6 @@
 #include "viewer/picture.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     MAX_EXACT_EVENTS = 3 * LEAF_EVENTS + LEAF_EVENTS / 8,
@@ -30,18 +29,18 @@ struct picture {
     /* Leaves that wait to be drawn from their events. The unfinished one is number `leaves`. */
     uint64_t first_waiting, end_waiting;
     uint64_t exact_events; /* Spent so far. */
-    struct shapes *shapes;
+    struct figures *figures;
     uint64_t counted_events;
     int64_t column_end_ns;
 };
 
 static void count_events(struct picture *picture)
 {
-    const struct shapes *shapes = picture->shapes;
+    const struct figures *figures = picture->figures;
 
-    raster_count(picture->raster, shapes->now_ns, shapes->now_ns + 1,
-                 (float)(shapes->events - picture->counted_events));
-    picture->counted_events = shapes->events;
+    raster_count(picture->raster, figures->now_ns, figures->now_ns + 1,
+                 (float)(figures->events - picture->counted_events));
+    picture->counted_events = figures->events;
 }
 
 static void on_advance(void *context, int64_t time_ns)
@@ -54,15 +53,15 @@ static void on_advance(void *context, int64_t time_ns)
     picture->column_end_ns = (time_ns | (((int64_t)1 << picture->raster->shift) - 1)) + 1;
 }
 
-static void on_shape(void *context, const struct shape *shape)
+static void on_figure(void *context, const struct figure *figure)
 {
     struct picture *picture = context;
     const struct raster *raster = picture->raster;
 
-    if (shape->from_ns < raster->limit_ns && shape->lane != LEGEND_NONE &&
-        (shape->to_ns >= raster->from_ns || shape->kind == LANE_PLOT) &&
-        picture->query->rows[shape->row])
-        raster_paint(picture->raster, shape);
+    if (figure->from_ns < raster->limit_ns && figure->band != LEGEND_NONE &&
+        (figure->to_ns >= raster->from_ns || figure->kind == BAND_PLOT) &&
+        picture->query->rows[figure->row])
+        raster_paint(picture->raster, figure);
 }
 
 static void on_arrow(void *context, const struct arrow *arrow)
@@ -78,30 +77,30 @@ static void on_arrow(void *context, const struct arrow *arrow)
 }
 
 /* Returns how far it came. */
-static int64_t draw_events(struct picture *picture, struct shapes *shapes, int64_t to_ns)
+static int64_t draw_events(struct picture *picture, struct figures *figures, int64_t to_ns)
 {
     enum replay_status status = REPLAY_MORE;
 
-    if (!shapes)
+    if (!figures)
         return to_ns;
-    picture->shapes = shapes;
+    picture->figures = figures;
     picture->counted_events = 0;
     picture->column_end_ns = 0;
     for (int steps = 3 * MAX_EXACT_EVENTS / STEP_EVENTS; steps > 0 && status == REPLAY_MORE;
          steps--)
-        status = replay_step(shapes->replay, STEP_EVENTS);
+        status = replay_step(figures->replay, STEP_EVENTS);
     if (status != REPLAY_DONE)
-        to_ns = shapes->now_ns;
+        to_ns = figures->now_ns;
     count_events(picture);
-    shapes_cut(shapes, to_ns);
-    shapes_close(shapes);
+    figures_cut(figures, to_ns);
+    figures_close(figures);
     return to_ns;
 }
 
 static void draw_waiting(struct picture *picture)
 {
     const struct source *source = picture->source;
-    struct shapes_sink sink = {picture, on_advance, on_shape, picture->exact ? on_arrow : NULL};
+    struct figures_sink sink = {picture, on_advance, on_figure, picture->exact ? on_arrow : NULL};
     int64_t to_ns = picture->end_waiting > picture->leaves
                         ? picture->query->summarized_ns
                         : source_end_of(source, picture->end_waiting);
@@ -228,7 +227,7 @@ static void carry_values(struct picture *picture)
     TILE_EACH (struct latest_value, value, before, TILE_VALUES) {
         if (picture->query->rows[value->row] && isfinite(value->value))
             raster_plot(picture->raster,
-                        raster_strip(picture->raster, value->lane, value->row, true),
+                        raster_strip(picture->raster, value->band, value->row, true),
                         (struct sample){value->value, value->value, value->value,
                                         MIN(value->time_ns, picture->raster->from_ns - 1)});
     }
@@ -285,13 +284,13 @@ static void draw_unsummarized(struct picture *picture)
 {
     const struct picture_query *query = picture->query;
     const struct source *source = picture->source;
-    struct shapes_sink sink = {picture, on_advance, on_shape, NULL};
+    struct figures_sink sink = {picture, on_advance, on_figure, NULL};
 
     start_raster(picture, query->width);
     picture->ready_ns =
         draw_events(picture,
-                    shapes_open(source->directory, source->legend, picture->raster->from_ns,
-                                query->to_ns, UNSUMMARIZED_LATER_NS, &sink, picture->error),
+                    figures_open(source->directory, source->legend, picture->raster->from_ns,
+                                 query->to_ns, UNSUMMARIZED_LATER_NS, &sink, picture->error),
                     query->to_ns);
 }
 
@@ -335,13 +334,13 @@ static GByteArray *pack_samples(const struct picture *picture, const struct stri
 
 /* Not through Jansson, which would spend 10 ns on each of some million bytes that need no escape.
  */
-static void append_lanes(GString *text, const struct picture *picture)
+static void append_bands(GString *text, const struct picture *picture)
 {
     const struct raster *raster = picture->raster;
     size_t size = 0;
 
-    for (uint32_t lane = 0; lane < raster->strips->len && size < MAX_ANSWER_BYTES; lane++) {
-        const struct strip *strip = raster->strips->pdata[lane];
+    for (uint32_t band = 0; band < raster->strips->len && size < MAX_ANSWER_BYTES; band++) {
+        const struct strip *strip = raster->strips->pdata[band];
         g_autoptr(GByteArray) bytes = NULL;
 
         if (strip)
@@ -350,7 +349,7 @@ static void append_lanes(GString *text, const struct picture *picture)
             continue;
 
         g_autofree char *data = g_base64_encode(bytes->data, bytes->len);
-        g_string_append_printf(text, "%s{\"lane\":%u,\"data\":\"", size ? "," : "", lane);
+        g_string_append_printf(text, "%s{\"band\":%u,\"data\":\"", size ? "," : "", band);
         g_string_append(g_string_append(text, data), "\"}");
         size += bytes->len;
     }
@@ -373,7 +372,7 @@ static json_t *arrows_to_json(const GArray *arrows)
     return list;
 }
 
-static json_t *all_but_lanes(const struct picture *picture)
+static json_t *all_but_bands(const struct picture *picture)
 {
     const struct raster *raster = picture->raster;
     json_t *events = json_array();
@@ -392,14 +391,12 @@ static json_t *all_but_lanes(const struct picture *picture)
 
 static GString *to_json(const struct picture *picture)
 {
-    json_t *rest = all_but_lanes(picture);
-    char *members = json_dumps(rest, JSON_COMPACT | JSON_EMBED);
-    GString *text = g_string_new("{\"lanes\":[");
+    json_auto_t *rest = all_but_bands(picture);
+    g_autofree char *members = json_dumps(rest, JSON_COMPACT | JSON_EMBED);
+    GString *text = g_string_new("{\"bands\":[");
 
-    append_lanes(text, picture);
+    append_bands(text, picture);
     g_string_append_printf(text, "],%s}", members);
-    free(members);
-    json_decref(rest);
     return text;
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -13,7 +12,7 @@
 #define CACHE_NAME "view.cache"
 #define MAX_PAYLOAD (1u << 28)
 
-enum { FORMAT_VERSION = 3, LEGEND_RECORD = -1 };
+enum { FORMAT_VERSION = 4, LEGEND_RECORD = -1 };
 
 /* The file is a run of these, each followed by its compressed payload: a tile, or as JSON the
  * changes to the legend that the next tile needs. */
@@ -62,18 +61,30 @@ static void *read_payload(const struct pyramid *pyramid, const struct node *node
     return payload;
 }
 
-static int append(struct pyramid *pyramid, struct node *node, const void *payload, size_t size)
+static bool cannot_write(char error[TRACE_ERROR_SIZE], int number)
+{
+    return trace_fail(error, "cannot write the summary: %s", g_strerror(number));
+}
+
+/* Drops what lies after the records that are known. */
+static bool cut_file(struct pyramid *pyramid, char error[TRACE_ERROR_SIZE])
+{
+    return ftruncate(pyramid->fd, pyramid->size) == 0 || cannot_write(error, errno);
+}
+
+static bool append(struct pyramid *pyramid, struct node *node, const void *payload, size_t size,
+                   char error[TRACE_ERROR_SIZE])
 {
     struct record *record = &node->record;
 
     if (size > MAX_PAYLOAD)
-        return -EFBIG;
+        return cannot_write(error, EFBIG);
 
     g_autofree char *bytes = g_malloc(sizeof(*record) + ZSTD_compressBound(size));
     char *stored = bytes + sizeof(*record);
     size_t stored_size = ZSTD_compress(stored, ZSTD_compressBound(size), payload, size, 1);
     if (ZSTD_isError(stored_size))
-        return -ENOMEM;
+        out_of_memory();
     record->size = size;
     record->stored_size = stored_size;
     record->payload_checksum = XXH3_64bits(stored, stored_size);
@@ -83,10 +94,10 @@ static int append(struct pyramid *pyramid, struct node *node, const void *payloa
     size_t length = sizeof(*record) + stored_size;
     ssize_t written = pwrite(pyramid->fd, bytes, length, pyramid->size);
     if (written != (ssize_t)length)
-        return written < 0 ? -errno : -ENOSPC;
+        return cannot_write(error, written < 0 ? errno : ENOSPC);
     node->offset = pyramid->size + (off_t)sizeof(*record);
     pyramid->size += written;
-    return 0;
+    return true;
 }
 
 static void add_node(struct pyramid *pyramid, const struct node *node)
@@ -120,32 +131,28 @@ static bool restore_record(struct pyramid *pyramid, const struct node *node)
     }
 
     g_autofree char *text = read_payload(pyramid, node);
-    json_t *changes = text ? json_loadb(text, record->size, 0, NULL) : NULL;
+    json_auto_t *changes = text ? json_loadb(text, record->size, 0, NULL) : NULL;
     bool applied = changes && legend_apply(pyramid->legend, changes);
-    json_decref(changes);
     if (applied)
         pyramid->saved_version = legend_size(pyramid->legend).version;
     return applied;
 }
 
 /* Keeps the records up to the first that is torn, damaged or of another trace. */
-static int restore(struct pyramid *pyramid)
+static bool restore(struct pyramid *pyramid, char error[TRACE_ERROR_SIZE])
 {
-    struct stat status;
+    off_t file_size = lseek(pyramid->fd, 0, SEEK_END);
     struct node node;
     struct record *record = &node.record;
 
-    if (fstat(pyramid->fd, &status) != 0)
-        return -errno;
     while (pread(pyramid->fd, record, sizeof(*record), pyramid->size) == sizeof(*record)) {
         node.offset = pyramid->size + (off_t)sizeof(*record);
         if (record->checksum != checksum_of(pyramid, record) || record->size > MAX_PAYLOAD ||
-            record->stored_size > status.st_size - node.offset || !restore_record(pyramid, &node))
+            record->stored_size > file_size - node.offset || !restore_record(pyramid, &node))
             break;
         pyramid->size = node.offset + record->stored_size;
     }
-    return pyramid->size == status.st_size || ftruncate(pyramid->fd, pyramid->size) == 0 ? 0
-                                                                                         : -errno;
+    return pyramid->size == file_size || cut_file(pyramid, error);
 }
 
 /* The file is about to be cut and written, and others may be able to write to its folder. */
@@ -182,13 +189,17 @@ static int open_nameless(void)
     return fd;
 }
 
-struct pyramid *pyramid_open(const char *directory, uint64_t fingerprint, struct legend *legend)
+struct pyramid *pyramid_open(const char *directory, uint64_t fingerprint, struct legend *legend,
+                             char error[TRACE_ERROR_SIZE])
 {
     g_autofree char *beside = g_build_filename(directory, CACHE_NAME, NULL);
     int fd = open_own(beside);
 
-    if (fd < 0 && (fd = open_in_user_cache(directory)) < 0 && (fd = open_nameless()) < 0)
+    if (fd < 0 && (fd = open_in_user_cache(directory)) < 0 && (fd = open_nameless()) < 0) {
+        trace_fail(error, "cannot create a cache for %s, not even in %s: %s", directory,
+                   g_get_tmp_dir(), g_strerror(errno));
         return NULL;
+    }
 
     struct pyramid *pyramid = g_new0(struct pyramid, 1);
     pyramid->fd = fd;
@@ -197,12 +208,8 @@ struct pyramid *pyramid_open(const char *directory, uint64_t fingerprint, struct
     g_mutex_init(&pyramid->lock);
     for (int level = 0; level < PYRAMID_LEVELS; level++)
         pyramid->levels[level] = g_array_new(FALSE, FALSE, sizeof(struct node));
-
-    int error = restore(pyramid);
-    if (error) {
+    if (!restore(pyramid, error))
         g_clear_pointer(&pyramid, pyramid_close);
-        errno = -error;
-    }
     return pyramid;
 }
 
@@ -217,7 +224,7 @@ void pyramid_close(struct pyramid *pyramid)
     g_free(pyramid);
 }
 
-int pyramid_clear(struct pyramid *pyramid, uint64_t fingerprint)
+bool pyramid_clear(struct pyramid *pyramid, uint64_t fingerprint, char error[TRACE_ERROR_SIZE])
 {
     g_mutex_lock(&pyramid->lock);
     for (int level = 0; level < PYRAMID_LEVELS; level++) {
@@ -229,36 +236,36 @@ int pyramid_clear(struct pyramid *pyramid, uint64_t fingerprint)
     pyramid->seed = fingerprint + FORMAT_VERSION;
     pyramid->size = 0;
     pyramid->saved_version = 0;
-    return ftruncate(pyramid->fd, 0) == 0 ? 0 : -errno;
+    return cut_file(pyramid, error);
 }
 
-static int save_legend(struct pyramid *pyramid)
+static bool save_legend(struct pyramid *pyramid, char error[TRACE_ERROR_SIZE])
 {
     if (legend_size(pyramid->legend).version == pyramid->saved_version)
-        return 0;
+        return true;
 
-    json_t *changes = legend_changes(pyramid->legend, pyramid->saved_version);
-    char *text = json_dumps(changes, JSON_COMPACT);
-    struct node node = {.record.level = LEGEND_RECORD};
-    int error = text ? append(pyramid, &node, text, strlen(text)) : -ENOMEM;
-    if (!error)
-        pyramid->saved_version = json_integer_value(json_object_get(changes, "version"));
-    free(text);
-    json_decref(changes);
-    return error;
+    json_auto_t *changes = legend_changes(pyramid->legend, pyramid->saved_version);
+    g_autofree char *text = json_dumps(changes, JSON_COMPACT);
+    if (!text)
+        out_of_memory();
+    if (!append(pyramid, &(struct node){.record.level = LEGEND_RECORD}, text, strlen(text), error))
+        return false;
+    pyramid->saved_version = json_integer_value(json_object_get(changes, "version"));
+    return true;
 }
 
-static int add_tile(struct pyramid *pyramid, int level, const struct tile *tile)
+static bool add_tile(struct pyramid *pyramid, int level, const struct tile *tile,
+                     char error[TRACE_ERROR_SIZE])
 {
     struct node node = {.record = {.level = level, .head = tile->head}};
-    int error = append(pyramid, &node, tile, tile_size(tile));
 
-    if (!error)
-        add_node(pyramid, &node);
-    return error;
+    if (!append(pyramid, &node, tile, tile_size(tile), error))
+        return false;
+    add_node(pyramid, &node);
+    return true;
 }
 
-static int add_parent(struct pyramid *pyramid, int level)
+static bool add_parent(struct pyramid *pyramid, int level, char error[TRACE_ERROR_SIZE])
 {
     struct place child = {level - 1, pyramid_count(pyramid, level) * PYRAMID_FANOUT};
     struct tile_head first = {0}, last = {0};
@@ -275,21 +282,20 @@ static int add_parent(struct pyramid *pyramid, int level)
     }
 
     g_autofree struct tile *parent = draft_finish(&draft, last.to_ns);
-    return add_tile(pyramid, level, parent);
+    return add_tile(pyramid, level, parent, error);
 }
 
-int pyramid_add_leaf(struct pyramid *pyramid, const struct tile *leaf)
+bool pyramid_add_leaf(struct pyramid *pyramid, const struct tile *leaf,
+                      char error[TRACE_ERROR_SIZE])
 {
-    int error = save_legend(pyramid);
+    bool added = save_legend(pyramid, error) && add_tile(pyramid, 0, leaf, error);
 
-    if (!error)
-        error = add_tile(pyramid, 0, leaf);
     for (int level = 1; level < PYRAMID_LEVELS; level++) {
-        while (!error &&
+        while (added &&
                pyramid_count(pyramid, level) < pyramid_count(pyramid, level - 1) / PYRAMID_FANOUT)
-            error = add_parent(pyramid, level);
+            added = add_parent(pyramid, level, error);
     }
-    return error;
+    return added;
 }
 
 /* Tiles without a parent stay: their totals make the metrics. So does the last leaf before

@@ -29,14 +29,14 @@ static inline uint64_t pyramid_leaves_below(struct place place)
 struct pyramid;
 
 /* Opens the cache in the trace folder, else in the user's cache folder, else a nameless one.
- * What it holds is used if it was made under the same `fingerprint`; `legend` must be new.
- * Returns NULL with errno set. */
-struct pyramid *pyramid_open(const char *directory, uint64_t fingerprint, struct legend *legend);
+ * What it holds is used if it was made under the same `fingerprint`; `legend` must be new. */
+struct pyramid *pyramid_open(const char *directory, uint64_t fingerprint, struct legend *legend,
+                             char error[TRACE_ERROR_SIZE]);
 void pyramid_close(struct pyramid *pyramid);
 
-/* These two return 0 or a negative errno. */
-int pyramid_clear(struct pyramid *pyramid, uint64_t fingerprint);
-int pyramid_add_leaf(struct pyramid *pyramid, const struct tile *leaf);
+bool pyramid_clear(struct pyramid *pyramid, uint64_t fingerprint, char error[TRACE_ERROR_SIZE]);
+bool pyramid_add_leaf(struct pyramid *pyramid, const struct tile *leaf,
+                      char error[TRACE_ERROR_SIZE]);
 
 /* Gives back the disk space of tiles whose events have been deleted. */
 void pyramid_trim(struct pyramid *pyramid, int64_t first_ns);

@@ -41,7 +41,7 @@ void raster_free(struct raster *raster)
     g_free(raster);
 }
 
-struct strip *raster_add_strip(struct raster *raster, uint32_t lane, uint32_t row, bool plot)
+struct strip *raster_add_strip(struct raster *raster, uint32_t band, uint32_t row, bool plot)
 {
     size_t column_size = plot ? sizeof(struct sample) : sizeof(struct cell);
     struct strip *strip = g_malloc0(sizeof(*strip) + raster->columns * column_size);
@@ -54,9 +54,9 @@ struct strip *raster_add_strip(struct raster *raster, uint32_t lane, uint32_t ro
         for (uint32_t i = 0; i < raster->columns; i++)
             strip->samples[i] = no_sample;
     }
-    if (lane >= raster->strips->len)
-        g_ptr_array_set_size(raster->strips, (int)lane + 1);
-    return raster->strips->pdata[lane] = strip;
+    if (band >= raster->strips->len)
+        g_ptr_array_set_size(raster->strips, (int)band + 1);
+    return raster->strips->pdata[band] = strip;
 }
 
 /* A name that fills more than half of what is filled is sure to win. */
@@ -105,9 +105,9 @@ void raster_widen(struct raster *raster, int64_t time_ns)
     while (time_ns >= raster->limit_ns) {
         uint32_t skipped = (raster->origin_ns >> raster->shift) & 1;
 
-        for (uint32_t lane = 0; lane < raster->strips->len; lane++) {
-            if (raster->strips->pdata[lane])
-                merge_strip(raster->strips->pdata[lane], raster->columns, skipped);
+        for (uint32_t band = 0; band < raster->strips->len; band++) {
+            if (raster->strips->pdata[band])
+                merge_strip(raster->strips->pdata[band], raster->columns, skipped);
         }
         for (uint32_t i = 1; i < raster->columns; i++) {
             float events = raster->events[i];
@@ -130,7 +130,7 @@ static inline int64_t step(const struct raster *raster, int64_t from_ns, int64_t
     return MIN(to_ns, ((from_ns >> raster->shift) + 1) << raster->shift);
 }
 
-static inline void fill(struct raster *raster, struct strip *strip, int64_t from_ns, int64_t to_ns,
+inline void raster_fill(struct raster *raster, struct strip *strip, int64_t from_ns, int64_t to_ns,
                         uint32_t name, float density, bool edge)
 {
     if (G_UNLIKELY(from_ns < raster->from_ns)) {
@@ -147,12 +147,6 @@ static inline void fill(struct raster *raster, struct strip *strip, int64_t from
         next_ns = step(raster, from_ns, to_ns);
         vote(cell++, name, (float)(next_ns - from_ns) * density);
     }
-}
-
-void raster_fill(struct raster *raster, struct strip *strip, int64_t from_ns, int64_t to_ns,
-                 uint32_t name, float density, bool edge)
-{
-    fill(raster, strip, from_ns, to_ns, name, density, edge);
 }
 
 void raster_plot(struct raster *raster, struct strip *strip, struct sample sample)
@@ -179,23 +173,25 @@ void raster_count(struct raster *raster, int64_t from_ns, int64_t to_ns, float e
     }
 }
 
-void raster_paint(struct raster *raster, const struct shape *shape)
+void raster_paint(struct raster *raster, const struct figure *figure)
 {
-    if (shape->lane == LEGEND_NONE)
+    if (figure->band == LEGEND_NONE)
         return;
 
-    struct strip *strip = raster_strip(raster, shape->lane, shape->row, shape->kind == LANE_PLOT);
-    strip->has_end |= shape->ends;
-    if (shape->kind == LANE_PLOT) {
-        double value = shape_value(shape);
+    struct strip *strip =
+        raster_strip(raster, figure->band, figure->row, figure->kind == BAND_PLOT);
+    strip->has_end |= figure->ends;
+    if (figure->kind == BAND_PLOT) {
+        double value = figure_value(figure);
 
-        raster_plot(raster, strip, (struct sample){value, value, value, shape->from_ns});
-    } else if (shape->kind == LANE_MARK) {
-        fill(raster, strip, shape->from_ns, shape->from_ns + 1, shape->name, RASTER_TICK_DENSITY,
-             true);
+        raster_plot(raster, strip, (struct sample){value, value, value, figure->from_ns});
+    } else if (figure->kind == BAND_MARK) {
+        raster_fill(raster, strip, figure->from_ns, figure->from_ns + 1, figure->name,
+                    RASTER_TICK_DENSITY, true);
     } else {
-        fill(raster, strip, shape->from_ns, MAX(shape->to_ns, shape->from_ns + shape->begins),
-             shape->name, 1, shape->begins);
+        raster_fill(raster, strip, figure->from_ns,
+                    MAX(figure->to_ns, figure->from_ns + figure->begins), figure->name, 1,
+                    figure->begins);
     }
 }
 

@@ -1,5 +1,5 @@
 /*
- * A stretch of time cut into columns, for any number of lanes. A cell knows which name fills most
+ * A stretch of time cut into columns, for any number of bands. A cell knows which name fills most
  * of it and how much of it is filled; a plot's sample knows its lowest, highest and last value.
  *
  * Columns are 2^shift nanoseconds wide and start at multiples of their width. So the columns of any
@@ -30,7 +30,7 @@ struct sample {
 
 struct strip {
     uint32_t row;
-    bool has_end;  /* Some shape ends in it. */
+    bool has_end;  /* Some figure ends in it. */
     double before; /* A plot's value before the first column, or NaN. */
     int64_t before_ns;
     struct sample *samples; /* For plots; otherwise NULL. */
@@ -44,7 +44,7 @@ struct raster {
     int shift;
     uint32_t columns;
     float *events;     /* For each column. */
-    GPtrArray *strips; /* By lane; NULL where nothing was painted. */
+    GPtrArray *strips; /* By band; NULL where nothing was painted. */
 };
 
 /* The narrowest columns of which at most `columns` cover the times. */
@@ -56,14 +56,14 @@ void raster_free(struct raster *raster);
 /* Doubles the columns' width until time_ns lies in one. */
 void raster_widen(struct raster *raster, int64_t time_ns);
 
-struct strip *raster_add_strip(struct raster *raster, uint32_t lane, uint32_t row, bool plot);
+struct strip *raster_add_strip(struct raster *raster, uint32_t band, uint32_t row, bool plot);
 
-static inline struct strip *raster_strip(struct raster *raster, uint32_t lane, uint32_t row,
+static inline struct strip *raster_strip(struct raster *raster, uint32_t band, uint32_t row,
                                          bool plot)
 {
-    if (G_LIKELY(lane < raster->strips->len && raster->strips->pdata[lane]))
-        return raster->strips->pdata[lane];
-    return raster_add_strip(raster, lane, row, plot);
+    if (G_LIKELY(band < raster->strips->len && raster->strips->pdata[band]))
+        return raster->strips->pdata[band];
+    return raster_add_strip(raster, band, row, plot);
 }
 
 /* Each of these ignores what lies outside the raster. `density` is the share that is filled. */
@@ -71,7 +71,7 @@ void raster_fill(struct raster *raster, struct strip *strip, int64_t from_ns, in
                  uint32_t name, float density, bool edge);
 void raster_plot(struct raster *raster, struct strip *strip, struct sample sample);
 void raster_count(struct raster *raster, int64_t from_ns, int64_t to_ns, float events);
-void raster_paint(struct raster *raster, const struct shape *shape);
+void raster_paint(struct raster *raster, const struct figure *figure);
 
 uint8_t raster_shade(const struct raster *raster, const struct cell *cell);
 

@@ -137,14 +137,14 @@ static struct reply serve_timeline(struct call *call)
 
 static struct reply serve_detail(struct call *call)
 {
-    uint32_t lane = number(call, "lane", 0, INT32_MAX);
+    uint32_t band = number(call, "band", 0, INT32_MAX);
     uint32_t name = number(call, "name", 0, LEGEND_MAX_NAMES - 1);
     int64_t from_ns, to_ns;
 
     parse_range(call, &from_ns, &to_ns);
     return json_reply(
         call,
-        call->complaint ? NULL : inspect_detail(call->routes->summary, lane, name, from_ns, to_ns));
+        call->complaint ? NULL : inspect_detail(call->routes->summary, band, name, from_ns, to_ns));
 }
 
 static struct reply serve_find(struct call *call)

@@ -38,22 +38,23 @@ static char *authority_of(int fd)
     return g_strdup_printf(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
 }
 
-int server_listen(const char *host, const char *port, char **authority, const char **problem)
+char *server_listen(const char *host, const char *port, struct server_options *options,
+                    char error[TRACE_ERROR_SIZE])
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *addresses;
-    int error = getaddrinfo(host, port, &hints, &addresses), fd = -1;
+    int failure = getaddrinfo(host, port, &hints, &addresses), fd = -1;
 
-    if (error) {
-        *problem = gai_strerror(error);
-        return -1;
+    if (failure) {
+        trace_fail(error, "%s", gai_strerror(failure));
+        return NULL;
     }
     for (const struct addrinfo *address = addresses; address && fd < 0; address = address->ai_next)
         fd = listen_at(address);
-    *problem = g_strerror(errno);
+    if (fd < 0)
+        trace_fail(error, "%s", g_strerror(errno));
     freeaddrinfo(addresses);
-    if (fd >= 0)
-        *authority = authority_of(fd);
-    return fd;
+    options->socket = fd;
+    return fd < 0 ? NULL : authority_of(fd);
 }
 
 struct reply server_refusal(unsigned status, const char *format, ...)

@@ -4,7 +4,8 @@
 
 #include <glib.h>
 #include <microhttpd.h>
-#include <stdbool.h>
+
+#include "libtrace/include/error.h"
 
 #define SERVER_MAX_CONNECTIONS 64
 #define SERVER_MAX_REQUEST_BYTES (16 << 10)
@@ -27,8 +28,9 @@ struct server_options {
     void *context;
 };
 
-/* Returns a listening socket and its "HOST:PORT" for a URL, to g_free(); or -1 and a message. */
-int server_listen(const char *host, const char *port, char **authority, const char **problem);
+/* Sets the socket in `options`, and returns its "HOST:PORT" for a URL, to g_free(). */
+char *server_listen(const char *host, const char *port, struct server_options *options,
+                    char error[TRACE_ERROR_SIZE]);
 
 /* `options` must outlive the server. Returns NULL on failure; MHD_stop_daemon() ends it. */
 struct MHD_Daemon *server_start(const struct server_options *options);

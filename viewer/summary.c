@@ -1,6 +1,5 @@
 #include "viewer/summary.h"
 
-#include <errno.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -75,13 +74,6 @@ static void set_notice(struct summary *summary, const char *notice)
     g_mutex_lock(&summary->lock);
     g_strlcpy(summary->status.notice, notice, sizeof(summary->status.notice));
     g_mutex_unlock(&summary->lock);
-}
-
-static void set_cache_error(struct summary *summary, int error)
-{
-    g_autofree char *notice = g_strdup_printf("cannot write the summary: %s", g_strerror(-error));
-
-    set_notice(summary, notice);
 }
 
 static void publish_status(struct summary *summary, int64_t summarized_ns, bool caught_up)
@@ -171,19 +163,19 @@ static bool follow(struct summary *summary)
     char error[TRACE_ERROR_SIZE];
     struct builder *builder = builder_open(&summary->source, error);
     int64_t totals_due_us = 0, now_us;
-    int status;
+    enum replay_status status = REPLAY_MORE;
 
     if (!builder) {
         set_notice(summary, error);
         return false;
     }
     do {
-        status = builder_step(builder);
-        now_us = g_get_monotonic_time();
-        if (status < 0) {
-            set_cache_error(summary, status);
+        if (!builder_step(builder, &status, error)) {
+            set_notice(summary, error);
+            status = REPLAY_MORE;
             break;
         }
+        now_us = g_get_monotonic_time();
         if (now_us >= summary->glance.due_us || status == REPLAY_DONE)
             renew_glance(summary);
         if (now_us >= totals_due_us || status == REPLAY_DONE) {
@@ -201,16 +193,17 @@ static bool follow(struct summary *summary)
 
 static bool start_over(struct summary *summary)
 {
-    int error = pyramid_clear(summary->source.pyramid, summary->glance.fingerprint);
+    char error[TRACE_ERROR_SIZE];
+    bool cleared = pyramid_clear(summary->source.pyramid, summary->glance.fingerprint, error);
 
     summary->fingerprint = summary->glance.fingerprint;
     g_mutex_lock(&summary->lock);
     summary->status.damaged = summary->status.missed = summary->status.delayed = false;
     g_mutex_unlock(&summary->lock);
     publish_status(summary, 0, false);
-    if (error)
-        set_cache_error(summary, error);
-    return !error;
+    if (!cleared)
+        set_notice(summary, error);
+    return cleared;
 }
 
 /* A closed trace is still watched: its collector may be started again. */
@@ -253,10 +246,8 @@ struct summary *summary_start(const char *directory, char error[TRACE_ERROR_SIZE
         return NULL;
 
     struct legend *legend = legend_new();
-    struct pyramid *pyramid = pyramid_open(directory, glance.fingerprint, legend);
+    struct pyramid *pyramid = pyramid_open(directory, glance.fingerprint, legend, error);
     if (!pyramid) {
-        snprintf(error, TRACE_ERROR_SIZE, "cannot create a cache for %s, not even in %s: %s",
-                 directory, g_get_tmp_dir(), g_strerror(errno));
         legend_free(legend);
         return NULL;
     }

@@ -50,7 +50,7 @@ void draft_add_overhang(struct draft *draft, struct overhang overhang)
         return;
     /* A value holds until the next, whenever that is. */
     overhang.to_ns =
-        overhang.kind == LANE_PLOT ? draft->head.from_ns : MIN(overhang.to_ns, draft->head.from_ns);
+        overhang.kind == BAND_PLOT ? draft->head.from_ns : MIN(overhang.to_ns, draft->head.from_ns);
     if (draft->lists[TILE_OVERHANGS]->len < TILE_MAX_OVERHANGS)
         g_array_append_val(draft->lists[TILE_OVERHANGS], overhang);
     else
@@ -92,12 +92,12 @@ static void *append_zeros(GArray *list)
     return list->data + (size_t)(list->len - 1) * g_array_get_element_size(list);
 }
 
-static void pack_strip(struct draft *draft, uint32_t lane, const struct strip *strip)
+static void pack_strip(struct draft *draft, uint32_t band, const struct strip *strip)
 {
     if (strip->samples) {
         struct tile_plot *plot = append_zeros(draft->lists[TILE_PLOTS]);
 
-        plot->lane = lane;
+        plot->band = band;
         plot->row = strip->row;
         for (int i = 0; i < TILE_COLUMNS; i++) {
             plot->lows[i] = (float)strip->samples[i].low;
@@ -107,7 +107,7 @@ static void pack_strip(struct draft *draft, uint32_t lane, const struct strip *s
     } else {
         struct tile_cells *cells = append_zeros(draft->lists[TILE_CELLS]);
 
-        cells->lane = lane;
+        cells->band = band;
         cells->row = strip->row;
         cells->has_end = strip->has_end;
         for (int i = 0; i < TILE_COLUMNS; i++) {
@@ -138,9 +138,9 @@ struct tile *draft_finish(struct draft *draft, int64_t to_ns)
     start.head.to_ns = to_ns;
     start.head.shift = draft->raster->shift;
     memcpy(start.events, draft->raster->events, sizeof(start.events));
-    for (uint32_t lane = 0; lane < draft->raster->strips->len; lane++) {
-        if (draft->raster->strips->pdata[lane])
-            pack_strip(draft, lane, draft->raster->strips->pdata[lane]);
+    for (uint32_t band = 0; band < draft->raster->strips->len; band++) {
+        if (draft->raster->strips->pdata[band])
+            pack_strip(draft, band, draft->raster->strips->pdata[band]);
     }
     pack_totals(draft->lists[TILE_TOTALS]);
     for (int list = 0; list < TILE_LISTS; list++)
@@ -181,19 +181,19 @@ bool tile_is_valid(const struct tile *tile, size_t size, struct legend_size lege
 
         for (int i = 0; i < TILE_COLUMNS; i++)
             highest = MAX(highest, cells->names[i]);
-        valid &= cells->lane < legend.lanes && cells->row < legend.rows && highest < legend.names;
+        valid &= cells->band < legend.bands && cells->row < legend.rows && highest < legend.names;
     }
     TILE_EACH (struct tile_plot, plot, tile, TILE_PLOTS)
-        valid &= plot->lane < legend.lanes && plot->row < legend.rows;
+        valid &= plot->band < legend.bands && plot->row < legend.rows;
     TILE_EACH (struct name_total, total, tile, TILE_TOTALS)
         valid &= total->name < legend.names;
     TILE_EACH (struct overhang, part, tile, TILE_OVERHANGS)
-        valid &= part->lane < legend.lanes && part->row < legend.rows &&
+        valid &= part->band < legend.bands && part->row < legend.rows &&
                  part->name < legend.names && is_time(part->from_ns) && is_time(part->to_ns);
     TILE_EACH (struct arrow, arrow, tile, TILE_ARROWS)
         valid &= MAX(arrow->from_row, arrow->to_row) < legend.rows && arrow->name < legend.names;
     TILE_EACH (struct latest_value, value, tile, TILE_VALUES)
-        valid &= value->lane < legend.lanes && value->row < legend.rows;
+        valid &= value->band < legend.bands && value->row < legend.rows;
     return valid;
 }
 
@@ -223,7 +223,7 @@ static void find_overlap(const struct tile *tile, const struct raster *raster,
 static void paint_cells(const struct tile *tile, const struct tile_cells *cells,
                         const struct overlap *overlap, struct raster *raster)
 {
-    struct strip *strip = raster_strip(raster, cells->lane, cells->row, false);
+    struct strip *strip = raster_strip(raster, cells->band, cells->row, false);
     float ns_per_shade = (float)((int64_t)1 << tile->head.shift) / SHADE_FULL;
 
     strip->has_end |= cells->has_end;
@@ -252,7 +252,7 @@ void tile_paint(const struct tile *tile, struct raster *raster, const bool *rows
         if (rows && !rows[plot->row])
             continue;
 
-        struct strip *strip = raster_strip(raster, plot->lane, plot->row, true);
+        struct strip *strip = raster_strip(raster, plot->band, plot->row, true);
         for (int i = 0; i < overlap.end; i++)
             raster_plot(
                 raster, strip,
@@ -263,12 +263,12 @@ void tile_paint(const struct tile *tile, struct raster *raster, const bool *rows
 void overhang_paint(const struct overhang *overhang, struct raster *raster)
 {
     struct strip *strip =
-        raster_strip(raster, overhang->lane, overhang->row, overhang->kind == LANE_PLOT);
+        raster_strip(raster, overhang->band, overhang->row, overhang->kind == BAND_PLOT);
     double value = overhang->value;
 
-    if (overhang->kind == LANE_PLOT)
+    if (overhang->kind == BAND_PLOT)
         raster_plot(raster, strip, (struct sample){value, value, value, overhang->from_ns});
     else
         raster_fill(raster, strip, overhang->from_ns, MAX(overhang->to_ns, overhang->from_ns + 1),
-                    overhang->name, overhang->kind == LANE_MARK ? RASTER_TICK_DENSITY : 1, true);
+                    overhang->name, overhang->kind == BAND_MARK ? RASTER_TICK_DENSITY : 1, true);
 }

@@ -1,5 +1,5 @@
 /*
- * The summary of a stretch of time, as one block of bytes: a packed raster, and lists of what does
+ * The summary of a range of time, as one block of bytes: a packed raster, and lists of what does
  * not fit into one. Tiles come from a cache file, so tile_is_valid() checks all that is used as an
  * index.
  */
@@ -14,20 +14,20 @@
 #define TILE_MAX_OVERHANGS (1u << 22) /* More than a leaf has events. */
 
 struct tile_cells {
-    uint32_t lane, row;
+    uint32_t band, row;
     uint64_t has_end;
     uint16_t names[TILE_COLUMNS];
     uint8_t shades[TILE_COLUMNS];
 };
 
 struct tile_plot {
-    uint32_t lane, row;
+    uint32_t band, row;
     float lows[TILE_COLUMNS], highs[TILE_COLUMNS], lasts[TILE_COLUMNS];
 };
 
 struct name_total {
     uint32_t name;
-    uint32_t begins; /* Nonzero if some shape of this name does. */
+    uint32_t begins; /* Nonzero if some figure of this name does. */
     uint64_t spans;  /* That ended. */
     double total_ns;
     double self_ns;
@@ -36,14 +36,14 @@ struct name_total {
 /* A value, a tick, or the part of a bar, that lies before the tile in which it was recorded. */
 struct overhang {
     int64_t from_ns, to_ns;
-    uint32_t lane, row;
+    uint32_t band, row;
     uint32_t name;
-    uint32_t kind; /* enum lane_kind */
+    uint32_t kind; /* enum band_kind */
     double value;
 };
 
 struct latest_value {
-    uint32_t lane, row;
+    uint32_t band, row;
     uint64_t is_gauge;
     int64_t time_ns;
     double value;

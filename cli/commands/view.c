@@ -143,16 +143,15 @@ static int parse_arguments(int argc, char **argv, struct settings *settings)
 static int serve(const struct settings *settings, struct summary *summary, const char *token,
                  const sigset_t *stop_signals)
 {
-    g_autofree char *authority = NULL;
-    const char *problem;
-    int fd = server_listen(settings->host, settings->port, &authority, &problem);
+    struct server_options options = {-1, token, (char *const *)settings->host_names->pdata,
+                                     routes_handle, NULL};
+    char error[TRACE_ERROR_SIZE];
+    g_autofree char *authority = server_listen(settings->host, settings->port, &options, error);
 
-    if (fd < 0)
-        return command_fail("cannot listen on %s: %s", settings->listen, problem);
+    if (!authority)
+        return command_fail("cannot listen on %s: %s", settings->listen, error);
 
-    struct routes *routes = routes_new(summary, token);
-    struct server_options options = {fd, token, (char *const *)settings->host_names->pdata,
-                                     routes_handle, routes};
+    struct routes *routes = options.context = routes_new(summary, token);
     struct MHD_Daemon *server = server_start(&options);
     if (server) {
         g_autofree char *escaped = g_uri_escape_string(token, NULL, FALSE);

@@ -44,7 +44,6 @@ def test_functions_of_one_name_in_two_streams(tmp_path):
     both = tmp_path / "both"
     for name, level in ("first", "-O1"), ("second", "-O0"):
         built = build(tmp_path / name, "threads.c", level, "-finstrument-functions", "-pthread")
-        stream, = {file.parent for file in files_of(trace(tmp_path, "functions", built,
-                                                        "names").folder)}
-        shutil.copytree(stream, both / name)
+        folder = trace(tmp_path, "functions", built, "names").folder
+        shutil.copytree(files_of(folder)[0].parent, both / name)
     assert {"main", "main (second)"} <= {event["name"] for event in assert_decodes(both)}

@@ -12,7 +12,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.common.by import By
 
-FIRST_LANE = 2 * 22 + 10  # Below the headings of the host and the process.
+FIRST_BAND = 2 * 22 + 10  # Below the headings of the host and the process.
 
 
 class Page:
@@ -40,12 +40,12 @@ class Page:
     def keys(self, *keys):
         return ActionChains(self.browser).send_keys(*keys)
 
-    def pointer(self, share, y=FIRST_LANE):
+    def pointer(self, share, y=FIRST_BAND):
         canvas = self.find("#timeline")
         return ActionChains(self.browser, duration=0).move_to_element_with_offset(
             canvas, int((share - 0.5) * canvas.size["width"]), y - canvas.size["height"] // 2)
 
-    def pixel(self, share, y=FIRST_LANE):
+    def pixel(self, share, y=FIRST_BAND):
         return self.browser.execute_script(
             "const canvas = document.getElementById('timeline');"
             "return [...canvas.getContext('2d').getImageData(canvas.width * arguments[0],"
@@ -53,7 +53,7 @@ class Page:
 
     def hover(self, share, text):
         def shown():
-            self.pointer(share, FIRST_LANE + 1).perform()
+            self.pointer(share, FIRST_BAND + 1).perform()
             self.pointer(share).perform()
             time.sleep(0.3)
             return text in self.find("#tooltip").text

@@ -95,17 +95,17 @@ class Picture:
                                  rows=",".join(map(str, range(256))))
         self.legend = viewer.ask("legend", since=0)
 
-    def lane(self, pid, kind, detail=0, track=None):
+    def band(self, pid, kind, detail=0, track=None):
         """The name in each column or None; for a plot, (low, high, last)."""
         names = [name["text"] for name in self.legend["names"]]
         count = self.answer["columns"]
-        for entry in self.answer["lanes"]:
-            lane = self.legend["lanes"][entry["lane"]]
-            label = names[lane["detail"]] if lane["kind"] == "plot" else lane["detail"]
-            row = self.legend["rows"][lane["row"]]
-            if (row["pid"], lane["kind"], label) != (pid, kind, detail):
+        for entry in self.answer["bands"]:
+            band = self.legend["bands"][entry["band"]]
+            label = names[band["detail"]] if band["kind"] == "plot" else band["detail"]
+            row = self.legend["rows"][band["row"]]
+            if (row["pid"], band["kind"], label) != (pid, kind, detail):
                 continue
-            # A thread that has waited for the collector has a lane of intervals too.
+            # A thread that has waited for the collector has a band of intervals too.
             if track and row["label"] != f"track {track}":
                 continue
             data = base64.b64decode(entry["data"])
@@ -119,8 +119,8 @@ class Picture:
     def column(self, time_ns):
         return (time_ns - self.answer["origin_ns"]) // self.answer["column_ns"]
 
-    def at(self, time_ns, *lane):
-        return self.lane(*lane)[self.column(time_ns)]
+    def at(self, time_ns, *band):
+        return self.band(*band)[self.column(time_ns)]
 
 
 class Terminal:

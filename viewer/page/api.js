@@ -14,14 +14,14 @@
  *
  * @typedef {{text: string, activity: string}} Name
  * @typedef {{host: string, process: string, rank: number, pid: number, label: string}} Row
- * @typedef {"span" | "state" | "mark" | "interval" | "gap" | "plot"} LaneKind
- * @typedef {{row: number, kind: LaneKind, detail: number, is_gauge: boolean}} Lane `detail` is a depth or a name.
+ * @typedef {"span" | "state" | "mark" | "interval" | "gap" | "plot"} BandKind
+ * @typedef {{row: number, kind: BandKind, detail: number, is_gauge: boolean}} Band `detail` is a depth or a name.
  *
  * @typedef {object} LegendChanges
  * @property {number} version
  * @property {(Name & {id: number})[]} names
  * @property {(Row & {id: number})[]} rows
- * @property {(Lane & {id: number})[]} lanes
+ * @property {(Band & {id: number})[]} bands
  *
  * @typedef {{from_row: number, from_ns: number, to_row: number, to_ns: number, name: number}} Arrow
  *
@@ -32,12 +32,12 @@
  * @property {number} ready_ns Nothing is known of later times yet.
  * @property {number} legend_version
  * @property {number[]} events For each column.
- * @property {{lane: number, data: string}[]} lanes
+ * @property {{band: number, data: string}[]} bands
  * @property {Arrow[]} arrows
  * @property {"none" | "some" | "all"} arrow_cover
  *
  * @typedef {object} Detail
- * @property {number} lane
+ * @property {number} band
  * @property {number} name
  * @property {string} kind
  * @property {number} begin_ns

@@ -22,7 +22,7 @@ function linesOf({ frame, x, width }) {
     const [from, to] = [layout.homes.get(arrow.from_row), layout.homes.get(arrow.to_row)];
     if (!from || !to) return [];
     const inset = from === to ? 4 : 11;
-    const [y0, y1] = [from, to].map((band) => band.top + band.height - inset);
+    const [y0, y1] = [from, to].map((block) => block.top + block.height - inset);
     return [{ x0: x(arrow.from_ns), y0, x1: x(arrow.to_ns), y1 }];
   });
   return lines.filter(({ x0, x1 }) => arrows.length <= FEW || [x0, x1].some((at) => at >= 0 && at <= width));

@@ -49,22 +49,22 @@ export class Frame {
     this.cells = new Map();
     /** @type {Map<number, Plot>} */
     this.plots = new Map();
-    /** One line of pixels for each lane of cells. */
+    /** One line of pixels for each band of cells. */
     this.image = document.createElement("canvas");
     /** @type {string | null} */
     this.paintedQuery = null;
     /** @type {boolean[]} */
     this.matches = [];
 
-    for (const { lane, data } of answer.lanes) {
+    for (const { band, data } of answer.bands) {
       const buffer = decode(data);
-      if (legend.lanes[lane].kind === "plot") {
+      if (legend.bands[band].kind === "plot") {
         const [lows, highs, lasts] = [0, 8, 16].map((at) => new Float64Array(buffer, at * columns, columns));
-        this.plots.set(lane, { lows, highs, lasts });
+        this.plots.set(band, { lows, highs, lasts });
       } else {
         const names = new Uint16Array(buffer, 0, columns);
         const shades = new Uint8Array(buffer, 2 * columns, columns);
-        this.cells.set(lane, { names, shades, runs: findRuns(names, shades), line: this.cells.size });
+        this.cells.set(band, { names, shades, runs: findRuns(names, shades), line: this.cells.size });
       }
     }
   }

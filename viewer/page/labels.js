@@ -1,12 +1,12 @@
 // The column of labels. Only those in view are in the document.
 
 import { byId, make } from "./dom.js";
-import { bandsBetween, layout } from "./layout.js";
+import { blocksBetween, layout } from "./layout.js";
 import { changeView, view } from "./view.js";
 
-/** @import { Band } from "./layout.js" */
+/** @import { Block } from "./layout.js" */
 
-/** @type {Band[]} */
+/** @type {Block[]} */
 let shown = [];
 
 /** @param {string} key */
@@ -16,27 +16,27 @@ function switchFold(key) {
   changeView({ switched });
 }
 
-/** @param {Band} band */
-function labelOf(band) {
-  const folds = band.kind !== "plot";
-  const label = make(folds ? "button" : "div", `label ${band.kind}`, band.label);
-  label.title = band.label;
-  label.dataset.key = band.key;
-  label.style.top = `${band.top}px`;
+/** @param {Block} block */
+function labelOf(block) {
+  const folds = block.kind !== "plot";
+  const label = make(folds ? "button" : "div", `label ${block.kind}`, block.label);
+  label.title = block.label;
+  label.dataset.key = block.key;
+  label.style.top = `${block.top}px`;
   if (folds) {
-    label.setAttribute("aria-expanded", String(band.open));
-    label.addEventListener("click", () => switchFold(band.key));
+    label.setAttribute("aria-expanded", String(block.open));
+    label.addEventListener("click", () => switchFold(block.key));
   }
   return label;
 }
 
 /** @param {number} height */
 export function drawLabels(height) {
-  const bands = bandsBetween(view.scroll - height, view.scroll + 2 * height);
-  if (bands[0] === shown[0] && bands.at(-1) === shown.at(-1)) return;
-  shown = bands;
+  const blocks = blocksBetween(view.scroll - height, view.scroll + 2 * height);
+  if (blocks[0] === shown[0] && blocks.at(-1) === shown.at(-1)) return;
+  shown = blocks;
   const focused = document.activeElement?.getAttribute("data-key");
-  const labels = bands.map(labelOf);
+  const labels = blocks.map(labelOf);
   byId("labels").replaceChildren(...labels);
   labels.find((label) => label.dataset.key === focused)?.focus({ preventScroll: true });
 }
@@ -46,9 +46,9 @@ export function drawLabels(height) {
  * @param {number | undefined} row
  */
 export function scrollFor(row) {
-  const band = layout.homes.get(row ?? -1);
+  const block = layout.homes.get(row ?? -1);
   const { clientHeight } = byId("scroller");
-  if (!band) return view.scroll;
-  const inView = band.top >= view.scroll && band.top + band.height <= view.scroll + clientHeight;
-  return inView ? view.scroll : Math.max(0, band.top - clientHeight / 4);
+  if (!block) return view.scroll;
+  const inView = block.top >= view.scroll && block.top + block.height <= view.scroll + clientHeight;
+  return inView ? view.scroll : Math.max(0, block.top - clientHeight / 4);
 }

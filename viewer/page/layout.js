@@ -1,14 +1,14 @@
-// Where each host, process, thread and lane lies, from top to bottom.
+// Where each host, process, thread and band lies, from top to bottom.
 
 import { legend } from "./legend.js";
 import { view } from "./view.js";
 
-/** @import { Lane } from "./api.js" */
+/** @import { Band } from "./api.js" */
 /**
- * @typedef {Lane & {id: number}} NumberedLane
- * @typedef {NumberedLane & {top: number, height: number}} PlacedLane
+ * @typedef {Band & {id: number}} NumberedBand
+ * @typedef {NumberedBand & {top: number, height: number}} PlacedBand
  *
- * @typedef {object} Band
+ * @typedef {object} Block
  * @property {"host" | "process" | "thread" | "plot" | "more"} kind
  * @property {string} key
  * @property {string} label
@@ -16,7 +16,7 @@ import { view } from "./view.js";
  * @property {number} row -1 for a heading.
  * @property {number} top
  * @property {number} height
- * @property {PlacedLane[]} lanes
+ * @property {PlacedBand[]} bands
  */
 
 const HEADING = 22;
@@ -27,9 +27,9 @@ const ORDER = Object.keys(HEIGHTS);
 const FEW_PLOTS = 8;
 
 export const layout = {
-  /** @type {Band[]} */
-  bands: [],
-  /** @type {Map<number, Band>} For each row, its thread's band or the heading that hides it. */
+  /** @type {Block[]} */
+  blocks: [],
+  /** @type {Map<number, Block>} For each row, its thread's block or the heading that hides it. */
   homes: new Map(),
   height: 0,
   plots: 0,
@@ -37,38 +37,38 @@ export const layout = {
 };
 
 /**
- * @param {Band["kind"]} kind
+ * @param {Block["kind"]} kind
  * @param {string} key
  * @param {string} label
  */
-function addBand(kind, key, label, row = -1, height = HEADING) {
+function addBlock(kind, key, label, row = -1, height = HEADING) {
   const open = view.switched.has(key) === (kind === "more");
-  /** @type {Band} */
-  const band = { kind, key, label, open, row, top: layout.height, height, lanes: [] };
-  layout.bands.push(band);
+  /** @type {Block} */
+  const block = { kind, key, label, open, row, top: layout.height, height, bands: [] };
+  layout.blocks.push(block);
   layout.height += height;
-  return band;
+  return block;
 }
 
 /**
  * @param {number} row
  * @param {string} key
- * @param {NumberedLane[]} plots
+ * @param {NumberedBand[]} plots
  */
 function addPlots(row, key, plots) {
   const namesOf = (isGauge = true) =>
-    new Set(plots.filter((lane) => lane.is_gauge === isGauge).map((lane) => lane.detail));
+    new Set(plots.filter((band) => band.is_gauge === isGauge).map((band) => band.detail));
   const [gauges, counters] = [namesOf(true), namesOf(false)];
-  /** @param {NumberedLane} lane */
-  const addPlot = (lane) => {
-    const shared = gauges.has(lane.detail) && counters.has(lane.detail);
-    const kind = !shared ? "" : lane.is_gauge ? " (gauge)" : " (counter)";
-    const band = addBand("plot", `${lane.id}`, legend.names[lane.detail].text + kind, row, HEIGHTS.plot);
-    band.lanes.push({ ...lane, top: band.top + PADDING, height: band.height - 2 * PADDING });
+  /** @param {NumberedBand} band */
+  const addPlot = (band) => {
+    const shared = gauges.has(band.detail) && counters.has(band.detail);
+    const kind = !shared ? "" : band.is_gauge ? " (gauge)" : " (counter)";
+    const block = addBlock("plot", `${band.id}`, legend.names[band.detail].text + kind, row, HEIGHTS.plot);
+    block.bands.push({ ...band, top: block.top + PADDING, height: block.height - 2 * PADDING });
   };
   const rest = layout.plots > FEW_PLOTS && plots.length > 2 ? plots.splice(1) : [];
   plots.forEach(addPlot);
-  if (rest.length && addBand("more", `${key}/plots`, `${rest.length} more`).open) {
+  if (rest.length && addBlock("more", `${key}/plots`, `${rest.length} more`).open) {
     rest.forEach(addPlot);
   }
 }
@@ -76,52 +76,52 @@ function addPlots(row, key, plots) {
 /**
  * @param {number} row
  * @param {string} key
- * @param {NumberedLane[]} lanes
+ * @param {NumberedBand[]} bands
  */
-function addThread(row, key, lanes) {
-  const band = addBand("thread", key, legend.rows[row].label, row);
-  let top = band.top + PADDING;
-  lanes.sort((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind) || a.detail - b.detail);
-  for (const lane of lanes) {
-    const height = HEIGHTS[lane.kind];
-    if (lane.kind === "gap" || lane.kind === "plot") continue;
-    if (!band.open && (lane.kind === "mark" || band.lanes.length)) continue;
-    band.lanes.push({ ...lane, top, height });
+function addThread(row, key, bands) {
+  const block = addBlock("thread", key, legend.rows[row].label, row);
+  let top = block.top + PADDING;
+  bands.sort((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind) || a.detail - b.detail);
+  for (const band of bands) {
+    const height = HEIGHTS[band.kind];
+    if (band.kind === "gap" || band.kind === "plot") continue;
+    if (!block.open && (band.kind === "mark" || block.bands.length)) continue;
+    block.bands.push({ ...band, top, height });
     top += height;
   }
-  band.height = Math.max(HEADING, top + PADDING - band.top);
-  layout.height = band.top + band.height;
-  const gaps = lanes.find((lane) => lane.kind === "gap");
-  if (gaps) band.lanes.push({ ...gaps, top: band.top, height: band.height });
-  if (band.open) addPlots(row, key, lanes.filter((lane) => lane.kind === "plot"));
-  return band;
+  block.height = Math.max(HEADING, top + PADDING - block.top);
+  layout.height = block.top + block.height;
+  const gaps = bands.find((band) => band.kind === "gap");
+  if (gaps) block.bands.push({ ...gaps, top: block.top, height: block.height });
+  if (block.open) addPlots(row, key, bands.filter((band) => band.kind === "plot"));
+  return block;
 }
 
 export function updateLayout() {
   const { version, switched } = layout.builtFor;
   if (version === legend.version && switched === view.switched) return;
   layout.builtFor = { version: legend.version, switched: view.switched };
-  Object.assign(layout, { bands: [], homes: new Map(), height: 0 });
-  layout.plots = legend.lanes.filter((lane) => lane.kind === "plot").length;
+  Object.assign(layout, { blocks: [], homes: new Map(), height: 0 });
+  layout.plots = legend.bands.filter((band) => band.kind === "plot").length;
 
-  const lanesOf = legend.rows.map(() => /** @type {NumberedLane[]} */ ([]));
-  for (const lane of legend.lanes) lanesOf[lane.row].push(lane);
+  const bandsOf = legend.rows.map(() => /** @type {NumberedBand[]} */ ([]));
+  for (const band of legend.bands) bandsOf[band.row].push(band);
   const byName = new Intl.Collator("en", { numeric: true });
-  const rows = legend.rows.filter((row) => lanesOf[row.id].length);
+  const rows = legend.rows.filter((row) => bandsOf[row.id].length);
   rows.sort((a, b) => byName.compare(a.host, b.host) || a.rank - b.rank || a.pid - b.pid ||
     a.process.localeCompare(b.process) || (a.tid ?? Infinity) - (b.tid ?? Infinity));
 
   let host, process;
   for (const row of rows) {
     const processKey = `${row.host}/${row.process}`;
-    if (host?.key !== row.host) host = addBand("host", row.host, row.host);
+    if (host?.key !== row.host) host = addBlock("host", row.host, row.host);
     if (host.open && process?.key !== processKey) {
-      process = addBand("process", processKey, row.process);
+      process = addBlock("process", processKey, row.process);
     }
     const hiding = host.open ? process : host;
     const threadKey = `${row.host}/${row.pid}/${row.tid ?? row.label}`;
     layout.homes.set(row.id, hiding?.open === false ? hiding :
-      addThread(row.id, threadKey, lanesOf[row.id]));
+      addThread(row.id, threadKey, bandsOf[row.id]));
   }
 }
 
@@ -129,6 +129,6 @@ export function updateLayout() {
  * @param {number} top
  * @param {number} bottom
  */
-export function bandsBetween(top, bottom) {
-  return layout.bands.filter((band) => band.top + band.height > top && band.top <= bottom);
+export function blocksBetween(top, bottom) {
+  return layout.blocks.filter((block) => block.top + block.height > top && block.top <= bottom);
 }

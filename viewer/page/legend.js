@@ -1,8 +1,8 @@
-// The names, rows and lanes that the server's answers refer to by number.
+// The names, rows and bands that the server's answers refer to by number.
 
 import { ask } from "./api.js";
 
-/** @import { Lane, Name, Row } from "./api.js" */
+/** @import { Band, Name, Row } from "./api.js" */
 
 export const legend = {
   version: 0,
@@ -10,8 +10,8 @@ export const legend = {
   names: [],
   /** @type {(Row & {id: number, tid?: number})[]} */
   rows: [],
-  /** @type {(Lane & {id: number})[]} */
-  lanes: [],
+  /** @type {(Band & {id: number})[]} */
+  bands: [],
 };
 
 export async function updateLegend() {
@@ -19,7 +19,7 @@ export async function updateLegend() {
   if (changes.version <= legend.version) return;
   for (const name of changes.names) legend.names[name.id] = name;
   for (const row of changes.rows) legend.rows[row.id] = row;
-  for (const lane of changes.lanes) legend.lanes[lane.id] = lane;
+  for (const band of changes.bands) legend.bands[band.id] = band;
   legend.version = changes.version;
 }
 

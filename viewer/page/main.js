@@ -7,7 +7,7 @@ import { byId } from "./dom.js";
 import { Frame } from "./frame.js";
 import { setUpInput } from "./input.js";
 import { drawLabels } from "./labels.js";
-import { bandsBetween, layout, updateLayout } from "./layout.js";
+import { blocksBetween, layout, updateLayout } from "./layout.js";
 import { setUpReport, updateReport } from "./report.js";
 import { describeExtent, drawOverview, drawRuler } from "./ruler.js";
 import { setUpSearch } from "./search.js";
@@ -69,8 +69,8 @@ function contentKey({ to }) {
 const fetchFrame = oneAtATime(async () => {
   updateLayout();
   const { clientHeight } = scroller;
-  const bands = bandsBetween(view.scroll - clientHeight / 4, view.scroll + 1.25 * clientHeight);
-  const rows = [...new Set(bands.map((band) => band.row))].filter((row) => row >= 0);
+  const blocks = blocksBetween(view.scroll - clientHeight / 4, view.scroll + 1.25 * clientHeight);
+  const rows = [...new Set(blocks.map((block) => block.row))].filter((row) => row >= 0);
   const width = Math.max(16, Math.min(MOST_PIXELS, byId("timeline").clientWidth));
   const query = { from: view.from, to: view.to, width, rows: rows.slice(0, MOST_ROWS).join() };
   const key = JSON.stringify(query) + contentKey(view);

@@ -13,11 +13,11 @@ import { changeView, onViewChange, view, zoomTo } from "./view.js";
 const input = /** @type {HTMLInputElement} */ (byId("query"));
 
 /** @param {Detail} detail */
-export async function goToDetail({ lane, begin_ns: from, end_ns: to = view.to }) {
+export async function goToDetail({ band, begin_ns: from, end_ns: to = view.to }) {
   await updateLegend();
   updateLayout();
   const selection = { from, to: Math.max(to, from + 1) };
-  changeView({ selection, scroll: scrollFor(legend.lanes[lane].row) });
+  changeView({ selection, scroll: scrollFor(legend.bands[band].row) });
   zoomTo(selection);
 }
 

@@ -5,12 +5,12 @@ import { legend } from "./legend.js";
 import { colorOf } from "./colors.js";
 import { byId, make } from "./dom.js";
 import { duration, instant, number } from "./format.js";
-import { bandsBetween } from "./layout.js";
+import { blocksBetween } from "./layout.js";
 import { view } from "./view.js";
 
 /** @import { Detail, Name } from "./api.js" */
 /** @import { Frame } from "./frame.js" */
-/** @typedef {{lane: number, name: number, from: number, to: number}} Hit */
+/** @typedef {{band: number, name: number, from: number, to: number}} Hit */
 
 const SETTLE_MS = 60;
 const NEARBY = [0, -1, 1, -2, 2];
@@ -34,24 +34,24 @@ export function swatchOf(name) {
 export function hitAt(frame, event) {
   const y = event.offsetY + view.scroll;
   const time = view.from + (event.offsetX / byId("timeline").clientWidth) * (view.to - view.from);
-  const lanes = bandsBetween(y, y).flatMap((band) => band.lanes);
-  for (const lane of lanes.filter(({ top, height }) => y >= top && y < top + height).reverse()) {
-    const [cells, plot] = [frame.cells.get(lane.id), frame.plots.get(lane.id)];
+  const bands = blocksBetween(y, y).flatMap((block) => block.bands);
+  for (const band of bands.filter(({ top, height }) => y >= top && y < top + height).reverse()) {
+    const [cells, plot] = [frame.cells.get(band.id), frame.plots.get(band.id)];
     for (const column of NEARBY.map((offset) => frame.columnAt(time) + offset)) {
       if (!cells?.shades[column] && Number.isNaN(plot?.lasts[column] ?? NaN)) continue;
-      const name = cells ? cells.names[column] : lane.detail;
-      return { lane: lane.id, name, from: frame.timeOf(column), to: frame.timeOf(column + 1) };
+      const name = cells ? cells.names[column] : band.detail;
+      return { band: band.id, name, from: frame.timeOf(column), to: frame.timeOf(column + 1) };
     }
   }
   return undefined;
 }
 
 /** @param {Detail} detail */
-function factsOf({ kind, lane, begin_ns: begin, end_ns: end, truncated, fields }) {
+function factsOf({ kind, band, begin_ns: begin, end_ns: end, truncated, fields }) {
   const facts = [["kind", kind], [end === begin ? "at" : "began", instant(begin, 1)]];
   if (end === undefined) facts.push(["lasted", "no end seen yet"]);
   else if (end > begin) facts.push(["lasted", duration(end - begin) + (truncated ? " (its end was lost)" : "")]);
-  const row = legend.rows[legend.lanes[lane].row];
+  const row = legend.rows[legend.bands[band].row];
   const { cpu, ...own } = fields;
   return [...facts, ...Object.entries(own), ...(cpu ? [["cpu", cpu]] : []), ["on", `${row.label}, ${row.process}`]];
 }
@@ -85,7 +85,7 @@ export function showTooltip(frame, event) {
   hideTooltip();
   const hit = hitAt(frame, event);
   if (!hit) return;
-  const plot = frame.plots.get(hit.lane);
+  const plot = frame.plots.get(hit.band);
   if (plot) {
     const [low, high] = [plot.lows, plot.highs].map((values) => number(values[frame.columnAt(hit.from)]));
     const value = low === high ? low : `${low} to ${high}`;

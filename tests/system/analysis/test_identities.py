@@ -95,8 +95,8 @@ def test_the_page_and_the_metrics_keep_a_counter_and_a_gauge_apart(session, one_
         assert {re.search(r'kind="(\w+)"', series)[1]: value
                 for series, value in viewer.metrics().items() if "program_value" in series} == {
                     "counter": 20, "gauge": 1400}
-        assert [lane["is_gauge"] for lane in viewer.ask("legend", since=0)["lanes"]
-                if lane["kind"] == "plot"] == [False, True]
+        assert [band["is_gauge"] for band in viewer.ask("legend", since=0)["bands"]
+                if band["kind"] == "plot"] == [False, True]
         viewer.stop()
 
 

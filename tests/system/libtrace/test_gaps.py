@@ -211,9 +211,9 @@ def test_the_page_shows_damage_until_it_is_mended(trace, two_runs, session):
         end = viewer.wait_until_summarized()["end_ns"]
         wait_until(lambda: "damaged" in viewer.ask("status")["notice"], "the notice")
         pid = events(two_runs[0])[0]["pid"]
-        assert "the trace could not be read" in viewer.picture(0, end).lane(pid, "gap")
+        assert "the trace could not be read" in viewer.picture(0, end).band(pid, "gap")
         viewer.stop()
     shutil.copy(files_of(two_runs[0])[2], files_of(trace)[2])
     viewer = Viewer(session)
     assert viewer.wait_until_summarized()["notice"] == ""
-    assert not any(viewer.picture(0, end).lane(pid, "gap"))
+    assert not any(viewer.picture(0, end).band(pid, "gap"))

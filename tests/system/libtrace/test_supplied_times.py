@@ -139,7 +139,7 @@ def test_the_page_draws_them_where_they_happened(late, session):
         picture = viewer.picture(start, until)
         assert picture.at(late.early - 500_000, late.pid, "interval", 0, 7) == "inside"
         assert picture.at(late.middle + 4_900_000, late.pid, "interval", 0, 9) == "copy"
-        items = picture.lane(late.pid, "plot", "items")
+        items = picture.band(late.pid, "plot", "items")
         assert math.isnan(items[picture.column(late.early) - 2][2])
         assert items[picture.column(late.early) + 2][2] == 10 and items[-2][2] == 20
     between = viewer.picture(late.early + 1000, late.early + 2000)

@@ -105,22 +105,22 @@ def test_the_whole_run_counts_every_event(long_run):
     assert sum(picture.answer["events"]) == pytest.approx(info(long_run.session.trace)["events"],
                                                           rel=1e-3)
     assert picture.answer["arrow_cover"] == "none"
-    assert set(picture.lane(long_run.main.pid, "span", 0)) >= {"filler", "Louter"}
-    assert "Linterval" in picture.lane(long_run.main.pid, "interval", track=7)
-    assert "Lmessage" in picture.lane(long_run.main.pid, "mark")
+    assert set(picture.band(long_run.main.pid, "span", 0)) >= {"filler", "Louter"}
+    assert "Linterval" in picture.band(long_run.main.pid, "interval", track=7)
+    assert "Lmessage" in picture.band(long_run.main.pid, "mark")
 
 
 def test_close_up_edges_are_exact_to_the_nanosecond(long_run):
     begin, _ = long_run.span("Linner3")
     picture = long_run.viewer.picture(begin - 200, begin + 200)
     assert picture.answer["column_ns"] == 1
-    assert picture.lane(long_run.main.pid, "span", 1).index("Linner3") == picture.column(begin)
+    assert picture.band(long_run.main.pid, "span", 1).index("Linner3") == picture.column(begin)
 
 
 def test_an_interval_shows_long_before_it_was_recorded(long_run):
     start = long_run.times("Linterval", "interval")[0] - 90_000_000
     picture = long_run.viewer.picture(start, start + 1000)
-    assert set(picture.lane(long_run.main.pid, "interval", track=7)) == {"Linterval"}
+    assert set(picture.band(long_run.main.pid, "interval", track=7)) == {"Linterval"}
 
 
 def test_arrows_join_the_right_ends_after_a_seek(long_run):
@@ -151,13 +151,13 @@ def test_details_of_what_spans_many_leaves(long_run):
     states = long_run.times("Lstate", "state")[0], long_run.times("Lnext", "state")[0]
     for text, times in (("Lstate", states), ("Lwhole", long_run.span("Lwhole"))):
         first = viewer.ask("find", text=text, after=-1)["found"]
-        found = viewer.ask("detail", {"from": middle}, to=middle + 1, lane=first["lane"],
+        found = viewer.ask("detail", {"from": middle}, to=middle + 1, band=first["band"],
                            name=first["name"])["found"]
         assert (found["begin_ns"], found["end_ns"]) == times
     assert (found["fields"]["bytes"], found["fields"]["more"]) == ("12345", "0")
 
 
-def test_looking_adds_no_lanes(session):
+def test_looking_adds_no_bands(session):
     session.start()
     puppet = Puppet(session)
     puppet.span("first", 0)
@@ -165,9 +165,9 @@ def test_looking_adds_no_lanes(session):
     session.stop()
     viewer = Viewer(session)
     viewer.wait_until_summarized()
-    lanes = viewer.ask("legend", since=0)["lanes"]
+    bands = viewer.ask("legend", since=0)["bands"]
     assert viewer.ask("find", text="second", after=-1)["found"]
-    assert viewer.ask("legend", since=0)["lanes"] == lanes
+    assert viewer.ask("legend", since=0)["bands"] == bands
 
 
 def test_the_report_covers_the_range(long_run):
@@ -207,12 +207,12 @@ def test_the_cache_is_reused_or_mended(long_run, session, harm):
     before = cache.stat().st_mtime_ns
 
     viewer = Viewer(session)
-    wanted = long_run.viewer.picture(0, long_run.end).lane(long_run.other.pid, "state")
+    wanted = long_run.viewer.picture(0, long_run.end).band(long_run.other.pid, "state")
 
     def is_whole():
         viewer.wait_until_summarized()
         picture = viewer.picture(0, long_run.end)
-        return (picture.lane(long_run.other.pid, "state") == wanted
+        return (picture.band(long_run.other.pid, "state") == wanted
                 and (harm == "none" or cache.read_bytes() != data))
 
     wait_until(is_whole, "the whole picture")
@@ -286,7 +286,7 @@ def test_follows_a_job_through_tasks_drops_and_a_restart(session):
     session.stop()
     viewer.wait_until_summarized()
     assert int(gap["fields"]["value"]) == info(session.trace)["dropped"] > 0
-    assert "events were dropped" in viewer.picture(0, gap["end_ns"]).lane(puppet.pid, "gap")
+    assert "events were dropped" in viewer.picture(0, gap["end_ns"]).band(puppet.pid, "gap")
     assert any(row["label"].startswith("renamed") for row in viewer.ask("legend", since=0)["rows"])
 
     session.start(config)
@@ -316,7 +316,7 @@ def test_deleted_files_leave_the_timeline_and_the_cache_but_not_the_metrics(sess
     status = viewer.wait_until_summarized()
     assert status["first_ns"] > 0
     picture = viewer.picture(status["first_ns"], status["end_ns"])
-    assert "late" in picture.lane(puppet.pid, "span")
+    assert "late" in picture.band(puppet.pid, "span")
     assert viewer.ask("find", text="late", after=-1)["found"]
     assert viewer.metrics()['corering_spans_total{name="filler"}'] == 40 * 40_000
 
@@ -385,7 +385,7 @@ def test_requests_past_the_limits_are_refused(long_run):
     }.items():
         assert message in viewer.get(f"/api/{query}", status=400)
     viewer.ask("timeline", {"from": 0}, to=2 ** 60, width=16, rows="0,16383")
-    assert viewer.ask("detail", {"from": 2 ** 59}, to=2 ** 60, lane=99999, name=9) == {}
+    assert viewer.ask("detail", {"from": 2 ** 59}, to=2 ** 60, band=99999, name=9) == {}
     viewer.get("/" + "x" * 17000, status=414)
     assert viewer.request(f"/?token={viewer.token}", "POST", "x").status == 405
 
