@@ -74,6 +74,9 @@ static void on_figure(void *context, const struct figure *figure)
                                                                            : "span");
     if (figure->event)
         add_fields(inspection->fields, figure->event);
+    /* An interval is drawn only up to its recording, but it may last longer. */
+    if (figure->event && figure->from_ns == trace_event_extent(figure->event).start_ns)
+        inspection->found.to_ns = MAX(figure->to_ns, trace_event_extent(figure->event).end_ns);
     if (inspection->begin_fields) {
         json_object_update(inspection->fields, inspection->begin_fields);
         if (!figure->begins)

@@ -84,7 +84,7 @@ static bool append(struct pyramid *pyramid, struct node *node, const void *paylo
     char *stored = bytes + sizeof(*record);
     size_t stored_size = ZSTD_compress(stored, ZSTD_compressBound(size), payload, size, 1);
     if (ZSTD_isError(stored_size))
-        out_of_memory();
+        return cannot_write(error, ENOMEM);
     record->size = size;
     record->stored_size = stored_size;
     record->payload_checksum = XXH3_64bits(stored, stored_size);
@@ -247,7 +247,7 @@ static bool save_legend(struct pyramid *pyramid, char error[TRACE_ERROR_SIZE])
     json_auto_t *changes = legend_changes(pyramid->legend, pyramid->saved_version);
     g_autofree char *text = json_dumps(changes, JSON_COMPACT);
     if (!text)
-        out_of_memory();
+        return cannot_write(error, ENOMEM);
     if (!append(pyramid, &(struct node){.record.level = LEGEND_RECORD}, text, strlen(text), error))
         return false;
     pyramid->saved_version = json_integer_value(json_object_get(changes, "version"));

@@ -86,6 +86,8 @@ static struct reply serve_status(struct call *call)
 
     if (!*notice && status.damaged)
         notice = "The trace is damaged, so events are missing. `corering check` says where.";
+    if (!*notice && status.has_copies)
+        notice = "A host's folder is a copy of another, so its events count twice.";
     if (!*notice && status.missed)
         notice = "keep_size deleted events before they could be read, so the totals lack them.";
     if (!*notice && status.delayed)

@@ -91,6 +91,7 @@ static void publish_status(struct summary *summary, int64_t summarized_ns, bool 
     status->events = glance->totals.events;
     status->dropped = glance->totals.dropped;
     status->complete = glance->trace.complete;
+    status->has_copies = glance->trace.copied_streams > 0;
     g_mutex_unlock(&summary->lock);
 }
 

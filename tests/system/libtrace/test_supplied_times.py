@@ -146,3 +146,5 @@ def test_the_page_draws_them_where_they_happened(late, session):
     assert between.at(late.early + 1500, late.pid, "plot", "items")[2] == 10
     found = viewer.ask("find", text="across", after=-1)["found"]
     assert (found["begin_ns"], found["end_ns"]) == (late.early, late.middle)
+    booked = viewer.ask("find", text="booked", after=-1)["found"]
+    assert booked["end_ns"] - booked["begin_ns"] == pytest.approx(3600e9, rel=0.01)

@@ -331,6 +331,11 @@ def test_an_earlier_stream_that_is_copied_in_shifts_the_summary(long_run, sessio
                == begin and viewer.ask("find", text="Linner6", after=-1), "the new summary")
 
 
+def test_a_copied_stream_is_pointed_out(session, small_trace):
+    shutil.copytree(next(small_trace.glob("*/*.crt")).parent, small_trace / "copied")
+    assert "count twice" in Viewer(session).wait_until_summarized()["notice"]
+
+
 def test_metrics_keep_names_as_text_and_bound_their_series(session):
     session.start()
     puppet = Puppet(session)
