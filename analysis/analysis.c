@@ -1,24 +1,89 @@
 #include "analysis/analysis.h"
 
-#include <math.h>
 #include <stdio.h>
 
+#include "libtrace/include/compare.h"
 #include "libtrace/include/rank.h"
 
-void put_int(json_t *object, const char *key, trace_sum value)
+void *report_own(struct report *report, void *thing, GDestroyNotify release)
 {
-    json_object_set_new(object, key, sum_to_json(value));
+    GHook *hook = g_hook_alloc(&report->owned);
+
+    hook->data = thing;
+    hook->destroy = release;
+    g_hook_prepend(&report->owned, hook);
+    return thing;
 }
 
-void put_real(json_t *object, const char *key, double value)
+GArray *report_array(struct report *report, guint element_size, GDestroyNotify clear)
 {
-    json_object_set_new(object, key, isfinite(value) ? json_real(value) : json_null());
+    GArray *array = g_array_new(false, true, element_size);
+
+    g_array_set_clear_func(array, clear);
+    return report_own(report, array, (GDestroyNotify)g_array_unref);
+}
+
+void report_ledger(struct report *report, struct ledger *ledger)
+{
+    ledger_init(report_own(report, ledger, (GDestroyNotify)ledger_clear));
+}
+
+void report_bounded_ledger(struct report *report, struct ledger *ledger)
+{
+    ledger_init_bounded(report_own(report, ledger, (GDestroyNotify)ledger_clear));
+}
+
+void report_records(struct report *report, struct records *records, size_t record_size,
+                    GDestroyNotify free_record)
+{
+    records_init(report_own(report, records, (GDestroyNotify)records_clear), record_size,
+                 free_record);
+}
+
+bool report_open(struct report *report, const char *directory, const struct report_options *options,
+                 char error[TRACE_ERROR_SIZE])
+{
+    /* A profile alone is read by its slices, which apply the options themselves. */
+    *report = (struct report){
+        .options = options,
+        .replay = replay_open(directory, options->profile_only ? NULL : &options->replay, error),
+        .root = json_pack("{s[]s[]s{}s{}}", "findings", "notes", "unknown", "trace"),
+    };
+    g_hook_list_init(&report->owned, sizeof(GHook));
+    report->profiles = REPORT_ARRAY(report, struct cells, cells_clear);
+    report->workers = REPORT_ARRAY(report, struct worker, NULL);
+    report->polling = REPORT_ARRAY(report, struct polling, NULL);
+    report->identities = REPORT_ARRAY(report, json_t *, json_decrefp);
+    report_ledger(report, &report->lateness);
+    report_ledger(report, &report->states);
+    report_ledger(report, &report->scheduler);
+    report_ledger(report, &report->joins);
+    return report->replay != NULL;
+}
+
+void report_close(struct report *report)
+{
+    g_hook_list_clear(&report->owned);
+    g_clear_pointer(&report->label_uses, g_hash_table_unref);
+    cells_clear(&report->spans);
+    json_decref(report->root);
+    replay_close(report->replay);
 }
 
 void put_name(json_t *object, const char *key, const struct trace_name *name)
 {
-    json_object_set_new(object, key, name ? text_to_json(name->text) : json_null());
+    put_string(object, key, name ? name->text : NULL);
 }
+
+void put_activity(json_t *row, const struct trace_name *name)
+{
+    if (name->activity != TRACE_UNCLASSIFIED)
+        put_string(row, "activity", replay_activity_name(name->activity));
+}
+
+struct label {
+    char text[256];
+};
 
 static struct label short_label(const struct replay_thread *replayed)
 {
@@ -58,7 +123,9 @@ static GHashTable *count_labels(const struct replay *replay)
     return uses;
 }
 
-struct label label_of(struct report *report, const struct replay_thread *replayed)
+/* "rank 3", "worker 2" or "thread 4711 (name)", with the host and pid if that would name two
+ * threads. For use once the replay is over. */
+static struct label label_of(struct report *report, const struct replay_thread *replayed)
 {
     const struct trace_thread *thread = replayed->thread;
     struct label label = short_label(replayed);
@@ -82,8 +149,8 @@ void put_identity(struct report *report, json_t *object, const struct replay_thr
 {
     const struct trace_thread *thread = replayed->thread;
 
-    json_object_set_new(object, "label", text_to_json(label_of(report, replayed).text));
-    json_object_set_new(object, "host", text_to_json(thread->process->stream->host));
+    put_string(object, "label", label_of(report, replayed).text);
+    put_string(object, "host", thread->process->stream->host);
     put_int(object, "pid", thread->process->pid);
     put_int(object, "tid", thread->tid);
     if (thread->process->rank >= 0)
@@ -106,7 +173,7 @@ void put_worker(struct report *report, json_t *object, const char *key,
 
 void put_entry(json_t *object, const char *total_key, const struct ledger_entry *entry)
 {
-    put_int(object, "count", (int64_t)entry->count);
+    put_int(object, "count", entry->count);
     put_int(object, total_key, entry->total_ns);
     put_int(object, "worst_ns", entry->worst_ns);
     put_int(object, "worst_at_ns", entry->worst_from_ns);
@@ -128,62 +195,43 @@ json_t *report_row(json_t *list)
     return row;
 }
 
-static json_t *format_text(const char *format, va_list arguments) G_GNUC_PRINTF(1, 0);
-static json_t *format_text(const char *format, va_list arguments)
+static json_t *add_note(json_t *notes, const char *kind)
 {
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    json_t *note = report_row(notes);
 
-    return text_to_json(text);
+    put_string(note, "kind", kind);
+    return note;
 }
 
-void report_note(struct report *report, const char *format, ...)
+json_t *report_note(struct report *report, const char *kind)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    json_array_append_new(json_object_get(report->root, "notes"), format_text(format, arguments));
-    va_end(arguments);
+    return add_note(json_object_get(report->root, "notes"), kind);
 }
 
-static void add_unknown(struct report *report, const char *key, json_t *text)
+json_t *report_unknown(struct report *report, const char *key, const char *kind)
 {
     json_t *unknown = json_object_get(report->root, "unknown");
 
     if (!json_object_get(unknown, key))
         json_object_set_new(unknown, key, json_array());
-    json_array_append_new(json_object_get(unknown, key), text);
+    return add_note(json_object_get(unknown, key), kind);
 }
 
-void report_unknown(struct report *report, const char *key, const char *format, ...)
+json_t *report_limit(struct report *report, const char *key, const char *kind)
 {
-    va_list arguments;
+    json_t *note = report_unknown(report, key, kind);
 
-    va_start(arguments, format);
-    add_unknown(report, key, format_text(format, arguments));
-    va_end(arguments);
+    put_string(note, "table", key);
+    json_array_append(json_object_get(report->root, "notes"), note);
+    return note;
 }
 
-void report_limit(struct report *report, const char *key, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    json_t *text = format_text(format, arguments);
-    va_end(arguments);
-    json_array_append(json_object_get(report->root, "notes"), text);
-    add_unknown(report, key, text);
-}
-
-void report_finding(struct report *report, const struct finding *finding, const char *format, ...)
+json_t *report_finding(struct report *report, const struct finding *finding)
 {
     const struct ledger_entry *worst = finding->worst;
-    json_t *row = report_row(json_object_get(report->root, "findings"));
-    va_list arguments;
+    json_t *row = json_pack("{sssns{}}", "kind", finding->kind, "text", "figures");
 
-    json_object_set_new(row, "kind", json_string(finding->kind));
-    va_start(arguments, format);
-    json_object_set_new(row, "text", format_text(format, arguments));
-    va_end(arguments);
+    json_array_append_new(json_object_get(report->root, "findings"), row);
     put_int(row, "lost_ns", finding->lost_ns);
     put_real(row, "share", ratio((double)finding->lost_ns, (double)report->worker_ns));
     put_int(row, "from_ns", worst ? worst->worst_from_ns : report->totals.first_ns);
@@ -194,20 +242,21 @@ void report_finding(struct report *report, const struct finding *finding, const 
         put_worker(report, row, "worker", finding->thread);
     if (finding->thread && finding->thread->thread->process->rank >= 0)
         put_int(row, "rank", finding->thread->thread->process->rank);
+    return json_object_get(row, "figures");
 }
 
 GPtrArray *report_ranking(struct report *report, const struct ledger *ledger, guint limit,
-                          const char *key, const char *what)
+                          const char *key)
 {
     GPtrArray *sorted = ledger_sorted(ledger);
 
     if (ledger->left_out.count > 0)
-        report_limit(report, key,
-                     "The table of %s filled up: %" G_GUINT64_FORMAT
-                     " cases are not in it, and a missing row may be larger than those shown.",
-                     what, ledger->left_out.count);
+        put_int(report_limit(report, key, "table_full"), "count", ledger->left_out.count);
     if (sorted->len > limit) {
-        report_limit(report, key, "Of %u %s, the largest %u are listed.", sorted->len, what, limit);
+        json_t *note = report_limit(report, key, "table_cut");
+
+        put_int(note, "count", sorted->len);
+        put_int(note, "limit", limit);
         g_ptr_array_set_size(sorted, (int)limit);
     }
     return sorted;
@@ -217,7 +266,7 @@ static int compare_rows(const void *left, const void *right, void *key)
 {
     trace_sum a = sum_at(*(json_t *const *)left, key), b = sum_at(*(json_t *const *)right, key);
 
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 void report_sort(json_t *list, const char *key)
@@ -240,9 +289,7 @@ GArray *array_of_thread(GArray *arrays, const struct replay_thread *thread, guin
     return *array;
 }
 
-void free_arrays(GArray *arrays)
+void clear_inner_array(GArray **array)
 {
-    for (guint i = 0; i < arrays->len; i++)
-        g_clear_pointer(&g_array_index(arrays, GArray *, i), g_array_unref);
-    g_array_unref(arrays);
+    g_clear_pointer(array, g_array_unref);
 }

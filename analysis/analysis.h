@@ -1,4 +1,8 @@
-/* What the analyses of a report share: their life cycle, and the means to write their results. */
+/*
+ * An analysis takes replayed events and gives data: tables, findings and notes, in a JSON tree. It
+ * formats nothing. Each is one file, and is listed in report.c. The sentences for its findings and
+ * notes are in wording.c, which says how to add one.
+ */
 #ifndef ANALYSIS_ANALYSIS_H
 #define ANALYSIS_ANALYSIS_H
 
@@ -6,6 +10,7 @@
 #include "analysis/ledger.h"
 #include "analysis/polling.h"
 #include "analysis/report.h"
+#include "libtrace/include/records.h"
 
 #define REPORT_MAX_ROWS 1000 /* Of a list that ranks causes, such as locks or late senders. */
 
@@ -21,6 +26,7 @@ struct report {
     const struct report_options *options;
     struct replay *replay;
     json_t *root;
+    GHookList owned;
     struct selection *narrowed; /* If not NULL, it takes the threads that the outliers keep. */
 
     /* Filled while replaying, by one analysis for another. */
@@ -43,17 +49,30 @@ struct report {
     GArray *identities; /* By thread: one json_t, shared by all rows that name it. */
 };
 
-/* start() adds its consumers to the replay. conclude() adds to the JSON. stop() frees the state. */
+/* start() adds its consumers to the replay, and returns its state; it may be NULL. After the
+ * replay, conclude() adds to report->root. */
 struct analysis {
     void *(*start)(struct report *report);
     void (*conclude)(void *state, struct report *report);
-    void (*stop)(void *state);
 };
 
-extern const struct analysis workers_analysis, profile_analysis, intervals_analysis,
-    call_tree_analysis, counters_analysis, states_analysis, phases_analysis, regions_analysis,
-    locks_analysis, traffic_analysis, partners_analysis, collectives_analysis, lateness_analysis,
-    polling_analysis, tasks_analysis, locality_analysis, outliers_analysis, overheads_analysis;
+/* Opens report->replay and makes what the analyses share. Either way, end with report_close(). */
+bool report_open(struct report *report, const char *directory, const struct report_options *options,
+                 char error[TRACE_ERROR_SIZE]);
+void report_close(struct report *report);
+
+/* Returns `thing`. When the report closes it releases what it owns, the newest first. */
+void *report_own(struct report *report, void *thing, GDestroyNotify release);
+
+/* These make things that the report owns, all zeroed or empty. `clear` is for each element. */
+#define REPORT_NEW(report, type) ((type *)report_own(report, g_new0(type, 1), g_free))
+#define REPORT_ARRAY(report, type, clear)                                                          \
+    report_array(report, sizeof(type), (GDestroyNotify)(clear))
+GArray *report_array(struct report *report, guint element_size, GDestroyNotify clear);
+void report_ledger(struct report *report, struct ledger *ledger);
+void report_bounded_ledger(struct report *report, struct ledger *ledger);
+void report_records(struct report *report, struct records *records, size_t record_size,
+                    GDestroyNotify free_record);
 
 struct finding {
     const char *kind;
@@ -63,37 +82,35 @@ struct finding {
     const struct replay_thread *thread;
 };
 
-void report_finding(struct report *report, const struct finding *finding, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
-void report_note(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* These four return an object, in which to put the figures that the kind's sentence needs. */
+json_t *report_finding(struct report *report, const struct finding *finding);
+json_t *report_note(struct report *report, const char *kind);
 
-/* Says what the figures under `key` cannot tell. It is printed with them. */
-void report_unknown(struct report *report, const char *key, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
+/* What the figures under `key` cannot tell. It is shown with them. */
+json_t *report_unknown(struct report *report, const char *key, const char *kind);
 
-/* The same, and as a note too, for what a table lacks because of a limit. */
-void report_limit(struct report *report, const char *key, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
+/* The same, and a note too, for what a table lacks because of a limit. */
+json_t *report_limit(struct report *report, const char *key, const char *kind);
 
 /* Adds a list to the report, or a row to a list, and returns it. */
 json_t *report_list(struct report *report, const char *key);
 json_t *report_row(json_t *list);
 
-/* Like ledger_sorted(), with at most `limit` entries. Says what the table under `key` lacks of
- * `what`. */
+/* Like ledger_sorted(), with at most `limit` entries. Notes what the table under `key` lacks. */
 GPtrArray *report_ranking(struct report *report, const struct ledger *ledger, guint limit,
-                          const char *key, const char *what);
+                          const char *key);
 
 /* Sorts rows by an integer, largest first. */
 void report_sort(json_t *list, const char *key);
 
-void put_int(json_t *object, const char *key, trace_sum value);
-void put_real(json_t *object, const char *key, double value); /* null unless finite */
 void put_name(json_t *object, const char *key, const struct trace_name *name); /* null for NULL */
 void put_worker(struct report *report, json_t *object, const char *key,
                 const struct replay_thread *thread);               /* likewise */
 void put_job(json_t *object, const struct trace_process *process); /* Only among several. */
 void put_identity(struct report *report, json_t *object, const struct replay_thread *thread);
+
+/* Sets `activity`, if the name has one. */
+void put_activity(json_t *row, const struct trace_name *name);
 
 /* Sets count, `total_key`, worst_ns and worst_at_ns. */
 void put_entry(json_t *object, const char *total_key, const struct ledger_entry *entry);
@@ -113,13 +130,10 @@ bool is_setup(const struct trace_name *name);
 /* The part of the thread's working time in which it may only have polled. */
 int64_t polling_time(const struct report *report, const struct replay_thread *thread);
 
-struct label {
-    char text[256];
-};
-
-/* "rank 3", "worker 2", "thread 4711 (name)"; with the host and pid if that would name two threads.
- * For use once the replay is over. */
-struct label label_of(struct report *report, const struct replay_thread *thread);
+static inline const struct replay_thread *worker_at(const struct report *report, guint index)
+{
+    return g_array_index(report->workers, struct worker, index).thread;
+}
 
 static inline const struct trace_name *name_of_cell(const struct report *report,
                                                     const struct cell *cell)
@@ -168,8 +182,9 @@ static inline void *grown(GArray *array, guint index)
     return array->data;
 }
 
-/* `arrays` is a ZEROED_ARRAY(GArray *) by thread. Makes the thread's array if it has none. */
+/* `arrays` is a REPORT_ARRAY(report, GArray *, clear_inner_array), by thread. Makes the thread's
+ * array if it has none. */
 GArray *array_of_thread(GArray *arrays, const struct replay_thread *thread, guint element_size);
-void free_arrays(GArray *arrays);
+void clear_inner_array(GArray **array);
 
 #endif

@@ -69,8 +69,9 @@ static void *start(struct report *report)
     if (!report->options->tree)
         return NULL;
 
-    struct call_tree *tree = g_new0(struct call_tree, 1);
-    tree->nodes = g_array_set_size(ZEROED_ARRAY(struct node), 1);
+    struct call_tree *tree = REPORT_NEW(report, struct call_tree);
+    tree->nodes = g_array_set_size(REPORT_ARRAY(report, struct node, NULL), 1);
+    report_own(report, &tree->children, (GDestroyNotify)cells_clear);
     replay_add(report->replay,
                &(struct replay_consumer){
                    .context = tree, .roles = REPLAY_ALL, .enter = on_enter, .leave = on_leave});
@@ -132,25 +133,16 @@ static void conclude(void *state, struct report *report)
 
         put_int(row, "depth", node->depth - 1);
         put_name(row, "name", node->name);
-        put_int(row, "count", (int64_t)node->count);
+        put_int(row, "count", node->count);
         put_int(row, "total_ns", node->total_ns);
         put_int(row, "self_ns", node->self_ns);
     }
-    if (tree->full)
-        report_limit(report, "tree",
-                     "The call tree is full at %u paths. Later ones are summed as \"%s\".",
-                     MAX_NODES, other_paths.text);
+    if (tree->full) {
+        json_t *note = report_limit(report, "tree", "tree_full");
+
+        put_int(note, "limit", MAX_NODES);
+        put_name(note, "name", &other_paths);
+    }
 }
 
-static void stop(void *state)
-{
-    struct call_tree *tree = state;
-
-    if (!tree)
-        return;
-    cells_clear(&tree->children);
-    g_array_unref(tree->nodes);
-    g_free(tree);
-}
-
-const struct analysis call_tree_analysis = {start, conclude, stop};
+const struct analysis call_tree_analysis = {start, conclude};

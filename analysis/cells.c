@@ -40,10 +40,3 @@ void cells_clear(struct cells *cells)
     g_free(cells->slots);
     *cells = (struct cells){0};
 }
-
-void cells_free_all(GArray *tables)
-{
-    for (guint i = 0; i < tables->len; i++)
-        cells_clear(&g_array_index(tables, struct cells, i));
-    g_array_unref(tables);
-}

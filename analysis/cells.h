@@ -25,9 +25,6 @@ struct cells {
 struct cell *cells_add(struct cells *cells, uint64_t key);
 void cells_clear(struct cells *cells);
 
-/* Clears each of an array of struct cells, and frees the array. */
-void cells_free_all(GArray *tables);
-
 static inline uint64_t cells_key_of_index(uint32_t group, uint32_t name)
 {
     return (uint64_t)group << 32 | (name + 1);

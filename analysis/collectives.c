@@ -1,6 +1,5 @@
 /* The last rank into each collective, and what its lateness cost those that were there before. */
 #include "analysis/analysis.h"
-#include "libtrace/include/records.h"
 
 struct arrival {
     int64_t time_ns;
@@ -122,12 +121,12 @@ static void on_leave_runtime(void *context, struct replay_thread *thread, struct
 
 static void *start(struct report *report)
 {
-    struct collectives *collectives = g_new0(struct collectives, 1);
+    struct collectives *collectives = REPORT_NEW(report, struct collectives);
 
     collectives->report = report;
-    records_init(&collectives->finalizes, sizeof(struct finalize), g_free);
-    records_init(&collectives->in_progress, sizeof(struct collective), g_free);
-    ledger_init(&collectives->waits);
+    report_records(report, &collectives->finalizes, sizeof(struct finalize), g_free);
+    report_records(report, &collectives->in_progress, sizeof(struct collective), g_free);
+    report_ledger(report, &collectives->waits);
     replay_add(report->replay, &(struct replay_consumer){.context = collectives,
                                                          .roles = REPLAY_BIT(REPLAY_COLLECTIVE),
                                                          .enter = on_enter,
@@ -145,34 +144,22 @@ static void *start(struct report *report)
 static void conclude(void *state, struct report *report)
 {
     struct collectives *collectives = state;
-    g_autoptr(GPtrArray) ranking = report_ranking(report, &collectives->waits, REPORT_MAX_ROWS,
-                                                  "collectives", "last ranks into collectives");
+    g_autoptr(GPtrArray) ranking =
+        report_ranking(report, &collectives->waits, REPORT_MAX_ROWS, "collectives");
     json_t *list = report_list(report, "collectives");
 
     if (collectives->in_progress.forgotten)
-        report_limit(report, "collectives",
-                     "%" G_GUINT64_FORMAT " collectives were given up before all members had been "
-                     "seen to leave, so their waits may be missing.",
-                     collectives->in_progress.forgotten);
+        put_int(report_limit(report, "collectives", "collectives_forgotten"), "count",
+                collectives->in_progress.forgotten);
     for (guint i = 0; i < ranking->len; i++) {
         const struct ledger_entry *entry = ranking->pdata[i];
         json_t *row = report_row(list);
 
         put_name(row, "name", entry->key.name);
         put_worker(report, row, "late", entry->key.thread);
-        put_int(row, "times_last", (int64_t)entry->amount);
+        put_int(row, "times_last", entry->amount);
         put_entry(row, "wait_ns", entry);
     }
 }
 
-static void stop(void *state)
-{
-    struct collectives *collectives = state;
-
-    records_clear(&collectives->finalizes);
-    records_clear(&collectives->in_progress);
-    ledger_clear(&collectives->waits);
-    g_free(collectives);
-}
-
-const struct analysis collectives_analysis = {start, conclude, stop};
+const struct analysis collectives_analysis = {start, conclude};

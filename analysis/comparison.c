@@ -3,15 +3,11 @@
 #include <math.h>
 
 #include "analysis/analysis.h"
+#include "analysis/wording.h"
 
 enum { MAX_FINDINGS = 5 };
 #define SMALLEST_CHANGE 0.05 /* Of a span's own time... */
 #define SMALLEST_SHARE 0.01  /* ...and of the workers' time. */
-
-static const char *string_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
 
 static bool has_amount(const json_t *object, const char *key)
 {
@@ -29,7 +25,7 @@ bool comparison_accepts(const json_t *report)
     for (size_t i = 0; i < json_array_size(spans); i++) {
         const json_t *span = json_array_get(spans, i);
 
-        if (!string_of(span, "name") || !has_amount(span, "count") ||
+        if (!string_at(span, "name") || !has_amount(span, "count") ||
             !has_amount(span, "total_ns") || !has_amount(span, "self_ns"))
             return false;
     }
@@ -44,7 +40,7 @@ static void merge_spans(json_t *rows, const json_t *report, const char *side)
 
     for (size_t i = 0; i < json_array_size(spans); i++) {
         const json_t *span = json_array_get(spans, i);
-        const char *name = string_of(span, "name");
+        const char *name = string_at(span, "name");
         json_t *row = json_object_get(rows, name);
 
         if (!row) {
@@ -53,8 +49,8 @@ static void merge_spans(json_t *rows, const json_t *report, const char *side)
                             "after_self_ns", 0);
             json_object_set_new(rows, name, row);
         }
-        if (string_of(span, "activity"))
-            json_object_set_new(row, "activity", json_string(string_of(span, "activity")));
+        if (string_at(span, "activity"))
+            put_string(row, "activity", string_at(span, "activity"));
         for (size_t at = 0; at < G_N_ELEMENTS(keys); at++) {
             g_autofree char *key = g_strconcat(side, "_", keys[at], NULL);
 
@@ -105,33 +101,53 @@ static json_t *summarize(const json_t *report)
     return summary;
 }
 
-static char *describe(const json_t *span)
+/* Returns the finding's figures. `name` is NULL for the work outside all spans. */
+static json_t *add_finding(json_t *findings, const char *kind, const char *name,
+                           trace_sum before_ns, trace_sum after_ns)
 {
-    const char *name = string_of(span, "name");
+    json_t *figures = json_object();
+
+    put_int(figures, "before_ns", before_ns);
+    put_int(figures, "after_ns", after_ns);
+    json_array_append_new(findings,
+                          json_pack("{sssnss?soso}", "kind", kind, "text", "name", name, "lost_ns",
+                                    sum_to_json(after_ns - before_ns), "figures", figures));
+    return figures;
+}
+
+/* More calls, or longer ones. A new span has neither. */
+static void put_cause(json_t *figures, const json_t *span)
+{
     trace_sum before = sum_at(span, "before_count"), after = sum_at(span, "after_count");
     trace_sum before_ns = sum_at(span, "before_self_ns"), after_ns = sum_at(span, "after_self_ns");
 
     if (before == 0 || after == 0)
-        return g_strdup_printf("\"%s\" is new, and takes %s.", name, units_duration(after_ns).text);
+        return;
 
     double more_calls = (double)after / (double)before;
     double longer_calls = (double)after_ns / (double)MAX(before_ns, 1) / more_calls;
-    g_autofree char *cause =
-        more_calls > longer_calls
-            ? g_strdup_printf("it is called %.0f times, up from %.0f", (double)after,
-                              (double)before)
-            : g_strdup_printf("a call takes %s, up from %s", units_duration(after_ns / after).text,
-                              units_duration(before_ns / before).text);
-    return g_strdup_printf("\"%s\" takes %s more (%s, was %s): %s.", name,
-                           units_duration(after_ns - before_ns).text, units_duration(after_ns).text,
-                           units_duration(before_ns).text, cause);
+    if (more_calls > longer_calls) {
+        put_int(figures, "before_calls", before);
+        put_int(figures, "after_calls", after);
+    } else {
+        put_int(figures, "before_call_ns", before_ns / before);
+        put_int(figures, "after_call_ns", after_ns / after);
+    }
+}
+
+static bool matters(trace_sum before_ns, trace_sum after_ns, trace_sum worker_ns)
+{
+    double change_ns = (double)(after_ns - before_ns);
+
+    return change_ns > SMALLEST_SHARE * (double)MAX(worker_ns, 0) &&
+           change_ns > SMALLEST_CHANGE * (double)before_ns;
 }
 
 static bool is_a_wait(const json_t *span)
 {
     static const char *const waits[] = {"idle", "waiting", "communicating", NULL};
 
-    return string_of(span, "activity") && g_strv_contains(waits, string_of(span, "activity"));
+    return string_at(span, "activity") && g_strv_contains(waits, string_at(span, "activity"));
 }
 
 static void add_findings(json_t *findings, const json_t *spans, trace_sum worker_ns, bool waits)
@@ -139,37 +155,24 @@ static void add_findings(json_t *findings, const json_t *spans, trace_sum worker
     for (size_t i = 0; i < json_array_size(spans) && json_array_size(findings) < MAX_FINDINGS;
          i++) {
         const json_t *span = json_array_get(spans, i);
-        double change_ns = (double)sum_at(span, "change_ns");
+        trace_sum before_ns = sum_at(span, "before_self_ns"),
+                  after_ns = sum_at(span, "after_self_ns");
 
-        if (is_a_wait(span) != waits || change_ns <= SMALLEST_SHARE * (double)MAX(worker_ns, 0) ||
-            change_ns <= SMALLEST_CHANGE * (double)sum_at(span, "before_self_ns"))
-            continue;
-
-        g_autofree char *text = describe(span);
-        json_array_append_new(findings,
-                              json_pack("{ssssssso}", "kind", waits ? "longer_wait" : "slower",
-                                        "text", text, "name", string_of(span, "name"), "lost_ns",
-                                        sum_to_json(sum_at(span, "change_ns"))));
+        if (is_a_wait(span) == waits && matters(before_ns, after_ns, worker_ns))
+            put_cause(add_finding(findings, waits ? "longer_wait" : "slower",
+                                  string_at(span, "name"), before_ns, after_ns),
+                      span);
     }
 }
 
 static void add_work_outside_spans(json_t *findings, const json_t *before, const json_t *after)
 {
-    if (!has_amount(before, "outside_spans_ns") || !has_amount(after, "outside_spans_ns"))
+    static const char key[] = "outside_spans_ns";
+
+    if (!has_amount(before, key) || !has_amount(after, key) ||
+        !matters(sum_at(before, key), sum_at(after, key), sum_at(after, "worker_ns")))
         return;
-
-    trace_sum before_ns = sum_at(before, "outside_spans_ns");
-    trace_sum after_ns = sum_at(after, "outside_spans_ns"), change_ns = after_ns - before_ns;
-
-    if ((double)change_ns <= SMALLEST_SHARE * (double)MAX(sum_at(after, "worker_ns"), 0) ||
-        (double)change_ns <= SMALLEST_CHANGE * (double)before_ns)
-        return;
-
-    g_autofree char *text = g_strdup_printf(
-        "Work outside all spans takes %s more (%s, was %s).", units_duration(change_ns).text,
-        units_duration(after_ns).text, units_duration(before_ns).text);
-    json_array_append_new(findings, json_pack("{sssssnso}", "kind", "slower", "text", text, "name",
-                                              "lost_ns", sum_to_json(change_ns)));
+    add_finding(findings, "slower", NULL, sum_at(before, key), sum_at(after, key));
     report_sort(findings, "lost_ns");
     json_array_remove(findings, MAX_FINDINGS);
 }
@@ -181,7 +184,7 @@ static void add_notes(json_t *notes, const json_t *report, const char *side)
     for (size_t i = 0; i < json_array_size(own); i++) {
         if (json_is_string(json_array_get(own, i)))
             json_array_append_new(
-                notes, json_sprintf("%s: %s", side, json_string_value(json_array_get(own, i))));
+                notes, json_pack("{sssO}", "kind", side, "note", json_array_get(own, i)));
     }
 }
 
@@ -196,15 +199,13 @@ json_t *comparison_build(const json_t *before, const json_t *after)
                            json_object_get(after, "trace"));
     add_findings(findings, spans, sum_at(second, "worker_ns"), true);
     if (json_array_size(findings) > 0)
-        json_object_set_new(unknown, "findings",
-                            json_pack("[s]", "Two runs cannot tell a change from noise."));
-    add_notes(notes, before, "Before");
-    add_notes(notes, after, "After");
+        json_object_set_new(unknown, "findings", json_pack("[{ss}]", "kind", "noise"));
+    add_notes(notes, before, "before");
+    add_notes(notes, after, "after");
     if (sum_at(first, "workers") != sum_at(second, "workers"))
-        json_array_append_new(notes, json_string("The runs differ in their number of workers, and "
-                                                 "times are sums over all workers."));
-    return json_pack("{sososososososo}", "findings", findings, "notes", notes, "unknown", unknown,
-                     "before", first, "after", second, "change_ns",
-                     sum_to_json(sum_at(second, "elapsed_ns") - sum_at(first, "elapsed_ns")),
-                     "spans", spans);
+        put_string(report_row(notes), "kind", "workers_differ");
+    return wording_apply(json_pack(
+        "{sososososososo}", "findings", findings, "notes", notes, "unknown", unknown, "before",
+        first, "after", second, "change_ns",
+        sum_to_json(sum_at(second, "elapsed_ns") - sum_at(first, "elapsed_ns")), "spans", spans));
 }

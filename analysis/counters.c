@@ -280,18 +280,24 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
         take_fields(context, thread, event);
 }
 
+static GHashTable *new_table(struct report *report)
+{
+    return report_own(report, g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                      (GDestroyNotify)g_hash_table_unref);
+}
+
 static void *start(struct report *report)
 {
-    struct counters *counters = g_new(struct counters, 1);
+    struct counters *counters = REPORT_NEW(report, struct counters);
 
     for (int source = 0; source < SOURCE_COUNT; source++)
-        counters->series[source] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    counters->previous = ZEROED_ARRAY(struct cells);
-    counters->readings = ZEROED_ARRAY(struct reading);
-    counters->papi_spans = ZEROED_ARRAY(GArray *);
-    counters->field_spans = ZEROED_ARRAY(GArray *);
-    counters->coverages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    ledger_init(&counters->spans);
+        counters->series[source] = new_table(report);
+    counters->previous = REPORT_ARRAY(report, struct cells, cells_clear);
+    counters->readings = REPORT_ARRAY(report, struct reading, NULL);
+    counters->papi_spans = REPORT_ARRAY(report, GArray *, clear_inner_array);
+    counters->field_spans = REPORT_ARRAY(report, GArray *, clear_inner_array);
+    counters->coverages = new_table(report);
+    report_ledger(report, &counters->spans);
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = counters,
                                    .types = REPLAY_BIT(TRACE_COUNTER) | REPLAY_BIT(TRACE_GAUGE) |
@@ -331,9 +337,9 @@ static void write_series(const struct counters *counters, struct report *report)
                        !g_strv_contains(of_process, series->name);
         json_t *row = report_row(list);
 
-        json_object_set_new(row, "name", text_to_json(series->name));
-        json_object_set_new(row, "kind", json_string(source_names[series->source]));
-        put_int(row, "count", (int64_t)series->samples);
+        put_string(row, "name", series->name);
+        put_string(row, "kind", source_names[series->source]);
+        put_int(row, "count", series->samples);
         put_value(row, "min", series, series->min);
         put_real(row, "mean", (double)(series->sum / series->samples));
         put_value(row, "max", series, series->max);
@@ -378,8 +384,8 @@ static double per_call_in(const struct counters *counters, const struct cell *ce
 static void conclude(void *state, struct report *report)
 {
     struct counters *counters = state;
-    g_autoptr(GPtrArray) ranking = report_ranking(report, &counters->spans, LEDGER_MAX_ENTRIES,
-                                                  "span_counters", "counters of spans");
+    g_autoptr(GPtrArray) ranking =
+        report_ranking(report, &counters->spans, LEDGER_MAX_ENTRIES, "span_counters");
 
     write_series(counters, report);
 
@@ -400,8 +406,8 @@ static void conclude(void *state, struct report *report)
 
         has_rises |= entry->key.number == COUNTER;
         put_name(row, "name", entry->key.name);
-        json_object_set_new(row, "counter", text_to_json(entry->key.detail));
-        json_object_set_new(row, "kind", json_string(source_names[entry->key.number]));
+        put_string(row, "counter", entry->key.detail);
+        put_string(row, "kind", source_names[entry->key.number]);
         if (series && series->is_real)
             put_real(row, "total", (double)coverage.amount);
         else
@@ -417,24 +423,7 @@ static void conclude(void *state, struct report *report)
                      per_call_in(counters, span, entry->key.name, "PAPI_TOT_INS", "instructions"));
     }
     if (has_rises)
-        report_unknown(report, "span_counters",
-                       "Where the kind is counter, a span gets the whole rise since the sample "
-                       "before. Some of that may have happened outside it.");
+        report_unknown(report, "span_counters", "counter_rises");
 }
 
-static void stop(void *state)
-{
-    struct counters *counters = state;
-
-    for (int source = 0; source < SOURCE_COUNT; source++)
-        g_hash_table_unref(counters->series[source]);
-    cells_free_all(counters->previous);
-    g_array_unref(counters->readings);
-    free_arrays(counters->papi_spans);
-    free_arrays(counters->field_spans);
-    g_hash_table_unref(counters->coverages);
-    ledger_clear(&counters->spans);
-    g_free(counters);
-}
-
-const struct analysis counters_analysis = {start, conclude, stop};
+const struct analysis counters_analysis = {start, conclude};

@@ -39,9 +39,14 @@ static void on_interval(void *context, struct replay_thread *thread,
     histogram_add(&intervals->durations, duration_ns);
 }
 
+static void clear_intervals(struct intervals *intervals)
+{
+    histogram_clear(&intervals->durations);
+}
+
 static void *start(struct report *report)
 {
-    GArray *by_name = ZEROED_ARRAY(struct intervals);
+    GArray *by_name = REPORT_ARRAY(report, struct intervals, clear_intervals);
 
     replay_add(report->replay, &(struct replay_consumer){.context = by_name,
                                                          .types = REPLAY_BIT(TRACE_INTERVAL),
@@ -66,29 +71,17 @@ static void conclude(void *state, struct report *report)
 
         json_t *row = report_row(list);
         put_name(row, "name", intervals->name);
-        put_int(row, "count", (int64_t)intervals->durations.count);
+        put_int(row, "count", intervals->durations.count);
         put_int(row, "calls", intervals->calls);
         put_int(row, "total_ns", intervals->total_ns);
-        put_int(row, "cut", (int64_t)intervals->cut);
+        put_int(row, "cut", intervals->cut);
         histogram_describe(&intervals->durations, row);
     }
     report_sort(list, "total_ns");
     if (has_cut_calls)
-        report_unknown(report, "intervals",
-                       "An interval that is cut counts with all its calls, since the trace does "
-                       "not say when each was made.");
+        report_unknown(report, "intervals", "cut_intervals");
     if (untimed)
-        report_unknown(report, "intervals",
-                       "%" G_GUINT64_FORMAT " intervals of unknown length are left out.", untimed);
+        put_int(report_unknown(report, "intervals", "untimed_intervals"), "count", untimed);
 }
 
-static void stop(void *state)
-{
-    GArray *by_name = state;
-
-    for (guint i = 0; i < by_name->len; i++)
-        histogram_clear(&g_array_index(by_name, struct intervals, i).durations);
-    g_array_unref(by_name);
-}
-
-const struct analysis intervals_analysis = {start, conclude, stop};
+const struct analysis intervals_analysis = {start, conclude};

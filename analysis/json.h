@@ -1,9 +1,10 @@
-/* Text and sums in JSON. */
+/* Text, sums and ratios into JSON objects and out of them. */
 #ifndef ANALYSIS_JSON_H
 #define ANALYSIS_JSON_H
 
 #include <glib.h>
 #include <jansson.h>
+#include <math.h>
 #include <stdint.h>
 
 #include "libtrace/include/sum.h"
@@ -36,6 +37,34 @@ static inline trace_sum sum_from_json(const json_t *value)
 static inline trace_sum sum_at(const json_t *object, const char *key)
 {
     return sum_from_json(json_object_get(object, key));
+}
+
+static inline double number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+/* NULL for what is no string. */
+static inline const char *string_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static inline void put_int(json_t *object, const char *key, trace_sum value)
+{
+    json_object_set_new(object, key, sum_to_json(value));
+}
+
+/* null unless it is finite. */
+static inline void put_real(json_t *object, const char *key, double value)
+{
+    json_object_set_new(object, key, isfinite(value) ? json_real(value) : json_null());
+}
+
+/* null for NULL. */
+static inline void put_string(json_t *object, const char *key, const char *text)
+{
+    json_object_set_new(object, key, text ? text_to_json(text) : json_null());
 }
 
 #endif

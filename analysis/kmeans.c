@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "libtrace/include/compare.h"
+
 enum { ATTEMPTS = 4, MAX_ROUNDS = 50 };
 
 double kmeans_squared_distance(const double *a, const double *b, guint dimensions)
@@ -78,7 +80,7 @@ static int compare_sizes(const void *left, const void *right, void *sizes)
 {
     guint a = ((guint *)sizes)[*(const guint *)left], b = ((guint *)sizes)[*(const guint *)right];
 
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 /* Numbers the clusters by size, drops the empty ones, and moves each centre to its members' mean.

@@ -1,12 +1,6 @@
 /* One finding for each rank that keeps others waiting, whichever way it does so. */
 #include "analysis/analysis.h"
 
-static const char *const phrases[LATENESS_COUNT] = {
-    [LATE_SENDER] = "as a sender",
-    [LATE_RECEIVER] = "as a receiver",
-    [LATE_INTO_COLLECTIVE] = "into collectives",
-};
-
 void lateness_add(struct report *report, enum lateness lateness, const struct replay_thread *late,
                   const struct trace_name *call, int64_t from_ns, int64_t ns)
 {
@@ -27,24 +21,18 @@ static void explain(struct report *report, const struct culprit *culprit)
     int64_t own_ns = thread->activity_ns[TRACE_WORKING];
     double others_ns = ratio((double)(report->activity_ns[TRACE_WORKING] - own_ns),
                              (double)report->workers->len - 1);
-    g_autoptr(GString) text = g_string_new(NULL);
+    json_t *figures =
+        report_finding(report, &(struct finding){"late", culprit->all.total_ns, &culprit->all,
+                                                 culprit->largest->key.name, thread});
 
-    for (int lateness = 0; lateness < LATENESS_COUNT; lateness++) {
-        if (20 * culprit->ns[lateness] >= culprit->all.total_ns)
-            g_string_append_printf(text, "%s%s %s", text->len ? ", " : "",
-                                   units_duration(culprit->ns[lateness]).text, phrases[lateness]);
-    }
-    g_string_append_printf(text, "), most in \"%s\".", culprit->largest->key.name->text);
+    put_int(figures, "sender_ns", culprit->ns[LATE_SENDER]);
+    put_int(figures, "receiver_ns", culprit->ns[LATE_RECEIVER]);
+    put_int(figures, "collective_ns", culprit->ns[LATE_INTO_COLLECTIVE]);
     if (others_ns > 0 && (double)own_ns > 1.1 * others_ns &&
-        100 * report->polling_ns <= report->worker_ns)
-        g_string_append_printf(text, " It works for %s, the others for %s on average.",
-                               units_duration(own_ns).text,
-                               units_duration((int64_t)others_ns).text);
-    report_finding(report,
-                   &(struct finding){"late", culprit->all.total_ns, &culprit->all,
-                                     culprit->largest->key.name, thread},
-                   "%s is late: others waited %s for it (%s", label_of(report, thread).text,
-                   units_duration(culprit->all.total_ns).text, text->str);
+        100 * report->polling_ns <= report->worker_ns) {
+        put_int(figures, "own_work_ns", own_ns);
+        put_int(figures, "others_work_ns", (int64_t)others_ns);
+    }
 }
 
 static void conclude(void *state, struct report *report)
@@ -71,4 +59,4 @@ static void conclude(void *state, struct report *report)
     }
 }
 
-const struct analysis lateness_analysis = {NULL, conclude, NULL};
+const struct analysis lateness_analysis = {NULL, conclude};

@@ -84,11 +84,7 @@ static int compare_entries(const void *left, const void *right)
 {
     const struct ledger_entry *a = *(void *const *)left, *b = *(void *const *)right;
 
-    if (a->total_ns != b->total_ns)
-        return a->total_ns < b->total_ns ? 1 : -1;
-    if (a->amount != b->amount)
-        return a->amount < b->amount ? 1 : -1;
-    return COMPARE(a->order, b->order);
+    return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(b->amount, a->amount) ?: COMPARE(a->order, b->order);
 }
 
 GPtrArray *ledger_sorted(const struct ledger *ledger)

@@ -29,7 +29,7 @@ static int compare_placements(const void *left, const void *right, void *unused)
 
     (void)unused;
     if (a->process != b->process)
-        return a->process->process->index < b->process->process->index ? -1 : 1;
+        return COMPARE(a->process->process->index, b->process->process->index);
     return COMPARE(a->address, b->address);
 }
 
@@ -157,14 +157,21 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     }
 }
 
+static void free_generations(struct locality *locality)
+{
+    g_tree_unref(locality->newer);
+    g_tree_unref(locality->older);
+}
+
 static void *start(struct report *report)
 {
-    struct locality *locality = g_new0(struct locality, 1);
+    struct locality *locality = REPORT_NEW(report, struct locality);
 
-    ledger_init_bounded(&locality->steals);
-    ledger_init_bounded(&locality->pushes);
+    report_bounded_ledger(report, &locality->steals);
+    report_bounded_ledger(report, &locality->pushes);
     locality->newer = new_generation();
     locality->older = new_generation();
+    report_own(report, locality, (GDestroyNotify)free_generations);
     locality->forgotten_from = UINT64_MAX;
     replay_add(report->replay,
                &(struct replay_consumer){
@@ -180,7 +187,7 @@ static void *start(struct report *report)
 static void write_moves(struct report *report, const struct ledger *moves, const char *key,
                         const char *other_key)
 {
-    g_autoptr(GPtrArray) ranking = report_ranking(report, moves, LEDGER_MAX_ENTRIES, key, key);
+    g_autoptr(GPtrArray) ranking = report_ranking(report, moves, LEDGER_MAX_ENTRIES, key);
     json_t *list = report_list(report, key);
 
     for (guint i = 0; i < ranking->len; i++) {
@@ -189,7 +196,7 @@ static void write_moves(struct report *report, const struct ledger *moves, const
 
         put_worker(report, row, "worker", entry->key.thread);
         put_int(row, other_key, (int64_t)entry->key.number);
-        put_int(row, "count", (int64_t)entry->count);
+        put_int(row, "count", entry->count);
         put_int(row, "bytes", entry->amount);
     }
     report_sort(list, "count");
@@ -211,22 +218,11 @@ static void conclude(void *state, struct report *report)
     for (int distance = 0; distance < DISTANCE_COUNT && all_bytes > 0; distance++) {
         json_t *row = report_row(list);
 
-        json_object_set_new(row, "source", json_string(sources[distance]));
-        put_int(row, "count", (int64_t)locality->reads[distance]);
+        put_string(row, "source", sources[distance]);
+        put_int(row, "count", locality->reads[distance]);
         put_int(row, "bytes", locality->read_bytes[distance]);
         put_real(row, "share", (double)locality->read_bytes[distance] / all_bytes);
     }
 }
 
-static void stop(void *state)
-{
-    struct locality *locality = state;
-
-    ledger_clear(&locality->steals);
-    ledger_clear(&locality->pushes);
-    g_tree_unref(locality->newer);
-    g_tree_unref(locality->older);
-    g_free(locality);
-}
-
-const struct analysis locality_analysis = {start, conclude, stop};
+const struct analysis locality_analysis = {start, conclude};

@@ -56,12 +56,12 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
 
 static void *start(struct report *report)
 {
-    struct locks *locks = g_new(struct locks, 1);
+    struct locks *locks = REPORT_NEW(report, struct locks);
 
-    locks->holders = ZEROED_ARRAY(struct holder);
-    ledger_init_bounded(&locks->by_lock);
-    ledger_init_bounded(&locks->by_waiter);
-    ledger_init_bounded(&locks->by_holder);
+    locks->holders = REPORT_ARRAY(report, struct holder, NULL);
+    report_bounded_ledger(report, &locks->by_lock);
+    report_bounded_ledger(report, &locks->by_waiter);
+    report_bounded_ledger(report, &locks->by_holder);
     replay_add(report->replay, &(struct replay_consumer){.context = locks,
                                                          .roles = REPLAY_BIT(REPLAY_LOCK),
                                                          .enter = on_enter,
@@ -101,31 +101,22 @@ static void explain(struct report *report, const struct ledger_entry *lock,
                     const struct trace_name *name, const char *address,
                     const struct ledger_entry *holder)
 {
-    g_autoptr(GString) blame = g_string_new(NULL);
+    json_t *figures = report_finding(report, &(struct finding){"lock", lock->total_ns, lock, name,
+                                                               holder ? holder->key.thread : NULL});
 
+    put_string(figures, "lock", address);
+    put_int(figures, "count", lock->count);
     if (holder) {
-        g_string_printf(blame,
-                        " The waits that make up %.0f%% of that time began while it was held by %s",
-                        100 * ratio((double)holder->total_ns, (double)lock->total_ns),
-                        label_of(report, holder->key.thread).text);
-        if (holder->key.name)
-            g_string_append_printf(blame, ", in \"%s\"", holder->key.name->text);
-        g_string_append_c(blame, '.');
+        put_real(figures, "held_share", ratio((double)holder->total_ns, (double)lock->total_ns));
+        put_name(figures, "inside", holder->key.name);
     }
-    report_finding(
-        report,
-        &(struct finding){"lock", lock->total_ns, lock, name, holder ? holder->key.thread : NULL},
-        "Threads waited %s for the lock %s in \"%s\", %" PRIu64 " time%s.%s",
-        units_duration(lock->total_ns).text, address, name->text, lock->count,
-        lock->count == 1 ? "" : "s", blame->str);
     report->explained_ns[TRACE_WAITING] += lock->total_ns;
 }
 
 static void conclude(void *state, struct report *report)
 {
     struct locks *locks = state;
-    g_autoptr(GPtrArray) ranking =
-        report_ranking(report, &locks->by_lock, MAX_LOCKS, "locks", "locks");
+    g_autoptr(GPtrArray) ranking = report_ranking(report, &locks->by_lock, MAX_LOCKS, "locks");
     g_autoptr(GPtrArray) waiters = ledger_sorted(&locks->by_waiter);
     g_autoptr(GPtrArray) holders = ledger_sorted(&locks->by_holder);
     json_t *list = report_list(report, "locks");
@@ -141,8 +132,8 @@ static void conclude(void *state, struct report *report)
 
         if (lock->key.number)
             snprintf(address, sizeof(address), "0x%" PRIx64, lock->key.number);
-        json_object_set_new(row, "lock", json_string(address));
-        json_object_set_new(row, "host", text_to_json(process->process->stream->host));
+        put_string(row, "lock", address);
+        put_string(row, "host", process->process->stream->host);
         put_int(row, "pid", process->process->pid);
         put_name(row, "name", name);
         put_entry(row, "wait_ns", lock);
@@ -157,23 +148,9 @@ static void conclude(void *state, struct report *report)
         json_object_set_new(row, "holders", held);
     }
     if (locks->by_waiter.left_out.count || locks->by_holder.left_out.count)
-        report_limit(report, "locks",
-                     "The table of waiters and holders filled up, so others may have waited or "
-                     "held a lock longer.");
+        report_limit(report, "locks", "parties_full");
     if (is_cut)
-        report_unknown(report, "locks",
-                       "The JSON has the %d largest waiters and holders of a lock.", MAX_PARTIES);
+        put_int(report_unknown(report, "locks", "parties_cut"), "limit", MAX_PARTIES);
 }
 
-static void stop(void *state)
-{
-    struct locks *locks = state;
-
-    g_array_unref(locks->holders);
-    ledger_clear(&locks->by_lock);
-    ledger_clear(&locks->by_waiter);
-    ledger_clear(&locks->by_holder);
-    g_free(locks);
-}
-
-const struct analysis locks_analysis = {start, conclude, stop};
+const struct analysis locks_analysis = {start, conclude};

@@ -84,29 +84,22 @@ static void *start(struct report *report)
     if (!report->options->outliers.by_phase)
         return NULL;
 
-    GArray *times = ZEROED_ARRAY(struct cells);
+    GArray *times = REPORT_ARRAY(report, struct cells, cells_clear);
     replay_add(report->replay,
                &(struct replay_consumer){.context = times, .roles = REPLAY_ALL, .leave = on_leave});
     return times;
 }
 
-static const struct replay_thread *worker_at(const struct study *study, guint index)
-{
-    return g_array_index(study->report->workers, struct worker, index).thread;
-}
-
 static const struct cells *times_of(const struct study *study, guint worker)
 {
-    return ELEMENT(study->times, struct cells, worker_at(study, worker)->thread->index);
+    return ELEMENT(study->times, struct cells, worker_at(study->report, worker)->thread->index);
 }
 
 static int compare_spreads(const void *left, const void *right)
 {
     const struct cell *a = left, *b = right;
 
-    if (a->total != b->total)
-        return a->total < b->total ? 1 : -1;
-    return COMPARE(a->key, b->key);
+    return COMPARE(b->total, a->total) ?: COMPARE(a->key, b->key);
 }
 
 /* Of the spans that pass the threshold, those whose time differs most between workers. */
@@ -171,7 +164,7 @@ static struct candidate judge(const struct study *study, guint worker)
 {
     guint axes = study->points.dimensions;
     const double *point = study->points.values + (size_t)worker * axes, *nearest = NULL;
-    struct candidate candidate = {.thread = worker_at(study, worker),
+    struct candidate candidate = {.thread = worker_at(study->report, worker),
                                   .cluster = study->clusters->members[worker]};
 
     for (guint cluster = 0; cluster < study->clusters->count; cluster++) {
@@ -204,7 +197,7 @@ static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
 
-    return (a->distance < b->distance) - (a->distance > b->distance);
+    return COMPARE(b->distance, a->distance);
 }
 
 /* All workers, furthest first, with the one nearest to each centre marked. */
@@ -239,7 +232,7 @@ static void keep(const struct study *study, json_t *list, const struct candidate
     json_t *row = report_row(list);
 
     put_worker(report, row, "worker", candidate->thread);
-    json_object_set_new(row, "role", json_string(typical ? "typical" : "outlier"));
+    put_string(row, "role", typical ? "typical" : "outlier");
     put_int(row, "cluster", candidate->cluster);
     put_int(row, "cluster_size", study->clusters->sizes[candidate->cluster]);
     put_int(row, "distance_ns", (trace_sum)candidate->distance);
@@ -254,10 +247,8 @@ static void keep(const struct study *study, json_t *list, const struct candidate
     if (!typical && name && is_work(study, candidate->axis) &&
         study->points.count >= FEWEST_TO_JUDGE &&
         candidate->excess_ns >= NOTABLE_EXCESS * (double)recorded_ns(candidate->thread))
-        report_finding(
-            report, &(struct finding){"outlier", excess_ns, NULL, name, candidate->thread},
-            "%s is an outlier: it spends %s more in \"%s\" than a typical worker.",
-            label_of(report, candidate->thread).text, units_duration(excess_ns).text, name->text);
+        report_finding(report,
+                       &(struct finding){"outlier", excess_ns, NULL, name, candidate->thread});
 }
 
 static void choose(struct study *study, json_t *outliers)
@@ -308,10 +299,4 @@ static void conclude(void *state, struct report *report)
     json_object_set_new(report->root, "outliers", outliers);
 }
 
-static void stop(void *state)
-{
-    if (state)
-        cells_free_all(state);
-}
-
-const struct analysis outliers_analysis = {start, conclude, stop};
+const struct analysis outliers_analysis = {start, conclude};

@@ -35,7 +35,7 @@ enum { OUTLIER_OPTION = 0x1001 };
 char *outliers_set(struct outlier_options *options, const char *option, const char *value);
 
 /* Replays `selection` (in place of how->selection), then narrows it to the typical workers and the
- * outliers. Returns how many it kept, or -1 with a message in `error`. */
+ * outliers. Returns -1 with a message in `error`. */
 int outliers_narrow(const char *directory, const struct replay_options *how,
                     const struct outlier_options *options, struct selection *selection,
                     char error[TRACE_ERROR_SIZE]);

@@ -4,7 +4,6 @@
  * in the call by then: how soon a send returns is the library's choice, so only that shows it.
  */
 #include "analysis/analysis.h"
-#include "libtrace/include/records.h"
 
 enum { ANY_RANK = -1, PEER = 0, ID = 4 };
 
@@ -187,13 +186,13 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
 
 static void *start(struct report *report)
 {
-    struct partners *partners = g_new(struct partners, 1);
+    struct partners *partners = REPORT_NEW(report, struct partners);
 
     partners->report = report;
-    partners->calls = ZEROED_ARRAY(struct call);
-    records_init(&partners->pairs, sizeof(struct pair), g_free);
-    ledger_init_bounded(&partners->waits[LATE_SENDER]);
-    ledger_init_bounded(&partners->waits[LATE_RECEIVER]);
+    partners->calls = REPORT_ARRAY(report, struct call, NULL);
+    report_records(report, &partners->pairs, sizeof(struct pair), g_free);
+    report_bounded_ledger(report, &partners->waits[LATE_SENDER]);
+    report_bounded_ledger(report, &partners->waits[LATE_RECEIVER]);
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = partners,
                                    .types = REPLAY_BIT(TRACE_SEND) | REPLAY_BIT(TRACE_RECEIVE) |
@@ -208,10 +207,9 @@ static void *start(struct report *report)
     return partners;
 }
 
-static void write_waits(struct report *report, const struct ledger *waits, const char *key,
-                        const char *what)
+static void write_waits(struct report *report, const struct ledger *waits, const char *key)
 {
-    g_autoptr(GPtrArray) ranking = report_ranking(report, waits, REPORT_MAX_ROWS, key, what);
+    g_autoptr(GPtrArray) ranking = report_ranking(report, waits, REPORT_MAX_ROWS, key);
     json_t *list = report_list(report, key);
 
     for (guint i = 0; i < ranking->len; i++) {
@@ -229,24 +227,11 @@ static void conclude(void *state, struct report *report)
 {
     struct partners *partners = state;
 
-    write_waits(report, &partners->waits[LATE_SENDER], "late_senders", "late senders");
-    write_waits(report, &partners->waits[LATE_RECEIVER], "late_receivers", "late receivers");
+    write_waits(report, &partners->waits[LATE_SENDER], "late_senders");
+    write_waits(report, &partners->waits[LATE_RECEIVER], "late_receivers");
     if (partners->pairs.forgotten)
-        report_limit(report, "late_receivers",
-                     "More than %u pairs of ranks exchanged messages, so some waits for a late "
-                     "receiver may be missing.",
-                     RECORDS_MAX_RETIRED);
+        put_int(report_limit(report, "late_receivers", "pairs_forgotten"), "limit",
+                RECORDS_MAX_RETIRED);
 }
 
-static void stop(void *state)
-{
-    struct partners *partners = state;
-
-    g_array_unref(partners->calls);
-    records_clear(&partners->pairs);
-    ledger_clear(&partners->waits[LATE_SENDER]);
-    ledger_clear(&partners->waits[LATE_RECEIVER]);
-    g_free(partners);
-}
-
-const struct analysis partners_analysis = {start, conclude, stop};
+const struct analysis partners_analysis = {start, conclude};

@@ -70,10 +70,11 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
 
 static void *start(struct report *report)
 {
-    struct phases *phases = g_new(struct phases, 1);
+    struct phases *phases = REPORT_NEW(report, struct phases);
 
-    *phases = (struct phases){report, g_array_set_size(ZEROED_ARRAY(struct phase), 1),
-                              ZEROED_ARRAY(guint), ZEROED_ARRAY(struct times)};
+    *phases = (struct phases){report, g_array_set_size(REPORT_ARRAY(report, struct phase, NULL), 1),
+                              REPORT_ARRAY(report, guint, NULL),
+                              REPORT_ARRAY(report, struct times, NULL)};
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = phases,
                                    .types = REPLAY_BIT(TRACE_PHASE) | REPLAY_BIT(TRACE_THREAD_EXIT),
@@ -98,8 +99,8 @@ static trace_sum total_of(const struct phase *phase)
 
 static void write_scheduler(struct phases *phases, struct report *report)
 {
-    g_autoptr(GPtrArray) ranking = report_ranking(report, &report->scheduler, REPORT_MAX_ROWS,
-                                                  "scheduler", "runtime overheads");
+    g_autoptr(GPtrArray) ranking =
+        report_ranking(report, &report->scheduler, REPORT_MAX_ROWS, "scheduler");
     json_t *list = report_list(report, "scheduler");
 
     for (guint i = 0; i < ranking->len; i++) {
@@ -109,8 +110,7 @@ static void write_scheduler(struct phases *phases, struct report *report)
 
         put_name(row, "phase", phase->name);
         put_name(row, "name", entry->key.name);
-        json_object_set_new(row, "kind",
-                            json_string(entry->key.number == TRACE_STATE ? "state" : "span"));
+        put_string(row, "kind", entry->key.number == TRACE_STATE ? "state" : "span");
         put_entry(row, "total_ns", entry);
         put_real(row, "share", ratio((double)entry->total_ns, (double)total_of(phase)));
     }
@@ -139,14 +139,4 @@ static void conclude(void *state, struct report *report)
     write_scheduler(phases, report);
 }
 
-static void stop(void *state)
-{
-    struct phases *phases = state;
-
-    g_array_unref(phases->phases);
-    g_array_unref(phases->positions);
-    g_array_unref(phases->charged);
-    g_free(phases);
-}
-
-const struct analysis phases_analysis = {start, conclude, stop};
+const struct analysis phases_analysis = {start, conclude};

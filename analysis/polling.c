@@ -50,13 +50,13 @@ static void conclude(void *state, struct report *report)
     (void)state;
     if (100 * report->polling_ns <= report->worker_ns)
         return;
-    for (size_t i = 0; i < G_N_ELEMENTS(affected); i++)
-        report_unknown(
-            report, affected[i],
-            "Workers polled for %s, %.0f%% of their time. The trace cannot tell how much "
-            "of that was work between polls, and how much was waiting.",
-            units_duration(report->polling_ns).text,
-            100 * ratio((double)report->polling_ns, (double)report->worker_ns));
+    for (size_t i = 0; i < G_N_ELEMENTS(affected); i++) {
+        json_t *note = report_unknown(report, affected[i], "polling");
+
+        put_int(note, "polling_ns", report->polling_ns);
+        put_real(note, "polling_share",
+                 ratio((double)report->polling_ns, (double)report->worker_ns));
+    }
 }
 
-const struct analysis polling_analysis = {start, conclude, NULL};
+const struct analysis polling_analysis = {start, conclude};

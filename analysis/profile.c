@@ -160,14 +160,20 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
     }
 }
 
+static void clear_spread(struct spread *spread)
+{
+    histogram_clear(&spread->durations);
+}
+
 static void *start(struct report *report)
 {
-    struct profile *profile = g_new0(struct profile, 1);
+    struct profile *profile = REPORT_NEW(report, struct profile);
 
-    profile->spreads = ZEROED_ARRAY(struct spread);
+    profile->spreads = REPORT_ARRAY(report, struct spread, clear_spread);
     profile->replay = report->replay;
     profile->threads = report->profiles;
     profile->by_thread = report->options->by != REPORT_WHOLE;
+    report_own(report, profile, (GDestroyNotify)retire_all);
     replay_add(report->replay, &(struct replay_consumer){.context = profile,
                                                          .types = REPLAY_BIT(TRACE_THREAD_EXIT),
                                                          .event = on_thread_exit,
@@ -195,7 +201,7 @@ static json_t *add_row(json_t *list, const struct trace_name *name, const struct
     json_t *row = report_row(list);
 
     put_name(row, "name", name);
-    put_int(row, "count", (int64_t)cell->count);
+    put_int(row, "count", cell->count);
     put_int(row, "total_ns", cell->total);
     put_int(row, "self_ns", cell->self);
     return row;
@@ -220,9 +226,10 @@ static void write_breakdown(struct report *report)
             next->thread->process->shown_job == thread->thread->process->shown_job)
             continue;
         if ((rows += sums.used) > MAX_BREAKDOWN_ROWS) {
-            report_limit(report, key,
-                         "The breakdown stops at %d rows, before %s. Select fewer ranks.",
-                         MAX_BREAKDOWN_ROWS, label_of(report, thread).text);
+            json_t *note = report_limit(report, key, "breakdown_cut");
+
+            put_int(note, "limit", MAX_BREAKDOWN_ROWS);
+            put_worker(report, note, "worker", thread);
             break;
         }
 
@@ -278,9 +285,8 @@ void profile_add_row(json_t *list, const struct trace_name *name, const struct s
                     .count = spread->durations.count, .total = spread->total_ns, .self = self_ns});
 
     histogram_describe(&spread->durations, row);
-    put_int(row, "cut", (int64_t)spread->cut);
-    if (name->activity != TRACE_UNCLASSIFIED)
-        json_object_set_new(row, "activity", json_string(replay_activity_name(name->activity)));
+    put_int(row, "cut", spread->cut);
+    put_activity(row, name);
 }
 
 static void conclude(void *state, struct report *report)
@@ -296,16 +302,4 @@ static void conclude(void *state, struct report *report)
         write_breakdown(report);
 }
 
-static void stop(void *state)
-{
-    struct profile *profile = state;
-
-    retire_all(profile);
-    for (guint i = 0; i < profile->spreads->len; i++)
-        histogram_clear(&g_array_index(profile->spreads, struct spread, i).durations);
-
-    g_array_unref(profile->spreads);
-    g_free(profile);
-}
-
-const struct analysis profile_analysis = {start, conclude, stop};
+const struct analysis profile_analysis = {start, conclude};

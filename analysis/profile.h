@@ -15,6 +15,8 @@ struct spread {
 typedef bool profile_cut_handler(void *context, const struct replay_thread *thread,
                                  const struct replay_span *span, int64_t duration_ns);
 
+extern const struct analysis profile_analysis;
+
 /* `state` is that of profile_analysis. */
 void profile_on_cut(void *state, profile_cut_handler *handler, void *context);
 

@@ -3,7 +3,6 @@
  * the time by which the busiest member, the straggler, was busier than itself.
  */
 #include "analysis/analysis.h"
-#include "libtrace/include/records.h"
 
 struct share {
     const struct trace_name *name;
@@ -202,14 +201,14 @@ static void free_region(void *pointer)
 
 static void *start(struct report *report)
 {
-    struct regions *regions = g_new(struct regions, 1);
+    struct regions *regions = REPORT_NEW(report, struct regions);
 
     regions->replay = report->replay;
-    regions->shares = ZEROED_ARRAY(GArray *);
-    records_init(&regions->regions, sizeof(struct region), free_region);
-    ledger_init(&regions->runs);
-    ledger_init(&regions->imbalances);
-    ledger_init(&regions->stragglers);
+    regions->shares = REPORT_ARRAY(report, GArray *, clear_inner_array);
+    report_records(report, &regions->regions, sizeof(struct region), free_region);
+    report_ledger(report, &regions->runs);
+    report_ledger(report, &regions->imbalances);
+    report_ledger(report, &regions->stragglers);
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = regions,
                                    .roles = REPLAY_BIT(REPLAY_REGION) | REPLAY_BIT(REPLAY_BARRIER),
@@ -222,33 +221,26 @@ static void *start(struct report *report)
 static void explain(struct report *report, const struct ledger_entry *region,
                     const struct ledger_entry *straggler)
 {
-    double caused = ratio((double)straggler->total_ns, (double)region->total_ns);
+    struct finding finding = {"imbalance", region->total_ns, straggler, region->key.name,
+                              straggler->key.thread};
 
+    put_real(report_finding(report, &finding), "caused_share",
+             ratio((double)straggler->total_ns, (double)region->total_ns));
     report->explained_ns[TRACE_WAITING] += region->total_ns;
-    report_finding(report,
-                   &(struct finding){"imbalance", region->total_ns, straggler, region->key.name,
-                                     straggler->key.thread},
-                   "\"%s\" is out of balance: its threads lost %s to the slowest. %s %s, and "
-                   "caused %.0f%% of that.",
-                   region->key.name->text, units_duration(region->total_ns).text,
-                   caused > 0.5 ? "The straggler is" : "The straggler varies; the worst is",
-                   label_of(report, straggler->key.thread).text, 100 * caused);
 }
 
 static void conclude(void *state, struct report *report)
 {
     struct regions *regions = state;
-    g_autoptr(GPtrArray) ranking = report_ranking(report, &regions->imbalances, REPORT_MAX_ROWS,
-                                                  "regions", "parallel regions");
+    g_autoptr(GPtrArray) ranking =
+        report_ranking(report, &regions->imbalances, REPORT_MAX_ROWS, "regions");
     g_autoptr(GPtrArray) stragglers = ledger_sorted(&regions->stragglers);
     g_autoptr(GHashTable) worst = g_hash_table_new(NULL, NULL);
     json_t *list = report_list(report, "regions");
 
     if (regions->regions.forgotten)
-        report_limit(report, "regions",
-                     "Too many parallel regions were open at once: %" G_GUINT64_FORMAT
-                     " runs are missing from the times.",
-                     regions->regions.forgotten);
+        put_int(report_limit(report, "regions", "regions_forgotten"), "count",
+                regions->regions.forgotten);
     for (guint i = stragglers->len; i-- > 0;) {
         struct ledger_entry *entry = stragglers->pdata[i];
 
@@ -261,7 +253,7 @@ static void conclude(void *state, struct report *report)
         json_t *row = report_row(list);
 
         put_name(row, "name", entry->key.name);
-        put_int(row, "count", (int64_t)ledger_get(&regions->runs, entry->key)->count);
+        put_int(row, "count", ledger_get(&regions->runs, entry->key)->count);
         put_int(row, "busy_ns", entry->amount);
         put_int(row, "lost_ns", entry->total_ns);
         put_real(row, "balance", busy > 0 ? busy / (busy + (double)entry->total_ns) : 1);
@@ -272,16 +264,4 @@ static void conclude(void *state, struct report *report)
     }
 }
 
-static void stop(void *state)
-{
-    struct regions *regions = state;
-
-    free_arrays(regions->shares);
-    records_clear(&regions->regions);
-    ledger_clear(&regions->runs);
-    ledger_clear(&regions->imbalances);
-    ledger_clear(&regions->stragglers);
-    g_free(regions);
-}
-
-const struct analysis regions_analysis = {start, conclude, stop};
+const struct analysis regions_analysis = {start, conclude};

@@ -1,22 +1,24 @@
 /* Runs the analyses over one replay, and says what the trace lacks. */
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "analysis/analysis.h"
 #include "analysis/slices.h"
+#include "analysis/wording.h"
 
 enum { MAX_FINDINGS = 6, MAX_NOTICES = 20 };
 #define SMALLEST_FINDING 0.01 /* Of the workers' time. */
 
-/* In the order of writing: the first two are needed by all, and the overheads are what is left. */
-static const struct analysis *const all_analyses[] = {
-    &profile_analysis,  &workers_analysis,   &intervals_analysis, &call_tree_analysis,
-    &counters_analysis, &states_analysis,    &phases_analysis,    &regions_analysis,
-    &locks_analysis,    &traffic_analysis,   &partners_analysis,  &collectives_analysis,
-    &lateness_analysis, &tasks_analysis,     &locality_analysis,  &outliers_analysis,
-    &polling_analysis,  &overheads_analysis,
-};
+/* Every analysis: NAME.c defines NAME_analysis. They conclude in this order, since all need the
+ * first two, and the overheads are the time that no other has explained. */
+/* clang-format off */
+#define ANALYSES(each) \
+    each(profile) each(workers) each(intervals) each(call_tree) each(counters) each(states) \
+    each(phases) each(regions) each(locks) each(traffic) each(partners) each(collectives) \
+    each(lateness) each(tasks) each(locality) each(outliers) each(polling) each(overheads)
+/* clang-format on */
+#define DECLARE(name) extern const struct analysis name##_analysis;
+#define ADDRESS(name) &name##_analysis,
 
+ANALYSES(DECLARE)
+static const struct analysis *const all_analyses[] = {ANALYSES(ADDRESS)};
 static const struct analysis *const outlier_analyses[] = {&profile_analysis, &workers_analysis,
                                                           &outliers_analysis};
 
@@ -34,9 +36,9 @@ static void take_notice(struct run *run, const char *text)
     if (count > MAX_NOTICES || !g_hash_table_add(run->notices, g_strdup(text)))
         return;
     if (count < MAX_NOTICES)
-        report_note(&run->report, "Notice: %s", text);
+        put_string(report_note(&run->report, "notice"), "notice", text);
     else
-        report_note(&run->report, "There are more notices: `corering print` shows them all.");
+        report_note(&run->report, "more_notices");
 }
 
 static void on_remark(void *context, struct replay_thread *thread, const struct trace_event *event)
@@ -52,6 +54,12 @@ static void on_remark(void *context, struct replay_thread *thread, const struct 
     }
 }
 
+static void note_count(struct report *report, const char *kind, uint64_t count)
+{
+    if (count > 0)
+        put_int(report_note(report, kind), "count", count);
+}
+
 static void note_streams(struct report *report, const struct trace_summary *summary)
 {
     uint32_t unaligned = 0;
@@ -64,19 +72,12 @@ static void note_streams(struct report *report, const struct trace_summary *summ
         rotated |= stream->rotated_away;
     }
     if (rotated)
-        report_note(report, "The oldest files have been deleted: the trace now starts at %s.",
-                    units_duration(summary->first_ns).text);
+        put_int(report_note(report, "rotated"), "first_ns", summary->first_ns);
     if (rotated && summary->whole_ns > summary->first_ns)
-        report_note(report,
-                    "Some hosts are missing before %s. Compare hosts with --from that time.",
-                    units_duration(summary->whole_ns).text);
-    if (summary->copied_streams)
-        report_note(report,
-                    "%" PRIu32 " host folders are copies of others, so their events count again.",
-                    summary->copied_streams);
+        put_int(report_note(report, "hosts_missing"), "whole_ns", summary->whole_ns);
+    note_count(report, "copies", summary->copied_streams);
     if (unaligned > 0 && summary->stream_count > 1)
-        report_note(report, "Hosts are aligned by their real-time clocks alone, so waits between "
-                            "hosts are only as exact as those.");
+        report_note(report, "unaligned");
 }
 
 static void note_gaps(struct run *run, const struct trace_summary *summary)
@@ -84,44 +85,25 @@ static void note_gaps(struct run *run, const struct trace_summary *summary)
     struct report *report = &run->report;
     const struct replay_totals *totals = &report->totals;
 
-    if (totals->dropped)
-        report_note(report,
-                    "%" PRIu64 " events were dropped at full rings, so counts and times are too "
-                    "low. Larger rings or `on_full: wait` prevent that.",
-                    totals->dropped);
+    note_count(report, "dropped", totals->dropped);
     if (totals->dropped || summary->damaged_places || summary->missed_places)
-        report_unknown(report, "spans",
-                       "Events are missing, so spans may be too, and their time counts for the "
-                       "span around them.");
-    if (summary->damaged_places)
-        report_note(report, "The trace is damaged in %" PRIu64 " places, which were skipped.",
-                    summary->damaged_places);
-    if (summary->missed_places)
-        report_note(report,
-                    "keep_size deleted part of the trace before it could be read, so counts "
-                    "and times are too low. Use --last, or a copy of the trace.");
-    if (summary->truncated_spans)
-        report_note(report,
-                    "%" PRIu64 " spans lost their end, and count up to where that was found.",
-                    summary->truncated_spans);
+        report_unknown(report, "spans", "spans_missing");
+    note_count(report, "damaged", summary->damaged_places);
+    note_count(report, "missed", summary->missed_places);
+    note_count(report, "truncated", summary->truncated_spans);
     if (!summary->complete)
-        report_note(report, "The trace is not closed: spans still open count up to %s.",
-                    units_duration(totals->last_ns).text);
-    if (run->pauses)
-        report_note(report, "Recording was paused %" PRIu64 " times; that time is no one's work.",
-                    run->pauses);
-    if (totals->unmatched_sends || totals->unmatched_receives)
-        report_note(report,
-                    "%" PRIu64 " sends and %" PRIu64 " receives have no partner in what was read.",
-                    totals->unmatched_sends, totals->unmatched_receives);
+        put_int(report_note(report, "not_closed"), "last_ns", totals->last_ns);
+    note_count(report, "paused", run->pauses);
+    if (totals->unmatched_sends || totals->unmatched_receives) {
+        json_t *note = report_note(report, "unmatched");
+
+        put_int(note, "sends", totals->unmatched_sends);
+        put_int(note, "receives", totals->unmatched_receives);
+    }
     if (totals->events == 0)
-        report_note(report, summary->events ? "No event is in the selection."
-                                            : "There are no events in this time.");
+        report_note(report, summary->events ? "none_selected" : "no_events");
     if (run->ring_wait_ns > 0)
-        report_finding(report, &(struct finding){.kind = "tracing", .lost_ns = run->ring_wait_ns},
-                       "Tracing itself held threads up for %s at full rings. Use larger rings, or "
-                       "exclude the most frequent spans.",
-                       units_duration(run->ring_wait_ns).text);
+        report_finding(report, &(struct finding){"tracing", .lost_ns = run->ring_wait_ns});
 }
 
 static void write_trace(struct run *run, const struct trace_summary *summary)
@@ -129,24 +111,22 @@ static void write_trace(struct run *run, const struct trace_summary *summary)
     struct report *report = &run->report;
     const struct replay_totals *totals = &report->totals;
     json_t *trace = json_object_get(report->root, "trace");
+
     put_int(trace, "from_ns", totals->first_ns);
     put_int(trace, "to_ns", totals->last_ns);
     put_int(trace, "selected_ns", totals->selected_ns);
-
-    put_int(trace, "events", (int64_t)totals->events);
-    put_int(trace, "dropped", (int64_t)totals->dropped);
-
-    put_int(trace, "truncated_spans", (int64_t)summary->truncated_spans);
-
-    put_int(trace, "damaged_places", (int64_t)summary->damaged_places);
-    put_int(trace, "missed_places", (int64_t)summary->missed_places);
+    put_int(trace, "events", totals->events);
+    put_int(trace, "dropped", totals->dropped);
+    put_int(trace, "truncated_spans", summary->truncated_spans);
+    put_int(trace, "damaged_places", summary->damaged_places);
+    put_int(trace, "missed_places", summary->missed_places);
     json_object_set_new(trace, "complete", json_boolean(summary->complete));
     if (!report->options->profile_only) {
         put_int(trace, "worker_ns", report->worker_ns);
         put_int(trace, "ring_wait_ns", run->ring_wait_ns);
-        put_int(trace, "unmatched_sends", (int64_t)totals->unmatched_sends);
-        put_int(trace, "unmatched_receives", (int64_t)totals->unmatched_receives);
-        put_int(trace, "unmatched_flows", (int64_t)totals->unmatched_flows);
+        put_int(trace, "unmatched_sends", totals->unmatched_sends);
+        put_int(trace, "unmatched_receives", totals->unmatched_receives);
+        put_int(trace, "unmatched_flows", totals->unmatched_flows);
     }
     note_gaps(run, summary);
     note_streams(report, summary);
@@ -158,11 +138,9 @@ static void keep_largest_findings(json_t *findings)
     report_sort(findings, "lost_ns");
     for (size_t i = json_array_size(findings); i-- > 0;) {
         json_t *finding = json_array_get(findings, i);
-        bool hot_spot =
-            g_str_equal(json_string_value(json_object_get(finding, "kind")), "hot_spot");
 
-        if (!hot_spot && (i >= MAX_FINDINGS - 1 ||
-                          json_number_value(json_object_get(finding, "share")) < SMALLEST_FINDING))
+        if (!g_str_equal(string_at(finding, "kind"), "hot_spot") &&
+            (i >= MAX_FINDINGS - 1 || number_at(finding, "share") < SMALLEST_FINDING))
             json_array_remove(findings, i);
     }
 }
@@ -174,31 +152,22 @@ static void qualify_blame(struct report *report)
     const json_t *findings = json_object_get(report->root, "findings");
 
     for (size_t i = 0; i < json_array_size(findings); i++) {
-        const json_t *kind = json_object_get(json_array_get(findings, i), "kind");
-
-        if (g_strv_contains(blaming, json_string_value(kind))) {
-            report_unknown(report, "findings",
-                           "The trace cannot tell whether a slow or late thread was working, or "
-                           "was kept off its core.");
+        if (g_strv_contains(blaming, string_at(json_array_get(findings, i), "kind"))) {
+            report_unknown(report, "findings", "off_core");
             return;
         }
     }
 }
 
-static void open_run(struct run *run)
+static bool run_analyses(struct run *run, const struct analysis *const *analyses, size_t count,
+                         char error[TRACE_ERROR_SIZE])
 {
     struct report *report = &run->report;
+    void *states[G_N_ELEMENTS(all_analyses)];
+    struct trace_summary summary;
 
-    report->root = json_pack("{s[]s[]s{}s{}}", "findings", "notes", "unknown", "trace");
-    report->profiles = ZEROED_ARRAY(struct cells);
-    report->workers = ZEROED_ARRAY(struct worker);
-    report->polling = ZEROED_ARRAY(struct polling);
-    report->identities = ZEROED_ARRAY(json_t *);
-    ledger_init(&report->lateness);
-    ledger_init(&report->states);
-    ledger_init(&report->scheduler);
-    ledger_init(&report->joins);
-    run->notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    run->notices = report_own(report, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                              (GDestroyNotify)g_hash_table_unref);
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = run,
                                    .types = REPLAY_BIT(TRACE_NOTICE) | REPLAY_BIT(TRACE_WAIT) |
@@ -206,105 +175,59 @@ static void open_run(struct run *run)
                                    .event = on_remark,
                                    .everywhere = true,
                                });
-}
-
-static void close_run(struct run *run)
-{
-    struct report *report = &run->report;
-
-    g_hash_table_unref(run->notices);
-    ledger_clear(&report->joins);
-    ledger_clear(&report->scheduler);
-    ledger_clear(&report->states);
-    ledger_clear(&report->lateness);
-    for (guint i = 0; i < report->identities->len; i++)
-        json_decref(g_array_index(report->identities, json_t *, i));
-    g_array_unref(report->identities);
-    g_clear_pointer(&report->label_uses, g_hash_table_unref);
-    g_array_unref(report->polling);
-    g_array_unref(report->workers);
-    cells_clear(&report->spans);
-    cells_free_all(report->profiles);
-    replay_close(report->replay);
-}
-
-/* If `narrowed` is not NULL, the outlier analysis keeps its choice of threads in it. */
-static json_t *analyse(const char *directory, const struct report_options *options,
-                       struct selection *narrowed, char error[TRACE_ERROR_SIZE])
-{
-    const struct analysis *const *analyses = narrowed ? outlier_analyses : all_analyses;
-    size_t count = narrowed ? G_N_ELEMENTS(outlier_analyses) : G_N_ELEMENTS(all_analyses);
-    void *states[G_N_ELEMENTS(all_analyses)];
-    struct trace_summary summary;
-    struct run run = {.report = {.options = options, .narrowed = narrowed}};
-    struct report *report = &run.report;
-
-    report->replay = replay_open(directory, &options->replay, error);
-    if (!report->replay)
-        return NULL;
-    open_run(&run);
     for (size_t i = 0; i < count; i++)
         states[i] = analyses[i]->start ? analyses[i]->start(report) : NULL;
+    if (replay_run(report->replay) != REPLAY_DONE)
+        return trace_fail(error, "cancelled");
 
-    if (replay_run(report->replay) == REPLAY_DONE) {
-        replay_count(report->replay, &report->totals);
-        for (size_t i = 0; i < count; i++)
-            analyses[i]->conclude(states[i], report);
-        trace_summarize(replay_reader(report->replay), &summary);
-        write_trace(&run, &summary);
-        keep_largest_findings(json_object_get(report->root, "findings"));
-        qualify_blame(report);
-    } else {
-        snprintf(error, TRACE_ERROR_SIZE, "cancelled");
-        g_clear_pointer(&report->root, json_decref);
-    }
-
-    for (size_t i = 0; i < count; i++) {
-        if (analyses[i]->stop)
-            analyses[i]->stop(states[i]);
-    }
-    close_run(&run);
-    return report->root;
+    replay_count(report->replay, &report->totals);
+    for (size_t i = 0; i < count; i++)
+        analyses[i]->conclude(states[i], report);
+    trace_summarize(replay_reader(report->replay), &summary);
+    write_trace(run, &summary);
+    keep_largest_findings(json_object_get(report->root, "findings"));
+    qualify_blame(report);
+    return true;
 }
 
-static json_t *profile_alone(const char *directory, const struct report_options *options,
-                             char error[TRACE_ERROR_SIZE])
+static bool profile_alone(struct run *run, const char *directory, char error[TRACE_ERROR_SIZE])
 {
-    struct run run = {
-        .report = {.options = options, .replay = replay_open(directory, NULL, error)}};
-    struct report *report = &run.report;
     struct trace_summary summary;
 
-    if (!report->replay)
-        return NULL;
-    trace_summarize(replay_reader(report->replay), &summary);
-    report->root = json_pack("{s[]s{}s{}}", "notes", "unknown", "trace");
-    if (slices_profile(directory, report, &summary, error))
-        write_trace(&run, &summary);
-    else
-        g_clear_pointer(&report->root, json_decref);
-    replay_close(report->replay);
-    return report->root;
+    json_object_del(run->report.root, "findings");
+    trace_summarize(replay_reader(run->report.replay), &summary);
+    if (!slices_profile(directory, &run->report, &summary, error))
+        return false;
+    write_trace(run, &summary);
+    return true;
 }
 
 json_t *report_build(const char *directory, const struct report_options *options,
                      char error[TRACE_ERROR_SIZE])
 {
-    return options->profile_only ? profile_alone(directory, options, error)
-                                 : analyse(directory, options, NULL, error);
+    struct run run = {0};
+    bool done = report_open(&run.report, directory, options, error) &&
+                (options->profile_only
+                     ? profile_alone(&run, directory, error)
+                     : run_analyses(&run, all_analyses, G_N_ELEMENTS(all_analyses), error));
+    json_t *result = done ? wording_apply(json_incref(run.report.root)) : NULL;
+
+    report_close(&run.report);
+    return result;
 }
 
 int outliers_narrow(const char *directory, const struct replay_options *how,
                     const struct outlier_options *options, struct selection *selection,
                     char error[TRACE_ERROR_SIZE])
 {
-    struct report_options reporting = {.replay = how ? *how : (struct replay_options){0},
-                                       .outliers = *options};
+    struct report_options reporting = {.replay = *how, .outliers = *options};
+    struct run run = {0};
 
     reporting.replay.selection = selection;
 
-    json_t *report = analyse(directory, &reporting, selection, error);
-    int kept = (int)json_array_size(json_object_get(json_object_get(report, "outliers"), "kept"));
-    json_decref(report);
-    return report ? kept : -1;
+    bool done = report_open(&run.report, directory, &reporting, error);
+    run.report.narrowed = selection;
+    done = done && run_analyses(&run, outlier_analyses, G_N_ELEMENTS(outlier_analyses), error);
+    report_close(&run.report);
+    return done ? 0 : -1;
 }

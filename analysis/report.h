@@ -1,14 +1,5 @@
-/*
- * The whole report, as JSON. docs/report.md lists its keys. In short:
- *
- *   findings: [{kind, text, lost_ns, share, from_ns, to_ns, name?, worker?, rank?}], largest first.
- *             from_ns and to_ns are its worst instance; `worker` is {label, host, pid, tid, rank?}.
- *   spans:    [{name, count, total_ns, self_ns, min_ns, max_ns, p50_ns, p90_ns, p99_ns}]
- *   workers:  [{label, host, pid, tid, rank?, working_ns, idle_ns, waiting_ns, runtime_ns, ...}]
- *   trace:    {from_ns, to_ns, events, dropped, damaged_places, complete, ...}
- *   notes:    [text], about what the trace lacks
- *   unknown:  {key: [text]}, about what the figures under that key cannot tell
- */
+/* The whole report, as a JSON tree that the terminal and the page show too. docs/report.md lists
+ * its keys. */
 #ifndef ANALYSIS_REPORT_H
 #define ANALYSIS_REPORT_H
 
@@ -33,10 +24,5 @@ struct report_options {
  * at once. Text in it is valid UTF-8, but not yet safe for a terminal or a page. */
 json_t *report_build(const char *directory, const struct report_options *options,
                      char error[TRACE_ERROR_SIZE]);
-
-static inline json_int_t integer_of(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
 
 #endif

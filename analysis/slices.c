@@ -2,11 +2,8 @@
  * fragments, so that counts and percentiles are those of a single pass. */
 #include "analysis/slices.h"
 
-#include <stdio.h>
-
 #include "analysis/profile.h"
 #include "libtrace/include/name_owners.h"
-#include "libtrace/include/records.h"
 
 enum {
     DEFAULT_MAX_JOBS = 8,
@@ -148,8 +145,8 @@ static void add_slice(struct slices *all, const struct slice *slice, struct repo
     all->summary->missed_places += summary.missed_places + starts_too_late(all, slice, &summary);
     if (all->summary->start_realtime_ns &&
         summary.start_realtime_ns != all->summary->start_realtime_ns) {
-        snprintf(all->error, TRACE_ERROR_SIZE,
-                 "%s was replaced, or its hosts aligned anew, while it was read", all->directory);
+        trace_fail(all->error, "%s was replaced, or its hosts aligned anew, while it was read",
+                   all->directory);
         all->failed = true;
     }
     all->summary->truncated_spans += summary.truncated_spans;
@@ -167,12 +164,11 @@ static void replay_slice(void *task, void *context)
                                                 .whole = &all->whole,
                                                 .name_owners = all->name_owners,
                                                 .continued = !slice->is_last}};
-    struct report own = {.options = &options, .profiles = ZEROED_ARRAY(struct cells)};
     char error[TRACE_ERROR_SIZE] = "cancelled";
+    struct report own;
+    void *profile =
+        report_open(&own, all->directory, &options, error) ? profile_analysis.start(&own) : NULL;
 
-    own.replay = replay_open(all->directory, &options.replay, error);
-
-    void *profile = own.replay ? profile_analysis.start(&own) : NULL;
     if (profile && slice->fragments)
         profile_on_cut(profile, on_cut, slice);
 
@@ -181,15 +177,11 @@ static void replay_slice(void *task, void *context)
     if (done)
         add_slice(all, slice, &own, profile_sum(profile, &own));
     else
-        snprintf(all->error, TRACE_ERROR_SIZE, "%s", error);
+        trace_fail(all->error, "%s", error);
     all->failed |= !done;
     g_mutex_unlock(&all->lock);
 
-    if (profile)
-        profile_analysis.stop(profile);
-    cells_clear(&own.spans);
-    cells_free_all(own.profiles);
-    replay_close(own.replay);
+    report_close(&own);
     g_async_queue_push(all->finished, slice);
 }
 
@@ -281,6 +273,20 @@ static void replay_all(struct slices *all, struct slice *slices, guint count, gu
     g_thread_pool_free(pool, false, true);
 }
 
+/* Returns the number of slices. */
+static guint add_up(struct slices *all, guint jobs)
+{
+    guint count;
+    struct slice *slices = cut_slices(all, jobs, &count);
+
+    replay_all(all, slices, count, jobs);
+    join_fragments(slices, count);
+    for (guint i = 0; i < count; i++)
+        g_clear_pointer(&slices[i].fragments, g_array_unref);
+    g_free(slices);
+    return count;
+}
+
 static void write_spans(const struct slices *all)
 {
     json_t *list = report_list(all->report, "spans");
@@ -310,18 +316,22 @@ bool slices_profile(const char *directory, struct report *report, struct trace_s
         .summary = summary,
         .error = error,
     };
-    guint count;
-    struct slice *slices = cut_slices(&all, jobs, &count);
+    const struct trace_summary unread = *summary;
 
     summary->damaged_places = 0;
     g_mutex_init(&all.lock);
-    replay_all(&all, slices, count, jobs);
-    join_fragments(slices, count);
+    /* Damage ends the spans that are open, yet a later slice would find them again in the key chunk
+     * at which it starts. So a damaged trace is read once more, in one piece. */
+    if (add_up(&all, jobs) > 1 && summary->damaged_places && !all.failed) {
+        summary->events = unread.events;
+        summary->truncated_spans = unread.truncated_spans;
+        summary->missed_places = unread.missed_places;
+        report->totals = (struct replay_totals){0};
+        g_hash_table_remove_all(all.sums);
+        add_up(&all, 1);
+    }
     write_spans(&all);
 
-    for (guint i = 0; i < count; i++)
-        g_clear_pointer(&slices[i].fragments, g_array_unref);
-    g_free(slices);
     g_mutex_clear(&all.lock);
     name_owners_free(all.name_owners);
     g_hash_table_unref(all.problems);

@@ -46,9 +46,9 @@ static void on_change(void *context, struct replay_thread *thread, const struct 
 
 static void *start(struct report *report)
 {
-    struct states *states = g_new(struct states, 1);
+    struct states *states = REPORT_NEW(report, struct states);
 
-    *states = (struct states){report, ZEROED_ARRAY(struct stay)};
+    *states = (struct states){report, REPORT_ARRAY(report, struct stay, NULL)};
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = states,
                                    .types = REPLAY_BIT(TRACE_STATE) | REPLAY_BIT(TRACE_PHASE) |
@@ -68,25 +68,15 @@ static void conclude(void *state, struct report *report)
         close_stay(state, threads->pdata[i], false);
 
     g_autoptr(GPtrArray) ranking =
-        report_ranking(report, &report->states, REPORT_MAX_ROWS, "states", "states");
+        report_ranking(report, &report->states, REPORT_MAX_ROWS, "states");
     for (guint i = 0; i < ranking->len; i++) {
         const struct ledger_entry *entry = ranking->pdata[i];
-        enum trace_activity activity = entry->key.name->activity;
         json_t *row = report_row(list);
 
         put_name(row, "name", entry->key.name);
         put_entry(row, "total_ns", entry);
-        if (activity != TRACE_UNCLASSIFIED)
-            json_object_set_new(row, "activity", json_string(replay_activity_name(activity)));
+        put_activity(row, entry->key.name);
     }
 }
 
-static void stop(void *state)
-{
-    struct states *states = state;
-
-    g_array_unref(states->stays);
-    g_free(states);
-}
-
-const struct analysis states_analysis = {start, conclude, stop};
+const struct analysis states_analysis = {start, conclude};

@@ -3,11 +3,9 @@
  * A task's path is the longest chain of work that leads up to where it is: through its creator, the
  * tasks that it depends on, and the children that have finished when it comes out of a wait.
  */
-#include <inttypes.h>
-
 #include "analysis/analysis.h"
 #include "analysis/histogram.h"
-#include "libtrace/include/records.h"
+#include "libtrace/include/compare.h"
 
 enum { PATH_NAMES = 8 };
 
@@ -279,13 +277,14 @@ static void free_task(void *pointer)
 
 static void *start(struct report *report)
 {
-    struct tasks *tasks = g_new0(struct tasks, 1);
+    struct tasks *tasks = REPORT_NEW(report, struct tasks);
 
-    records_init(&tasks->tasks, sizeof(struct task), free_task);
-    tasks->runners = ZEROED_ARRAY(struct runner);
-    tasks->longest = ZEROED_ARRAY(struct path);
-    ledger_init(&tasks->by_name);
-    ledger_init(&tasks->delays);
+    report_records(report, &tasks->tasks, sizeof(struct task), free_task);
+    tasks->runners = REPORT_ARRAY(report, struct runner, NULL);
+    tasks->longest = REPORT_ARRAY(report, struct path, NULL);
+    report_ledger(report, &tasks->by_name);
+    report_ledger(report, &tasks->delays);
+    report_own(report, &tasks->all_delays, (GDestroyNotify)histogram_clear);
     replay_add(report->replay,
                &(struct replay_consumer){
                    .context = tasks,
@@ -312,13 +311,13 @@ static int compare_parts(const void *left, const void *right)
 {
     const struct part *a = left, *b = right;
 
-    return (a->ns < b->ns) - (a->ns > b->ns);
+    return COMPARE(b->ns, a->ns);
 }
 
 /* Even a perfect scheduler leaves workers idle for as long as the critical path outlasts the work.
  */
 static void explain(struct report *report, const struct path *critical, trace_sum work_ns,
-                    guint workers, bool is_whole)
+                    guint workers, uint64_t unknown_dependences)
 {
     trace_sum held_up_ns = report->activity_ns[TRACE_IDLE] + report->activity_ns[TRACE_WAITING];
     trace_sum lost_ns = MIN((trace_sum)workers * critical->ns - work_ns, held_up_ns);
@@ -326,13 +325,16 @@ static void explain(struct report *report, const struct path *critical, trace_su
     if (lost_ns <= 0 || !critical->parts[0].name)
         return;
     report->explained_ns[TRACE_WAITING] += lost_ns;
-    report_finding(report,
-                   &(struct finding){"critical_path", lost_ns, NULL, critical->parts[0].name, NULL},
-                   "The tasks have work for %s %.1f of %u workers: %s of their %s lie on one "
-                   "chain of dependences, %s in \"%s\".",
-                   is_whole ? "only" : "at most", ratio((double)work_ns, (double)critical->ns),
-                   workers, units_duration(critical->ns).text, units_duration(work_ns).text,
-                   critical->displaced ? "partly" : "most", critical->parts[0].name->text);
+
+    json_t *figures = report_finding(
+        report, &(struct finding){"critical_path", lost_ns, .name = critical->parts[0].name});
+    put_real(figures, "parallelism", ratio((double)work_ns, (double)critical->ns));
+    put_int(figures, "workers", workers);
+    put_int(figures, "path_ns", critical->ns);
+    put_int(figures, "work_ns", work_ns);
+    put_int(figures, "unknown_dependences", unknown_dependences);
+    if (critical->displaced)
+        json_object_set_new(figures, "partly", json_true());
 }
 
 static guint count_workers(struct tasks *tasks, const struct report *report)
@@ -340,14 +342,13 @@ static guint count_workers(struct tasks *tasks, const struct report *report)
     guint count = 0;
 
     for (guint i = 0; i < report->workers->len; i++)
-        count += longest_of(tasks, g_array_index(report->workers, struct worker, i).thread)->ns > 0;
+        count += longest_of(tasks, worker_at(report, i))->ns > 0;
     return count;
 }
 
 static json_t *list_names(struct tasks *tasks, struct report *report, struct ledger_entry *sum)
 {
-    g_autoptr(GPtrArray) ranking =
-        report_ranking(report, &tasks->by_name, G_MAXINT, "tasks", "kinds of task");
+    g_autoptr(GPtrArray) ranking = report_ranking(report, &tasks->by_name, G_MAXINT, "tasks");
     json_t *list = json_array();
 
     for (guint i = 0; i < ranking->len; i++) {
@@ -356,7 +357,7 @@ static json_t *list_names(struct tasks *tasks, struct report *report, struct led
         json_t *row = report_row(list);
 
         put_name(row, "name", entry->key.name);
-        put_int(row, "count", (int64_t)entry->count);
+        put_int(row, "count", entry->count);
         put_int(row, "work_ns", entry->total_ns);
         json_object_set_new(row, "mean_delay_ns",
                             delay->count ? sum_to_json(delay->total_ns / delay->count)
@@ -400,12 +401,12 @@ static void conclude(void *state, struct report *report)
 
     for (guint i = 0; i < tasks->longest->len; i++)
         join(&critical, &g_array_index(tasks->longest, struct path, i));
-    put_int(delay, "count", (int64_t)tasks->all_delays.count);
+    put_int(delay, "count", tasks->all_delays.count);
     put_int(delay, "total_ns", tasks->delay_ns);
     histogram_describe(&tasks->all_delays, delay);
 
-    put_int(summary, "count", (int64_t)sum.count);
-    put_int(summary, "dependences", (int64_t)tasks->dependences);
+    put_int(summary, "count", sum.count);
+    put_int(summary, "dependences", tasks->dependences);
     put_int(summary, "unknown_dependences", tasks->unknown_dependences);
     put_int(summary, "work_ns", sum.total_ns);
     put_int(summary, "critical_path_ns", critical.ns);
@@ -415,26 +416,10 @@ static void conclude(void *state, struct report *report)
     json_object_set_new(summary, "by_name", names);
     json_object_set_new(report->root, "tasks", summary);
     explain(report, &critical, sum.total_ns, count_workers(tasks, report),
-            !tasks->unknown_dependences);
+            tasks->unknown_dependences);
     if (tasks->unknown_dependences)
-        report_unknown(report, "tasks",
-                       "%" PRIu64 " dependences name a task that is outside the selection or the "
-                       "process, or that finished too long before. The critical path may be "
-                       "longer, the parallelism lower, and the delays shorter.",
-                       tasks->unknown_dependences);
+        put_int(report_unknown(report, "tasks", "unknown_dependences"), "count",
+                tasks->unknown_dependences);
 }
 
-static void stop(void *state)
-{
-    struct tasks *tasks = state;
-
-    records_clear(&tasks->tasks);
-    g_array_unref(tasks->runners);
-    g_array_unref(tasks->longest);
-    ledger_clear(&tasks->by_name);
-    ledger_clear(&tasks->delays);
-    histogram_clear(&tasks->all_delays);
-    g_free(tasks);
-}
-
-const struct analysis tasks_analysis = {start, conclude, stop};
+const struct analysis tasks_analysis = {start, conclude};

@@ -22,10 +22,10 @@ static void on_message(void *context, const struct replay_message *message)
 
 static void *start(struct report *report)
 {
-    struct traffic *traffic = g_new0(struct traffic, 1);
+    struct traffic *traffic = REPORT_NEW(report, struct traffic);
 
-    ledger_init_bounded(&traffic->pairs);
-    ledger_init(&traffic->flows);
+    report_bounded_ledger(report, &traffic->pairs);
+    report_ledger(report, &traffic->flows);
     replay_add(report->replay,
                &(struct replay_consumer){.context = traffic, .message = on_message});
     return traffic;
@@ -34,10 +34,9 @@ static void *start(struct report *report)
 static void conclude(void *state, struct report *report)
 {
     struct traffic *traffic = state;
-    g_autoptr(GPtrArray) pairs = report_ranking(report, &traffic->pairs, LEDGER_MAX_ENTRIES,
-                                                "matrix", "communicating pairs");
-    g_autoptr(GPtrArray) flows =
-        report_ranking(report, &traffic->flows, REPORT_MAX_ROWS, "flows", "flows");
+    g_autoptr(GPtrArray) pairs =
+        report_ranking(report, &traffic->pairs, LEDGER_MAX_ENTRIES, "matrix");
+    g_autoptr(GPtrArray) flows = report_ranking(report, &traffic->flows, REPORT_MAX_ROWS, "flows");
     json_t *list = report_list(report, "matrix");
 
     for (guint i = 0; i < pairs->len; i++) {
@@ -46,17 +45,14 @@ static void conclude(void *state, struct report *report)
 
         put_worker(report, row, "from", pair->key.thread);
         put_worker(report, row, "to", pair->key.other);
-        put_int(row, "count", (int64_t)pair->count);
+        put_int(row, "count", pair->count);
         put_int(row, "bytes", pair->amount);
         put_int(row, "mean_latency_ns", pair->total_ns / (int64_t)pair->count);
     }
     report_sort(list, "bytes");
     if (traffic->guesses) {
-        report_limit(report, "matrix",
-                     "%" G_GUINT64_FORMAT " messages have neither an id nor a number, and earlier "
-                     "events are missing. They may be paired wrongly.",
-                     traffic->guesses);
-        report_unknown(report, "late_senders", "Some messages may be paired wrongly.");
+        put_int(report_limit(report, "matrix", "guessed_messages"), "count", traffic->guesses);
+        report_unknown(report, "late_senders", "guessed_senders");
     }
 
     list = report_list(report, "flows");
@@ -69,13 +65,4 @@ static void conclude(void *state, struct report *report)
     }
 }
 
-static void stop(void *state)
-{
-    struct traffic *traffic = state;
-
-    ledger_clear(&traffic->pairs);
-    ledger_clear(&traffic->flows);
-    g_free(traffic);
-}
-
-const struct analysis traffic_analysis = {start, conclude, stop};
+const struct analysis traffic_analysis = {start, conclude};

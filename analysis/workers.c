@@ -2,12 +2,12 @@
 #include <math.h>
 
 #include "analysis/analysis.h"
+#include "libtrace/include/compare.h"
 
 enum { MAX_LISTED = 16384 };
 #define OVERSEER_SHARE 0.95 /* A thread that spends this much in joins is not a worker. */
-#define WIDEST_DOUBT                                                                               \
-    0.02               /* An efficiency that is less certain than this is only given as a range. */
-#define SAME_START 0.1 /* Of the last worker's life. */
+#define WIDEST_DOUBT 0.02   /* An efficiency that is less certain is only given as a range. */
+#define SAME_START 0.1      /* Of the last worker's life. */
 
 static void on_join(void *context, struct replay_thread *thread, struct replay_span *span)
 {
@@ -123,9 +123,7 @@ static void write_efficiency(struct report *report)
                    ratio((double)most_certain_ns, (double)elapsed_ns), communication);
     put_efficiency(efficiency, "parallel_efficiency", parallel,
                    ratio(certain_ns, (double)elapsed_ns), parallel);
-    report_unknown(report, "efficiency",
-                   "Waits that were not traced, and time off the core, count as work, so the "
-                   "parallel efficiency may be lower.");
+    report_unknown(report, "efficiency", "untraced_waits");
     json_object_set_new(report->root, "efficiency", efficiency);
 }
 
@@ -136,8 +134,7 @@ static void find_last_to_finish(struct report *report)
     struct ledger_entry early = {0};
 
     for (guint i = 0; i < report->workers->len; i++) {
-        const struct replay_thread *thread =
-            g_array_index(report->workers, struct worker, i).thread;
+        const struct replay_thread *thread = worker_at(report, i);
 
         if (join_time(report, thread) == 0 && (!last || thread->now_ns > last->now_ns))
             last = thread;
@@ -147,8 +144,7 @@ static void find_last_to_finish(struct report *report)
 
     double slack_ns = SAME_START * (double)(last->now_ns - last->first_ns);
     for (guint i = 0; i < report->workers->len; i++) {
-        const struct replay_thread *thread =
-            g_array_index(report->workers, struct worker, i).thread;
+        const struct replay_thread *thread = worker_at(report, i);
         int64_t shorter_ns = recorded_ns(last) - recorded_ns(thread);
         bool is_sibling = thread->process == last->process && thread->exited &&
                           last->thread->tid != last->thread->process->pid;
@@ -158,27 +154,17 @@ static void find_last_to_finish(struct report *report)
             ledger_count(&early, thread->now_ns, MIN(shorter_ns, last->now_ns - thread->now_ns));
     }
     if (early.count > 0)
-        report_finding(
-            report, &(struct finding){"last_to_finish", early.total_ns, &early, NULL, last},
-            "%s finishes last: %" G_GUINT64_FORMAT
-            " that started with it had ended up to %s before.",
-            label_of(report, last).text, early.count, units_duration(early.worst_ns).text);
+        put_entry(report_finding(report, &(struct finding){"last_to_finish", early.total_ns, &early,
+                                                           NULL, last}),
+                  "total_ns", &early);
 }
 
 static int compare_threads(const void *left, const void *right)
 {
     const struct trace_thread *a = (*(const struct replay_thread *const *)left)->thread;
     const struct trace_thread *b = (*(const struct replay_thread *const *)right)->thread;
-    const int64_t differences[] = {(int64_t)a->process->shown_job - b->process->shown_job,
-                                   (int64_t)a->process->rank - b->process->rank,
-                                   (int64_t)a->process->index - b->process->index,
-                                   (int64_t)a->worker - b->worker, (int64_t)a->tid - b->tid};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(differences); i++) {
-        if (differences[i])
-            return differences[i] < 0 ? -1 : 1;
-    }
-    return 0;
+    return COMPARE(a->process->shown_job, b->process->shown_job) ?: COMPARE(a->process->rank, b->process->rank) ?: COMPARE(a->process->index, b->process->index) ?: COMPARE(a->worker, b->worker) ?: COMPARE(a->tid, b->tid);
 }
 
 GPtrArray *report_threads(const struct report *report)
@@ -220,11 +206,14 @@ static void conclude(void *state, struct report *report)
         put_int(row, "polling_ns", polling_time(report, thread));
         json_object_set_new(row, "only_joins", json_boolean(oversees));
     }
-    if (threads->len > MAX_LISTED)
-        report_limit(report, "workers", "Of %u threads, the first %d are listed.", threads->len,
-                     MAX_LISTED);
+    if (threads->len > MAX_LISTED) {
+        json_t *note = report_limit(report, "workers", "workers_cut");
+
+        put_int(note, "count", threads->len);
+        put_int(note, "limit", MAX_LISTED);
+    }
     write_efficiency(report);
     find_last_to_finish(report);
 }
 
-const struct analysis workers_analysis = {start, conclude, NULL};
+const struct analysis workers_analysis = {start, conclude};

@@ -36,9 +36,9 @@ struct section {
     void (*print)(const struct section *section, const json_t *value, size_t limit);
 };
 
-static double number_of(const json_t *object, const char *key)
+static json_int_t integer_of(const json_t *object, const char *key)
 {
-    return json_number_value(json_object_get(object, key));
+    return json_integer_value(json_object_get(object, key));
 }
 
 static struct units_text time_of(const json_t *object, const char *key)
@@ -60,7 +60,7 @@ static void print_share(const json_t *efficiency, const char *before, const char
         printf("%s %.0f%% to %.0f%%", before, 100 * json_number_value(json_array_get(range, 0)),
                100 * json_number_value(json_array_get(range, 1)));
     else
-        printf("%s %.1f%%", before, 100 * number_of(efficiency, key));
+        printf("%s %.1f%%", before, 100 * number_at(efficiency, key));
 }
 
 static void print_efficiency(const struct section *section, const json_t *efficiency, size_t limit)
@@ -81,11 +81,10 @@ static void print_groups(const struct section *section, const json_t *groups, si
 {
     for (size_t i = 0; i < json_array_size(groups); i++) {
         const json_t *group = json_array_get(groups, i), *worker = json_object_get(group, "worker");
-        const char *job = json_string_value(json_object_get(group, "job"));
+        const char *job = string_at(group, "job");
         g_autofree char *rank = table_value(group, "rank", TABLE_COUNT);
         g_autofree char *title =
-            worker ? g_strconcat("Spans of ", json_string_value(json_object_get(worker, "label")),
-                                 NULL)
+            worker ? g_strconcat("Spans of ", string_at(worker, "label"), NULL)
             : json_is_null(json_object_get(group, "rank"))
                 ? g_strdup("Spans outside any rank")
                 : g_strconcat("Spans of rank ", rank, job ? " of job " : NULL, job, NULL);
@@ -100,9 +99,9 @@ static void print_tree(const struct section *section, const json_t *nodes, size_
     double all_ns = 0;
 
     for (size_t i = 0; i < json_array_size(nodes); i++)
-        all_ns += number_of(json_array_get(nodes, i), "self_ns");
+        all_ns += number_at(json_array_get(nodes, i), "self_ns");
     for (size_t i = 0; i < json_array_size(nodes); i++) {
-        if (!limit || number_of(json_array_get(nodes, i), "total_ns") >= SMALLEST_BRANCH * all_ns)
+        if (!limit || number_at(json_array_get(nodes, i), "total_ns") >= SMALLEST_BRANCH * all_ns)
             json_array_append(shown, json_array_get(nodes, i));
     }
     print_rows(section, shown, 0);
@@ -133,7 +132,7 @@ static void print_locks(const struct section *section, const json_t *locks, size
 
 static const char *label_in(const json_t *row, const char *key)
 {
-    return json_string_value(json_object_get(json_object_get(row, key), "label"));
+    return string_at(json_object_get(row, key), "label");
 }
 
 static int compare_labels(const void *left, const void *right)
@@ -193,7 +192,7 @@ static void print_tasks(const struct section *section, const json_t *tasks, size
     print_rows(section, json_object_get(tasks, "by_name"), limit);
     printf("  work %s / critical path %s%s = parallelism %s%.2f\n", time_of(tasks, "work_ns").text,
            is_whole ? "" : "at least ", time_of(tasks, "critical_path_ns").text,
-           is_whole ? "" : "at most ", number_of(tasks, "parallelism"));
+           is_whole ? "" : "at most ", number_at(tasks, "parallelism"));
     if (integer_of(delay, "count"))
         printf("  from ready to start: p50 %s, p90 %s, p99 %s, max %s\n",
                time_of(delay, "p50_ns").text, time_of(delay, "p90_ns").text,
@@ -314,11 +313,11 @@ void report_print_findings(const json_t *report, const char *if_none)
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
         g_autofree char *number = g_strdup_printf("  %zu. ", i + 1);
-        g_autoptr(GString) text = g_string_new(json_string_value(json_object_get(finding, "text")));
+        g_autoptr(GString) text = g_string_new(string_at(finding, "text"));
 
-        if (number_of(finding, "share") > 0)
+        if (number_at(finding, "share") > 0)
             g_string_append_printf(text, " [%.0f%% of the workers' time]",
-                                   100 * number_of(finding, "share"));
+                                   100 * number_at(finding, "share"));
         table_paragraph(number, text->str);
     }
     print_unknown(report, "findings");

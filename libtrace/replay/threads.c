@@ -2,7 +2,6 @@
 #include "libtrace/replay/private.h"
 
 enum { FIRST_CAPACITY = 8 };
-enum reach { REACH_THREAD = 0, REACH_SESSION = 2 }; /* Any other is the process. */
 
 static void update_silence(struct replay *replay, struct thread *thread)
 {
@@ -107,15 +106,15 @@ void threads_pause_or_resume(struct replay *replay, struct thread *thread,
     bool pauses = event->type == TRACE_PAUSE;
     uint64_t reach = event->args[0].u;
     const GQueue *threads =
-        reach == REACH_SESSION ? &replay->living : &thread->public.process->threads;
+        reach == TRACE_REACH_SESSION ? &replay->living : &thread->public.process->threads;
 
     threads_note_loss(replay, thread);
-    if (reach == REACH_THREAD) {
+    if (reach == TRACE_REACH_THREAD) {
         *(event->flags & TRACE_TRUNCATED ? &thread->unread : &thread->paused) = pauses;
         update_silence(replay, thread);
         return;
     }
-    *(reach == REACH_SESSION ? &replay->paused : &process_of(thread)->paused) = pauses;
+    *(reach == TRACE_REACH_SESSION ? &replay->paused : &process_of(thread)->paused) = pauses;
     for (GList *link = threads->head; link; link = link->next)
         update_silence(replay, link->data);
 }

@@ -98,6 +98,16 @@ def test_damaged_trace(session, spans):
     assert_same_in_slices(session.trace, result, status=1)
 
 
+def test_slices_that_start_at_a_key_chunk_after_damage(session, spans):
+    """That chunk lists "main" as open, though the damage has ended it for a single pass."""
+    record(session, spans, 400_000, config="rings: {size: 256KiB, wait_timeout: 60s}")
+    file, = session.trace.glob("*/*.crt")
+    with open(file, "r+b") as out:
+        out.seek(file.stat().st_size // 10)
+        out.write(b"\xff" * 64)
+    assert_same_in_slices(session.trace, report(session.trace, status=1), status=1)
+
+
 def test_drops_are_reported(session, spans):
     record(session, spans, 300_000, config="rings: {size: 4KiB, on_full: drop}")
     result, dropped = report(session.trace), info(session.trace)["dropped"]

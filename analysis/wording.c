@@ -1,0 +1,295 @@
+/*
+ * To add a finding, call report_finding() in an analysis, with a new kind, and put its figures in
+ * the object that you get back. Then add a row for that kind to `sentences` below, and one to the
+ * table in docs/report.md. Notes work in the same way, with report_note() or report_unknown().
+ *
+ * In a sentence, {key} stands for a figure, or for the finding's `name`, `worker` or `lost_ns`. A
+ * key that ends in _ns is shown as a duration, and one that ends in _share as a percentage.
+ */
+#include "analysis/wording.h"
+
+#include "analysis/json.h"
+#include "libtrace/include/units.h"
+
+static void append_figure(GString *text, const json_t *figures, const char *key)
+{
+    const json_t *value = json_object_get(figures, key);
+
+    if (json_is_object(value))
+        value = json_object_get(value, "label");
+    if (json_is_string(value))
+        g_string_append(text, json_string_value(value));
+    else if (!json_is_number(value))
+        g_string_append_printf(text, "{%s}", key);
+    else if (g_str_has_suffix(key, "_ns"))
+        g_string_append(text, units_duration(sum_from_json(value)).text);
+    else if (g_str_has_suffix(key, "_share"))
+        g_string_append_printf(text, "%.0f%%", 100 * json_number_value(value));
+    else if (json_is_integer(value))
+        g_string_append_printf(text, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else
+        g_string_append_printf(text, "%.1f", json_real_value(value));
+}
+
+static void say(GString *text, const json_t *figures, const char *sentence)
+{
+    g_auto(GStrv) parts = g_strsplit_set(sentence, "{}", -1);
+
+    for (size_t i = 0; parts[i]; i++) {
+        if (i % 2)
+            append_figure(text, figures, parts[i]);
+        else
+            g_string_append(text, parts[i]);
+    }
+}
+
+static bool has(const json_t *figures, const char *key)
+{
+    return json_object_get(figures, key) != NULL;
+}
+
+static void end_imbalance(GString *text, const json_t *figures)
+{
+    say(text, figures,
+        number_at(figures, "caused_share") > 0.5 ? "The straggler is"
+                                                 : "The straggler varies; the worst is");
+    say(text, figures, " {worker}, and caused {caused_share} of that.");
+}
+
+static void end_lock(GString *text, const json_t *figures)
+{
+    say(text, figures, sum_at(figures, "count") == 1 ? "{count} time." : "{count} times.");
+    if (!has(figures, "worker"))
+        return;
+    say(text, figures,
+        " The waits that make up {held_share} of that time began while it was held by {worker}");
+    say(text, figures, string_at(figures, "inside") ? ", in \"{inside}\"." : ".");
+}
+
+static void end_late(GString *text, const json_t *figures)
+{
+    static const char *const ways[][2] = {{"sender_ns", "{sender_ns} as a sender"},
+                                          {"receiver_ns", "{receiver_ns} as a receiver"},
+                                          {"collective_ns", "{collective_ns} into collectives"}};
+
+    for (size_t i = 0, said = 0; i < G_N_ELEMENTS(ways); i++) {
+        if (20 * sum_at(figures, ways[i][0]) < sum_at(figures, "lost_ns"))
+            continue;
+        g_string_append(text, said++ ? ", " : "");
+        say(text, figures, ways[i][1]);
+    }
+    say(text, figures, "), most in \"{name}\".");
+    if (has(figures, "own_work_ns"))
+        say(text, figures,
+            " It works for {own_work_ns}, the others for {others_work_ns} on average.");
+}
+
+static void end_critical_path(GString *text, const json_t *figures)
+{
+    say(text, figures, sum_at(figures, "unknown_dependences") ? "at most" : "only");
+    say(text, figures,
+        " {parallelism} of {workers} workers: {path_ns} of their {work_ns} lie on one chain of "
+        "dependences, ");
+    say(text, figures, has(figures, "partly") ? "partly in \"{name}\"." : "most in \"{name}\".");
+}
+
+static void end_overhead(GString *text, const json_t *figures)
+{
+    say(text, figures,
+        10 * sum_at(figures, "lost_ns") < 9 * sum_at(figures, "all_ns")
+            ? " with no known cause. Of the {all_ns} in all, most is in \"{name}\"."
+            : ", most in \"{name}\".");
+}
+
+static void end_hot_spot(GString *text, const json_t *figures)
+{
+    say(text, figures,
+        sum_at(figures, "outside_ns") > sum_at(figures, "self_ns")
+            ? "{outside_ns} of work lie outside all spans. Most of the rest"
+            : "Most work");
+    say(text, figures,
+        " is done in \"{name}\": {self_ns} in itself, {self_share} of the workers' time.");
+}
+
+static void end_slower(GString *text, const json_t *figures)
+{
+    if (!string_at(figures, "name")) {
+        say(text, figures,
+            "Work outside all spans takes {lost_ns} more ({after_ns}, was {before_ns}).");
+    } else if (!has(figures, "after_calls") && !has(figures, "after_call_ns")) {
+        say(text, figures, "\"{name}\" is new, and takes {after_ns}.");
+    } else {
+        say(text, figures, "\"{name}\" takes {lost_ns} more ({after_ns}, was {before_ns}): ");
+        say(text, figures,
+            has(figures, "after_calls")
+                ? "it is called {after_calls} times, up from {before_calls}."
+                : "a call takes {after_call_ns}, up from {before_call_ns}.");
+    }
+}
+
+static const struct sentence {
+    const char *kind;
+    const char *text;
+    void (*end)(GString *text, const json_t *figures); /* Adds what depends on the figures. */
+} sentences[] = {
+    /* The findings of a report. */
+    {"imbalance", "\"{name}\" is out of balance: its threads lost {lost_ns} to the slowest. ",
+     end_imbalance},
+    {"lock", "Threads waited {lost_ns} for the lock {lock} in \"{name}\", ", end_lock},
+    {"late", "{worker} is late: others waited {lost_ns} for it (", end_late},
+    {"critical_path", "The tasks have work for ", end_critical_path},
+    {"last_to_finish",
+     .text = "{worker} finishes last: {count} that started with it had ended up to {worst_ns} "
+             "before."},
+    {"outlier", .text = "{worker} is an outlier: it spends {lost_ns} more in \"{name}\" than a "
+                        "typical worker."},
+    {"idle", "Workers were idle for {lost_ns}", end_overhead},
+    {"waiting", "Workers waited for {lost_ns}", end_overhead},
+    {"runtime", "Workers were in the runtime for {lost_ns}", end_overhead},
+    {"communicating", "Workers communicated for {lost_ns}", end_overhead},
+    {"io", "Workers did input and output for {lost_ns}", end_overhead},
+    {"tracing", .text = "Tracing itself held threads up for {lost_ns} at full rings. Use larger "
+                        "rings, or exclude the most frequent spans."},
+    {"hot_spot", "", end_hot_spot},
+
+    /* What the trace lacks. */
+    {"notice", .text = "Notice: {notice}"},
+    {"more_notices", .text = "There are more notices: `corering print` shows them all."},
+    {"dropped", .text = "{count} events were dropped at full rings, so counts and times are too "
+                        "low. Larger rings or `on_full: wait` prevent that."},
+    {"damaged", .text = "The trace is damaged in {count} places, which were skipped."},
+    {"missed", .text = "keep_size deleted part of the trace before it could be read, so counts "
+                       "and times are too low. Use --last, or a copy of the trace."},
+    {"truncated", .text = "{count} spans lost their end, and count up to where that was found."},
+    {"not_closed", .text = "The trace is not closed: spans still open count up to {last_ns}."},
+    {"paused", .text = "Recording was paused {count} times; that time is no one's work."},
+    {"unmatched",
+     .text = "{sends} sends and {receives} receives have no partner in what was read."},
+    {"none_selected", .text = "No event is in the selection."},
+    {"no_events", .text = "There are no events in this time."},
+    {"rotated", .text = "The oldest files have been deleted: the trace now starts at {first_ns}."},
+    {"hosts_missing",
+     .text = "Some hosts are missing before {whole_ns}. Compare hosts with --from that time."},
+    {"copies", .text = "{count} host folders are copies of others, so their events count again."},
+    {"unaligned", .text = "Hosts are aligned by their real-time clocks alone, so waits between "
+                          "hosts are only as exact as those."},
+
+    /* What the figures cannot tell. */
+    {"spans_missing", .text = "Events are missing, so spans may be too, and their time counts for "
+                              "the span around them."},
+    {"off_core", .text = "The trace cannot tell whether a slow or late thread was working, or was "
+                         "kept off its core."},
+    {"untraced_waits", .text = "Waits that were not traced, and time off the core, count as work, "
+                               "so the parallel efficiency may be lower."},
+    {"polling",
+     .text = "Workers polled for {polling_ns}, {polling_share} of their time. The trace cannot "
+             "tell how much of that was work between polls, and how much was waiting."},
+    {"cut_intervals", .text = "An interval that is cut counts with all its calls, since the trace "
+                              "does not say when each was made."},
+    {"untimed_intervals", .text = "{count} intervals of unknown length are left out."},
+    {"counter_rises", .text = "Where the kind is counter, a span gets the whole rise since the "
+                              "sample before. Some of that may have happened outside it."},
+    {"guessed_messages", .text = "{count} messages have neither an id nor a number, and earlier "
+                                 "events are missing. They may be paired wrongly."},
+    {"guessed_senders", .text = "Some messages may be paired wrongly."},
+    {"unknown_dependences",
+     .text = "{count} dependences name a task that is outside the selection or the process, or "
+             "that finished too long before. The critical path may be longer, the parallelism "
+             "lower, and the delays shorter."},
+
+    /* The limits of the tables. */
+    {"table_full", .text = "The table of {rows} filled up: {count} cases are not in it, and a "
+                           "missing row may be larger than those shown."},
+    {"table_cut", .text = "Of {count} {rows}, the largest {limit} are listed."},
+    {"workers_cut", .text = "Of {count} threads, the first {limit} are listed."},
+    {"breakdown_cut",
+     .text = "The breakdown stops at {limit} rows, before {worker}. Select fewer ranks."},
+    {"tree_full",
+     .text = "The call tree is full at {limit} paths. Later ones are summed as \"{name}\"."},
+    {"parties_full", .text = "The table of waiters and holders filled up, so others may have "
+                             "waited or held a lock longer."},
+    {"parties_cut", .text = "The JSON has the {limit} largest waiters and holders of a lock."},
+    {"regions_forgotten", .text = "Too many parallel regions were open at once: {count} runs are "
+                                  "missing from the times."},
+    {"pairs_forgotten", .text = "More than {limit} pairs of ranks exchanged messages, so some "
+                                "waits for a late receiver may be missing."},
+    {"collectives_forgotten", .text = "{count} collectives were given up before all members had "
+                                      "been seen to leave, so their waits may be missing."},
+
+    /* A comparison of two runs. */
+    {"slower", "", end_slower},
+    {"longer_wait", "", end_slower},
+    {"noise", .text = "Two runs cannot tell a change from noise."},
+    {"before", .text = "Before: {note}"},
+    {"after", .text = "After: {note}"},
+    {"workers_differ",
+     .text = "The runs differ in their number of workers, and times are sums over all workers."},
+};
+
+/* What a table's rows are called, for {rows}. Most go by the table's key. */
+static const char *rows_of(const char *table)
+{
+    static const char *const names[][2] = {
+        {"collectives", "last ranks into collectives"},
+        {"late_receivers", "late receivers"},
+        {"late_senders", "late senders"},
+        {"matrix", "communicating pairs"},
+        {"regions", "parallel regions"},
+        {"scheduler", "runtime overheads"},
+        {"span_counters", "counters of spans"},
+        {"tasks", "kinds of task"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (g_str_equal(table, names[i][0]))
+            return names[i][1];
+    }
+    return table;
+}
+
+/* A kind that has no sentence is shown as it is. */
+static json_t *word(json_t *figures)
+{
+    const char *kind = string_at(figures, "kind");
+
+    if (has(figures, "table"))
+        put_string(figures, "rows", rows_of(string_at(figures, "table")));
+    for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++) {
+        if (!g_str_equal(kind, sentences[i].kind))
+            continue;
+
+        g_autoptr(GString) text = g_string_new(NULL);
+        say(text, figures, sentences[i].text);
+        if (sentences[i].end)
+            sentences[i].end(text, figures);
+        return json_string(text->str);
+    }
+    return json_string(kind);
+}
+
+static void word_notes(json_t *notes)
+{
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        json_array_set_new(notes, i, word(json_array_get(notes, i)));
+}
+
+static void word_finding(json_t *finding)
+{
+    json_auto_t *figures = json_incref(json_object_get(finding, "figures"));
+
+    json_object_del(finding, "figures");
+    json_object_update_missing(figures, finding);
+    json_object_set_new(finding, "text", word(figures));
+}
+
+json_t *wording_apply(json_t *result)
+{
+    json_t *findings = json_object_get(result, "findings"), *notes;
+    const char *key;
+
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        word_finding(json_array_get(findings, i));
+    word_notes(json_object_get(result, "notes"));
+    json_object_foreach(json_object_get(result, "unknown"), key, notes) word_notes(notes);
+    return result;
+}
