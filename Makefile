@@ -82,7 +82,8 @@ $(BUILD)/lib/$(SONAME): $(call objects,$(PRODUCER_SOURCES) $(LAYOUT_SOURCES)) li
 $(LIBRARY): $(BUILD)/lib/$(SONAME)
 	ln -sf $(SONAME) $@
 
-$(BUILD)/bin/collectord: $(call objects,$(COLLECTOR_SOURCES) $(TRACE_SOURCES) $(LAYOUT_SOURCES))
+$(BUILD)/bin/collectord: $(call objects,$(COLLECTOR_SOURCES) $(TRACE_SOURCES) $(LAYOUT_SOURCES) \
+		$(wildcard cli/options/*.c))
 	@mkdir -p $(@D)
 	$(LINK) $^ $(call package_libs,$(COLLECTOR_PACKAGES)) -o $@
 

@@ -5,7 +5,6 @@
 
 #include "cli/progress.h"
 #include "libtrace/include/text.h"
-#include "libtrace/include/units.h"
 
 enum { MAX_COMMANDS = 32, MAX_DAMAGE_MESSAGES = 20 };
 
@@ -17,7 +16,7 @@ void command_register(const struct command *command)
     size_t at = command_count++;
 
     g_assert(at < MAX_COMMANDS);
-    for (; at && strcmp(commands[at - 1]->name, command->name) > 0; at--)
+    for (; at && strcmp(commands[at - 1]->word, command->word) > 0; at--)
         commands[at] = commands[at - 1];
     commands[at] = command;
 }
@@ -26,79 +25,51 @@ static void list_commands(FILE *out)
 {
     fputs("usage: corering COMMAND [OPTION...]\n\n", out);
     for (size_t i = 0; i < command_count; i++)
-        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-9s %s\n", commands[i]->word, commands[i]->line.summary);
     fputs("\n`corering COMMAND --help` describes one; --version prints the version.\n", out);
 }
 
-static bool is_help(const char *word)
+static int run_current(int argc, char **argv)
 {
-    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
-}
+    char error[TRACE_ERROR_SIZE], **operands;
+    enum options_result result = options_parse(&current->line, argc, argv, &operands, error);
 
-/* Returns whether it was --help or --version. */
-static bool answer_general_option(const char *word)
-{
-    if (strcmp(word, "--version") == 0)
-        puts("corering " CORERING_VERSION);
-    else if (!is_help(word))
-        return false;
-    else if (current)
-        printf("usage: corering %s %s\n\n%s\n\n%s", current->name, current->usage, current->summary,
-               current->help ? current->help : "");
-    else
-        list_commands(stdout);
-    return true;
-}
-
-/* How many arguments are ours. Each option of `run` takes a value, and what follows them is another
- * program's. */
-static int count_own_arguments(int argc, char **argv)
-{
-    bool runs_another = strcmp(current->name, "run") == 0, is_value = false;
-    int own = 2;
-
-    for (; own < argc && strcmp(argv[own], "--") != 0; own++) {
-        const char *word = argv[own];
-
-        if (runs_another && !is_value && word[0] != '-')
-            break;
-        is_value =
-            !is_value && (g_str_has_prefix(word, "--") ? !strchr(word, '=') : strlen(word) == 2);
-    }
-    return own;
+    if (result == OPTIONS_ANSWERED)
+        return EXIT_DONE;
+    if (result == OPTIONS_WRONG)
+        return command_misuse("%s", error);
+    if (g_strcmp0(current->line.operands, ONE_TRACE) == 0 && g_strv_length(operands) != 1)
+        return command_misuse("give one trace folder");
+    return current->run(operands);
 }
 
 int command_dispatch(int argc, char **argv)
 {
-    static char title[64];
-
     if (argc < 2) {
         list_commands(stderr);
         return EXIT_USAGE;
     }
-    if (strcmp(argv[1], "help") == 0) {
-        static char help[] = "--help";
 
-        argv[1] = argc > 2 ? argv[2] : help;
-        if (argc > 2)
-            argv[2] = help;
-    }
-    if (answer_general_option(argv[1]))
+    bool wants_help = g_str_equal(argv[1], "help");
+    const char *word = !wants_help ? argv[1] : argv[2] ?: "--help";
+    if (g_str_equal(word, "--help") || g_str_equal(word, "-h")) {
+        list_commands(stdout);
         return EXIT_DONE;
+    }
+    if (g_str_equal(word, "--version")) {
+        puts("corering " CORERING_VERSION);
+        return EXIT_DONE;
+    }
     for (size_t i = 0; i < command_count; i++)
-        if (strcmp(argv[1], commands[i]->name) == 0)
+        if (g_str_equal(word, commands[i]->word))
             current = commands[i];
     if (!current) {
-        command_warn("there is no command \"%s\"", argv[1]);
+        command_warn("there is no command \"%s\"", word);
         list_commands(stderr);
         return EXIT_USAGE;
     }
-    for (int i = 2, own = count_own_arguments(argc, argv); i < own; i++)
-        if (answer_general_option(argv[i]))
-            return EXIT_DONE;
-    snprintf(title, sizeof title, "corering %s", current->name);
-    argv[1] = title;
-    return current->run(argc - 1, argv + 1);
+    return wants_help ? run_current(2, (char *[]){argv[2], "--help", NULL})
+                      : run_current(argc - 1, argv + 1);
 }
 
 static __attribute__((format(printf, 1, 0))) void warn_with(const char *format, va_list arguments)
@@ -107,7 +78,8 @@ static __attribute__((format(printf, 1, 0))) void warn_with(const char *format, 
     g_autofree char *safe = text_for_terminal(message);
 
     progress_clear();
-    fprintf(stderr, "corering: %s\n", safe);
+    if (*safe)
+        fprintf(stderr, "corering: %s\n", safe);
 }
 
 #define WARN_WITH_ARGUMENTS(format)                                                                \
@@ -131,29 +103,9 @@ int command_fail(const char *format, ...)
 
 int command_misuse(const char *format, ...)
 {
-    if (format)
-        WARN_WITH_ARGUMENTS(format);
-    if (current)
-        fprintf(stderr, "usage: corering %s %s\n", current->name, current->usage);
+    WARN_WITH_ARGUMENTS(format);
+    options_print_usage(&current->line, stderr);
     return EXIT_USAGE;
-}
-
-/* A bare number is read as `print` writes it: whole nanoseconds, or seconds with a point. */
-bool command_parse_time(const char *option, const char *text, int64_t *ns)
-{
-    bool is_bare = *text && !text[strspn(text, "0123456789.")], is_whole = !strchr(text, '.');
-    g_autofree char *with_unit = g_strconcat(text, !is_bare ? "" : is_whole ? "ns" : "s", NULL);
-    uint64_t parsed;
-    const char *fault = units_parse_duration(with_unit, &parsed);
-
-    if (fault || parsed > INT64_MAX / 4) {
-        command_warn("%s %s: %s", option, text, fault ? fault : "that is too late");
-        return false;
-    }
-    if (is_bare && is_whole && parsed && parsed < 100000)
-        command_warn("%s %s is taken as nanoseconds; write %ss for seconds", option, text, text);
-    *ns = (int64_t)parsed;
-    return true;
 }
 
 static void warn_of_damage(void *context, enum trace_problem problem, const char *message)

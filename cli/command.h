@@ -2,16 +2,21 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
+#include "cli/options/options.h"
 #include "libtrace/include/reader.h"
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
+/* In place of an exit status: main() is to die of this signal, so that our parent sees it. */
+#define EXIT_BY_SIGNAL(number) (-(number))
+
+/* The operands of a command that reads one trace. It is run only if it is given just that. */
+#define ONE_TRACE "DIR"
+
 struct command {
-    const char *name;
-    const char *summary;               /* One line, for the list of commands. */
-    const char *usage;                 /* What follows "corering NAME". */
-    const char *help;                  /* Its options; main() prints it for --help. */
-    int (*run)(int argc, char **argv); /* argv[0] is "corering NAME", ready for getopt_long(). */
+    const char *word;
+    int (*run)(char **operands); /* Its options have been stored by then. */
+    struct command_line line;
 };
 
 void command_register(const struct command *command);
@@ -19,22 +24,19 @@ void command_register(const struct command *command);
 /* Runs the subcommand that the arguments name. */
 int command_dispatch(int argc, char **argv);
 
-/* Enters a subcommand in the table: COMMAND(.name = "info", ...) */
-#define COMMAND(...)                                                                               \
+/* Adds a subcommand. The rest is its struct command_line: COMMAND("info", run, .summary = ...) */
+#define COMMAND(word, run, ...)                                                                    \
+    static const struct command this_command = {word, run, {"corering " word, __VA_ARGS__}};       \
     __attribute__((constructor)) static void register_command(void)                                \
     {                                                                                              \
-        static const struct command command = {__VA_ARGS__};                                       \
-        command_register(&command);                                                                \
+        command_register(&this_command);                                                           \
     }
 
 /* Each writes one line to stderr, made safe for a terminal. The last two return the exit status;
- * command_misuse() adds the usage, and takes NULL where getopt has already complained. */
+ * command_misuse() adds the usage. */
 void command_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int command_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int command_misuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* Parses a time since the trace began. If it is none, says why and returns false. */
-bool command_parse_time(const char *option, const char *text, int64_t *ns);
 
 /* Returns NULL after saying why. Unless `options` has its own handler, damage is reported on
  * stderr as it is met. */

@@ -1,9 +1,22 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cli/command.h"
+
+/* Returns only if the signal is ignored, with the status that a shell would give. */
+static int die_of(int number)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, number);
+    sigprocmask(SIG_UNBLOCK, &signals, NULL);
+    raise(number);
+    return 128 + number;
+}
 
 int main(int argc, char **argv)
 {
@@ -14,6 +27,8 @@ int main(int argc, char **argv)
 
     int status = command_dispatch(argc, argv);
 
+    if (status < 0)
+        return die_of(-status);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE)
         return command_fail("cannot write the output: %s", strerror(errno));
     return status;

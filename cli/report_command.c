@@ -4,37 +4,31 @@
 
 #include "cli/command.h"
 #include "cli/progress.h"
+#include "cli/shared_options.h"
+#include "cli/text/table.h"
 
-static bool parse_limit(const char *text, size_t *limit)
+struct report_command report_command = {.limit = TABLE_DEFAULT_ROWS};
+
+static bool set_limit(void *limit, const char *name, const char *text, char error[TRACE_ERROR_SIZE])
 {
     guint64 value;
 
-    if (!g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT32, &value, NULL)) {
-        command_warn("--top '%s': expected a number of rows, or 0 for all", text);
-        return false;
-    }
-    *limit = value;
+    if (!g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT32, &value, NULL))
+        return trace_fail(error, "--%s '%s': expected a number of rows, or 0 for all", name, text);
+    *(size_t *)limit = value;
     return true;
 }
 
-bool report_command_set(struct report_command *command, int option, const char *name)
-{
-    g_autofree char *fault = NULL;
-
-    if (option == 'j')
-        command->json = true;
-    else if (option == 't')
-        return parse_limit(optarg, &command->limit);
-    else if (option == SELECTION_OPTION)
-        fault = selection_set(&command->selection, name, optarg);
-    else if (option == OUTLIER_OPTION)
-        fault = outliers_set(&command->options.outliers, name, optarg);
-    else
-        return false;
-    if (fault)
-        command_warn("%s", fault);
-    return !fault;
-}
+const struct option_row report_command_options[] = {
+    {"json", .flag = &report_command.json, .help = "print all of it as JSON"},
+    {"top", 0, "N", .set = set_limit, .target = &report_command.limit,
+     .help = "print N rows of each table (default: 15), or all for 0"},
+    {.include = selection_options,
+     .target = &report_command.selection,
+     .flag = &report_command.selects},
+    {.include = to_option, .target = &report_command.selection, .flag = &report_command.selects},
+    {0},
+};
 
 static void on_problem(void *context, enum trace_problem problem, const char *message)
 {
@@ -45,8 +39,9 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
     command->damaged |= problem == TRACE_DAMAGE;
 }
 
-json_t *report_command_build(struct report_command *command, const char *directory)
+json_t *report_command_build(const char *directory)
 {
+    struct report_command *command = &report_command;
     char error[TRACE_ERROR_SIZE];
 
     command->options.replay = (struct replay_options){.selection = &command->selection,
@@ -62,21 +57,15 @@ json_t *report_command_build(struct report_command *command, const char *directo
     return report;
 }
 
-int report_command_print(const struct report_command *command, json_t *result,
-                         void (*print_text)(const json_t *result, size_t limit))
+int report_command_print(json_t *result, void (*print_text)(const json_t *result, size_t limit))
 {
-    if (command->json) {
+    if (report_command.json) {
         /* ASCII only: JSON leaves other control characters as they are, even for a terminal. */
         json_dumpf(result, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
         putchar('\n');
     } else {
-        print_text(result, command->limit);
+        print_text(result, report_command.limit);
     }
     json_decref(result);
-    return command->damaged ? EXIT_FAILED : EXIT_DONE;
-}
-
-void report_command_clear(struct report_command *command)
-{
-    selection_clear(&command->selection);
+    return report_command.damaged ? EXIT_FAILED : EXIT_DONE;
 }

@@ -1,98 +1,46 @@
 #include <fcntl.h>
-#include <getopt.h>
 #include <stdlib.h>
 
+#include "cli/options/options.h"
 #include "collectord/life.h"
 #include "collectord/say.h"
 
 enum { EXIT_USAGE = 2 };
 
-static const char usage[] =
-    "usage: collectord [-c FILE] [-o DIR] [-s SESSION] [--check | --recover]\n";
-static const char help[] =
-    "\nDrain a session's rings into a trace folder, until SIGTERM or SIGINT\n\n"
-    "  -c, --config FILE     settings in YAML; SIGHUP reloads its filters\n"
-    "  -o, --output DIR      the trace folder (default: trace)\n"
-    "  -s, --session NAME    default: the config's, else $CORERING_SESSION, else default\n"
-    "      --check           print the settings in effect, and exit\n"
-    "      --recover         write what a dead collector left in the rings, and exit\n"
-    "  -h, --help            print this text\n"
-    "      --version         print the version\n";
-
-struct arguments {
-    const char *config, *output, *session;
+static struct {
+    const char *config, *output, *session, *run_fd;
     bool check, recover, resume, print_directory;
-    int run_fd;
+} given = {.run_fd = "-1"};
+
+static const struct option_row options[] = {
+    {"config", 'c', "FILE", .text = &given.config,
+     .help = "settings in YAML; SIGHUP reloads its filters"},
+    {"output", 'o', "DIR", .text = &given.output, .help = "the trace folder (default: trace)"},
+    {"session", 's', "SESSION", .text = &given.session,
+     .help = "default: the config's, else $CORERING_SESSION, else default"},
+    {"check", .flag = &given.check, .help = "print the settings in effect, and exit"},
+    {"recover", .flag = &given.recover,
+     .help = "write what a dead collector left in the rings, and exit"},
+    /* Only `corering run` gives these. */
+    {"for-run", 0, "FD", .text = &given.run_fd},
+    {"job-resumes", .flag = &given.resume},
+    {"print-directory", .flag = &given.print_directory},
+    {0},
 };
 
-/* Returns an exit status, or -1 to go on. */
-static int parse(int argc, char **argv, struct arguments *arguments)
-{
-    static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'},
-        {"output", required_argument, NULL, 'o'},
-        {"session", required_argument, NULL, 's'},
-        {"check", no_argument, NULL, 'k'},
-        {"recover", no_argument, NULL, 'r'},
-        {"for-run", required_argument, NULL, 'f'}, /* These three are private to `corering run`. */
-        {"job-resumes", no_argument, NULL, 'j'},
-        {"print-directory", no_argument, NULL, 'd'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {0},
-    };
+static const struct command_line command_line = {
+    .name = "collectord",
+    .summary = "Drain a session's rings into a trace folder, until SIGTERM or SIGINT",
+    .options = options,
+};
 
-    for (int option; (option = getopt_long(argc, argv, "c:o:s:h", options, NULL)) != -1;) {
-        switch (option) {
-        case 'c':
-            arguments->config = optarg;
-            break;
-        case 'o':
-            arguments->output = optarg;
-            break;
-        case 's':
-            arguments->session = optarg;
-            break;
-        case 'k':
-            arguments->check = true;
-            break;
-        case 'r':
-            arguments->recover = true;
-            break;
-        case 'j':
-            arguments->resume = true;
-            break;
-        case 'd':
-            arguments->print_directory = true;
-            break;
-        case 'f':
-            arguments->run_fd = (int)strtol(optarg, NULL, 10);
-            break;
-        case 'h':
-            printf("%s%s", usage, help);
-            return EXIT_SUCCESS;
-        case 'V':
-            puts("collectord " CORERING_VERSION);
-            return EXIT_SUCCESS;
-        default:
-            fputs(usage, stderr);
-            return EXIT_USAGE;
-        }
-    }
-    if (optind == argc)
-        return -1;
-    say("unexpected argument \"%s\"", argv[optind]);
-    fputs(usage, stderr);
-    return EXIT_USAGE;
-}
-
-static bool override(struct config *config, const struct arguments *arguments)
+static bool override(struct config *config)
 {
-    const char *session = arguments->session, *output = arguments->output;
+    const char *session = given.session, *output = given.output;
 
     if (!session && !config->names_session)
         session = getenv("CORERING_SESSION");
-    if (session && (*session || arguments->session)) {
+    if (session && (*session || given.session)) {
         if (!shm_session_is_valid(session))
             return say("session \"%s\": expected " SHM_SESSION_RULE, session);
         strcpy(config->session, session);
@@ -115,28 +63,35 @@ static void occupy_standard_descriptors(void)
 int main(int argc, char **argv)
 {
     static struct config config;
-    struct arguments arguments = {.run_fd = -1};
-    char error[CONFIG_ERROR_SIZE];
-    int status = parse(argc, argv, &arguments);
+    char error[CONFIG_ERROR_SIZE], complaint[TRACE_ERROR_SIZE], **operands;
+    enum options_result result = options_parse(&command_line, argc, argv, &operands, complaint);
+    int status;
 
-    if (status >= 0)
-        return fflush(stdout) == 0 ? status : EXIT_FAILURE;
+    if (result == OPTIONS_ANSWERED)
+        return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (result == OPTIONS_WRONG) {
+        if (*complaint)
+            say("%s", complaint);
+        options_print_usage(&command_line, stderr);
+        return EXIT_USAGE;
+    }
     occupy_standard_descriptors();
-    if (!config_load(&config, arguments.config, error)) {
+    if (!config_load(&config, given.config, error)) {
         say("%s", error);
         return EXIT_USAGE;
     }
-    if (!override(&config, &arguments)) {
+    if (!override(&config)) {
         status = EXIT_USAGE;
-    } else if (arguments.check) {
+    } else if (given.check) {
         config_print(&config, stdout);
         status = fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
-    } else if (arguments.print_directory) {
+    } else if (given.print_directory) {
         status = fputs(config.output.directory, stdout) < 0;
-    } else if (arguments.recover) {
-        status = life_recover(&config, arguments.output && !arguments.resume);
+    } else if (given.recover) {
+        status = life_recover(&config, given.output && !given.resume);
     } else {
-        status = life_collect(&config, arguments.config, arguments.run_fd, arguments.resume);
+        status =
+            life_collect(&config, given.config, (int)strtol(given.run_fd, NULL, 10), given.resume);
     }
     config_free(&config);
     return status;

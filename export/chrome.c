@@ -232,6 +232,7 @@ static void finish(void *self)
 
 const struct exporter chrome_exporter = {
     .name = "chrome",
+    .purpose = "the Perfetto UI and other JSON viewers (one file)",
     .layout = OUTPUT_TEXT,
     .main_file = ".json",
     .viewer = "a JSON viewer (the perfetto format holds more)",

@@ -238,6 +238,7 @@ static void finish(void *self)
 
 const struct exporter ctf_exporter = {
     .name = "ctf",
+    .purpose = "Trace Compass, babeltrace2 (a new folder)",
     .layout = OUTPUT_FOLDER,
     .main_file = "",
     .viewer = "Trace Compass",

@@ -1,4 +1,5 @@
-/* What a format implements, and what it is given. feed.c makes the calls. */
+/* What a format implements, and what it is given. common/feed.c makes the calls, and formats.h
+ * lists the formats. */
 #ifndef EXPORT_EXPORTER_H
 #define EXPORT_EXPORTER_H
 
@@ -38,6 +39,8 @@ struct sample {
  */
 struct exporter {
     const char *name;
+    const char *purpose; /* Who reads it, and which files it makes. */
+    const char *missing; /* The library that it needs, if this build was made without it. */
     enum output_layout layout;
     const char *main_file; /* See output_open(). */
     const char *viewer;
@@ -45,7 +48,7 @@ struct exporter {
     size_t row_size;        /* Of row->own. */
     double gauge_step;      /* If not 0, it stores a gauge as a 64-bit count of these. */
     bool shows_collector;   /* It has a row for what the collector itself reports. */
-    bool shows_lanes;       /* Intervals come as frames on bands, after all else. */
+    bool shows_intervals;   /* Intervals come as frames on bands, after all else. */
     bool shows_course;      /* So do states and phases, as they happen. */
 
     /* Returns the `self` of the other calls. */
@@ -77,9 +80,6 @@ struct exporter {
      * are arranged. */
     void (*finish)(void *self);
 };
-
-extern const struct exporter aftermath_exporter, chrome_exporter, ctf_exporter, folded_exporter,
-    otf2_exporter, paraver_exporter, perfetto_exporter, projections_exporter, vms_exporter;
 
 /* A time argument, moved into the selection. An unknown one is the time of its event. */
 static inline int64_t export_time(const struct export *export, const struct trace_event *event,

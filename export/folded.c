@@ -139,6 +139,7 @@ static void finish(void *self)
 
 const struct exporter folded_exporter = {
     .name = "folded",
+    .purpose = "stacks for flame graphs (one file)",
     .layout = OUTPUT_TEXT,
     .main_file = ".folded",
     .start = start,

@@ -393,6 +393,7 @@ static void finish(void *self)
 
 const struct exporter perfetto_exporter = {
     .name = "perfetto",
+    .purpose = "the Perfetto UI (one file)",
     .layout = OUTPUT_BINARY,
     .main_file = ".pftrace",
     .viewer = "the Perfetto UI",

@@ -1,7 +1,6 @@
 /* VMS/SSR's counter lines: "event, PHASE, VP, TASK, CYCLES, INSTRUCTIONS, CACHE_MISSES, CORE". */
 #include <string.h>
 
-#include "cli/command.h"
 #include "export/common/labels.h"
 #include "export/common/sink.h"
 #include "export/common/spool.h"
@@ -174,15 +173,17 @@ static void finish(void *self)
     for (const struct spool_record *record; (record = spool_next(vms->spool));)
         write_line(sink, (const void *)record->data);
     sink_close(sink);
-    if (vms->lines == 0 && output_is_sound(vms->export->output))
-        command_warn("no span or mark is named as a scheduler phase of VMS, such as Work or "
-                     "NextAssigner_start, so the file is empty");
+    if (vms->lines == 0)
+        output_warn(vms->export->output,
+                    "no span or mark is named as a scheduler phase of VMS, such as Work or "
+                    "NextAssigner_start, so the file is empty");
     spool_free(vms->spool);
     g_free(vms);
 }
 
 const struct exporter vms_exporter = {
     .name = "vms",
+    .purpose = "VMS/SSR's counter lines (one file)",
     .layout = OUTPUT_TEXT,
     .main_file = ".csv",
     .row_size = sizeof(struct vms_row),

@@ -1,12 +1,7 @@
-# Bash completion for corering and collectord. Commands, options and most values come from --help.
+# Bash completion for corering and collectord. `COMMAND --list-options` tells it each command's table.
 
 _corering_words() {
     mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -P "${2-}" -W "$1" -- "${current#"${2-}"}")
-}
-
-# Readline completes the paths, since it alone gets their quoting right.
-_corering_paths() {
-    compopt -o "$1"
 }
 
 _corering_sessions() {
@@ -17,37 +12,28 @@ _corering_sessions() {
     done
 }
 
-# Fails unless the option takes a value.
+# Takes an option, or "operands". Readline completes paths, since it alone gets their quoting right.
 _corering_value() {
-    local option=$1 pattern=$'[[ ]'$1$'(, --[a-z-]+)? ([A-Za-z|:]+)[], \n]'
-
-    [[ $option =~ ^--?[a-z][a-z-]*$ && $options =~ $pattern ]] || return 1
-    local value=${BASH_REMATCH[2]}
-    case "$command $option $value" in
-    "export --to "*) _corering_words "perfetto chrome otf2 ctf paraver projections aftermath vms folded" ;;
-    "top --sort "*) _corering_words "rank time busy span" ;;
-    "run --trace "*)
-        _corering_words "omp mpi pthread io functions malloc" "${current%"${current##*,}"}"
-        ;;
-    *" -s "* | *" --session "*) _corering_sessions ;;
-    *" DIR") _corering_paths dirnames ;;
-    *" FILE" | *" PATH") _corering_paths default ;;
-    *"|"*) _corering_words "${value//|/ }" ;;
+    case ${values[$1]} in
+    DIR) compopt -o dirnames ;;
+    FILE | PATH) compopt -o default ;;
+    SESSION) _corering_sessions ;;
     esac
-    return 0
+    _corering_words "${choices[$1]}" "${current%"${current##*,}"}"
 }
 
 # Completes the command that `run` runs, and fails if that has not begun.
 _corering_other_command() {
-    local at=2
+    local at=2 word
 
-    while ((at < COMP_CWORD)) && [[ ${COMP_WORDS[at]} == -* && ${COMP_WORDS[at]} != -- ]]; do
+    while word=${COMP_WORDS[at]} && ((at < COMP_CWORD)) && [[ $word == -* && $word != -- ]]; do
         [[ ${COMP_WORDS[at + 1]} == = ]] && ((at++))
-        ((at += 2))
+        [[ ${values[$word]:--} == - ]] || ((at++))
+        ((at++))
     done
     if ((at < COMP_CWORD)); then
         [[ ${COMP_WORDS[at]} == -- ]] && ((at++))
-    elif [[ $at != "$COMP_CWORD" || $current == -* || $previous == -* ]]; then
+    elif [[ $at != "$COMP_CWORD" || $current == -* ]]; then
         return 1
     fi
     if declare -F _command_offset >/dev/null; then
@@ -55,13 +41,14 @@ _corering_other_command() {
     elif [[ $at == "$COMP_CWORD" && $current != */* ]]; then
         mapfile -t COMPREPLY < <(compgen -c -- "$current")
     else
-        _corering_paths default
+        compopt -o default
     fi
     return 0
 }
 
 _corering() {
-    local program=${1/#\~/$HOME} current=$2 previous=$3 command='' help options
+    local program=${1/#\~/$HOME} current=$2 previous=$3 command='' long='' name value words
+    local -A values=() choices=()
     COMPREPLY=()
 
     # Bash makes three words of --format=csv.
@@ -74,26 +61,24 @@ _corering() {
             return 0
         fi
     fi
-    [[ $command == run ]] && _corering_other_command && return 0
+    while read -r name value words; do
+        values[$name]=$value choices[$name]=$words
+        [[ $name == --* ]] && long+=" $name"
+    done < <("$program" ${command:+"$command"} --list-options 2>/dev/null)
+    [[ $long ]] || return 0
 
-    help=$("$program" ${command:+"$command"} --help 2>/dev/null) || return 0
-    # The usage line, and the left column of the table of options.
-    options=$(sed -nE '1p; s/^ {1,6}((DIR, )?-[^ ]*( [^ ]+)*).*/ \1 /p' <<<"$help")$'\n'
-    _corering_value "$previous" && return 0
-
-    if [[ $current == -* || -z $command ]]; then
-        _corering_words "$(grep -oE -- '--[a-z][a-z-]*' <<<"$options --help --version" | sort -u)"
-    elif [[ $command == ctl ]]; then
-        local verbs=${help%%$'\n'*}
-        verbs=${verbs##*] }
-        verbs=${verbs// GLOB/}
-        [[ " ${COMP_WORDS[*]:2:COMP_CWORD-2} " =~ \ ($verbs)\  ]] && return 0
-        _corering_words "${verbs//|/ }"
-        _corering_paths dirnames
-    elif [[ $command == diff ]]; then
-        _corering_paths default
-    elif [[ ${help%%$'\n'*} == *DIR* ]]; then
-        _corering_paths dirnames
+    if [[ ${values[operands]} == COMMAND ]] && _corering_other_command; then
+        return 0
+    elif [[ $previous == -* && ${values[$previous]:--} != - ]]; then
+        _corering_value "$previous"
+    elif [[ $current == -* || -z $command ]]; then
+        _corering_words "$long"
+    else
+        # A command takes one action, such as ctl's pause.
+        for name in ${choices[operands]}; do
+            [[ " ${COMP_WORDS[*]:2:COMP_CWORD-2} " == *" $name "* ]] && return 0
+        done
+        _corering_value operands
     fi
     return 0
 }

@@ -17,7 +17,7 @@ trap 'rm -rf "$work"' EXIT
 tree=$work/debian/corering
 packaging/install.sh "$tree" /usr "$@" >/dev/null
 rm "$tree/usr/share/corering/installed-files" # dpkg keeps the list.
-find "$tree/usr/share/man" -type f -exec gzip -9n {} +
+find "$tree/usr/share" -path "*/share/man/*" -type f -exec gzip -9n {} +
 
 mapfile -t binaries < <(find "$tree/usr/bin" "$tree/usr/lib/corering" "$tree/usr/lib/$SONAME" -type f)
 strip --strip-unneeded "${binaries[@]}"
@@ -48,8 +48,8 @@ Suggests: $suggests
 Section: devel
 Priority: optional
 Description: tracer for parallel programs
- Threads write events into per-core rings in shared memory, and a daemon
- streams them to disk. This package has the daemon, the tools that run,
+ Threads write events into per-core rings in shared memory, and a collector
+ streams them to disk. This package has the collector, the tools that run,
  analyse, show and export traces, the library and its headers, and the
  adapters for unmodified programs.
 END

@@ -1,6 +1,11 @@
 MAN_PAGES := $(BUILD)/share/man
 
+ifneq ($(call optional,man,$(shell command -v lowdown)),)
 all: $(MAN_PAGES)/man1/corering.1
+INSTALLED += $(call as_built,$(MAN_PAGES))
+else
+LEFT_OUT += man
+endif
 $(MAN_PAGES)/man1/corering.1: $(BUILD)/bin/corering $(BUILD)/bin/collectord \
 		libproducer/include/corering.h README.md $(wildcard docs/*.md packaging/man/*)
 	VERSION=$(VERSION) packaging/man/pages.sh $(BUILD)/bin $(MAN_PAGES)
@@ -11,7 +16,7 @@ all: $(COMPLETIONS)
 $(COMPLETIONS): packaging/completion.bash
 	install -D -m 644 $< $@
 
-INSTALLED += $(call as_built,$(COMPLETIONS) $(MAN_PAGES)) \
+INSTALLED += $(call as_built,$(COMPLETIONS)) \
 	$(call into,lib/pkgconfig,packaging/corering.pc.in) \
 	$(call into,lib/cmake/corering,$(wildcard packaging/*.cmake.in)) \
 	$(call into,share/doc/corering,README.md docs examples)

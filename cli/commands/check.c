@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -35,16 +34,12 @@ static void print_deleted(const struct trace_reader *reader, const struct trace_
                summary->missed_events);
 }
 
-static int run_check(int argc, char **argv)
+static int run_check(char **operands)
 {
     struct trace_summary summary;
-
-    if (getopt_long(argc, argv, "", (const struct option[]){{0}}, NULL) != -1)
-        return command_misuse(NULL);
-    if (argc - optind != 1)
-        return command_misuse("give one trace folder");
     struct trace_reader *reader =
-        command_open_trace(argv[optind], &(struct trace_options){.on_problem = print_problem});
+        command_open_trace(operands[0], &(struct trace_options){.on_problem = print_problem});
+
     if (!reader)
         return EXIT_FAILED;
     while (trace_next(reader))
@@ -67,6 +62,6 @@ static int run_check(int argc, char **argv)
     return command_close_trace(reader);
 }
 
-COMMAND(.name = "check", .summary = "Verify every checksum and event of a trace", .usage = "DIR",
-        .run = run_check,
-        .help = "Exits with 1 if there is damage. An unfinished tail is reported, but is none.\n")
+COMMAND("check", run_check, .summary = "Verify every checksum and event of a trace",
+        .details = "Exits with 1 if there is damage. An unfinished end is reported, but is none.\n",
+        .operands = ONE_TRACE)

@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,10 +14,22 @@
 
 enum { STATUS = SHM_ROTATE + 1, ACTION_COUNT, POLL_NS = 20000000, TIMEOUT_S = 15 };
 
-static const char *const actions[ACTION_COUNT] = {
-    [SHM_PAUSE] = "pause",     [SHM_RESUME] = "resume", [SHM_ENABLE] = "enable",
-    [SHM_DISABLE] = "disable", [SHM_FLUSH] = "flush",   [SHM_ROTATE] = "rotate",
-    [STATUS] = "status"};
+static const char *named_session;
+
+static struct choice actions(size_t index)
+{
+    static const struct choice all[ACTION_COUNT + 1] = {
+        [SHM_PAUSE] = {"pause", "stop all recording, from the next event"},
+        [SHM_RESUME] = {"resume", "record again"},
+        [SHM_ENABLE] = {"enable", "record the names that match GLOB, also new ones"},
+        [SHM_DISABLE] = {"disable", "stop recording the names that match GLOB"},
+        [SHM_FLUSH] = {"flush", "return once all events so far are in the trace"},
+        [SHM_ROTATE] = {"rotate", "start a new file"},
+        [STATUS] = {"status", "show the collector, the rings and the rules"},
+    };
+
+    return all[index];
+}
 
 static void print_rules(const struct shm_rules *rules)
 {
@@ -121,41 +132,26 @@ static int act(const char *name, int action, const char *glob)
         status = EXIT_DONE;
     session_close(session);
     if (result < 0)
-        return command_fail("%s failed: %s", actions[action], explain(-result));
+        return command_fail("%s failed: %s", actions(action).name, explain(-result));
     if (status == EXIT_DONE && glob && result == 0)
         command_warn("no name matches \"%s\" so far; the rule will apply to new ones", glob);
     return status;
 }
 
-static int find_action(const char *word)
+static int run_ctl(char **words)
 {
-    for (int action = 0; word && action < ACTION_COUNT; action++)
-        if (strcmp(word, actions[action]) == 0)
-            return action;
-    return -1;
-}
+    const char *name = named_session, *directory = NULL, *glob = NULL;
 
-static int run_ctl(int argc, char **argv)
-{
-    static const struct option options[] = {{"session", required_argument, NULL, 's'}, {0}};
-    const char *name = NULL, *directory = NULL, *glob = NULL;
-
-    for (int option; (option = getopt_long(argc, argv, "s:", options, NULL)) != -1;) {
-        if (option != 's')
-            return command_misuse(NULL);
-        name = optarg;
-    }
-    char **words = argv + optind;
-    if (!name && *words && words[1] && find_action(*words) < 0)
+    if (!name && *words && words[1] && choices_find(actions, *words) < 0)
         directory = *words++;
-    int action = find_action(*words);
+    int action = *words ? choices_find(actions, *words) : -1;
     if (action < 0)
         return *words ? command_misuse("there is no action \"%s\"", *words)
-                      : command_misuse("say what to do");
+                      : command_misuse("say what to do: %s", choices_list(actions, "or").text);
     words++;
     if (action == SHM_ENABLE || action == SHM_DISABLE) {
         if (!*words || strlen(*words) > SHM_MAX_NAME_BYTES)
-            return command_misuse("%s takes a glob of up to %d bytes", actions[action],
+            return command_misuse("%s takes a glob of up to %d bytes", actions(action).name,
                                   SHM_MAX_NAME_BYTES);
         glob = *words++;
     }
@@ -173,12 +169,8 @@ static int run_ctl(int argc, char **argv)
     return act(of_trace ? of_trace : name ? name : shm_current_session(), action, glob);
 }
 
-COMMAND(.name = "ctl", .summary = "Control a running session", .run = run_ctl,
-        .usage = "[-s SESSION | DIR] status|pause|resume|enable GLOB|disable GLOB|flush|rotate",
-        .help = "  -s, --session NAME  default: $CORERING_SESSION, else default\n"
-                "  DIR                 the session that writes this trace folder\n\n"
-                "  status              the collector, the rings and the rules\n"
-                "  pause, resume       all recording, from the next event\n"
-                "  enable, disable     names that match, also those not seen yet\n"
-                "  flush               return once everything recorded so far is in the trace\n"
-                "  rotate              start a new file\n")
+COMMAND("ctl", run_ctl, .summary = "Control a running session",
+        .details = "Name the session with -s, or by the trace folder DIR that it writes.\n",
+        .operands = "[DIR] ACTION [GLOB]", .operand_choices = actions,
+        .options = OPTIONS({"session", 's', "SESSION", .text = &named_session,
+                            .help = "default: $CORERING_SESSION, else default"}))

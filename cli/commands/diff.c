@@ -49,9 +49,9 @@ static bool is_saved(const char *path)
     return g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_DIR);
 }
 
-static json_t *load(struct report_command *command, const char *path)
+static json_t *load(const char *path)
 {
-    return is_saved(path) ? load_saved(path) : report_command_build(command, path);
+    return is_saved(path) ? load_saved(path) : report_command_build(path);
 }
 
 /* `sign` is 1 for the spans that got slower and -1 for the faster. */
@@ -106,32 +106,21 @@ static void print(const json_t *comparison, size_t limit)
     json_decref(runs);
 }
 
-static int run(int argc, char **argv)
+static int run(char **runs)
 {
-    static const struct option options[] = {REPORT_COMMAND_OPTIONS, {0}};
-    g_auto(report_command) command = REPORT_COMMAND_INIT;
-    bool selects = false;
-
-    for (int option, row = 0; (option = getopt_long(argc, argv, "", options, &row)) != -1;) {
-        if (!report_command_set(&command, option, options[row].name))
-            return command_misuse(NULL);
-        selects |= option == SELECTION_OPTION;
-    }
-    if (argc - optind != 2)
+    if (g_strv_length(runs) != 2)
         return command_misuse("expected two runs: the one before and the one after");
-    if (selects && is_saved(argv[optind]) && is_saved(argv[optind + 1]))
+    if (report_command.selects && is_saved(runs[0]) && is_saved(runs[1]))
         return command_misuse("a selection applies to trace folders, not to saved reports");
 
-    json_t *before = load(&command, argv[optind]);
-    json_t *after = before ? load(&command, argv[optind + 1]) : NULL;
+    json_t *before = load(runs[0]);
+    json_t *after = before ? load(runs[1]) : NULL;
     json_t *comparison = after ? comparison_build(before, after) : NULL;
     json_decref(before);
     json_decref(after);
-    return comparison ? report_command_print(&command, comparison, print) : EXIT_FAILED;
+    return comparison ? report_command_print(comparison, print) : EXIT_FAILED;
 }
 
-COMMAND(.name = "diff", .summary = "Show what got slower between two runs",
-        .usage = "BEFORE AFTER [--json] [OPTION...]",
-        .help = "Each run is a trace folder, or a file saved from `corering report "
-                "--json`.\n\n" REPORT_COMMAND_HELP SELECTION_HELP,
-        .run = run)
+COMMAND("diff", run, .summary = "Show what got slower between two runs",
+        .details = "Each run is a trace folder, or a file saved from `corering report --json`.\n",
+        .operands = "BEFORE_PATH AFTER_PATH", .options = report_command_options)

@@ -1,5 +1,4 @@
 /* corering doctor: whether this host can trace at full speed, and what to change if not. */
-#include <getopt.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -7,6 +6,8 @@
 #include "cli/command.h"
 #include "cli/doctor/checks.h"
 #include "libtrace/include/text.h"
+
+static bool as_json;
 
 static int compare_texts(const void *a, const void *b)
 {
@@ -74,19 +75,12 @@ static void print_diagnosis(const char *name, const struct diagnosis *diagnosis)
         printf("%-18s %s\n", "", diagnosis->advice);
 }
 
-static int run(int argc, char **argv)
+static int run(char **operands)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
-    bool as_json = false, ok = true;
-
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1; as_json = true)
-        if (option != 'j')
-            return command_misuse(NULL);
-    if (optind < argc)
-        return command_misuse("unexpected argument \"%s\"", argv[optind]);
-
     json_auto_t *list = json_array();
+    bool ok = true;
 
+    (void)operands;
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
         struct diagnosis diagnosis = checks[i].run();
 
@@ -109,10 +103,8 @@ static int run(int argc, char **argv)
     return ok ? EXIT_DONE : EXIT_FAILED;
 }
 
-COMMAND(.name = "doctor", .summary = "Check this host for tracing, and say what to change",
-        .usage = "[--json]",
-        .help =
+COMMAND("doctor", run, .summary = "Check this host for tracing, and say what to change",
+        .details =
             "Looks at the clock, rseq, io_uring, /dev/shm, counters and adapters, and traces a\n"
-            "small job. Exits with 1 if nothing can be traced; warnings leave the status 0.\n\n"
-            "      --json  the same as JSON\n",
-        .run = run)
+            "small job. Exits with 1 if nothing can be traced; warnings leave the status 0.\n",
+        .options = OPTIONS({"json", .flag = &as_json, .help = "print the same as JSON"}))

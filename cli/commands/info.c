@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -288,17 +287,12 @@ static void print_text(const struct info *info)
         print_threads(info);
 }
 
-static int run_info(int argc, char **argv)
-{
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
-    bool as_json = false;
+static bool as_json;
 
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1; as_json = true)
-        if (option != 'j')
-            return command_misuse(NULL);
-    if (argc - optind != 1)
-        return command_misuse("give one trace folder");
-    struct trace_reader *reader = command_open_trace(argv[optind], NULL);
+static int run_info(char **operands)
+{
+    struct trace_reader *reader = command_open_trace(operands[0], NULL);
+
     if (!reader)
         return EXIT_FAILED;
 
@@ -311,7 +305,9 @@ static int run_info(int argc, char **argv)
     return command_close_trace(reader);
 }
 
-COMMAND(.name = "info", .summary = "Sum up a trace: its counts, rings and threads",
-        .usage = "DIR [--json]", .run = run_info,
-        .help = "For a thread that was killed or is still running, also its open spans and last\n"
-                "events.\n\n      --json  the same, and every thread, as JSON\n")
+COMMAND("info", run_info, .summary = "Sum up a trace: its counts, rings and threads",
+        .details = "For a thread that was killed or still runs, it adds the open spans and the\n"
+                   "last events.\n",
+        .operands = ONE_TRACE,
+        .options = OPTIONS({"json", .flag = &as_json,
+                            .help = "print the same, and every thread, as JSON"}))

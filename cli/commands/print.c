@@ -1,11 +1,17 @@
-#include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "cli/command.h"
 #include "cli/text/event.h"
+#include "libtrace/include/units.h"
 
 enum { POLL_US = 25000, START_POLLS = 120, BUFFER_SIZE = 64 << 10 };
+
+static struct {
+    struct trace_options reading;
+    int format; /* An enum event_format. */
+    bool all;
+} given = {.reading = {.earlier_ns = INT64_MAX, .later_ns = INT64_MAX}};
 
 static bool is_shown(const struct trace_event *event)
 {
@@ -56,16 +62,20 @@ static void wait_for_trace(const char *directory)
     trace_close(reader);
 }
 
-static int print_events(const char *directory, const struct trace_options *options,
-                        enum event_format format, bool all)
+static int run_print(char **operands)
 {
+    const struct trace_options *options = &given.reading;
+    const char *directory = operands[0];
+
+    if (options->has_to && options->to_ns < options->from_ns)
+        return command_misuse("--to is before --from");
     if (options->follow)
         wait_for_trace(directory);
     struct trace_reader *reader = command_open_trace(directory, options);
 
     if (!reader)
         return EXIT_FAILED;
-    struct event_writer *writer = event_writer_new(format);
+    struct event_writer *writer = event_writer_new(given.format);
     g_autoptr(GString) buffer = g_string_new(event_writer_heading(writer));
     for (;;) {
         const struct trace_event *event = trace_next(reader);
@@ -74,7 +84,7 @@ static int print_events(const char *directory, const struct trace_options *optio
             struct trace_event line = *event;
 
             line.time_ns = trace_recorded_ns(reader, event);
-            if ((all || is_shown(&line)) && happened_in_window(&line, options))
+            if ((given.all || is_shown(&line)) && happened_in_window(&line, options))
                 event_writer_put(writer, &line, buffer);
         }
         if ((!event || buffer->len >= BUFFER_SIZE) && !flush(buffer))
@@ -90,61 +100,47 @@ static int print_events(const char *directory, const struct trace_options *optio
     return command_close_trace(reader);
 }
 
-static int run_print(int argc, char **argv)
+static struct choice formats(size_t index)
 {
-    static const char *const formats[] = {"text", "csv", "jsonl"};
-    static const struct option choices[] = {
-        {"format", required_argument, NULL, 'F'}, {"follow", no_argument, NULL, 'f'},
-        {"from", required_argument, NULL, 'b'},   {"to", required_argument, NULL, 'e'},
-        {"until", required_argument, NULL, 'e'},  {"name", required_argument, NULL, 'n'},
-        {"all", no_argument, NULL, 'a'},          {0}};
-    struct trace_options options = {.earlier_ns = INT64_MAX, .later_ns = INT64_MAX};
-    size_t format = EVENT_TEXT;
-    bool all = false;
+    static const char *const names[] = {"text", "csv", "jsonl", NULL};
 
-    for (int choice; (choice = getopt_long(argc, argv, "f", choices, NULL)) != -1;) {
-        switch (choice) {
-        case 'F':
-            for (format = 0; g_ascii_strcasecmp(optarg, formats[format]) != 0;)
-                if (++format == G_N_ELEMENTS(formats))
-                    return command_misuse("--format %s: expected text, csv or jsonl", optarg);
-            break;
-        case 'f':
-            options.follow = true;
-            break;
-        case 'b':
-            if (!command_parse_time("--from", optarg, &options.from_ns))
-                return EXIT_USAGE;
-            break;
-        case 'e':
-            options.has_to = true;
-            if (!command_parse_time("--to", optarg, &options.to_ns))
-                return EXIT_USAGE;
-            break;
-        case 'n':
-            options.name_glob = optarg;
-            break;
-        case 'a':
-            all = true;
-            break;
-        default:
-            return command_misuse(NULL);
-        }
-    }
-    if (argc - optind != 1)
-        return command_misuse("give one trace folder");
-    if (options.has_to && options.to_ns < options.from_ns)
-        return command_misuse("--to is before --from");
-    return print_events(argv[optind], &options, format, all);
+    return (struct choice){.name = names[index]};
 }
 
-COMMAND(.name = "print", .summary = "Print the events of a trace", .run = run_print,
-        .usage = "DIR [--format text|csv|jsonl] [--follow] [--from T] [--to T] [--name GLOB]",
-        .help = "      --format F   text (the default), csv or jsonl\n"
-                "  -f, --follow     go on with a live trace until its collector closes it\n"
-                "      --from T     times since the trace began, such as 1.5s or 200ms; a bare\n"
-                "      --to T       whole number is nanoseconds. Both ends are included\n"
-                "      --until T    the same as --to, and as in report and export\n"
-                "      --name GLOB  only events with these names\n"
-                "      --all        also thread exits, clock measurements, and begins and ends\n"
-                "                   for the spans that cross --from and --to\n")
+/* A bare number is read as `print` writes it: whole nanoseconds, or seconds with a point. */
+static bool set_time(void *ns, const char *option, const char *text, char error[TRACE_ERROR_SIZE])
+{
+    bool is_bare = *text && !text[strspn(text, "0123456789.")], is_whole = !strchr(text, '.');
+    g_autofree char *with_unit = g_strconcat(text, !is_bare ? "" : is_whole ? "ns" : "s", NULL);
+    uint64_t parsed;
+    const char *fault = units_parse_duration(with_unit, &parsed);
+
+    if (fault || parsed > INT64_MAX / 4)
+        return trace_fail(error, "--%s %s: %s", option, text, fault ?: "that is too late");
+    if (is_bare && is_whole && parsed && parsed < 100000)
+        command_warn("--%s %s is taken as nanoseconds; write %ss for seconds", option, text, text);
+    *(int64_t *)ns = (int64_t)parsed;
+    return true;
+}
+
+static const struct option_row print_options[] = {
+    {"format", 0, "FORMAT", .chosen = &given.format, .choices = formats,
+     .help = "text (the default), csv or jsonl"},
+    {"follow", 'f', .flag = &given.reading.follow,
+     .help = "go on with a live trace until its collector closes it"},
+    {"from", 0, "T", .set = set_time, .target = &given.reading.from_ns,
+     .help = "start at this time since the trace began, such as 1.5s or 200ms; a bare whole "
+             "number is nanoseconds"},
+    {"to", 0, "T", .set = set_time, .target = &given.reading.to_ns, .flag = &given.reading.has_to,
+     .help = "end at this time, which is included"},
+    {"until", 0, "T", .set = set_time, .target = &given.reading.to_ns,
+     .flag = &given.reading.has_to, .help = "the same as --to, and as in report and export"},
+    {"name", 0, "GLOB", .text = &given.reading.name_glob, .help = "only events with these names"},
+    {"all", .flag = &given.all,
+     .help = "also thread exits, clock measurements, and begins and ends for the spans that cross "
+             "--from and --to"},
+    {0},
+};
+
+COMMAND("print", run_print, .summary = "Print the events of a trace", .operands = ONE_TRACE,
+        .options = print_options)

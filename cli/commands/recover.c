@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <glib.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -12,7 +11,10 @@
 #include "libtrace/include/text.h"
 #include "libtrace/include/units.h"
 
-enum mode { RECOVER, LIST, DISCARD };
+static struct {
+    const char *session, *directory;
+    bool list, discard;
+} given;
 
 static int list_one(const char *name)
 {
@@ -56,7 +58,7 @@ static int discard_one(const char *name)
     return EXIT_DONE;
 }
 
-static int handle(enum mode mode, const char *name, const char *directory)
+static int handle(const char *name, const char *directory)
 {
     char path[SHM_PATH_SIZE];
 
@@ -67,68 +69,62 @@ static int handle(enum mode mode, const char *name, const char *directory)
         printf("session \"%s\" has left nothing in shared memory\n", name);
         return EXIT_DONE;
     }
-    if (mode == RECOVER)
+    if (!given.list && !given.discard)
         return collector_run(
             (const char *[]){"--recover", "-s", name, directory ? "-o" : NULL, directory, NULL});
-    return mode == LIST ? list_one(name) : discard_one(name);
+    return given.list ? list_one(name) : discard_one(name);
 }
 
-static int handle_all(enum mode mode)
+static int handle_all(void)
 {
     g_auto(GStrv) names = session_list();
     int status = EXIT_DONE, count = 0;
 
     for (char **name = names; *name; name++) {
         if (!shm_session_is_valid(*name) ||
-            (mode != LIST && session_is_locked(*name, SHM_LOCK_COLLECTOR)))
+            (!given.list && session_is_locked(*name, SHM_LOCK_COLLECTOR)))
             continue;
         count++;
-        status |= handle(mode, *name, NULL);
+        status |= handle(*name, NULL);
     }
     if (count == 0)
-        puts(mode == LIST ? "no sessions" : "no stale sessions");
+        puts(given.list ? "no sessions" : "no stale sessions");
     return status;
 }
 
-static int run_recover(int argc, char **argv)
+static int run_recover(char **operands)
 {
-    static const struct option options[] = {{"session", required_argument, NULL, 's'},
-                                            {"output", required_argument, NULL, 'o'},
-                                            {"list", no_argument, NULL, 'l'},
-                                            {"discard", no_argument, NULL, 'd'},
-                                            {0}};
-    const char *name = NULL, *directory = NULL;
-    enum mode mode = RECOVER;
+    const char *name = given.session, *directory = given.directory;
 
-    for (int option; (option = getopt_long(argc, argv, "s:o:", options, NULL)) != -1;) {
-        if (option == 's')
-            name = optarg;
-        else if (option == 'o')
-            directory = optarg;
-        else if (option == 'l' || option == 'd')
-            mode = option == 'l' ? LIST : DISCARD;
-        else
-            return command_misuse(NULL);
-    }
-    if (optind < argc && !directory)
-        directory = argv[optind++];
-    if (optind < argc)
-        return command_misuse("unexpected \"%s\"", argv[optind]);
+    if (*operands && !directory)
+        directory = *operands++;
+    if (*operands)
+        return command_misuse("unexpected \"%s\"", *operands);
+    if (given.list && given.discard)
+        return command_misuse("give --list or --discard, not both");
 
     g_autofree char *of_trace = directory && !name ? session_name_of_trace(directory) : NULL;
     if (directory && !name && !(name = of_trace))
         return EXIT_FAILED;
-    if (!name && mode != LIST)
+    if (!name && !given.list)
         name = getenv("CORERING_SESSION");
-    return name && *name ? handle(mode, name, directory) : handle_all(mode);
+    return name && *name ? handle(name, directory) : handle_all();
 }
 
-COMMAND(.name = "recover", .summary = "Save the events that a dead collector left in the rings",
-        .usage = "[-s SESSION] [DIR] [--list | --discard]", .run = run_recover,
-        .help = "Moves them into the session's trace, closes it, and removes the segment unless\n"
-                "programs are still attached.\n\n"
-                "  -s, --session NAME  default: that of DIR, else $CORERING_SESSION, else every\n"
-                "                      session of yours that has no collector\n"
-                "  -o, --output DIR    the trace folder, if it is not where it was; or just DIR\n"
-                "      --list          show the sessions and change nothing\n"
-                "      --discard       remove stale segments without saving their events\n")
+static const struct option_row options[] = {
+    {"session", 's', "SESSION", .text = &given.session,
+     .help = "default: that of DIR, else $CORERING_SESSION, else every session of yours that has "
+             "no collector"},
+    {"output", 'o', "DIR", .text = &given.directory,
+     .help = "the trace folder, if it is not where it was; DIR alone means the same"},
+    {"list", .flag = &given.list, .help = "show the sessions and change nothing"},
+    {"discard", .flag = &given.discard,
+     .help = "remove stale segments without saving their events"},
+    {0},
+};
+
+COMMAND("recover", run_recover,
+        .summary = "Save the events that a dead collector left in the rings",
+        .details = "Moves them into the session's trace, closes it, and removes the segment\n"
+                   "unless programs are still attached.\n",
+        .operands = "[DIR]", .options = options)

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <getopt.h>
 #include <glib.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,6 +14,11 @@
 #include "shm-layout/address.h"
 
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127, TEND_EVERY_NS = 250000000 };
+
+static struct {
+    const char *config, *directory;
+    unsigned adapters;
+} given;
 
 struct launch {
     char **command, **environment;
@@ -86,8 +90,7 @@ static int check_command(const char *name)
     return exists ? NOT_EXECUTABLE : NOT_FOUND;
 }
 
-static int trace_command(struct launch *launch, const char *directory, const char *config,
-                         unsigned adapters)
+static int trace_command(struct launch *launch, const char *directory)
 {
     g_autofree char *job = job_identity();
     bool is_first;
@@ -98,7 +101,7 @@ static int trace_command(struct launch *launch, const char *directory, const cha
     if (!absolute)
         return command_fail("%s: %s", directory, strerror(errno));
     g_autofree char *session = job_session(absolute, job);
-    struct lease lease = {.name = session, .directory = directory, .config = config};
+    struct lease lease = {.name = session, .directory = directory, .config = given.config};
 
     catch_signals(launch);
     int status = lease_take(&lease);
@@ -123,55 +126,42 @@ static int trace_command(struct launch *launch, const char *directory, const cha
         pid < 0 ? command_fail("cannot fork: %s", strerror(errno)) : supervise(launch, &lease, pid);
     witness_stop(&launch->witness);
     if (lease_end(&lease))
-        adapters_explain(adapters, lease.place, launch->command);
+        adapters_explain(given.adapters, lease.place, launch->command);
     return status;
 }
 
-static int run_run(int argc, char **argv)
+static int run_run(char **command)
 {
-    static const struct option options[] = {{"config", required_argument, NULL, 'c'},
-                                            {"output", required_argument, NULL, 'o'},
-                                            {"trace", required_argument, NULL, 't'},
-                                            {0}};
-    const char *config = NULL, *directory = NULL;
-    unsigned adapters = 0;
-    int status = EXIT_DONE;
-
-    for (int option; !status && (option = getopt_long(argc, argv, "+c:o:", options, NULL)) != -1;) {
-        if (option == 'c')
-            config = optarg;
-        else if (option == 'o')
-            directory = optarg;
-        else
-            status = option == 't' ? adapters_parse(optarg, &adapters) : command_misuse(NULL);
-    }
-    if (status)
-        return status;
-    if (optind == argc || (directory && !*directory))
-        return command_misuse(optind == argc ? "give a command to run" : "-o needs a folder");
     g_autofree char *configured = NULL;
-    if (!directory && config && (status = collector_directory(config, &configured)))
+    int status;
+
+    if (!*command)
+        return command_misuse("give a command to run");
+    if (given.directory && !*given.directory)
+        return command_misuse("-o needs a folder");
+    if (!given.directory && given.config &&
+        (status = collector_directory(given.config, &configured)))
         return status;
 
-    struct launch launch = {.command = argv + optind, .environment = g_get_environ()};
-    status = check_command(launch.command[0]) ?: adapters_prepare(adapters, &launch.environment);
+    struct launch launch = {.command = command, .environment = g_get_environ()};
+    status = check_command(command[0]) ?: adapters_prepare(given.adapters, &launch.environment);
     if (!status)
-        status = trace_command(&launch, directory ?: configured ?: "trace", config, adapters);
+        status = trace_command(&launch, given.directory ?: configured ?: "trace");
     g_strfreev(launch.environment);
     /* A shell leaves its script or loop on ^C only if its child died of that signal. */
-    if (launch.was_interrupted) {
-        raise(SIGINT);
-        sigdelset(&launch.caught, SIGINT);
-        sigprocmask(SIG_SETMASK, &launch.caught, NULL);
-    }
-    return status;
+    return launch.was_interrupted ? EXIT_BY_SIGNAL(SIGINT) : status;
 }
 
-COMMAND(.name = "run", .summary = "Run a command with a collector of its own", .run = run_run,
-        .usage = "[-c FILE] [-o DIR] [--trace LIST] -- COMMAND...",
-        .help = "Exits with the command's status. Under mpirun or srun, the ranks on a host share\n"
-                "one collector.\n\n"
-                "  -c, --config FILE  settings in YAML\n"
-                "  -o, --output DIR   a new trace folder (default: the config's, else trace)\n"
-                "      --trace LIST   also record, without changing the program:\n"
-                "                     omp,mpi,pthread,io,functions,malloc\n")
+static const struct option_row options[] = {
+    {"config", 'c', "FILE", .text = &given.config, .help = "settings in YAML"},
+    {"output", 'o', "DIR", .text = &given.directory,
+     .help = "a new trace folder (default: the config's, else trace)"},
+    {"trace", 0, "LIST", .set = adapters_add, .target = &given.adapters, .choices = adapter_choices,
+     .help = "also record these, without changing the program; put commas between them:"},
+    {0},
+};
+
+COMMAND("run", run_run, .summary = "Run a command with a collector of its own",
+        .details = "Exits with the command's status. Under mpirun or srun, the ranks on a host\n"
+                   "share one collector.\n",
+        .operands = "-- COMMAND...", .runs_operands = true, .options = options)

@@ -7,6 +7,12 @@
 #include "cli/top/screen.h"
 #include "libtrace/include/newest.h"
 
+static struct {
+    const char *session, *filter;
+    int order;
+    bool once;
+} given = {.filter = ""};
+
 static void print_once(const struct watch *watch, struct dashboard dashboard)
 {
     struct sheet sheet = sheet_new(SHEET_UNLIMITED);
@@ -41,56 +47,37 @@ static int show(const char *directory, struct dashboard dashboard, bool once)
     return EXIT_DONE;
 }
 
-static bool parse_order(const char *text, enum order *order)
+static int run_top(char **operands)
 {
-    for (*order = 0; *order < ORDER_COUNT; ++*order) {
-        if (strcmp(order_names[*order], text) == 0)
-            return true;
-    }
-    return false;
-}
+    struct dashboard dashboard = {.filter = given.filter, .order = given.order};
+    bool once = given.once || !isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO);
 
-static int run_top(int argc, char **argv)
-{
-    static const struct option options[] = {
-        {"once", no_argument, NULL, 'o'},
-        {"sort", required_argument, NULL, 'S'},
-        {"filter", required_argument, NULL, 'f'},
-        {"session", required_argument, NULL, 's'},
-        {0},
-    };
-    struct dashboard dashboard = {.filter = ""};
-    const char *session = NULL;
-    bool once = !isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO);
-
-    for (int option; (option = getopt_long(argc, argv, "s:", options, NULL)) != -1;) {
-        if (option == 'o')
-            once = true;
-        else if (option == 'f')
-            dashboard.filter = optarg;
-        else if (option == 's')
-            session = optarg;
-        else if (option != 'S')
-            return command_misuse(NULL);
-        else if (!parse_order(optarg, &dashboard.order))
-            return command_misuse("--sort %s: expected rank, time, busy or span", optarg);
-    }
-    if (argc - optind > (session ? 0 : 1))
+    if (g_strv_length(operands) > (given.session ? 0 : 1))
         return command_misuse("name one trace folder or one session");
-    if (!g_utf8_validate(dashboard.filter, -1, NULL))
+    if (!g_utf8_validate(given.filter, -1, NULL))
         return command_misuse("--filter: expected UTF-8");
     setlocale(LC_CTYPE, "");
 
-    g_autofree char *directory =
-        optind < argc ? g_strdup(argv[optind]) : command_session_directory(session);
+    g_autofree char *directory = g_strdup(*operands) ?: command_session_directory(given.session);
     return directory ? show(directory, dashboard, once) : EXIT_FAILED;
 }
 
-COMMAND(.name = "top", .summary = "Show what a job is doing now",
-        .usage = "[DIR | -s SESSION] [--once] [--sort KEY] [--filter TEXT]",
-        .help =
-            "  -s, --session NAME   the session whose trace to show (default: the current one)\n"
-            "  --once               print plain text once, as also happens without a terminal\n"
-            "  --sort KEY           rank (the default), time, busy or span\n"
-            "  --filter TEXT        only the threads, spans and values that hold TEXT\n",
-        .run = run_top)
+static struct choice orders(size_t index)
+{
+    return (struct choice){.name = index < ORDER_COUNT ? order_names[index] : NULL};
+}
+
+static const struct option_row options[] = {
+    {"session", 's', "SESSION", .text = &given.session,
+     .help = "show its trace, in place of DIR (default: the current session)"},
+    {"once", .flag = &given.once,
+     .help = "print plain text once, as also happens without a terminal"},
+    {"sort", 0, "KEY", .chosen = &given.order, .choices = orders,
+     .help = "rank (the default), time, busy or span"},
+    {"filter", 0, "TEXT", .text = &given.filter,
+     .help = "only the threads, spans and values that hold TEXT"},
+    {0},
+};
+
+COMMAND("top", run_top, .summary = "Show what a job is doing now", .operands = "[DIR]",
+        .options = options)

@@ -15,14 +15,13 @@
 
 enum { TOKEN_RANDOM_BYTES = 16, MIN_TOKEN_LENGTH = 16, MAX_TOKEN_LENGTH = 256 };
 
-struct settings {
-    const char *directory;
+static struct {
     const char *listen;
     const char *token_file;
     char *host;
     const char *port;
-    GPtrArray *host_names;
-};
+    GStrvBuilder *host_names;
+} settings = {.listen = DEFAULT_HOST ":0"};
 
 static char *new_token(void)
 {
@@ -95,61 +94,37 @@ static char *token_from_file(const char *path)
 }
 
 /* HOST:PORT, [ADDRESS]:PORT, :PORT or PORT. */
-static bool parse_listen(struct settings *settings)
+static bool parse_listen(void)
 {
-    const char *text = settings->listen, *colon = strrchr(text, ':');
+    const char *text = settings.listen, *colon = strrchr(text, ':');
     size_t length = colon ? (size_t)(colon - text) : 0;
     bool bracketed = length > 2 && text[0] == '[' && text[length - 1] == ']';
 
-    settings->port = colon ? colon + 1 : text;
-    settings->host =
+    settings.port = colon ? colon + 1 : text;
+    settings.host =
         length ? g_strndup(text + bracketed, length - 2 * bracketed) : g_strdup(DEFAULT_HOST);
-    return g_ascii_string_to_unsigned(settings->port, 10, 0, UINT16_MAX, NULL, NULL) &&
-           (bracketed || !strchr(settings->host, ':'));
+    return g_ascii_string_to_unsigned(settings.port, 10, 0, UINT16_MAX, NULL, NULL) &&
+           (bracketed || !strchr(settings.host, ':'));
 }
 
-static int parse_arguments(int argc, char **argv, struct settings *settings)
+static bool allow_host(void *unused, const char *option, const char *name,
+                       char error[TRACE_ERROR_SIZE])
 {
-    static const struct option options[] = {
-        {"listen", required_argument, NULL, 'l'},
-        {"token-file", required_argument, NULL, 't'},
-        {"allow-host", required_argument, NULL, 'a'},
-        {0},
-    };
-
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        if (option == 'l')
-            settings->listen = optarg;
-        else if (option == 't')
-            settings->token_file = optarg;
-        else if (option == 'a')
-            g_ptr_array_add(settings->host_names, optarg);
-        else
-            return command_misuse(NULL);
-    }
-    if (argc - optind != 1)
-        return command_misuse("name one trace folder");
-    settings->directory = argv[optind];
-    if (!parse_listen(settings))
-        return command_misuse("--listen %s: expected HOST:PORT, such as 127.0.0.1:8080",
-                              settings->listen);
-    g_ptr_array_add(settings->host_names, settings->host);
-    g_ptr_array_add(settings->host_names, "localhost");
-    g_ptr_array_add(settings->host_names, (char *)g_get_host_name());
-    g_ptr_array_add(settings->host_names, NULL);
-    return EXIT_DONE;
+    (void)unused, (void)option, (void)error;
+    settings.host_names = settings.host_names ?: g_strv_builder_new();
+    g_strv_builder_add(settings.host_names, name);
+    return true;
 }
 
-static int serve(const struct settings *settings, struct summary *summary, const char *token,
-                 const sigset_t *stop_signals)
+static int serve(struct summary *summary, const char *token, const sigset_t *stop_signals)
 {
-    struct server_options options = {-1, token, (char *const *)settings->host_names->pdata,
-                                     routes_handle, NULL};
+    g_auto(GStrv) host_names = g_strv_builder_end(settings.host_names);
+    struct server_options options = {-1, token, host_names, routes_handle, NULL};
     char error[TRACE_ERROR_SIZE];
-    g_autofree char *authority = server_listen(settings->host, settings->port, &options, error);
+    g_autofree char *authority = server_listen(settings.host, settings.port, &options, error);
 
     if (!authority)
-        return command_fail("cannot listen on %s: %s", settings->listen, error);
+        return command_fail("cannot listen on %s: %s", settings.listen, error);
 
     struct routes *routes = options.context = routes_new(summary, token);
     struct MHD_Daemon *server = server_start(&options);
@@ -166,15 +141,15 @@ static int serve(const struct settings *settings, struct summary *summary, const
     return server ? EXIT_DONE : command_fail("cannot start the server");
 }
 
-static int view(const struct settings *settings)
+static int view(const char *directory)
 {
     g_autofree char *token =
-        settings->token_file ? token_from_file(settings->token_file) : new_token();
+        settings.token_file ? token_from_file(settings.token_file) : new_token();
     char error[TRACE_ERROR_SIZE];
     sigset_t stop_signals;
 
     if (!token)
-        return settings->token_file ? EXIT_USAGE : EXIT_FAILED;
+        return settings.token_file ? EXIT_USAGE : EXIT_FAILED;
 
     /* Otherwise each connection's thread would keep the memory of its largest request. */
     mallopt(M_ARENA_MAX, 2);
@@ -185,30 +160,35 @@ static int view(const struct settings *settings)
     sigaddset(&stop_signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
 
-    struct summary *summary = summary_start(settings->directory, error);
+    struct summary *summary = summary_start(directory, error);
     if (!summary)
         return command_fail("%s", error);
 
-    int status = serve(settings, summary, token, &stop_signals);
+    int status = serve(summary, token, &stop_signals);
     summary_stop(summary);
     return status;
 }
 
-static int run_view(int argc, char **argv)
+static int run_view(char **operands)
 {
-    g_autoptr(GPtrArray) host_names = g_ptr_array_new();
-    struct settings settings = {.listen = DEFAULT_HOST ":0", .host_names = host_names};
-    int status = parse_arguments(argc, argv, &settings);
-
-    if (status == EXIT_DONE)
-        status = view(&settings);
-    g_free(settings.host);
-    return status;
+    if (!parse_listen())
+        return command_misuse("--listen %s: expected HOST:PORT, such as 127.0.0.1:8080",
+                              settings.listen);
+    settings.host_names = settings.host_names ?: g_strv_builder_new();
+    g_strv_builder_add_many(settings.host_names, settings.host, "localhost", g_get_host_name(),
+                            NULL);
+    return view(operands[0]);
 }
 
-COMMAND(.name = "view", .summary = "Serve a timeline for the browser, and metrics for Prometheus",
-        .usage = "DIR [--listen HOST:PORT] [--token-file FILE] [--allow-host NAME]",
-        .help = "  --listen HOST:PORT   where to listen (default: 127.0.0.1 and a free port)\n"
-                "  --token-file FILE    keep the token in FILE, which is created if need be\n"
-                "  --allow-host NAME    also answer to this host name; may be repeated\n",
-        .run = run_view)
+static const struct option_row view_options[] = {
+    {"listen", 0, "HOST:PORT", .text = &settings.listen,
+     .help = "where to listen (default: 127.0.0.1 and a free port)"},
+    {"token-file", 0, "FILE", .text = &settings.token_file,
+     .help = "keep the token in FILE, which is created if need be"},
+    {"allow-host", 0, "NAME", .set = allow_host,
+     .help = "also answer to this host name; may be repeated"},
+    {0},
+};
+
+COMMAND("view", run_view, .summary = "Serve a timeline for the browser, and metrics for Prometheus",
+        .operands = ONE_TRACE, .options = view_options)

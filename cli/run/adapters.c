@@ -10,8 +10,6 @@
 
 #include "cli/command.h"
 
-#define ALL_NAMES "omp, mpi, pthread, io, functions and malloc"
-
 /* The search for an adapter's events gives up, in silence, past these. */
 #define MAX_SEARCHED_EVENTS 2000000
 #define MAX_SEARCHED_BYTES (1ull << 30)
@@ -24,6 +22,7 @@
 
 struct adapter {
     const char *name;
+    const char *help;
     const char *globs[8]; /* Its events have one of these names... */
     const char *field;    /* ...and, unless this is NULL, some have this field. */
     const char *cause;    /* Why a program that loaded it may give it nothing to record. */
@@ -31,21 +30,33 @@ struct adapter {
 
 static const struct adapter adapters[] = {
     {"omp",
+     "OpenMP's regions, loops, tasks and barriers",
      {"omp *"},
      NULL,
      "the program ran no OpenMP construct, has its OpenMP runtime linked statically, or has "
      "another OMPT tool" OMPT_CAUSE},
     {"mpi",
+     "MPI calls and messages",
      {"MPI_*"},
      NULL,
      "the program made no MPI call, has MPI linked statically, or calls it through dlsym"},
-    {"pthread", {"pthread_*", "sem_*"}, NULL, "the program started no thread and waited for none"},
+    {"pthread",
+     "threads, and their waits for locks",
+     {"pthread_*", "sem_*"},
+     NULL,
+     "the program started no thread and waited for none"},
     {"io",
+     "reads and writes",
      {"*write*", "*read*", "*sync*", "send*", "recv*", "copy_file_range", "*splice", "tee"},
      "fd",
      "the program read and wrote nothing through the C library (mmap and io_uring are not seen)"},
-    {"functions", {"*"}, "object", "the program was not compiled with -finstrument-functions"},
+    {"functions",
+     "calls of the functions that the compiler instrumented",
+     {"*"},
+     "object",
+     "the program was not compiled with -finstrument-functions"},
     {"malloc",
+     "allocations, and the memory in use",
      {"memory_in_use", "*alloc*", "*memalign", "free"},
      NULL,
      "the program allocated nothing, has an allocator of its own built in, or uses a sanitizer's"},
@@ -56,30 +67,30 @@ static bool is_chosen(unsigned chosen, size_t index)
     return chosen & 1u << index;
 }
 
-static int choose(const char *name, unsigned *chosen)
+struct choice adapter_choices(size_t index)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(adapters); i++) {
-        if (g_ascii_strcasecmp(name, adapters[i].name) == 0) {
-            *chosen |= 1u << i;
-            return EXIT_DONE;
-        }
-    }
-    return command_misuse("--trace: there is no adapter '%s'; there are " ALL_NAMES, name);
+    if (index == G_N_ELEMENTS(adapters))
+        return (struct choice){0};
+    return (struct choice){adapters[index].name, adapters[index].help};
 }
 
-int adapters_parse(const char *list, unsigned *chosen)
+bool adapters_add(void *chosen, const char *option, const char *list, char error[TRACE_ERROR_SIZE])
 {
     g_auto(GStrv) names = g_strsplit_set(list, ", \t", -1);
     unsigned listed = 0;
 
     for (char **name = names; *name; name++) {
-        if (**name && choose(*name, &listed) != EXIT_DONE)
-            return EXIT_USAGE;
+        int index = choices_find(adapter_choices, *name);
+
+        if (index >= 0)
+            listed |= 1u << index;
+        else if (**name)
+            return trace_fail(error, "--%s: there is no adapter '%s'; there are %s", option, *name,
+                              choices_list(adapter_choices, "and").text);
     }
-    if (!listed)
-        return command_misuse("--trace needs one or more of " ALL_NAMES);
-    *chosen |= listed;
-    return EXIT_DONE;
+    *(unsigned *)chosen |= listed;
+    return listed || trace_fail(error, "--%s needs one or more of %s", option,
+                                choices_list(adapter_choices, "and").text);
 }
 
 static void prepend(char ***environment, const char *variable, const char *value)
@@ -216,7 +227,8 @@ void adapters_explain(unsigned chosen, const char *directory, char *const *comma
 {
     if (!chosen && surely_lacks(directory, NULL, NULL))
         command_warn("no events were recorded. For a program without CR_ calls, add --trace with "
-                     "any of " ALL_NAMES);
+                     "any of %s",
+                     choices_list(adapter_choices, "and").text);
     for (size_t i = 0; i < G_N_ELEMENTS(adapters); i++) {
         if (!is_chosen(chosen, i) || !recorded_nothing(&adapters[i], directory))
             continue;

@@ -2,11 +2,15 @@
 #ifndef CLI_RUN_ADAPTERS_H
 #define CLI_RUN_ADAPTERS_H
 
-/* Adds the adapters of a list such as "omp,io" to *chosen. Returns an exit status, after saying
- * what is wrong. */
-int adapters_parse(const char *list, unsigned *chosen);
+#include "cli/options/options.h"
 
-/* Makes a GLib environment load the adapters. Returns an exit status, likewise. */
+choice_at adapter_choices;
+
+/* For a table of options: adds a list such as "omp,io" to `chosen`, an unsigned set of bits. */
+bool adapters_add(void *chosen, const char *option, const char *list, char error[TRACE_ERROR_SIZE]);
+
+/* Makes a GLib environment load the adapters. Returns an exit status, after saying what is wrong.
+ */
 int adapters_prepare(unsigned chosen, char ***environment);
 
 /* Once the trace is closed: says which adapters recorded nothing and why, or suggests some. */

@@ -308,6 +308,7 @@ static void finish(void *self)
 
 const struct exporter aftermath_exporter = {
     .name = "aftermath",
+    .purpose = "Aftermath (one file, and PATH.names)",
     .layout = OUTPUT_BINARY,
     .main_file = ".ost",
     .viewer = "Aftermath",

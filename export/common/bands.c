@@ -15,49 +15,49 @@ struct owner {
     uint64_t track;
 };
 
-struct lane {
+struct band {
     struct row *row;
     int64_t free_ns;
 };
 
-struct lanes {
+struct bands {
     struct export *export;
     struct spool *spool;
     struct dictionary owner_keys;
     GArray *owners;
     GHashTable *track_counts; /* By process. */
     uint32_t owner;           /* Whose items are being read. */
-    GSequence *by_free_time;  /* Its lanes. */
-    uint32_t lane_count;
+    GSequence *by_free_time;  /* Its bands. */
+    uint32_t band_count;
     struct restored_event restored;
 };
 
-struct lanes *lanes_new(struct export *export)
+struct bands *bands_new(struct export *export)
 {
-    struct lanes *lanes = g_new0(struct lanes, 1);
+    struct bands *bands = g_new0(struct bands, 1);
 
-    lanes->export = export;
-    lanes->spool = spool_new(export->output);
-    lanes->owners = g_array_new(FALSE, FALSE, sizeof(struct owner));
-    lanes->track_counts = g_hash_table_new(NULL, NULL);
-    lanes->by_free_time = g_sequence_new(g_free);
-    return lanes;
+    bands->export = export;
+    bands->spool = spool_new(export->output);
+    bands->owners = g_array_new(FALSE, FALSE, sizeof(struct owner));
+    bands->track_counts = g_hash_table_new(NULL, NULL);
+    bands->by_free_time = g_sequence_new(g_free);
+    return bands;
 }
 
-void lanes_free(struct lanes *lanes)
+void bands_free(struct bands *bands)
 {
-    spool_free(lanes->spool);
-    dictionary_clear(&lanes->owner_keys);
-    g_array_unref(lanes->owners);
-    g_hash_table_unref(lanes->track_counts);
-    g_sequence_free(lanes->by_free_time);
-    g_free(lanes);
+    spool_free(bands->spool);
+    dictionary_clear(&bands->owner_keys);
+    g_array_unref(bands->owners);
+    g_hash_table_unref(bands->track_counts);
+    g_sequence_free(bands->by_free_time);
+    g_free(bands);
 }
 
-static uint32_t number_owner(struct lanes *lanes, const struct row *thread, uint64_t track)
+static uint32_t number_owner(struct bands *bands, const struct row *thread, uint64_t track)
 {
     struct owner owner = {thread->group->process, track ? NULL : thread->thread, track};
-    guint tracks = GPOINTER_TO_UINT(g_hash_table_lookup(lanes->track_counts, thread->group));
+    guint tracks = GPOINTER_TO_UINT(g_hash_table_lookup(bands->track_counts, thread->group));
     char key[48];
 
     if (track)
@@ -65,72 +65,72 @@ static uint32_t number_owner(struct lanes *lanes, const struct row *thread, uint
     else
         g_snprintf(key, sizeof(key), "%" PRIu32, thread->index);
     if (track && tracks >= MAX_TRACKS_PER_PROCESS &&
-        !g_hash_table_contains(lanes->owner_keys.numbers, key)) {
+        !g_hash_table_contains(bands->owner_keys.numbers, key)) {
         owner.track = 0;
         g_snprintf(key, sizeof(key), "%" PRIu32 " others", thread->group->index);
     }
 
-    uint32_t number = dictionary_number(&lanes->owner_keys, key);
-    if (number == lanes->owners->len) {
-        g_array_append_val(lanes->owners, owner);
-        g_hash_table_insert(lanes->track_counts, thread->group,
+    uint32_t number = dictionary_number(&bands->owner_keys, key);
+    if (number == bands->owners->len) {
+        g_array_append_val(bands->owners, owner);
+        g_hash_table_insert(bands->track_counts, thread->group,
                             GUINT_TO_POINTER(tracks + (track != 0)));
     }
     return number;
 }
 
-void lanes_add(struct lanes *lanes, const struct row *thread, const struct trace_event *event)
+void bands_add(struct bands *bands, const struct row *thread, const struct trace_event *event)
 {
     int64_t start_ns, end_ns;
 
-    export_interval(lanes->export, event, &start_ns, &end_ns);
-    stored_write(spool_add(lanes->spool, number_owner(lanes, thread, event->args[0].u), start_ns,
+    export_interval(bands->export, event, &start_ns, &end_ns);
+    stored_write(spool_add(bands->spool, number_owner(bands, thread, event->args[0].u), start_ns,
                            end_ns, stored_size(event)),
                  event);
 }
 
-static int compare_lanes(const void *left, const void *right, void *unused)
+static int compare_bands(const void *left, const void *right, void *unused)
 {
-    const struct lane *a = left, *b = right;
+    const struct band *a = left, *b = right;
 
     (void)unused;
     return COMPARE(a->free_ns, b->free_ns);
 }
 
-static GSequenceIter *add_lane(struct lanes *lanes)
+static GSequenceIter *add_band(struct bands *bands)
 {
-    const struct owner *owner = &g_array_index(lanes->owners, struct owner, lanes->owner);
-    struct lane *lane = g_new0(struct lane, 1);
+    const struct owner *owner = &g_array_index(bands->owners, struct owner, bands->owner);
+    struct band *band = g_new0(struct band, 1);
 
-    lane->row = rows_add(&lanes->export->rows, ROW_INTERVALS, owner->process, owner->thread);
-    lane->row->track = owner->track;
-    lane->row->lane = lanes->lane_count++;
-    return g_sequence_prepend(lanes->by_free_time, lane);
+    band->row = rows_add(&bands->export->rows, ROW_INTERVALS, owner->process, owner->thread);
+    band->row->track = owner->track;
+    band->row->band = bands->band_count++;
+    return g_sequence_prepend(bands->by_free_time, band);
 }
 
-bool lanes_next(struct lanes *lanes, struct lane_item *item)
+bool bands_next(struct bands *bands, struct band_item *item)
 {
-    const struct spool_record *record = spool_next(lanes->spool);
+    const struct spool_record *record = spool_next(bands->spool);
 
     if (!record)
         return false;
-    if (record->group != lanes->owner) {
-        g_sequence_free(lanes->by_free_time);
-        lanes->by_free_time = g_sequence_new(g_free);
-        lanes->owner = record->group;
-        lanes->lane_count = 0;
+    if (record->group != bands->owner) {
+        g_sequence_free(bands->by_free_time);
+        bands->by_free_time = g_sequence_new(g_free);
+        bands->owner = record->group;
+        bands->band_count = 0;
     }
 
-    GSequenceIter *first = g_sequence_get_begin_iter(lanes->by_free_time);
+    GSequenceIter *first = g_sequence_get_begin_iter(bands->by_free_time);
     bool is_new =
-        lanes->lane_count == 0 || ((struct lane *)g_sequence_get(first))->free_ns > record->time;
+        bands->band_count == 0 || ((struct band *)g_sequence_get(first))->free_ns > record->time;
     if (is_new)
-        first = add_lane(lanes);
+        first = add_band(bands);
 
-    struct lane *lane = g_sequence_get(first);
-    lane->free_ns = (int64_t)record->order;
-    g_sequence_sort_changed(first, compare_lanes, NULL);
-    *item = (struct lane_item){lane->row, is_new, record->time, lane->free_ns,
-                               stored_read((const void *)record->data, &lanes->restored)};
+    struct band *band = g_sequence_get(first);
+    band->free_ns = (int64_t)record->order;
+    g_sequence_sort_changed(first, compare_bands, NULL);
+    *item = (struct band_item){band->row, is_new, record->time, band->free_ns,
+                               stored_read((const void *)record->data, &bands->restored)};
     return true;
 }

@@ -4,21 +4,21 @@
 
 #include "export/exporter.h"
 
-struct lanes;
+struct bands;
 
-struct lanes *lanes_new(struct export *export);
-void lanes_free(struct lanes *lanes);
+struct bands *bands_new(struct export *export);
+void bands_free(struct bands *bands);
 
-void lanes_add(struct lanes *lanes, const struct row *thread, const struct trace_event *event);
+void bands_add(struct bands *bands, const struct row *thread, const struct trace_event *event);
 
-struct lane_item {
+struct band_item {
     struct row *row;
     bool is_new_row;
     int64_t start_ns, end_ns;
     const struct trace_event *event;
 };
 
-/* After the last lanes_add(). Each band's items come in order. Returns false at the end. */
-bool lanes_next(struct lanes *lanes, struct lane_item *item);
+/* After the last bands_add(). Each band's items come in order. Returns false at the end. */
+bool bands_next(struct bands *bands, struct band_item *item);
 
 #endif

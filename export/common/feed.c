@@ -13,7 +13,7 @@ struct feed {
     struct export export;
     const struct exporter *exporter;
     void *self;
-    struct lanes *lanes;
+    struct bands *bands;
     GHashTable *readings; /* The last value of each PAPI counter, by row and series. */
     bool opened_by_event; /* The enter() that follows has been dealt with. */
     bool passing;         /* A span of a suspended task ends, which shows on no thread. */
@@ -240,9 +240,9 @@ static bool take_special(struct feed *feed, struct row *row, const struct trace_
             (event->type == TRACE_COUNTERS ? take_reading : take_value)(feed, row, event);
         return exporter->sample;
     case TRACE_INTERVAL:
-        if (exporter->shows_lanes)
-            lanes_add(feed->lanes, row, event);
-        return exporter->shows_lanes;
+        if (exporter->shows_intervals)
+            bands_add(feed->bands, row, event);
+        return exporter->shows_intervals;
     case TRACE_CORRECTION:
         take_correction(feed, row, event);
         return true;
@@ -394,7 +394,7 @@ struct feed *feed_start(const struct exporter *exporter, struct replay *replay,
         .to_ns = selection->has_to ? MIN(selection->to_ns, LATEST_NS) : LATEST_NS,
     };
     rows_init(&feed->export.rows, exporter->row_size);
-    feed->lanes = lanes_new(&feed->export);
+    feed->bands = bands_new(&feed->export);
     feed->readings = g_hash_table_new(NULL, NULL);
     feed->self = exporter->start(&feed->export);
 
@@ -416,7 +416,7 @@ struct feed *feed_start(const struct exporter *exporter, struct replay *replay,
 
 static void show_intervals(struct feed *feed)
 {
-    for (struct lane_item item; lanes_next(feed->lanes, &item);) {
+    for (struct band_item item; bands_next(feed->bands, &item);) {
         if (item.is_new_row)
             announce(feed, item.row);
         open_frame(feed, item.row, item.event->name, NULL, item.start_ns, item.event);
@@ -447,7 +447,7 @@ void feed_finish(struct feed *feed)
             close_frame(feed, row, row->group->last_ns, NULL);
     }
     show_intervals(feed);
-    lanes_free(feed->lanes);
+    bands_free(feed->bands);
     if (rows->all->len == 0)
         add_placeholder(feed);
     rows_arrange(rows);

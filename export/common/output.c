@@ -23,6 +23,18 @@ void output_fail(struct output *output, const char *format, ...)
     va_end(arguments);
 }
 
+void output_warn(const struct output *output, const char *message)
+{
+    if (output->on_warning && output_is_sound(output))
+        output->on_warning(output->context, message);
+}
+
+void output_progress(const struct output *output, double fraction)
+{
+    if (output->on_progress)
+        output->on_progress(output->context, fraction);
+}
+
 static bool fail_with_errno(struct output *output, const char *path)
 {
     output_fail(output, "cannot write %s: %s", path, g_strerror(errno));
@@ -145,7 +157,6 @@ bool output_open(struct output *output, const char *path, enum output_layout lay
     struct stat found = {.st_mode = S_IFREG};
 
     output->layout = layout;
-    output->stream = -1;
     output->shown = g_strdup(is_stdout ? "standard output" : path);
     if (is_stdout ||
         (stat(path, &found) == 0 && !S_ISREG(found.st_mode) && !S_ISDIR(found.st_mode)))

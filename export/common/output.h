@@ -21,8 +21,12 @@ struct output {
     char *content; /* The folder to write to: the staging folder, or one inside it. */
     int stream;    /* Or -1. */
     char *error;   /* The first failure. */
+
+    /* The caller sets these. A callback may be NULL. */
     atomic_bool *interrupted;
-    void (*on_progress)(void *context, double fraction); /* While sorting. May be NULL. */
+    void (*on_warning)(void *context, const char *message);
+    void (*on_stage)(void *context, const char *stage);
+    void (*on_progress)(void *context, double fraction); /* Of the stage. */
     void *context;
 };
 
@@ -38,6 +42,10 @@ int output_create_scratch(struct output *output);
 
 void output_fail(struct output *output, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* For what the user should know about an export that succeeds. */
+void output_warn(const struct output *output, const char *message);
+void output_progress(const struct output *output, double fraction);
 
 static inline bool output_is_sound(const struct output *output)
 {

@@ -131,8 +131,8 @@ char *row_name(const struct row *row)
             g_string_append_printf(name, "track %" PRIu64, row->track);
         else
             g_string_append(name, "other tracks");
-        if (row->lane > 0)
-            g_string_append_printf(name, " (%" PRIu32 ")", row->lane + 1);
+        if (row->band > 0)
+            g_string_append_printf(name, " (%" PRIu32 ")", row->band + 1);
     }
     return g_string_free(name, FALSE);
 }

@@ -7,7 +7,7 @@
 enum row_kind {
     ROW_THREAD,
     ROW_STATES,    /* Of a thread. */
-    ROW_INTERVALS, /* One lane of a thread's or a track's intervals. */
+    ROW_INTERVALS, /* One band of a thread's or a track's intervals. */
     ROW_PHASES,    /* Of a process. */
 };
 
@@ -38,7 +38,7 @@ struct row {
     struct row_group *group;
     const struct trace_thread *thread; /* NULL for the band of a process or of tracks. */
     uint64_t track;                    /* Of intervals; 0 for a thread's, or for many tracks. */
-    uint32_t lane;
+    uint32_t band;
     uint32_t index;          /* In order of appearance. */
     uint32_t position;       /* Set by rows_arrange(), like the next. */
     uint32_t group_position; /* Among the rows of its group. */

@@ -186,8 +186,7 @@ const struct spool_record *spool_next(struct spool *spool)
             spool->heap[0] = spool->heap[--spool->heap_count];
         sift_down(spool, 0);
     }
-    if (++spool->returned % RECORDS_BETWEEN_CHECKS == 0 && spool->output->on_progress)
-        spool->output->on_progress(spool->output->context,
-                                   (double)spool->returned / (double)spool->added);
+    if (++spool->returned % RECORDS_BETWEEN_CHECKS == 0)
+        output_progress(spool->output, (double)spool->returned / (double)spool->added);
     return spool->heap_count > 0 && !spool->output->error ? head_of(spool->heap[0]) : NULL;
 }

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "cli/command.h"
 #include "export/common/labels.h"
 
 enum {
@@ -54,9 +53,12 @@ void timeline_finish(struct timeline *timeline)
 
         timeline->describe(timeline, row, row->group_position == 0);
     }
-    if (timeline->is_too_deep && output_is_sound(timeline->export->output))
-        command_warn("spans nest more than %d deep, which Perfetto may not show correctly",
-                     TIMELINE_DEPTH);
+    if (timeline->is_too_deep) {
+        g_autofree char *warning = g_strdup_printf(
+            "spans nest more than %d deep, which Perfetto may not show correctly", TIMELINE_DEPTH);
+
+        output_warn(timeline->export->output, warning);
+    }
     g_hash_table_unref(timeline->taken_ids);
     g_array_unref(timeline->pids);
     g_hash_table_unref(timeline->created);

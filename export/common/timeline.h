@@ -71,7 +71,7 @@ void timeline_message(void *self, struct row *from, struct row *to,
 
 /* The members of a struct exporter that the two formats have in common. */
 #define TIMELINE_EXPORTER                                                                          \
-    .row_size = sizeof(uint32_t), .shows_collector = true, .shows_lanes = true,                    \
+    .row_size = sizeof(uint32_t), .shows_collector = true, .shows_intervals = true,                \
     .shows_course = true, .add_row = timeline_add_row, .event = timeline_event,                    \
     .message = timeline_message
 

@@ -139,13 +139,14 @@ static void finish(void *self)
 
 const struct exporter otf2_exporter = {
     .name = "otf2",
+    .purpose = "Vampir, ViTE (a new folder)",
     .layout = OUTPUT_FOLDER,
     .main_file = ARCHIVE_NAME ".otf2",
     .viewer = "Vampir or ViTE",
     .viewer_events = 50000000,
     .row_size = sizeof(struct location),
     .shows_collector = true,
-    .shows_lanes = true,
+    .shows_intervals = true,
     .shows_course = true,
     .start = start,
     .open = on_open,

@@ -330,13 +330,14 @@ static void finish(void *self)
 
 const struct exporter paraver_exporter = {
     .name = "paraver",
+    .purpose = "Paraver (PATH.prv, .pcf, .row)",
     .layout = OUTPUT_SIBLINGS,
     .main_file = ".prv",
     .viewer = "Paraver",
     .viewer_events = 10000000,
     .row_size = sizeof(struct paraver_row),
     .gauge_step = 1 / PCF_SCALE,
-    .shows_lanes = true,
+    .shows_intervals = true,
     .start = start,
     .add_row = on_new_row,
     .open = on_open,

@@ -351,6 +351,7 @@ static void finish(void *self)
 
 const struct exporter projections_exporter = {
     .name = "projections",
+    .purpose = "Projections (PATH.sts, PATH.N.log)",
     .layout = OUTPUT_SIBLINGS,
     .main_file = ".sts",
     .viewer = "Projections",

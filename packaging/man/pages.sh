@@ -7,17 +7,35 @@ bin=$1 folder=$2
 header=libproducer/include/corering.h
 date=$(date -u -d "@${SOURCE_DATE_EPOCH:-$(stat -c %Y docs/commands.md)}" +%F)
 
-# page NAME SECTION SUMMARY SEE_ALSO, with Markdown on the standard input.
+# A table of sentences does not fit a terminal, so each row becomes an entry of a definition list.
+tables_to_lists() {
+    awk '
+        /^```/ { fenced = !fenced }
+        fenced || !/^\|/ { row = 0; print; next }
+        { gsub(/\\\|/, "\\&#124;"); count = split($0, cells, / *\| */) - 1 }
+        ++row == 1 { for (i = 2; i <= count; i++) titles[i] = cells[i] }
+        row > 2 {
+            printf "\n%s\n:", cells[2]
+            for (i = 3; i <= count; i++)
+                if (cells[i] != "")
+                    printf " %s%s", (count > 3 && titles[i] ? titles[i] ": " : "") cells[i], i < count ? ";" : ""
+            print ""
+        }' | sed 's/&#124;/|/g'
+}
+
+# page NAME SECTION SUMMARY SEE_ALSO, with Markdown on the standard input. A link keeps its words, and
+# names the page that it leads to. Hyphenation is off, so that a name can be searched for.
 page() {
     {
-        echo ".TH \"${1^^}\" $2 $date \"corering $VERSION\" \"corering manual\""
-        printf '.nr HY 0\n.nh\n.ad l\n.SH NAME\n%s \\- %s\n' "$1" "${3,}"
-        {
-            cat
-            printf '\n# SEE ALSO\n\n%s\n\n' "$4"
-            echo 'Pages that end in .md are in `share/doc/corering/docs` below the prefix.'
-        } | awk -f packaging/man/roff.awk
-    } >"$folder/man$2/$1.$2"
+        printf '# NAME\n\n%s - %s\n\n' "$1" "${3,}"
+        cat
+        printf '\n# SEE ALSO\n\n%s\n\n' "$4"
+        echo 'Pages that end in .md are in `share/doc/corering/docs` below the prefix.'
+    } | tables_to_lists | sed -E 's/(\]\([a-z-]+\.md)[^)]*\)/\1)/g; s/\]\(#[^)]*\)/]()/g' |
+        lowdown -s -tman --out-no-smarty --parse-no-super --parse-no-intraemph --parse-no-metadata \
+            -M "title=${1^^}" -M "section=$2" -M "date=$date" -M "source=corering $VERSION" \
+            -M 'volume=corering manual' |
+        sed 's/\\fC/\\fB/g; s/ <\\fI\\fR>//g; /^\.TH /a .nr HY 0\n.nh\n.ad l' >"$folder/man$2/$1.$2"
 }
 
 # section PAGE[#ANCHOR]: that part of the manual, without its heading.
@@ -34,23 +52,26 @@ section() {
         level' "docs/${1%%#*}"
 }
 
-# The table at the top of commands.md links to the commands that it does not describe itself.
+# The part of the manual about a command: where a table in commands.md sends the reader, else its
+# section of that page. Its own synopsis is left out.
 description() {
-    local link links
-    links=$(sed -n "/^## /q; /^| \`$1\` |/p" docs/commands.md | grep -oE '[a-z]+\.md[^)]*') ||
-        links=commands.md#$1
-    for link in $links; do
+    local link links text
+    links=$(grep -E "^\| \`(corering )?$1\` \|" docs/commands.md | grep -oE '[a-z-]+\.md[^)]*') ||
+        links="commands.md#$1 commands.md#corering-$1"
+    text=$(for link in $links; do
         section "$link" | sed -E "1,3{/^    (corering )?$1 /d}"
-    done
+    done)
+    echo "${text:-See [the commands](commands.md).}"
 }
 
-# command_page NAME WORD HELP SEE_ALSO. The help is a usage line, a summary, and then the options.
+# command_page NAME WORD HELP SEE_ALSO. The help has paragraphs: usage, summary, and then the options.
 command_page() {
+    local usage=${3%%$'\n\n'*} rest=${3#*$'\n\n'}
     {
-        printf '# SYNOPSIS\n\n`%s`\n\n' "$(sed -n '1s/^usage: //p' <<<"$3")"
-        printf '# OPTIONS\n\n```\n%s\n```\n\n' "$(tail -n +5 <<<"$3")"
+        printf '# SYNOPSIS\n\n```\n%s\n```\n\n' "$(cut -c8- <<<"$usage")"
+        printf '# OPTIONS\n\n```\n%s\n```\n\n' "${rest#*$'\n\n'}"
         printf '# DESCRIPTION\n\n%s\n\n' "$(description "$2")"
-    } | page "$1" 1 "$(sed -n 3p <<<"$3")" "$4"
+    } | page "$1" 1 "${rest%%$'\n'*}" "$4"
 }
 
 declarations() {
@@ -84,7 +105,7 @@ done
     awk 'NR > 2 && !NF { exit } NR > 2' README.md
     echo
     sed '1d; /^|/,$d' docs/commands.md
-    printf '# COMMANDS\n\n| Command | Purpose |\n'
-    sed -E 's/^ +([a-z]+) +(.*)/| `corering-\1`(1) | \2 |/' <<<"$commands"
+    printf '# COMMANDS\n'
+    sed -E 's/^ +([a-z]+) +(.*)/\n`corering-\1`(1)\n: \2/' <<<"$commands"
 } | page corering 1 'trace parallel programs, and read the traces' \
     '`collectord`(1), `corering`(3), `corering-config`(5)'

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "export/exporter.h"
+#include "export/formats.h"
 
 static const struct trace_name work = {.text = "Work"}, next = {.text = "NextAssigner_start"},
                                other = {.text = "other"};

@@ -1,0 +1,11 @@
+/* The tables of options that several commands include, each with the target that it fills. */
+#ifndef CLI_SHARED_OPTIONS_H
+#define CLI_SHARED_OPTIONS_H
+
+#include "cli/options/options.h"
+
+extern const struct option_row selection_options[]; /* A struct selection. */
+extern const struct option_row to_option[];         /* Likewise. In export, --to is the format. */
+extern const struct option_row outlier_options[];   /* A struct outlier_options. */
+
+#endif

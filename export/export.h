@@ -1,0 +1,26 @@
+/* Writes a trace, or a part of it, in the format of another viewer. */
+#ifndef EXPORT_EXPORT_H
+#define EXPORT_EXPORT_H
+
+#include "export/formats.h"
+
+/* Its callbacks may be NULL, and get the output's context. */
+struct export_request {
+    const struct exporter *format;
+    const char *trace;
+    const struct selection *selection;
+    void (*on_problem)(void *context, enum trace_problem problem, const char *message);
+    /* The export has passed format->viewer_events. The part between these times would fit. */
+    void (*on_too_many)(void *context, const struct exporter *format, int64_t from_ns,
+                        int64_t to_ns);
+};
+
+/* Refuses a path that will not do, before any long work. Either way, end with output_close(). */
+bool export_open(const struct export_request *request, const char *path, struct output *output,
+                 char error[TRACE_ERROR_SIZE]);
+
+/* Nothing appears at the path unless it succeeds. */
+bool export_write(const struct export_request *request, struct output *output,
+                  struct replay_totals *totals, char error[TRACE_ERROR_SIZE]);
+
+#endif
