@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analysis/json.h"
+
 enum { OCTAVE = 1 << HISTOGRAM_BITS };
 
 void histogram_widen(struct histogram *histogram, uint32_t bucket, int64_t value)
@@ -84,11 +86,11 @@ int64_t histogram_percentile(const struct histogram *histogram, unsigned percent
 
 void histogram_describe(const struct histogram *histogram, json_t *object)
 {
-    json_object_set_new(object, "min_ns", json_integer(histogram->min));
-    json_object_set_new(object, "p50_ns", json_integer(histogram_percentile(histogram, 50)));
-    json_object_set_new(object, "p90_ns", json_integer(histogram_percentile(histogram, 90)));
-    json_object_set_new(object, "p99_ns", json_integer(histogram_percentile(histogram, 99)));
-    json_object_set_new(object, "max_ns", json_integer(histogram->max));
+    put_int(object, "min_ns", histogram->min);
+    put_int(object, "p50_ns", histogram_percentile(histogram, 50));
+    put_int(object, "p90_ns", histogram_percentile(histogram, 90));
+    put_int(object, "p99_ns", histogram_percentile(histogram, 99));
+    put_int(object, "max_ns", histogram->max);
 }
 
 void histogram_clear(struct histogram *histogram)

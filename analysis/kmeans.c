@@ -118,7 +118,6 @@ static double attempt(struct kmeans *result, const struct kmeans_points *points,
     double error = INFINITY;
 
     result->members = g_new0(guint, points->count);
-
     result->centres = g_new0(double, (size_t)clusters * points->dimensions + 1);
     choose_centres(result, points, clusters, random);
     for (int round = 0; round < MAX_ROUNDS; round++) {
@@ -155,6 +154,5 @@ void kmeans_run(struct kmeans *result, const struct kmeans_points *points, guint
 void kmeans_clear(struct kmeans *result)
 {
     g_free(result->members);
-
     g_free(result->centres);
 }

@@ -11,16 +11,11 @@
 
 enum { MAX_COLUMNS = 24, MAX_TEXT_WIDTH = 60, MAX_INDENT = 40, LINE_WIDTH = 100 };
 
-static int width_of(const char *text, const char *end)
+static int width_of(const char *text)
 {
-    int width = 0;
+    const char *end;
 
-    for (; *text && text != end; text = g_utf8_next_char(text)) {
-        gunichar character = g_utf8_get_char(text);
-
-        width += g_unichar_iszerowidth(character) ? 0 : 1 + g_unichar_iswide(character);
-    }
-    return width;
+    return text_width(text, INT_MAX, &end);
 }
 
 /* Long names tend to differ at their ends, so the middle goes. */
@@ -79,7 +74,7 @@ char *table_value(const json_t *row, const char *key, enum table_format format)
     case TABLE_PERCENT:
         return g_strdup_printf("%.1f%%", 100 * json_number_value(value));
     case TABLE_TIME_SHARE: {
-        double total = json_number_value(json_object_get(row, "total_ns"));
+        double total = number_at(row, "total_ns");
 
         return g_strdup_printf("%s %3.0f%%", units_duration(integer).text,
                                total > 0 ? 100 * (double)integer / total : 0);
@@ -104,7 +99,7 @@ static void print_line(char *const *cells, const struct table_column *const *col
                        const int *widths, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        int padding = widths[i] - width_of(cells[i], NULL);
+        int padding = widths[i] - width_of(cells[i]);
         bool left = columns[i]->format == TABLE_TEXT || columns[i]->format == TABLE_TREE;
 
         printf("  %*s%s%*s", left ? 0 : padding, "", cells[i], left && i + 1 < count ? padding : 0,
@@ -133,7 +128,7 @@ void table_print(const char *title, const json_t *rows, const struct table_colum
                 line ? table_value(json_array_get(rows, line - 1), used[i]->key, used[i]->format)
                      : shorten(used[i]->title);
 
-            widths[i] = MAX(widths[i], width_of(cell, NULL));
+            widths[i] = MAX(widths[i], width_of(cell));
             g_ptr_array_add(cells, cell);
         }
     }
@@ -158,13 +153,15 @@ void table_paragraph(const char *prefix, const char *text)
         /* A number stays with its unit. */
         if (*end && g_ascii_isdigit(end[-1]))
             end = strchrnul(end + 1, ' ');
-        if (column > indent && column + width_of(word, end) > LINE_WIDTH) {
+
+        g_autofree char *piece = g_strndup(word, (size_t)(end - word));
+        bool breaks = column > indent && column + width_of(piece) > LINE_WIDTH;
+        if (breaks) {
             printf("\n%*s", indent, "");
             column = indent;
-            word++;
         }
-        printf("%.*s", (int)(end - word), word);
-        column += width_of(word, end);
+        fputs(piece + breaks, stdout);
+        column += width_of(piece + breaks);
         word = end;
     }
     putchar('\n');

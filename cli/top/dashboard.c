@@ -10,9 +10,8 @@
 #include "libtrace/include/units.h"
 
 enum { MOST_SPANS = 10, MOST_VALUES = 50, MOST_CYCLES = 2, MOST_IN_CYCLE = 6, TABLE_HEAD = 2 };
-#define NOTABLE_POLLING                                                                            \
-    0.05 /* Of the busy time. With more, how busy a thread is cannot be told.                      \
-          */
+/* If a thread polls for more than this part of its busy time, how busy it is cannot be told. */
+#define NOTABLE_POLLING 0.05
 
 const char *const order_names[ORDER_COUNT] = {"rank", "time", "busy", "span"};
 
@@ -89,11 +88,7 @@ static void draw_cycles(const GPtrArray *workers, struct sheet *sheet)
 
 static int compare_places(const struct trace_thread *a, const struct trace_thread *b)
 {
-    int order = COMPARE(a->process->rank, b->process->rank);
-
-    order = order ? order : strverscmp(a->process->stream->host, b->process->stream->host);
-    order = order ? order : COMPARE(a->process->pid, b->process->pid);
-    return order ? order : COMPARE(a->tid, b->tid);
+    return COMPARE(a->process->rank, b->process->rank) ?: strverscmp(a->process->stream->host, b->process->stream->host) ?: COMPARE(a->process->pid, b->process->pid) ?: COMPARE(a->tid, b->tid);
 }
 
 static int compare_workers(const void *left, const void *right, void *context)

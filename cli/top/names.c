@@ -15,10 +15,8 @@ struct ranked_name {
 static int hottest_first(const void *left, const void *right)
 {
     const struct ranked_name *a = left, *b = right;
-    int order = COMPARE(b->self_ns, a->self_ns);
 
-    order = order ? order : strverscmp(a->name->text, b->name->text);
-    return order ? order : COMPARE(a->values, b->values);
+    return COMPARE(b->self_ns, a->self_ns) ?: strverscmp(a->name->text, b->name->text) ?: COMPARE(a->values, b->values);
 }
 
 GArray *names_rank(const char *filter, const struct watch *watch, bool values, double *all_ns)

@@ -26,31 +26,15 @@ void sheet_clear(struct sheet *sheet)
     g_array_unref(sheet->lines);
 }
 
-/* Returns the width of as much of `text` as fits in `room`, and where that ends. */
-static int measure(const char *text, int room, const char **end)
-{
-    int width = 0;
-
-    for (*end = text; **end; *end = g_utf8_next_char(*end)) {
-        gunichar character = g_utf8_get_char(*end);
-        int cells = g_unichar_iszerowidth(character) ? 0 : 1 + g_unichar_iswide(character);
-
-        if (width + cells > room)
-            break;
-        width += cells;
-    }
-    return width;
-}
-
 /* Appends `safe`, with a tilde where it is cut. Returns the width that it took. */
 static int append_cut(GString *line, const char *safe, int room)
 {
     const char *end;
-    int width = measure(safe, room, &end);
+    int width = text_width(safe, room, &end);
     bool cut = *end && room > 0;
 
     if (cut)
-        width = measure(safe, room - 1, &end) + 1;
+        width = text_width(safe, room - 1, &end) + 1;
     g_string_append_len(line, safe, end - safe);
     g_string_append(line, cut ? "~" : "");
     return width;
@@ -84,7 +68,7 @@ static void find_widths(const GPtrArray *rows, const char *alignments, int room,
         for (size_t i = 0; i < count; i++) {
             g_autofree char *safe = text_for_terminal(((char **)rows->pdata[row])[i]);
             const char *end;
-            int width = measure(safe, WIDEST, &end);
+            int width = text_width(safe, WIDEST, &end);
 
             if (row > 0 || widths[i] > 0)
                 widths[i] = MAX(widths[i], width);

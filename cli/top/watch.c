@@ -6,8 +6,8 @@
 
 enum {
     MOST_EVENTS = 2 << 20, /* In one go: a fraction of a second. */
-    REACH_DIVISOR = 4,
-    SHORTEST_REACH_NS = 100 * 1000,
+    LOOK_BACK_DIVISOR = 4,
+    SHORTEST_LOOK_BACK_NS = 100 * 1000,
 };
 
 struct thread_value {
@@ -197,7 +197,7 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
     }
 }
 
-static bool reopen(struct watch *watch, int64_t reach_ns, int64_t *end_ns,
+static bool reopen(struct watch *watch, int64_t back_ns, int64_t *end_ns,
                    char error[TRACE_ERROR_SIZE])
 {
     struct replay_options options = {.selection = &watch->selection, .follow = true};
@@ -212,13 +212,13 @@ static bool reopen(struct watch *watch, int64_t reach_ns, int64_t *end_ns,
     for (g_hash_table_iter_init(&each, watch->names); g_hash_table_iter_next(&each, NULL, &name);)
         ((struct watched_name *)name)->self_ns = ((struct watched_name *)name)->ended =
             watch->events;
-    watch->selection.last_ns = reach_ns;
+    watch->selection.last_ns = back_ns;
     watch->replay = replay_open(watch->directory, &options, error);
     if (!watch->replay)
         return false;
     trace_summarize(replay_reader(watch->replay), &summary);
     *end_ns = summary.end_ns;
-    watch->joined_ns = MAX(summary.first_ns, summary.end_ns - reach_ns);
+    watch->joined_ns = MAX(summary.first_ns, summary.end_ns - back_ns);
     replay_add(watch->replay, &(struct replay_consumer){.context = watch,
                                                         .types = REPLAY_ALL,
                                                         .event = on_event,
@@ -256,8 +256,8 @@ static bool is_too_far_back(struct watch *watch, uint64_t all_events)
     return all_events > newest_totals(replay_reader(watch->replay)).events + MOST_EVENTS;
 }
 
-/* Starts as far back as it can read in one go, and at most reach_ns. */
-static bool join(struct watch *watch, int64_t reach_ns, char error[TRACE_ERROR_SIZE])
+/* Starts as far back as it can read in one go, and at most back_ns. */
+static bool join(struct watch *watch, int64_t back_ns, char error[TRACE_ERROR_SIZE])
 {
     struct trace_reader *newest = newest_open(watch->directory, error);
     int64_t end_ns;
@@ -267,16 +267,16 @@ static bool join(struct watch *watch, int64_t reach_ns, char error[TRACE_ERROR_S
 
     uint64_t all_events = newest_totals(newest).events;
     trace_close(newest);
-    while (reopen(watch, reach_ns, &end_ns, error)) {
-        bool last_try = reach_ns <= SHORTEST_REACH_NS;
+    while (reopen(watch, back_ns, &end_ns, error)) {
+        bool last_try = back_ns <= SHORTEST_LOOK_BACK_NS;
 
-        reach_ns = end_ns - watch->joined_ns;
+        back_ns = end_ns - watch->joined_ns;
         if (last_try || !is_too_far_back(watch, all_events)) {
             if (read_on(watch, end_ns) || last_try)
                 return true;
-            reach_ns = end_ns - watch->now_ns;
+            back_ns = end_ns - watch->now_ns;
         }
-        reach_ns = MAX(reach_ns / REACH_DIVISOR, SHORTEST_REACH_NS);
+        back_ns = MAX(back_ns / LOOK_BACK_DIVISOR, SHORTEST_LOOK_BACK_NS);
     }
     return false;
 }
@@ -322,7 +322,8 @@ bool watch_update(struct watch *watch, char error[TRACE_ERROR_SIZE])
         return !has_grown(watch) || join(watch, RECENT_SECONDS * RECENT_SECOND_NS, error);
     if (read_on(watch, INT64_MAX))
         return true;
-    return join(watch, CLAMP((watch->now_ns - before_ns) / 2, SHORTEST_REACH_NS, RECENT_SECOND_NS),
+    return join(watch,
+                CLAMP((watch->now_ns - before_ns) / 2, SHORTEST_LOOK_BACK_NS, RECENT_SECOND_NS),
                 error);
 }
 

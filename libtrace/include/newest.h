@@ -16,7 +16,7 @@ struct trace_totals newest_totals(const struct trace_reader *reader);
 /* The filled share of a stream's fullest ring. */
 double newest_ring_fill(const struct trace_stream *stream);
 
-/* How long ago the trace ends, by this machine's clock. */
+/* How long ago the trace ends, by this host's clock. */
 int64_t newest_age_ns(const struct trace_summary *summary);
 
 #endif

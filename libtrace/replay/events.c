@@ -35,23 +35,23 @@ static void match(struct replay *replay, struct thread *thread, const struct tra
 static bool take_structure(struct replay *replay, struct thread *thread,
                            const struct trace_event *event)
 {
-    bool parked = event->flags & TRACE_PARKED;
+    bool off_thread = event->flags & TRACE_PARKED;
 
     switch (event->type) {
     case TRACE_BEGIN:
     case TRACE_END:
     case TRACE_TRACK_DESTROY:
-        tracks_parked(replay, thread, event);
+        tracks_off_thread(replay, thread, event);
         return true;
     case TRACE_TRACK_FINISH:
-        (parked ? tracks_parked : tracks_stop)(replay, thread, event);
+        (off_thread ? tracks_off_thread : tracks_stop)(replay, thread, event);
         return true;
     case TRACE_TRACK_RUN:
     case TRACE_TRACK_RESUME:
     case TRACE_TRACK_SUSPEND:
-        if (!parked)
+        if (!off_thread)
             (event->type == TRACE_TRACK_SUSPEND ? tracks_stop : tracks_run)(replay, thread, event);
-        return !parked;
+        return !off_thread;
     case TRACE_PHASE:
         edges_phase(replay, thread, event);
         return true;

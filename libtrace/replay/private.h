@@ -19,7 +19,7 @@ struct audience {
 struct process {
     struct replay_process public;
     GHashTable *by_tid;
-    GHashTable *parked;      /* struct track, by id */
+    GHashTable *suspended;   /* struct track, by id */
     GArray *selected_phases; /* When it was in one: struct trace_extent. May be NULL. */
     int64_t lost_ns;         /* When events of it were last lost. */
     uint32_t selected_threads;
@@ -243,7 +243,8 @@ void threads_set_state(struct replay *replay, struct thread *thread,
 /* tracks.c: tasks that move between threads. */
 void tracks_run(struct replay *replay, struct thread *thread, const struct trace_event *event);
 void tracks_stop(struct replay *replay, struct thread *thread, const struct trace_event *event);
-void tracks_parked(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void tracks_off_thread(struct replay *replay, struct thread *thread,
+                       const struct trace_event *event);
 void tracks_hide(struct replay *replay, struct track *track);
 
 /* supplied.c: events with times of their own. */

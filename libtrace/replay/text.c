@@ -48,3 +48,18 @@ char *text_for_csv(const char *text)
     }
     return g_string_free(field, FALSE);
 }
+
+int text_width(const char *text, int room, const char **end)
+{
+    int width = 0;
+
+    for (*end = text; **end; *end = g_utf8_next_char(*end)) {
+        gunichar character = g_utf8_get_char(*end);
+        int cells = g_unichar_iszerowidth(character) ? 0 : 1 + g_unichar_iswide(character);
+
+        if (width + cells > room)
+            break;
+        width += cells;
+    }
+    return width;
+}

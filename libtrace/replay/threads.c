@@ -22,7 +22,7 @@ static struct process *process_for(struct replay *replay, const struct trace_pro
         process = replay->processes->pdata[recorded->index] = g_new0(struct process, 1);
         process->public.process = recorded;
         process->by_tid = g_hash_table_new(NULL, NULL);
-        process->parked = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+        process->suspended = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
         process->in_selected_phase = selection_holds_phase(replay->options.selection, NULL);
     }
     return process;
@@ -134,7 +134,7 @@ static void free_process(void *pointer)
     if (!process)
         return;
     g_hash_table_unref(process->by_tid);
-    g_hash_table_unref(process->parked);
+    g_hash_table_unref(process->suspended);
     g_clear_pointer(&process->selected_phases, g_array_unref);
     g_free(process);
 }

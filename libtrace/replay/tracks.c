@@ -15,8 +15,8 @@ static struct track *take(struct process *process, uint64_t id)
 {
     void *track = NULL;
 
-    if (g_hash_table_size(process->parked) > 0)
-        g_hash_table_steal_extended(process->parked, &id, NULL, &track);
+    if (g_hash_table_size(process->suspended) > 0)
+        g_hash_table_steal_extended(process->suspended, &id, NULL, &track);
     return track;
 }
 
@@ -47,14 +47,14 @@ static void set_shown(struct track *track, struct thread *thread)
         g_queue_push_tail_link(&thread->shown_tracks, &track->link);
 }
 
-static void end_parked(const struct audience *audience, struct thread *thread,
-                       const struct replay_span *parked, uint16_t flags)
+static void end_suspended(const struct audience *audience, struct thread *thread,
+                          const struct replay_span *suspended, uint16_t flags)
 {
-    if (!parked->name)
+    if (!suspended->name)
         return;
 
     struct replay_span *span = push(thread);
-    *span = *parked;
+    *span = *suspended;
     enter_top(thread, span);
     tell_enter(audience, thread, span);
     set_ending(span, flags);
@@ -69,7 +69,7 @@ void tracks_hide(struct replay *replay, struct track *track)
     if (!thread)
         return;
     for (uint32_t i = track->count; i-- > 0;) {
-        end_parked(&replay->of_edges, thread, &track->spans[i], TRACE_CLIPPED | TRACE_PARKED);
+        end_suspended(&replay->of_edges, thread, &track->spans[i], TRACE_CLIPPED | TRACE_PARKED);
         if (i > 0)
             edges_make_up_end(replay, thread, &track->spans[i], TRACE_PARKED);
     }
@@ -150,14 +150,14 @@ void tracks_stop(struct replay *replay, struct thread *thread, const struct trac
             tracks_hide(replay, namesake);
         g_free(namesake);
         set_shown(track, thread->public.selected ? thread : NULL);
-        g_hash_table_add(process_of(thread)->parked, track);
+        g_hash_table_add(process_of(thread)->suspended, track);
     }
     update_activity(replay, thread);
 }
 
 /* A span that was open on a suspended track where reading began. */
-static struct track *begin_parked(struct replay *replay, struct thread *thread, struct track *track,
-                                  const struct trace_event *event)
+static struct track *begin_suspended(struct replay *replay, struct thread *thread,
+                                     struct track *track, const struct trace_event *event)
 {
     if (!track)
         track = new_track(event->track, 1);
@@ -172,7 +172,8 @@ static struct track *begin_parked(struct replay *replay, struct thread *thread, 
 }
 
 /* Takes a begin, end, finish or destroy for a track that is not running on the thread. */
-void tracks_parked(struct replay *replay, struct thread *thread, const struct trace_event *event)
+void tracks_off_thread(struct replay *replay, struct thread *thread,
+                       const struct trace_event *event)
 {
     bool of_span = event->type == TRACE_BEGIN || event->type == TRACE_END;
     struct track *track = take(process_of(thread), of_span ? event->track : event->args[0].u);
@@ -183,20 +184,20 @@ void tracks_parked(struct replay *replay, struct thread *thread, const struct tr
     const struct audience *audience =
         track && track->shown_on ? &replay->of_selected : &replay->of_unselected;
     if (event->type == TRACE_BEGIN) {
-        track = begin_parked(replay, thread, track, event);
+        track = begin_suspended(replay, thread, track, event);
     } else if (event->type == TRACE_END) {
         if (track && track->count > 1) {
-            end_parked(audience, thread, &track->spans[--track->count], event->flags);
+            end_suspended(audience, thread, &track->spans[--track->count], event->flags);
             tell_event(audience, thread, event);
         }
     } else {
         while (track && track->count > 0)
-            end_parked(audience, thread, &track->spans[--track->count], event->flags);
+            end_suspended(audience, thread, &track->spans[--track->count], event->flags);
         if (track)
             set_shown(track, NULL);
         g_clear_pointer(&track, g_free);
         tell_event(thread->audience, thread, event);
     }
     if (track)
-        g_hash_table_add(process_of(thread)->parked, track);
+        g_hash_table_add(process_of(thread)->suspended, track);
 }

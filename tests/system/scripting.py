@@ -1,6 +1,7 @@
 """Writes scripts for programs/scripted.c, and holds reports to the times that it measured."""
 
 import json
+import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -109,7 +110,12 @@ def length(span):
 
 
 def report(trace, *options, **how):
-    return json.loads(corering("report", trace, "--json", *options, **how).stdout)
+    result = json.loads(corering("report", trace, "--json", *options, **how).stdout)
+    for sentence in sum(result["unknown"].values(),
+                        result["notes"] + [row["text"] for row in result.get("findings", [])]):
+        assert " " in sentence, "this kind has no sentence in analysis/wording.c"
+        assert not re.search(r"\{[a-z_]+\}", sentence), "the analysis did not give this figure"
+    return result
 
 
 def by(key, rows):

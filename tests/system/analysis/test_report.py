@@ -115,6 +115,31 @@ def test_drops_are_reported(session, spans):
     assert_same_in_slices(session.trace, result)
 
 
+MANY = """
+#include <corering.h>
+#include <stdio.h>
+int main(void) {
+    for (long i = 0; i < 1200; i++) {
+        char name[16];
+        sprintf(name, "state%ld", i);
+        cr_classify(cr_intern(name), CR_RUNTIME);
+        cr_state(cr_intern(name));
+    }
+    for (long i = 1; i <= 65536 + 5; i++) { CR_SCOPE_WITH("lock", CR_FIELDS_LOCK, 0, i); }
+}
+"""
+
+
+def test_tables_say_what_they_leave_out(session, tmp_path):
+    record(session, build(tmp_path, "gcc", "many.c", MANY), config="rings: {wait_timeout: 60s}")
+    result = report(session.trace)
+    for key, rows in ("states", "states"), ("scheduler", "runtime overheads"):
+        sentence, = result["unknown"][key]
+        assert re.fullmatch(rf"Of 1\d\d\d {rows}, the largest 1000 are listed.", sentence)
+        assert sentence in result["notes"] and len(result[key]) == 1000
+    assert "The table of locks filled up: 5 cases are not in it" in notes(result)
+
+
 def test_nothing_recorded_or_selected(session, spans):
     session.start()
     assert report(session.trace)["spans"] == []
