@@ -4,11 +4,11 @@
 
 #include "collectord/drain/gather.h"
 #include "collectord/drain/resume.h"
-#include "collectord/drain/timebase.h"
+#include "libtrace/write/timebase.h"
 #include "collectord/segment/naming.h"
 #include "libtrace/write/packers.h"
 #include "libtrace/write/space.h"
-#include "libtrace/write/writer.h"
+#include "libtrace/write/queue.h"
 
 /* A chunk on its way to the file, and what may be let go once it is there. */
 struct job {

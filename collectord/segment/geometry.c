@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "collectord/drain/timebase.h"
+#include "libtrace/write/timebase.h"
 #include "collectord/say.h"
 
 #define DEFAULT_RING_SIZE (8ull << 20)

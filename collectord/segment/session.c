@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collectord/drain/timebase.h"
+#include "libtrace/write/timebase.h"
 #include "collectord/say.h"
 #include "collectord/segment/allocate.h"
 #include "collectord/segment/filters.h"

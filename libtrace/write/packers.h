@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "libtrace/write/pack.h"
-#include "libtrace/write/writer.h"
+#include "libtrace/write/queue.h"
 
 struct packers {
     pthread_mutex_t lock;

@@ -11,7 +11,7 @@
 
 #include "collectord/say.h"
 #include "libtrace/write/place.h"
-#include "libtrace/write/writer.h"
+#include "libtrace/write/queue.h"
 
 #define LOCK ".lock"
 #define RESCUED ".rescued"

@@ -1,4 +1,4 @@
-#include "libtrace/write/writer.h"
+#include "libtrace/write/queue.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "collectord/drain/timebase.h"
+#include "libtrace/write/timebase.h"
 
 #include <stdio.h>
 
