@@ -16,7 +16,7 @@ static struct shm_rules rules;
 static void end_spans_switched_off(struct recorder *recorder)
 {
     const struct shm_table *names = &recorder->session->segment.names;
-    const struct stacks *stacks = &recorder->stacks;
+    const struct stacks *stacks = &recorder->stream.stacks;
     static bool is_told[FORMAT_MAX_IDS];
 
     if (!recorder_drain(recorder, 0))
@@ -73,10 +73,10 @@ static int carry_out(struct recorder *recorder, uint32_t command, const char *gl
         return change_rules(recorder, command, glob);
     if (command > SHM_ROTATE)
         return -EINVAL;
-    if (recorder_follow_folder(recorder, true) && recorder_survey(recorder, 0) &&
-        (command == SHM_FLUSH || recorder_rotate(recorder)))
+    if (writer_follow_folder(recorder->writer, true) && recorder_survey(recorder, 0) &&
+        (command == SHM_FLUSH || writer_rotate(recorder->writer)))
         return 0;
-    return recorder->write_error ? -recorder->write_error : -EIO;
+    return recorder->stream.error ? -recorder_error(recorder) : -EIO;
 }
 
 void control_serve(struct recorder *recorder)

@@ -11,7 +11,6 @@
 #include "collectord/segment/filters.h"
 #include "collectord/segment/geometry.h"
 #include "collectord/serve.h"
-#include "libtrace/write/place.h"
 
 /* In steps, so that a suspension uses up only one. */
 enum { LEASE_WAIT_STEPS = 40, LEASE_STEP_MS = 250 };
@@ -26,6 +25,16 @@ static void make_absolute(const char *path, char absolute[PATH_MAX])
     if (!here || snprintf(absolute, PATH_MAX, "%s/%s", here, path) >= PATH_MAX)
         strcpy(absolute, path);
     free(here);
+}
+
+static int make_place(const char *directory)
+{
+    char error[TRACE_ERROR_SIZE];
+    int place = place_make(directory, RECORDER_SUFFIX, error);
+
+    if (place < 0)
+        say("%s", error);
+    return place;
 }
 
 static void advise_on_losses(const struct recorder *recorder, uint64_t dropped)
@@ -54,15 +63,16 @@ static void advise_on_losses(const struct recorder *recorder, uint64_t dropped)
 
 static void sum_up(const struct recorder *recorder, const char *directory)
 {
-    const struct trace_totals *now = &recorder->status.totals, *then = &recorder->totals_at_start;
-    uint64_t dropped = now->dropped - then->dropped + recorder->status.stranded;
+    const struct trace_totals *now = &recorder->stream.status.totals,
+                              *then = &recorder->totals_at_start;
+    uint64_t dropped = now->dropped - then->dropped + recorder->stream.status.stranded;
     uint64_t waits = now->waits - then->waits;
 
     say("%" PRIu64 " events, %" PRIu64 " dropped, %" PRIu64 " waits (%s), %" PRIu64 " bytes in %s",
         now->events - then->events, dropped, waits,
-        units_duration((int64_t)(now->wait_ns - then->wait_ns)).text, recorder->bytes_written,
-        directory);
-    if ((dropped || waits) && !recorder->status.stranded && !session.damage)
+        units_duration((int64_t)(now->wait_ns - then->wait_ns)).text,
+        recorder->stream.bytes_written, directory);
+    if ((dropped || waits) && !recorder->stream.status.stranded && !session.damage)
         advise_on_losses(recorder, dropped);
     if (session.segment.names.counts->overflows && !session.damage)
         say("%" PRIu64 " names did not fit in the table", session.segment.names.counts->overflows);
@@ -71,7 +81,7 @@ static void sum_up(const struct recorder *recorder, const char *directory)
 /* As the user gave it, while that is still true. */
 static const char *name_of_trace(const struct recorder *recorder, const char *given)
 {
-    return place_is_in(recorder->store.place, given) ? given : recorder->store.directory;
+    return place_is_in(writer_place(recorder->writer), given) ? given : recorder->stream.directory;
 }
 
 /* Closes the stream and frees the recorder. Returns whether the rings are in the file. */
@@ -99,7 +109,7 @@ static bool finish(struct recorder *recorder, const char *directory)
 
 static bool recover_into(const struct config *config, int place, const char *directory)
 {
-    struct recorder *recorder = recorder_open(&session, config, place, directory);
+    struct recorder *recorder = place < 0 ? NULL : recorder_open(&session, config, place);
 
     if (!recorder)
         return false;
@@ -149,7 +159,7 @@ static int find_own_place(const char *guess)
         place = if_own(place_open_renamed(guess, inode));
     if (place < 0)
         place = if_own(place_open(own));
-    return place < 0 && !has_written() ? place_make(own) : place;
+    return place < 0 && !has_written() ? make_place(own) : place;
 }
 
 static int make_substitute(void)
@@ -157,13 +167,13 @@ static int make_substitute(void)
     char own[PATH_MAX], directory[PATH_MAX] = "a new folder";
 
     own_directory(own);
-    int place = place_make_substitute(own, session.name);
+    int place = place_make_substitute(own, RECORDER_SUFFIX, session.name);
     if (place < 0) {
         say("the trace is no longer in %s, and no other folder can be made: %s", own,
             strerror(errno));
         return -1;
     }
-    place_directory(place, directory);
+    place_directory(place, RECORDER_SUFFIX, directory);
     say("the trace is no longer in %s; its events from here on are in %s", own, directory);
     return place;
 }
@@ -196,7 +206,7 @@ static bool save_leftovers(const struct config *config, bool alone)
     if (place < 0 && (place = make_substitute()) < 0)
         return false;
     own_directory(home);
-    place_directory(place, home);
+    place_directory(place, RECORDER_SUFFIX, home);
     say("moving what an earlier collector left in the rings into %s", home);
     return recover_into(&lenient, place, home) || session.damage;
 }
@@ -211,7 +221,7 @@ static int place_to_continue(const char *directory, bool resumes)
     own_directory(own);
     /* Its first collector was killed before it wrote anything. */
     if (!has_written() && strcmp(own, directory) == 0)
-        return place_make(directory);
+        return make_place(directory);
     return if_own(place_open(directory));
 }
 
@@ -254,14 +264,15 @@ static struct recorder *start(const struct config *config, const char *directory
         session_retire(&session);
         return NULL;
     }
-    struct recorder *recorder =
-        recorder_open(&session, config, place >= 0 ? place : place_make(directory), directory);
+    if (place < 0)
+        place = make_place(directory);
+    struct recorder *recorder = place < 0 ? NULL : recorder_open(&session, config, place);
     if (!recorder) {
         if (is_new)
             session_retire(&session);
         return NULL;
     }
-    session_configure(&session, config, recorder->store.directory);
+    session_configure(&session, config, recorder->stream.directory);
     recorder_start(recorder);
     if (filters_differ(&session.segment, config))
         control_reload(recorder, config);
@@ -335,7 +346,7 @@ static int open_elsewhere(const char *directory)
 {
     int place = if_own(place_open(directory));
 
-    if (place >= 0 || (place = place_make(directory)) < 0 || !has_written() ||
+    if (place >= 0 || (place = make_place(directory)) < 0 || !has_written() ||
         !place_segment_id(place))
         return place;
     close(place);

@@ -108,7 +108,7 @@ static void tend_tables(struct server *server)
         describer_forget(&recorder->describer);
         naming_free(&recorder->naming);
         recorder->gather.keeps_shapes = false;
-        recorder->needs_key = true;
+        recorder->stream.needs_key = true;
         server->tables_were_full = false;
     }
     session_let_in(server->session, SHM_LOCK_ATTACHED);
@@ -180,19 +180,19 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
     control_serve(recorder);
     if (due || roster_has_new_exits(&recorder->roster))
         recorder_survey(recorder, flush ? 0 : LAG_NS);
-    else if (chimes || recorder->write_error || drain_is_filled_to(&recorder->drain, 4))
+    else if (chimes || recorder->stream.error || drain_is_filled_to(&recorder->drain, 4))
         recorder_drain(recorder, LAG_NS);
     if (due)
         server->flush_at = now + flush_interval;
 
     /* With a long flush_interval, heartbeats must not flush in its place. */
     uint64_t silence = recorder->roster.living_processes ? HEARTBEAT_NS : IDLE_HEARTBEAT_NS;
-    if (due && recorder->next.sequence == server->sequence_seen &&
+    if (due && recorder->stream.next.sequence == server->sequence_seen &&
         now - server->wrote_at + flush_interval / 2 >= silence)
         recorder_heartbeat(recorder, LAG_NS);
-    if (recorder->next.sequence != server->sequence_seen)
+    if (recorder->stream.next.sequence != server->sequence_seen)
         server->wrote_at = now;
-    server->sequence_seen = recorder->next.sequence;
+    server->sequence_seen = recorder->stream.next.sequence;
 
     if (!due && now < server->survey_at)
         return !server->session->damage;
@@ -200,8 +200,7 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
     if (!session_check(server->session))
         return false;
     notice_removals(server);
-    recorder_follow_folder(recorder, false);
-    recorder_has_room(recorder);
+    writer_tend(recorder->writer);
     tend_tables(server);
     if (recorder->roster.living_processes)
         server->busy_at = now;
@@ -223,7 +222,7 @@ static uint64_t time_to_sleep(struct server *server, uint64_t now)
         wake_at = MIN(wake_at, server->watchdog_at);
     }
     uint64_t sleep_ns = wake_at > now ? wake_at - now : 0;
-    if (recorder->write_error)
+    if (recorder->stream.error)
         return MIN(sleep_ns, RETRY_NS);
     if (drain_is_filled_to(&recorder->drain, 2))
         return 0;
@@ -251,7 +250,7 @@ void serve(struct recorder *recorder, const char *config_path, bool for_run)
             break;
         uint64_t sleep_ns = time_to_sleep(&server, shm_read_ns(CLOCK_MONOTONIC));
         /* While nothing can be written, full rings would ring the bell without pause. */
-        if (recorder->write_error)
+        if (recorder->stream.error)
             shm_sleep(sleep_ns);
         else if (sleep_ns)
             shm_futex_wait(&header->doorbell, 0, sleep_ns);

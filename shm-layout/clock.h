@@ -2,7 +2,10 @@
 #ifndef SHM_LAYOUT_CLOCK_H
 #define SHM_LAYOUT_CLOCK_H
 
+#include <fcntl.h>
+#include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "shm-layout/segment.h"
 
@@ -40,6 +43,20 @@ static inline uint64_t shm_read_counter(void)
 #else
 #error "corering runs on x86-64 and arm64"
 #endif
+
+#define SHM_CLOCKSOURCE_FOLDER "/sys/devices/system/clocksource/clocksource0/"
+
+/* Whether the kernel keeps its own time by the counter. `source` gets its choice, or "". */
+static inline bool shm_counter_is_trusted(char source[64])
+{
+    int fd = open(SHM_CLOCKSOURCE_FOLDER "current_clocksource", O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, source, 64);
+
+    if (fd >= 0)
+        close(fd);
+    source[length > 0 ? length - 1 : 0] = '\0'; /* In place of the newline. */
+    return strcmp(source, SHM_COUNTER_CLOCKSOURCE) == 0;
+}
 
 static inline uint64_t shm_read_ns(clockid_t clock)
 {

@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "libtrace/include/stream_settings.h"
 #include "libtrace/include/units.h"
-#include "libtrace/write/space.h"
 #include "shm-layout/limits.h"
 
 #define CONFIG_ERROR_SIZE 1024
@@ -38,15 +38,7 @@ struct config {
         uint64_t wait_timeout_ns;
         bool force_monotonic_clock; /* clock: auto or monotonic */
     } rings;
-    struct {
-        char directory[PATH_MAX];
-        uint64_t flush_interval_ns;
-        uint64_t rotate_size;
-        uint64_t keep_size; /* 0 keeps all. */
-        struct space_rule keep_free;
-        int compression_threads; /* -1 to let collectord choose. */
-        bool force_pwrite;       /* writer: auto or pwrite */
-    } output;
+    struct stream_settings output;
     struct {
         struct config_globs include; /* Both take in the lists of `selection_file`. */
         struct config_globs exclude;

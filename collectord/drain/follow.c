@@ -6,24 +6,6 @@
 
 #include <sys/param.h>
 
-static void add_loss(void *context, const struct stack_change *change)
-{
-    struct trace_totals *totals = context;
-
-    if (change->made_up && change->type == TRACE_DROPPED) {
-        totals->dropped += change->values[0];
-    } else if (change->made_up && change->type == TRACE_WAIT) {
-        totals->wait_ns += change->values[0];
-        totals->waits += change->values[1];
-    }
-}
-
-void track_losses(struct stacks *stacks, struct status *status)
-{
-    stacks->on_change = add_loss;
-    stacks->context = &status->totals;
-}
-
 /* Of the ranks on this host that measured a round, the surest one counts. */
 static void note_clock(struct status *status, const struct chunk_header *header,
                        const uint64_t *args)
@@ -77,7 +59,7 @@ static struct {
     } lanes[FORMAT_MAX_RINGS];
 } scratch;
 
-struct tracker {
+struct follower {
     struct stacks *stacks;
     struct status *status;
     const struct encoder *encoder;
@@ -104,19 +86,19 @@ static enum reach sort_shapes(const struct gather *gather)
     return widest;
 }
 
-static void apply(const struct tracker *tracker, uint32_t stretch, uint32_t event)
+static void apply(const struct follower *follower, uint32_t stretch, uint32_t event)
 {
-    const struct encoder *encoder = tracker->encoder;
+    const struct encoder *encoder = follower->encoder;
     const struct batch_shape shape = encoder->batch.shapes[encoder->event_shapes[event]];
     const enum trace_type type = scratch.types[encoder->event_shapes[event]];
     const uint32_t slot = encoder->batch.stretches[stretch].thread;
-    struct thread_stack *thread = &tracker->stacks->threads[slot];
+    struct thread_stack *thread = &follower->stacks->threads[slot];
 
     if (type == TRACE_END && stacks_try_end(thread, shape.name))
         return;
     const uint64_t *stored = encoder->stretch_bases[stretch] + encoder->event_args[event];
     unsigned count = shape.text_fields & 1 ? 0 : shape.field_count;
-    int64_t ns = chunk_ns(tracker->header, tracker->base_ticks + encoder->event_ticks[event]);
+    int64_t ns = chunk_ns(follower->header, follower->base_ticks + encoder->event_ticks[event]);
     if (type == TRACE_BEGIN &&
         stacks_try_begin(thread, shape.kind, shape.name, count ? *stored : 0, ns))
         return;
@@ -124,10 +106,10 @@ static void apply(const struct tracker *tracker, uint32_t stretch, uint32_t even
     uint64_t args[TRACE_MAX_FIELDS] = {0};
     for (unsigned i = 0; i < count; i++)
         args[i] = SHM_ONCE(stored[i]);
-    tracker->status->totals.events -= !trace_type_is_event(type);
+    follower->status->totals.events -= !trace_type_is_event(type);
     if (type == TRACE_CLOCK)
-        note_clock(tracker->status, tracker->header, args);
-    stacks_apply(tracker->stacks,
+        note_clock(follower->status, follower->header, args);
+    stacks_apply(follower->stacks,
                  &(struct stack_event){type, slot, shape.kind, shape.name, count, args, ns});
 }
 
@@ -135,12 +117,12 @@ static void apply(const struct tracker *tracker, uint32_t stretch, uint32_t even
  * Follows plain begins and ends up to the first event that is more than that, and returns it. Only
  * the spans still open there reach the thread's stack. No branch depends on the kind of an event.
  */
-static uint32_t follow_spans(const struct tracker *tracker, uint32_t stretch, size_t event,
+static uint32_t follow_spans(const struct follower *follower, uint32_t stretch, size_t event,
                              size_t end)
 {
-    const uint16_t *shapes = tracker->encoder->event_shapes;
+    const uint16_t *shapes = follower->encoder->event_shapes;
     struct thread_stack *thread =
-        &tracker->stacks->threads[tracker->encoder->batch.stretches[stretch].thread];
+        &follower->stacks->threads[follower->encoder->batch.stretches[stretch].thread];
     /* A token, and above it the span's begin + 1, or 0 for a frame that the thread has already. */
     uint64_t open[1 + FRAMES_IN_SIGHT + EVENTS_AT_ONCE], *top = open;
 
@@ -162,7 +144,7 @@ static uint32_t follow_spans(const struct tracker *tracker, uint32_t stretch, si
     for (const uint64_t *span = open + 1; span <= top; span++) {
         /* NOLINTNEXTLINE(clang-analyzer-core.*): a step up is onto what was just written. */
         if (*span >> 32)
-            apply(tracker, stretch, (*span >> 32) - 1);
+            apply(follower, stretch, (*span >> 32) - 1);
         else
             thread->count++;
     }
@@ -170,16 +152,16 @@ static uint32_t follow_spans(const struct tracker *tracker, uint32_t stretch, si
 }
 
 /* Returns the first event that has to wait for the pass in time order. */
-static uint32_t follow_stretch(const struct tracker *tracker, uint32_t stretch, uint32_t event,
+static uint32_t follow_stretch(const struct follower *follower, uint32_t stretch, uint32_t event,
                                uint32_t end)
 {
-    while ((event = follow_spans(tracker, stretch, event, end)) < end) {
-        enum reach reach = scratch.reaches[tracker->encoder->event_shapes[event]];
+    while ((event = follow_spans(follower, stretch, event, end)) < end) {
+        enum reach reach = scratch.reaches[follower->encoder->event_shapes[event]];
 
         if (reach > REACHES_ITS_THREAD)
             break;
         if (reach != REACHES_NOBODY)
-            apply(tracker, stretch, event);
+            apply(follower, stretch, event);
         event++;
     }
     return event;
@@ -206,9 +188,9 @@ static void find_lanes(const struct batch *batch, bool all_wait)
 }
 
 /* Returns whether that was all. */
-static bool follow_lanes(const struct tracker *tracker)
+static bool follow_lanes(const struct follower *follower)
 {
-    const struct batch *batch = &tracker->encoder->batch;
+    const struct batch *batch = &follower->encoder->batch;
     bool some_wait = false;
 
     for (uint32_t i = 0, event = 0; i < batch->stretch_count;
@@ -216,15 +198,15 @@ static bool follow_lanes(const struct tracker *tracker)
         bool *waits = &scratch.threads[batch->stretches[i].thread].waits;
         uint32_t end = event + batch->stretches[i].count;
 
-        scratch.followed_to[i] = *waits ? event : follow_stretch(tracker, i, event, end);
+        scratch.followed_to[i] = *waits ? event : follow_stretch(follower, i, event, end);
         some_wait |= *waits = scratch.followed_to[i] < end;
     }
     return !some_wait;
 }
 
-static void follow_in_time_order(const struct tracker *tracker, const uint16_t *lanes)
+static void follow_in_time_order(const struct follower *follower, const uint16_t *lanes)
 {
-    const struct encoder *encoder = tracker->encoder;
+    const struct encoder *encoder = follower->encoder;
 
     for (uint32_t i = 0, count = encoder->event_count; i < count; i++) {
         struct lane_place *place = &scratch.lanes[lanes ? lanes[i] : 0];
@@ -237,15 +219,15 @@ static void follow_in_time_order(const struct tracker *tracker, const uint16_t *
             place->followed_to = scratch.followed_to[place->stretch];
         }
         if (event >= place->followed_to && scratch.reaches[encoder->event_shapes[event]])
-            apply(tracker, place->stretch, event);
+            apply(follower, place->stretch, event);
     }
 }
 
-void track_chunk(struct stacks *stacks, struct status *status, const struct gather *gather,
-                 const struct chunk_header *header)
+void follow_chunk(struct stacks *stacks, struct status *status, const struct gather *gather,
+                  const struct chunk_header *header)
 {
-    const struct tracker tracker = {stacks, status, gather->encoder, header,
-                                    gather->base_ticks - header->start_ticks};
+    const struct follower follower = {stacks, status, gather->encoder, header,
+                                      gather->base_ticks - header->start_ticks};
     enum reach widest = sort_shapes(gather);
 
     status->totals.events += header->event_count;
@@ -254,6 +236,6 @@ void track_chunk(struct stacks *stacks, struct status *status, const struct gath
     if (widest == REACHES_NOBODY)
         return;
     find_lanes(&gather->encoder->batch, widest == REACHES_ALL);
-    if (!follow_lanes(&tracker))
-        follow_in_time_order(&tracker, gather->order.lanes);
+    if (!follow_lanes(&follower))
+        follow_in_time_order(&follower, gather->order.lanes);
 }

@@ -4,11 +4,8 @@
 
 #include "collectord/drain/gather.h"
 
-/* Has the stacks add drops and waits to the totals. */
-void track_losses(struct stacks *stacks, struct status *status);
-
 /* The chunk's threads have been introduced. */
-void track_chunk(struct stacks *stacks, struct status *status, const struct gather *gather,
-                 const struct chunk_header *header);
+void follow_chunk(struct stacks *stacks, struct status *status, const struct gather *gather,
+                  const struct chunk_header *header);
 
 #endif

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "collectord/drain/supplied.h"
 #include "shm-layout/code.h"
 
 #define MAX_WINDOW ((uint64_t)UINT32_MAX)
@@ -36,13 +35,13 @@ void gather_free(struct gather *gather)
 }
 
 static void add_event(struct gather *gather, uint64_t ticks, uint16_t kind_id, uint16_t name,
-                      const struct known_kind *kind, uint32_t args_at)
+                      const struct kind_outline *kind, uint32_t args_at)
 {
     uint64_t key =
         SHM_TAG(kind->text_fields ? KEY_WITH_TEXT : KEY_PLAIN, name, kind_id, kind->field_count);
     uint16_t shape = encoder_shape(gather->encoder, key, kind->field_count, kind->text_fields);
 
-    encoder_watch_times(gather->encoder, shape, supplied_fields(kind_id, kind->type));
+    encoder_watch_times(gather->encoder, shape, kind->times);
     encoder_add(gather->encoder, ticks - gather->base_ticks, shape, args_at);
     gather->word_count += kind->field_count;
 }
@@ -77,7 +76,7 @@ static bool add_carefully(struct gather *gather, const struct lane_cursor *at, u
                           int cpu)
 {
     const struct shm_segment *segment = &gather->drain->session->segment;
-    const struct known_kind *kind = describer_kind(gather->describer, SHM_TAG_KIND(tag));
+    const struct kind_outline *kind = describer_kind(gather->describer, SHM_TAG_KIND(tag));
     struct encoder *encoder = gather->encoder;
     uint32_t args_at = (at->position & at->mask) / 8 + HEADER_WORDS;
     unsigned count = SHM_TAG_WORDS(tag);

@@ -1,65 +1,95 @@
-/* Opens a recorder where its stream stopped, and closes it. */
+/* Joins the rings to their stream where it stopped, answers the writer's calls, and closes. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
+#include <sys/param.h>
 
-#include "collectord/drain/follow.h"
 #include "collectord/drain/recorder.h"
 #include "collectord/say.h"
+#include "collectord/segment/clock.h"
 #include "collectord/segment/geometry.h"
 #include "shm-layout/clock.h"
 
 /* Bytes in the rings that a run may still write at the reserve, as it ends. */
 #define LAST_BACKLOG (32 << 10)
 
-static bool take_up(struct recorder *recorder)
-{
-    struct resumption resumption;
+/* ---- What the writer calls ---- */
 
-    if (!resume_stream(&recorder->store, recorder->session, &resumption))
-        return false;
-    recorder->next = resumption.last;
-    recorder->status = resumption.status;
-    recorder->stacks = resumption.stacks;
-    recorder->totals_at_start = recorder->status.totals;
-    track_losses(&recorder->stacks, &recorder->status);
-    return true;
+static void describe(void *context, struct description *description)
+{
+    describer_describe(&((struct recorder *)context)->describer, description);
 }
 
-struct recorder *recorder_open(struct session *session, const struct config *config, int place,
-                               const char *directory)
+static void pass_on_news(void *recorder, enum writer_news news, const char *text)
 {
-    if (place < 0)
-        return NULL;
+    if (news == WRITER_LAST_NOTICE)
+        recorder_notice_at_once(recorder, text);
+    else if (news == WRITER_NOTICE)
+        recorder_notice(recorder, text);
+    else
+        say("%s", text);
+}
 
-    struct recorder *recorder = must_allocate(sizeof *recorder);
-    struct rlimit limit;
+static void note_positions(void *context, struct bytes columns[COLUMN_COUNT])
+{
+    struct recorder *recorder = context;
+    const struct chunk_header *header = &recorder->stream.next;
+    struct status *status = &recorder->stream.status;
+    const uint64_t now = MAX(recorder->drain.now_ticks, header->end_ticks);
 
-    recorder->session = session;
-    recorder->config = config;
-    recorder->space.rule = config->output.keep_free;
-    recorder->rotate_size = config->output.rotate_size;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur / 2 < recorder->rotate_size) {
-        recorder->rotate_size = limit.rlim_cur / 2;
-        say("the file size limit (ulimit -f) is %s: starting a new file every %s",
-            units_size(limit.rlim_cur).text, units_size(recorder->rotate_size).text);
+    (void)columns;
+    for (size_t i = 0; i < status->ring_count; i++) {
+        const struct lane *lane = &recorder->drain.lanes[i];
+
+        recorder->taken[header->sequence % QUEUE_DEPTH].positions[i] = lane->taken;
+        status->rings[i] =
+            (struct ring_status){lane->taken, lane->written - lane->released, lane->peak_fill};
     }
-    if (store_lock(&recorder->store, place, directory) && take_up(recorder))
-        return recorder;
-    recorder_free(recorder);
-    return NULL;
+    recorder->taken[header->sequence % QUEUE_DEPTH].own_events =
+        header->event_count ? recorder->gather.own_events : 0;
+    status->lag_ns = shm_ticks_to_ns(&recorder->session->segment, now - header->end_ticks);
 }
 
-static void describe_stream(struct recorder *recorder)
+static void release(void *context, uint64_t sequence)
 {
-    const struct shm_segment *segment = &recorder->session->segment;
-    struct stream_facts *facts = &recorder->facts;
+    struct recorder *recorder = context;
+    struct shm_segment *segment = &recorder->session->segment;
+    const struct taken *taken = &recorder->taken[sequence % QUEUE_DEPTH];
 
-    folder_host_name(facts->host);
-    strcpy(facts->session, recorder->session->name);
-    strcpy(facts->clock,
-           segment->geometry.clock == SHM_CLOCK_COUNTER ? SHM_COUNTER_NAME : "monotonic");
-    strcpy(facts->writer, recorder->writer.has_ring ? "io_uring" : "pwrite");
+    /* First: a restart may cut only chunks whose records are all still in the rings. */
+    atomic_store(&segment->header->released, sequence + 1);
+    for (uint32_t i = 0; i < segment->ring_count; i++)
+        drain_release(&recorder->drain, i, taken->positions[i]);
+    drain_wake_waiters(&recorder->drain, true);
+    roster_release(&recorder->roster, taken->own_events);
+}
+
+static void publish(void *context)
+{
+    struct recorder *recorder = context;
+    struct shm_segment *segment = &recorder->session->segment;
+    const int error = recorder->stream.error;
+    const bool lacks_room = error == WRITER_AT_RESERVE || error == ENOSPC || error == EDQUOT;
+
+    /* Room will not come within any wait that a program should bear. */
+    if (lacks_room != recorder->lacks_room) {
+        recorder->lacks_room = lacks_room;
+        segment->header->settings.drop_when_full =
+            lacks_room || recorder->config->rings.drop_when_full;
+        for (uint32_t i = 0; lacks_room && i < segment->ring_count; i++) {
+            atomic_fetch_add(&segment->rings[i].ring->wake_count, 1);
+            shm_futex_wake(&segment->rings[i].ring->wake_count, INT_MAX);
+        }
+    }
+    atomic_store(&segment->header->write_error, recorder_error(recorder));
+    segment->header->folder_inode = place_inode(writer_place(recorder->writer));
+    strcpy(segment->header->directory, recorder->stream.directory);
+}
+
+/* ---- Opening ---- */
+
+static void describe_rings(const struct shm_segment *segment, struct stream_facts *facts)
+{
     facts->ring_count = segment->ring_count;
     ARRAY_REACH(facts->rings, facts->ring_capacity, facts->ring_count);
     for (uint32_t i = 0; i < segment->ring_count; i++) {
@@ -71,73 +101,77 @@ static void describe_stream(struct recorder *recorder)
     }
 }
 
-/* The file, not the segment, says how far the rings have been taken. */
-static void continue_segment(struct recorder *recorder)
+static struct writer_backlog backlog_of(const struct shm_segment *segment)
 {
-    struct chunk_header *header = &recorder->next;
+    return (struct writer_backlog){segment->id, atomic_load(&segment->header->released)};
+}
 
-    header->start_ns = chunk_end_ns(header);
-    header->start_ticks = header->end_ticks;
-    recorder->timebase.offset_ns = recorder->status.monotonic_offset_ns;
-    atomic_store(&recorder->session->segment.header->released, header->sequence);
+struct recorder *recorder_open(struct session *session, const struct config *config, int place)
+{
+    struct recorder *recorder = must_allocate(sizeof *recorder);
+    const struct writer_backlog backlog = backlog_of(&session->segment);
+    const struct writer_client client = {.program = "collectord",
+                                         .suffix = RECORDER_SUFFIX,
+                                         .context = recorder,
+                                         .describe = describe,
+                                         .on_news = pass_on_news,
+                                         .on_chunk = note_positions,
+                                         .on_written = release,
+                                         .on_change = publish};
+    char error[TRACE_ERROR_SIZE];
+
+    recorder->session = session;
+    recorder->config = config;
+    strcpy(recorder->stream.facts.session, session->name);
+    describe_rings(&session->segment, &recorder->stream.facts);
+    recorder->writer =
+        writer_open(place, &recorder->stream, &config->output, &client, &backlog, error);
+    if (!recorder->writer) {
+        say("%s", error);
+        free(recorder);
+        return NULL;
+    }
+    recorder->totals_at_start = recorder->stream.status.totals;
+    return recorder;
+}
+
+/* The file, not the segment, says how far the rings have been taken. */
+static void continue_rings(struct recorder *recorder)
+{
     for (uint32_t i = 0; i < recorder->session->segment.ring_count; i++) {
         struct lane *lane = &recorder->drain.lanes[i];
-        uint64_t position = recorder->status.rings[i].position;
+        const struct ring_status *ring = &recorder->stream.status.rings[i];
 
         /* Unless released chunks have since been damaged or deleted. */
-        if ((int64_t)(position - lane->released) > 0)
-            drain_release(&recorder->drain, i, position);
+        if ((int64_t)(ring->position - lane->released) > 0)
+            drain_release(&recorder->drain, i, ring->position);
         lane->taken = lane->reached = lane->written = lane->released;
-        lane->peak_fill = recorder->status.rings[i].peak_fill;
+        lane->peak_fill = ring->peak_fill;
     }
 }
 
-static void begin_segment(struct recorder *recorder)
+static void begin_draining(struct recorder *recorder)
 {
-    struct chunk_header *header = &recorder->next;
-    struct timebase *timebase = &recorder->timebase;
-
-    drain_look(&recorder->drain);
-    uint64_t oldest = drain_survey(&recorder->drain).oldest_ticks, now = recorder->drain.now_ticks;
-    uint64_t start = oldest < now ? oldest : now;
-    int64_t monotonic = timebase_monotonic_at(timebase, start);
-    int64_t realtime =
-        monotonic + (int64_t)(shm_read_ns(CLOCK_REALTIME) - shm_read_ns(CLOCK_MONOTONIC));
-    int64_t end_ns = header->size ? chunk_end_ns(header) : 0;
-
-    if (!header->size)
-        header->origin_ns = realtime > 0 ? realtime : 0;
-    header->start_ns =
-        realtime - header->origin_ns > end_ns ? realtime - header->origin_ns : end_ns;
-    header->start_ticks = start;
-    header->segment_id = recorder->session->segment.id;
-    timebase->offset_ns = recorder->status.monotonic_offset_ns = header->start_ns - monotonic;
-    atomic_store(&recorder->session->segment.header->released, header->sequence);
-}
-
-static void find_place(struct recorder *recorder)
-{
-    const struct shm_segment *segment = &recorder->session->segment;
-    struct chunk_header *header = &recorder->next;
-    struct status *status = &recorder->status;
-    bool continues = header->size && header->segment_id == segment->id &&
-                     status->ring_count == segment->ring_count;
-
     drain_init(&recorder->drain, recorder->session);
     gather_init(&recorder->gather, &recorder->drain, &recorder->describer, &recorder->roster,
                 FORMAT_MAX_EVENTS);
-    roster_init(&recorder->roster, recorder->session, &recorder->stacks);
-    recorder->sealed = header->released = header->sequence += header->size != 0;
-    if (continues)
-        continue_segment(recorder);
-    else
-        begin_segment(recorder);
-    /* What a lost segment still held stays lost; this one's is about to be written. */
-    status->totals.dropped += continues ? 0 : status->stranded;
-    status->stranded = 0;
-    status->program_ns_per_tick = segment->ns_per_tick;
-    status->ring_count = segment->ring_count;
-    ARRAY_REACH(status->rings, status->ring_capacity, status->ring_count);
+    roster_init(&recorder->roster, recorder->session, &recorder->stream.stacks);
+}
+
+static bool join_stream(struct recorder *recorder)
+{
+    struct shm_segment *segment = &recorder->session->segment;
+    struct status *status = &recorder->stream.status;
+
+    atomic_store(&segment->header->released, recorder->stream.next.sequence);
+    ARRAY_REACH(status->rings, status->ring_capacity, segment->ring_count);
+    if (writer_continues(recorder->writer)) {
+        continue_rings(recorder);
+        return writer_start(recorder->writer, 0);
+    }
+    drain_look(&recorder->drain);
+    const uint64_t oldest = drain_survey(&recorder->drain).oldest_ticks;
+    return writer_start(recorder->writer, MIN(oldest, recorder->drain.now_ticks));
 }
 
 static void notice(void *recorder, const char *text)
@@ -148,102 +182,74 @@ static void notice(void *recorder, const char *text)
 bool recorder_start(struct recorder *recorder)
 {
     struct shm_segment *segment = &recorder->session->segment;
+    const bool has_counter = segment->geometry.clock == SHM_CLOCK_COUNTER;
 
-    packers_start(&recorder->packers, recorder->config->output.compression_threads);
-    writer_init(&recorder->writer, !recorder->config->output.force_pwrite);
-    timebase_init(&recorder->timebase, segment);
+    if (has_counter)
+        strcpy(recorder->stream.facts.clock, SHM_COUNTER_NAME);
+    timebase_init(&recorder->stream.timebase, clock_take_sample(segment, 10), segment->ns_per_tick,
+                  has_counter);
     describer_init(&recorder->describer, recorder->session);
     naming_init(&recorder->naming, segment, notice, recorder);
-    for (int i = 0; i < WRITER_DEPTH; i++)
-        recorder->jobs[i].positions = must_allocate(segment->ring_count * sizeof(uint64_t));
-    describe_stream(recorder);
-    find_place(recorder);
+    for (int i = 0; i < QUEUE_DEPTH; i++)
+        recorder->taken[i].positions = must_allocate(segment->ring_count * sizeof(uint64_t));
+    begin_draining(recorder);
     atomic_store(&segment->header->stalled_at, 0);
     atomic_store(&segment->header->awaited, 0);
-    recorder->file_is_new = recorder->store.end == 0;
-    recorder->started_ns = shm_read_ns(CLOCK_MONOTONIC);
-    recorder_write_key(recorder);
-
-    bool is_written = recorder_settle(recorder, 0);
-    recorder_publish_place(recorder);
-    recorder_retain(recorder);
-    recorder_has_room(recorder);
-    return is_written;
+    return join_stream(recorder);
 }
+
+/* ---- Closing ---- */
 
 /* Goes back to the last chunk that was written, and says there how much is missing. */
 static void close_with_events_stranded(struct recorder *recorder)
 {
-    struct store *store = &recorder->store;
-    const int error = recorder->write_error;
+    const struct writer_backlog backlog = backlog_of(&recorder->session->segment);
+    const int error = recorder->stream.error;
+    const bool is_rewound = writer_rewind(recorder->writer, &backlog);
     char text[200];
 
-    recorder_seal(recorder, true);
-    while (recorder->writer.in_flight)
-        writer_reap(&recorder->writer, true);
-    stacks_clear(&recorder->stacks);
-    free(recorder->status.rings);
-    recorder->status = (struct status){0};
     roster_free(&recorder->roster);
     recorder->roster = (struct roster){0};
     gather_free(&recorder->gather);
-    close(store->fd);
-    store->fd = -1;
-
-    struct trace_totals totals_at_start = recorder->totals_at_start;
-    bool resumed = take_up(recorder);
-    recorder->totals_at_start = totals_at_start;
-    find_place(recorder);
+    begin_draining(recorder);
+    if (is_rewound)
+        join_stream(recorder);
     drain_look(&recorder->drain);
-    store_spend_spare(store);
-    recorder->retry_at_ns = 0;
-    if (resumed && store->end == 0)
-        recorder_write_key(recorder);
     snprintf(text, sizeof text, "the run has ended while recording was stopped: %s",
-             error == SHM_AT_RESERVE ? "only the reserve was left" : strerror(error));
-    if (resumed)
+             error == WRITER_AT_RESERVE ? "only the reserve was left" : strerror(error));
+    if (is_rewound)
         recorder_notice_at_once(recorder, text);
-    recorder->status.stranded =
+    recorder->stream.status.stranded =
         drain_count_left(&recorder->drain) + roster_unreported_drops(&recorder->roster);
-    if (!resumed)
-        return;
-    if (!recorder_write_empty(recorder, CHUNK_CLOSED, 0))
-        store_cut(store, recorder->jobs[recorder->next.released % WRITER_DEPTH].write.offset);
+    if (is_rewound)
+        writer_write_empty(recorder->writer, CHUNK_CLOSED, 0);
 }
 
 bool recorder_finish(struct recorder *recorder)
 {
-    recorder->retry_at_ns = recorder->space.look_at_ns = 0;
-    recorder_follow_folder(recorder, true);
+    struct writer *writer = recorder->writer;
+
     drain_look(&recorder->drain);
-    recorder->may_overdraw = drain_survey(&recorder->drain).bytes <= LAST_BACKLOG;
+    writer_hurry(writer, drain_survey(&recorder->drain).bytes <= LAST_BACKLOG);
+    writer_follow_folder(writer, true);
     /* Twice: the first may have had a backlog of its own events, and so not swept for losses. */
     bool drained = recorder_drain(recorder, 0) && recorder_survey(recorder, 0) &&
-                   recorder_follow_folder(recorder, true) && recorder_drain(recorder, 0) &&
-                   recorder_write_empty(recorder, CHUNK_CLOSED, 0);
+                   writer_follow_folder(writer, true) && recorder_drain(recorder, 0) &&
+                   writer_write_empty(writer, CHUNK_CLOSED, 0);
 
     if (!drained)
         close_with_events_stranded(recorder);
-    return store_sync(&recorder->store) && drained;
+    return writer_sync(writer) && drained;
 }
 
 void recorder_free(struct recorder *recorder)
 {
-    packers_stop(&recorder->packers);
-    while (recorder->writer.in_flight)
-        writer_reap(&recorder->writer, true);
-    writer_free(&recorder->writer);
-    store_close(&recorder->store);
+    writer_free(recorder->writer);
     describer_forget(&recorder->describer);
     naming_free(&recorder->naming);
     roster_free(&recorder->roster);
     gather_free(&recorder->gather);
-    stacks_clear(&recorder->stacks);
-    for (int i = 0; i < WRITER_DEPTH; i++) {
-        bytes_free(&recorder->jobs[i].write.data);
-        free(recorder->jobs[i].positions);
-    }
-    free(recorder->status.rings);
-    free(recorder->facts.rings);
+    for (int i = 0; i < QUEUE_DEPTH; i++)
+        free(recorder->taken[i].positions);
     free(recorder);
 }

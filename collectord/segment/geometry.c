@@ -5,8 +5,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "libtrace/write/timebase.h"
 #include "collectord/say.h"
+#include "shm-layout/clock.h"
 
 #define DEFAULT_RING_SIZE (8ull << 20)
 #define DEFAULT_TOTAL (512ull << 20) /* Many cores share this much. */
@@ -72,7 +72,7 @@ void geometry_choose(const struct config *config, uint64_t available, struct shm
 {
     uint32_t cores = core_count();
     uint64_t size = DEFAULT_RING_SIZE;
-    bool counter = !config->rings.force_monotonic_clock && timebase_counter_is_trusted();
+    bool counter = !config->rings.force_monotonic_clock && shm_counter_is_trusted((char[64]){0});
 
     *geometry = (struct shm_geometry){
         .clock = counter ? SHM_CLOCK_COUNTER : SHM_CLOCK_MONOTONIC,

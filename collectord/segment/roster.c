@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "collectord/drain/describe.h"
 #include "collectord/say.h"
 #include "libtrace/include/units.h"
 #include "shm-layout/clock.h"
@@ -21,6 +20,13 @@ static uint32_t threads_used(const struct shm_segment *segment)
     return used_below(&segment->header->threads_used, segment->thread_capacity);
 }
 
+uint64_t roster_thread_identity(const struct shm_segment *segment, uint32_t slot)
+{
+    const struct shm_thread *thread = &segment->threads[slot];
+
+    return slot ? thread->start_ticks + ((uint64_t)SHM_ID_OF(thread->state) << 42) : segment->id;
+}
+
 /* What the stacks know of the slot's present thread, if anything. */
 static const struct thread_stack *stack_of(const struct roster *roster, uint32_t slot)
 {
@@ -29,7 +35,7 @@ static const struct thread_stack *stack_of(const struct roster *roster, uint32_t
 
     return slot < stacks->thread_capacity && stacks->threads[slot].frames &&
                    stacks->threads[slot].identity ==
-                       describe_thread_identity(&roster->session->segment, slot)
+                       roster_thread_identity(&roster->session->segment, slot)
                ? &stacks->threads[slot]
                : &unknown;
 }

@@ -60,4 +60,7 @@ void roster_release(struct roster *roster, size_t count);
 /* Drops that the stacks have not heard of. */
 uint64_t roster_unreported_drops(const struct roster *roster);
 
+/* What tells the slot's present thread from all others that have had it. */
+uint64_t roster_thread_identity(const struct shm_segment *segment, uint32_t slot);
+
 #endif

@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "libtrace/write/timebase.h"
 #include "collectord/say.h"
 #include "collectord/segment/allocate.h"
+#include "collectord/segment/clock.h"
 #include "collectord/segment/filters.h"
 #include "shm-layout/address.h"
 #include "shm-layout/clock.h"
@@ -121,13 +121,13 @@ static void create(struct session *session)
 bool session_create(struct session *session, const struct config *config, const char *directory)
 {
     struct shm_segment *segment = &session->segment;
-    struct clock_sample first_sample = timebase_begin_calibration();
+    struct clock_sample first_sample = clock_begin_calibration();
 
     if (fchmod(session->fd, 0600) != 0 || getentropy(&segment->id, sizeof segment->id) != 0)
         return say("cannot set up the segment: %s", strerror(errno));
     if (!allocate_segment(segment, session->fd, config))
         return false;
-    segment->ns_per_tick = timebase_calibrate(segment->geometry.clock, first_sample);
+    segment->ns_per_tick = clock_calibrate(segment->geometry.clock, first_sample);
     shm_tables_reset(segment);
     session_configure(session, config, directory);
     filters_install(segment, config);
@@ -188,7 +188,7 @@ static void watch_counter(struct session *session)
 
     if (shm_clock_is_checked(&session->segment))
         return;
-    session->counter_is_trusted = timebase_counter_is_trusted();
+    session->counter_is_trusted = shm_counter_is_trusted((char[64]){0});
     if (was_trusted && !session->counter_is_trusted)
         shm_distrust_clock(&session->segment, 1);
 }

@@ -146,6 +146,18 @@ unsigned kind_fields_of_type(const struct trace_kind *kind, enum trace_field_typ
     return bits;
 }
 
+struct kind_outline kind_outline(struct cursor stored)
+{
+    struct trace_kind kind;
+
+    kind_parse(stored, &kind);
+    struct kind_outline outline = {kind.type, kind.field_count,
+                                   kind_fields_of_type(&kind, TRACE_TEXT),
+                                   trace_supplied_fields(&kind)};
+    kind_free(&kind);
+    return outline;
+}
+
 int trace_field_index(const struct trace_kind *kind, const char *name)
 {
     for (unsigned i = 0; i < kind->field_count; i++)

@@ -17,6 +17,14 @@ void kind_free(struct trace_kind *kind);
 /* A bit for each field of that type. */
 unsigned kind_fields_of_type(const struct trace_kind *kind, enum trace_field_type type);
 
+/* What a writer must know of a stored kind. */
+struct kind_outline {
+    enum trace_type type;
+    uint16_t field_count;
+    uint16_t text_fields; /* A bit for each. */
+    struct trace_time_fields times;
+} kind_outline(struct cursor stored);
+
 /* Writes the kind that has only the fields of the type itself. */
 void kind_put_plain(struct bytes *out, enum trace_type type);
 

@@ -37,6 +37,20 @@ struct definition {
 void definition_put(struct bytes *out, const struct definition *definition);
 bool definition_get(struct cursor *cursor, struct definition *definition); /* False at the end. */
 
+/* ---- Ticks ---- */
+
+#define CLOCK_RATE_ONE (1ull << 32) /* One nanosecond a tick, in 32.32 fixed point. */
+
+struct clock_sample {
+    uint64_t ticks;
+    int64_t ns; /* CLOCK_MONOTONIC */
+};
+
+static inline double clock_rate_between(struct clock_sample first, struct clock_sample second)
+{
+    return (double)(second.ns - first.ns) / (double)(int64_t)(second.ticks - first.ticks);
+}
+
 /* ---- COLUMN_STATUS: in every chunk ---- */
 
 struct clock_point {

@@ -20,7 +20,7 @@ static void *work(void *context)
             pthread_cond_wait(&packers->changed, &packers->lock);
             continue;
         }
-        __auto_type task = &packers->tasks[packers->taken++ % WRITER_DEPTH];
+        __auto_type task = &packers->tasks[packers->taken++ % QUEUE_DEPTH];
         pthread_mutex_unlock(&packers->lock);
         packer_pack(&packer, &task->draft, task->out);
         chunk_draft_clear(&task->draft);
@@ -54,7 +54,7 @@ void packers_start(struct packers *packers, int thread_count)
     /* Signals have to wake the main thread. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    while (packers->thread_count < MIN(wanted, WRITER_DEPTH - 1) &&
+    while (packers->thread_count < MIN(wanted, QUEUE_DEPTH - 1) &&
            pthread_create(&packers->threads[packers->thread_count], NULL, work, packers) == 0)
         pthread_setname_np(packers->threads[packers->thread_count++], "compress");
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -70,7 +70,7 @@ void packers_stop(struct packers *packers)
     }
     while (packers->thread_count)
         pthread_join(packers->threads[--packers->thread_count], NULL);
-    for (int i = 0; i < WRITER_DEPTH; i++)
+    for (int i = 0; i < QUEUE_DEPTH; i++)
         chunk_draft_free(&packers->tasks[i].draft);
     packer_free(&packers->own);
 }
@@ -78,7 +78,7 @@ void packers_stop(struct packers *packers)
 /* Without threads one draft does, and stays in the cache. */
 struct chunk_draft *packers_draft(struct packers *packers)
 {
-    return &packers->tasks[packers->submitted % WRITER_DEPTH].draft;
+    return &packers->tasks[packers->submitted % QUEUE_DEPTH].draft;
 }
 
 uint64_t packers_submit(struct packers *packers, struct bytes *out)
@@ -90,7 +90,7 @@ uint64_t packers_submit(struct packers *packers, struct bytes *out)
     }
     pthread_mutex_lock(&packers->lock);
     uint64_t task = packers->submitted++;
-    packers->tasks[task % WRITER_DEPTH].out = out;
+    packers->tasks[task % QUEUE_DEPTH].out = out;
     pthread_mutex_unlock(&packers->lock);
     pthread_cond_broadcast(&packers->changed);
     return task;
@@ -99,9 +99,9 @@ uint64_t packers_submit(struct packers *packers, struct bytes *out)
 bool packers_is_done(struct packers *packers, uint64_t task, bool wait)
 {
     pthread_mutex_lock(&packers->lock);
-    while (wait && packers->tasks[task % WRITER_DEPTH].out)
+    while (wait && packers->tasks[task % QUEUE_DEPTH].out)
         pthread_cond_wait(&packers->changed, &packers->lock);
-    bool is_done = !packers->tasks[task % WRITER_DEPTH].out;
+    bool is_done = !packers->tasks[task % QUEUE_DEPTH].out;
     pthread_mutex_unlock(&packers->lock);
     return is_done;
 }

@@ -10,23 +10,23 @@
 struct packers {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    /* Task number n is tasks[n % WRITER_DEPTH]. */
+    /* Task number n is tasks[n % QUEUE_DEPTH]. */
     struct {
         struct chunk_draft draft;
         struct bytes *out; /* NULL once it is done. */
-    } tasks[WRITER_DEPTH];
+    } tasks[QUEUE_DEPTH];
     uint64_t submitted, taken;
     bool stopping;
     unsigned thread_count;
-    pthread_t threads[WRITER_DEPTH - 1];
+    pthread_t threads[QUEUE_DEPTH - 1];
     struct packer own;
 };
 
-/* A negative count chooses one by the cores that collectord may use. */
+/* A negative count chooses one by the cores that the process may use. */
 void packers_start(struct packers *packers, int thread_count);
 void packers_stop(struct packers *packers); /* All zeros is stopped already. */
 
-/* The draft of the next task. Fewer than WRITER_DEPTH tasks must be unfinished. */
+/* The draft of the next task. Fewer than QUEUE_DEPTH tasks must be unfinished. */
 struct chunk_draft *packers_draft(struct packers *packers);
 
 /* Has the draft packed into `out`, and returns the task's number. */

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collectord/say.h"
 #include "libtrace/format/folder.h"
 
 #define AS_FOLDER (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
@@ -17,12 +16,18 @@
 
 enum { MAX_SUBSTITUTES = 1000, MAX_STEM = 100 };
 
-static void stream_path(const char *directory, char path[PATH_MAX])
+static void stream_name(const char *suffix, char name[NAME_MAX + 1])
 {
-    char host[HOST_NAME_MAX + 1];
+    folder_host_name(name);
+    strncat(name, suffix, PLACE_MAX_SUFFIX);
+}
 
-    folder_host_name(host);
-    snprintf(path, PATH_MAX, "%.*s/%s", PATH_MAX - 128, directory, host);
+static void stream_path(const char *directory, const char *suffix, char path[PATH_MAX])
+{
+    char name[NAME_MAX + 1];
+
+    stream_name(suffix, name);
+    snprintf(path, PATH_MAX, "%.*s/%.126s", PATH_MAX - 128, directory, name);
 }
 
 /* Leaves the parent in `path`, and returns the last name. */
@@ -36,17 +41,17 @@ static char *split(char *path)
     return slash + 1;
 }
 
-int place_make(const char *directory)
+int place_make(const char *directory, const char *suffix, char error[TRACE_ERROR_SIZE])
 {
     char path[PATH_MAX];
 
-    stream_path(directory, path);
+    stream_path(directory, suffix, path);
     for (char *slash = path; slash;) {
         slash = strchr(slash + 1, '/');
         if (slash)
             *slash = '\0';
         if (mkdir(path, 0777) != 0 && errno != EEXIST && access(path, F_OK) != 0) {
-            say("cannot create %s: %s", path, strerror(errno));
+            trace_fail(error, "cannot create %s: %s", path, strerror(errno));
             return -1;
         }
         if (slash)
@@ -54,24 +59,22 @@ int place_make(const char *directory)
     }
     int place = open(path, AS_FOLDER);
     if (place < 0)
-        say("cannot write in %s: %s", path, strerror(errno));
+        trace_fail(error, "cannot write in %s: %s", path, strerror(errno));
     return place;
 }
 
 /* Fails with EEXIST if the name is taken: by an earlier stream of this host, or by a stranger. */
-static int make_new_stream(int parent, const char *name)
+static int make_new_stream(int parent, const char *name, const char *stream)
 {
-    char host[HOST_NAME_MAX + 1];
     bool is_new = mkdirat(parent, name, 0777) == 0;
     struct stat status;
 
     if (!is_new && errno != EEXIST)
         return -1;
     int trace = openat(parent, name, AS_FOLDER | O_NOFOLLOW), place = -1, error = EEXIST;
-    folder_host_name(host);
     if (trace >= 0 && (is_new || (fstat(trace, &status) == 0 && status.st_uid == geteuid()))) {
-        if (mkdirat(trace, host, 0777) == 0)
-            place = openat(trace, host, AS_FOLDER | O_NOFOLLOW);
+        if (mkdirat(trace, stream, 0777) == 0)
+            place = openat(trace, stream, AS_FOLDER | O_NOFOLLOW);
         error = errno;
     }
     if (trace >= 0)
@@ -80,7 +83,8 @@ static int make_new_stream(int parent, const char *name)
     return place;
 }
 
-static int make_substitute_in(const char *folder, const char *stem, const char *session)
+static int make_substitute_in(const char *folder, const char *stem, const char *session,
+                              const char *stream)
 {
     const char *earlier = strstr(stem, SUBSTITUTE);
     const int length = (int)strnlen(stem, earlier ? (size_t)(earlier - stem) : MAX_STEM);
@@ -94,34 +98,35 @@ static int make_substitute_in(const char *folder, const char *stem, const char *
         if (number > 1)
             snprintf(suffix, sizeof suffix, "-%d", number);
         snprintf(name, sizeof name, "%.*s" SUBSTITUTE "%.100s%s", length, stem, session, suffix);
-        if ((place = make_new_stream(parent, name)) >= 0 || errno != EEXIST)
+        if ((place = make_new_stream(parent, name, stream)) >= 0 || errno != EEXIST)
             break;
     }
     close(parent);
     return place;
 }
 
-int place_make_substitute(const char *directory, const char *session)
+int place_make_substitute(const char *directory, const char *suffix, const char *session)
 {
-    char path[PATH_MAX];
+    char path[PATH_MAX], stream[NAME_MAX + 1];
     const char *stem;
     int place = -1;
 
+    stream_name(suffix, stream);
     snprintf(path, sizeof path, "%s", directory);
     while ((stem = split(path)) && !*stem)
         continue;
     for (bool more = stem; more && *path && place < 0; more = split(path))
-        place = make_substitute_in(path, stem, session);
-    return place >= 0
-               ? place
-               : make_substitute_in(getenv("TMPDIR") ?: "/var/tmp", stem ?: "trace", session);
+        place = make_substitute_in(path, stem, session, stream);
+    return place >= 0 ? place
+                      : make_substitute_in(getenv("TMPDIR") ?: "/var/tmp", stem ?: "trace", session,
+                                           stream);
 }
 
 int place_open(const char *directory)
 {
     char path[PATH_MAX];
 
-    stream_path(directory, path);
+    stream_path(directory, "", path);
     int place = open(path, AS_FOLDER);
     return place >= 0 ? place : open(directory, AS_FOLDER);
 }
@@ -198,19 +203,19 @@ bool place_is_in(int place, const char *directory)
 {
     char path[PATH_MAX];
 
-    stream_path(directory, path);
+    stream_path(directory, "", path);
     return is_at(place, path);
 }
 
-bool place_directory(int place, char directory[PATH_MAX])
+bool place_directory(int place, const char *suffix, char directory[PATH_MAX])
 {
-    char path[PATH_MAX], host[HOST_NAME_MAX + 1];
+    char path[PATH_MAX], name[NAME_MAX + 1];
 
     if (!folder_path_of(place, path))
         return false;
     char *slash = strrchr(path, '/');
-    folder_host_name(host);
-    if (strcmp(slash + 1, host) == 0)
+    stream_name(suffix, name);
+    if (strcmp(slash + 1, name) == 0)
         slash[slash == path] = '\0';
     strcpy(directory, path);
     return true;

@@ -18,19 +18,19 @@ static bool ring_can_write(struct io_uring *ring)
     return true;
 }
 
-void writer_init(struct writer *writer, bool try_io_uring)
+void queue_init(struct queue *queue, bool try_io_uring)
 {
-    writer->in_flight = 0;
-    writer->has_ring = try_io_uring && io_uring_queue_init(WRITER_DEPTH, &writer->ring, 0) == 0;
-    if (writer->has_ring && !ring_can_write(&writer->ring))
-        writer_free(writer);
+    queue->in_flight = 0;
+    queue->has_ring = try_io_uring && io_uring_queue_init(QUEUE_DEPTH, &queue->ring, 0) == 0;
+    if (queue->has_ring && !ring_can_write(&queue->ring))
+        queue_free(queue);
 }
 
-void writer_free(struct writer *writer)
+void queue_free(struct queue *queue)
 {
-    if (writer->has_ring)
-        io_uring_queue_exit(&writer->ring);
-    writer->has_ring = false;
+    if (queue->has_ring)
+        io_uring_queue_exit(&queue->ring);
+    queue->has_ring = false;
 }
 
 /* `result` is a count of bytes or a negative errno. Returns whether to go on. */
@@ -43,19 +43,19 @@ static bool account(struct write *write, int64_t result)
     return !write->error && write->done < write->data.size;
 }
 
-void writer_start(struct writer *writer, struct write *write)
+void queue_start(struct queue *queue, struct write *write)
 {
     write->error = 0;
-    if (writer->has_ring) {
-        struct io_uring_sqe *request = io_uring_get_sqe(&writer->ring);
+    if (queue->has_ring) {
+        struct io_uring_sqe *request = io_uring_get_sqe(&queue->ring);
 
         io_uring_prep_write(request, write->fd, write->data.data + write->done,
                             write->data.size - write->done, write->offset + write->done);
         io_uring_sqe_set_data(request, write);
         write->in_flight = true;
-        writer->in_flight++;
-        /* If this fails the request stays queued, and writer_reap() submits it. */
-        io_uring_submit(&writer->ring);
+        queue->in_flight++;
+        /* If this fails the request stays queued, and queue_reap() submits it. */
+        io_uring_submit(&queue->ring);
         return;
     }
     for (bool more = true; more;) {
@@ -66,23 +66,29 @@ void writer_start(struct writer *writer, struct write *write)
     }
 }
 
-void writer_reap(struct writer *writer, bool wait)
+void queue_reap(struct queue *queue, bool wait)
 {
     struct io_uring_cqe *done;
 
-    if (!writer->in_flight)
+    if (!queue->in_flight)
         return;
-    if (wait && io_uring_peek_cqe(&writer->ring, &done) != 0 &&
-        io_uring_submit_and_wait(&writer->ring, 1) < 0)
+    if (wait && io_uring_peek_cqe(&queue->ring, &done) != 0 &&
+        io_uring_submit_and_wait(&queue->ring, 1) < 0)
         usleep(1000);
-    while (io_uring_peek_cqe(&writer->ring, &done) == 0) {
+    while (io_uring_peek_cqe(&queue->ring, &done) == 0) {
         struct write *write = io_uring_cqe_get_data(done);
         int result = done->res;
 
-        io_uring_cqe_seen(&writer->ring, done);
+        io_uring_cqe_seen(&queue->ring, done);
         write->in_flight = false;
-        writer->in_flight--;
+        queue->in_flight--;
         if (account(write, result))
-            writer_start(writer, write);
+            queue_start(queue, write);
     }
+}
+
+void queue_wait(struct queue *queue)
+{
+    while (queue->in_flight)
+        queue_reap(queue, true);
 }

@@ -1,12 +1,12 @@
 /* Writes buffers at given offsets: through io_uring, or with pwrite() where that is refused. */
-#ifndef LIBTRACE_WRITE_WRITER_H
-#define LIBTRACE_WRITE_WRITER_H
+#ifndef LIBTRACE_WRITE_QUEUE_H
+#define LIBTRACE_WRITE_QUEUE_H
 
 #include <liburing.h>
 
 #include "libtrace/format/bytes.h"
 
-#define WRITER_DEPTH 4
+#define QUEUE_DEPTH 4
 
 struct write {
     struct bytes data;
@@ -17,19 +17,20 @@ struct write {
     int error; /* It stopped at `done` for this reason, and can be started again. */
 };
 
-struct writer {
+struct queue {
     struct io_uring ring;
     bool has_ring;
     unsigned in_flight;
 };
 
-void writer_init(struct writer *writer, bool try_io_uring);
-void writer_free(struct writer *writer);
+void queue_init(struct queue *queue, bool try_io_uring);
+void queue_free(struct queue *queue);
 
-/* At most WRITER_DEPTH at a time. Short writes are carried on without being asked. */
-void writer_start(struct writer *writer, struct write *write);
+/* At most QUEUE_DEPTH at a time. Short writes are carried on without being asked. */
+void queue_start(struct queue *queue, struct write *write);
 
 /* Takes in the writes that have ended, after waiting for one if `wait` and any is in flight. */
-void writer_reap(struct writer *writer, bool wait);
+void queue_reap(struct queue *queue, bool wait);
+void queue_wait(struct queue *queue); /* Until none is in flight. */
 
 #endif

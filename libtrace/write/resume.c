@@ -1,17 +1,15 @@
-#include "collectord/drain/resume.h"
-
+/* Finds where a stream stopped, so that a new writer can go on exactly there. */
 #include <stdlib.h>
 
-#include "collectord/say.h"
 #include "libtrace/read/load.h"
+#include "libtrace/write/private.h"
 
 struct replay {
     struct load_shared shared;
     struct load load;
     struct trace_stream stream;
     struct chunk_header last;
-    uint64_t segment_id;
-    uint64_t released; /* The segment's count: the rings still hold the chunks from here on. */
+    struct writer_backlog backlog;
 };
 
 /* The last key chunk that no unfinished write can precede. */
@@ -21,7 +19,7 @@ static uint64_t find_start(const struct chunk_file *file, const struct replay *r
 
     for (uint64_t offset = file->size; chunk_file_find_before(file, offset, &header);
          offset = header.offset)
-        if (header.segment_id != replay->segment_id || header.sequence < replay->released)
+        if (header.segment_id != replay->backlog.id || header.sequence < replay->backlog.released)
             return header.key_offset;
     return 0;
 }
@@ -36,7 +34,7 @@ static void replay_chunk(struct replay *replay)
     if (!load_status(load))
         return;
     replay->last = *header;
-    if (header->segment_id != replay->segment_id || !load_definitions(load) ||
+    if (header->segment_id != replay->backlog.id || !load_definitions(load) ||
         (header->flags & CHUNK_KEY && !load_snapshot(load)) || !load_events(load))
         return;
     for (uint32_t i = 0; i < load->decoded.event_count; i++) {
@@ -65,10 +63,10 @@ static uint64_t replay_file(const struct chunk_file *file, struct replay *replay
             continue;
         }
         bool has_next = state != CHUNK_ABSENT && chunk_file_find_after(file, offset + 1, &next);
-        bool rings_hold_it =
-            has_next && next.segment_id == replay->segment_id &&
-            (replay->last.size ? replay->last.sequence + 1 : next.sequence - 1) >= replay->released;
-        if (rings_hold_it || (!has_next && state != CHUNK_BROKEN))
+        bool backlog_has_it = has_next && next.segment_id == replay->backlog.id &&
+                              (replay->last.size ? replay->last.sequence + 1 : next.sequence - 1) >=
+                                  replay->backlog.released;
+        if (backlog_has_it || (!has_next && state != CHUNK_BROKEN))
             return offset;
         if (!has_next)
             return file->size;
@@ -76,7 +74,7 @@ static uint64_t replay_file(const struct chunk_file *file, struct replay *replay
     }
 }
 
-static bool replay_stream(struct store *store, const struct session *session, struct replay *replay)
+static bool replay_stream(struct store *store, const char *session, struct replay *replay)
 {
     struct file_list files = {0};
     uint64_t end = 0;
@@ -87,43 +85,45 @@ static bool replay_stream(struct store *store, const struct session *session, st
         struct chunk_file file;
 
         if (!chunk_file_open_at(&file, store->place, ".", files.numbers[i])) {
-            fine = say("cannot read file %u in %s", files.numbers[i], store->directory);
+            fine = trace_fail(store->error, "cannot read file %u in %s", files.numbers[i],
+                              store->directory);
             break;
         }
         uint64_t file_end = replay_file(&file, replay);
         chunk_file_close(&file);
         if (file_end == UINT64_MAX)
-            fine = say("%s is in %s", store->directory,
-                       chunk_refusal(&replay->shared.chunk.header).text);
+            fine = trace_fail(store->error, "%s is in %s", store->directory,
+                              chunk_refusal(&replay->shared.chunk.header).text);
         if (i == files.count - 1)
             end = file_end;
     }
     free(files.numbers);
 
     const char *owner = replay->load.facts.session;
-    if (fine && *owner && strcmp(owner, session->name) != 0)
-        return say("%s holds the trace of session \"%s\", not \"%s\": choose another folder",
-                   store->directory, owner, session->name);
+    if (fine && *owner && strcmp(owner, session) != 0)
+        return trace_fail(store->error,
+                          "%s holds the trace of session \"%s\", not \"%s\": choose another folder",
+                          store->directory, owner, session);
     return fine && store_cut(store, end);
 }
 
-bool resume_stream(struct store *store, const struct session *session, struct resumption *out)
+bool resume_stream(struct store *store, struct writer_backlog backlog, struct stream_state *state)
 {
-    struct replay replay = {0};
+    struct replay replay = {.backlog = backlog};
 
-    if (session->segment.header) {
-        replay.segment_id = session->segment.id;
-        replay.released = atomic_load(&session->segment.header->released);
-    }
     load_shared_init(&replay.shared, NULL);
     replay.load.shared = &replay.shared;
     replay.load.map.stream = &replay.stream;
 
-    bool fine = replay_stream(store, session, &replay);
+    bool fine = replay_stream(store, state->facts.session, &replay);
     if (fine) {
-        if (replay.last.segment_id != replay.segment_id)
+        if (replay.last.segment_id != backlog.id)
             stacks_clear(&replay.load.stacks);
-        *out = (struct resumption){replay.last, replay.load.status, replay.load.stacks};
+        free(state->status.rings);
+        stacks_clear(&state->stacks);
+        state->next = replay.last;
+        state->status = replay.load.status;
+        state->stacks = replay.load.stacks;
         replay.load.status = (struct status){0};
         replay.load.stacks = (struct stacks){0};
     }

@@ -2,14 +2,7 @@
 #ifndef LIBTRACE_WRITE_SPACE_H
 #define LIBTRACE_WRITE_SPACE_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-/* What to leave free of each limit. All zeros is the default. */
-struct space_rule {
-    enum { SPACE_AUTO, SPACE_BYTES, SPACE_MILLIONTHS } unit;
-    uint64_t amount;
-};
+#include "libtrace/include/stream_settings.h"
 
 struct space {
     struct space_rule rule;

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collectord/say.h"
 #include "libtrace/write/place.h"
 #include "libtrace/write/queue.h"
 
@@ -39,17 +38,26 @@ static bool is_removed(int fd)
     return fstat(fd, &status) == 0 ? status.st_nlink == 0 : errno == ESTALE;
 }
 
-bool store_lock(struct store *store, int place, const char *directory)
+struct store store_at(int place, const char *program, const char *suffix, char *directory)
 {
-    *store =
-        (struct store){.place = place, .lock_fd = -1, .fd = -1, .previous_fd = -1, .copy.fd = -1};
-    if (!place_directory(place, store->directory))
-        snprintf(store->directory, sizeof store->directory, "%s", directory);
+    return (struct store){.place = place,
+                          .program = program,
+                          .suffix = suffix,
+                          .directory = directory,
+                          .lock_fd = -1,
+                          .fd = -1,
+                          .previous_fd = -1,
+                          .copy.fd = -1};
+}
+
+bool store_lock(struct store *store)
+{
     for (int tries = 0; tries < STREAM_LOCK_TRIES; tries++) {
-        int fd = openat(place, LOCK, FOR_WRITING, 0666);
+        int fd = openat(store->place, LOCK, FOR_WRITING, 0666);
 
         if (fd < 0)
-            return say("cannot write in %s: %s", store->directory, strerror(errno));
+            return trace_fail(store->error, "cannot write in %s: %s", store->directory,
+                              strerror(errno));
         if (try_lock(fd) && !is_removed(fd)) {
             store->lock_fd = fd;
             posix_fallocate(fd, 0, SPARE_SIZE);
@@ -58,13 +66,14 @@ bool store_lock(struct store *store, int place, const char *directory)
         close(fd);
         usleep(LOCK_NAP_US);
     }
-    return say("another collectord is writing to %s", store->directory);
+    return trace_fail(store->error, "another %s is writing to %s", store->program,
+                      store->directory);
 }
 
 static void unlock(struct store *store)
 {
     if (store->lock_fd >= 0) {
-        /* Or the name may be another collector's by now. */
+        /* Or the name may be another writer's by now. */
         if (!is_removed(store->lock_fd))
             unlinkat(store->place, LOCK, 0);
         close(store->lock_fd);
@@ -81,12 +90,14 @@ static bool open_file(struct store *store, uint32_t number, int flags)
     folder_file_path(".", number, name);
     int fd = openat(store->place, name, FOR_WRITING | flags, 0666);
     if (fd < 0)
-        return say("cannot open file %u in %s: %s", number, store->directory, strerror(errno));
+        return trace_fail(store->error, "cannot open file %u in %s: %s", number, store->directory,
+                          strerror(errno));
     /* io_uring keeps a file, and so this lock, until its last write has ended. */
     for (int tries = 0; !try_lock(fd); tries++) {
         if (tries == FILE_LOCK_TRIES) {
             close(fd);
-            return say("an earlier collectord's writes to %s have not ended", store->directory);
+            return trace_fail(store->error, "an earlier %s's writes to %s have not ended",
+                              store->program, store->directory);
         }
         usleep(LOCK_NAP_US);
     }
@@ -105,7 +116,8 @@ bool store_cut(struct store *store, uint64_t end)
 {
     store->end = store->flushed = store->seen = end;
     if (ftruncate(store->fd, (off_t)end) != 0)
-        return say("cannot cut the unfinished end off %s: %s", store->directory, strerror(errno));
+        return trace_fail(store->error, "cannot cut the unfinished end off %s: %s",
+                          store->directory, strerror(errno));
     return true;
 }
 
@@ -159,10 +171,10 @@ static void punch(int fd, uint64_t end)
 static int move_chunks(const struct chunk_file *from, struct store_copy *copy)
 {
     struct chunk chunk = {0};
-    struct writer writer;
+    struct queue queue;
     int error = 0;
 
-    writer_init(&writer, false);
+    queue_init(&queue, false);
     while (!error && chunk_file_read(from, copy->start + copy->end, &chunk) == CHUNK_INTACT) {
         chunk.header.offset -= copy->start;
         chunk.header.key_offset -= copy->start;
@@ -170,7 +182,7 @@ static int move_chunks(const struct chunk_file *from, struct store_copy *copy)
         chunk_seal(&chunk.stored, &chunk.header);
 
         struct write write = {.data = chunk.stored, .fd = copy->fd, .offset = copy->end};
-        writer_start(&writer, &write);
+        queue_start(&queue, &write);
         error = write.error;
         if (!error) {
             copy->end += chunk.stored.size;
@@ -198,17 +210,16 @@ void store_shed(struct store *store)
     punch(store->fd, key_before_unseen(store));
 }
 
-/* Without our lock, the folder is on its way out, or may be another collector's by now. */
+/* Without our lock, the folder is on its way out, or may be another writer's by now. */
 static int leave_removed_folder(struct store *store, const char *session)
 {
-    struct store fresh;
-
     if (!is_removed(store->lock_fd))
         return 0;
-    int place = place_make_substitute(store->directory, session);
+    int place = place_make_substitute(store->directory, store->suffix, session);
     if (place < 0)
         return errno;
-    if (!store_lock(&fresh, place, store->directory)) {
+    struct store fresh = store_at(place, store->program, store->suffix, store->directory);
+    if (!store_lock(&fresh)) {
         unlock(&fresh);
         return EIO;
     }
@@ -216,7 +227,7 @@ static int leave_removed_folder(struct store *store, const char *session)
     store->place = fresh.place;
     store->lock_fd = fresh.lock_fd;
     store->kept = 0;
-    strcpy(store->directory, fresh.directory);
+    place_directory(place, store->suffix, store->directory);
     return 0;
 }
 
@@ -268,10 +279,11 @@ int store_rescue(struct store *store, const char *session, uint64_t whole_up_to,
     return 0;
 }
 
-void store_retain(struct store *store, uint64_t room)
+bool store_retain(struct store *store, uint64_t room)
 {
     struct file_list files = {0};
     size_t oldest_kept;
+    bool fine = true;
 
     store->kept = 0;
     folder_list_at(store->place, ".", &files);
@@ -284,20 +296,19 @@ void store_retain(struct store *store, uint64_t room)
         store->kept += size;
     }
     /* Oldest first, so that being killed here leaves no hole. */
-    for (size_t i = 0; i < oldest_kept; i++) {
+    for (size_t i = 0; fine && i < oldest_kept; i++) {
         char name[PATH_MAX];
 
         /* Its room comes free only once it is closed. */
         if (files.numbers[i] == store->file - 1)
             drop_previous_file(store);
         folder_file_path(".", files.numbers[i], name);
-        if (unlinkat(store->place, name, 0) != 0 && errno != ENOENT) {
-            say("cannot delete file %u in %s: %s", files.numbers[i], store->directory,
-                strerror(errno));
-            break;
-        }
+        if (unlinkat(store->place, name, 0) != 0 && errno != ENOENT)
+            fine = trace_fail(store->error, "cannot delete file %u in %s: %s", files.numbers[i],
+                              store->directory, strerror(errno));
     }
     free(files.numbers);
+    return fine;
 }
 
 void store_written(struct store *store, uint64_t offset)
@@ -313,16 +324,18 @@ void store_written(struct store *store, uint64_t offset)
     store->flushed = offset;
 }
 
-void store_spend_spare(struct store *store)
+bool store_spend_spare(struct store *store)
 {
-    if (ftruncate(store->lock_fd, 0) != 0)
-        say("cannot free the spare room in %s: %s", store->directory, strerror(errno));
+    return ftruncate(store->lock_fd, 0) == 0 ||
+           trace_fail(store->error, "cannot free the spare room in %s: %s", store->directory,
+                      strerror(errno));
 }
 
 bool store_sync(struct store *store)
 {
     return store->fd < 0 || fdatasync(store->fd) == 0 || errno == EINVAL ||
-           say("cannot sync the trace in %s: %s", store->directory, strerror(errno));
+           trace_fail(store->error, "cannot sync the trace in %s: %s", store->directory,
+                      strerror(errno));
 }
 
 void store_close(struct store *store)

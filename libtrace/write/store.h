@@ -1,12 +1,15 @@
-/* This host's stream on disk: its lock, its files, their retention, and the page cache. */
+/* A stream on disk: its lock, its files, their retention, and the page cache. */
 #ifndef LIBTRACE_WRITE_STORE_H
 #define LIBTRACE_WRITE_STORE_H
 
 #include "libtrace/format/folder.h"
+#include "libtrace/include/error.h"
 
 struct store {
-    int place;                /* The stream's folder. Every file is reached through it. */
-    char directory[PATH_MAX]; /* Where the trace was last seen: for people, never for access. */
+    int place;                    /* The stream's folder. Every file is reached through it. */
+    const char *program, *suffix; /* As in struct writer_client. */
+    char *directory;              /* That of struct stream_state. */
+    char error[TRACE_ERROR_SIZE]; /* Why the last call that returned false has failed. */
     int lock_fd;
     int fd;
     uint32_t file;
@@ -23,10 +26,11 @@ struct store {
     } copy;
 };
 
-/* These say why when they fail. This one takes over `place`, also then. */
-bool store_lock(struct store *store, int place, const char *directory);
+/* Takes over `place`. */
+struct store store_at(int place, const char *program, const char *suffix, char *directory);
+bool store_lock(struct store *store);
 
-/* Opens a file or creates it, and waits until a killed collector's writes to it have ended. */
+/* Opens a file or creates it, and waits until a killed writer's writes to it have ended. */
 bool store_open_file(struct store *store, uint32_t number);
 bool store_cut(struct store *store, uint64_t end);
 
@@ -49,13 +53,13 @@ int store_rescue(struct store *store, const char *session, uint64_t whole_up_to,
                  uint64_t *key_offset);
 
 /* Deletes the oldest files until the finished ones take at most `room`. */
-void store_retain(struct store *store, uint64_t room);
+bool store_retain(struct store *store, uint64_t room);
 
 /* Everything before `offset` has been written: starts syncing it, and drops older pages. */
 void store_written(struct store *store, uint64_t offset);
 
 /* Frees the little disk space kept for a last word. */
-void store_spend_spare(struct store *store);
+bool store_spend_spare(struct store *store);
 
 /* Returns false if the data may not have reached the disk. */
 bool store_sync(struct store *store);

@@ -1,29 +1,24 @@
 /* Steers the mapping from ticks to a stream's nanoseconds, so that it follows CLOCK_MONOTONIC. */
-#ifndef COLLECTORD_DRAIN_TIMEBASE_H
-#define COLLECTORD_DRAIN_TIMEBASE_H
+#ifndef LIBTRACE_WRITE_TIMEBASE_H
+#define LIBTRACE_WRITE_TIMEBASE_H
 
-#include "shm-layout/segment.h"
+#include <time.h>
 
-struct clock_sample {
-    uint64_t ticks;
-    int64_t ns; /* CLOCK_MONOTONIC */
-};
+#include "libtrace/format/meta.h"
 
 struct timebase {
-    const struct shm_segment *segment;
+    uint64_t nominal_rate; /* Nanoseconds a tick, in 32.32 fixed point. */
+    bool drifts;           /* Otherwise the nominal rate is exact. */
     struct clock_sample first, latest;
     int64_t offset_ns; /* The stream's time less CLOCK_MONOTONIC. */
     double ns_per_tick;
 };
 
-bool timebase_counter_is_trusted(void);
+uint64_t timebase_now_ns(clockid_t clock);
 
-/* The counter's rate in 32.32 fixed point, measured over 10 ms or more since a first sample. */
-struct clock_sample timebase_begin_calibration(void);
-uint64_t timebase_calibrate(enum shm_clock clock, struct clock_sample first);
-
-void timebase_init(struct timebase *timebase, const struct shm_segment *segment);
-void timebase_sample(struct timebase *timebase);
+void timebase_init(struct timebase *timebase, struct clock_sample now, uint64_t nominal_rate,
+                   bool drifts);
+void timebase_update(struct timebase *timebase, struct clock_sample now);
 uint64_t timebase_ticks_in(const struct timebase *timebase, uint64_t ns);
 
 /* CLOCK_MONOTONIC at some time past. */

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "collectord/drain/recorder.h"
-#include "libtrace/write/place.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/table.h"
 #include "tests/fuzz/scratch.h"
@@ -150,7 +149,9 @@ static void replace_thread(void)
 
 static void start_recorder(void)
 {
-    recorder = recorder_open(&session, &config, place_make(folder), folder);
+    char error[TRACE_ERROR_SIZE];
+
+    recorder = recorder_open(&session, &config, place_make(folder, RECORDER_SUFFIX, error));
     assert(recorder && recorder_start(recorder));
 }
 
@@ -170,7 +171,7 @@ static void take_step(void)
         recorder_heartbeat(recorder, 0);
         break;
     case 0xf1:
-        recorder_rotate(recorder);
+        writer_rotate(recorder->writer);
         break;
     case 0xf2:
         recorder_free(recorder);

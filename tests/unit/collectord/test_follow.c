@@ -90,7 +90,7 @@ static void follow_both_ways(struct stacks *by_lane, struct stacks *by_time, int
     encode_model(encoder);
     gather.order = merge_lanes(&merge, encoder->event_ticks, encoder->batch.lane_sizes,
                                encoder->batch.lane_count);
-    track_chunk(by_lane, &status, &gather, &header);
+    follow_chunk(by_lane, &status, &gather, &header);
     for (const struct model_event *event = model; event < model + EVENTS; event++) {
         events += trace_type_is_event(event->type);
         stacks_apply(by_time, &(struct stack_event){event->type, event->thread, event->type,

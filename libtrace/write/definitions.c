@@ -1,0 +1,85 @@
+#include "libtrace/write/definitions.h"
+
+#include "libtrace/format/snapshot.h"
+
+static bool mention(void *context, enum definition_type type, uint32_t id)
+{
+    struct definitions *definitions = context;
+
+    if (!definitions->mentions[type].is_listed[id]) {
+        definitions->mentions[type].is_listed[id] = true;
+        definitions->mentions[type].ids[definitions->mentions[type].count++] = id;
+    }
+    return true;
+}
+
+static void write_mentioned(struct definitions *definitions, struct bytes *out,
+                            struct bytes *origins, struct bytes *jobs)
+{
+    /* Threads mention their processes, which must come before them in the column. */
+    static const enum definition_type order[] = {DEFINES_THREAD, DEFINES_NAME, DEFINES_KIND,
+                                                 DEFINES_PROCESS};
+    struct bytes threads = {0};
+    struct origin previous = {0};
+
+    for (size_t i = 0; i < DEFINITION_TYPES; i++) {
+        const enum definition_type type = order[i];
+
+        for (uint32_t j = 0; j < definitions->mentions[type].count; j++) {
+            const uint32_t id = definitions->mentions[type].ids[j];
+            struct description description = {.definition = {type, id, ""}, .origin.name = id};
+            const struct definition *definition = &description.definition;
+
+            definitions->mentions[type].is_listed[id] = false;
+            definitions->client->describe(definitions->client->context, &description);
+            definition_put(type == DEFINES_THREAD ? &threads : out, definition);
+            if (type == DEFINES_THREAD) {
+                mention(definitions, DEFINES_PROCESS, definition->thread.process);
+                stacks_introduce(definitions->stacks, id, definition->thread.process,
+                                 definition->thread.identity);
+            } else if (type == DEFINES_NAME && description.origin.file_name) {
+                origin_put(origins, &description.origin, &previous);
+            } else if (type == DEFINES_PROCESS && description.job) {
+                bytes_put_uint(jobs, id);
+                bytes_put_uint(jobs, description.job);
+            }
+        }
+        definitions->mentions[type].count = 0;
+    }
+    bytes_put(out, threads.data, threads.size);
+    bytes_free(&threads);
+}
+
+void definitions_write_for_key(struct definitions *definitions, struct bytes *columns)
+{
+    snapshot_put(&columns[COLUMN_SNAPSHOT], definitions->stacks, mention, definitions);
+    write_mentioned(definitions, &columns[COLUMN_DEFINITIONS], &columns[COLUMN_ORIGINS],
+                    &columns[COLUMN_JOBS]);
+}
+
+void definitions_write_for_events(struct definitions *definitions, const struct encoder *encoder,
+                                  struct bytes *columns)
+{
+    const struct batch *batch = &encoder->batch;
+    struct bytes *words = &definitions->vocabulary, *origins = &definitions->vocabulary_origins;
+
+    if (encoder->has_new_shapes) {
+        for (uint32_t i = 0; i < batch->shape_count; i++) {
+            mention(definitions, DEFINES_KIND, batch->shapes[i].kind);
+            mention(definitions, DEFINES_NAME, batch->shapes[i].name);
+        }
+        words->size = origins->size = 0;
+        write_mentioned(definitions, words, origins, NULL);
+    }
+    bytes_put(&columns[COLUMN_VOCABULARY], words->data, words->size);
+    bytes_put(&columns[COLUMN_ORIGINS], origins->data, origins->size);
+    for (uint32_t i = 0; i < batch->stretch_count; i++)
+        mention(definitions, DEFINES_THREAD, batch->stretches[i].thread);
+    write_mentioned(definitions, &columns[COLUMN_DEFINITIONS], NULL, &columns[COLUMN_JOBS]);
+}
+
+void definitions_free(struct definitions *definitions)
+{
+    bytes_free(&definitions->vocabulary);
+    bytes_free(&definitions->vocabulary_origins);
+}
