@@ -3,11 +3,9 @@
 #include <math.h>
 
 #include "analysis/analysis.h"
-#include "analysis/kmeans.h"
 #include "libtrace/include/compare.h"
 
 enum {
-    MAX_CLUSTERS = KMEANS_MAX_CLUSTERS,
     DEFAULT_CLUSTERS = 5,
     MAX_FEATURES = 64,
     FEWEST_TO_JUDGE = 4, /* Among fewer workers, none stands out. */
@@ -32,43 +30,6 @@ struct study {
     struct kmeans_points points;
     const struct kmeans *clusters;
 };
-
-static const char *parse_count(const char *text, guint64 least, guint64 most, uint32_t *count)
-{
-    guint64 value;
-
-    if (!g_ascii_string_to_unsigned(text, 10, least, most, &value, NULL))
-        return most == MAX_CLUSTERS ? "expected a whole number from 1 to 100"
-               : least              ? "expected a whole number from 1 to 4294967295"
-                                    : "expected a whole number from 0 to 4294967295";
-    *count = (uint32_t)value;
-    return NULL;
-}
-
-char *outliers_set(struct outlier_options *options, const char *option, const char *value)
-{
-    const char *fault = NULL;
-    uint64_t ns = 0;
-
-    value = value ? value : "";
-    if (g_str_equal(option, "by-phase")) {
-        options->by_phase = true;
-    } else if (g_str_equal(option, "clusters")) {
-        fault = parse_count(value, 1, MAX_CLUSTERS, &options->clusters);
-    } else if (g_str_equal(option, "keep")) {
-        fault = parse_count(value, 1, UINT32_MAX, &options->keep);
-    } else if (g_str_equal(option, "seed")) {
-        fault = parse_count(value, 0, UINT32_MAX, &options->seed);
-    } else if (g_str_equal(option, "threshold")) {
-        fault = units_parse_duration(value, &ns);
-        options->threshold_ns = (int64_t)MIN(ns, (uint64_t)INT64_MAX);
-    } else {
-        fault = "no such option";
-    }
-    if (!fault && options->keep && options->keep < options->clusters)
-        fault = "--keep must be at least --clusters, since each cluster keeps one worker";
-    return fault ? g_strdup_printf("--%s '%s': %s", option, value, fault) : NULL;
-}
 
 static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
 {
@@ -204,7 +165,7 @@ static int compare_candidates(const void *left, const void *right)
 static GArray *rank_workers(const struct study *study)
 {
     GArray *candidates = ZEROED_ARRAY(struct candidate);
-    struct candidate *nearest[MAX_CLUSTERS] = {0};
+    struct candidate *nearest[OUTLIERS_MAX_CLUSTERS] = {0};
 
     g_array_set_size(candidates, study->points.count);
     for (guint i = 0; i < candidates->len; i++) {
@@ -215,7 +176,7 @@ static GArray *rank_workers(const struct study *study)
             candidate->own_distance < nearest[candidate->cluster]->own_distance)
             nearest[candidate->cluster] = candidate;
     }
-    for (guint cluster = 0; cluster < MAX_CLUSTERS && nearest[cluster]; cluster++)
+    for (guint cluster = 0; cluster < OUTLIERS_MAX_CLUSTERS && nearest[cluster]; cluster++)
         nearest[cluster]->represents = true;
     g_array_sort(candidates, compare_candidates);
     return candidates;
@@ -266,8 +227,8 @@ static void choose(struct study *study, json_t *outliers)
     study->points.values = values;
     study->points.dimensions = study->features->len;
     study->clusters = &found;
-    kmeans_run(&found, &study->points, MIN(clusters, options->keep ? options->keep : MAX_CLUSTERS),
-               options->seed);
+    kmeans_run(&found, &study->points,
+               MIN(clusters, options->keep ? options->keep : OUTLIERS_MAX_CLUSTERS), options->seed);
 
     g_autoptr(GArray) candidates = rank_workers(study);
     guint more =

@@ -216,9 +216,9 @@ json_t *report_build(const char *directory, const struct report_options *options
     return result;
 }
 
-int outliers_narrow(const char *directory, const struct replay_options *how,
-                    const struct outlier_options *options, struct selection *selection,
-                    char error[TRACE_ERROR_SIZE])
+bool outliers_narrow(const char *directory, const struct replay_options *how,
+                     const struct outlier_options *options, struct selection *selection,
+                     char error[TRACE_ERROR_SIZE])
 {
     struct report_options reporting = {.replay = *how, .outliers = *options};
     struct run run = {0};
@@ -229,5 +229,5 @@ int outliers_narrow(const char *directory, const struct replay_options *how,
     run.report.narrowed = selection;
     done = done && run_analyses(&run, outlier_analyses, G_N_ELEMENTS(outlier_analyses), error);
     report_close(&run.report);
-    return done ? 0 : -1;
+    return done;
 }

@@ -76,7 +76,7 @@ static bool narrow_to_outliers(const char *trace, char error[TRACE_ERROR_SIZE])
     struct replay_options how = {.on_progress = progress_update, .cancel = &interrupted};
 
     progress_start("finding outliers");
-    return outliers_narrow(trace, &how, &given.outliers, &given.selection, error) >= 0;
+    return outliers_narrow(trace, &how, &given.outliers, &given.selection, error);
 }
 
 static void describe_result(const struct output *output, const struct replay_totals *totals)

@@ -2,7 +2,6 @@
 #ifndef LIBTRACE_INCLUDE_SELECTION_H
 #define LIBTRACE_INCLUDE_SELECTION_H
 
-#include <getopt.h>
 #include <glib.h>
 
 #include "libtrace/include/event.h"
@@ -27,29 +26,6 @@ struct selection {
     struct selection_numbers intervals; /* Which of those, counting from 1. */
     GHashTable *threads;                /* Filled by selection_keep_thread(). */
 };
-
-/* Rows for a getopt_long() table. On SELECTION_OPTION, pass the row's name to selection_set(). */
-enum { SELECTION_OPTION = 0x1000 };
-/* clang-format off */
-#define SELECTION_OPTIONS                                                                          \
-    {"from", required_argument, NULL, SELECTION_OPTION},                                           \
-    {"until", required_argument, NULL, SELECTION_OPTION},                                          \
-    {"last", required_argument, NULL, SELECTION_OPTION},                                           \
-    {"ranks", required_argument, NULL, SELECTION_OPTION},                                          \
-    {"phase", required_argument, NULL, SELECTION_OPTION},                                          \
-    {"measured", optional_argument, NULL, SELECTION_OPTION}
-/* clang-format on */
-
-#define SELECTION_HELP                                                                             \
-    "  --from T, --until T  only this time since the trace began, such as 1.5s\n"                  \
-    "  --last T             only the newest T of the trace\n"                                      \
-    "  --ranks LIST         only these ranks, such as 0,4-7\n"                                     \
-    "  --phase GLOB         only phases with this name; may be repeated\n"                         \
-    "  --measured[=LIST]    only the measurement intervals, or those numbered (from 1)\n"
-
-/* `option` is a name from the table, or "to" for "until": export's --to is its format.
- * Returns NULL, or a whole message to g_free(). Prints nothing. */
-char *selection_set(struct selection *selection, const char *option, const char *value);
 
 /* Once one thread is kept, the others are left out. It holds for any reader of the same trace. */
 void selection_keep_thread(struct selection *selection, const struct trace_thread *thread);
