@@ -147,7 +147,7 @@ int adapters_prepare(unsigned chosen, char ***environment)
     return EXIT_DONE;
 }
 
-/* True only if the whole trace was searched in vain. */
+/* True only if the whole trace was searched in vain, and nothing was dropped. */
 static bool surely_lacks(const char *directory, const char *glob, const char *field)
 {
     struct trace_options options = {.name_glob = glob};
@@ -167,8 +167,9 @@ static bool surely_lacks(const char *directory, const char *glob, const char *fi
             lacks = field && trace_field_index(event->kind, field) < 0;
         lacks &= seen < MAX_SEARCHED_EVENTS;
     }
+    trace_summarize(reader, &summary);
     trace_close(reader);
-    return lacks;
+    return lacks && summary.dropped == 0;
 }
 
 static bool recorded_nothing(const struct adapter *adapter, const char *directory)

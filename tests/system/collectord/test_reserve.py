@@ -40,6 +40,17 @@ def test_a_run_ends_at_the_reserve(session, setting, reserve):
             assert re.search(f"will stop in about [0-9].*output.keep_size(.|\n)*{STOPPED}", text)
 
 
+def test_a_run_that_starts_in_the_reserve_is_not_taken_for_untraced(session):
+    with small_disk(session, "1m"):
+        config = session.config("rings: {size: 4MiB}\noutput: {keep_free: 900KiB}")
+        (session.trace / "other").write_bytes(bytes(MIB // 2))
+        trace = session.trace / "job"
+        said = corering("run", "-c", config, "-o", trace, "--", program("stress"), 1,
+                        500000).stderr
+        corering("recover", "--discard", trace)
+        assert info(trace)["dropped"] > 0 and "--trace" not in said
+
+
 def test_others_fill_the_disk_and_free_it_again(session):
     with small_disk(session, "64m"):
         session.start(PATIENT + "output: {keep_free: 8MiB}")
