@@ -13,7 +13,6 @@ struct export
     struct replay *replay;
     struct rows rows;
     struct dictionary series; /* The names of counters and gauges. */
-    GArray *series_owners;    /* Private to export_series(). */
     int64_t start_realtime_ns;
     int64_t from_ns, to_ns; /* Times that the program supplied are kept within these. */
     int64_t last_ns;        /* The latest time reported so far. */
@@ -118,9 +117,11 @@ static inline int64_t export_round(double value)
     return value >= 0x1p63 ? INT64_MAX : value <= -0x1p63 ? INT64_MIN : __builtin_llround(value);
 }
 
-/* Its number in export->series. Two kinds of value that have one name are two series, and the later
- * one is named with its kind: "load (gauge)". `kind` must be a literal. */
-uint32_t export_series(struct export *export, const char *name, const char *kind);
+/* Its number in export->series. */
+static inline uint32_t export_series(struct export *export, const char *name, const char *kind)
+{
+    return dictionary_number_by_kind(&export->series, name, kind);
+}
 
 /* When the trace began, in the local time zone or in UTC. */
 struct tm export_date(const struct export *export, bool local);

@@ -21,6 +21,7 @@ struct folded {
     guint limit;
     GHashTable *numbers; /* By parent and name. */
     GHashTable *labels;  /* By name. */
+    GHashTable *taken;   /* The same labels, as a set. */
 };
 
 static struct stack *stack_at(struct folded *folded, uint32_t number)
@@ -35,12 +36,19 @@ static const char *label_of(struct folded *folded, const struct trace_name *name
     if (label)
         return label;
     label = g_strdelimit(g_strchomp(label_line(name->text)), ";", ':');
-    g_hash_table_insert(folded->labels, (void *)name, label);
 
     /* flamegraph.pl would take the number in "step 5" for a second count. */
     char *blank = strrchr(label, ' ');
     if (blank && g_ascii_isdigit(blank[1]) && !blank[1 + strspn(blank + 1, "0123456789.")])
         *blank = '_';
+
+    g_autofree char *plain = g_strdup(label);
+    for (unsigned number = 2; g_hash_table_contains(folded->taken, label); number++) {
+        g_free(label);
+        label = g_strdup_printf("%s #%u", plain, number);
+    }
+    g_hash_table_add(folded->taken, label);
+    g_hash_table_insert(folded->labels, (void *)name, label);
     return label;
 }
 
@@ -122,6 +130,7 @@ static void *start(struct export *export)
     folded->limit = MAX_STACKS;
     folded->numbers = g_hash_table_new(NULL, NULL);
     folded->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    folded->taken = g_hash_table_new(g_str_hash, g_str_equal);
     return folded;
 }
 
@@ -133,6 +142,7 @@ static void finish(void *self)
     sink_close(folded->sink);
     g_array_unref(folded->stacks);
     g_hash_table_unref(folded->numbers);
+    g_hash_table_unref(folded->taken);
     g_hash_table_unref(folded->labels);
     g_free(folded);
 }

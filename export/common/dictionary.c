@@ -24,6 +24,33 @@ uint32_t dictionary_number(struct dictionary *dictionary, const char *text)
     return dictionary->count++;
 }
 
+struct owner {
+    const char *kind;
+    size_t name_length; /* Tells "load" with its kind added from a name that is "load (gauge)". */
+};
+
+uint32_t dictionary_number_by_kind(struct dictionary *dictionary, const char *name,
+                                   const char *kind)
+{
+    const struct owner wanted = {kind, strlen(name)};
+    g_autofree char *longer = NULL;
+
+    if (!dictionary->owners)
+        dictionary->owners = g_array_new(FALSE, FALSE, sizeof(struct owner));
+    for (;;) {
+        uint32_t number = dictionary_number(dictionary, longer ? longer : name);
+
+        if (number == dictionary->owners->len)
+            g_array_append_val(dictionary->owners, wanted);
+
+        const struct owner *owner = &g_array_index(dictionary->owners, struct owner, number);
+        if (owner->name_length == wanted.name_length && strcmp(owner->kind, kind) == 0)
+            return number;
+        g_free(longer);
+        longer = g_strdup_printf("%s (%s)", dictionary_text(dictionary, number), kind);
+    }
+}
+
 const char *dictionary_text(const struct dictionary *dictionary, uint32_t number)
 {
     return dictionary->texts->pdata[number];
@@ -33,5 +60,6 @@ void dictionary_clear(struct dictionary *dictionary)
 {
     g_clear_pointer(&dictionary->numbers, g_hash_table_unref);
     g_clear_pointer(&dictionary->texts, g_ptr_array_unref);
+    g_clear_pointer(&dictionary->owners, g_array_unref);
     dictionary->bytes = 0;
 }

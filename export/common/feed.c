@@ -454,7 +454,6 @@ void feed_finish(struct feed *feed)
     feed->exporter->finish(feed->self);
     rows_clear(rows);
     dictionary_clear(&feed->export.series);
-    g_clear_pointer(&feed->export.series_owners, g_array_unref);
     g_hash_table_unref(feed->readings);
     g_free(feed);
 }

@@ -30,6 +30,11 @@ static struct projections_row *own_of(struct row *row)
     return (struct projections_row *)row->own;
 }
 
+static uint32_t user_event(struct projections *projections, const char *name, const char *kind)
+{
+    return dictionary_number_by_kind(&projections->events, name, kind);
+}
+
 static struct record *add_at(struct projections *projections, struct row *row, int64_t time_ns,
                              uint64_t order, struct record record, const char *text)
 {
@@ -129,10 +134,10 @@ static void on_change(void *self, struct row *row, int64_t time_ns)
         return;
     if (own->state)
         add(projections, row, time_ns, BRACKET_ENDS,
-            dictionary_number(&projections->events, own->state->text), 0);
+            user_event(projections, own->state->text, "state"), 0);
     if (row->state)
         add(projections, row, time_ns, BRACKET_BEGINS,
-            dictionary_number(&projections->events, row->state->text), 0);
+            user_event(projections, row->state->text, "state"), 0);
     own->state = row->state;
 }
 
@@ -162,9 +167,7 @@ static void on_open(void *self, struct row *row, int64_t time_ns, const struct t
         show(projections, row, time_ns, SHOWS_ENTRY);
     } else {
         add(projections, row, time_ns, frame->mark,
-            frame->mark == BRACKET_BEGINS
-                ? dictionary_number(&projections->events, frame->name->text)
-                : 0,
+            frame->mark == BRACKET_BEGINS ? user_event(projections, frame->name->text, "span") : 0,
             row->depth);
     }
     if (frame->role != REPLAY_TASK)
@@ -188,8 +191,7 @@ static void on_close(void *self, struct row *row, int64_t time_ns, const struct 
         return;
     }
     add(projections, row, time_ns, frame->mark + 1,
-        frame->mark == BRACKET_BEGINS ? dictionary_number(&projections->events, frame->name->text)
-                                      : 0,
+        frame->mark == BRACKET_BEGINS ? user_event(projections, frame->name->text, "span") : 0,
         row->depth);
 }
 
@@ -237,8 +239,7 @@ static void add_interval(struct projections *projections, struct row *row,
         return;
     }
     /* Like Charm++, it puts the pair of lines where the interval ends. */
-    add(projections, row, end_ns, BRACKET,
-        dictionary_number(&projections->events, event->name->text),
+    add(projections, row, end_ns, BRACKET, user_event(projections, event->name->text, "interval"),
         nesting ? (int32_t)nesting->i : 0)
         ->serial = start_ns;
     note_arguments(projections, row, start_ns, event, nesting == &event->args[3] ? 4 : 3);
@@ -249,8 +250,7 @@ static void add_instant(struct projections *projections, struct row *row,
 {
     g_autofree char *label = label_event(event);
 
-    add(projections, row, event->time_ns, INSTANT, dictionary_number(&projections->events, label),
-        0);
+    add(projections, row, event->time_ns, INSTANT, user_event(projections, label, "event"), 0);
     if (!export_is_message_end(event->type))
         note_arguments(projections, row, event->time_ns, event, 0);
 }
