@@ -9,7 +9,8 @@ struct intervals {
     trace_sum total_ns;
     trace_sum calls; /* A field "count" says how many calls one interval stands for. */
     uint64_t cut;
-    uint64_t untimed; /* Left out: a time is unknown, or the end is before the start. */
+    uint64_t untimed;     /* Left out: a time is unknown, or the end is before the start. */
+    uint64_t corrections; /* Of events with this name. */
     bool has_cut_calls;
     struct histogram durations;
 };
@@ -22,6 +23,10 @@ static void on_interval(void *context, struct replay_thread *thread,
     int64_t duration_ns;
 
     (void)thread;
+    if (event->type == TRACE_CORRECTION) {
+        intervals->corrections++;
+        return;
+    }
     if (args[START].i == TRACE_NO_TIME || args[END].i == TRACE_NO_TIME ||
         __builtin_sub_overflow(args[END].i, args[START].i, &duration_ns) || duration_ns < 0) {
         intervals->untimed++;
@@ -49,9 +54,21 @@ static void *start(struct report *report)
     GArray *by_name = REPORT_ARRAY(report, struct intervals, clear_intervals);
 
     replay_add(report->replay, &(struct replay_consumer){.context = by_name,
-                                                         .types = REPLAY_BIT(TRACE_INTERVAL),
+                                                         .types = REPLAY_BIT(TRACE_INTERVAL) |
+                                                                  REPLAY_BIT(TRACE_CORRECTION),
                                                          .event = on_interval});
     return by_name;
+}
+
+/* A replay cannot go back to the event that a correction names. */
+static void admit_corrections(GArray *by_name, struct report *report)
+{
+    uint64_t count = 0;
+
+    for (const struct cell *cell = NULL; (cell = cells_next(&report->spans, cell));)
+        count += ELEMENT(by_name, struct intervals, cell_name_index(cell))->corrections;
+    if (count)
+        put_int(report_unknown(report, "spans", "corrected_spans"), "count", count);
 }
 
 static void conclude(void *state, struct report *report)
@@ -78,6 +95,7 @@ static void conclude(void *state, struct report *report)
         histogram_describe(&intervals->durations, row);
     }
     report_sort(list, "total_ns");
+    admit_corrections(by_name, report);
     if (has_cut_calls)
         report_unknown(report, "intervals", "cut_intervals");
     if (untimed)

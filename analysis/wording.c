@@ -187,6 +187,8 @@ static const struct sentence {
     {"cut_intervals", .text = "An interval that is cut counts with all its calls, since the trace "
                               "does not say when each was made."},
     {"untimed_intervals", .text = "{count} intervals of unknown length are left out."},
+    {"corrected_spans", .text = "The program corrected {count} times of spans. These figures use "
+                                "the times at which they were recorded."},
     {"counter_rises", .text = "Where the kind is counter, a span gets the whole rise since the "
                               "sample before. Some of that may have happened outside it."},
     {"guessed_messages", .text = "{count} messages have neither an id nor a number, and earlier "

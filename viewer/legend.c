@@ -209,7 +209,7 @@ uint32_t legend_track_row(struct legend *legend, const struct trace_process *pro
     uint32_t id = find(&legend->rows, key);
     uint32_t siblings = GPOINTER_TO_UINT(g_hash_table_lookup(legend->track_rows, owner));
 
-    if (id != LEGEND_NONE || siblings == LEGEND_MAX_TRACK_ROWS ||
+    if (id != LEGEND_NONE || !has_room(legend, siblings, LEGEND_MAX_TRACK_ROWS) ||
         !has_room(legend, legend->rows.entries->len, LEGEND_MAX_ROWS))
         return id;
     g_hash_table_insert(legend->track_rows, g_strdup(owner), GUINT_TO_POINTER(siblings + 1));

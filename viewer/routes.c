@@ -93,7 +93,8 @@ static struct reply serve_status(struct call *call)
     if (!*notice && status.delayed)
         notice = "A host wrote its events late. Wide views draw them late too, until the job ends.";
     if (!*notice && legend_size(source->legend).overflowed)
-        notice = "The trace has more threads, names, plots or levels than the timeline shows.";
+        notice =
+            "The trace has more threads, tracks, names, plots or levels than the timeline shows.";
 
     json_t *answer = json_pack("{ss so sI sI sI ss sI sI so}", "instance", call->routes->instance,
                                "directory", text_to_json(source->directory), "first_ns",

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from building import build
 from harness import ROOT, Session, corering, events, info, program
 from live import Viewer
 from scripting import by, report
@@ -148,3 +149,18 @@ def test_the_page_draws_them_where_they_happened(late, session):
     assert (found["begin_ns"], found["end_ns"]) == (late.early, late.middle)
     booked = viewer.ask("find", text="booked", after=-1)["found"]
     assert booked["end_ns"] - booked["begin_ns"] == pytest.approx(3600e9, rel=0.01)
+
+
+def test_what_is_not_shown_as_supplied_is_pointed_out(session):
+    session.record(build(session.folder, "gcc", "amend.c", """
+        #include <corering.h>
+        int main(void) {
+            cr_name span = cr_intern("span"), mark = cr_intern("mark");
+            cr_time start = cr_now();
+            cr_mark(mark); cr_correct_time(mark, start);
+            cr_begin(span); cr_correct_time(span, start); cr_end(span);
+            for (cr_track track = 1; track <= 65; track++)
+                cr_interval(mark, track, start, cr_now());
+        }"""))
+    assert "corrected 1 times" in str(report(session.trace)["unknown"]["spans"])
+    assert "than the timeline shows" in Viewer(session).wait_until_summarized()["notice"]
