@@ -20,8 +20,11 @@ cr_name name_of(const struct shm_entry *entry)
 static __attribute__((noinline)) cr_name intern_cut(const char *text)
 {
     char cut[SHM_MAX_NAME_BYTES + 1];
+    char *end = cut + shm_copy_text(cut, text, SHM_MAX_NAME_BYTES - strlen("#4294967295..."));
 
-    return name_of(shm_intern_name(&session, cut, shm_copy_text(cut, text, SHM_MAX_NAME_BYTES)));
+    /* A hash of the whole text keeps apart names that differ only after the cut. */
+    end = shm_put_decimal(stpcpy(end, "#"), shm_hash_text(text, strlen(text)));
+    return name_of(shm_intern_name(&session, cut, stpcpy(end, "...") - cut));
 }
 
 cr_name cr_intern(const char *text)

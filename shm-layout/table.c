@@ -4,15 +4,6 @@
 #include "shm-layout/rules.h"
 #include "shm-layout/text.h"
 
-static uint32_t hash_text(const char *text, size_t length)
-{
-    uint64_t hash = length;
-
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)text[i]) * 0x9e3779b97f4a7c15ull;
-    return (uint32_t)(hash >> 32);
-}
-
 static bool entry_holds(const struct shm_table *table, const struct shm_entry *entry, uint32_t hash,
                         const char *text, size_t length)
 {
@@ -59,7 +50,7 @@ struct shm_entry *shm_table_intern(const struct shm_table *table, const char *by
                                    void (*prepare)(const void *context, struct shm_entry *entry),
                                    const void *context)
 {
-    uint32_t hash = hash_text(bytes, length), mask = 2 * table->capacity - 1;
+    uint32_t hash = shm_hash_text(bytes, length), mask = 2 * table->capacity - 1;
     struct shm_entry *fresh = NULL;
 
     for (uint32_t probe = 0; probe <= mask; probe++) {

@@ -19,6 +19,15 @@ static inline char *shm_put_decimal(char *to, uint64_t value)
     return to;
 }
 
+static inline uint32_t shm_hash_text(const char *text, size_t length)
+{
+    uint64_t hash = length;
+
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (unsigned char)text[i]) * 0x9e3779b97f4a7c15ull;
+    return (uint32_t)(hash >> 32);
+}
+
 /* For memory that other threads read. ThreadSanitizer sees a memcpy(), but not the atomics that
  * order it, and would report a race in the traced program. */
 static inline void shm_share_bytes(volatile char *to, const char *from, size_t size)

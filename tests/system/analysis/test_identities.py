@@ -6,10 +6,11 @@ import re
 import pytest
 
 from building import build
-from exports import content_of, write
+from core import play
+from exports import content_of, export, write
 from harness import corering, events, need_tool, run
 from live import Viewer
-from scripting import COMMUNICATING, RUN, Script, length
+from scripting import COMMUNICATING, RUN, Script, length, report
 
 IDS = """
 #include <corering.h>
@@ -107,6 +108,29 @@ def test_exports_keep_a_counter_and_a_gauge_apart(session, one_name, form):
     for sample in content_of(one_name, form, session.folder).samples:
         series.setdefault(sample.name, []).append(sample.value)
     assert sorted(series.values()) == [[10, 20], [700, 1400]]
+
+
+def test_names_that_differ_only_after_their_cut_stay_apart(session):
+    play(session, *(f"{edge} 1 {'n' * 2000}{last}" for last in "aba" for edge in ("begin", "end")))
+    assert sorted(row["count"] for row in report(session.trace)["spans"]) == [1, 2]
+
+
+def test_exports_keep_alike_names_apart(session):
+    script = Script()
+    worker, = script.workers(1)
+    worker.begin("outer")
+    for name in "a;b", "a:b", "step 5", "step_5":
+        worker.span(name, 1)
+    worker.state("a:b")
+    worker.interval("a:b", 1000)
+    worker.mark("a:b")
+    worker.end("outer")
+    script.play(session)
+    assert {line.rsplit(" ", 1)[0] for line in
+            export(session.trace, "folded", session.folder).splitlines()} == {
+                "outer", "outer;a:b", "outer;a:b #2", "outer;step_5", "outer;step_5 #2"}
+    named = export(session.trace, "projections", session.folder).items["EVENT"].values()
+    assert {"a:b", "a:b (state)", "a:b (interval)", "a:b (event)"} <= {name for name, in named}
 
 
 def test_the_metrics_count_a_recursive_span_once(session):

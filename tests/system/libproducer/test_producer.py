@@ -1,6 +1,7 @@
 """libcorering with a live collector: on every path, and in awkward programs."""
 
 import os
+import re
 import signal
 from collections import Counter
 from pathlib import Path
@@ -189,7 +190,7 @@ def test_waits_are_in_the_trace_and_the_summary(session, path):
 def test_long_names_and_notes_are_cut_visibly(session):
     play(session, "mark 1 " + "é" * 600, "mark 1 " + "n" * 1024, "note 0 " + "t" * 5000)
     cut, whole, note = events(session.trace)
-    assert cut["name"] == "é" * 510 + "..."
+    assert re.fullmatch(r"é{503}\.\.\.#\d+\.\.\.", cut["name"])
     assert whole["name"] == "n" * 1024
     assert note["text"] == "t" * 2045 + "..."
 
