@@ -86,12 +86,16 @@ def test_rotated_trace(session, spans):
     assert_same_in_slices(session.trace, result)
 
 
-def test_damaged_trace(session, spans):
-    record(session, spans, 100_000, config="rings: {size: 256KiB, wait_timeout: 60s}")
+def record_and_damage(session, spans, steps, place):
+    record(session, spans, steps, config="rings: {size: 256KiB, wait_timeout: 60s}")
     file, = session.trace.glob("*/*.crt")
     with open(file, "r+b") as out:
-        out.seek(file.stat().st_size // 2)
+        out.seek(int(file.stat().st_size * place))
         out.write(b"\xff" * 64)
+
+
+def test_damaged_trace(session, spans):
+    record_and_damage(session, spans, 100_000, 0.5)
     result = report(session.trace, status=1)
     assert 50_000 < by("name", result["spans"])["step"]["count"] < 100_000
     assert result["trace"]["damaged_places"] >= 1 and "damaged" in notes(result)
@@ -100,11 +104,7 @@ def test_damaged_trace(session, spans):
 
 def test_slices_that_start_at_a_key_chunk_after_damage(session, spans):
     """That chunk lists "main" as open, though the damage has ended it for a single pass."""
-    record(session, spans, 400_000, config="rings: {size: 256KiB, wait_timeout: 60s}")
-    file, = session.trace.glob("*/*.crt")
-    with open(file, "r+b") as out:
-        out.seek(file.stat().st_size // 10)
-        out.write(b"\xff" * 64)
+    record_and_damage(session, spans, 400_000, 0.1)
     assert_same_in_slices(session.trace, report(session.trace, status=1), status=1)
 
 
