@@ -19,7 +19,7 @@ $(COMPLETIONS): packaging/completion.bash
 INSTALLED += $(call as_built,$(COMPLETIONS)) \
 	$(call into,lib/pkgconfig,packaging/corering.pc.in) \
 	$(call into,lib/cmake/corering,$(wildcard packaging/*.cmake.in)) \
-	$(call into,share/doc/corering,README.md docs examples)
+	$(call into,share/doc/corering,README.md CHANGELOG.md docs examples)
 
 .PHONY: install uninstall dist deb
 INSTALLER = VERSION=$(VERSION) SONAME=$(SONAME) packaging/install.sh
