@@ -245,6 +245,8 @@ static void enter_track(struct stacks *stacks, struct thread_stack *thread,
     if (parked) {
         memcpy(top(thread) + 1, parked->frames, parked->count * sizeof *parked->frames);
         thread->count += parked->count;
+        /* The quick paths rely on the innermost frame never being a doomed one. */
+        end_doomed(stacks, thread);
     }
     free(parked);
 }

@@ -362,6 +362,7 @@ class Stream:
                     stack.append(Frame(name, kind, first, RUN))
                     show()
                     stack += self.suspended.pop(key, [])
+                    self.tidy(thread)
             case "track_suspend" | "track_finish":
                 self.leave(thread, key, rule == "track_finish", show)
             case "track_destroy":

@@ -113,8 +113,6 @@ static void the_stacks_are_those_of_a_reader(void **state)
     uint64_t seed = 1;
 
     (void)state;
-    for (enum trace_type type = 0; type < TRACE_TYPE_COUNT; type++)
-        describer.kinds[type].type = type;
     for (uint32_t slot = 0; slot < THREADS; slot++) {
         stacks_introduce(&by_lane, slot, slot % 2, slot);
         stacks_introduce(&by_time, slot, slot % 2, slot);
@@ -136,9 +134,40 @@ static void the_stacks_are_those_of_a_reader(void **state)
     encoder_free(encoder);
 }
 
+/* Such a span becomes the innermost while its track is suspended, when the inner run is cut. */
+static void a_switched_off_span_ends_when_its_track_resumes(void **state)
+{
+    static const struct model_event story[] = {{TRACE_TRACK_RUN, 1, .args = {1}},
+                                               {TRACE_BEGIN, .name = 2},
+                                               {TRACE_TRACK_RUN, 1, .args = {2}},
+                                               {TRACE_NAME_OFF, .name = 2},
+                                               {TRACE_TRACK_SUSPEND, 1, .args = {1}},
+                                               {TRACE_TRACK_RESUME, 1, .args = {1}},
+                                               {TRACE_BEGIN, .name = 3},
+                                               {TRACE_END, .name = 3}};
+    struct encoder *encoder = encoder_new(&numbers_portable);
+    struct stacks by_lane = {0}, by_time = {0};
+
+    (void)state;
+    stacks_introduce(&by_lane, 0, 0, 0);
+    stacks_introduce(&by_time, 0, 0, 0);
+    for (int i = 0; i < EVENTS; i++)
+        model[i] = (struct model_event){.type = TRACE_MARK, .name = 1};
+    memcpy(model, story, sizeof story);
+    follow_both_ways(&by_lane, &by_time, 0, encoder);
+    assert_int_equal(by_lane.threads[0].count, 2); /* The base, and the run of track 1. */
+    stacks_clear(&by_lane);
+    stacks_clear(&by_time);
+    encoder_free(encoder);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_stacks_are_those_of_a_reader)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_stacks_are_those_of_a_reader),
+        cmocka_unit_test(a_switched_off_span_ends_when_its_track_resumes)};
 
+    for (enum trace_type type = 0; type < TRACE_TYPE_COUNT; type++)
+        describer.kinds[type].type = type;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
