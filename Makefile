@@ -99,7 +99,7 @@ $(EXAMPLES) $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o | $(LIBRARY)
 INTERNALS := $(BUILD)/obj/internals.a
 INTERNAL_LIBS = $(call package_libs,$(COLLECTOR_PACKAGES) $(CLI_PACKAGES)) $(CLI_LIBS)
 $(INTERNALS): $(call objects,$(filter-out %/main.c,$(COLLECTOR_SOURCES) $(CLI_SOURCES)) \
-		$(TRACE_SOURCES) $(LAYOUT_SOURCES))
+		$(TRACE_SOURCES) $(LAYOUT_SOURCES) tests/out_of_memory.c)
 	rm -f $@ && $(AR) qcs $@ $^
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(INTERNALS)

@@ -1,10 +1,11 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/command.h"
+#include "shm-layout/segment.h"
 
 /* Returns only if the signal is ignored, with the status that a shell would give. */
 static int die_of(int number)
@@ -18,12 +19,14 @@ static int die_of(int number)
     return 128 + number;
 }
 
+void out_of_memory(void)
+{
+    exit(command_fail("out of memory"));
+}
+
 int main(int argc, char **argv)
 {
-    /* Or our messages could land in a segment. A command that we run still finds them closed. */
-    for (int fd = 0; fd <= 2; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
-            break;
+    shm_occupy_standard_descriptors();
 
     int status = command_dispatch(argc, argv);
 

@@ -1,9 +1,9 @@
-#include <fcntl.h>
 #include <stdlib.h>
 
 #include "cli/options/options.h"
 #include "collectord/life.h"
 #include "collectord/say.h"
+#include "shm-layout/segment.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -52,31 +52,29 @@ static bool override(struct config *config)
     return true;
 }
 
-/* Or the segment could become descriptor 2, and our messages would overwrite it. */
-static void occupy_standard_descriptors(void)
+void out_of_memory(void)
 {
-    for (int fd = 0; fd <= 2; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
-            return;
+    say("out of memory");
+    exit(EXIT_FAILURE);
 }
 
 int main(int argc, char **argv)
 {
     static struct config config;
-    char error[CONFIG_ERROR_SIZE], complaint[TRACE_ERROR_SIZE], **operands;
-    enum options_result result = options_parse(&command_line, argc, argv, &operands, complaint);
+    char error[TRACE_ERROR_SIZE], **operands;
+    enum options_result result = options_parse(&command_line, argc, argv, &operands, error);
     int status;
 
     if (result == OPTIONS_ANSWERED)
         return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
     if (result == OPTIONS_WRONG) {
-        if (*complaint)
-            say("%s", complaint);
+        if (*error)
+            say("%s", error);
         options_print_usage(&command_line, stderr);
         return EXIT_USAGE;
     }
-    occupy_standard_descriptors();
-    if (!config_load(&config, given.config, error)) {
+    shm_occupy_standard_descriptors();
+    if (!config_load(&config, given.config, say_text, error)) {
         say("%s", error);
         return EXIT_USAGE;
     }

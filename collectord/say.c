@@ -18,3 +18,8 @@ bool say(const char *format, ...)
     fprintf(stderr, "collectord: %s\n", line);
     return false;
 }
+
+void say_text(const char *text)
+{
+    say("%s", text);
+}

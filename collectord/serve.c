@@ -69,11 +69,11 @@ void serve_catch_signals(void)
 static void reload(struct recorder *recorder, const char *path)
 {
     static struct config config;
-    char error[CONFIG_ERROR_SIZE];
+    char error[TRACE_ERROR_SIZE];
 
     reload_asked = 0;
     sd_notify(0, "RELOADING=1");
-    if (config_load(&config, path, error)) {
+    if (config_load(&config, path, say_text, error)) {
         control_reload(recorder, &config);
         config_free(&config);
         say("reloaded the filters; other settings need a restart");

@@ -81,7 +81,6 @@ static inline __attribute__((always_inline)) bool rseq_write(struct rseq_area *a
         RSEQ_CASE(3);
         RSEQ_CASE(4);
         RSEQ_CASE(5);
-        RSEQ_CASE(6);
     default:
         RSEQ_WRITE(RSEQ_FIND_IN_TABLE(RSEQ_ENDS_BY_LIMIT), RSEQ_STAMP_NOW, RSEQ_COPY_ALL,
                    RSEQ_TABLE, RSEQ_SIZE(size), [words] "r"(words));

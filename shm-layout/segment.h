@@ -6,6 +6,7 @@
 #ifndef SHM_LAYOUT_SEGMENT_H
 #define SHM_LAYOUT_SEGMENT_H
 
+#include <fcntl.h>
 #include <sys/types.h>
 
 #include "shm-layout/layout.h"
@@ -87,5 +88,14 @@ void shm_sleep(uint64_t ns);
 void shm_ring_doorbell(struct shm_header *header, enum shm_chime chime);
 
 bool shm_ranges_hold(const struct shm_ranges *ranges, uint32_t number);
+
+/* For a main(): otherwise a segment could become descriptor 2, and messages would overwrite it.
+ * A program that is run later still finds these descriptors closed. */
+static inline void shm_occupy_standard_descriptors(void)
+{
+    for (int fd = 0; fd <= 2; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+            return;
+}
 
 #endif

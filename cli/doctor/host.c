@@ -9,7 +9,6 @@
 #include "cli/doctor/checks.h"
 #include "shm-layout/clock.h"
 
-#define CLOCK_FOLDER "/sys/devices/system/clocksource/clocksource0/"
 #define SANDBOX_ADVICE(calls) "Allow " calls " in the seccomp profile of the container or service."
 
 /* Weak, because glibc before 2.35 lacks it. */
@@ -32,18 +31,18 @@ static long read_number(const char *path)
 
 struct diagnosis check_clock(void)
 {
-    g_autofree char *current = read_setting(CLOCK_FOLDER "current_clocksource");
-    g_autofree char *available = read_setting(CLOCK_FOLDER "available_clocksource");
+    char current[64];
+    g_autofree char *available = read_setting(SHM_CLOCKSOURCE_FOLDER "available_clocksource");
     g_auto(GStrv) choices = g_strsplit(available, " ", -1);
 
-    if (strcmp(current, SHM_COUNTER_CLOCKSOURCE) == 0)
+    if (shm_counter_is_trusted(current))
         return DIAGNOSIS(HEALTH_OK, NULL, "events are stamped by the CPU's counter (%s)", current);
     if (!*current)
         return DIAGNOSIS(HEALTH_WARNING, "Mount /sys, so that the kernel's choice can be read.",
                          "the clock source is unknown, so each event calls clock_gettime");
     return DIAGNOSIS(HEALTH_WARNING,
                      g_strv_contains((const char *const *)choices, SHM_COUNTER_CLOCKSOURCE)
-                         ? "As root: echo " SHM_COUNTER_CLOCKSOURCE " >" CLOCK_FOLDER
+                         ? "As root: echo " SHM_COUNTER_CLOCKSOURCE " >" SHM_CLOCKSOURCE_FOLDER
                            "current_clocksource"
                          : "The kernel does not trust the CPU's counter; `dmesg | grep -i "
                            "clocksource` says why. "

@@ -146,34 +146,27 @@ static bool take_path(struct setting setting, const char *base, int base_length,
            refuse(setting, "the path is too long");
 }
 
-const char *config_add_glob(struct config *config, struct config_globs *globs, const char *glob)
+bool config_add_glob(struct config *config, struct config_globs *globs, const char *glob, char error[TRACE_ERROR_SIZE])
 {
-    _Static_assert(SHM_RULES_SIZE == 128 << 10, "the message names the limit");
-
     config->rule_bytes += strlen(glob) + 2;
     if (config->rule_bytes > SHM_RULES_SIZE)
-        return "all patterns together pass the limit of 128 KiB; use wildcards";
+        return trace_fail(error, "all patterns together pass the limit of %s; use wildcards", units_size(SHM_RULES_SIZE).text);
     /* The list doubles whenever its length is a power of two. */
-    if ((globs->count & (globs->count - 1)) == 0) {
-        char **grown = reallocarray(globs->items, 2 * globs->count + 1, sizeof *grown);
-
-        if (!grown)
-            return "out of memory";
-        globs->items = grown;
-    }
-    globs->items[globs->count] = strdup(glob);
-    return globs->items[globs->count++] ? NULL : "out of memory";
+    if ((globs->count & (globs->count - 1)) == 0)
+        globs->items = reallocarray(globs->items, 2 * globs->count + 1, sizeof *globs->items);
+    if (!globs->items || !(globs->items[globs->count++] = strdup(glob)))
+        out_of_memory();
+    return true;
 }
 
 static bool take_globs(const struct config_file *file, const char *key, char **texts,
                        unsigned count, struct config *config, struct config_globs *globs)
 {
-    for (unsigned i = 0; i < count; i++) {
-        const char *problem = config_add_glob(config, globs, texts[i]);
+    char problem[TRACE_ERROR_SIZE];
 
-        if (problem)
+    for (unsigned i = 0; i < count; i++)
+        if (!config_add_glob(config, globs, texts[i], problem))
             return refuse((struct setting){file, key, texts[i]}, problem);
-    }
     return true;
 }
 
@@ -222,7 +215,7 @@ static bool take_rings(const struct config_file *file, const struct yaml_rings *
     if (rings->per_core_count) {
         config->rings.per_core = calloc(rings->per_core_count, sizeof *config->rings.per_core);
         if (!config->rings.per_core)
-            return config_file_fail(file, 0, "out of memory");
+            out_of_memory();
         config->rings.per_core_count = rings->per_core_count;
     }
     for (unsigned i = 0; i < rings->per_core_count; i++)
@@ -304,8 +297,8 @@ static bool take_output(const struct config_file *file, const struct yaml_output
 static bool take_selection_file(struct setting setting, struct config *config)
 {
     const char *base = setting.file->path, *slash = strrchr(base, '/');
-    char path[PATH_MAX], problem[CONFIG_ERROR_SIZE];
-    struct config_file selection = {.path = path, .error = problem};
+    char path[PATH_MAX], problem[TRACE_ERROR_SIZE];
+    struct config_file selection = {.path = path, .error = problem, .on_notice = setting.file->on_notice};
 
     if (!setting.text)
         return true;
@@ -357,9 +350,9 @@ static bool take_all(const struct config_file *file, const struct yaml_config *y
            (!yaml->counters || take_counters(file, yaml->counters, config));
 }
 
-bool config_load(struct config *config, const char *path, char error[CONFIG_ERROR_SIZE])
+bool config_load(struct config *config, const char *path, void (*on_notice)(const char *text), char error[TRACE_ERROR_SIZE])
 {
-    struct config_file file = {.path = path, .error = error};
+    struct config_file file = {.path = path, .error = error, .on_notice = on_notice};
     struct yaml_config *yaml = NULL;
 
     *config = defaults;

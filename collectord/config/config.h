@@ -5,11 +5,10 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "libtrace/include/error.h"
 #include "libtrace/include/stream_settings.h"
 #include "libtrace/include/units.h"
 #include "shm-layout/limits.h"
-
-#define CONFIG_ERROR_SIZE 1024
 
 struct config_ranges {
     size_t count; /* 0 means all. */
@@ -55,12 +54,12 @@ struct config {
     size_t rule_bytes; /* How much of SHM_RULES_SIZE the globs take. */
 };
 
-/* A NULL path gives the defaults. Notices go to stderr. On failure nothing needs freeing. */
-bool config_load(struct config *config, const char *path, char error[CONFIG_ERROR_SIZE]);
+/* A NULL path gives the defaults. `on_notice` may be NULL. On failure nothing needs freeing. */
+bool config_load(struct config *config, const char *path, void (*on_notice)(const char *text), char error[TRACE_ERROR_SIZE]);
 void config_free(struct config *config);
 
-/* Copies `glob` into one of the lists of `config`. Returns NULL, or what is wrong. */
-const char *config_add_glob(struct config *config, struct config_globs *globs, const char *glob);
+/* Copies `glob` into one of the lists of `config`. */
+bool config_add_glob(struct config *config, struct config_globs *globs, const char *glob, char error[TRACE_ERROR_SIZE]);
 
 /* Writes YAML that loads to the same settings. */
 void config_print(const struct config *config, FILE *out);

@@ -19,10 +19,10 @@ static void blank_controls(unsigned char *text)
 static void compose(char *message, const char *path, size_t line, const char *format,
                     va_list arguments)
 {
-    int used = line ? snprintf(message, CONFIG_ERROR_SIZE, "%.400s:%zu: ", path, line)
-                    : snprintf(message, CONFIG_ERROR_SIZE, "%.400s: ", path);
+    int used = line ? snprintf(message, TRACE_ERROR_SIZE, "%.400s:%zu: ", path, line)
+                    : snprintf(message, TRACE_ERROR_SIZE, "%.400s: ", path);
 
-    vsnprintf(message + used, CONFIG_ERROR_SIZE - (size_t)used, format, arguments);
+    vsnprintf(message + used, TRACE_ERROR_SIZE - (size_t)used, format, arguments);
     blank_controls((unsigned char *)message);
 }
 
@@ -38,13 +38,14 @@ bool config_file_fail(const struct config_file *file, size_t line, const char *f
 
 void config_file_notice(const struct config_file *file, size_t line, const char *format, ...)
 {
-    char message[CONFIG_ERROR_SIZE];
+    char message[TRACE_ERROR_SIZE];
     va_list arguments;
 
     va_start(arguments, format);
     compose(message, file->path, line, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "collectord: %s\n", message);
+    if (file->on_notice)
+        file->on_notice(message);
 }
 
 bool config_file_read(struct config_file *file)
@@ -55,8 +56,10 @@ bool config_file_read(struct config_file *file)
         return config_file_fail(file, 0, "cannot open: %s", strerror(errno));
     /* The size is not asked for, because a pipe has none. */
     file->text = malloc(CONFIG_MAX_FILE_SIZE + 1);
-    file->size = file->text ? fread(file->text, 1, CONFIG_MAX_FILE_SIZE + 1, stream) : 0;
-    bool failed = !file->text || ferror(stream);
+    if (!file->text)
+        out_of_memory();
+    file->size = fread(file->text, 1, CONFIG_MAX_FILE_SIZE + 1, stream);
+    bool failed = ferror(stream);
     int cause = errno;
     fclose(stream);
 

@@ -9,9 +9,10 @@
 
 struct config_file {
     const char *path;
-    char *error; /* CONFIG_ERROR_SIZE bytes. */
+    char *error; /* TRACE_ERROR_SIZE bytes. */
     char *text;  /* Ends in a zero byte. The caller frees it. */
     size_t size;
+    void (*on_notice)(const char *text); /* May be NULL. */
 };
 
 /* Fills in `text` and `size`. */

@@ -60,7 +60,7 @@ static bool add_pattern(struct selection *selection, char *pattern)
     struct config_globs *globs =
         selection->section == INCLUDE ? &config->events.include : &config->events.exclude;
     char in_any_folder[2 * SHM_MAX_NAME_BYTES + 3] = "*/";
-    char *glob = in_any_folder + 2;
+    char *glob = in_any_folder + 2, problem[TRACE_ERROR_SIZE];
 
     if (*pattern == '"') {
         char *closing = strchr(++pattern, '"');
@@ -82,11 +82,11 @@ static bool add_pattern(struct selection *selection, char *pattern)
     }
 
     translate(pattern, glob);
-    const char *problem = config_add_glob(config, globs, glob);
     /* TAU compares a pattern that has no slash with what follows the name's last slash. */
-    if (!problem && *pattern != '#' && !strchr(pattern, '/'))
-        problem = config_add_glob(config, globs, in_any_folder);
-    return !problem || config_file_fail(selection->file, selection->line, "%s", problem);
+    const bool is_whole_name = *pattern == '#' || strchr(pattern, '/');
+    return (config_add_glob(config, globs, glob, problem) &&
+            (is_whole_name || config_add_glob(config, globs, in_any_folder, problem))) ||
+           config_file_fail(selection->file, selection->line, "%s", problem);
 }
 
 static bool parse_line(struct selection *selection, char *line)

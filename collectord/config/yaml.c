@@ -344,7 +344,7 @@ static bool walk_documents(struct walk *walk)
 static bool walk_file(struct walk *walk)
 {
     if (!yaml_parser_initialize(&walk->parser))
-        return config_file_fail(walk->file, 0, "out of memory");
+        out_of_memory();
     yaml_parser_set_input_string(&walk->parser, (const unsigned char *)walk->file->text,
                                  walk->file->size);
     bool fits = walk_documents(walk);

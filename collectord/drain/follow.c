@@ -34,7 +34,7 @@ static enum reach reach_of(enum trace_type type)
         type == TRACE_PROCESS_EXIT || type == TRACE_CLOCK || type == TRACE_HOLD ||
         type == TRACE_RELEASE)
         return REACHES_SOME;
-    return stacks_follow(type) || !trace_type_is_event(type) ? REACHES_ITS_THREAD : REACHES_NOBODY;
+    return stacks_follow(type) ? REACHES_ITS_THREAD : REACHES_NOBODY;
 }
 
 /* For follow_spans(). A token is a span's name, or one of these, which match no name or each other.

@@ -367,6 +367,8 @@ uint32_t gather_chunk(struct gather *gather, uint64_t start_ticks, uint64_t wate
     if (base >= watermark)
         return 0;
     bool fits = backlog.bytes <= SHM_RECORD_HEADER_SIZE * gather->max_events;
+    /* Most of them must have been used in the last chunk. */
+    gather->keeps_shapes &= 2 * encoder->used_shape_count > encoder->batch.shape_count;
     gather->base_ticks = base;
     gather->cut_ticks = base + MIN(watermark - base, fits ? MAX_WINDOW : gather->window_ticks);
     gather_what_fits(gather, backlog.fullest_ring);
@@ -377,8 +379,7 @@ uint32_t gather_chunk(struct gather *gather, uint64_t start_ticks, uint64_t wate
         drain->lanes[i].taken = drain->lanes[i].reached;
     gather->roster->taken += gather->own_events;
     /* Unused shapes take space, which matters only in a small chunk. */
-    gather->keeps_shapes = encoder->event_count >= gather->max_events / 8 &&
-                           2 * encoder_count_used_shapes(encoder) > encoder->batch.shape_count;
+    gather->keeps_shapes = encoder->event_count >= gather->max_events / 8;
     if (encoder->event_count)
         gather->order = merge_lanes(gather->merge, encoder->event_ticks, encoder->batch.lane_sizes,
                                     encoder->batch.lane_count);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "collectord/say.h"
+#include "libtrace/format/folder.h"
 #include "collectord/segment/allocate.h"
 #include "collectord/segment/clock.h"
 #include "collectord/segment/filters.h"
@@ -211,9 +212,7 @@ bool session_check(struct session *session)
 
 bool session_is_removed(const struct session *session)
 {
-    struct stat status;
-
-    return fstat(session->fd, &status) == 0 && status.st_nlink == 0;
+    return file_is_removed(session->fd);
 }
 
 bool session_keep_name(const struct session *session)

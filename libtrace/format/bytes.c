@@ -1,13 +1,12 @@
 #include "libtrace/format/bytes.h"
 
-#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 
 static void *checked(void *memory)
 {
     if (!memory)
-        errx(1, "out of memory");
+        out_of_memory();
     return memory;
 }
 

@@ -6,7 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Every size is bounded by a stated limit, so running out of memory ends the program. */
+#include "libtrace/include/error.h"
+
+/* Every size is bounded by a stated limit, so these call out_of_memory() if they fail. */
 void *must_allocate(size_t size) __attribute__((returns_nonnull, malloc)); /* Zeroed. */
 void *must_resize(void *memory, size_t size) __attribute__((returns_nonnull));
 char *must_copy(const char *text) __attribute__((returns_nonnull));

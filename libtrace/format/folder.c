@@ -9,15 +9,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libtrace/include/compare.h"
+
 #define FILE_NAME "%08u.crt"
 
 enum { SCAN_BLOCK = 16 << 10 };
 
 static int compare_numbers(const void *a, const void *b)
 {
-    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-
-    return (left > right) - (left < right);
+    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
 bool folder_list_at(int base, const char *folder, struct file_list *list)
@@ -75,6 +75,14 @@ bool folder_path_of(int fd, char path[PATH_MAX])
     path[length] = '\0';
     return length < suffix || strcmp(path + length - suffix, deleted) != 0 ||
            stat(path, &status) == 0;
+}
+
+/* On NFS, what another host deletes goes stale. */
+bool file_is_removed(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 ? status.st_nlink == 0 : errno == ESTALE;
 }
 
 void folder_host_name(char name[HOST_NAME_MAX + 1])

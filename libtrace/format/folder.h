@@ -21,6 +21,8 @@ uint64_t folder_file_size_at(int base, const char *folder, uint32_t number);
 /* Where an open folder is now. False if it has been deleted, or the kernel does not say. */
 bool folder_path_of(int fd, char path[PATH_MAX]);
 
+bool file_is_removed(int fd);
+
 /* The name of this host's stream. */
 void folder_host_name(char name[HOST_NAME_MAX + 1]);
 

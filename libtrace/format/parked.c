@@ -4,14 +4,13 @@
 #include <string.h>
 
 #include "libtrace/format/stacks.h"
+#include "libtrace/include/compare.h"
 
 static int compare_parked(const void *a, const void *b)
 {
     const struct parked_track *left = a, *right = b;
 
-    if (left->process != right->process)
-        return left->process < right->process ? -1 : 1;
-    return (left->track > right->track) - (left->track < right->track);
+    return COMPARE(left->process, right->process) ?: COMPARE(left->track, right->track);
 }
 
 struct parked_track *stacks_unpark(struct stacks *stacks, uint32_t process, uint64_t track)
@@ -39,7 +38,9 @@ bool stacks_park(struct stacks *stacks, uint32_t process, uint64_t track,
     memcpy(parked->frames, frames, count * sizeof *frames);
 
     struct parked_track **entered = tsearch(parked, &stacks->parked, compare_parked);
-    if (!entered || *entered != parked) {
+    if (!entered)
+        out_of_memory();
+    if (*entered != parked) {
         free(parked);
         return false;
     }

@@ -10,9 +10,7 @@ enum gap_field { GAP_DROPPED, GAP_WAITS, GAP_WAIT_NS, GAP_LEAVES, GAP_ENDS, GAP_
 bool stacks_follow(enum trace_type type)
 {
     return type == TRACE_BEGIN || type == TRACE_END || type == TRACE_STATE || type == TRACE_PHASE ||
-           (type >= TRACE_TRACK_RUN && type <= TRACE_TRACK_DESTROY) || type == TRACE_PAUSE ||
-           type == TRACE_THREAD_EXIT || type == TRACE_GAP || type == TRACE_NAME_OFF ||
-           type == TRACE_PROCESS_EXIT || type == TRACE_HOLD || type == TRACE_RELEASE;
+           (type >= TRACE_TRACK_RUN && type <= TRACE_TRACK_DESTROY) || !trace_type_is_event(type);
 }
 
 static void tell(struct stacks *stacks, const struct thread_stack *thread,

@@ -91,7 +91,7 @@ struct stacks {
     void *context;
 };
 
-/* Whether events of a type have to be applied. */
+/* Whether events of a type have to be applied. All that the tracer says about the run is. */
 bool stacks_follow(enum trace_type type);
 
 /* Says who has a thread slot. If that is someone new, the slot starts afresh. It may move

@@ -1,6 +1,5 @@
 #include "libtrace/read/catalog.h"
 
-#include <err.h>
 #include <fnmatch.h>
 #include <search.h>
 #include <stdio.h>
@@ -8,8 +7,7 @@
 #include <string.h>
 
 #include "libtrace/format/kinds.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#include "libtrace/include/compare.h"
 
 static int compare_names(const void *a, const void *b)
 {
@@ -63,7 +61,7 @@ static void *add(struct catalog *catalog, enum definition_type type, const void 
     void *item = memcpy(must_allocate(sorts[type].size), model, sorts[type].size);
 
     if (!tsearch(item, &list->tree, sorts[type].compare))
-        errx(1, "out of memory");
+        out_of_memory();
     ARRAY_REACH(list->items, list->capacity, list->count);
     return list->items[list->count++] = item;
 }

@@ -1,6 +1,5 @@
 #include "libtrace/read/decode.h"
 
-#include <err.h>
 #include <sys/param.h>
 
 _Static_assert(BYTES_PADDING >= NUMBERS_PADDING, "tails are read from buffers of bytes");
@@ -17,7 +16,7 @@ void decode_scratch_init(struct decode_scratch *scratch, const struct number_cod
 {
     *scratch = (struct decode_scratch){.decompressor = ZSTD_createDCtx(), .coder = coder};
     if (!scratch->decompressor)
-        errx(1, "out of memory");
+        out_of_memory();
 }
 
 void decode_scratch_free(struct decode_scratch *scratch)

@@ -32,7 +32,7 @@ void player_prepare(struct player *player, const struct load *load)
             .kind_id = shape.kind,
             .keeps_arg = shape.field_count && !(shape.text_fields & 1),
             .is_span = kind->type == TRACE_BEGIN || kind->type == TRACE_END,
-            .moves_stack = stacks_follow(kind->type) || !trace_type_is_event(kind->type)};
+            .moves_stack = stacks_follow(kind->type)};
     }
     ARRAY_REACH(player->stretches, player->stretch_capacity, batch->stretch_count);
     for (uint32_t i = 0; i < batch->stretch_count; i++) {

@@ -122,9 +122,7 @@ static inline __attribute__((always_inline)) void begin_span(struct replay *repl
     advance_if(thread, event->time_ns, quick || thread->public.selected);
 
     struct replay_span *span = push(thread);
-    describe_plain_span(span, event);
-    if (!quick && event->arg_count > 0)
-        roles_describe(replay, span, event);
+    describe_span(replay, span, event, quick);
     enter_top(thread, span);
     if (quick)
         tell_plainly(audience->event[TRACE_BEGIN], thread, event);

@@ -170,19 +170,6 @@ static inline void pop(struct thread *thread)
     thread->state_depth = MIN(thread->state_depth, thread->public.depth);
 }
 
-static inline void describe_plain_span(struct replay_span *span, const struct trace_event *begin)
-{
-    span->name = begin->name;
-    span->kind = begin->kind;
-    span->begin_ns = begin->time_ns;
-    span->earlier_ns = 0;
-    span->mark = 0;
-    span->depth = begin->depth;
-    span->flags = begin->flags;
-    span->track = begin->track;
-    span->role = REPLAY_PLAIN;
-}
-
 /* Starts the clock of the span on top, and gives it its own activity or the one around it. */
 static inline void enter_top(struct thread *thread, struct replay_span *span)
 {
@@ -226,6 +213,22 @@ bool events_take(struct replay *replay, uint64_t count);
 /* roles.c */
 void roles_describe(struct replay *replay, struct replay_span *span,
                     const struct trace_event *begin);
+
+/* `is_plain` is a constant: true where the begin is known to give its span no role. */
+static inline __attribute__((always_inline)) void describe_span(struct replay *replay, struct replay_span *span, const struct trace_event *begin, bool is_plain)
+{
+    span->name = begin->name;
+    span->kind = begin->kind;
+    span->begin_ns = begin->time_ns;
+    span->earlier_ns = 0;
+    span->mark = 0;
+    span->depth = begin->depth;
+    span->flags = begin->flags;
+    span->track = begin->track;
+    span->role = REPLAY_PLAIN;
+    if (!is_plain && begin->arg_count > 0)
+        roles_describe(replay, span, begin);
+}
 
 /* threads.c */
 void threads_init(struct replay *replay);

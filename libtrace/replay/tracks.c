@@ -3,14 +3,6 @@
 
 #include "libtrace/replay/private.h"
 
-static void describe_span(struct replay *replay, struct replay_span *span,
-                          const struct trace_event *begin)
-{
-    describe_plain_span(span, begin);
-    if (begin->arg_count > 0)
-        roles_describe(replay, span, begin);
-}
-
 static struct track *take(struct process *process, uint64_t id)
 {
     void *track = NULL;
@@ -166,7 +158,7 @@ static struct track *begin_suspended(struct replay *replay, struct thread *threa
     set_shown(track, NULL);
     track = resize(track, track->count + 1);
     set_shown(track, shown_on);
-    describe_span(replay, &track->spans[track->count - 1], event);
+    describe_span(replay, &track->spans[track->count - 1], event, false);
     tell_event(shown_on ? &replay->of_selected : &replay->of_unselected, thread, event);
     return track;
 }

@@ -53,15 +53,6 @@ void encoder_reset(struct encoder *encoder, bool keep_shapes)
     }
 }
 
-uint32_t encoder_count_used_shapes(const struct encoder *encoder)
-{
-    uint32_t count = 0;
-
-    for (uint32_t i = 0; i < encoder->batch.shape_count; i++)
-        count += encoder->shape_is_used[i];
-    return count;
-}
-
 uint32_t encoder_find_slot(const struct encoder *encoder, uint64_t key)
 {
     uint32_t slot = encoder_first_slot(key);
@@ -237,10 +228,19 @@ static void list_shapes(const struct batch *batch, struct bytes *out)
         bytes_put_int(out, (int64_t)batch->shapes[i].name - previous);
 }
 
+static uint32_t count_used_shapes(const struct batch *batch)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < batch->shape_count; i++)
+        count += batch->shape_is_used[i];
+    return count;
+}
+
 static void write_layout(const struct encoder *encoder, uint64_t base_ticks, struct bytes *out)
 {
     const struct batch *batch = &encoder->batch;
-    uint32_t unused = batch->shape_count - encoder_count_used_shapes(encoder);
+    uint32_t unused = batch->shape_count - encoder->used_shape_count;
 
     bytes_put_uint(out, base_ticks);
     bytes_put_uint(out, unused);
@@ -317,6 +317,7 @@ void encoder_write(struct encoder *encoder, struct batch_order order, uint64_t b
         list_shapes(batch, &encoder->shape_list);
     encoder->has_new_shapes = false;
     bytes_put(&columns[COLUMN_SHAPES], encoder->shape_list.data, encoder->shape_list.size);
+    encoder->used_shape_count = count_used_shapes(batch);
     write_layout(encoder, base_ticks, &columns[COLUMN_LAYOUT]);
     bytes_put(&columns[COLUMN_TEXT], encoder->text.data, encoder->text.size);
     write_indexes(order.lanes, encoder->event_count, batch->lane_count,

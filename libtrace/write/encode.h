@@ -13,6 +13,7 @@ struct encoder {
     struct batch batch;
     uint32_t event_count;
     uint32_t lane_start, stretch_start;
+    uint32_t used_shape_count; /* At the last encoder_write(). */
     bool has_new_shapes;                /* Since the last encoder_write(). */
     int64_t earliest_word, latest_word; /* Of the watched times that are not 0. */
     struct bytes text;                  /* The caller adds the strings of text fields. */
@@ -66,7 +67,6 @@ void encoder_free(struct encoder *encoder);
 
 /* Drops all events. Keeping the shapes spares a busy stream finding and describing them again. */
 void encoder_reset(struct encoder *encoder, bool keep_shapes);
-uint32_t encoder_count_used_shapes(const struct encoder *encoder);
 
 /* The caller makes up a key for each shape: not 0, the name in bits 16-31, the kind in 32-47.
  * Names are dense, so a key is nearly always in this slot, and near others that are in use. */

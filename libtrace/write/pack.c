@@ -1,7 +1,6 @@
 #define ZSTD_STATIC_LINKING_ONLY /* For one parameter; refused, it would only cost space. */
 #include "libtrace/write/pack.h"
 
-#include <err.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -28,7 +27,7 @@ void packer_init(struct packer *packer)
 {
     *packer = (struct packer){.compressor = ZSTD_createCCtx()};
     if (!packer->compressor)
-        errx(1, "out of memory");
+        out_of_memory();
     ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_contentSizeFlag, 0);
     ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
 }

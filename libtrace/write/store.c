@@ -30,14 +30,6 @@ static bool try_lock(int fd)
     return flock(fd, LOCK_EX | LOCK_NB) == 0 || (errno != EWOULDBLOCK && errno != EINTR);
 }
 
-/* On NFS, what another host deletes goes stale. */
-static bool is_removed(int fd)
-{
-    struct stat status;
-
-    return fstat(fd, &status) == 0 ? status.st_nlink == 0 : errno == ESTALE;
-}
-
 struct store store_at(int place, const char *program, const char *suffix, char *directory)
 {
     return (struct store){.place = place,
@@ -58,7 +50,7 @@ bool store_lock(struct store *store)
         if (fd < 0)
             return trace_fail(store->error, "cannot write in %s: %s", store->directory,
                               strerror(errno));
-        if (try_lock(fd) && !is_removed(fd)) {
+        if (try_lock(fd) && !file_is_removed(fd)) {
             store->lock_fd = fd;
             posix_fallocate(fd, 0, SPARE_SIZE);
             return true;
@@ -74,7 +66,7 @@ static void unlock(struct store *store)
 {
     if (store->lock_fd >= 0) {
         /* Or the name may be another writer's by now. */
-        if (!is_removed(store->lock_fd))
+        if (!file_is_removed(store->lock_fd))
             unlinkat(store->place, LOCK, 0);
         close(store->lock_fd);
     }
@@ -146,7 +138,7 @@ bool store_rotate(struct store *store)
 
 bool store_is_removed(struct store *store, uint64_t written)
 {
-    if (is_removed(store->fd))
+    if (file_is_removed(store->fd))
         return true;
     store->seen = written;
     return false;
@@ -213,7 +205,7 @@ void store_shed(struct store *store)
 /* Without our lock, the folder is on its way out, or may be another writer's by now. */
 static int leave_removed_folder(struct store *store, const char *session)
 {
-    if (!is_removed(store->lock_fd))
+    if (!file_is_removed(store->lock_fd))
         return 0;
     int place = place_make_substitute(store->directory, store->suffix, session);
     if (place < 0)
@@ -267,7 +259,7 @@ int store_rescue(struct store *store, const char *session, uint64_t whole_up_to,
     const uint32_t number = store->file + (copy->start != 0);
     folder_file_path(".", number, name);
     /* A copy that has been deleted in its turn will be found out like any other file. */
-    if (renameat(store->place, RESCUED, store->place, name) != 0 && !is_removed(copy->fd))
+    if (renameat(store->place, RESCUED, store->place, name) != 0 && !file_is_removed(copy->fd))
         return errno;
     close(store->fd);
     store->fd = copy->fd;

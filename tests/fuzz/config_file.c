@@ -8,7 +8,7 @@
 #include "tests/fuzz/target.h"
 
 static struct config config;
-static char error[CONFIG_ERROR_SIZE];
+static char error[TRACE_ERROR_SIZE];
 
 /* Returns the settings as printed, or NULL if they are refused. */
 static char *load_and_print(const void *data, size_t size)
@@ -18,7 +18,7 @@ static char *load_and_print(const void *data, size_t size)
 
     assert(write(fd, data, size) == (ssize_t)size);
     snprintf(path, sizeof path, "/dev/fd/%d", fd);
-    if (config_load(&config, path, error)) {
+    if (config_load(&config, path, NULL, error)) {
         FILE *out = open_memstream(&printed, &size);
 
         config_print(&config, out);
@@ -31,7 +31,7 @@ static char *load_and_print(const void *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct config_file selection = {"fuzz", error, calloc(1, size + 1), size};
+    struct config_file selection = {"fuzz", error, calloc(1, size + 1), size, NULL};
 
     assert(selection.text);
     memcpy(selection.text, data, size);

@@ -8,8 +8,8 @@ $(BUILD)/fuzz/obj/%.o: %.c
 	clang -std=gnu11 $(PREPROCESS) $(WARNINGS) $(PACKAGE_CFLAGS) $(FUZZ_FLAGS) \
 		-fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
-$(BUILD)/fuzz/internals.a: $(call fuzz_objects,tests/fuzz/scratch.c $(TRACE_SOURCES) \
-		$(LAYOUT_SOURCES) $(filter-out %/main.c,$(COLLECTOR_SOURCES)))
+$(BUILD)/fuzz/internals.a: $(call fuzz_objects,tests/fuzz/scratch.c tests/out_of_memory.c \
+		$(TRACE_SOURCES) $(LAYOUT_SOURCES) $(filter-out %/main.c,$(COLLECTOR_SOURCES)))
 	rm -f $@ && $(AR) qcs $@ $^
 
 $(FUZZ_TARGETS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(call fuzz_objects,tests/fuzz/%.c) \

@@ -217,11 +217,11 @@ static int make_segment(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    char error[CONFIG_ERROR_SIZE];
+    char error[TRACE_ERROR_SIZE];
     struct trace_summary summary;
 
     script = (__typeof__(script)){.at = data, .end = data + size};
-    config_load(&config, NULL, error);
+    config_load(&config, NULL, NULL, error);
     config.output.force_pwrite = true;
     if (next_byte() % 2)
         config.output.rotate_size = 4096; /* Small chunks, too. */

@@ -227,7 +227,7 @@ inline write_chunk() {
     watermark = 0; written[0] = 0; written[1] = 0
 }
 
-/* ---- collectord/drain/recorder.c and resume.c ---- */
+/* ---- collectord/drain/recorder*.c, libtrace/write/chunks.c and resume.c ---- */
 
 #if defined WITHOUT_WRITE_BEFORE_RELEASE
 #define MAY_RELEASE true

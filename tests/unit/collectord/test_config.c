@@ -13,7 +13,7 @@
 #include "collectord/config/tau.h"
 
 static struct config config;
-static char error[CONFIG_ERROR_SIZE];
+static char error[TRACE_ERROR_SIZE];
 
 static void load(const char *text)
 {
@@ -23,7 +23,7 @@ static void load(const char *text)
     assert_int_equal(write(fd, text, strlen(text)), strlen(text));
     snprintf(path, sizeof path, "/dev/fd/%d", fd);
     config_free(&config);
-    if (!config_load(&config, path, error))
+    if (!config_load(&config, path, NULL, error))
         fail_msg("%s", error);
     close(fd);
 }
@@ -31,7 +31,7 @@ static void load(const char *text)
 static void defaults_are_the_documented_ones(void **state)
 {
     (void)state;
-    assert_true(config_load(&config, NULL, error));
+    assert_true(config_load(&config, NULL, NULL, error));
     assert_string_equal(config.session, "default");
     assert_int_equal(config.rings.size, 0);
     assert_false(config.rings.drop_when_full);
@@ -98,7 +98,7 @@ static void tau_patterns_become_globs(void **state)
                   "END_INCLUDE_LIST\n"
                   "BEGIN_EXCLUDE_LIST\n"
                   "operator[](char**)#  \n";
-    struct config_file file = {"select.tau", error, text, sizeof text - 1};
+    struct config_file file = {"select.tau", error, text, sizeof text - 1, NULL};
 
     (void)state;
     load("");
@@ -127,7 +127,7 @@ static void any_glob_survives_printing(void **state)
         for (long i = random() % 5; i >= 0; i--)
             strcat(glob, pieces[random() % (sizeof pieces / sizeof *pieces)]);
         config_free(&config);
-        assert_null(config_add_glob(&config, &config.events.exclude, glob));
+        assert_true(config_add_glob(&config, &config.events.exclude, glob, error));
         strcpy(config.output.directory + 1, glob);
         config_print(&config, out);
         fclose(out);
