@@ -12,6 +12,7 @@ struct cr_kind_ {
     _Atomic bool ready;
     uint8_t shape;
     uint8_t field_count;
+    bool is_plain_receive; /* It lacks plain_types only because it must follow its send. */
     uint16_t id;
     uint32_t types;       /* As CR_TYPE_() packs them. */
     uint32_t plain_types; /* The same, or 0 if it needs emit_in_full(). */
@@ -49,6 +50,7 @@ static cr_kind remember(unsigned id, enum shm_kind shape, const struct shm_schem
     kind->shape = shape;
     kind->field_count = schema->field_count;
     kind->plain_types = has_text || shape == SHM_KIND_RECEIVE ? 0 : types;
+    kind->is_plain_receive = !has_text && shape == SHM_KIND_RECEIVE;
     kind->id = id;
     kind->types = types;
     /* [kind] Pairs with the load above. */
@@ -208,8 +210,16 @@ static inline __attribute__((always_inline)) void record_plainly(cr_kind kind, c
         count == 1 ? record(id, name_tag, &args->u, 1) : record(id, name_tag, &args->u, 2);
     else if (count <= 4)
         count == 3 ? record(id, name_tag, &args->u, 3) : record(id, name_tag, &args->u, 4);
+    else if (count == 6) /* A numbered message, or a collective. */
+        record(id, name_tag, &args->u, 6);
     else
         record(id, name_tag, &args->u, count);
+}
+
+static __attribute__((noinline)) void record_receive(cr_kind kind, cr_name name, const cr_arg *args)
+{
+    shm_order_clock();
+    record_plainly(kind, name, args);
 }
 
 void cr_emit(cr_kind kind, cr_name name, const cr_arg *args, unsigned count)
@@ -218,6 +228,8 @@ void cr_emit(cr_kind kind, cr_name name, const cr_arg *args, unsigned count)
         return;
     if (count == kind->field_count && args && kind->plain_types && name->state == SHM_NAME_ON)
         record_plainly(kind, name, args);
+    else if (count == kind->field_count && args && kind->is_plain_receive)
+        record_receive(kind, name, args);
     else
         emit_in_full(kind, name, args, args ? count : 0, 0);
 }

@@ -2,51 +2,45 @@
 
 #include <errno.h>
 
-void call_emit(const struct call *call, enum call_fields fields, const cr_arg *args)
+cr_kind _Atomic call_kinds[FIELDS_COUNT];
+
+cr_kind call_define(enum call_fields fields)
 {
     static const struct {
         const char *list;
         enum cr_shape shape;
-        unsigned count;
     } layouts[FIELDS_COUNT] = {
-        [FIELDS_PEER] = {CR_FIELDS_PEER, CR_SHAPE_BEGIN, 3},
-        [FIELDS_COLLECTIVE] = {CR_FIELDS_COLLECTIVE, CR_SHAPE_BEGIN, 6},
-        [FIELDS_ACCESS] = {"target:int bytes:uint", CR_SHAPE_BEGIN, 2},
-        [FIELDS_FILE] = {"requested:uint", CR_SHAPE_BEGIN, 1},
-        [FIELDS_MOVED] = {"bytes:uint", CR_SHAPE_END, 1},
-        [FIELDS_FAILED] = {"error:int{-1=abandoned}", CR_SHAPE_END, 1},
-        [FIELDS_SEND] = {CR_FIELDS_ORDER, CR_SHAPE_SEND, 6},
-        [FIELDS_RECEIVE] = {CR_FIELDS_ORDER, CR_SHAPE_RECEIVE, 6},
-        [FIELDS_UNSIZED_RECEIVE] = {CR_FIELDS_ORDER " size_unknown:uint", CR_SHAPE_RECEIVE, 7},
+        [FIELDS_PEER] = {CR_FIELDS_PEER, CR_SHAPE_BEGIN},
+        [FIELDS_COLLECTIVE] = {CR_FIELDS_COLLECTIVE, CR_SHAPE_BEGIN},
+        [FIELDS_ACCESS] = {"target:int bytes:uint", CR_SHAPE_BEGIN},
+        [FIELDS_FILE] = {"requested:uint", CR_SHAPE_BEGIN},
+        [FIELDS_MOVED] = {"bytes:uint", CR_SHAPE_END},
+        [FIELDS_FAILED] = {"error:int{-1=abandoned}", CR_SHAPE_END},
+        [FIELDS_SEND] = {CR_FIELDS_ORDER, CR_SHAPE_SEND},
+        [FIELDS_RECEIVE] = {CR_FIELDS_ORDER, CR_SHAPE_RECEIVE},
+        [FIELDS_UNSIZED_RECEIVE] = {CR_FIELDS_ORDER " size_unknown:uint", CR_SHAPE_RECEIVE},
     };
-    static cr_kind _Atomic kinds[FIELDS_COUNT];
-    cr_kind kind = kinds[fields];
 
-    if (!kind)
-        kinds[fields] = kind = cr_define(layouts[fields].shape, layouts[fields].list);
-    cr_emit(kind, call->name, args, layouts[fields].count);
+    return call_kinds[fields] = cr_define(layouts[fields].shape, layouts[fields].list);
 }
 
-/* The handler need not be the newest: user-level threads may switch inside a call. */
-static void remove_jump_handler(struct call *call)
+cr_name call_intern(cr_name _Atomic *known, const char *text, enum cr_activity activity)
 {
-    struct _pthread_cleanup_buffer top, *above = &top;
+    cr_name name = cr_classify(cr_intern(text), activity);
 
-    _pthread_cleanup_push(&top, NULL, NULL);
-    while (above->__prev && above->__prev != &call->on_jump)
-        above = above->__prev;
-    if (above->__prev)
-        above->__prev = call->on_jump.__prev;
-    _pthread_cleanup_pop(&top, 0);
+    /* [name] Pairs with the load in call_start(). */
+    atomic_store_explicit(known, name, memory_order_release);
+    return name;
 }
 
-static void leave(struct call *call, int error)
+void call_leave_in_full(struct call *call, int error)
 {
-    call->running = false;
+    if (!call->running)
+        return;
+    call->running = call->is_plain = false;
     if (error && call->on_failure)
         call->on_failure(call, error);
-    if (call->held)
-        communicator_release(call->held);
+    communicator_release(call->held);
     if (call->open && error)
         call_emit(call, FIELDS_FAILED, &(cr_arg){.i = error_class(error)});
     else if (call->open && call->has_bytes)
@@ -57,13 +51,6 @@ static void leave(struct call *call, int error)
     corering_mpi_thread.file_calls -= call->is_on_file;
 }
 
-void call_finish(struct call *call, int error)
-{
-    remove_jump_handler(call);
-    if (call->running)
-        leave(call, error);
-}
-
 void call_abandon(void *call)
 {
     int saved_errno = errno;
@@ -72,38 +59,12 @@ void call_abandon(void *call)
     errno = saved_errno;
 }
 
-struct communicator *call_communicator(struct call *call, MPI_Comm comm)
-{
-    if (!call->held && (call->held = communicator_of(comm)))
-        communicator_hold(call->held);
-    return call->held;
-}
-
 void call_begin(struct call *call)
 {
     polls_flush();
     call->open = cr_enabled(call->name);
     if (call->open)
         cr_begin(call->name);
-}
-
-void call_begin_with(struct call *call, enum call_fields fields, const cr_arg *args)
-{
-    polls_flush();
-    call->open = cr_enabled(call->name);
-    if (call->open)
-        call_emit(call, fields, args);
-}
-
-void call_begin_on(struct call *call, const struct transfer *transfer)
-{
-    if (transfer->peer == NO_PEER)
-        call_begin(call);
-    else
-        call_begin_with(call, FIELDS_PEER,
-                        (cr_arg[]){{.i = transfer->peer},
-                                   {.i = transfer->tag},
-                                   {.u = transfer->communicator->channel}});
 }
 
 uint64_t status_bytes(const MPI_Status *status)

@@ -3,12 +3,15 @@
 #define MPI_ADAPTER_CALL_H
 
 #include "backend.h"
+#include "jumps.h"
 #include "polls.h"
 #include "requests.h"
 
 #include <corering.h>
-#include <pthread.h>
 #include <stdatomic.h>
+
+/* There are so many wrappers that compilers would stop inlining, which doubles a poll's cost. */
+#define IN_WRAPPER static inline __attribute__((always_inline))
 
 /* Calls on more requests than this allocate their copies. */
 #define CALL_FEW_REQUESTS 16
@@ -17,9 +20,10 @@
 #define CALL_ABANDONED (-1)
 
 struct call {
-    struct _pthread_cleanup_buffer on_jump;
+    jump_handler on_jump;
     cr_name name;
     bool running;
+    bool is_plain; /* It is running, and has nothing to do with files. */
     bool is_on_file;
     bool open; /* Its span has begun. */
     bool has_bytes;
@@ -52,48 +56,60 @@ struct call {
     };
 };
 
-/* Exported by glibc, which runs these handlers when longjmp() leaves the frame of their buffer. */
-void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*handler)(void *),
-                           void *argument);
-void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
-
 void call_abandon(void *call);
-void call_finish(struct call *call, int error);
+cr_name call_intern(cr_name _Atomic *known, const char *text, enum cr_activity activity);
+void call_leave_in_full(struct call *call, int error);
 
-static inline void call_unwind(struct call *call)
+IN_WRAPPER void call_unwind(struct call *call)
 {
     if (__builtin_expect(call->running, 0))
         call_abandon(call);
 }
 
-static inline void call_start(struct call *call, cr_name _Atomic *known, const char *text,
-                              enum cr_activity activity)
+IN_WRAPPER void call_start(struct call *call, cr_name _Atomic *known, const char *text,
+                           enum cr_activity activity)
 {
-    /* [name] Pairs with the store below: no event is recorded before its name is classified. */
+    /* [name] Pairs with call_intern(): no event is recorded before its name is classified. */
     call->name = atomic_load_explicit(known, memory_order_acquire);
     call->open = call->has_bytes = false;
     call->held = NULL;
     call->on_failure = NULL;
     call->running = true;
     call->is_on_file = activity == CR_IO;
+    call->is_plain = activity != CR_IO;
     corering_mpi_thread.calls++;
     corering_mpi_thread.file_calls += call->is_on_file;
-    _pthread_cleanup_push(&call->on_jump, call_abandon, call);
-    if (__builtin_expect(!call->name, 0)) {
-        call->name = cr_classify(cr_intern(text), activity);
-        /* [name] Pairs with the load above. */
-        atomic_store_explicit(known, call->name, memory_order_release);
-    }
+    jumps_add(&call->on_jump, call_abandon, call);
+    if (__builtin_expect(!call->name, 0))
+        call->name = call_intern(known, text, activity);
+}
+
+IN_WRAPPER void call_finish(struct call *call, int error)
+{
+    jumps_remove(&call->on_jump);
+    if (__builtin_expect(error || !call->is_plain, 0))
+        return call_leave_in_full(call, error);
+    call->running = call->is_plain = false;
+    communicator_release(call->held);
+    if (call->open)
+        cr_end(call->name);
+    corering_mpi_thread.calls--;
 }
 
 static inline void call_add_bytes(struct call *call, uint64_t bytes)
 {
     call->bytes = (call->has_bytes ? call->bytes : 0) + bytes;
     call->has_bytes = true;
+    call->is_plain = false;
 }
 
 /* May return NULL. The result lasts as long as the call. */
-struct communicator *call_communicator(struct call *call, MPI_Comm comm);
+static inline struct communicator *call_communicator(struct call *call, MPI_Comm comm)
+{
+    if (!call->held)
+        communicator_hold(call->held = communicator_of(comm));
+    return call->held;
+}
 
 /* A status to read, even if the program wants none. */
 static inline MPI_Status *call_status(struct call *call, MPI_Status *status)
@@ -114,21 +130,49 @@ enum call_fields {
     FIELDS_COUNT
 };
 
-void call_emit(const struct call *call, enum call_fields fields, const cr_arg *args);
+extern cr_kind _Atomic call_kinds[FIELDS_COUNT] __attribute__((visibility("hidden")));
+cr_kind call_define(enum call_fields fields);
+
+static inline void call_emit(const struct call *call, enum call_fields fields, const cr_arg *args)
+{
+    static const unsigned counts[FIELDS_COUNT] = {
+        [FIELDS_PEER] = 3, [FIELDS_COLLECTIVE] = 6, [FIELDS_ACCESS] = 2,
+        [FIELDS_FILE] = 1, [FIELDS_MOVED] = 1,      [FIELDS_FAILED] = 1,
+        [FIELDS_SEND] = 6, [FIELDS_RECEIVE] = 6,    [FIELDS_UNSIZED_RECEIVE] = 7,
+    };
+
+    cr_emit(call_kinds[fields] ?: call_define(fields), call->name, args, counts[fields]);
+}
 
 void call_begin(struct call *call);
-void call_begin_with(struct call *call, enum call_fields fields, const cr_arg *args);
+
+static inline void call_begin_with(struct call *call, enum call_fields fields, const cr_arg *args)
+{
+    polls_flush();
+    call->open = cr_enabled(call->name);
+    if (call->open)
+        call_emit(call, fields, args);
+}
 
 /* A plain span if the partner is NO_PEER. */
-void call_begin_on(struct call *call, const struct transfer *transfer);
-
-static inline void poll_begin(struct call *call)
+static inline void call_begin_on(struct call *call, const struct transfer *transfer)
 {
-    call->polled = cr_enabled(call->name) && !polls_find(call->name) ? cr_now() : 0;
+    if (transfer->peer == NO_PEER)
+        call_begin(call);
+    else
+        call_begin_with(call, FIELDS_PEER,
+                        (cr_arg[]){{.i = transfer->peer},
+                                   {.i = transfer->tag},
+                                   {.u = transfer->communicator->channel}});
+}
+
+IN_WRAPPER void poll_begin(struct call *call)
+{
+    call->polled = !polls_find(call->name) && cr_enabled(call->name) ? cr_now() : 0;
 }
 
 /* A poll that found something gets a span, and any other joins a run. Returns `found`. */
-static inline bool poll_end(struct call *call, bool found)
+IN_WRAPPER bool poll_end(struct call *call, bool found)
 {
     if (found)
         call_begin(call);

@@ -11,36 +11,16 @@
 /* Channels stay exact in tools that hold numbers as doubles. */
 #define CHANNEL_MASK ((1ull << 48) - 1)
 
-static struct communicator world; /* Its references are not counted. */
+static struct communicator world;
 static MPI_Group world_group;
 static int attribute;
-static bool ready;
+bool communicators_are_known;
 
-bool communicators_ready(void)
+void communicator_free(struct communicator *communicator)
 {
-    return ready;
-}
-
-void communicator_hold(struct communicator *communicator)
-{
-    if (communicator != &world)
-        communicator->references++;
-}
-
-void communicator_release(struct communicator *communicator)
-{
-    if (communicator && communicator != &world && --communicator->references == 0) {
-        order_free(communicator->order);
-        free(communicator->world_ranks);
-        free(communicator);
-    }
-}
-
-int communicator_peer(const struct communicator *communicator, int rank)
-{
-    if (!communicator || rank < 0 || rank >= communicator->peers)
-        return NO_PEER;
-    return communicator->world_ranks ? communicator->world_ranks[rank] : rank;
+    order_free(communicator->order);
+    free(communicator->world_ranks);
+    free(communicator);
 }
 
 int communicator_own_world_rank(void)
@@ -177,7 +157,8 @@ static struct communicator *describe(MPI_Comm comm, uint64_t origin, bool origin
     struct membership membership;
     int inter;
 
-    if (!ready || comm == MPI_COMM_NULL || PMPI_Comm_test_inter(comm, &inter) != MPI_SUCCESS)
+    if (!communicators_ready() || comm == MPI_COMM_NULL ||
+        PMPI_Comm_test_inter(comm, &inter) != MPI_SUCCESS)
         return NULL;
 
     struct communicator *communicator = calloc(1, sizeof *communicator);
@@ -222,15 +203,9 @@ static struct communicator *look_up(MPI_Comm comm)
     return found ? communicator : NULL;
 }
 
-struct communicator *communicator_of(MPI_Comm comm)
+static __attribute__((noinline)) struct communicator *other_than_world(MPI_Comm comm)
 {
     static pthread_mutex_t first_use = PTHREAD_MUTEX_INITIALIZER;
-
-    if (!ready || !comm || comm == MPI_COMM_NULL)
-        return NULL;
-    if (comm == MPI_COMM_WORLD)
-        return &world;
-
     struct communicator *communicator = look_up(comm);
     if (communicator)
         return communicator;
@@ -242,6 +217,13 @@ struct communicator *communicator_of(MPI_Comm comm)
         communicator = describe(comm, 0, false);
     pthread_mutex_unlock(&first_use);
     return communicator;
+}
+
+struct communicator *communicator_of(MPI_Comm comm)
+{
+    if (!communicators_ready() || !comm || comm == MPI_COMM_NULL)
+        return NULL;
+    return comm == MPI_COMM_WORLD ? &world : other_than_world(comm);
 }
 
 static int forget(MPI_Comm comm, int key, void *communicator, void *context)
@@ -258,14 +240,14 @@ void communicators_start(void)
     world.peers = world.size;
     PMPI_Comm_group(MPI_COMM_WORLD, &world_group);
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &attribute, NULL);
-    ready = true;
+    communicators_are_known = true;
     cr_set_rank(world.rank);
     announce(&world, world.rank);
 }
 
 void communicators_stop(void)
 {
-    ready = false;
+    communicators_are_known = false;
     PMPI_Comm_free_keyval(&attribute);
     PMPI_Group_free(&world_group);
 }

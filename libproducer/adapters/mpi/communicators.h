@@ -5,7 +5,10 @@
 #ifndef MPI_ADAPTER_COMMUNICATORS_H
 #define MPI_ADAPTER_COMMUNICATORS_H
 
+#include "lock.h"
+
 #include <mpi.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -13,7 +16,7 @@
 #define NO_PEER (-2) /* MPI_PROC_NULL, a rank out of range, or a process of another world. */
 
 struct communicator {
-    _Atomic unsigned references;
+    _Atomic unsigned references; /* Not counted in the world. */
     uint64_t channel;
     uint64_t collectives;
     struct order *order; /* Of its messages. */
@@ -30,15 +33,51 @@ struct communicator {
 /* Between MPI_Init and MPI_Finalize. At other times, no communicator is known. */
 void communicators_start(void);
 void communicators_stop(void);
-bool communicators_ready(void);
+
+extern bool communicators_are_known __attribute__((visibility("hidden")));
+
+static inline bool communicators_ready(void)
+{
+    return communicators_are_known;
+}
 
 /* May return NULL. The result lasts as long as `comm`, or while it is held. */
 struct communicator *communicator_of(MPI_Comm comm);
-void communicator_hold(struct communicator *communicator);
-void communicator_release(struct communicator *communicator);
+void communicator_free(struct communicator *communicator);
+
+/* Returns the new count. */
+static inline unsigned communicator_count_references(struct communicator *communicator, int change)
+{
+    if (world_is_threaded)
+        return communicator->references += change;
+
+    unsigned count = atomic_load_explicit(&communicator->references, memory_order_relaxed) + change;
+    atomic_store_explicit(&communicator->references, count, memory_order_relaxed);
+    return count;
+}
+
+/* Both accept NULL. */
+static inline void communicator_hold(struct communicator *communicator)
+{
+    if (communicator && communicator->world_ranks)
+        communicator_count_references(communicator, +1);
+}
+
+static inline void communicator_release(struct communicator *communicator)
+{
+    if (communicator && communicator->world_ranks &&
+        communicator_count_references(communicator, -1) == 0)
+        communicator_free(communicator);
+}
 
 /* A world rank, or NO_PEER. */
-int communicator_peer(const struct communicator *communicator, int rank);
+static inline int communicator_peer(const struct communicator *communicator, int rank)
+{
+    if (!communicator || rank < 0 || rank >= communicator->peers)
+        return NO_PEER;
+    return communicator->world_ranks ? communicator->world_ranks[rank] : rank;
+}
+
 int communicator_own_world_rank(void);
 
 /* `origin` identifies the collective that made it. */

@@ -29,36 +29,20 @@ void completion_keep_many(struct call *call, int count, const MPI_Request *reque
     completion_keep(call, !requests || !handles || count < 0 ? 0 : count, requests, handles);
 }
 
-/* What the requests have in common, among those that are active, or else those that are not. */
-static struct transfer common_partner(int count, const MPI_Request *handles, bool active)
+static void begin_on_requests(struct call *call, int count, const MPI_Request *requests,
+                              bool active)
 {
-    struct transfer common = {.peer = NO_PEER};
-    struct request request;
+    struct transfer partner;
 
-    for (int i = 0; i < count; i++) {
-        if (handles[i] == MPI_REQUEST_NULL ||
-            !requests_find(REQUEST_KEY(handles[i]), requests_moment(), REQUEST_PEEK, &request))
-            continue;
-        request_release(&request);
-        if (request.active != active || request.transfer.peer == NO_PEER)
-            continue;
-        if (common.peer == NO_PEER)
-            common = request.transfer;
-        if (common.peer != request.transfer.peer)
-            common.peer = ANY_PEER;
-        if (common.tag != request.transfer.tag)
-            common.tag = ANY_TAG;
-    }
-    return common;
+    completion_keep_many(call, count, requests);
+    requests_common_partner(call->pending.count, requests, active, &partner);
+    call_begin_on(call, &partner);
 }
 
 void wait_begin(struct call *call, int count, const MPI_Request *requests)
 {
-    completion_keep_many(call, count, requests);
     call->pending.polls = false;
-
-    struct transfer partner = common_partner(call->pending.count, requests, true);
-    call_begin_on(call, &partner);
+    begin_on_requests(call, count, requests, true);
 }
 
 MPI_Status *completion_statuses(struct call *call, MPI_Status *statuses)
@@ -126,7 +110,8 @@ static void record_outcome(struct call *call, int error, struct outcome outcome,
 {
     struct finished few[CALL_FEW_REQUESTS];
     struct finished *finished = room_for(outcome.count, sizeof *finished, few);
-    bool in_status = error_class(error) == MPI_ERR_IN_STATUS;
+    bool in_status = error && error_class(error) == MPI_ERR_IN_STATUS;
+    bool is_sorted = true;
     size_t count = 0;
 
     if (!finished)
@@ -141,7 +126,9 @@ static void record_outcome(struct call *call, int error, struct outcome outcome,
                                &finished[count].request);
         *handle = MPI_REQUEST_NULL;
     }
-    if (count > 1)
+    for (size_t i = 1; i < count; i++)
+        is_sorted &= compare_posting(&finished[i - 1], &finished[i]) < 0;
+    if (!is_sorted)
         qsort(finished, count, sizeof *finished, compare_posting);
     for (size_t i = 0; i < count; i++) {
         const MPI_Status *status = finished[i].status;
@@ -226,10 +213,7 @@ void start_begin(struct call *call, int count, const MPI_Request *requests)
 {
     struct request request;
 
-    completion_keep_many(call, count, requests);
-
-    struct transfer partner = common_partner(call->pending.count, requests, false);
-    call_begin_on(call, &partner);
+    begin_on_requests(call, count, requests, false);
     for (int i = 0; i < call->pending.count; i++) {
         if (!requests_find(REQUEST_KEY(requests[i]), call->pending.moment, REQUEST_ACTIVATE,
                            &request)) {

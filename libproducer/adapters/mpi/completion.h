@@ -21,16 +21,17 @@ bool completion_has_results(int error);
 void completion_failed(struct call *call, int error);
 
 /* MPI overwrites the handles of the requests that it completes, so they are copied to `handles`. */
-static inline void completion_keep(struct call *call, int count, const MPI_Request *requests,
-                                   MPI_Request *handles)
+IN_WRAPPER void completion_keep(struct call *call, int count, const MPI_Request *requests,
+                                MPI_Request *handles)
 {
     call->pending.count = count;
     call->pending.moment = requests_moment();
     call->pending.requests = requests;
     call->pending.handles = handles;
     call->pending.statuses = call->pending.few_statuses;
+    /* Volatile, or this would become a memcpy(), which is slow to start. */
     for (int i = 0; i < count; i++)
-        handles[i] = requests[i];
+        ((volatile MPI_Request *)handles)[i] = requests[i];
     call->on_failure = completion_failed;
 }
 
@@ -40,7 +41,7 @@ void completion_keep_many(struct call *call, int count, const MPI_Request *reque
 void wait_begin(struct call *call, int count, const MPI_Request *requests);
 
 /* This and completion_end() are inline because some programs make millions of tests a second. */
-static inline void test_begin(struct call *call, int count, const MPI_Request *requests)
+IN_WRAPPER void test_begin(struct call *call, int count, const MPI_Request *requests)
 {
     if (requests && count >= 0 && count <= CALL_FEW_REQUESTS)
         completion_keep(call, count, requests, call->pending.few_handles);
@@ -56,8 +57,8 @@ MPI_Status *completion_statuses(struct call *call, MPI_Status *statuses);
 void completion_end_in_full(struct call *call, int error, struct outcome outcome,
                             const MPI_Status *statuses);
 
-static inline void completion_end(struct call *call, int error, struct outcome outcome,
-                                  const MPI_Status *statuses)
+IN_WRAPPER void completion_end(struct call *call, int error, struct outcome outcome,
+                               const MPI_Status *statuses)
 {
     if (outcome.count == 0 && !error && call->pending.polls &&
         call->pending.handles == call->pending.few_handles)

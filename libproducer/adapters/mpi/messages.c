@@ -7,40 +7,40 @@
 #define FIELDS_WITHDRAWN CR_FIELDS_PEER " send:uint order:int"
 #define SOURCE_NOT_WRITTEN INT_MIN
 
-static struct transfer describe_send(struct communicator *communicator, const struct envelope *to)
+/* These write in place: to copy a struct that has just been filled in stalls the processor. */
+IN_WRAPPER void describe_send(struct transfer *send, struct communicator *communicator,
+                              const struct envelope *to)
 {
-    if (!communicator || !to || to->tag < 0 || to->count < 0 || to->type == MPI_DATATYPE_NULL)
-        return (struct transfer){.peer = NO_PEER};
-    return (struct transfer){
-        .role = ROLE_SEND,
-        .peer = communicator_peer(communicator, to->peer),
-        .tag = to->tag,
-        .bytes = data_bytes(to->count, to->type),
-        .communicator = communicator,
-    };
+    bool is_valid = to && to->tag >= 0 && to->count >= 0 && to->type != MPI_DATATYPE_NULL;
+
+    *send = (struct transfer){.peer = NO_PEER};
+    if (!communicator || !is_valid)
+        return;
+    send->role = ROLE_SEND;
+    send->peer = communicator_peer(communicator, to->peer);
+    send->tag = to->tag;
+    send->bytes = data_bytes(to->count, to->type);
+    send->communicator = communicator;
 }
 
-static struct transfer describe_receive(struct communicator *communicator,
-                                        const struct envelope *from)
+IN_WRAPPER void describe_receive(struct transfer *receive, struct communicator *communicator,
+                                 const struct envelope *from)
 {
+    *receive = (struct transfer){.peer = NO_PEER};
     if (!communicator || !from || (from->tag < 0 && from->tag != MPI_ANY_TAG))
-        return (struct transfer){.peer = NO_PEER};
-
-    int peer =
+        return;
+    receive->peer =
         from->peer == MPI_ANY_SOURCE ? ANY_PEER : communicator_peer(communicator, from->peer);
-    if (peer == NO_PEER)
-        return (struct transfer){.peer = NO_PEER};
-    return (struct transfer){
-        .role = ROLE_RECEIVE,
-        .peer = peer,
-        .tag = from->tag == MPI_ANY_TAG ? ANY_TAG : from->tag,
-        .bytes = data_bytes(from->count, from->type),
-        .communicator = communicator,
-    };
+    if (receive->peer == NO_PEER)
+        return;
+    receive->role = ROLE_RECEIVE;
+    receive->tag = from->tag == MPI_ANY_TAG ? ANY_TAG : from->tag;
+    receive->bytes = data_bytes(from->count, from->type);
+    receive->communicator = communicator;
 }
 
-static void record_message(const struct call *call, enum call_fields fields,
-                           const struct transfer *transfer, int64_t order)
+static inline void record_message(const struct call *call, enum call_fields fields,
+                                  const struct transfer *transfer, int64_t order)
 {
     const cr_arg args[] = {
         {.i = transfer->peer},
@@ -138,13 +138,13 @@ static void transfer_failed(struct call *call, int error)
     }
 }
 
-static void describe(struct call *call, MPI_Comm comm, const struct envelope *outgoing,
-                     const struct envelope *incoming)
+IN_WRAPPER void describe(struct call *call, MPI_Comm comm, const struct envelope *outgoing,
+                         const struct envelope *incoming)
 {
     struct communicator *communicator = call_communicator(call, comm);
 
-    call->send = describe_send(communicator, outgoing);
-    call->receive = describe_receive(communicator, incoming);
+    describe_send(&call->send, communicator, outgoing);
+    describe_receive(&call->receive, communicator, incoming);
     call->receive_status = NULL;
 }
 
@@ -158,8 +158,10 @@ void transfer_begin(struct call *call, MPI_Comm comm, const struct envelope *out
 {
     describe(call, comm, outgoing, incoming);
     call_begin_on(call, main_transfer(call));
-    order_post(&call->receive);
-    record_send(call, &call->send, order_send(&call->send));
+    if (incoming)
+        order_post(&call->receive);
+    if (outgoing)
+        record_send(call, &call->send, order_send(&call->send));
     call->on_failure = transfer_failed;
 }
 
@@ -183,7 +185,7 @@ void message_matched(struct call *call, MPI_Comm comm, MPI_Message message,
         return;
     describe(call, comm, NULL, ENVELOPE(.peer = status->MPI_SOURCE, .tag = status->MPI_TAG));
     order_post(&call->receive);
-    requests_add(MESSAGE_KEY(message), &(struct request){call->receive, .active = true});
+    requests_add_transfer(MESSAGE_KEY(message), &call->receive, false);
 }
 
 /* The probe has taken the message out of its line, whatever becomes of it now. */
@@ -233,19 +235,18 @@ void receive_end(struct call *call, int error)
 void transfer_posted(struct call *call, int error, const MPI_Request *handle)
 {
     if (!error)
-        requests_add(REQUEST_KEY(*handle), &(struct request){*main_transfer(call), .active = true});
+        requests_add_transfer(REQUEST_KEY(*handle), main_transfer(call), false);
 }
 
 void transfer_prepared(struct call *call, int error, const MPI_Request *handle)
 {
     if (!error)
-        requests_add(REQUEST_KEY(*handle),
-                     &(struct request){*main_transfer(call), .persistent = true});
+        requests_add_transfer(REQUEST_KEY(*handle), main_transfer(call), true);
 }
 
 void exchange_posted(struct call *call, int error, const MPI_Request *handle)
 {
     call->receive.role = ROLE_EXCHANGE;
     if (!error)
-        requests_add(REQUEST_KEY(*handle), &(struct request){call->receive, .active = true});
+        requests_add_transfer(REQUEST_KEY(*handle), &call->receive, false);
 }

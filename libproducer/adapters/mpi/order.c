@@ -60,7 +60,7 @@ static struct place *spare_place;
 
 /* ---- Lines ---- */
 
-static struct order *order_of(const struct transfer *transfer)
+static inline struct order *order_of(const struct transfer *transfer)
 {
     struct order *order = transfer->communicator->order;
 
@@ -73,7 +73,7 @@ static struct order *order_of(const struct transfer *transfer)
 
 static struct line **bucket_of(const struct order *order, int peer, int tag)
 {
-    return &order->buckets[hash_mix(0, (uint64_t)peer << 32 | tag) & (order->bucket_count - 1)];
+    return &order->buckets[hash_bucket(((uint64_t)peer << 20) + tag, order->bucket_count)];
 }
 
 static void link_line(struct order *order, struct line *line)
@@ -105,7 +105,7 @@ static bool grow(struct order *order)
     return true;
 }
 
-static struct line *add_line(struct order *order, int peer, int tag)
+static __attribute__((noinline)) struct line *add_line(struct order *order, int peer, int tag)
 {
     static bool is_full;
 
@@ -131,7 +131,7 @@ static struct line *add_line(struct order *order, int peer, int tag)
 }
 
 /* Without a line, every message has the number 0. */
-static struct line *line_of(const struct transfer *transfer)
+static inline struct line *line_of(const struct transfer *transfer)
 {
     struct order *order = order_of(transfer);
 
@@ -244,7 +244,8 @@ void order_confirm(const struct transfer *send)
 
 static void free_place(struct place *place)
 {
-    free(spare_place);
+    if (spare_place)
+        free(spare_place);
     spare_place = place;
 }
 
@@ -277,7 +278,7 @@ static struct place *blocker_of(const struct order *order, const struct place *p
     } while (0)
 
 /* It has a message, so all before it in its line have theirs. */
-static void number_up_to(struct place *place)
+static inline void number_up_to(struct place *place)
 {
     struct line *line = place->line;
 
@@ -333,7 +334,7 @@ void order_post(struct transfer *receive)
 }
 
 /* Takes over the place, which is in its line. */
-static int64_t number_or_block(struct order *order, struct place *place)
+static inline int64_t number_or_block(struct order *order, struct place *place)
 {
     struct place *blocker = place->number < 0 ? blocker_of(order, place) : NULL;
     int64_t number = provisional(place->posted);

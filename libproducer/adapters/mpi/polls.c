@@ -18,14 +18,11 @@ __thread struct poll_runs poll_runs __attribute__((tls_model("initial-exec")));
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-void polls_flush(void)
+void polls_record(void)
 {
     static cr_kind _Atomic known;
-
-    if (!poll_runs.count)
-        return;
-
     cr_kind kind = known;
+
     if (!kind)
         known = kind = cr_define(CR_SHAPE_INTERVAL, "count:uint");
     for (const struct poll_run *run = poll_runs.runs; run < poll_runs.runs + poll_runs.count;

@@ -43,7 +43,13 @@ static inline void polls_add(cr_name name, cr_time began)
         polls_add_timed(run, name, began);
 }
 
+void polls_record(void);
+
 /* Records the runs so far. */
-void polls_flush(void);
+static inline void polls_flush(void)
+{
+    if (poll_runs.count)
+        polls_record();
+}
 
 #endif

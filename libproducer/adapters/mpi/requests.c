@@ -56,7 +56,7 @@ static uint64_t next_moment(void)
 
 static struct node **bucket_of(uint64_t key)
 {
-    return &table.buckets[hash_mix(0, key) & (table.bucket_count - 1)];
+    return &table.buckets[hash_bucket(key, table.bucket_count)];
 }
 
 static void link_node(struct node *node)
@@ -87,7 +87,7 @@ static void grow(void)
         free(old);
 }
 
-static struct node **newest_link(uint64_t key, uint64_t moment)
+static inline struct node **newest_link(uint64_t key, uint64_t moment)
 {
     struct node **newest = NULL;
 
@@ -98,7 +98,7 @@ static struct node **newest_link(uint64_t key, uint64_t moment)
     return newest;
 }
 
-static void remove_node(struct node **link)
+static inline void remove_node(struct node **link)
 {
     struct node *node = *link;
 
@@ -112,14 +112,15 @@ static void remove_node(struct node **link)
 static void copy_request(struct request *to, const struct request *from)
 {
     *to = *from;
-    if (to->transfer.communicator)
-        communicator_hold(to->transfer.communicator);
+    communicator_hold(to->transfer.communicator);
 }
 
-void requests_add(uint64_t key, const struct request *request)
+/* `rest` gives all but the transfer. Inlined, so that a constant one is never built and copied. */
+static inline __attribute__((always_inline)) void add(uint64_t key, const struct transfer *transfer,
+                                                      const struct request *rest)
 {
-    if (key == table.finished_key && request->transfer.role != ROLE_RECEIVE &&
-        request->transfer.role != ROLE_EXCHANGE)
+    if (key == table.finished_key && transfer->role != ROLE_RECEIVE &&
+        transfer->role != ROLE_EXCHANGE)
         return;
     lock(&table.lock);
     struct node **stale = world_is_threaded ? NULL : newest_link(key, UINT64_MAX);
@@ -132,13 +133,28 @@ void requests_add(uint64_t key, const struct request *request)
     if (node) {
         table.spare = node->next;
         node->key = key;
-        copy_request(&node->request, request);
+        node->request.transfer = *transfer;
+        node->request.persistent = rest->persistent;
+        node->request.active = rest->active;
+        node->request.duplicate = rest->duplicate;
+        node->request.origin = rest->origin;
         node->added = node->request.posted = next_moment();
+        communicator_hold(transfer->communicator);
         link_node(node);
         if (++table.count > table.bucket_count)
             grow();
     }
     unlock(&table.lock);
+}
+
+void requests_add(uint64_t key, const struct request *request)
+{
+    add(key, &request->transfer, request);
+}
+
+void requests_add_transfer(uint64_t key, const struct transfer *transfer, bool persistent)
+{
+    add(key, transfer, &(struct request){.persistent = persistent, .active = !persistent});
 }
 
 /* Returns false if there is nothing to start. */
@@ -175,6 +191,29 @@ bool requests_find(uint64_t key, uint64_t moment, enum request_action action,
     }
     unlock(&table.lock);
     return link != NULL;
+}
+
+void requests_common_partner(int count, const MPI_Request *handles, bool active,
+                             struct transfer *common)
+{
+    common->peer = NO_PEER;
+    lock(&table.lock);
+    for (int i = 0; i < count; i++) {
+        struct node **link = handles[i] == MPI_REQUEST_NULL
+                                 ? NULL
+                                 : newest_link(REQUEST_KEY(handles[i]), UINT64_MAX);
+        const struct transfer *one = link ? &(*link)->request.transfer : NULL;
+
+        if (!one || (*link)->request.active != active || one->peer == NO_PEER)
+            continue;
+        if (common->peer == NO_PEER)
+            *common = *one;
+        if (common->peer != one->peer)
+            common->peer = ANY_PEER;
+        if (common->tag != one->tag)
+            common->tag = ANY_TAG;
+    }
+    unlock(&table.lock);
 }
 
 void request_opaque(int error, const MPI_Request *handle)

@@ -23,6 +23,9 @@ struct request {
 void requests_start(void);
 void requests_add(uint64_t key, const struct request *request);
 
+/* It is active at once, unless it is persistent. */
+void requests_add_transfer(uint64_t key, const struct transfer *transfer, bool persistent);
+
 extern _Atomic uint64_t requests_latest __attribute__((visibility("hidden")));
 
 /*
@@ -48,6 +51,11 @@ enum request_action {
  * leaves none behind must tell order.h what became of it. Give the copy to request_release(). */
 bool requests_find(uint64_t key, uint64_t moment, enum request_action action,
                    struct request *request);
+
+/* Sets the peer, tag and communicator that the requests share, among those that are active, or
+ * else those that are not. The peer is NO_PEER if there are none. */
+void requests_common_partner(int count, const MPI_Request *handles, bool active,
+                             struct transfer *common);
 
 static inline void request_release(const struct request *request)
 {
