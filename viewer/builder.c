@@ -164,9 +164,8 @@ static void on_figure(void *context, const struct figure *figure)
         return;
     totals_at(draft->lists[TILE_TOTALS], figure->name)->begins |= figure->begins;
     if (figure->kind == BAND_PLOT)
-        keep_value(builder, (struct latest_value){figure->band, figure->row,
-                                                  figure->event->type == TRACE_GAUGE,
-                                                  figure->from_ns, figure_value(figure)});
+        keep_value(builder, (struct latest_value){figure->band, figure->row, figure->from_ns,
+                                                  figure_value(figure)});
     if (figure->from_ns < draft->head.from_ns)
         draft_add_overhang(draft,
                            (struct overhang){figure->from_ns, figure->to_ns, figure->band,

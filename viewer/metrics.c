@@ -205,7 +205,7 @@ static char *labels_of_value(struct legend *legend, const struct latest_value *v
     GString *labels = g_string_new(NULL);
 
     add_label(labels, "name", legend_text(legend, band.kind == BAND_PLOT ? band.detail : 0));
-    add_label(labels, "kind", value->is_gauge ? "gauge" : "counter");
+    add_label(labels, "kind", band.is_gauge ? "gauge" : "counter");
     add_label(labels, "host", json_string_value(json_object_get(row, "host")));
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
         json_int_t number = json_integer_value(json_object_get(row, numbers[i]));

@@ -332,8 +332,7 @@ static GByteArray *pack_samples(const struct picture *picture, const struct stri
     return bytes;
 }
 
-/* Not through Jansson, which would spend 10 ns on each of some million bytes that need no escape.
- */
+/* Not through Jansson, which spends 10 ns on each of a million bytes that need no escape. */
 static void append_bands(GString *text, const struct picture *picture)
 {
     const struct raster *raster = picture->raster;

@@ -12,7 +12,7 @@
 #define CACHE_NAME "view.cache"
 #define MAX_PAYLOAD (1u << 28)
 
-enum { FORMAT_VERSION = 4, LEGEND_RECORD = -1 };
+enum { FORMAT_VERSION = 5, LEGEND_RECORD = -1 };
 
 /* The file is a run of these, each followed by its compressed payload: a tile, or as JSON the
  * changes to the legend that the next tile needs. */
@@ -215,8 +215,6 @@ struct pyramid *pyramid_open(const char *directory, uint64_t fingerprint, struct
 
 void pyramid_close(struct pyramid *pyramid)
 {
-    if (!pyramid)
-        return;
     for (int level = 0; level < PYRAMID_LEVELS; level++)
         g_array_unref(pyramid->levels[level]);
     g_mutex_clear(&pyramid->lock);

@@ -34,8 +34,6 @@ struct raster *raster_new(int64_t from_ns, int shift, uint32_t columns)
 
 void raster_free(struct raster *raster)
 {
-    if (!raster)
-        return;
     g_ptr_array_unref(raster->strips);
     g_free(raster->events);
     g_free(raster);

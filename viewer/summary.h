@@ -13,7 +13,7 @@ struct summary_status {
     uint64_t dropped;
     bool complete;
     bool growing;
-    bool has_copies; /* Of a stream. */
+    bool has_copies;               /* Of a stream. */
     bool damaged, missed, delayed; /* As far as it has read. */
     char notice[TRACE_ERROR_SIZE]; /* What keeps it from going on, or empty. */
 };

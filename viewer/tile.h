@@ -44,7 +44,6 @@ struct overhang {
 
 struct latest_value {
     uint32_t band, row;
-    uint64_t is_gauge;
     int64_t time_ns;
     double value;
 };
