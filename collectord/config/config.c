@@ -146,11 +146,13 @@ static bool take_path(struct setting setting, const char *base, int base_length,
            refuse(setting, "the path is too long");
 }
 
-bool config_add_glob(struct config *config, struct config_globs *globs, const char *glob, char error[TRACE_ERROR_SIZE])
+bool config_add_glob(struct config *config, struct config_globs *globs, const char *glob,
+                     char error[TRACE_ERROR_SIZE])
 {
     config->rule_bytes += strlen(glob) + 2;
     if (config->rule_bytes > SHM_RULES_SIZE)
-        return trace_fail(error, "all patterns together pass the limit of %s; use wildcards", units_size(SHM_RULES_SIZE).text);
+        return trace_fail(error, "all patterns together pass the limit of %s; use wildcards",
+                          units_size(SHM_RULES_SIZE).text);
     /* The list doubles whenever its length is a power of two. */
     if ((globs->count & (globs->count - 1)) == 0)
         globs->items = reallocarray(globs->items, 2 * globs->count + 1, sizeof *globs->items);
@@ -298,7 +300,8 @@ static bool take_selection_file(struct setting setting, struct config *config)
 {
     const char *base = setting.file->path, *slash = strrchr(base, '/');
     char path[PATH_MAX], problem[TRACE_ERROR_SIZE];
-    struct config_file selection = {.path = path, .error = problem, .on_notice = setting.file->on_notice};
+    struct config_file selection = {
+        .path = path, .error = problem, .on_notice = setting.file->on_notice};
 
     if (!setting.text)
         return true;
@@ -350,7 +353,8 @@ static bool take_all(const struct config_file *file, const struct yaml_config *y
            (!yaml->counters || take_counters(file, yaml->counters, config));
 }
 
-bool config_load(struct config *config, const char *path, void (*on_notice)(const char *text), char error[TRACE_ERROR_SIZE])
+bool config_load(struct config *config, const char *path, void (*on_notice)(const char *text),
+                 char error[TRACE_ERROR_SIZE])
 {
     struct config_file file = {.path = path, .error = error, .on_notice = on_notice};
     struct yaml_config *yaml = NULL;

@@ -55,11 +55,13 @@ struct config {
 };
 
 /* A NULL path gives the defaults. `on_notice` may be NULL. On failure nothing needs freeing. */
-bool config_load(struct config *config, const char *path, void (*on_notice)(const char *text), char error[TRACE_ERROR_SIZE]);
+bool config_load(struct config *config, const char *path, void (*on_notice)(const char *text),
+                 char error[TRACE_ERROR_SIZE]);
 void config_free(struct config *config);
 
 /* Copies `glob` into one of the lists of `config`. */
-bool config_add_glob(struct config *config, struct config_globs *globs, const char *glob, char error[TRACE_ERROR_SIZE]);
+bool config_add_glob(struct config *config, struct config_globs *globs, const char *glob,
+                     char error[TRACE_ERROR_SIZE]);
 
 /* Writes YAML that loads to the same settings. */
 void config_print(const struct config *config, FILE *out);

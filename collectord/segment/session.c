@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "collectord/say.h"
-#include "libtrace/format/folder.h"
 #include "collectord/segment/allocate.h"
 #include "collectord/segment/clock.h"
 #include "collectord/segment/filters.h"
+#include "libtrace/format/folder.h"
 #include "shm-layout/address.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/table.h"

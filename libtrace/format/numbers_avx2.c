@@ -96,7 +96,8 @@ static AVX2_INLINE __m256i load_zigzagged(const int64_t *values)
                             _mm256_cmpgt_epi64(_mm256_setzero_si256(), plain));
 }
 
-/* Four groups, if none has a tail: as a steady counter gives. */
+/* Four groups, if none has a tail: as a steady counter gives. For such 64-bit numbers this is
+ * nearly twice as fast as the short cut in put_group(), which times and mixed fields still need. */
 static AVX2_INLINE bool put_only_heads(struct number_writer *at, const int64_t *values)
 {
     __m256i heads = _mm256_setzero_si256(), all = heads;

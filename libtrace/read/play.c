@@ -23,16 +23,16 @@ void player_prepare(struct player *player, const struct load *load)
         struct batch_shape shape = batch->shapes[i];
         const struct trace_kind *kind = catalog_look_up(&load->map, DEFINES_KIND, shape.kind);
 
-        player->shapes[i] = (struct play_shape){
-            .kind = kind,
-            .name = catalog_look_up(&load->map, DEFINES_NAME, shape.name),
-            .type = kind->type,
-            .arg_count = shape.field_count,
-            .name_id = shape.name,
-            .kind_id = shape.kind,
-            .keeps_arg = shape.field_count && !(shape.text_fields & 1),
-            .is_span = kind->type == TRACE_BEGIN || kind->type == TRACE_END,
-            .moves_stack = stacks_follow(kind->type)};
+        player->shapes[i] =
+            (struct play_shape){.kind = kind,
+                                .name = catalog_look_up(&load->map, DEFINES_NAME, shape.name),
+                                .type = kind->type,
+                                .arg_count = shape.field_count,
+                                .name_id = shape.name,
+                                .kind_id = shape.kind,
+                                .keeps_arg = shape.field_count && !(shape.text_fields & 1),
+                                .is_span = kind->type == TRACE_BEGIN || kind->type == TRACE_END,
+                                .moves_stack = stacks_follow(kind->type)};
     }
     ARRAY_REACH(player->stretches, player->stretch_capacity, batch->stretch_count);
     for (uint32_t i = 0; i < batch->stretch_count; i++) {

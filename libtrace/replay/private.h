@@ -215,7 +215,10 @@ void roles_describe(struct replay *replay, struct replay_span *span,
                     const struct trace_event *begin);
 
 /* `is_plain` is a constant: true where the begin is known to give its span no role. */
-static inline __attribute__((always_inline)) void describe_span(struct replay *replay, struct replay_span *span, const struct trace_event *begin, bool is_plain)
+static inline __attribute__((always_inline)) void describe_span(struct replay *replay,
+                                                                struct replay_span *span,
+                                                                const struct trace_event *begin,
+                                                                bool is_plain)
 {
     span->name = begin->name;
     span->kind = begin->kind;

@@ -13,7 +13,7 @@ struct encoder {
     struct batch batch;
     uint32_t event_count;
     uint32_t lane_start, stretch_start;
-    uint32_t used_shape_count; /* At the last encoder_write(). */
+    uint32_t used_shape_count;          /* At the last encoder_write(). */
     bool has_new_shapes;                /* Since the last encoder_write(). */
     int64_t earliest_word, latest_word; /* Of the watched times that are not 0. */
     struct bytes text;                  /* The caller adds the strings of text fields. */
