@@ -12,15 +12,11 @@
 
 pid_t collector_start(const char *const *arguments, int extra_fd)
 {
-    g_autofree char *path = command_installed_path("bin/collectord");
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_auto(GStrv) argv = command_installed_argv("bin/collectord", arguments);
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     pid_t pid = 0;
 
-    g_strv_builder_add(builder, path);
-    g_strv_builder_addv(builder, (const char **)arguments);
-    g_auto(GStrv) argv = g_strv_builder_end(builder);
     /* If the job is a service, its notifications are not the collector's to send. */
     g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), "NOTIFY_SOCKET");
 
@@ -32,11 +28,11 @@ pid_t collector_start(const char *const *arguments, int extra_fd)
     posix_spawn_file_actions_addclosefrom_np(&files, extra_fd >= 0 ? 4 : 3);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int error = posix_spawn(&pid, path, &files, &attributes, argv, environment);
+    int error = posix_spawn(&pid, argv[0], &files, &attributes, argv, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     if (error)
-        command_warn("cannot run %s: %s", path, strerror(error));
+        command_warn("cannot run %s: %s", argv[0], strerror(error));
     return error ? 0 : pid;
 }
 

@@ -108,6 +108,13 @@ int command_misuse(const char *format, ...)
     return EXIT_USAGE;
 }
 
+void command_on_problem(void *damaged, enum trace_problem problem, const char *message)
+{
+    if (problem != TRACE_UNFINISHED)
+        command_warn("%s", message);
+    *(bool *)damaged |= problem == TRACE_DAMAGE;
+}
+
 static void warn_of_damage(void *context, enum trace_problem problem, const char *message)
 {
     static _Atomic int count;
@@ -149,4 +156,14 @@ char *command_installed_path(const char *relative)
     g_autofree char *prefix = g_path_get_dirname(bin);
 
     return g_build_filename(prefix, relative, NULL);
+}
+
+char **command_installed_argv(const char *relative, const char *const *arguments)
+{
+    g_autofree char *path = command_installed_path(relative);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add(builder, path);
+    g_strv_builder_addv(builder, (const char **)arguments);
+    return g_strv_builder_end(builder);
 }

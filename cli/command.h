@@ -38,6 +38,9 @@ void command_warn(const char *format, ...) __attribute__((format(printf, 1, 2)))
 int command_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int command_misuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* A replay's on_problem. It warns, and notes any damage in the bool that `damaged` points to. */
+void command_on_problem(void *damaged, enum trace_problem problem, const char *message);
+
 /* Returns NULL after saying why. Unless `options` has its own handler, damage is reported on
  * stderr as it is met. */
 struct trace_reader *command_open_trace(const char *directory, const struct trace_options *options);
@@ -45,11 +48,10 @@ struct trace_reader *command_open_trace(const char *directory, const struct trac
 /* Closes the reader. Returns EXIT_FAILED if it met damage, else EXIT_DONE. */
 int command_close_trace(struct trace_reader *reader);
 
-/* The folder that a session (NULL: the current one) writes to, to g_free(); NULL after saying why.
- */
-char *command_session_directory(const char *session);
-
 /* A path below the prefix that this program is installed in, to g_free(). */
 char *command_installed_path(const char *relative);
+
+/* The argv that runs the program at such a path, to g_strfreev(). */
+char **command_installed_argv(const char *relative, const char *const *arguments);
 
 #endif

@@ -30,15 +30,6 @@ const struct option_row report_command_options[] = {
     {0},
 };
 
-static void on_problem(void *context, enum trace_problem problem, const char *message)
-{
-    struct report_command *command = context;
-
-    if (problem != TRACE_UNFINISHED)
-        command_warn("%s", message);
-    command->damaged |= problem == TRACE_DAMAGE;
-}
-
 json_t *report_command_build(const char *directory)
 {
     struct report_command *command = &report_command;
@@ -46,8 +37,8 @@ json_t *report_command_build(const char *directory)
 
     command->options.replay = (struct replay_options){.selection = &command->selection,
                                                       .on_progress = progress_update,
-                                                      .on_problem = on_problem,
-                                                      .context = command};
+                                                      .on_problem = command_on_problem,
+                                                      .context = &command->damaged};
 
     progress_start("Reading");
     json_t *report = report_build(directory, &command->options, error);

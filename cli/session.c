@@ -75,15 +75,6 @@ char *session_directory(const struct session *session)
     return g_strndup(session->segment.header->directory, PATH_MAX - 1);
 }
 
-char *command_session_directory(const char *name)
-{
-    struct session *session = session_open(name ? name : shm_current_session());
-    char *directory = session ? session_directory(session) : NULL;
-
-    session_close(session);
-    return directory;
-}
-
 char *session_name_of_trace(const char *directory)
 {
     struct trace_reader *reader = command_open_trace(directory, NULL);

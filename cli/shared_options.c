@@ -62,8 +62,8 @@ static bool set_selection(void *target, const char *name, const char *value,
     return !fault || trace_fail(error, "--%s '%s': %s", name, value ?: "", fault);
 }
 
-static bool set_count(uint32_t *count, uint32_t least, uint32_t most, const char *name,
-                      const char *value, char error[TRACE_ERROR_SIZE])
+bool set_count(uint32_t *count, uint32_t least, uint32_t most, const char *name, const char *value,
+               char error[TRACE_ERROR_SIZE])
 {
     guint64 number;
 

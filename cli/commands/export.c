@@ -40,14 +40,6 @@ static void catch_signals(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-static void on_problem(void *context, enum trace_problem problem, const char *message)
-{
-    (void)context;
-    if (problem != TRACE_UNFINISHED)
-        command_warn("%s", message);
-    damaged |= problem == TRACE_DAMAGE;
-}
-
 static void on_warning(void *context, const char *message)
 {
     (void)context;
@@ -99,11 +91,12 @@ static int write_export(const struct exporter *format, const char *trace)
     struct output output = {.interrupted = &interrupted,
                             .on_warning = on_warning,
                             .on_stage = on_stage,
-                            .on_progress = progress_update};
+                            .on_progress = progress_update,
+                            .context = &damaged};
     struct export_request request = {.format = format,
                                      .trace = trace,
                                      .selection = &given.selection,
-                                     .on_problem = on_problem,
+                                     .on_problem = command_on_problem,
                                      .on_too_many = on_too_many};
     struct replay_totals totals;
     char error[TRACE_ERROR_SIZE] = "";

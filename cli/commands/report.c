@@ -17,13 +17,7 @@ static struct choice breakdowns(size_t index)
 
 static bool set_jobs(void *jobs, const char *name, const char *text, char error[TRACE_ERROR_SIZE])
 {
-    guint64 value;
-
-    if (!g_ascii_string_to_unsigned(text, 10, 1, MAX_JOBS, &value, NULL))
-        return trace_fail(error, "--%s '%s': expected a whole number from 1 to %d", name, text,
-                          MAX_JOBS);
-    *(unsigned *)jobs = (unsigned)value;
-    return true;
+    return set_count(jobs, 1, MAX_JOBS, name, text, error);
 }
 
 static int run(char **operands)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/session.h"
 #include "cli/top/screen.h"
 #include "libtrace/include/newest.h"
 
@@ -57,8 +58,12 @@ static int run_top(char **operands)
     if (!g_utf8_validate(given.filter, -1, NULL))
         return command_misuse("--filter: expected UTF-8");
     setlocale(LC_CTYPE, "");
+    if (*operands)
+        return show(*operands, dashboard, once);
 
-    g_autofree char *directory = g_strdup(*operands) ?: command_session_directory(given.session);
+    struct session *session = session_open(given.session ?: shm_current_session());
+    g_autofree char *directory = session ? session_directory(session) : NULL;
+    session_close(session);
     return directory ? show(directory, dashboard, once) : EXIT_FAILED;
 }
 

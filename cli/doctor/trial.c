@@ -18,14 +18,10 @@ struct trial {
 
 bool run_installed(const char *relative, const char *const *arguments, char **errors)
 {
-    g_autofree char *path = command_installed_path(relative);
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_auto(GStrv) argv = command_installed_argv(relative, arguments);
     g_autoptr(GError) error = NULL;
     int status;
 
-    g_strv_builder_add(builder, path);
-    g_strv_builder_addv(builder, (const char **)arguments);
-    g_auto(GStrv) argv = g_strv_builder_end(builder);
     if (!g_spawn_sync(NULL, argv, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, errors,
                       &status, &error)) {
         *errors = g_strdup(error->message);
