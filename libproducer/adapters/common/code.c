@@ -17,7 +17,7 @@ void code_remember(uintptr_t key, cr_name name)
         uintptr_t found = 0;
 
         if (atomic_compare_exchange_strong(&slot->key, &found, key) || found == key) {
-            /* [code name] Pairs with the load in code_recall(). */
+            /* [code name] Pairs with the load in code_recall_within(). */
             atomic_store_explicit(&slot->name, name, memory_order_release);
             return;
         }

@@ -31,9 +31,9 @@ static inline struct code_name *code_slot(uintptr_t key, unsigned probe)
 }
 
 /* Keys are addresses, never 0, and may carry a tag in their top byte. NULL if there is no name. */
-static inline cr_name code_recall(uintptr_t key)
+static inline cr_name code_recall_within(uintptr_t key, unsigned probes)
 {
-    for (unsigned probe = 0; probe < CODE_MAX_PROBES; probe++) {
+    for (unsigned probe = 0; probe < probes; probe++) {
         struct code_name *slot = code_slot(key, probe);
         uintptr_t found = atomic_load_explicit(&slot->key, memory_order_relaxed);
 
@@ -44,6 +44,11 @@ static inline cr_name code_recall(uintptr_t key)
             break;
     }
     return NULL;
+}
+
+static inline cr_name code_recall(uintptr_t key)
+{
+    return code_recall_within(key, CODE_MAX_PROBES);
 }
 
 void code_remember(uintptr_t key, cr_name name);

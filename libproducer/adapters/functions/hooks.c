@@ -3,6 +3,7 @@
 
 #include "libproducer/adapters/common/code.h"
 #include "libproducer/adapters/functions/frames.h"
+#include "libproducer/adapters/functions/namesakes.h"
 
 /* For arm64, Clang's __builtin_dwarf_cfa() is only the frame pointer. */
 #if defined(__clang__) && defined(__aarch64__)
@@ -37,14 +38,6 @@ static bool may_name(void)
     return (started || environ) && !adapter_is_busy() && cr_attached();
 }
 
-static cr_name name_function(const void *function)
-{
-    cr_name name = cr_intern_function(function);
-
-    code_remember((uintptr_t)function, name);
-    return name;
-}
-
 /* Until then there are no frames, and thread-local variables may not be there either. */
 static _Atomic bool has_named;
 
@@ -54,29 +47,35 @@ static void enter_unknown(struct frame *frame)
     if (!may_name())
         return;
 
-    const struct link_map *object = loaded_holding(frame->function);
+    bool is_shared = namesakes_share(frame->function);
+    const void *function = is_shared ? namesake_at(frame->function, frame->site) : frame->function;
+    const struct link_map *object = loaded_holding(function);
 
     has_named = true;
-    frame->name = name_function(frame->function);
+    frame->name = cr_intern_function(function);
+    code_remember((uintptr_t)(is_shared ? frame->site : function), frame->name);
     if (frame->name && frames_push(frame))
         EMIT(BEGIN, frame->name, "object:text offset:address", {.text = code_path(object)},
-             {.u = (uintptr_t)frame->function - (object ? object->l_addr : 0)});
+             {.u = (uintptr_t)function - (object ? object->l_addr : 0)});
 }
 
+/* `name` is NULL where the first look has not found it. */
 static __attribute__((noinline)) void enter_slowly(const void *function, const void *caller,
                                                    uintptr_t sp, const void *site, cr_name name)
 {
     struct frame frame = {sp, function, caller, site, name};
 
     if (!name)
+        frame.name = code_recall((uintptr_t)function) ?: code_recall((uintptr_t)site);
+    if (!frame.name)
         enter_unknown(&frame);
-    else if (frames_push(&frame))
-        cr_begin(name);
+    else if ((!name && frames_push_quickly(frame)) || frames_push(&frame))
+        cr_begin(frame.name);
 }
 
 DEFINE_AS(void, __cyg_profile_func_enter, (void *function, void *caller))
 {
-    cr_name name = code_recall((uintptr_t)function);
+    cr_name name = code_recall_within((uintptr_t)function, 1);
     uintptr_t sp = CALLERS_SP;
     const void *site = __builtin_return_address(0);
 

@@ -56,6 +56,17 @@ def test_static_namesakes_are_told_apart_and_copies_are_not(app, tmp_path):
     assert trace(tmp_path, "functions", app).count("begin") == ONE_ROUND
 
 
+def test_plugins_that_export_one_name_do_not_share_a_row(host, tmp_path):
+    """The loader gives the second the first one's address for its own."""
+    (tmp_path / "run.c").write_text("int plugin_run(void) { return VALUE; }")
+    first, second = (build(tmp_path / f"lib{value}.so", tmp_path / "run.c", *LIBRARY,
+                           f"-DVALUE={value}") for value in (1, 2))
+    traced = trace(tmp_path, "functions", host, "global", first, "run", 0, "global", second,
+                   *["run", 1, "run", 0] * 2)
+    assert traced.stdout.split() == list("12121") and not traced.truncated
+    assert traced.count("begin") == {"plugin_run": 3, "plugin_run (lib2.so)": 2}
+
+
 def test_namesakes_without_debug_information_go_by_offset(tmp_path):
     program = namesakes(tmp_path / "app", "-g0")
     counts = trace(tmp_path, "functions", program).count("begin", "helper")
