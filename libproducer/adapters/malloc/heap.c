@@ -1,7 +1,6 @@
 #include "libproducer/adapters/malloc/heap.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "libproducer/adapters/common/binding.h"
 
@@ -11,6 +10,7 @@ static _Atomic int64_t bytes_in_use;
 
 /* The first call sets these, and a thread cannot be created without one. */
 static _Atomic bool has_met;
+_Atomic bool heap_has_allocator;
 static const struct link_map *allocator;
 static size_t (*measure_block)(void *);
 
@@ -30,6 +30,7 @@ static void meet_allocator(void)
     /* Blocks are measured by the allocator that made them, or not at all. */
     measure_block = loaded_address(allocator, "malloc_usable_size", NULL);
     has_met = true;
+    heap_has_allocator = allocator;
     heap_inside = 0;
 }
 
@@ -48,7 +49,7 @@ static bool is_allocators_own(const void *caller)
     return object == allocator || binding_is_adapter(object);
 }
 
-bool heap_is_watched(enum heap_verb verb, const void *caller)
+bool heap_is_watched_in_full(enum heap_verb verb, const void *caller)
 {
     /* A new_handler frees and allocates as any other code, and so does throwing bad_alloc. */
     if (heap_inside)
@@ -57,17 +58,6 @@ bool heap_is_watched(enum heap_verb verb, const void *caller)
     if (adapter_is_busy() && !corering_adapter_vfork_parent)
         return false;
     return heap_allocator();
-}
-
-/* The dynamic loader allocates before the C library has started. */
-static bool is_recording(void)
-{
-    return environ && !adapter_is_busy();
-}
-
-cr_name heap_name_if_on(struct adapter_name *name)
-{
-    return is_recording() ? adapter_name_if_on(name) : NULL;
 }
 
 int64_t heap_size_of(void *block)
@@ -87,7 +77,7 @@ void heap_account(int64_t change)
 
     int64_t total = atomic_fetch_add_explicit(&bytes_in_use, change, memory_order_relaxed) + change;
 
-    if (!is_recording())
+    if (!environ || adapter_is_busy())
         return;
     record_total(total);
 
@@ -98,35 +88,32 @@ void heap_account(int64_t change)
         record_total(newer);
 }
 
-void heap_record_begin(struct heap_call *call, size_t bytes, void *old)
-{
-    heap_inside = call->verb;
-    call->old_size = heap_size_of(old);
-    if (call->verb == HEAP_FREE) {
-        /* Before another thread can be given the block, or it would count twice for a moment. */
-        heap_account(-call->old_size);
-        EMIT(BEGIN, call->name, "address:address", {.u = (uintptr_t)old});
-    } else if (call->verb == HEAP_RESIZE) {
-        EMIT(BEGIN, call->name, "bytes:uint old:address", {.u = bytes}, {.u = (uintptr_t)old});
-    } else {
-        EMIT(BEGIN, call->name, "bytes:uint", {.u = bytes});
-    }
-}
-
 static void record_block(cr_name name, void *block)
 {
     EMIT(END, name, "address:address", {.u = (uintptr_t)block});
 }
 
-void heap_record_end(const struct heap_call *call, void *block, bool frees_old)
+void heap_record_allocation(cr_name name, size_t bytes)
 {
-    if (call->verb == HEAP_FREE) {
-        cr_end(call->name);
-    } else {
-        record_block(call->name, block);
-        heap_account(heap_size_of(block) - (frees_old ? call->old_size : 0));
-    }
-    heap_inside = call->outer_verb;
+    EMIT(BEGIN, name, "bytes:uint", {.u = bytes});
+}
+
+void heap_record_resize(cr_name name, size_t bytes, void *old)
+{
+    EMIT(BEGIN, name, "bytes:uint old:address", {.u = bytes}, {.u = (uintptr_t)old});
+}
+
+__attribute__((flatten)) void heap_record_free(cr_name name, void *block)
+{
+    /* Before another thread can be given the block, or it would count twice for a moment. */
+    heap_account(-heap_size_of(block));
+    EMIT(BEGIN, name, "address:address", {.u = (uintptr_t)block});
+}
+
+__attribute__((flatten)) void heap_record_result(cr_name name, void *block, int64_t freed)
+{
+    record_block(name, block);
+    heap_account(heap_size_of(block) - freed);
 }
 
 void heap_abandon(const struct open_call *call)

@@ -3,6 +3,7 @@
 #define ADAPTERS_MALLOC_HEAP_H
 
 #include <link.h>
+#include <unistd.h>
 
 #include "libproducer/adapters/common/calls.h"
 
@@ -26,31 +27,52 @@ extern THREAD_LOCAL volatile enum heap_verb heap_inside;
 /* The object whose malloc() we pass calls on to. NULL where we stand aside. */
 const struct link_map *heap_allocator(void);
 
+extern _Atomic bool heap_has_allocator __attribute__((visibility("hidden")));
+bool heap_is_watched_in_full(enum heap_verb verb, const void *caller);
+
 /* False if the call is only to be passed on, as when the allocator builds one call on another. */
-bool heap_is_watched(enum heap_verb verb, const void *caller);
+static inline bool heap_is_watched(enum heap_verb verb, const void *caller)
+{
+    return (!heap_inside && !corering_adapter_busy && heap_has_allocator) ||
+           heap_is_watched_in_full(verb, caller);
+}
 
 int64_t heap_size_of(void *block);
 void heap_account(int64_t change);
 
-void heap_record_begin(struct heap_call *call, size_t bytes, void *old);
-void heap_record_end(const struct heap_call *call, void *block, bool frees_old);
+void heap_record_allocation(cr_name name, size_t bytes);
+void heap_record_resize(cr_name name, size_t bytes, void *old);
+void heap_record_free(cr_name name, void *block);
+void heap_record_result(cr_name name, void *block, int64_t freed);
 void heap_abandon(const struct open_call *call);
-cr_name heap_name_if_on(struct adapter_name *name);
 
 static inline __attribute__((always_inline)) struct heap_call
 heap_begin(enum heap_verb verb, struct adapter_name *name, size_t bytes, void *old)
 {
-    struct heap_call call = {heap_name_if_on(name), verb, heap_inside, 0, 0};
+    /* The dynamic loader allocates before the C library has started. */
+    struct heap_call call = {environ ? adapter_name_if_on(name) : NULL, verb, heap_inside, 0, 0};
 
     call.depth = calls_open(heap_abandon, call.name, call.outer_verb);
-    heap_record_begin(&call, bytes, old);
+    heap_inside = verb;
+    if (verb == HEAP_FREE) {
+        heap_record_free(call.name, old);
+    } else if (verb == HEAP_RESIZE) {
+        call.old_size = heap_size_of(old);
+        heap_record_resize(call.name, bytes, old);
+    } else {
+        heap_record_allocation(call.name, bytes);
+    }
     return call;
 }
 
 static inline __attribute__((always_inline)) void heap_end(const struct heap_call *call,
                                                            void *block, bool frees_old)
 {
-    heap_record_end(call, block, frees_old);
+    if (call->verb == HEAP_FREE)
+        cr_end(call->name);
+    else
+        heap_record_result(call->name, block, frees_old ? call->old_size : 0);
+    heap_inside = call->outer_verb;
     calls_close(call->depth);
 }
 
