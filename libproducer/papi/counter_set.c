@@ -1,7 +1,10 @@
 #include "libproducer/counter_set.h"
 
+#include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "libproducer/counters.h"
 #include "libproducer/papi/aside.h"
@@ -14,6 +17,7 @@
 
 #define MAX_COUNTING_THREADS 512
 #define LOCK_TIMEOUT_S 5
+#define LOADER_TIMEOUT_S 2
 #define KIND_HEAD "counters set:uint reset:uint"
 #define NO_COUNTERS "PAPI counters are left out"
 
@@ -142,9 +146,36 @@ static void warn_of_counter(const char *counter, const char *cause)
     }
 }
 
+static void *pass_through_loader(void *address)
+{
+    corering_adapter_busy++;
+    dladdr(address, &(Dl_info){0});
+    return NULL;
+}
+
+/* A library's constructor holds the loader's lock, and may be waiting for this thread. The loader
+ * has no call that gives up, so another thread goes first. */
+static bool is_loader_held(void)
+{
+    struct timespec deadline;
+    pthread_t scout;
+
+    if (gettid() == getpid() || pthread_create(&scout, NULL, pass_through_loader, &papi) != 0)
+        return false;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += LOADER_TIMEOUT_S;
+    if (pthread_timedjoin_np(scout, NULL, &deadline) != ETIMEDOUT)
+        return false;
+    pthread_detach(scout);
+    return true;
+}
+
 static const char *register_thread(void)
 {
     if (!tried_to_load) {
+        if (is_loader_held())
+            return "a thread goes without, as a library's constructor keeps PAPI from being loaded";
+
         const char *cause = papi_load(MAX_COUNTING_THREADS);
 
         tried_to_load = true;

@@ -8,7 +8,7 @@ import pytest
 
 from harness import corering, need, program
 from scripting import report
-from stock_programs import trace
+from stock_programs import build, trace
 
 N, TWICE, FAULTS = "sde:::Test::n", "sde:::Test::twice", "perf::PAGE-FAULTS"
 
@@ -243,3 +243,28 @@ def test_the_list_has_what_counts_and_nothing_else():
     assert "no counter of that name" in corering("counters", FAULTS, "NO_SUCH", status=1).stdout
     corering("counters", status=1, env=dict(os.environ, LIBPFM_FORCE_PMU="none such"))
     corering("counters", "--nonsense", status=2)
+
+
+WAITS_IN_ITS_CONSTRUCTOR = """
+#include <pthread.h>
+static void *early(void *unused) { return unused; }
+__attribute__((constructor, no_instrument_function)) static void load(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, early, NULL);
+    pthread_join(thread, NULL);
+}
+int plugin_run(void) { return 1; }
+"""
+
+
+def test_a_thread_that_a_constructor_waits_for_does_not_wait_for_the_loader(tmp_path):
+    need(program("counted").exists(), "PAPI")
+    machine_counts(FAULTS)
+    (tmp_path / "waits.c").write_text(WAITS_IN_ITS_CONSTRUCTOR)
+    plugin = build(tmp_path / "waits.so", tmp_path / "waits.c", "-finstrument-functions",
+                   "-shared", "-fPIC")
+    traced = trace(tmp_path, "functions", build(tmp_path / "host", "host.c"), "local", plugin,
+                   "run", 0, config=f"counters: {{sets: [['{FAULTS}']], spans: ['*']}}")
+    assert traced.count("begin")["early"] == 1 and "constructor" in traced.stderr
+    assert traced.count("counters") == {"plugin_run": 2}
