@@ -134,3 +134,12 @@ DEFINE_AS(void, __gmon_start__, (void))
         wrap_corering_adapter_meet(object);
     errno = error;
 }
+
+/* A program that is built for gprof has the hook itself. Only the first adapter says so. */
+__attribute__((constructor)) static void report_taken_hook(void)
+{
+    if (loaded_defining(_r_debug.r_map, MEET, NULL) == own_object() &&
+        loaded_defining(_r_debug.r_map, "__gmon_start__", NULL) != own_object())
+        cr_notice("the program is built with -pg, so the calls of any library that it loads with "
+                  "RTLD_DEEPBIND are not recorded");
+}

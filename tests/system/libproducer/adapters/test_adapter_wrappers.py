@@ -153,6 +153,13 @@ def test_deep_binding_to_a_function_of_its_own_is_kept_and_reported(tmp_path):
     assert "calls of pthread_barrier_wait" in notices(traced)
 
 
+def test_deep_binding_that_gprof_hides_is_reported(tmp_path):
+    build(tmp_path / "libdeep.so", *AS_LIBRARY)
+    host = build(tmp_path / "host", "deep_host.c", "-pg", "-rdynamic", "-Wl,-rpath,$ORIGIN")
+    [notice] = trace(tmp_path, "io,pthread", host, "lazy", cwd=tmp_path).find("notice")
+    assert "-pg" in notice["text"]
+
+
 def test_each_adapter_on_the_smallest_stack(tmp_path):
     if platform.machine() != "x86_64":
         pytest.skip("measures the layout of a stack on x86-64")
