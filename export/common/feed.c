@@ -393,6 +393,8 @@ struct feed *feed_start(const struct exporter *exporter, struct replay *replay,
         .from_ns = MAX(from_ns, 0),
         .to_ns = selection->has_to ? MIN(selection->to_ns, LATEST_NS) : LATEST_NS,
     };
+    if (summary.copied_streams)
+        output_warn(output, "a host's folder is a copy of another, so its events appear twice");
     rows_init(&feed->export.rows, exporter->row_size);
     feed->bands = bands_new(&feed->export);
     feed->readings = g_hash_table_new(NULL, NULL);
