@@ -33,7 +33,7 @@ void event_writer_free(struct event_writer *writer)
 const char *event_writer_heading(const struct event_writer *writer)
 {
     return writer->format == EVENT_CSV
-               ? "time_ns,host,pid,tid,cpu,kind,name,value,text,rank,worker,track,flags,args\n"
+               ? "time_ns,host,pid,tid,cpu,kind,name,value,text,rank,worker,track,flags,args,job\n"
                : "";
 }
 
@@ -216,6 +216,9 @@ static void put_csv(struct event_writer *writer, const struct trace_event *event
     put_named_args(g_string_truncate(writer->scratch, 0), event, own[0], own[1]);
     if (writer->scratch->len)
         put_escaped(out, EVENT_CSV, writer->scratch->str + 1);
+    g_string_append_c(out, ',');
+    if (process->job)
+        PUT(out, TRACE_JOB_FORMAT, process->job);
 }
 
 static void put_json_args(struct event_writer *writer, const struct trace_event *event,

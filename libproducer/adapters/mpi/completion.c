@@ -192,12 +192,23 @@ void completion_seen(struct call *call, MPI_Request handle, const MPI_Status *st
     }
 }
 
+static void start_returned(struct call *call)
+{
+    struct request request;
+
+    for (int i = 0; world_is_threaded && i < call->pending.count; i++)
+        if (requests_find(REQUEST_KEY(call->pending.handles[i]), call->pending.moment,
+                          REQUEST_STARTED, &request))
+            request_release(&request);
+}
+
 /* MPI checks all its arguments before it starts any request, but may run out of buffer half way. */
 static void start_failed(struct call *call, int error)
 {
     bool none_started = call->pending.count == 1 || error_class(error) == MPI_ERR_REQUEST;
     struct request request;
 
+    start_returned(call);
     for (int i = call->pending.count - 1; i >= 0; i--) {
         if (!requests_find(REQUEST_KEY(call->pending.handles[i]), call->pending.moment,
                            none_started ? REQUEST_DEACTIVATE : REQUEST_CANCEL, &request))
@@ -214,6 +225,7 @@ void start_begin(struct call *call, int count, const MPI_Request *requests)
     struct request request;
 
     begin_on_requests(call, count, requests, false);
+    lock(&sending_mutex);
     for (int i = 0; i < call->pending.count; i++) {
         if (!requests_find(REQUEST_KEY(requests[i]), call->pending.moment, REQUEST_ACTIVATE,
                            &request)) {
@@ -224,6 +236,7 @@ void start_begin(struct call *call, int count, const MPI_Request *requests)
             record_send(call, &request.transfer, request.order);
         request_release(&request);
     }
+    unlock(&sending_mutex);
     call->on_failure = start_failed;
 }
 
@@ -234,6 +247,7 @@ void start_end(struct call *call, int error)
 
     if (error)
         return;
+    start_returned(call);
     for (int i = 0; i < call->pending.count; i++) {
         MPI_Request before = call->pending.handles[i], after = call->pending.requests[i];
 

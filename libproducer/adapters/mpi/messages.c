@@ -7,6 +7,8 @@
 #define FIELDS_WITHDRAWN CR_FIELDS_PEER " send:uint order:int"
 #define SOURCE_NOT_WRITTEN INT_MIN
 
+pthread_mutex_t sending_mutex = PTHREAD_MUTEX_INITIALIZER;
+
 /* These write in place: to copy a struct that has just been filled in stalls the processor. */
 IN_WRAPPER void describe_send(struct transfer *send, struct communicator *communicator,
                               const struct envelope *to)
@@ -64,7 +66,7 @@ void record_send(const struct call *call, const struct transfer *send, int64_t o
 /* MPICH does not fill in the status of MPI_Isendrecv, so only its arguments are known. */
 static void record_exchange(const struct call *call, struct transfer *receive)
 {
-    int64_t order = INT32_MIN;
+    int64_t order = ORDER_UNKNOWN;
 
     if (receive->peer == ANY_PEER || receive->tag == ANY_TAG)
         order_lose(receive);
@@ -122,11 +124,18 @@ bool message_arrived(int error)
     return error == MPI_SUCCESS || error_class(error) == MPI_ERR_TRUNCATE;
 }
 
+static void returned(struct call *call)
+{
+    order_returned(&call->send);
+    order_returned(&call->receive);
+}
+
 static void transfer_failed(struct call *call, int error)
 {
     MPI_Status *status = call->receive_status;
     bool written = status && status->MPI_SOURCE != SOURCE_NOT_WRITTEN;
 
+    returned(call);
     if (status && !written)
         status->MPI_SOURCE = call->source_before;
     /* An error handler that never returns keeps the code from us, but the status tells. */
@@ -160,8 +169,11 @@ void transfer_begin(struct call *call, MPI_Comm comm, const struct envelope *out
     call_begin_on(call, main_transfer(call));
     if (incoming)
         order_post(&call->receive);
-    if (outgoing)
+    if (outgoing) {
+        lock(&sending_mutex);
         record_send(call, &call->send, order_send(&call->send));
+        unlock(&sending_mutex);
+    }
     call->on_failure = transfer_failed;
 }
 
@@ -185,6 +197,7 @@ void message_matched(struct call *call, MPI_Comm comm, MPI_Message message,
         return;
     describe(call, comm, NULL, ENVELOPE(.peer = status->MPI_SOURCE, .tag = status->MPI_TAG));
     order_post(&call->receive);
+    returned(call);
     requests_add_transfer(MESSAGE_KEY(message), &call->receive, false);
 }
 
@@ -226,14 +239,16 @@ MPI_Status *receive_status(struct call *call, MPI_Status *status)
     return status;
 }
 
-void receive_end(struct call *call, int error)
+void transfer_end(struct call *call, int error)
 {
+    returned(call);
     if (!error && call->receive_status)
         record_receive(call, &call->receive, call->receive_status, false);
 }
 
 void transfer_posted(struct call *call, int error, const MPI_Request *handle)
 {
+    returned(call);
     if (!error)
         requests_add_transfer(REQUEST_KEY(*handle), main_transfer(call), false);
 }
@@ -246,6 +261,7 @@ void transfer_prepared(struct call *call, int error, const MPI_Request *handle)
 
 void exchange_posted(struct call *call, int error, const MPI_Request *handle)
 {
+    returned(call);
     call->receive.role = ROLE_EXCHANGE;
     if (!error)
         requests_add_transfer(REQUEST_KEY(*handle), &call->receive, false);

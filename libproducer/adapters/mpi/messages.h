@@ -29,13 +29,16 @@ void probe_begin(struct call *call, MPI_Comm comm, int peer, int tag);
 MPI_Status *receive_status(struct call *call, MPI_Status *status);
 
 /* These finish the call's transfer, or hand it to a request. */
-void receive_end(struct call *call, int error);
+void transfer_end(struct call *call, int error);
 void transfer_posted(struct call *call, int error, const MPI_Request *handle);
 void transfer_prepared(struct call *call, int error, const MPI_Request *handle);
 void exchange_posted(struct call *call, int error, const MPI_Request *handle);
 
 void message_matched(struct call *call, MPI_Comm comm, MPI_Message message,
                      const MPI_Status *status);
+
+/* Held from numbering a send to recording it, since another thread may take the number back. */
+extern pthread_mutex_t sending_mutex __attribute__((visibility("hidden")));
 
 void record_send(const struct call *call, const struct transfer *send, int64_t order);
 void record_receive(const struct call *call, const struct transfer *posted,

@@ -17,11 +17,14 @@ TAILQ_HEAD(places, place);
 struct place {
     TAILQ_ENTRY(place) in_line;
     TAILQ_ENTRY(place) aside; /* Among the doubtful or the blocked. */
-    struct line *line;        /* NULL while it is doubtful. */
+    TAILQ_ENTRY(place) in_call;
+    pthread_t poster;
+    struct line *line; /* NULL while it is doubtful. */
     int64_t posted;
     int64_t number; /* Negative until known. */
     int peer, tag;
     bool lost; /* It stays doubtful for ever. */
+    bool is_contested;
 };
 
 struct withdrawal {
@@ -42,6 +45,11 @@ struct line {
     struct withdrawal *withdrawals;
     int64_t doubts;
     int64_t first_doubtful; /* While there are doubts, attempts from here on have no number. */
+
+    int sends_in_call;
+    pthread_t sender;      /* Of the first of those. */
+    int64_t first_in_call; /* Its attempt. */
+    bool is_contested;     /* Since then, another thread has sent too. */
 };
 
 /* Of one communicator. */
@@ -52,6 +60,8 @@ struct order {
     struct places doubtful; /* With a wildcard, or being cancelled. In the order of posting. */
     struct places blocked;  /* Complete, but posted behind a doubtful one. */
     size_t blocked_count;
+    struct places in_call;
+    bool has_several_posters; /* Among those. */
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -67,6 +77,7 @@ static inline struct order *order_of(const struct transfer *transfer)
     if (!order && (order = transfer->communicator->order = calloc(1, sizeof *order))) {
         TAILQ_INIT(&order->doubtful);
         TAILQ_INIT(&order->blocked);
+        TAILQ_INIT(&order->in_call);
     }
     return order;
 }
@@ -214,6 +225,28 @@ static int64_t withdraw_send(const struct transfer *send, struct line *line)
     return provisional(send->attempt);
 }
 
+static int64_t number_of_recent(const struct line *line, int64_t attempt)
+{
+    return line->doubts && attempt >= line->first_doubtful ? provisional(attempt)
+                                                           : attempt - line->withdrawn;
+}
+
+/* Returns false if it competes with a send of another thread, which then loses its number too. */
+static bool send_enters_call(struct transfer *send, struct line *line)
+{
+    send->in_call = true;
+    if (line->sends_in_call++ == 0) {
+        line->sender = pthread_self();
+        line->first_in_call = send->attempt;
+        line->is_contested = false;
+    } else if (!line->is_contested && !pthread_equal(line->sender, pthread_self())) {
+        line->is_contested = true;
+        for (int64_t attempt = line->first_in_call; attempt < send->attempt; attempt++)
+            renumber(send, line, number_of_recent(line, attempt), ORDER_UNKNOWN);
+    }
+    return !line->is_contested;
+}
+
 int64_t order_send(struct transfer *send)
 {
     int64_t number = 0;
@@ -224,7 +257,9 @@ int64_t order_send(struct transfer *send)
     struct line *line = line_of(send);
     if (line) {
         send->attempt = line->attempts++;
-        number = line->doubts ? provisional(send->attempt) : send->attempt - line->withdrawn;
+        number = !world_is_threaded || send_enters_call(send, line)
+                     ? number_of_recent(line, send->attempt)
+                     : ORDER_UNKNOWN;
     }
     unlock(&mutex);
     send->in_doubt = false;
@@ -297,11 +332,32 @@ static void unblock(const struct transfer *receive, struct order *order)
         if (blocker_of(order, place))
             continue;
         number_up_to(place);
-        renumber(receive, place->line, provisional(place->posted), place->number);
+        if (!place->is_contested)
+            renumber(receive, place->line, provisional(place->posted), place->number);
         TAILQ_REMOVE(&order->blocked, place, aside);
         order->blocked_count--;
         free_place(place);
     }
+}
+
+static bool compete(const struct place *a, const struct place *b)
+{
+    return (a->peer == ANY_PEER || b->peer == ANY_PEER || a->peer == b->peer) &&
+           (a->tag == ANY_TAG || b->tag == ANY_TAG || a->tag == b->tag);
+}
+
+static void receive_enters_call(struct transfer *receive, struct order *order)
+{
+    struct place *place = receive->place, *other = TAILQ_FIRST(&order->in_call);
+
+    receive->in_call = true;
+    place->poster = pthread_self();
+    order->has_several_posters =
+        other && (order->has_several_posters || !pthread_equal(other->poster, place->poster));
+    for (; other && order->has_several_posters; other = TAILQ_NEXT(other, in_call))
+        if (!pthread_equal(other->poster, place->poster) && compete(other, place))
+            other->is_contested = place->is_contested = true;
+    TAILQ_INSERT_TAIL(&order->in_call, place, in_call);
 }
 
 void order_post(struct transfer *receive)
@@ -320,11 +376,14 @@ void order_post(struct transfer *receive)
         struct place *place = receive->place;
 
         spare_place = NULL;
-        *place = (struct place){.line = line,
-                                .posted = order->posted++,
-                                .number = -1,
-                                .peer = receive->peer,
-                                .tag = receive->tag};
+        place->line = line;
+        place->posted = order->posted++;
+        place->number = -1;
+        place->peer = receive->peer;
+        place->tag = receive->tag;
+        place->lost = place->is_contested = false;
+        if (world_is_threaded)
+            receive_enters_call(receive, order);
         if (line)
             TAILQ_INSERT_TAIL(&line->waiting, place, in_line);
         else
@@ -341,7 +400,7 @@ static inline int64_t number_or_block(struct order *order, struct place *place)
 
     if (!blocker) {
         number_up_to(place);
-        number = place->number;
+        number = place->is_contested ? number : place->number;
     } else if (!blocker->lost && order->blocked_count < MAX_BLOCKED) {
         TAILQ_INSERT_TAIL(&order->blocked, place, aside);
         order->blocked_count++;
@@ -409,6 +468,17 @@ static void withdraw_receive(const struct transfer *receive, struct place *place
 }
 
 /* ---- Either ---- */
+
+void order_leave_call(struct transfer *transfer)
+{
+    transfer->in_call = false;
+    lock(&mutex);
+    if (transfer->role == ROLE_SEND)
+        line_of(transfer)->sends_in_call--;
+    else
+        TAILQ_REMOVE(&transfer->communicator->order->in_call, transfer->place, in_call);
+    unlock(&mutex);
+}
 
 void order_doubt(struct transfer *transfer)
 {

@@ -5,6 +5,9 @@
  * Where the number hangs on something that is not known yet, an end gets a negative one, and a mark
  * "renumbered" later gives the true one. If that never comes, readers leave the end unmatched.
  *
+ * MPI does not tell which of two threads went first if their calls overlap. Ends that compete in
+ * this way get a negative number for good. They still count, so later ones have true numbers.
+ *
  * All of these do nothing for a transfer with NO_PEER.
  */
 #ifndef MPI_ADAPTER_ORDER_H
@@ -12,11 +15,22 @@
 
 #include "transfer.h"
 
+#define ORDER_UNKNOWN INT32_MIN
+
 /* Each returns the message's number. A receive must have its real peer and tag by now. */
 int64_t order_send(struct transfer *send);
 int64_t order_receive(const struct transfer *receive);
 
 void order_post(struct transfer *receive);
+
+void order_leave_call(struct transfer *transfer);
+
+/* MPI has returned from the call that sent or posted it. */
+static inline void order_returned(struct transfer *transfer)
+{
+    if (transfer->in_call)
+        order_leave_call(transfer);
+}
 
 /* The program is about to cancel it. */
 void order_doubt(struct transfer *transfer);

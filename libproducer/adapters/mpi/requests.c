@@ -188,6 +188,8 @@ bool requests_find(uint64_t key, uint64_t moment, enum request_action action,
             kept->active = false;
         else if (action == REQUEST_CANCEL && kept->active)
             order_doubt(&kept->transfer);
+        else if (action == REQUEST_STARTED)
+            order_returned(&kept->transfer);
     }
     unlock(&table.lock);
     return link != NULL;

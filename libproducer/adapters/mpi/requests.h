@@ -41,6 +41,7 @@ static inline uint64_t requests_moment(void)
 enum request_action {
     REQUEST_PEEK,
     REQUEST_ACTIVATE, /* If it is persistent and inactive. The copy is as it has become. */
+    REQUEST_STARTED,  /* The call that activated it has returned. */
     REQUEST_CANCEL,
     REQUEST_DEACTIVATE,
     REQUEST_COMPLETE, /* Deactivates a persistent request, and removes any other. */

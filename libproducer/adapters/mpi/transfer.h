@@ -20,6 +20,7 @@ struct transfer {
     int peer; /* A world rank, ANY_PEER or NO_PEER. */
     int tag;
     bool in_doubt;  /* A send that may yet turn out to be cancelled. */
+    bool in_call;   /* MPI may not have seen it yet. Set only if threads share MPI. */
     uint64_t bytes; /* Of a receive: the room in its buffer. */
     struct communicator *communicator;
     union {                  /* While it is under way. These belong to order.c. */

@@ -1,7 +1,7 @@
 # The MPI test programs, once for each MPI that is installed.
 
 MPI_TESTS := tests/system/mpi
-MPI_TEST_SOURCES := $(addprefix $(MPI_TESTS)/,messages.c collectives.c order.c ring.c)
+MPI_TEST_SOURCES := $(addprefix $(MPI_TESTS)/,messages.c collectives.c crowd.c order.c ring.c)
 
 define MPI_TEST_RULES
 $(BUILD)/$(MPI_TESTS)/$(1)/%.o: $(MPI_TESTS)/%.c
@@ -14,8 +14,8 @@ $(MPI_TEST_SOURCES:$(MPI_TESTS)/%.c=$(BUILD)/$(MPI_TESTS)/$(1)/%): %: %.o | $(LI
 $(addprefix $(BUILD)/$(MPI_TESTS)/$(1)/,ring.so cancels.so): %.so: %.o | $(LIBRARY)
 	$$(LINK) -shared $$< $$(WITH_LIBRARY) $$(call package_libs,$(MPI_PACKAGE_$(1))) -o $$@
 
-mpi-test-programs: $(addprefix $(BUILD)/$(MPI_TESTS)/$(1)/,messages collectives order ring ring.so \
-	cancels.so)
+mpi-test-programs: $(addprefix $(BUILD)/$(MPI_TESTS)/$(1)/,messages collectives crowd order ring \
+	ring.so cancels.so)
 endef
 $(foreach family,$(MPI_FAMILIES),$(eval $(call MPI_TEST_RULES,$(family))))
 

@@ -3,6 +3,7 @@
 #include <cfenv>
 #include <climits>
 #include <csetjmp>
+#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <dlfcn.h>
@@ -105,11 +106,28 @@ static size_t stack_for_exchange(size_t size)
     return size - unused;
 }
 
+static unsigned long blocked_signals()
+{
+    unsigned long bits = 0;
+    sigset_t mask;
+
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    for (int signal = 1; signal <= 64; signal++)
+        bits |= (unsigned long)sigismember(&mask, signal) << (signal - 1);
+    return bits;
+}
+
 int main()
 {
+    sigset_t some;
     int level;
 
+    sigemptyset(&some);
+    sigaddset(&some, SIGUSR2);
+    sigaddset(&some, SIGRTMAX);
+    pthread_sigmask(SIG_SETMASK, &some, nullptr);
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level);
+    unsigned long after_first_call = blocked_signals();
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_dup(WORLD, &duplicate);
     stack_for_exchange(1 << 20); // MPI sets itself up.
@@ -130,7 +148,8 @@ int main()
     int error = errno, flags = fetestexcept(FE_ALL_EXCEPT);
     const char *pending = dlerror();
     if (rank == 0)
-        printf("%zu\n%d %d %s\n", used, error, flags, pending ? pending : "nothing");
+        printf("%zu\n%lx %lx %d %d %s\n", used, after_first_call, blocked_signals(), error, flags,
+               pending ? pending : "nothing");
     leave_calls_in_every_way();
     return MPI_Finalize();
 }

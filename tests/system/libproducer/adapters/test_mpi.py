@@ -1,6 +1,7 @@
 """--trace mpi on one host, with each MPI."""
 
 import collections
+import csv
 import json
 import re
 import shutil
@@ -175,6 +176,38 @@ def unmatched(found):
     return found["trace"]["unmatched_sends"], found["trace"]["unmatched_receives"]
 
 
+def arrow_sizes(mpi):
+    """What was sent and what was received, for each pair that readers make."""
+    corering("export", mpi.trace, "--to", "chrome", "-o", mpi.folder / "out.json")
+    slices = json.loads((mpi.folder / "out.json").read_text())["traceEvents"]
+    sizes = {(one["pid"], one["tid"], one["ts"]): one["args"]["bytes"] for one in slices
+             if one.get("cat") == "receive"}
+    sent = {one["bind_id"]: one["args"]["bytes"] for one in slices if "bind_id" in one
+            and one.get("cat") == "send"}
+    return [(sent[one["bind_id"]], sizes[one["pid"], one["tid"], one["ts"]]) for one in slices
+            if one.get("flow_in")]
+
+
+def test_no_pair_is_false_after_drops(mpi):
+    config = mpi.folder / "drop.yaml"
+    config.write_text("rings: {size: 4KiB, on_full: drop}\n")
+    command = mpi.traced(mpi.program("crowd"), "flood")
+    mpi.launch("-n", 2, *command[:2], "--config", config, *command[2:])
+    arrows = arrow_sizes(mpi)
+    assert info(mpi.trace)["dropped"] and any(unmatched(report(mpi.trace)))
+    assert arrows and all(out == got for out, got in arrows)
+
+
+def test_ends_that_threads_compete_for_stay_unmatched(mpi):
+    mpi.record(2, mpi.program("crowd"), "threads")
+    arrows = arrow_sizes(mpi)
+    assert all(out == got for out, got in arrows)
+    paired = {out for out, _ in arrows}
+    assert not paired & {1, 2, 3, 4} and paired >= {5, 6, 7, 8}
+    sends = len(select(events(mpi.trace), "send"))
+    assert unmatched(report(mpi.trace)) == (sends - len(arrows),) * 2
+
+
 def test_messages_pair_rightly_in_any_order(mpi):
     result = mpi.launch("-n", 2, "env", f"LD_PRELOAD={mpi.program('cancels.so')}",
                         "ASAN_OPTIONS=verify_asan_link_order=0", *mpi.traced(mpi.program("order")))
@@ -183,13 +216,7 @@ def test_messages_pair_rightly_in_any_order(mpi):
     assert [(row["count"], row["bytes"]) for row in whole["matrix"]] == [(count, size)]
     assert unmatched(whole) == (0, 0)
 
-    corering("export", mpi.trace, "--to", "chrome", "-o", mpi.folder / "out.json")
-    slices = json.loads((mpi.folder / "out.json").read_text())["traceEvents"]
-    sizes = {(one["pid"], one["ts"]): one["args"]["bytes"] for one in slices
-             if one.get("cat") == "receive"}
-    sent = {one["bind_id"]: one["args"]["bytes"] for one in slices if one.get("cat") == "send"}
-    arrows = [(sent[one["bind_id"]], sizes[one["pid"], one["ts"]]) for one in slices
-              if one.get("flow_in")]
+    arrows = arrow_sizes(mpi)
     assert len(arrows) == count and all(out == got for out, got in arrows)
 
     # Its readers pair in order for each tag.
@@ -228,6 +255,10 @@ def test_two_jobs_in_one_trace_stay_apart(mpi):
     for row in whole["late_senders"] + whole["late_receivers"]:
         assert row["late"]["job"] == row["waiter"]["job"]
 
+    table = corering("print", mpi.trace, "--format", "csv", "--name", "MPI_Finalize").stdout
+    assert {(row["job"], row["rank"]) for row in csv.DictReader(table.splitlines())} == \
+           {(job, rank) for job in sent for rank in "01"}
+
     need_tool("otf2-print")
     corering("export", mpi.trace, "--to", "otf2", "-o", mpi.folder / "otf2")
     definitions = run("otf2-print", "-G", *mpi.folder.glob("otf2/*.otf2")).stdout
@@ -247,6 +278,7 @@ def test_the_program_finds_its_state_as_it_left_it(mpi):
     plain_stack, plain = mpi.launch("-n", 2, "./state").stdout.splitlines()
     stack, traced = mpi.record(2, "./state").stdout.splitlines()
     assert traced == plain and "no-such-library" in plain
+    assert plain.startswith("8000000000000800 8000000000000800 ")  # SIGRTMAX and SIGUSR2.
     assert int(stack) - int(plain_stack) <= 4096
 
     found = events(mpi.trace)
