@@ -184,6 +184,15 @@ def test_a_missing_library_is_named_before_anything_is_compiled(tmp_path):
     assert 'no feature "mpl"' in make("WITHOUT=mpl", status=2).stderr
 
 
+def test_a_build_without_lowdown_goes_on_without_man_pages(tmp_path):
+    def plan(*settings):
+        return make("--dry-run", "install", f"BUILD={tmp_path}/build", *settings).stdout
+
+    assert "share/man" in plan()
+    without = plan("WITHOUT=man")
+    assert "no man pages (needs lowdown)" in without and "share/man" not in without
+
+
 def test_cmake_finds_the_package_and_its_targets(prefix, session):
     (session.folder / "lib").symlink_to(prefix / "lib")
     app, disabled = cmake_build(session.folder, USER_PROGRAM,
