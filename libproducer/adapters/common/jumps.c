@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -55,9 +56,12 @@ static void abandon_calls(const struct __jmp_buf_tag *buffer)
     int error = errno;
 
     syscall(SYS_sigaltstack, NULL, &for_signals);
-    for (unsigned depth = 0; depth < calls->depth && depth < CALLS_KEPT; depth++) {
-        if (is_left(calls->kept[depth].frame, target, &for_signals))
-            calls_abandon_from(depth);
+    for (unsigned depth = MIN(calls->depth, CALLS_KEPT); depth--;) {
+        if (!is_left(calls->kept[depth].frame, target, &for_signals))
+            continue;
+        if (corering_adapter_return_to)
+            corering_adapter_return_to(calls->kept[depth].frame);
+        calls_abandon_from(depth);
     }
     errno = error;
 }

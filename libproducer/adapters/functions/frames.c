@@ -356,6 +356,11 @@ void adapter_jump(uintptr_t sp)
     leave_for(sp, (uintptr_t)__builtin_frame_address(0), false);
 }
 
+void corering_adapter_return_to(uintptr_t frame)
+{
+    frames_land(frame, NULL, NULL);
+}
+
 void frames_go_to(uintptr_t sp, uintptr_t departure)
 {
     leave_for(sp, departure, true);

@@ -112,3 +112,29 @@ def test_calls_that_are_left_unseen_are_marked(tmp_path):
     traced = trace(tmp_path, "functions,io", program)
     marked = traced.truncated + [end["name"] for end in traced.find("end") if "left_earlier" in end]
     assert sorted(marked) == ["guarded", "passed_through", "thrower", "thrower"]
+
+
+TIMES_OUT = """
+#include <setjmp.h>
+#include <signal.h>
+#include <unistd.h>
+static sigjmp_buf escape;
+static void on_signal(int number) { siglongjmp(escape, number); }
+static void ask(int fd) { _exit(write(fd, "?", 1)); }
+int main(void)
+{
+    int ends[2];
+    signal(SIGPIPE, on_signal);
+    if (pipe(ends) == 0 && close(ends[0]) == 0 && !sigsetjmp(escape, 1))
+        ask(ends[1]);
+}
+"""
+
+
+@pytest.mark.parametrize("adapters", ["io,functions", "functions,malloc,io"])
+def test_a_jump_ends_functions_and_wrapped_calls_from_the_inside_out(tmp_path, adapters):
+    (tmp_path / "app.c").write_text(TIMES_OUT)
+    traced = trace(tmp_path, adapters,
+                   build(tmp_path / "app", tmp_path / "app.c", "-finstrument-functions"))
+    assert [end["name"] for end in traced.find("end")] == ["on_signal", "write", "ask", "main"]
+    assert not traced.truncated
