@@ -176,9 +176,12 @@ static json_t *describe_row(const char *key, const struct trace_process *process
                                process->pid);
     else
         g_string_assign(title, "collector");
-    return json_pack("{ss so so si si so}", "key", key, "host", text_to_json(process->stream->host),
-                     "process", text_to_json(title->str), "rank", process->rank, "pid",
-                     process->pid, "label", text_to_json(label));
+
+    json_t *job = process->shown_job ? json_sprintf(TRACE_JOB_FORMAT, process->shown_job) : NULL;
+    return json_pack("{ss so so so* si si so}", "key", key, "host",
+                     text_to_json(process->stream->host), "process", text_to_json(title->str),
+                     "job", job, "rank", process->rank, "pid", process->pid, "label",
+                     text_to_json(label));
 }
 
 uint32_t legend_thread_row(struct legend *legend, const struct trace_thread *thread, bool relabel)

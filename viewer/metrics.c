@@ -202,11 +202,14 @@ static char *labels_of_value(struct legend *legend, const struct latest_value *v
     static const char *const numbers[] = {"rank", "pid", "tid"};
     struct band band = legend_band_at(legend, value->band);
     json_auto_t *row = legend_row_at(legend, value->row);
+    const char *job = json_string_value(json_object_get(row, "job"));
     GString *labels = g_string_new(NULL);
 
     add_label(labels, "name", legend_text(legend, band.kind == BAND_PLOT ? band.detail : 0));
     add_label(labels, "kind", band.is_gauge ? "gauge" : "counter");
     add_label(labels, "host", json_string_value(json_object_get(row, "host")));
+    if (job) /* Prometheus keeps the label "job" for itself. */
+        add_label(labels, "mpi_job", job);
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
         json_int_t number = json_integer_value(json_object_get(row, numbers[i]));
 

@@ -190,15 +190,39 @@ void probe_begin(struct call *call, MPI_Comm comm, int peer, int tag)
     call_begin_on(call, &call->receive);
 }
 
-void message_matched(struct call *call, MPI_Comm comm, MPI_Message message,
-                     const MPI_Status *status)
+/* Another thread's receive may come before or after it, so it needs its place from the start. */
+void match_begin(struct call *call, MPI_Comm comm, int peer, int tag)
 {
-    if (message == MPI_MESSAGE_NO_PROC)
+    if (!world_is_threaded)
         return;
+    describe(call, comm, NULL, ENVELOPE(.peer = peer, .tag = tag));
+    order_post_doubtful(&call->receive);
+    call->on_failure = transfer_failed;
+}
+
+void match_end(struct call *call, MPI_Comm comm, const MPI_Message *message,
+               const MPI_Status *status)
+{
+    struct transfer probe = {.peer = NO_PEER};
+
+    if (world_is_threaded) {
+        returned(call);
+        probe = call->receive;
+    }
+    if (!message || *message == MPI_MESSAGE_NO_PROC) {
+        order_withdraw(&probe);
+        return;
+    }
     describe(call, comm, NULL, ENVELOPE(.peer = status->MPI_SOURCE, .tag = status->MPI_TAG));
-    order_post(&call->receive);
-    returned(call);
-    requests_add_transfer(MESSAGE_KEY(message), &call->receive, false);
+    if (!world_is_threaded) {
+        order_post(&call->receive);
+    } else if (call->receive.peer == NO_PEER) { /* From another job. */
+        order_withdraw(&probe);
+    } else {
+        call->receive.place = probe.place;
+        order_settle(&call->receive);
+    }
+    requests_add_transfer(MESSAGE_KEY(*message), &call->receive, false);
 }
 
 /* The probe has taken the message out of its line, whatever becomes of it now. */

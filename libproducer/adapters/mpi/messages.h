@@ -34,8 +34,10 @@ void transfer_posted(struct call *call, int error, const MPI_Request *handle);
 void transfer_prepared(struct call *call, int error, const MPI_Request *handle);
 void exchange_posted(struct call *call, int error, const MPI_Request *handle);
 
-void message_matched(struct call *call, MPI_Comm comm, MPI_Message message,
-                     const MPI_Status *status);
+/* Around a probe that takes the message that it finds. `message` is NULL if it found none. */
+void match_begin(struct call *call, MPI_Comm comm, int peer, int tag);
+void match_end(struct call *call, MPI_Comm comm, const MPI_Message *message,
+               const MPI_Status *status);
 
 /* Held from numbering a send to recording it, since another thread may take the number back. */
 extern pthread_mutex_t sending_mutex __attribute__((visibility("hidden")));

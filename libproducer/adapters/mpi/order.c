@@ -360,17 +360,16 @@ static void receive_enters_call(struct transfer *receive, struct order *order)
     TAILQ_INSERT_TAIL(&order->in_call, place, in_call);
 }
 
-void order_post(struct transfer *receive)
+static inline void post(struct transfer *receive, bool is_doubtful)
 {
     receive->place = NULL;
     if (receive->peer == NO_PEER)
         return;
     lock(&mutex);
     struct order *order = order_of(receive);
-    bool is_wild = receive->peer == ANY_PEER || receive->tag == ANY_TAG;
-    struct line *line = is_wild ? NULL : line_of(receive);
+    struct line *line = is_doubtful ? NULL : line_of(receive);
 
-    if (order && (is_wild || line))
+    if (order && (is_doubtful || line))
         receive->place = spare_place ? spare_place : malloc(sizeof *spare_place);
     if (receive->place) {
         struct place *place = receive->place;
@@ -389,6 +388,45 @@ void order_post(struct transfer *receive)
         else
             TAILQ_INSERT_TAIL(&order->doubtful, place, aside);
     }
+    unlock(&mutex);
+}
+
+void order_post(struct transfer *receive)
+{
+    post(receive, receive->peer == ANY_PEER || receive->tag == ANY_TAG);
+}
+
+void order_post_doubtful(struct transfer *receive)
+{
+    post(receive, true);
+}
+
+/* Ends the doubt about a place. Frees it, and returns false, if there is no line for it. */
+static bool join_line(struct order *order, const struct transfer *receive)
+{
+    struct place *place = receive->place;
+
+    TAILQ_REMOVE(&order->doubtful, place, aside);
+    place->peer = receive->peer;
+    place->tag = receive->tag;
+    place->line = line_of(receive);
+    if (!place->line) {
+        free_place(place);
+        return false;
+    }
+    INSERT_AS_POSTED(&place->line->waiting, place, in_line);
+    return true;
+}
+
+void order_settle(struct transfer *receive)
+{
+    if (!receive->place)
+        return;
+    lock(&mutex);
+    struct order *order = receive->communicator->order;
+    if (!receive->place->lost && !join_line(order, receive))
+        receive->place = NULL;
+    unblock(receive, order);
     unlock(&mutex);
 }
 
@@ -427,16 +465,8 @@ int64_t order_receive(const struct transfer *receive)
     } else if (place->line) {
         number = number_or_block(order, place);
     } else {
-        TAILQ_REMOVE(&order->doubtful, place, aside);
-        place->peer = receive->peer;
-        place->tag = receive->tag;
-        place->line = line_of(receive);
-        if (place->line) {
-            INSERT_AS_POSTED(&place->line->waiting, place, in_line);
+        if (join_line(order, receive))
             number = number_or_block(order, place);
-        } else {
-            free_place(place);
-        }
         unblock(receive, order);
     }
     unlock(&mutex);

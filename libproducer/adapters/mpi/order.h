@@ -23,6 +23,11 @@ int64_t order_receive(const struct transfer *receive);
 
 void order_post(struct transfer *receive);
 
+/* For a probe that may take a message. Then withdraw it, or settle it with the real peer and tag.
+ */
+void order_post_doubtful(struct transfer *receive);
+void order_settle(struct transfer *receive);
+
 void order_leave_call(struct transfer *transfer);
 
 /* MPI has returned from the call that sent or posted it. */

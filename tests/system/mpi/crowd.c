@@ -85,6 +85,24 @@ static void *race(void *first_size)
     return NULL;
 }
 
+/* A probe that finds nothing must leave the numbers alone. */
+static void *probe(void *blocks)
+{
+    char in[ROOM];
+
+    for (int i = 0; i < RACE_LENGTH; i++) {
+        MPI_Message message;
+        int found = *(int *)blocks;
+
+        if (found)
+            MPI_Mprobe(MPI_ANY_SOURCE, NEWS, WORLD, &message, MPI_STATUS_IGNORE);
+        while (!found && (MPI_Improbe(0, NEWS, WORLD, &found, &message, MPI_STATUS_IGNORE), !found))
+            usleep(20);
+        MPI_Mrecv(in, ROOM, MPI_CHAR, &message, MPI_STATUS_IGNORE);
+    }
+    return NULL;
+}
+
 static void in_two_threads(void *(*run)(void *), int one, int other)
 {
     pthread_t thread;
@@ -100,6 +118,12 @@ static void threads(void)
     rank == 0 ? in_two_threads(ask, 1, 2) : answer(2, 3);
     rank == 0 ? (void)ask(&(int){5}) : answer(1, 6);
     in_two_threads(race, 1000, 2000);
+    for (int i = 0; i < 2 * RACE_LENGTH && rank == 0; i++) {
+        MPI_Send(out, 3000 + i, MPI_CHAR, 1, NEWS, WORLD);
+        usleep(i % 10 ? 0 : 200);
+    }
+    if (rank == 1)
+        in_two_threads(probe, 0, 1);
     for (int size = 7; size <= 8; size++)
         rank == 0 ? (void)MPI_Send(out, size, MPI_CHAR, 1, NEWS, WORLD) : receive(NEWS);
 }

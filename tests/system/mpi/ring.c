@@ -57,6 +57,7 @@ int main(int argc, char **argv)
     }
     if (rank == 0)
         printf("token %d\n", token);
+    CR_GAUGE("laps", laps);
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 1) {
         MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, last_word, &key, NULL);

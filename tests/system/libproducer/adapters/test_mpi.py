@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 from harness import ROOT, assert_balanced, corering, info, need, need_tool, run
+from live import Viewer
 from mpi_jobs import LAUNCHERS, PROGRAMS, Mpi, events, match
 
 
@@ -239,10 +240,11 @@ def test_messages_pair_rightly_in_any_order(mpi):
            sum(got["time_ns"] - send["time_ns"] for send, got in zip(sends, receives)) // 2
 
 
-def test_two_jobs_in_one_trace_stay_apart(mpi):
-    launches = [" ".join(map(str, [*mpi.launcher, "-n", 2, mpi.program("ring"), laps]))
-                for laps in (3, 5)]
-    mpi.run(*mpi.traced("sh", "-c", f"{launches[0]} & {launches[1]}; wait"))
+def test_two_jobs_in_one_trace_stay_apart(mpi, session):
+    # Launchers of Open MPI that start together would race to make the same folder.
+    launches = [" ".join(map(str, [f"OMPI_MCA_orte_tmpdir_base={mpi.folder}/{laps}", *mpi.launcher,
+                                   "-n", 2, mpi.program("ring"), laps])) for laps in (3, 5)]
+    mpi.run(*mpi.traced("sh", "-c", f"{launches[0]} & {launches[1]} && wait $!"))
     whole = report(mpi.trace, "--by", "rank")
     sent = collections.Counter()
     for row in whole["matrix"]:
@@ -258,6 +260,11 @@ def test_two_jobs_in_one_trace_stay_apart(mpi):
     table = corering("print", mpi.trace, "--format", "csv", "--name", "MPI_Finalize").stdout
     assert {(row["job"], row["rank"]) for row in csv.DictReader(table.splitlines())} == \
            {(job, rank) for job in sent for rank in "01"}
+    viewer = Viewer(session, trace=mpi.trace)
+    viewer.wait_until_summarized()
+    assert {re.search(r'mpi_job="(\w+)",rank="(\d)"', series).groups(): laps
+            for series, laps in viewer.metrics().items() if "program_value" in series} == \
+           {(job, rank): sent[job] // 2 for job in sent for rank in "01"}
 
     need_tool("otf2-print")
     corering("export", mpi.trace, "--to", "otf2", "-o", mpi.folder / "otf2")
