@@ -109,7 +109,8 @@ static bool finish(struct recorder *recorder, const char *directory)
 
 static bool recover_into(const struct config *config, int place, const char *directory)
 {
-    struct recorder *recorder = place < 0 ? NULL : recorder_open(&session, config, place);
+    struct recorder *recorder =
+        place < 0 ? NULL : recorder_open(&session, config, place, directory);
 
     if (!recorder)
         return false;
@@ -266,7 +267,8 @@ static struct recorder *start(const struct config *config, const char *directory
     }
     if (place < 0)
         place = make_place(directory);
-    struct recorder *recorder = place < 0 ? NULL : recorder_open(&session, config, place);
+    struct recorder *recorder =
+        place < 0 ? NULL : recorder_open(&session, config, place, directory);
     if (!recorder) {
         if (is_new)
             session_retire(&session);

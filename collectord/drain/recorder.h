@@ -35,7 +35,8 @@ static inline int recorder_error(const struct recorder *recorder)
 }
 
 /* Takes over `place`, locks the stream there, and finds its end. NULL after saying why. */
-struct recorder *recorder_open(struct session *session, const struct config *config, int place);
+struct recorder *recorder_open(struct session *session, const struct config *config, int place,
+                               const char *directory);
 
 /* These return false while writing fails. What could not be written is tried again later. */
 bool recorder_start(struct recorder *recorder);

@@ -106,7 +106,8 @@ static struct writer_backlog backlog_of(const struct shm_segment *segment)
     return (struct writer_backlog){segment->id, atomic_load(&segment->header->released)};
 }
 
-struct recorder *recorder_open(struct session *session, const struct config *config, int place)
+struct recorder *recorder_open(struct session *session, const struct config *config, int place,
+                               const char *directory)
 {
     struct recorder *recorder = must_allocate(sizeof *recorder);
     const struct writer_backlog backlog = backlog_of(&session->segment);
@@ -122,6 +123,7 @@ struct recorder *recorder_open(struct session *session, const struct config *con
 
     recorder->session = session;
     recorder->config = config;
+    strcpy(recorder->stream.directory, directory);
     strcpy(recorder->stream.facts.session, session->name);
     describe_rings(&session->segment, &recorder->stream.facts);
     recorder->writer =

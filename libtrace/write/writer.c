@@ -90,7 +90,7 @@ struct writer *writer_open(int place, struct stream_state *state,
     writer->definitions.stacks = &state->stacks;
     writer->space.rule = settings->keep_free;
     writer->store = store_at(place, client->program, client->suffix, state->directory);
-    if (!place_directory(place, client->suffix, state->directory))
+    if (!place_directory(place, client->suffix, state->directory) && !*state->directory)
         strcpy(state->directory, settings->directory);
     choose_rotate_size(writer);
     if (!store_lock(&writer->store) || !take_up(writer, backlog ? *backlog : none)) {

@@ -25,11 +25,13 @@ struct stream_state {
     struct timebase timebase; /* At first, ticks are the nanoseconds of CLOCK_MONOTONIC. */
     struct status status;     /* Every chunk repeats it. */
     bool needs_key;           /* Set this after giving a new meaning to ids that were in use. */
+    /* Where the trace was last seen: for messages, never for access. What the caller puts here
+     * before writer_open() stands if the kernel cannot say. */
+    char directory[PATH_MAX];
 
-    /* The caller only reads these. */
+    /* The caller only reads these, but calls stacks_forget() once a thread's exit is flushed. */
     struct chunk_header next; /* The sequence number and start of the next chunk. */
     struct stacks stacks;     /* What is open at that start. */
-    char directory[PATH_MAX]; /* Where the trace was last seen: for messages, never for access. */
     int error;                /* While writing is held up: an errno or WRITER_AT_RESERVE. */
     uint64_t bytes_written;
 };
@@ -53,6 +55,7 @@ struct writer_client {
     void *context;
     /* Says what the type and id in `description` stand for. Texts must last until the next call. */
     void (*describe)(void *context, struct description *description);
+    /* It may call writer_add() for a notice, but not for a remark. */
     void (*on_news)(void *context, enum writer_news news, const char *text);
     /* For each chunk, just before the status is stored. The caller may fill optional columns. */
     void (*on_chunk)(void *context, struct bytes columns[COLUMN_COUNT]);

@@ -151,7 +151,7 @@ static void start_recorder(void)
 {
     char error[TRACE_ERROR_SIZE];
 
-    recorder = recorder_open(&session, &config, place_make(folder, RECORDER_SUFFIX, error));
+    recorder = recorder_open(&session, &config, place_make(folder, RECORDER_SUFFIX, error), folder);
     assert(recorder && recorder_start(recorder));
 }
 

@@ -21,7 +21,6 @@ struct program {
     struct writer *writer;
     struct stream_state stream;
     struct bytes kind;
-    char news[PATH_MAX + 200];
     uint64_t ticks;
 };
 
@@ -48,10 +47,17 @@ static void describe(void *context, struct description *description)
     }
 }
 
-static void keep_news(void *context, enum writer_news news, const char *text)
+static bool add(struct program *program, enum trace_type type, uint16_t name, uint16_t thread,
+                union trace_arg arg)
 {
-    (void)news;
-    strcpy(((struct program *)context)->news, text);
+    return writer_add(program->writer,
+                      &(struct writer_event){program->ticks++, thread, type, name, 1, &arg});
+}
+
+static void record_notice(void *program, enum writer_news news, const char *text)
+{
+    if (news != WRITER_REMARK)
+        add(program, TRACE_NOTICE, NO_NAME, 0, (union trace_arg){.text = text});
 }
 
 /* The writer would fill this column from a description's job. Here it stands for any other. */
@@ -65,8 +71,8 @@ static void add_optional_column(void *context, struct bytes columns[COLUMN_COUNT
 
 static bool start(struct program *program, const char *suffix)
 {
-    const struct writer_client client = {"sampler", suffix,    program,
-                                         describe,  keep_news, .on_chunk = add_optional_column};
+    const struct writer_client client = {"sampler", suffix,        program,
+                                         describe,  record_notice, .on_chunk = add_optional_column};
     int place = place_make(settings.directory, suffix, error);
 
     *program =
@@ -74,13 +80,6 @@ static bool start(struct program *program, const char *suffix)
     if (place >= 0)
         program->writer = writer_open(place, &program->stream, &settings, &client, NULL, error);
     return program->writer && writer_start(program->writer, program->ticks);
-}
-
-static bool add(struct program *program, enum trace_type type, uint16_t name, uint16_t thread,
-                union trace_arg arg)
-{
-    return writer_add(program->writer,
-                      &(struct writer_event){program->ticks++, thread, type, name, 1, &arg});
 }
 
 static void finish(struct program *program)
@@ -111,7 +110,7 @@ struct reading {
     struct trace_summary summary;
     uint64_t first, count; /* Of the samples, which have no gap. */
     int64_t busy_ns;
-    char note[16];
+    char note[22];
 };
 
 static struct reading read_back(void)
@@ -123,7 +122,7 @@ static struct reading read_back(void)
     for (const struct trace_event *event; (event = trace_next(reader));) {
         if (event->type == TRACE_END && !(event->flags & TRACE_TRUNCATED))
             reading.busy_ns = event->time_ns - event->begin_ns;
-        if (event->type == TRACE_NOTE)
+        if (event->type == TRACE_NOTE || event->type == TRACE_NOTICE)
             snprintf(reading.note, sizeof reading.note, "%s", event->args[0].text);
         if (event->type != TRACE_COUNTER)
             continue;
@@ -212,13 +211,15 @@ static void events_are_refused_at_the_reserve(void **state)
     settings.keep_free = (struct space_rule){SPACE_MILLIONTHS, 1000000};
     assert_true(start(&program, ".samples"));
     assert_int_equal(program.stream.error, WRITER_AT_RESERVE);
-    assert_non_null(strstr(program.news, "recording has stopped"));
     while (taken < 1000 && add_samples(&program, taken, 1))
         taken++;
     assert_in_range(taken, 1, 999);
     assert_false(writer_flush(program.writer, program.ticks));
     finish(&program);
-    assert_int_equal(read_back().count, taken);
+
+    struct reading reading = read_back();
+    assert_int_equal(reading.count, taken);
+    assert_string_equal(reading.note, "recording has stopped");
 }
 
 static void a_stream_goes_on_after_its_writer_was_killed(void **state)
