@@ -2,64 +2,64 @@
 
 #include "analysis/outliers.h"
 
-/* The parsers return NULL, or a phrase that says what is wrong, as those of units.h do. */
-static const char *parse_time(const char *text, int64_t *ns)
+static bool parse_time(const char *text, int64_t *ns, char error[TRACE_ERROR_SIZE])
 {
-    uint64_t value = 0;
-    const char *fault = units_parse_duration(text, &value);
-
-    *ns = (int64_t)MIN(value, (uint64_t)INT64_MAX);
-    return fault;
+    return units_parse_duration(text, (uint64_t *)ns, error); /* At most INT64_MAX. */
 }
 
-static const char *parse_numbers(const char *text, struct selection_numbers *numbers)
+static bool parse_numbers(const char *text, struct selection_numbers *numbers,
+                          char error[TRACE_ERROR_SIZE])
 {
-    size_t count = 0;
-    const char *fault = units_parse_ranges(text, numbers->ranges + numbers->count,
-                                           SELECTION_MAX_RANGES - numbers->count, &count);
+    size_t count;
 
-    if (!fault)
-        numbers->count += count;
-    return fault;
+    if (!units_parse_ranges(text, numbers->ranges + numbers->count,
+                            SELECTION_MAX_RANGES - numbers->count, &count, error))
+        return false;
+    numbers->count += count;
+    return true;
 }
 
-static const char *parse_selection(struct selection *selection, const char *name, const char *value)
+static bool parse_selection(struct selection *selection, const char *name, const char *value,
+                            char error[TRACE_ERROR_SIZE])
 {
     if (g_str_equal(name, "measured")) {
         selection->measured = true;
-        const char *fault = value && *value ? parse_numbers(value, &selection->intervals) : NULL;
-        if (!fault && units_ranges_hold(selection->intervals.ranges, selection->intervals.count, 0))
-            return "measurement intervals count from 1";
-        return fault;
+        if (value && *value && !parse_numbers(value, &selection->intervals, error))
+            return false;
+        return !units_ranges_hold(selection->intervals.ranges, selection->intervals.count, 0) ||
+               trace_fail(error, "measurement intervals count from 1");
     }
     if (g_str_equal(name, "from"))
-        return parse_time(value, &selection->from_ns);
+        return parse_time(value, &selection->from_ns, error);
     if (g_str_equal(name, "last"))
-        return parse_time(value, &selection->last_ns)
-                   ?: selection->last_ns ? NULL
-                                         : "expected more than 0";
+        return parse_time(value, &selection->last_ns, error) &&
+               (selection->last_ns || trace_fail(error, "expected more than 0"));
     if (g_str_equal(name, "ranks"))
-        return parse_numbers(value, &selection->ranks);
+        return parse_numbers(value, &selection->ranks, error);
     if (g_str_equal(name, "phase")) {
         selection->phases = selection->phases ?: g_ptr_array_new_with_free_func(g_free);
         g_ptr_array_add(selection->phases, g_strdup(value));
-        return NULL;
+        return true;
     }
     selection->has_to = true;
-    return parse_time(value, &selection->to_ns);
+    return parse_time(value, &selection->to_ns, error);
 }
 
-static bool set_selection(void *target, const char *name, const char *value,
+static bool check_window(const struct selection *selection, char error[TRACE_ERROR_SIZE])
+{
+    if (selection->has_to && selection->to_ns < selection->from_ns)
+        return trace_fail(error, "the window would end before it starts");
+    return !selection->last_ns || !selection->from_ns ||
+           trace_fail(error, "give --from or --last, not both");
+}
+
+static bool set_selection(void *selection, const char *name, const char *value,
                           char error[TRACE_ERROR_SIZE])
 {
-    struct selection *selection = target;
-    const char *fault = parse_selection(selection, name, value);
+    char fault[TRACE_ERROR_SIZE];
 
-    if (!fault && selection->has_to && selection->to_ns < selection->from_ns)
-        fault = "the window would end before it starts";
-    if (!fault && selection->last_ns && selection->from_ns)
-        fault = "give --from or --last, not both";
-    return !fault || trace_fail(error, "--%s '%s': %s", name, value ?: "", fault);
+    return (parse_selection(selection, name, value, fault) && check_window(selection, fault)) ||
+           trace_fail(error, "--%s '%s': %s", name, value ?: "", fault);
 }
 
 bool set_count(uint32_t *count, uint32_t least, uint32_t most, const char *name, const char *value,
@@ -78,7 +78,7 @@ static bool set_outliers(void *target, const char *name, const char *value,
                          char error[TRACE_ERROR_SIZE])
 {
     struct outlier_options *options = target;
-    const char *fault = NULL;
+    char fault[TRACE_ERROR_SIZE] = "";
     bool is_set = true;
 
     if (g_str_equal(name, "clusters"))
@@ -88,12 +88,13 @@ static bool set_outliers(void *target, const char *name, const char *value,
     else if (g_str_equal(name, "seed"))
         is_set = set_count(&options->seed, 0, UINT32_MAX, name, value, error);
     else if (g_str_equal(name, "threshold"))
-        fault = parse_time(value, &options->threshold_ns);
+        parse_time(value, &options->threshold_ns, fault);
     else
         options->by_phase = true;
-    if (!fault && options->keep && options->keep < options->clusters)
-        fault = "--keep must be at least --clusters, since each cluster keeps one worker";
-    return is_set && (!fault || trace_fail(error, "--%s '%s': %s", name, value, fault));
+    if (!*fault && options->keep && options->keep < options->clusters)
+        trace_fail(fault,
+                   "--keep must be at least --clusters, since each cluster keeps one worker");
+    return is_set && (!*fault || trace_fail(error, "--%s '%s': %s", name, value, fault));
 }
 
 const struct option_row selection_options[] = {

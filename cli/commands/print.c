@@ -113,10 +113,10 @@ static bool set_time(void *ns, const char *option, const char *text, char error[
     bool is_bare = *text && !text[strspn(text, "0123456789.")], is_whole = !strchr(text, '.');
     g_autofree char *with_unit = g_strconcat(text, !is_bare ? "" : is_whole ? "ns" : "s", NULL);
     uint64_t parsed;
-    const char *fault = units_parse_duration(with_unit, &parsed);
+    char fault[TRACE_ERROR_SIZE] = "that is too late";
 
-    if (fault || parsed > INT64_MAX / 4)
-        return trace_fail(error, "--%s %s: %s", option, text, fault ?: "that is too late");
+    if (!units_parse_duration(with_unit, &parsed, fault) || parsed > INT64_MAX / 4)
+        return trace_fail(error, "--%s %s: %s", option, text, fault);
     if (is_bare && is_whole && parsed && parsed < 100000)
         command_warn("--%s %s is taken as nanoseconds; write %ss for seconds", option, text, text);
     *(int64_t *)ns = (int64_t)parsed;

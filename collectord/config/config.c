@@ -69,16 +69,17 @@ static bool take_boolean(struct setting setting, bool *value)
 
 static bool take_size(struct setting setting, uint64_t *bytes)
 {
-    const char *problem = setting.text ? units_parse_size(setting.text, bytes) : NULL;
+    char problem[TRACE_ERROR_SIZE];
 
-    return !problem || refuse(setting, problem);
+    return !setting.text || units_parse_size(setting.text, bytes, problem) ||
+           refuse(setting, problem);
 }
 
 static bool take_duration(struct setting setting, bool may_be_zero, uint64_t *ns)
 {
-    const char *problem = setting.text ? units_parse_duration(setting.text, ns) : NULL;
+    char problem[TRACE_ERROR_SIZE];
 
-    if (problem)
+    if (setting.text && !units_parse_duration(setting.text, ns, problem))
         return refuse(setting, problem);
     return (*ns >= MILLISECOND && *ns <= DAY) || (may_be_zero && *ns == 0) ||
            refuse_range(setting, units_duration(MILLISECOND), units_duration(DAY));
@@ -86,11 +87,12 @@ static bool take_duration(struct setting setting, bool may_be_zero, uint64_t *ns
 
 static bool take_ranges(struct setting setting, struct config_ranges *ranges)
 {
-    if (!setting.text || says(setting, "all"))
-        return true;
-    const char *problem =
-        units_parse_ranges(setting.text, ranges->items, SHM_MAX_RANGES, &ranges->count);
-    return !problem || refuse(setting, problem);
+    char problem[TRACE_ERROR_SIZE];
+
+    return !setting.text || says(setting, "all") ||
+           units_parse_ranges(setting.text, ranges->items, SHM_MAX_RANGES, &ranges->count,
+                              problem) ||
+           refuse(setting, problem);
 }
 
 static bool take_cores(struct setting setting, struct config_ranges *cores)

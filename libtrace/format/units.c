@@ -39,13 +39,20 @@ static const struct unit duration_units[] = {
 
 enum fault { NO_FAULT, MALFORMED, NEGATIVE, SEPARATOR, NO_UNIT, UNKNOWN_UNIT, TOO_LARGE, TOO_FINE };
 
-#define FAULT_PHRASES(hint)                                                                        \
-    {                                                                                              \
-        [MALFORMED] = "" hint, [NEGATIVE] = "it cannot be negative; " hint,                        \
-        [SEPARATOR] = "write decimals with a dot, and do not group digits; " hint,                 \
-        [NO_UNIT] = "it needs a unit; " hint, [UNKNOWN_UNIT] = "the unit is unknown; " hint,       \
-        [TOO_LARGE] = "it is too large; " hint, [TOO_FINE] = "it is too close to zero; " hint,     \
-    }
+static bool explain(enum fault fault, const char *hint, char error[TRACE_ERROR_SIZE])
+{
+    static const char *const phrases[] = {
+        [MALFORMED] = "",
+        [NEGATIVE] = "it cannot be negative; ",
+        [SEPARATOR] = "write decimals with a dot, and do not group digits; ",
+        [NO_UNIT] = "it needs a unit; ",
+        [UNKNOWN_UNIT] = "the unit is unknown; ",
+        [TOO_LARGE] = "it is too large; ",
+        [TOO_FINE] = "it is too close to zero; ",
+    };
+
+    return fault == NO_FAULT || trace_fail(error, "%s%s", phrases[fault], hint);
+}
 
 /* Text pasted from a page or a document often has no-break spaces. */
 static const char *skip_blanks(const char *text)
@@ -132,56 +139,51 @@ static enum fault parse_quantity(const char *text, const struct unit *units, siz
     return NO_FAULT;
 }
 
-const char *units_parse_size(const char *text, uint64_t *bytes)
+bool units_parse_size(const char *text, uint64_t *bytes, char error[TRACE_ERROR_SIZE])
 {
-    static const char *const phrases[] = FAULT_PHRASES(SIZE_HINT);
-
-    return phrases[parse_quantity(text, size_units, COUNT_OF(size_units), false, bytes)];
+    return explain(parse_quantity(text, size_units, COUNT_OF(size_units), false, bytes), SIZE_HINT,
+                   error);
 }
 
-const char *units_parse_duration(const char *text, uint64_t *ns)
+bool units_parse_duration(const char *text, uint64_t *ns, char error[TRACE_ERROR_SIZE])
 {
-    static const char *const phrases[] = FAULT_PHRASES(DURATION_HINT);
-
-    return phrases[parse_quantity(text, duration_units, COUNT_OF(duration_units), true, ns)];
+    return explain(parse_quantity(text, duration_units, COUNT_OF(duration_units), true, ns),
+                   DURATION_HINT, error);
 }
 
-static const char *read_range_end(const char **text, uint32_t *number)
+static bool read_range_end(const char **text, uint32_t *number, char error[TRACE_ERROR_SIZE])
 {
     *text = skip_blanks(*text);
     if (!is_digit(**text))
-        return RANGES_HINT;
+        return trace_fail(error, RANGES_HINT);
     uint64_t value = read_digits(text);
-    if (value > INT32_MAX)
-        return "a number is too large; " RANGES_HINT;
     *number = (uint32_t)value;
     *text = skip_blanks(*text);
-    return NULL;
+    return value <= INT32_MAX || trace_fail(error, "a number is too large; " RANGES_HINT);
 }
 
-const char *units_parse_ranges(const char *text, struct units_range *ranges, size_t capacity,
-                               size_t *count)
+bool units_parse_ranges(const char *text, struct units_range *ranges, size_t capacity,
+                        size_t *count, char error[TRACE_ERROR_SIZE])
 {
     for (*count = 0;; text++) {
-        struct units_range range;
-        const char *problem = read_range_end(&text, &range.first);
+        struct units_range range = {0};
 
-        if (problem)
-            return problem;
+        if (!read_range_end(&text, &range.first, error))
+            return false;
         range.last = range.first;
         if (*text == '-') {
             text++;
-            problem = read_range_end(&text, &range.last);
-            if (problem)
-                return problem;
+            if (!read_range_end(&text, &range.last, error))
+                return false;
         }
         if (range.last < range.first)
-            return "a range runs backwards; " RANGES_HINT;
+            return trace_fail(error, "a range runs backwards; " RANGES_HINT);
         if (*count == capacity)
-            return "the list is too long; join neighbours into ranges such as 20-30";
+            return trace_fail(error,
+                              "the list is too long; join neighbours into ranges such as 20-30");
         ranges[(*count)++] = range;
         if (*text != ',')
-            return *text ? RANGES_HINT : NULL;
+            return !*text || trace_fail(error, RANGES_HINT);
     }
 }
 

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "libtrace/include/error.h"
 #include "libtrace/include/sum.h"
 
 struct units_range {
@@ -13,11 +14,12 @@ struct units_range {
     uint32_t last;
 };
 
-/* The parsers return NULL, or a phrase that says what is wrong and what was expected. */
-const char *units_parse_size(const char *text, uint64_t *bytes);
-const char *units_parse_duration(const char *text, uint64_t *ns); /* Only 0 needs no unit. */
-const char *units_parse_ranges(const char *text, struct units_range *ranges, size_t capacity,
-                               size_t *count); /* "0,10,20-30" */
+/* An error says what is wrong and what was expected. The caller adds whose text it was. */
+bool units_parse_size(const char *text, uint64_t *bytes, char error[TRACE_ERROR_SIZE]);
+/* Only 0 needs no unit. */
+bool units_parse_duration(const char *text, uint64_t *ns, char error[TRACE_ERROR_SIZE]);
+bool units_parse_ranges(const char *text, struct units_range *ranges, size_t capacity,
+                        size_t *count, char error[TRACE_ERROR_SIZE]); /* "0,10,20-30" */
 
 bool units_ranges_hold(const struct units_range *ranges, size_t count, uint32_t number);
 

@@ -11,12 +11,14 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-typedef const char *parser(const char *text, uint64_t *value);
+typedef bool parser(const char *text, uint64_t *value, char error[TRACE_ERROR_SIZE]);
+
+static char error[TRACE_ERROR_SIZE];
 
 static void accepts(parser *parse, const char *text, uint64_t expected)
 {
     uint64_t value = ~expected;
-    const char *problem = parse(text, &value);
+    const char *problem = parse(text, &value, error) ? NULL : error;
 
     if (problem || value != expected)
         fail_msg("\"%s\" gave %llu, %s", text, (unsigned long long)value, problem ? problem : "");
@@ -25,7 +27,7 @@ static void accepts(parser *parse, const char *text, uint64_t expected)
 static void refuses(parser *parse, const char *text, const char *phrase)
 {
     uint64_t value = 7;
-    const char *problem = parse(text, &value);
+    const char *problem = parse(text, &value, error) ? NULL : error;
 
     if (!problem || !strstr(problem, phrase) || !strstr(problem, "expected") || value != 7)
         fail_msg("\"%s\" gave: %s", text, problem ? problem : "no error");
@@ -93,12 +95,12 @@ static void ranges_hold_their_numbers(void **state)
     size_t count;
 
     (void)state;
-    assert_null(units_parse_ranges("0, 10,20 - 30", ranges, 3, &count));
+    assert_true(units_parse_ranges("0, 10,20 - 30", ranges, 3, &count, error));
     for (uint32_t n = 0; n < 40; n++)
         assert_int_equal(units_ranges_hold(ranges, count, n),
                          n == 0 || n == 10 || (n >= 20 && n <= 30));
     for (size_t i = 0; i < COUNT_OF(bad); i++)
-        assert_non_null(units_parse_ranges(bad[i], ranges, 3, &count));
+        assert_false(units_parse_ranges(bad[i], ranges, 3, &count, error));
 }
 
 static void rounded_text_has_three_digits(void **state)
