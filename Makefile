@@ -118,7 +118,7 @@ test-system: test-programs
 	$(PYTEST) -n 3 $(TESTS)
 
 source_files = $(shell find analysis cli collectord examples export libproducer libtrace \
-	shm-layout symbols tests viewer \
+	sampler shm-layout symbols tests viewer \
 	-name node_modules -prune -o -name '$(1)' -print)
 C_FILES = $(call source_files,*.[ch]) $(call source_files,*.cpp)
 TIDY_FILES := $(filter-out $(TIDY_SKIP),$(call source_files,*.c))

@@ -24,22 +24,47 @@ static int compare_functions(const void *left, const void *right)
     return b->is_global - a->is_global ?: strcmp(b->symbol, a->symbol);
 }
 
-char *function_name(const struct function *function)
+/* gfortran makes __solver_MOD_step of the procedure step in the module solver. */
+static char *fortran_demangle(const char *symbol)
 {
-    char *symbol = strndup(function->symbol, strcspn(function->symbol, "@"));
-    char *demangled =
-        symbol ? cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT) : NULL;
+    const char *mark = strncmp(symbol, "__", 2) == 0 ? strstr(symbol + 2, "_MOD_") : NULL;
+    char *name;
 
+    if (!mark || asprintf(&name, "%.*s::%s", (int)(mark - symbol - 2), symbol + 2, mark + 5) < 0)
+        return NULL;
+    return name;
+}
+
+char *function_demangle(const char *versioned_symbol)
+{
+    char *symbol = strndup(versioned_symbol, strcspn(versioned_symbol, "@"));
+
+    if (!symbol)
+        return NULL;
+    /* Rust comes first, because its older symbols are valid C++ too. */
+    char *demangled = rust_demangle(symbol, 0)
+                          ?: cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT)
+                          ?: fortran_demangle(symbol);
     if (demangled)
         free(symbol);
     return demangled ?: symbol;
 }
 
-/* Different symbols read the same only as variants of a constructor or destructor (C1, D0, ...). */
+char *function_name(const struct function *function)
+{
+    return function_demangle(function->symbol);
+}
+
+/*
+ * Different symbols read the same only as variants of a constructor or destructor (C1, D0, ...),
+ * and in Rust, whose hashes are not shown.
+ */
 static bool may_be_variant(const char *symbol)
 {
     if (strncmp(symbol, "_Z", 2) != 0)
-        return false;
+        return strncmp(symbol, "_R", 2) == 0;
+    if (strstr(symbol, "17h"))
+        return true;
     while ((symbol = strpbrk(symbol + 1, "CD")))
         if (symbol[1] == 'I' || (symbol[1] >= '0' && symbol[1] <= '5'))
             return true;

@@ -27,5 +27,6 @@ const struct function *functions_find(const struct functions *functions, uint64_
 
 /* Demangled, of any length. The caller frees it. NULL without memory. */
 char *function_name(const struct function *function);
+char *function_demangle(const char *symbol);
 
 #endif

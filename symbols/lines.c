@@ -1,7 +1,5 @@
 #include "symbols/lines.h"
 
-#include <stdbool.h>
-
 /* A function's entry has several rows. The first is its heading, and libdw would give the last. */
 static Dwarf_Line *row_in_unit(Dwarf_Die *root, uint64_t offset)
 {
@@ -22,26 +20,33 @@ static Dwarf_Line *row_in_unit(Dwarf_Die *root, uint64_t offset)
     return dwarf_getsrc_die(root, offset);
 }
 
-static Dwarf_Line *row_at(Dwarf *dwarf, uint64_t offset)
+bool lines_find_unit(Dwarf *dwarf, uint64_t offset, Dwarf_Die *root)
 {
     Dwarf_CU *unit = NULL;
-    Dwarf_Die root;
 
-    if (dwarf_addrdie(dwarf, offset, &root))
-        return row_in_unit(&root, offset);
+    if (!dwarf)
+        return false;
+    if (dwarf_addrdie(dwarf, offset, root))
+        return true;
     /* Clang leaves out the index that dwarf_addrdie() needs. */
-    while (dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0)
-        if (dwarf_haspc(&root, offset) > 0)
-            return row_in_unit(&root, offset);
-    return NULL;
+    while (dwarf_get_units(dwarf, unit, &unit, NULL, NULL, root, NULL) == 0)
+        if (dwarf_haspc(root, offset) > 0)
+            return true;
+    return false;
 }
 
-struct source_line lines_find(Dwarf *dwarf, uint64_t offset)
+struct source_line lines_of_row(Dwarf_Line *row)
 {
-    Dwarf_Line *row = dwarf ? row_at(dwarf, offset) : NULL;
     int number;
 
     if (!row || dwarf_lineno(row, &number) != 0 || number <= 0)
         return (struct source_line){0};
     return (struct source_line){dwarf_linesrc(row, NULL, NULL), number};
+}
+
+struct source_line lines_find(Dwarf *dwarf, uint64_t offset)
+{
+    Dwarf_Die root;
+
+    return lines_of_row(lines_find_unit(dwarf, offset, &root) ? row_in_unit(&root, offset) : NULL);
 }

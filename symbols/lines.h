@@ -3,6 +3,7 @@
 #define SYMBOLS_LINES_H
 
 #include <elfutils/libdw.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct source_line {
@@ -10,7 +11,9 @@ struct source_line {
     int number;
 };
 
-/* `dwarf` may be NULL. */
+/* `dwarf` and `row` may be NULL. */
 struct source_line lines_find(Dwarf *dwarf, uint64_t offset);
+bool lines_find_unit(Dwarf *dwarf, uint64_t offset, Dwarf_Die *root);
+struct source_line lines_of_row(Dwarf_Line *row);
 
 #endif

@@ -26,7 +26,7 @@ void names_close(struct object_names *names)
     object_close(&names->file);
 }
 
-static const struct function *function_at(struct object_names *names, uint64_t offset)
+const struct function *names_function_at(struct object_names *names, uint64_t offset)
 {
     if (!names->has_functions)
         names->functions = functions_read(names->file.elf);
@@ -34,12 +34,17 @@ static const struct function *function_at(struct object_names *names, uint64_t o
     return functions_find(&names->functions, offset);
 }
 
-static struct source_line line_at(struct object_names *names, uint64_t offset)
+Dwarf *names_dwarf(struct object_names *names)
 {
     if (!names->has_dwarf)
         names->dwarf = dwarf_begin_elf(names->file.elf, DWARF_C_READ, NULL);
     names->has_dwarf = true;
-    return lines_find(names->dwarf, offset);
+    return names->dwarf;
+}
+
+static struct source_line line_at(struct object_names *names, uint64_t offset)
+{
+    return lines_find(names_dwarf(names), offset);
 }
 
 static void write_place(const struct object_names *names, struct source_line line, uint64_t offset,
@@ -59,7 +64,7 @@ static const char *start_of_character(const char *text)
 }
 
 /* A method's own name comes last, so the middle goes. The hash keeps different names different. */
-static int write_shortened(const char *name, char *to, size_t capacity)
+int names_write_shortened(const char *name, char *to, size_t capacity)
 {
     size_t length = strlen(name);
 
@@ -96,14 +101,14 @@ static bool line_tells_apart(struct object_names *names, const struct function *
 
 void names_of_function(struct object_names *names, uint64_t offset, struct symbols_answer *answer)
 {
-    const struct function *function = function_at(names, offset);
+    const struct function *function = names_function_at(names, offset);
     char *name = function ? function_name(function) : NULL;
     char place[PLACE_SIZE];
     bool has_only_copies;
 
     if (!name)
         return;
-    const size_t length = write_shortened(name, answer->text, sizeof answer->text);
+    const size_t length = names_write_shortened(name, answer->text, sizeof answer->text);
     free(name);
     answer->plain_length = length;
     if (function->namesake == function)
@@ -122,7 +127,7 @@ void names_of_function(struct object_names *names, uint64_t offset, struct symbo
 static char *source_function(struct object_names *names, uint64_t offset)
 {
     static const char *const suffixes[] = {" [clone .", "._omp_fn.", ".omp_outlined"};
-    const struct function *function = offset ? function_at(names, offset) : NULL;
+    const struct function *function = offset ? names_function_at(names, offset) : NULL;
     char *name = function && function->symbol[0] != '.' ? function_name(function) : NULL;
 
     for (size_t i = 0; name && i < sizeof suffixes / sizeof *suffixes; i++) {
@@ -144,7 +149,7 @@ void names_of_site(struct object_names *names, const char *label, uint64_t offse
 
     write_place(names, line_at(names, offset), offset, place);
     if (name) {
-        write_shortened(name, shortened, sizeof shortened);
+        names_write_shortened(name, shortened, sizeof shortened);
         snprintf(answer->text, sizeof answer->text, "%s%s%s (%s)", label, blank, shortened, place);
     } else {
         snprintf(answer->text, sizeof answer->text, "%s%s%s", label, blank, place);

@@ -18,6 +18,13 @@ struct object_names {
 int names_open(struct object_names *names, const struct object_identity *identity, int pid);
 void names_close(struct object_names *names);
 
+/* Each is NULL if the file has none. */
+const struct function *names_function_at(struct object_names *names, uint64_t offset);
+Dwarf *names_dwarf(struct object_names *names);
+
+/* Like snprintf(), but a very long name loses its middle and stays unlike any other. */
+int names_write_shortened(const char *name, char *to, size_t capacity);
+
 /* These two leave the answer's text empty if the file cannot tell. */
 void names_of_function(struct object_names *names, uint64_t offset, struct symbols_answer *answer);
 void names_of_site(struct object_names *names, const char *label, uint64_t offset,

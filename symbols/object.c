@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 static int64_t modified_ns(const struct stat *status)
 {
@@ -24,22 +25,44 @@ static bool is_same_build(const struct object_identity *identity, Elf *elf,
            memcmp(build_id, identity->build_id, identity->build_id_size) == 0;
 }
 
-static int open_if_same(struct object_file *file, const struct object_identity *identity,
-                        const char *path)
+/* `file->elf` is NULL if it is no regular file. */
+static int open_file(struct object_file *file, const char *path, struct stat *status)
 {
-    struct stat status;
-
     *file = (struct object_file){.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)};
     if (file->fd < 0)
         return -errno;
-    if (fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode))
+    elf_version(EV_CURRENT);
+    if (fstat(file->fd, status) == 0 && S_ISREG(status->st_mode)) {
+        file->modified_ns = modified_ns(status);
         file->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
-    if (!file->elf || !is_same_build(identity, file->elf, &status)) {
-        object_close(file);
-        return -ESTALE;
     }
-    file->modified_ns = modified_ns(&status);
     return 0;
+}
+
+static int open_if_same(struct object_file *file, const struct object_identity *identity,
+                        const char *path)
+{
+    struct stat status = {0};
+    int error = open_file(file, path, &status);
+
+    if (error || (file->elf && is_same_build(identity, file->elf, &status)))
+        return error;
+    object_close(file);
+    return -ESTALE;
+}
+
+static bool open_if_checksum(struct object_file *file, GElf_Word checksum, const char *path)
+{
+    struct stat status;
+    size_t size;
+
+    if (open_file(file, path, &status) != 0)
+        return false;
+    const char *bytes = elf_rawfile(file->elf, &size);
+    if (bytes && crc32_z(0, (const Bytef *)bytes, size) == checksum)
+        return true;
+    object_close(file);
+    return false;
 }
 
 static bool open_installed_debug_file(struct object_file *file,
@@ -55,21 +78,26 @@ static bool open_installed_debug_file(struct object_file *file,
     return open_if_same(file, identity, path) == 0;
 }
 
-static void follow_debug_link(struct object_file *file, const struct object_identity *identity)
+static bool open_linked_debug_file(struct object_file *debug,
+                                   const struct object_identity *identity, Elf *loaded)
 {
+    static const struct {
+        const char *above, *below;
+    } places[] = {{"", ""}, {"", ".debug/"}, {"/usr/lib/debug", ""}};
     GElf_Word checksum;
-    const char *link = dwelf_elf_gnu_debuglink(file->elf, &checksum);
+    const char *link = dwelf_elf_gnu_debuglink(loaded, &checksum);
     const int folder_length = (int)(basename(identity->path) - identity->path);
-    struct object_file debug;
     char path[2 * PATH_MAX];
 
-    if (!link)
-        return;
-    snprintf(path, sizeof path, "%.*s%s", folder_length, identity->path, link);
-    if (open_if_same(&debug, identity, path) != 0)
-        return;
-    object_close(file);
-    *file = debug;
+    for (size_t i = 0; link && i < sizeof places / sizeof *places; i++) {
+        snprintf(path, sizeof path, "%s%.*s%s%s", places[i].above, folder_length, identity->path,
+                 places[i].below, link);
+        if (strcmp(path, identity->path) != 0 &&
+            (identity->build_id_size ? open_if_same(debug, identity, path) == 0
+                                     : open_if_checksum(debug, checksum, path)))
+            return true;
+    }
+    return false;
 }
 
 /* The process may see other files than we do, as in a container, or run one that is deleted. */
@@ -84,22 +112,40 @@ static bool open_through_process(struct object_file *file, const struct object_i
            open_if_same(file, identity, executable) == 0;
 }
 
+int object_open_loaded(struct object_file *file, const struct object_identity *identity, int pid)
+{
+    int error = open_if_same(file, identity, identity->path);
+
+    return error && pid && open_through_process(file, identity, pid) ? 0 : error;
+}
+
+bool object_open_debug(struct object_file *debug, const struct object_identity *identity,
+                       Elf *loaded)
+{
+    return open_installed_debug_file(debug, identity) ||
+           open_linked_debug_file(debug, identity, loaded);
+}
+
 int object_open(struct object_file *file, const struct object_identity *identity, int pid)
 {
-    elf_version(EV_CURRENT);
+    struct object_file debug;
+
     if (open_installed_debug_file(file, identity))
         return 0;
-    int error = open_if_same(file, identity, identity->path);
-    if (error && !(pid && open_through_process(file, identity, pid)))
-        return error;
-    follow_debug_link(file, identity);
-    return 0;
+    int error = object_open_loaded(file, identity, pid);
+    if (!error && open_linked_debug_file(&debug, identity, file->elf)) {
+        object_close(file);
+        *file = debug;
+    }
+    return error;
 }
 
 void object_close(struct object_file *file)
 {
     elf_end(file->elf);
-    close(file->fd);
+    if (file->fd >= 0)
+        close(file->fd);
+    *file = (struct object_file){.fd = -1};
 }
 
 bool object_was_overwritten(const struct object_file *file)

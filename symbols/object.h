@@ -21,6 +21,11 @@ struct object_file {
 int object_open(struct object_file *file, const struct object_identity *identity, int pid);
 void object_close(struct object_file *file);
 
+/* The two files singly, for whoever needs the object's code as well as its names. */
+int object_open_loaded(struct object_file *file, const struct object_identity *identity, int pid);
+bool object_open_debug(struct object_file *debug, const struct object_identity *identity,
+                       Elf *loaded);
+
 /* As by cp, which unlike a linker writes into the file that is there. */
 bool object_was_overwritten(const struct object_file *file);
 
