@@ -4,10 +4,10 @@
 
 #include "sampler/clock.h"
 
-void records_init(struct records *records, struct stacks *stacks, struct events *events)
+void records_init(struct records *records, struct chains *chains, struct events *events)
 {
-    *records = (struct records){.tasks = stacks->tasks,
-                                .stacks = stacks,
+    *records = (struct records){.tasks = chains->tasks,
+                                .chains = chains,
                                 .events = events,
                                 .period_ns = SECOND / events->settings.hertz,
                                 .timers = g_new0(struct timer, RECORDS_TIMERS_REMEMBERED),
@@ -58,7 +58,7 @@ static void count_running_time(struct records *records, struct thread *thread)
     int64_t *unexplained = unexplained_time(records, thread->timer_id);
     for (*unexplained += (int64_t)elapsed; *unexplained >= records->period_ns * 5 / 4;
          *unexplained -= records->period_ns)
-        tell_sample(records, thread, thread->cpu, stacks_kernel(records->stacks));
+        tell_sample(records, thread, thread->cpu, chains_kernel(records->chains));
 }
 
 static void set_state(struct records *records, struct thread *thread, enum sink_state state,
@@ -157,7 +157,7 @@ static void on_sample(struct records *records, struct thread *thread, const stru
     if (sample->abi != PERF_SAMPLE_REGS_ABI_64)
         unwinder.copy_size = 0;
     tell_sample(records, thread, queued->cpu,
-                stacks_unwind(records->stacks, thread->process, &unwinder, &end));
+                chains_unwind(records->chains, thread->process, &unwinder, &end));
 
     if (end == UNWIND_BEYOND_COPY && unwinder.copy_size == sample->stack_size &&
         !thread->wants_deep)
@@ -220,7 +220,7 @@ static void on_mapping(struct records *records, struct process *process,
     } else {
         mapping.inode = record->inode;
     }
-    objects_map(records->stacks->objects, process->ranges, process->facts.pid, records->tasks->now,
+    objects_map(records->chains->objects, process->ranges, process->facts.pid, records->tasks->now,
                 &mapping);
 }
 

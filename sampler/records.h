@@ -2,14 +2,14 @@
 #ifndef SAMPLER_RECORDS_H
 #define SAMPLER_RECORDS_H
 
+#include "sampler/chains.h"
 #include "sampler/events.h"
-#include "sampler/stacks.h"
 
 enum { RECORDS_EXITS_REMEMBERED = 1024, RECORDS_TIMERS_REMEMBERED = 65521 };
 
 struct records {
     struct tasks *tasks;
-    struct stacks *stacks;
+    struct chains *chains;
     struct events *events;
     int64_t period_ns;
     bool is_paused, was_throttled;
@@ -25,7 +25,7 @@ struct records {
     int exited[RECORDS_EXITS_REMEMBERED]; /* A thread can still be switched after its exit. */
 };
 
-void records_init(struct records *records, struct stacks *stacks, struct events *events);
+void records_init(struct records *records, struct chains *chains, struct events *events);
 void records_free(struct records *records);
 void records_deliver(struct records *records, struct batch batch);
 

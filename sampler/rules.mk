@@ -13,6 +13,14 @@ $(SAMPLER_FACTS): $(call objects,tests/sampler/facts.c) $(SAMPLER_ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(SAMPLER_LIBS) -o $@
 
+SAMPLER_PROGRAM := $(BUILD)/lib/corering/corering-sampler
+$(SAMPLER_PROGRAM): $(call objects,sampler/main.c $(TRACE_SOURCES) $(WRITE_SOURCES)) \
+		$(SAMPLER_ARCHIVES)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(SAMPLER_LIBS) $(call package_libs,$(TRACE_PACKAGES) liburing) -o $@
+
+all: $(SAMPLER_PROGRAM)
+INSTALLED += $(call as_built,$(SAMPLER_PROGRAM))
 test-programs: $(SAMPLER_FACTS)
 else
 TIDY_SKIP += $(SAMPLER_SOURCES)

@@ -29,7 +29,7 @@ struct sampler {
     /* These are unused when it polls. */
     struct events events;
     struct objects objects;
-    struct stacks stacks;
+    struct chains chains;
     struct records records;
     uint64_t asked_at, asking_cost; /* Of ask_proc(). */
 };
@@ -78,8 +78,8 @@ int sampler_open(struct sampler **opened, const struct sampler_settings *setting
     tasks_init(&sampler->tasks, &sampler->sink, settings->switches && !settings->polls, cpu_count);
     if (!settings->polls) {
         objects_init(&sampler->objects);
-        stacks_init(&sampler->stacks, &sampler->tasks, &sampler->objects);
-        records_init(&sampler->records, &sampler->stacks, &sampler->events);
+        chains_init(&sampler->chains, &sampler->tasks, &sampler->objects);
+        records_init(&sampler->records, &sampler->chains, &sampler->events);
     }
     *opened = sampler;
     return 0;
@@ -267,7 +267,7 @@ void sampler_pause(struct sampler *sampler, bool is_paused)
 void sampler_forget(struct sampler *sampler)
 {
     if (!sampler->settings.polls)
-        stacks_forget(&sampler->stacks);
+        chains_forget(&sampler->chains);
 }
 
 void sampler_retell(struct sampler *sampler)
@@ -293,7 +293,7 @@ void sampler_close(struct sampler *sampler)
     if (!polls) {
         events_close(&sampler->events);
         records_free(&sampler->records);
-        stacks_free(&sampler->stacks);
+        chains_free(&sampler->chains);
         objects_free(&sampler->objects);
     }
     g_free(sampler);

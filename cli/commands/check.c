@@ -37,8 +37,8 @@ static void print_deleted(const struct trace_reader *reader, const struct trace_
 static int run_check(char **operands)
 {
     struct trace_summary summary;
-    struct trace_reader *reader =
-        command_open_trace(operands[0], &(struct trace_options){.on_problem = print_problem});
+    struct trace_reader *reader = command_open_trace(
+        operands[0], &(struct trace_options){.with_cpu = true, .on_problem = print_problem});
 
     if (!reader)
         return EXIT_FAILED;

@@ -11,7 +11,7 @@ static struct {
     struct trace_options reading;
     int format; /* An enum event_format. */
     bool all;
-} given = {.reading = {.earlier_ns = INT64_MAX, .later_ns = INT64_MAX}};
+} given = {.reading = {.with_cpu = true, .earlier_ns = INT64_MAX, .later_ns = INT64_MAX}};
 
 static bool is_shown(const struct trace_event *event)
 {

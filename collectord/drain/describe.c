@@ -100,6 +100,8 @@ static void describe_process(struct describer *describer, struct description *de
         definition->process.parent_pid = process->parent_pid;
         definition->process.rank = atomic_load(&process->rank);
         description->job = atomic_load(&process->job);
+        if (process->pid_namespace != describer->pid_namespace)
+            description->pid_namespace = process->pid_namespace;
     }
 }
 

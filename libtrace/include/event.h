@@ -51,13 +51,20 @@ enum trace_type {
      * end. */
     TRACE_COUNTERS,
     /* From here on: what the tracer says about the run. These do not count as events. */
-    TRACE_NOTICE,       /* text:text */
-    TRACE_DROPPED,      /* value:uint, the events that this thread lost just before */
-    TRACE_WAIT,         /* value:uint count:uint, nanoseconds spent on a full ring just before */
-    TRACE_PAUSE,        /* reach:uint{0=thread,1=process,2=session} */
-    TRACE_RESUME,       /* likewise */
-    TRACE_THREAD_EXIT,  /* clean:uint, 0 if the thread was found dead */
-    TRACE_CLOCK,        /* round:uint at:time uncertainty:uint */
+    TRACE_NOTICE,      /* text:text */
+    TRACE_DROPPED,     /* value:uint, the events that this thread lost just before */
+    TRACE_WAIT,        /* value:uint count:uint, nanoseconds spent on a full ring just before */
+    TRACE_PAUSE,       /* reach:uint{0=thread,1=process,2=session} */
+    TRACE_RESUME,      /* likewise */
+    TRACE_THREAD_EXIT, /* clean:uint, 0 if the thread was found dead */
+    TRACE_CLOCK,       /* round:uint at:time uncertainty:uint */
+    /* These four are the sampler's: see samples.h. */
+    TRACE_SAMPLE,    /* stack:uint period_ns:uint. The name is that of the innermost function. */
+    TRACE_CPU_STATE, /* state:uint. It holds until the thread's next. */
+    TRACE_CPU_USE,   /* running_ns, waiting_ns, kernel_ns, minor_faults, major_faults: all uint */
+    /* value:uint doubtful_ns:uint. So many samples and switches of this host are missing, and its
+     * threads' states may have been wrong for that long. */
+    TRACE_SAMPLES_LOST,
     TRACE_GAP,          /* Stored only: readers see what follows from it. */
     TRACE_NAME_OFF,     /* Stored only. */
     TRACE_PROCESS_EXIT, /* Stored only. */
@@ -157,6 +164,7 @@ struct trace_stream {
     bool closed;            /* By its collector. */
     bool rotated_away;      /* Its first files have been deleted. */
     uint64_t events_before; /* In those files. */
+    bool is_sampler;        /* It shares its host with a collector's stream, if there is one. */
     bool is_copy;           /* An earlier stream has the same events. */
     bool aligned;           /* By measurement; otherwise by the host's real-time clock. */
     int64_t uncertainty_ns; /* Of a measured alignment. */
@@ -173,6 +181,7 @@ struct trace_process {
     /* The same once the reader has met a second job, and until then 0: for grouping and naming. */
     uint32_t shown_job;
     const char *command;
+    bool is_alias; /* The other stream of its host defines it too, and events name that one. */
 };
 
 #define TRACE_JOB_FORMAT "%08x"
@@ -185,6 +194,7 @@ struct trace_thread {
     int32_t tid;
     int32_t worker; /* -1 if it has none. */
     char name[64];
+    bool is_alias; /* As for a process. */
 };
 
 union trace_arg {

@@ -22,6 +22,7 @@ struct trace_options {
     /* Also return, as TRACE_DISPLACED, events that were recorded up to this long before or after
      * the window, if their supplied times reach its start or end. INT64_MAX for all. */
     int64_t earlier_ns, later_ns;
+    bool with_cpu;         /* Also play the samplers' streams. It has no effect with a name_glob. */
     const char *name_glob; /* Only events with these names; chunks without any are not decoded. */
     struct name_owners *name_owners; /* So that several readers give namesakes the same names. */
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);

@@ -102,20 +102,33 @@ static struct alignment align_one(const struct stream_clock *clock, const struct
     return align_by_one_round(clock, base);
 }
 
+static struct alignment align_as_leader(const struct stream_clock *clock,
+                                        const struct stream_clock *base)
+{
+    const int64_t to_leader_ns =
+        bounded((__int128)clock->leader->monotonic_offset_ns - clock->monotonic_offset_ns);
+    struct alignment alignment = align_one(clock->leader, base);
+
+    alignment.offset_ns = bounded((__int128)alignment.offset_ns + to_leader_ns);
+    alignment.pivot_ns = bounded((__int128)alignment.pivot_ns - to_leader_ns);
+    return alignment;
+}
+
 void align_streams(struct stream_clock *const *clocks, size_t count, int64_t *start_ns)
 {
     const struct stream_clock *base = find_reference(clocks, count);
     int64_t earliest = 0;
 
     for (size_t i = 0; i < count && !base; i++)
-        if (clocks[i]->origin_ns)
+        if (clocks[i]->origin_ns && !clocks[i]->leader)
             base = clocks[i];
     if (!base)
         return;
     for (size_t i = 0; i < count; i++) {
         if (!clocks[i]->origin_ns)
             continue;
-        clocks[i]->alignment = align_one(clocks[i], base);
+        clocks[i]->alignment =
+            clocks[i]->leader ? align_as_leader(clocks[i], base) : align_one(clocks[i], base);
         int64_t begins = align_to_trace(&clocks[i]->alignment, 0);
         earliest = begins < earliest ? begins : earliest;
     }

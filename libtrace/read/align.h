@@ -14,8 +14,10 @@ struct alignment {
 };
 
 struct stream_clock {
-    int64_t origin_ns; /* 0 if the stream has no chunk yet. */
-    int64_t end_ns;    /* On its own clock. */
+    int64_t origin_ns;                 /* 0 if the stream has no chunk yet. */
+    int64_t end_ns;                    /* On its own clock. */
+    int64_t monotonic_offset_ns;       /* Its time less its host's CLOCK_MONOTONIC. */
+    const struct stream_clock *leader; /* Another stream of its host, whose alignment it shares. */
     struct clock_point first, last;
     struct alignment alignment; /* The result. */
 };

@@ -31,9 +31,10 @@ static int compare_processes(const void *a, const void *b)
 
 static int compare_threads(const void *a, const void *b)
 {
-    const struct trace_thread *left = a, *right = b;
+    const struct catalog_thread *left = a, *right = b;
 
-    return COMPARE(left->process->index, right->process->index) ?: COMPARE(left->id, right->id);
+    return COMPARE(left->process->public.index, right->process->public.index)
+               ?: COMPARE(left->public.id, right->public.id);
 }
 
 static const struct {
@@ -43,7 +44,7 @@ static const struct {
     [DEFINES_NAME] = {compare_names, sizeof(struct catalog_name)},
     [DEFINES_KIND] = {compare_kinds, sizeof(struct catalog_kind)},
     [DEFINES_PROCESS] = {compare_processes, sizeof(struct catalog_process)},
-    [DEFINES_THREAD] = {compare_threads, sizeof(struct trace_thread)},
+    [DEFINES_THREAD] = {compare_threads, sizeof(struct catalog_thread)},
 };
 
 /* `likely` is what the same id stood for last time, which nearly always saves the search. */
@@ -135,27 +136,65 @@ static struct catalog_process *define_process(struct catalog *catalog,
     if (!process) {
         model.public.command = must_copy(definition->text);
         process = add(catalog, DEFINES_PROCESS, &model);
+        process->described = &process->public;
     }
-    process->public.rank = definition->process.rank < 0 ? -1 : definition->process.rank;
+    process->described->rank = definition->process.rank < 0 ? -1 : definition->process.rank;
     return process;
 }
 
 static struct trace_thread *define_thread(struct catalog *catalog, struct catalog_process *process,
                                           const struct definition *definition, void *likely)
 {
-    struct trace_thread model = {.index = catalog->lists[DEFINES_THREAD].count,
-                                 .id = definition->thread.identity,
-                                 .process = &process->public,
-                                 .tid = definition->thread.tid};
-    struct trace_thread *thread = find(catalog, DEFINES_THREAD, &model, likely);
+    struct catalog_thread model = {.public = {.index = catalog->lists[DEFINES_THREAD].count,
+                                              .id = definition->thread.identity,
+                                              .process = &process->public,
+                                              .tid = definition->thread.tid},
+                                   .process = process};
+    struct catalog_thread *thread = find(catalog, DEFINES_THREAD, &model, likely);
 
-    if (!thread)
+    if (!thread) {
         thread = add(catalog, DEFINES_THREAD, &model);
-    thread->worker = definition->thread.worker < 0 ? -1 : definition->thread.worker;
-    snprintf(thread->name, sizeof thread->name, "%s", definition->text);
+        thread->described = &thread->public;
+    }
+    thread->described->worker = definition->thread.worker < 0 ? -1 : definition->thread.worker;
+    snprintf(thread->described->name, sizeof thread->described->name, "%s", definition->text);
     if (!process->any_thread)
-        process->any_thread = thread;
-    return thread;
+        process->any_thread = &thread->public;
+    return &thread->public;
+}
+
+const struct trace_name *catalog_name(struct catalog *catalog, const char *text)
+{
+    return &define_name(catalog, text, TRACE_UNCLASSIFIED, NULL)->public;
+}
+
+void catalog_join_process(struct catalog_process *shown, struct catalog_process *alias,
+                          bool knows_better)
+{
+    const char *command = shown->public.command;
+
+    alias->public.is_alias = true;
+    if (!knows_better)
+        return;
+    shown->public.command = alias->public.command;
+    alias->public.command = command;
+    shown->public.rank = alias->public.rank;
+    shown->public.job = alias->public.job;
+    shown->public.shown_job = alias->public.shown_job;
+    shown->described = &alias->public;
+    alias->described = &shown->public;
+}
+
+void catalog_join_thread(struct catalog_thread *shown, struct catalog_thread *alias,
+                         bool knows_better)
+{
+    alias->public.is_alias = true;
+    if (!knows_better)
+        return;
+    shown->public.worker = alias->public.worker;
+    strcpy(shown->public.name, alias->public.name);
+    shown->described = &alias->public;
+    alias->described = &shown->public;
 }
 
 struct trace_thread *catalog_any_thread(struct catalog *catalog, struct catalog_process *process)
@@ -197,11 +236,11 @@ void catalog_set_job(struct catalog *catalog, struct catalog_process *process, u
 {
     const struct catalog_list *processes = &catalog->lists[DEFINES_PROCESS];
 
-    process->public.job = job;
+    process->described->job = job;
     if (!catalog->first_job)
         catalog->first_job = job;
     if (catalog->has_several_jobs) {
-        process->public.shown_job = job;
+        process->described->shown_job = job;
     } else if (job && job != catalog->first_job) {
         catalog->has_several_jobs = true;
         for (uint32_t i = 0; i < processes->count; i++) {

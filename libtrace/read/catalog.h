@@ -20,6 +20,14 @@ struct catalog_kind {
 struct catalog_process {
     struct trace_process public;
     struct trace_thread *any_thread;
+    uint32_t namespace;              /* Of its pid; 0 for that of its stream's writer. */
+    struct trace_process *described; /* What its definitions change. At first, itself. */
+};
+
+struct catalog_thread {
+    struct trace_thread public;
+    struct catalog_process *process; /* As it is defined, even if that is an alias. */
+    struct trace_thread *described;
 };
 
 struct catalog_list {
@@ -59,6 +67,15 @@ static inline void *catalog_look_up(const struct catalog_map *map, enum definiti
 bool catalog_define(struct catalog *catalog, struct catalog_map *map,
                     const struct definition *definition, const struct origin *origin);
 void catalog_set_job(struct catalog *catalog, struct catalog_process *process, uint32_t job);
+const struct trace_name *catalog_name(struct catalog *catalog, const char *text);
+
+/* Makes the second an alias of the first. If it `knows_better`, its definitions go on to describe
+ * the first, and those of the first no longer do. */
+void catalog_join_process(struct catalog_process *shown, struct catalog_process *alias,
+                          bool knows_better);
+void catalog_join_thread(struct catalog_thread *shown, struct catalog_thread *alias,
+                         bool knows_better);
+
 void catalog_map_free(struct catalog_map *map);
 
 /* For what concerns a process as a whole. Invents a thread with tid 0 if it has shown none. */

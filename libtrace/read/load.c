@@ -11,11 +11,13 @@ void load_shared_init(struct load_shared *shared, const char *name_glob)
     decode_scratch_init(&shared->scratch, numbers_best());
     shared->chunk = (struct chunk){0};
     shared->origins = (struct bytes){0};
+    shared->calls = (struct calls){0};
 }
 
 void load_shared_free(struct load_shared *shared)
 {
     catalog_free(&shared->catalog);
+    calls_free(&shared->calls);
     decode_scratch_free(&shared->scratch);
     bytes_free(&shared->chunk.stored);
     bytes_free(&shared->origins);
@@ -24,6 +26,7 @@ void load_shared_free(struct load_shared *shared)
 void load_free(struct load *load)
 {
     catalog_map_free(&load->map);
+    calls_map_free(&load->calls);
     stacks_clear(&load->stacks);
     decoded_free(&load->decoded);
     free(load->status.rings);
@@ -100,17 +103,21 @@ static bool define_all(struct load *load, enum column column)
     return !cursor.failed && !origins.failed;
 }
 
-static bool define_jobs(struct load *load)
+/* COLUMN_JOBS or COLUMN_NAMESPACES: a number for some of the processes. */
+static bool define_more_of_processes(struct load *load, enum column column)
 {
-    struct cursor cursor = open_column(load, COLUMN_JOBS);
+    struct cursor cursor = open_column(load, column);
 
     while (cursor_has_more(&cursor)) {
-        uint32_t id = cursor_below(&cursor, FORMAT_MAX_IDS), job = (uint32_t)cursor_uint(&cursor);
+        uint32_t id = cursor_below(&cursor, FORMAT_MAX_IDS), value = (uint32_t)cursor_uint(&cursor);
         struct catalog_process *process = catalog_look_up(&load->map, DEFINES_PROCESS, id);
 
         if (!process || cursor.failed)
             return false;
-        catalog_set_job(&load->shared->catalog, process, job);
+        if (column == COLUMN_JOBS)
+            catalog_set_job(&load->shared->catalog, process, value);
+        else
+            process->namespace = value;
     }
     return !cursor.failed;
 }
@@ -141,7 +148,11 @@ bool load_definitions(struct load *load)
     struct batch *batch = &load->decoded.batch;
 
     load->decoded.event_count = 0;
-    if (!define_all(load, COLUMN_DEFINITIONS) || !define_jobs(load) || !define_vocabulary(load) ||
+    if (!define_all(load, COLUMN_DEFINITIONS) || !define_more_of_processes(load, COLUMN_JOBS) ||
+        !define_more_of_processes(load, COLUMN_NAMESPACES) ||
+        !calls_define(&load->shared->calls, &load->shared->catalog, &load->calls,
+                      open_column(load, COLUMN_CALLS)) ||
+        !define_vocabulary(load) ||
         !decode_layout(&load->shared->chunk, &load->shared->scratch, &load->decoded))
         return false;
     for (uint32_t i = 0; i < batch->shape_count; i++) {

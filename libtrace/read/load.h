@@ -3,12 +3,13 @@
 #define LIBTRACE_READ_LOAD_H
 
 #include "libtrace/format/stacks.h"
-#include "libtrace/read/catalog.h"
+#include "libtrace/read/calls.h"
 #include "libtrace/read/decode.h"
 
 /* Shared by all the streams of a reader. */
 struct load_shared {
     struct catalog catalog;
+    struct calls calls;
     struct decode_scratch scratch;
     struct bytes origins;
     struct chunk chunk; /* The one being loaded. */
@@ -17,6 +18,7 @@ struct load_shared {
 struct load {
     struct load_shared *shared;
     struct catalog_map map;
+    struct calls_map calls;
     struct stacks stacks;
     struct decoded decoded;
     struct status status;

@@ -11,11 +11,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "libtrace/read/stream.h"
+#include "libtrace/read/join.h"
 
 #define MAX_STREAMS 65536
 /* A follower holds the others back this long for a silent stream. Heartbeats come more often. */
 #define PATIENCE_NS 2500000000
+#define SAME_BOOT_NS 20000000000ull /* The real-time clock may have been set in between. */
 #define RESCAN_NS 250000000
 
 struct source {
@@ -27,7 +28,9 @@ struct source {
 struct trace_reader {
     struct trace_ready *ready; /* That of `only`, or `none_ready`. */
     struct trace_ready none_ready;
-    struct stream *only; /* If there is just one, and it needs no merging. */
+    struct stream *only; /* If just one is played, and it needs no merging. */
+    struct join join;
+    bool is_joining; /* From the first event of a sampler on. */
     struct playback playback;
     char *directory;
     char **refused; /* Folders that were reported, and left out. */
@@ -105,6 +108,7 @@ static bool is_copy(const struct trace_reader *reader, const struct stream *stre
         if (other->clock.origin_ns == stream->clock.origin_ns &&
             other->first_sequence < stream->surveyed_end.sequence &&
             stream->first_sequence < other->surveyed_end.sequence &&
+            other->public.is_sampler == stream->public.is_sampler &&
             strcmp(other->public.host, stream->public.host) == 0)
             return true;
     }
@@ -158,11 +162,38 @@ static bool find_streams(struct trace_reader *reader, char error[TRACE_ERROR_SIZ
     return fine && add_stream(reader, ".", known, error);
 }
 
+/* In real time, that of the host's start. */
+static int64_t boot_ns(const struct stream_clock *clock)
+{
+    return (int64_t)((uint64_t)clock->origin_ns + (uint64_t)clock->monotonic_offset_ns);
+}
+
+/* A sampler's stream sorts right after its collector's, unless one of them came late. */
+static void find_collector(const struct trace_reader *reader, size_t sampler)
+{
+    struct stream *stream = reader->sources[sampler].stream;
+
+    for (size_t back = 1; back < reader->count && !stream->clock.leader; back++) {
+        struct stream *other =
+            reader->sources[(sampler + reader->count - back) % reader->count].stream;
+
+        if (other->public.is_sampler || !other->clock.origin_ns ||
+            strcmp(other->public.host, stream->public.host) != 0 ||
+            (uint64_t)boot_ns(&other->clock) - boot_ns(&stream->clock) + SAME_BOOT_NS >
+                2 * SAME_BOOT_NS)
+            continue;
+        stream->clock.leader = &other->clock;
+        stream->load.map.stream = &other->public;
+    }
+}
+
 static void align(struct trace_reader *reader)
 {
     struct stream_clock **clocks = must_allocate(reader->count * sizeof *clocks);
 
     for (size_t i = 0; i < reader->count; i++) {
+        if (reader->sources[i].stream->public.is_sampler)
+            find_collector(reader, i);
         clocks[i] = &reader->sources[i].stream->clock;
         clocks[i]->end_ns = reader->sources[i].stream->end_ns;
     }
@@ -176,6 +207,23 @@ static void align(struct trace_reader *reader)
     }
     free(clocks);
     reader->playback.clocks_changed = false;
+}
+
+static struct stream *only_played(const struct trace_reader *reader)
+{
+    struct stream *only = NULL;
+
+    for (size_t i = 0; i < reader->count; i++) {
+        struct stream *stream = reader->sources[i].stream;
+
+        if (stream_is_left_out(stream))
+            continue;
+        /* Without a chunk, it may yet turn out to be a sampler's. */
+        if (only || stream->public.is_sampler || !stream->clock.origin_ns)
+            return NULL;
+        only = stream;
+    }
+    return only;
 }
 
 struct trace_reader *trace_open(const char *directory, const struct trace_options *options,
@@ -209,7 +257,7 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
         own->from_ns = 0;
     for (size_t i = 0; i < reader->count; i++)
         stream_start(reader->sources[i].stream);
-    reader->only = reader->count == 1 ? reader->sources[0].stream : NULL;
+    reader->only = only_played(reader);
     reader->ready = reader->only ? &reader->only->ready : &reader->none_ready;
     reader->limit_ns = -1;
     reader->rescanned_at = monotonic_ns();
@@ -222,6 +270,7 @@ void trace_close(struct trace_reader *reader)
         return;
     for (size_t i = 0; i < reader->count; i++)
         stream_close(reader->sources[i].stream);
+    join_free(&reader->join);
     load_shared_free(&reader->playback.shared);
     free(reader->sources);
     free(reader->heap);
@@ -341,7 +390,24 @@ static const struct trace_event *top_if_due(const struct trace_reader *reader)
     return event && event->time_ns <= reader->limit_ns ? event : NULL;
 }
 
-static const struct trace_event *next_merged(struct trace_reader *reader)
+static const struct trace_event *join_top(struct trace_reader *reader,
+                                          const struct trace_event *event)
+{
+    struct stream *stream = reader->sources[reader->heap[0]].stream;
+
+    if (!reader->is_joining && stream->public.is_sampler) {
+        reader->is_joining = true;
+        for (size_t i = 0; i < reader->count; i++)
+            if (reader->sources[i].stream->has_played)
+                join_take_over(&reader->join, reader->sources[i].stream);
+    }
+    if (reader->is_joining)
+        return join_event(&reader->join, stream, event);
+    stream->has_played = true;
+    return event;
+}
+
+static const struct trace_event *next_due(struct trace_reader *reader)
 {
     if (reader->top_was_returned)
         advance_top(reader);
@@ -350,9 +416,18 @@ static const struct trace_event *next_merged(struct trace_reader *reader)
         poll_idle_sources(reader);
         event = top_if_due(reader);
     }
+    reader->top_was_returned = event;
+    return event;
+}
+
+static const struct trace_event *next_merged(struct trace_reader *reader)
+{
+    const struct trace_event *event;
+
+    while ((event = next_due(reader)) && !(event = join_top(reader, event)))
+        continue;
     if (!event)
         return NULL;
-    reader->top_was_returned = true;
     /* Only a follower meets this: a stream that fell silent, joined late, or was aligned anew. */
     if (event->time_ns < reader->position_ns) {
         reader->playback.counts.delayed_events++;
@@ -373,9 +448,10 @@ const struct trace_event *trace_next_slowly(struct trace_reader *reader)
     if (event)
         return event;
     look_for_news(reader);
-    if (reader->count == 1)
+    if (only_played(reader))
         return NULL;
     reader->position_ns = reader->only->now_ns;
+    reader->only->has_played = true;
     reader->only = NULL;
     reader->ready = &reader->none_ready;
     return next_merged(reader);
@@ -464,6 +540,11 @@ const struct trace_thread *trace_thread_at(const struct trace_reader *reader, ui
 const struct trace_name *trace_name_at(const struct trace_reader *reader, uint32_t index)
 {
     return reader->playback.shared.catalog.lists[DEFINES_NAME].items[index];
+}
+
+const struct trace_call *trace_call_at(const struct trace_reader *reader, uint64_t index)
+{
+    return reader->playback.shared.calls.items[index];
 }
 
 const struct trace_kind *trace_plain_kind(const struct trace_reader *reader, enum trace_type type)

@@ -95,7 +95,8 @@ static void play_carefully(struct stream *stream)
     bool matched = stacks_apply(&stream->load.stacks, &event);
     if (stream_is_quiet(stream))
         return;
-    stream->playback->counts.events += trace_type_is_event(event.type);
+    stream->playback->counts.events +=
+        trace_type_is_event(event.type) && !stream->public.is_sampler;
     stream->playback->counts.unmatched_ends += !matched;
 }
 
@@ -192,6 +193,7 @@ static void finish(struct stream *stream)
     struct load *load = &stream->load;
 
     stream_check_end(stream);
+    stream_end_cpu_states(stream);
     if (load->status.stranded && catalog_look_up(&load->map, DEFINES_THREAD, 0))
         enqueue(stream, &(struct stack_change){.made_up = true,
                                                .type = TRACE_DROPPED,
@@ -359,6 +361,10 @@ void stream_start(struct stream *stream)
         options->from_ns > 0 ? align_to_stream(&stream->clock.alignment, options->from_ns) : 0;
     int64_t ahead_ns = MIN(options->earlier_ns, stream->reach.ahead_ns);
 
+    if (stream_is_left_out(stream)) {
+        stream->stage = STREAM_DONE;
+        return;
+    }
     walk_seek(&stream->walk, from);
     if (from <= 0 || ahead_ns == 0)
         return;

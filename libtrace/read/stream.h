@@ -61,6 +61,7 @@ struct stream {
     struct queued_event *queue;
     size_t queue_next, queue_count, queue_capacity;
 
+    bool has_played; /* For the reader: before any event of a sampler. */
     enum stream_stage stage;
     int64_t now_ns; /* It has no event before this that is not returned or queued. */
     bool fresh;     /* Nothing is in the stacks, so a snapshot can be loaded. */
@@ -74,6 +75,13 @@ struct stream {
 struct stream *stream_open(struct playback *playback, const char *folder, const char *shown_folder,
                            uint32_t index, char error[TRACE_ERROR_SIZE]);
 void stream_close(struct stream *stream);
+
+static inline bool stream_is_left_out(const struct stream *stream)
+{
+    const struct trace_options *options = &stream->playback->options;
+
+    return stream->public.is_sampler && (!options->with_cpu || options->name_glob);
+}
 
 /* Once the stream is aligned. */
 void stream_start(struct stream *stream);

@@ -23,6 +23,7 @@ static void publish_status(struct stream *stream)
         facts->rings[i].fill = status->rings[i].fill;
         facts->rings[i].peak_fill = status->rings[i].peak_fill;
     }
+    stream->public.is_sampler = *facts->clock && facts->ring_count == 0;
     stream->public.rings = facts->rings;
     stream->public.ring_count = facts->ring_count;
     stream->public.totals = status->totals;
@@ -44,6 +45,7 @@ static void extend(struct stream *stream, const struct chunk_header *header)
         memcmp(&clock->last, &status->last_clock, sizeof clock->last) != 0)
         stream->playback->clocks_changed = true;
     clock->origin_ns = header->origin_ns ? header->origin_ns : 1;
+    clock->monotonic_offset_ns = status->monotonic_offset_ns;
     clock->first = status->first_clock;
     clock->last = status->last_clock;
 }
@@ -337,7 +339,9 @@ static bool take_chunk(struct stream *stream, uint64_t late_before)
     }
     if (!is_first && !stream->quiet_before && load->status.totals.late > late_before)
         stream->playback->counts.late += load->status.totals.late - late_before;
-    if (!sift(stream) || stream->header.event_count == 0)
+    if (stream_is_left_out(stream))
+        stream->stage = STREAM_DONE;
+    if (stream_is_left_out(stream) || !sift(stream) || stream->header.event_count == 0)
         return true;
     if (!load_events(load))
         return false;
@@ -383,6 +387,7 @@ bool stream_load_next(struct stream *stream)
         stream_aligned(stream, header->start_ns) > stream_window_end(stream))
         stream_close_window(stream);
     if (stream->header.size && header->segment_id != stream->header.segment_id) {
+        stream_end_cpu_states(stream);
         stacks_close_all(stacks, TRACE_TRUNCATED);
         stacks_clear(stacks);
     }

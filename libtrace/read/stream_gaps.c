@@ -27,6 +27,12 @@ static void tell_each_thread(struct stream *stream, enum trace_type type)
             tell(stream, type, slot, TRACE_REACH_THREAD);
 }
 
+void stream_end_cpu_states(struct stream *stream)
+{
+    if (stream->public.is_sampler)
+        tell_each_thread(stream, TRACE_PAUSE);
+}
+
 void stream_enter_gap(struct stream *stream, int64_t until_ns, uint64_t events)
 {
     struct playback *playback = stream->playback;

@@ -14,4 +14,7 @@ void stream_leave_gap(struct stream *stream);
 /* When there is no further chunk: accounts for those that were there on opening. */
 void stream_check_end(struct stream *stream);
 
+/* Where a sampler has died, nothing more is known of its threads. */
+void stream_end_cpu_states(struct stream *stream);
+
 #endif

@@ -13,8 +13,16 @@ static bool mention(void *context, enum definition_type type, uint32_t id)
     return true;
 }
 
+static void put_unless_zero(struct bytes *column, uint32_t id, uint32_t value)
+{
+    if (!value)
+        return;
+    bytes_put_uint(column, id);
+    bytes_put_uint(column, value);
+}
+
 static void write_mentioned(struct definitions *definitions, struct bytes *out,
-                            struct bytes *origins, struct bytes *jobs)
+                            struct bytes *origins, struct bytes *columns)
 {
     /* Threads mention their processes, which must come before them in the column. */
     static const enum definition_type order[] = {DEFINES_THREAD, DEFINES_NAME, DEFINES_KIND,
@@ -39,9 +47,9 @@ static void write_mentioned(struct definitions *definitions, struct bytes *out,
                                  definition->thread.identity);
             } else if (type == DEFINES_NAME && description.origin.file_name) {
                 origin_put(origins, &description.origin, &previous);
-            } else if (type == DEFINES_PROCESS && description.job) {
-                bytes_put_uint(jobs, id);
-                bytes_put_uint(jobs, description.job);
+            } else if (type == DEFINES_PROCESS) {
+                put_unless_zero(&columns[COLUMN_JOBS], id, description.job);
+                put_unless_zero(&columns[COLUMN_NAMESPACES], id, description.pid_namespace);
             }
         }
         definitions->mentions[type].count = 0;
@@ -53,8 +61,7 @@ static void write_mentioned(struct definitions *definitions, struct bytes *out,
 void definitions_write_for_key(struct definitions *definitions, struct bytes *columns)
 {
     snapshot_put(&columns[COLUMN_SNAPSHOT], definitions->stacks, mention, definitions);
-    write_mentioned(definitions, &columns[COLUMN_DEFINITIONS], &columns[COLUMN_ORIGINS],
-                    &columns[COLUMN_JOBS]);
+    write_mentioned(definitions, &columns[COLUMN_DEFINITIONS], &columns[COLUMN_ORIGINS], columns);
 }
 
 void definitions_write_for_events(struct definitions *definitions, const struct encoder *encoder,
@@ -69,13 +76,13 @@ void definitions_write_for_events(struct definitions *definitions, const struct 
             mention(definitions, DEFINES_NAME, batch->shapes[i].name);
         }
         words->size = origins->size = 0;
-        write_mentioned(definitions, words, origins, NULL);
+        write_mentioned(definitions, words, origins, columns);
     }
     bytes_put(&columns[COLUMN_VOCABULARY], words->data, words->size);
     bytes_put(&columns[COLUMN_ORIGINS], origins->data, origins->size);
     for (uint32_t i = 0; i < batch->stretch_count; i++)
         mention(definitions, DEFINES_THREAD, batch->stretches[i].thread);
-    write_mentioned(definitions, &columns[COLUMN_DEFINITIONS], NULL, &columns[COLUMN_JOBS]);
+    write_mentioned(definitions, &columns[COLUMN_DEFINITIONS], NULL, columns);
 }
 
 void definitions_free(struct definitions *definitions)

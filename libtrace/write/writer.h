@@ -38,8 +38,9 @@ struct stream_state {
 
 struct description {
     struct definition definition;
-    struct origin origin; /* Only for the name of a function. */
-    uint32_t job;         /* Only for a process that is part of a job. */
+    struct origin origin;   /* Only for the name of a function. */
+    uint32_t job;           /* Only for a process that is part of a job. */
+    uint32_t pid_namespace; /* Only for a process that is in another than the writer. */
 };
 
 enum writer_news {

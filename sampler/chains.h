@@ -1,12 +1,12 @@
 /* Turns a copy of a stack into the id of its named frames. */
-#ifndef SAMPLER_STACKS_H
-#define SAMPLER_STACKS_H
+#ifndef SAMPLER_CHAINS_H
+#define SAMPLER_CHAINS_H
 
 #include "sampler/objects.h"
 #include "sampler/tasks.h"
 #include "symbols/unwind.h"
 
-struct stacks {
+struct chains {
     struct tasks *tasks;
     struct objects *objects;
     GHashTable *frame_ids, *stack_ids;
@@ -15,13 +15,13 @@ struct stacks {
     struct unwind_rule *frame_pointer;
 };
 
-void stacks_init(struct stacks *stacks, struct tasks *tasks, struct objects *objects);
-void stacks_free(struct stacks *stacks);
-void stacks_forget(struct stacks *stacks);
+void chains_init(struct chains *chains, struct tasks *tasks, struct objects *objects);
+void chains_free(struct chains *chains);
+void chains_forget(struct chains *chains);
 
 /* `end` says why the walk ended. */
-uint32_t stacks_unwind(struct stacks *stacks, struct process *process, struct unwinder *unwinder,
+uint32_t chains_unwind(struct chains *chains, struct process *process, struct unwinder *unwinder,
                        enum unwind_result *end);
-uint32_t stacks_kernel(struct stacks *stacks);
+uint32_t chains_kernel(struct chains *chains);
 
 #endif

@@ -1,0 +1,232 @@
+#include "libtrace/read/join.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libtrace/include/compare.h"
+
+enum side { COLLECTOR, SAMPLER, SIDES };
+
+/* A process, or with a tid a thread. Its key is its first three fields. */
+struct join_whole {
+    uintptr_t scope; /* A process's host, or a thread's process. */
+    uint32_t namespace;
+    int32_t id;
+    void *shown;           /* The catalog's process or thread. */
+    uint32_t alive[SIDES]; /* Threads; for a thread, 0 or 1. */
+    bool has[SIDES];
+    bool has_ended;
+    struct join_whole *process;
+    uint32_t users; /* Its parts, and the tree. */
+};
+
+/* One stream's definition of it. */
+struct join_part {
+    struct join_whole *whole;
+    const struct trace_thread *shown; /* For a thread. */
+    bool is_met;
+};
+
+static int compare_wholes(const void *a, const void *b)
+{
+    const struct join_whole *left = a, *right = b;
+
+    return COMPARE(left->scope, right->scope) ?: COMPARE(left->namespace, right->namespace)
+           ?: COMPARE(left->id, right->id);
+}
+
+static void let_go(void *pointer)
+{
+    struct join_whole *whole = pointer;
+
+    if (whole && --whole->users == 0)
+        free(whole);
+}
+
+/*
+ * A sampler ends all threads at an exec and sees every exit, so what it finds alive is the same
+ * again, after it was restarted. The collector notices both late: a process that it still takes for
+ * alive, and that the sampler has seen end, is not the new one with that pid.
+ */
+static bool is_same(const struct join_whole *whole, enum side newcomer)
+{
+    if (newcomer == COLLECTOR)
+        return whole->alive[SAMPLER] && !whole->has[COLLECTOR];
+    return whole->alive[SAMPLER] || (whole->alive[COLLECTOR] && !whole->has[SAMPLER]);
+}
+
+static struct join_whole *find_whole(struct join *join, struct join_whole model, enum side side)
+{
+    struct join_whole **found = tsearch(&model, &join->living, compare_wholes);
+
+    if (!found)
+        out_of_memory();
+    if (*found == &model || !is_same(*found, side)) {
+        if (*found != &model)
+            let_go(*found);
+        model.users = 1;
+        *found = memcpy(must_allocate(sizeof model), &model, sizeof model);
+    }
+    (*found)->has[side] = true;
+    (*found)->users++;
+    return *found;
+}
+
+static struct join_whole *meet_process(struct join *join, const struct stream *stream,
+                                       struct catalog_process *process, enum side side)
+{
+    ARRAY_REACH(join->processes, join->process_capacity, process->public.index);
+    struct join_part *part = &join->processes[process->public.index];
+    if (part->whole)
+        return part->whole;
+
+    part->whole = find_whole(join,
+                             (struct join_whole){.scope = (uintptr_t)stream->load.map.stream,
+                                                 .namespace = process->namespace,
+                                                 .id = process->public.pid,
+                                                 .shown = process},
+                             side);
+    if (part->whole->shown != process)
+        catalog_join_process(part->whole->shown, process, side == COLLECTOR);
+    return part->whole;
+}
+
+static void meet_thread(struct join *join, const struct stream *stream, struct join_part *part,
+                        struct catalog_thread *thread)
+{
+    const enum side side = stream->public.is_sampler;
+
+    part->is_met = true;
+    part->shown = &thread->public;
+    /* What a collector or sampler says by itself. */
+    if (!thread->public.process->pid)
+        return;
+    struct join_whole *process = meet_process(join, stream, thread->process, side);
+    thread->public.process = process->shown;
+    if (!thread->public.tid)
+        return;
+
+    struct join_whole *whole = part->whole =
+        find_whole(join,
+                   (struct join_whole){.scope = (uintptr_t)process->shown,
+                                       .id = thread->public.tid,
+                                       .shown = thread,
+                                       .process = process},
+                   side);
+    if (whole->shown != thread)
+        catalog_join_thread(whole->shown, thread, side == COLLECTOR);
+    part->shown = whole->shown;
+    process->alive[side] += !whole->alive[side];
+    whole->alive[side] = 1;
+}
+
+static struct join_part *part_of(struct join *join, const struct stream *stream,
+                                 const struct trace_thread *thread)
+{
+    ARRAY_REACH(join->threads, join->thread_capacity, thread->index);
+    struct join_part *part = &join->threads[thread->index];
+    if (!part->is_met)
+        meet_thread(join, stream, part, (struct catalog_thread *)thread);
+    return part;
+}
+
+/* Returns whether the whole thread ends here. The sampler knows when a killed thread died; the
+ * collector only when it was last seen. */
+static bool end_part(struct join_whole *whole, enum side side, bool is_clean)
+{
+    const bool had_ended = whole->has_ended;
+
+    whole->process->alive[side] -= whole->alive[side];
+    whole->alive[side] = 0;
+    whole->has_ended |= (side == COLLECTOR && is_clean) || !whole->alive[!side];
+    return whole->has_ended && !had_ended;
+}
+
+static void become_cpu_state(struct join *join, struct catalog *catalog, const char *name)
+{
+    static const char *const names[] = {TRACE_CPU_STATE_NAMES};
+    enum trace_cpu_state state = TRACE_CPU_STATE_COUNT - 1;
+
+    while (state && strcmp(names[state], name) != 0)
+        state--;
+    join->args[0].u = state;
+    join->event.args = join->args;
+    join->event.arg_count = 1;
+    join->event.type = TRACE_CPU_STATE;
+    join->event.kind = &catalog->plain_kinds[TRACE_CPU_STATE]->public;
+}
+
+static bool translate_sampled(struct join *join, struct stream *stream)
+{
+    struct load_shared *shared = &stream->playback->shared;
+    struct trace_event *event = &join->event;
+
+    if (event->type == TRACE_STATE) {
+        become_cpu_state(join, &shared->catalog, event->name->text);
+    } else if (event->type == TRACE_PAUSE) {
+        /* A gap in this stream does not make the program's own events unknown. */
+        become_cpu_state(join, &shared->catalog, "");
+    } else if (event->type == TRACE_SAMPLE) {
+        const struct trace_call *call =
+            calls_look_up(&shared->calls, &shared->catalog, &stream->load.calls, event->args[0].u);
+
+        join->args[0].u = call->index;
+        join->args[1] = event->args[1];
+        event->args = join->args;
+        event->arg_count = 2;
+        event->kind = &shared->catalog.plain_kinds[TRACE_SAMPLE]->public;
+        event->name = call->function->name;
+    }
+    return event->type > TRACE_NOTICE ? event->type != TRACE_RESUME : event->type == TRACE_NOTICE;
+}
+
+const struct trace_event *join_event(struct join *join, struct stream *stream,
+                                     const struct trace_event *event)
+{
+    const enum side side = stream->public.is_sampler;
+
+    /* Its thread need not be alive, so it must not be taken for one that is. */
+    if (event->flags & TRACE_DISPLACED)
+        return side == COLLECTOR ? event : NULL;
+    const struct join_part *part = part_of(join, stream, event->thread);
+    struct join_whole *whole = part->whole;
+
+    if (whole && event->type == TRACE_THREAD_EXIT) {
+        if (!end_part(whole, side, event->args[0].u))
+            return NULL;
+    } else if (side == SAMPLER && whole && whole->has_ended) {
+        return NULL;
+    } else if (side == COLLECTOR && event->type >= TRACE_SAMPLE) {
+        return NULL;
+    }
+    if (side == COLLECTOR && part->shown == event->thread)
+        return event;
+    join->event = *event;
+    join->event.thread = part->shown;
+    return side == COLLECTOR || translate_sampled(join, stream) ? &join->event : NULL;
+}
+
+void join_take_over(struct join *join, const struct stream *stream)
+{
+    const struct stacks *stacks = &stream->load.stacks;
+
+    for (uint32_t slot = 0; slot < stacks->thread_capacity; slot++) {
+        const struct trace_thread *thread =
+            catalog_look_up(&stream->load.map, DEFINES_THREAD, slot);
+
+        if (thread && stacks->threads[slot].frames && !stacks->threads[slot].exited)
+            part_of(join, stream, thread);
+    }
+}
+
+void join_free(struct join *join)
+{
+    for (size_t i = 0; i < join->thread_capacity; i++)
+        let_go(join->threads[i].whole);
+    for (size_t i = 0; i < join->process_capacity; i++)
+        let_go(join->processes[i].whole);
+    tdestroy(join->living, let_go);
+    free(join->threads);
+    free(join->processes);
+}

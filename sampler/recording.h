@@ -1,0 +1,35 @@
+/* Writes what the sampler finds into a stream of the trace, beside the collector's. */
+#ifndef SAMPLER_RECORDING_H
+#define SAMPLER_RECORDING_H
+
+#include "libtrace/write/writer.h"
+#include "sampler/sampler.h"
+
+#define RECORDING_SUFFIX ".cpu" /* The stream is DIR/HOST.cpu. */
+
+/* Takes over `place`, which place_make() gives, and continues the stream there if there is one. The
+ * settings must outlive the recording. `say` gets the messages for the user. */
+struct recording *recording_open(int place, const struct stream_settings *settings,
+                                 const char *session, unsigned hertz, void (*say)(const char *text),
+                                 char error[TRACE_ERROR_SIZE]);
+
+/* For sampler_open(). */
+const struct sink *recording_sink(struct recording *recording);
+
+/* Call it after each sampler_step(). It writes when the flush interval has passed, or if `now`. */
+void recording_tend(struct recording *recording, bool now);
+bool recording_rotate(struct recording *recording);
+void recording_notice(struct recording *recording, const char *text);
+
+struct recording_totals {
+    uint64_t samples, lost, bytes;
+    const char *directory; /* Where the trace is now. */
+};
+
+struct recording_totals recording_totals(const struct recording *recording);
+
+/* After sampler_close(). Returns whether all is written. */
+bool recording_finish(struct recording *recording);
+void recording_free(struct recording *recording);
+
+#endif

@@ -1,0 +1,54 @@
+/* Gives the sampler's processes and threads their ids in the stream, and describes them there. */
+#ifndef SAMPLER_SLOTS_H
+#define SAMPLER_SLOTS_H
+
+#include <glib.h>
+
+#include "libtrace/write/writer.h"
+#include "sampler/sink.h"
+
+struct process_slot {
+    uint16_t id;
+    uint32_t users; /* Its threads that have a slot, and `by_pid`. */
+    GQueue threads; /* Those that are alive. */
+    int pid;        /* As the sampler sees it. */
+    struct description description;
+    char name[16];
+};
+
+struct thread_slot {
+    uint16_t id;
+    struct process_slot *process;
+    struct sink_thread *source;
+    GList link;
+    uint64_t identity;
+    int tid;
+    char name[16];
+    enum sink_state state;
+    bool has_baseline;
+    struct sink_totals totals; /* As far as they have been written. */
+};
+
+struct slots {
+    GPtrArray *processes, *threads;        /* By id. 0 is the sampler itself. */
+    GArray *free_processes, *free_threads; /* Ids. */
+    GHashTable *by_pid;
+    uint64_t next_identity, own_identity, own_namespace;
+};
+
+void slots_init(struct slots *slots);
+void slots_clear(struct slots *slots);
+
+/* These two return NULL when all ids are taken. A new process takes the place of one with its pid.
+ */
+struct process_slot *slots_add_process(struct slots *slots, const struct sink_process *process);
+struct thread_slot *slots_add_thread(struct slots *slots, struct sink_thread *thread);
+struct process_slot *slots_find_process(const struct slots *slots, int pid);
+
+/* A thread ends at once, but keeps its id until its last event has been written. */
+void slots_end_thread(struct slots *slots, struct thread_slot *thread);
+void slots_free_thread(struct slots *slots, struct thread_slot *thread);
+
+void slots_describe(const struct slots *slots, struct description *description);
+
+#endif
