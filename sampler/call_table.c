@@ -95,9 +95,12 @@ void call_table_use(struct call_table *table, uint32_t stack)
     g_array_append_val(table->used, stack);
 }
 
-void call_table_note_key(struct call_table *table, uint64_t sequence)
+void call_table_write_key(struct call_table *table, uint64_t sequence, struct bytes *column)
 {
     table->key_sequence = sequence;
+    bytes_put_uint(column, sequence);
+    for (enum calls_list list = 0; list < CALLS_LISTS; list++)
+        bytes_put_uint(column, 0);
 }
 
 static bool is_missing(struct call_table *table, enum calls_list list, uint32_t id)

@@ -15,7 +15,7 @@ void call_table_add_stack(struct call_table *table, uint32_t id, uint32_t parent
 void call_table_use(struct call_table *table, uint32_t stack);
 
 /* After a key chunk, everything has to be defined anew. */
-void call_table_note_key(struct call_table *table, uint64_t sequence);
+void call_table_write_key(struct call_table *table, uint64_t sequence, struct bytes *column);
 void call_table_write(struct call_table *table, struct bytes *column);
 
 #endif

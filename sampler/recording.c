@@ -52,7 +52,8 @@ static void on_chunk(void *context, struct bytes columns[COLUMN_COUNT])
     struct recording *recording = context;
 
     if (recording->stream.next.flags & CHUNK_KEY)
-        call_table_note_key(recording->calls, recording->stream.next.sequence);
+        call_table_write_key(recording->calls, recording->stream.next.sequence,
+                             &columns[COLUMN_CALLS]);
     else if (recording->stream.next.event_count)
         call_table_write(recording->calls, &columns[COLUMN_CALLS]);
 }

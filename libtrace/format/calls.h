@@ -4,6 +4,7 @@
  *
  * It starts with the sequence number of that key chunk. Then come three counted lists: texts,
  * frames, and calls. An entry begins with its id, which is not 0, less that of the entry before.
+ * A sampler's key chunks have it too, with empty lists, which is how its stream is recognised.
  */
 #ifndef LIBTRACE_FORMAT_CALLS_H
 #define LIBTRACE_FORMAT_CALLS_H

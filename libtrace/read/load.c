@@ -47,6 +47,7 @@ static struct cursor open_column(struct load *load, enum column column)
 
 bool load_status(struct load *load)
 {
+    load->is_sampler |= load->shared->chunk.columns[COLUMN_CALLS].size > 0;
     return status_get(open_column(load, COLUMN_STATUS), &load->status) &&
            status_get_reach(open_column(load, COLUMN_SUPPLIED), &load->status) &&
            (!(load->shared->chunk.header.flags & CHUNK_KEY) ||

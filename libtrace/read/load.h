@@ -23,6 +23,7 @@ struct load {
     struct decoded decoded;
     struct status status;
     struct stream_facts facts;
+    bool is_sampler;
     struct {
         uint64_t hash, map_changes;
     } vocabulary; /* The last that was taken in. */

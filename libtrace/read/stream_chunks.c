@@ -23,7 +23,7 @@ static void publish_status(struct stream *stream)
         facts->rings[i].fill = status->rings[i].fill;
         facts->rings[i].peak_fill = status->rings[i].peak_fill;
     }
-    stream->public.is_sampler = *facts->clock && facts->ring_count == 0;
+    stream->public.is_sampler = stream->load.is_sampler;
     stream->public.rings = facts->rings;
     stream->public.ring_count = facts->ring_count;
     stream->public.totals = status->totals;
