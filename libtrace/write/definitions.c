@@ -35,7 +35,8 @@ static void write_mentioned(struct definitions *definitions, struct bytes *out,
 
         for (uint32_t j = 0; j < definitions->mentions[type].count; j++) {
             const uint32_t id = definitions->mentions[type].ids[j];
-            struct description description = {.definition = {type, id, ""}, .origin.name = id};
+            struct description description = {.definition = {type, id, .text = ""},
+                                              .origin.name = id};
             const struct definition *definition = &description.definition;
 
             definitions->mentions[type].is_listed[id] = false;

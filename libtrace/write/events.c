@@ -25,7 +25,7 @@ static uint16_t find_shape(struct writer *writer, const struct writer_event *eve
     if (encoder->slot_keys[slot])
         return encoder->slot_shapes[slot];
 
-    struct description description = {.definition = {DEFINES_KIND, event->kind, ""}};
+    struct description description = {.definition = {DEFINES_KIND, event->kind, .text = ""}};
     writer->client.describe(writer->client.context, &description);
     const struct kind_outline kind = kind_outline(description.definition.kind);
     const uint16_t shape = encoder_shape(encoder, key, kind.field_count, kind.text_fields);

@@ -146,7 +146,8 @@ static void events_come_back_beside_another_stream_of_the_host(void **state)
     struct program plain, program, rival;
 
     (void)state;
-    assert_true(start(&plain, "") && start(&program, ".samples"));
+    assert_true(start(&plain, ""));
+    assert_true(start(&program, ".samples"));
     assert_false(start(&rival, ".samples"));
     assert_non_null(strstr(error, "another sampler is writing"));
     assert_true(add(&program, TRACE_BEGIN, BUSY, 0, (union trace_arg){0}));
