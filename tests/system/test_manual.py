@@ -78,3 +78,12 @@ def test_the_tests_that_the_guarantees_name_exist():
     tests = "".join(f"{path.name} {path.read_text()}" for path in ROOT.glob("tests/system/**/*.py"))
     named = re.findall(r"`(test_[\w.]+)`", (ROOT / "tests/guarantees.md").read_text())
     assert named and [name for name in named if name not in tests] == []
+
+
+def test_the_architecture_names_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    paths = set(re.findall(r"`((?:[a-z][a-z-]+/)+[a-z_-]+\.\w+)`", page))
+    paths -= {"include/corering.h", "common/adapter.h"}
+    for folder, starts in re.findall(r"^\| `(\S+/)` \|.*\| (`.*`) \|$", page, re.M):
+        paths |= {folder + name for name in re.findall(r"`(\S+)`", starts)}
+    assert len(paths) > 50 and not [path for path in paths if not (ROOT / path).exists()]
