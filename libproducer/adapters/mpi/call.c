@@ -20,8 +20,10 @@ cr_kind call_define(enum call_fields fields)
         [FIELDS_RECEIVE] = {CR_FIELDS_ORDER, CR_SHAPE_RECEIVE},
         [FIELDS_UNSIZED_RECEIVE] = {CR_FIELDS_ORDER " size_unknown:uint", CR_SHAPE_RECEIVE},
     };
+    cr_kind kind = cr_define(layouts[fields].shape, layouts[fields].list);
 
-    return call_kinds[fields] = cr_define(layouts[fields].shape, layouts[fields].list);
+    call_kinds[fields] = kind;
+    return kind;
 }
 
 cr_name call_intern(cr_name _Atomic *known, const char *text, enum cr_activity activity)
@@ -85,12 +87,17 @@ int error_class(int error)
     return class;
 }
 
-uint64_t data_bytes(MPI_Count count, MPI_Datatype type)
+__thread struct last_type last_type __attribute__((tls_model("initial-exec")));
+
+uint64_t type_bytes(MPI_Datatype type)
 {
     MPI_Count size;
 
-    if (count <= 0 || !type || type == MPI_DATATYPE_NULL || !communicators_ready() ||
+    if (!type || type == MPI_DATATYPE_NULL || !communicators_ready() ||
         PMPI_Type_size_x(type, &size) != MPI_SUCCESS || size < 0)
         return 0;
-    return (uint64_t)count * (uint64_t)size;
+    if (type == MPI_BYTE || type == MPI_CHAR || type == MPI_INT || type == MPI_LONG ||
+        type == MPI_FLOAT || type == MPI_DOUBLE || type == MPI_DOUBLE_PRECISION)
+        last_type = (struct last_type){type, size};
+    return size;
 }

@@ -141,7 +141,8 @@ static inline void call_emit(const struct call *call, enum call_fields fields, c
         [FIELDS_SEND] = 6, [FIELDS_RECEIVE] = 6,    [FIELDS_UNSIZED_RECEIVE] = 7,
     };
 
-    cr_emit(call_kinds[fields] ?: call_define(fields), call->name, args, counts[fields]);
+    cr_emit(atomic_load(&call_kinds[fields]) ?: call_define(fields), call->name, args,
+            counts[fields]);
 }
 
 void call_begin(struct call *call);
@@ -181,8 +182,22 @@ IN_WRAPPER bool poll_end(struct call *call, bool found)
     return found;
 }
 
+/* The last of the common predefined types that this thread has used. Others may be freed. */
+extern __thread struct last_type {
+    MPI_Datatype type;
+    uint64_t bytes;
+} last_type __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+uint64_t type_bytes(MPI_Datatype type);
+
 /* 0 for arguments that MPI will reject or ignore, which must not raise an error here. */
-uint64_t data_bytes(MPI_Count count, MPI_Datatype type);
+static inline uint64_t data_bytes(MPI_Count count, MPI_Datatype type)
+{
+    if (count <= 0)
+        return 0;
+    return (uint64_t)count * (type == last_type.type ? last_type.bytes : type_bytes(type));
+}
+
 uint64_t status_bytes(const MPI_Status *status);
 
 /* MPI_SUCCESS and CALL_ABANDONED stay as they are. */

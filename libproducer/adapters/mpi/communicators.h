@@ -49,7 +49,7 @@ void communicator_free(struct communicator *communicator);
 static inline unsigned communicator_count_references(struct communicator *communicator, int change)
 {
     if (world_is_threaded)
-        return communicator->references += change;
+        return atomic_fetch_add(&communicator->references, change) + change;
 
     unsigned count = atomic_load_explicit(&communicator->references, memory_order_relaxed) + change;
     atomic_store_explicit(&communicator->references, count, memory_order_relaxed);
