@@ -155,13 +155,15 @@ static void handle(enum request request, cr_name name)
 
 void counters_prepare_span(void)
 {
-    if (!mine.started || SHM_ONCE(session.header->settings.counter_rotate_ns))
+    if (!corering_adapter_busy &&
+        (!mine.started || SHM_ONCE(session.header->settings.counter_rotate_ns)))
         handle(PREPARE, NULL);
 }
 
 void counters_read_at_span(cr_name name, int is_begin)
 {
-    handle(is_begin ? AT_BEGIN : AT_END, name);
+    if (mine.started)
+        handle(is_begin ? AT_BEGIN : AT_END, name);
 }
 
 void cr_read_counters(cr_name name)

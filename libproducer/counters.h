@@ -9,7 +9,7 @@ extern __thread volatile unsigned corering_adapter_busy
     __attribute__((visibility("default"), tls_model("initial-exec")));
 
 /* Before a span with readings begins: starts the counters, or moves to the next set, if that is
- * due. */
+ * due. An adapter puts it off by being busy. */
 void counters_prepare_span(void);
 
 /* Records a reading for a span whose name is SHM_NAME_COUNTED: after its begin, before its end. */

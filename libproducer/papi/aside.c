@@ -3,11 +3,17 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stddef.h>
+#include <sys/mman.h>
+
+#define STACK_BYTES (1 << 20)
 
 /* ThreadSanitizer's, which cannot see the lock that orders PAPI's calls. */
 #define ANNOTATION __attribute__((weak, visibility("default"))) void
 ANNOTATION AnnotateIgnoreWritesBegin(const char *file, int line);
 ANNOTATION AnnotateIgnoreWritesEnd(const char *file, int line);
+/* MemorySanitizer's, which cannot see what PAPI initializes. */
+ANNOTATION __msan_scoped_disable_interceptor_checks(void);
+ANNOTATION __msan_scoped_enable_interceptor_checks(void);
 
 /* From errno to glibc's note of what dlerror() has to say, which no public call can put back. */
 static ptrdiff_t loader_error_distance;
@@ -68,6 +74,8 @@ struct aside aside_begin(void)
     /* It covers reads too. */
     if (AnnotateIgnoreWritesBegin)
         AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+    if (__msan_scoped_disable_interceptor_checks)
+        __msan_scoped_disable_interceptor_checks();
     return aside;
 }
 
@@ -80,4 +88,47 @@ void aside_end(struct aside aside)
     restore_float_state(&aside);
     if (AnnotateIgnoreWritesEnd)
         AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+    if (__msan_scoped_enable_interceptor_checks)
+        __msan_scoped_enable_interceptor_checks();
+}
+
+/* Not swapcontext(), which adapters and sanitizers would take for the program's. */
+void call_on_stack(void *context, void (*work)(void *), void *top)
+    __attribute__((visibility("hidden")));
+
+__asm__(".pushsection .text\n"
+        ".type call_on_stack, %function\n"
+        ".globl call_on_stack\n"
+        ".hidden call_on_stack\n"
+        ".balign 16\n"
+        "call_on_stack:\n"
+        ".cfi_startproc\n"
+#ifdef __x86_64__
+        "push %rbp; mov %rsp, %rbp\n"
+        ".cfi_def_cfa %rbp, 16; .cfi_offset %rbp, -16\n"
+        "mov %rdx, %rsp; call *%rsi\n"
+        "leave\n"
+        ".cfi_def_cfa %rsp, 8\n"
+#else
+        "stp x29, x30, [sp, #-16]!; mov x29, sp\n"
+        ".cfi_def_cfa x29, 16; .cfi_offset x29, -16; .cfi_offset x30, -8\n"
+        "mov sp, x2; blr x1\n"
+        "mov sp, x29; ldp x29, x30, [sp], #16\n"
+        ".cfi_def_cfa sp, 0; .cfi_restore x29; .cfi_restore x30\n"
+#endif
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size call_on_stack, . - call_on_stack\n"
+        ".popsection\n");
+
+bool aside_run(void (*work)(void *), void *context)
+{
+    char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+
+    if (stack == MAP_FAILED)
+        return false;
+    call_on_stack(context, work, stack + STACK_BYTES);
+    munmap(stack, STACK_BYTES);
+    return true;
 }

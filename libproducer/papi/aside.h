@@ -5,6 +5,7 @@
 #ifndef LIBPRODUCER_PAPI_ASIDE_H
 #define LIBPRODUCER_PAPI_ASIDE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct aside {
@@ -14,5 +15,9 @@ struct aside {
 
 struct aside aside_begin(void);
 void aside_end(struct aside aside);
+
+/* Runs `work` on a stack of its own, since PAPI needs more than a small thread has. Block signals
+ * first. Returns false if there is no memory for the stack. */
+bool aside_run(void (*work)(void *), void *context);
 
 #endif

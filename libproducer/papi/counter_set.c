@@ -271,10 +271,25 @@ static unsigned open_set(unsigned set)
     return kind;
 }
 
+struct start {
+    unsigned set, kind;
+};
+
+static void start_set(void *context)
+{
+    struct start *start = context;
+    const char *cause = register_thread();
+
+    if (cause)
+        return give_up(cause);
+    close_set();
+    start->kind = open_set(start->set);
+}
+
 unsigned counter_set_start(unsigned set)
 {
     uint64_t nobody = 0;
-    unsigned kind = 0;
+    struct start start = {set, 0};
 
     if (!process_enter())
         return 0;
@@ -285,15 +300,10 @@ unsigned counter_set_start(unsigned set)
         give_up("another thread is stuck inside PAPI");
         return 0;
     }
-    const char *cause = register_thread();
-    if (cause) {
-        give_up(cause);
-    } else {
-        close_set();
-        kind = open_set(set);
-    }
+    if (!aside_run(start_set, &start))
+        give_up("a thread goes without, as the process is out of memory");
     drop_lock();
-    return kind;
+    return start.kind;
 }
 
 /* PAPI does not say which sde counters hold a double, and hands over its bits. Those of a double

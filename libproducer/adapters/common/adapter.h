@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "libproducer/adapters/common/shapes.h"
+
 #define EXPORT __attribute__((visibility("default")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define COUNT(array) (sizeof(array) / sizeof(array)[0])
@@ -112,6 +114,12 @@ static inline cr_name adapter_name_if_on(struct adapter_name *name)
     cr_name interned = adapter_name(name);
 
     return cr_enabled(interned) ? interned : NULL;
+}
+
+/* Whether PAPI counters are read at the spans of a name. */
+static inline bool adapter_is_counted(cr_name name)
+{
+    return name && __atomic_load_n(&name->state, __ATOMIC_RELAXED) == CR_NAME_COUNTED;
 }
 
 #define NAME_SITE(look_up, text, activity)                                                         \

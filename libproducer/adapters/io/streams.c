@@ -11,9 +11,23 @@
 static ssize_t (*next_read)(FILE *, void *, ssize_t);
 static ssize_t (*next_write)(FILE *, const void *, ssize_t);
 
+/* The C library reads its own files, such as those of locales, under locks that starting PAPI would
+ * take too. It asks for no lock on those streams. */
+static inline __attribute__((always_inline)) struct io_span begin_read(const FILE *stream)
+{
+    cr_name name = NAME_IF_ON("read", CR_IO);
+    bool puts_counters_off = adapter_is_counted(name) && stream->_flags & _IO_USER_LOCK;
+    struct io_span span = {name, stream->_fileno, calls_open(io_abandon, name, stream->_fileno)};
+
+    corering_adapter_busy += puts_counters_off;
+    io_record_begin(name, span.fd);
+    corering_adapter_busy -= puts_counters_off;
+    return span;
+}
+
 static ssize_t stream_read(FILE *stream, void *data, ssize_t size)
 {
-    struct io_span span = io_begin(NAME_IF_ON("read", CR_IO), stream->_fileno);
+    struct io_span span = begin_read(stream);
     ssize_t got = next_read(stream, data, size);
 
     io_end(span, got < 0 ? 0 : got, got < 0);

@@ -60,6 +60,14 @@ bool heap_is_watched_in_full(enum heap_verb verb, const void *caller)
     return heap_allocator();
 }
 
+bool heap_may_start_counters(const void *caller)
+{
+    const struct link_map *object = loaded_holding(caller);
+
+    return object && !loaded_symbol(object, "__libc_start_main", NULL) &&
+           !loaded_symbol(object, "__tls_get_addr", NULL);
+}
+
 int64_t heap_size_of(void *block)
 {
     return block && measure_block ? (int64_t)measure_block(block) : 0;
@@ -103,10 +111,8 @@ void heap_record_resize(cr_name name, size_t bytes, void *old)
     EMIT(BEGIN, name, "bytes:uint old:address", {.u = bytes}, {.u = (uintptr_t)old});
 }
 
-__attribute__((flatten)) void heap_record_free(cr_name name, void *block)
+void heap_record_free(cr_name name, void *block)
 {
-    /* Before another thread can be given the block, or it would count twice for a moment. */
-    heap_account(-heap_size_of(block));
     EMIT(BEGIN, name, "address:address", {.u = (uintptr_t)block});
 }
 

@@ -40,11 +40,25 @@ static inline bool heap_is_watched(enum heap_verb verb, const void *caller)
 int64_t heap_size_of(void *block);
 void heap_account(int64_t change);
 
+/* Starting PAPI calls the C library and the loader, which may hold locks when they allocate. */
+bool heap_may_start_counters(const void *caller);
+
 void heap_record_allocation(cr_name name, size_t bytes);
 void heap_record_resize(cr_name name, size_t bytes, void *old);
 void heap_record_free(cr_name name, void *block);
 void heap_record_result(cr_name name, void *block, int64_t freed);
 void heap_abandon(const struct open_call *call);
+
+static inline __attribute__((always_inline)) void heap_record_begin(const struct heap_call *call,
+                                                                    size_t bytes, void *old)
+{
+    if (call->verb == HEAP_FREE)
+        heap_record_free(call->name, old);
+    else if (call->verb == HEAP_RESIZE)
+        heap_record_resize(call->name, bytes, old);
+    else
+        heap_record_allocation(call->name, bytes);
+}
 
 static inline __attribute__((always_inline)) struct heap_call
 heap_begin(enum heap_verb verb, struct adapter_name *name, size_t bytes, void *old)
@@ -54,13 +68,16 @@ heap_begin(enum heap_verb verb, struct adapter_name *name, size_t bytes, void *o
 
     call.depth = calls_open(heap_abandon, call.name, call.outer_verb);
     heap_inside = verb;
-    if (verb == HEAP_FREE) {
-        heap_record_free(call.name, old);
-    } else if (verb == HEAP_RESIZE) {
-        call.old_size = heap_size_of(old);
-        heap_record_resize(call.name, bytes, old);
+    call.old_size = old ? heap_size_of(old) : 0;
+    /* Before another thread can be given the block, or it would count twice for a moment. */
+    if (verb == HEAP_FREE)
+        heap_account(-call.old_size);
+    if (adapter_is_counted(call.name) && !heap_may_start_counters(__builtin_return_address(0))) {
+        corering_adapter_busy++;
+        heap_record_begin(&call, bytes, old);
+        corering_adapter_busy--;
     } else {
-        heap_record_allocation(call.name, bytes);
+        heap_record_begin(&call, bytes, old);
     }
     return call;
 }

@@ -11,7 +11,7 @@ void closing_hold(cr_name share, uint64_t region)
     if (!cr_enabled(barrier))
         return record_share_end(share, true);
     /* Nobody can read the worker's counters at the release. */
-    if (share && __atomic_load_n(&share->state, __ATOMIC_RELAXED) == CR_NAME_COUNTED)
+    if (adapter_is_counted(share))
         cr_read_counters(share);
     held_barrier = record_barrier_begin(barrier, region);
     held_share = share;

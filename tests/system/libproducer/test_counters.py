@@ -71,6 +71,13 @@ def test_each_thread_counts_its_own_page_faults(count):
     assert all(ns > 0 for ns, in differences(found, "perf::TASK-CLOCK"))
 
 
+@pytest.mark.parametrize("counter", [FAULTS, N, "NO_SUCH_COUNTER"])
+def test_papi_starts_on_the_smallest_stack(count, counter):
+    machine_counts(FAULTS)
+    found = count("small_stack", sets=[[counter]])
+    assert len(readings(found)) == (0 if counter == "NO_SUCH_COUNTER" else 2)
+
+
 def test_hardware_presets(count):
     machine_counts("PAPI_TOT_INS", "PAPI_TOT_CYC")
     found = count("faults", sets=[["PAPI_TOT_INS", "PAPI_TOT_CYC"]], spans=["touch"])
@@ -268,3 +275,24 @@ def test_a_thread_that_a_constructor_waits_for_does_not_wait_for_the_loader(tmp_
                    "run", 0, config=f"counters: {{sets: [['{FAULTS}']], spans: ['*']}}")
     assert traced.count("begin")["early"] == 1 and "constructor" in traced.stderr
     assert traced.count("counters") == {"plugin_run": 2}
+
+
+@pytest.mark.parametrize("adapter, span", [("malloc", "malloc"), ("io", "write")])
+def test_papi_does_not_start_inside_the_c_library(tmp_path, adapter, span):
+    """bash first allocates and reads in setlocale(), under a lock that PAPI would take too."""
+    need(program("counted").exists(), "PAPI")
+    machine_counts(FAULTS)
+    traced = trace(tmp_path, adapter, "bash", "-c", "echo done", env={"LC_ALL": "C.UTF-8"},
+                   config=f"counters: {{sets: [['{FAULTS}']], spans: ['*']}}")
+    assert traced.stdout == "done\n" and traced.find("counters", span)
+
+
+def test_papi_raises_no_alarm_in_memory_sanitizer(tmp_path):
+    need(program("counted").exists(), "PAPI")
+    machine_counts(FAULTS)
+    (tmp_path / "app.c").write_text("int main(void) { return 0; }")
+    built = build(tmp_path / "app", tmp_path / "app.c", "-fsanitize=memory",
+                  "-finstrument-functions", compiler="clang")
+    traced = trace(tmp_path, "functions", "setarch", "-R", built,
+                   config=f"counters: {{sets: [['{FAULTS}']], spans: ['*']}}")
+    assert traced.count("counters") == {"main": 2}

@@ -69,6 +69,17 @@ static void faults(void)
     CR_SCOPE("plain");
 }
 
+static void small_stack(void)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    pthread_attr_init(&attributes);
+    assert(pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN) == 0);
+    assert(pthread_create(&thread, &attributes, touch_pages, (void *)1000) == 0);
+    pthread_join(thread, NULL);
+}
+
 static void spans(void)
 {
     for (int i = 1; i <= 3; i++) {
@@ -250,10 +261,19 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        {"faults", faults},     {"spans", spans},           {"requests", requests},
-        {"naps", naps},         {"forks", forks},           {"crowd", crowd},
-        {"execs", execs},       {"closes", closes},         {"cancels", cancels},
-        {"has_papi", has_papi}, {"shows_maps", shows_maps}, {"jumps", jumps},
+        {"faults", faults},
+        {"spans", spans},
+        {"requests", requests},
+        {"naps", naps},
+        {"forks", forks},
+        {"crowd", crowd},
+        {"execs", execs},
+        {"closes", closes},
+        {"cancels", cancels},
+        {"has_papi", has_papi},
+        {"shows_maps", shows_maps},
+        {"jumps", jumps},
+        {"small_stack", small_stack},
     };
     papi_handle_t library = papi_sde_init("Test");
 
