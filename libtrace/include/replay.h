@@ -11,6 +11,10 @@
  * with the same flags. If its thread is not selected just then, event() gets a `thread` that has
  * exited, is in no span and no process, and lasts only for that call.
  *
+ * With `with_cpu`, the sampler's events (samples.h) come to event() like any other, so a sample
+ * finds the thread's spans of that moment. A TRACE_CPU_STATE is made up where a thread enters the
+ * selection, and an unknown one where it leaves or exits and after TRACE_SAMPLES_LOST.
+ *
  * A replay belongs to one thread at a time, and shares nothing with another.
  */
 #ifndef LIBTRACE_INCLUDE_REPLAY_H
@@ -19,6 +23,7 @@
 #include <stdatomic.h>
 
 #include "libtrace/include/reader.h"
+#include "libtrace/include/samples.h"
 #include "libtrace/include/selection.h"
 
 #define REPLAY_MAX_CONSUMERS 23
@@ -90,7 +95,8 @@ struct replay_thread {
     struct replay_span *stack;
     uint32_t depth;
     /* That of the innermost classified span or of the state, whichever came last; working if there
-     * is neither. TRACE_UNCLASSIFIED only while recording is paused. */
+     * is neither. TRACE_UNCLASSIFIED only while recording is paused. A thread that would be
+     * working, but that the sampler sees blocked, is waiting. */
     enum trace_activity activity;
     int64_t now_ns;                            /* Its times are summed up to here. */
     int64_t activity_ns[TRACE_ACTIVITY_COUNT]; /* Within the selection. */
@@ -102,7 +108,34 @@ struct replay_thread {
     bool selected;                  /* At present. */
     bool ever_selected;
     bool exited;
+    bool is_sampled;                    /* A sampler has said something about it. */
+    enum trace_cpu_state cpu_state;     /* During event(), a new one is not yet in force. */
+    const struct trace_call *last_call; /* Of its last sample, selected or not; or NULL. */
+    int64_t last_call_ns;
 };
+
+/* A thread's selected time up to its now_ns, without pauses, by the context switches alone. A loss
+ * moves time that was already counted to TRACE_CPU_UNKNOWN. */
+struct replay_cpu_split {
+    int64_t ns[TRACE_CPU_STATE_COUNT];
+};
+
+/* The same time by all that is known: the switches, the kernel's counts and the samples. */
+struct replay_cpu_use {
+    int64_t running_ns, preempted_ns, blocked_ns, unknown_ns; /* These add up to it. */
+    int64_t waking_ns; /* Of preempted_ns: woken, but TRACE_CPU_BLOCKED for want of a core. */
+    int64_t unmarked_wait_ns; /* Of activity_ns[TRACE_WAITING]: blocked, though no span said so. */
+    uint64_t samples;
+    bool has_switches; /* Without them and without counts, only running_ns is known. */
+    bool has_counts;   /* From TRACE_CPU_USE, as the next three are. */
+    int64_t kernel_ns, minor_faults, major_faults;
+};
+
+/* The CPU time that a sample with these arguments stands for. No sampler is slower than 1 Hz. */
+static inline int64_t replay_sample_ns(const union trace_arg *args)
+{
+    return (int64_t)MIN(args[1].u, 1000000000);
+}
 
 /* One end of a message or flow. */
 struct replay_end {
@@ -174,6 +207,7 @@ struct replay_options {
     const struct selection *selection; /* Must outlive the replay. */
     bool follow;                       /* This and the next are as in struct trace_options. */
     struct name_owners *name_owners;
+    bool with_cpu;         /* Also what the samplers saw. */
     bool without_matching; /* Saves time where no one needs messages or the unmatched counts. */
     bool continued; /* Another replay starts at to_ns + 1, so this one counts time up to there. */
     const struct selection *whole; /* If this is one of several: what they cover together. */
@@ -191,6 +225,8 @@ struct replay_options {
 struct replay_totals {
     uint64_t events;
     uint64_t dropped;
+    uint64_t samples;      /* Of threads that were not paused. */
+    uint64_t lost_samples; /* And switches, of any thread of their host. */
     uint64_t unmatched_sends;
     uint64_t unmatched_receives;
     uint64_t unmatched_flows;
@@ -252,6 +288,16 @@ void replay_count(const struct replay *replay, struct replay_totals *totals);
 /* By the reader's thread index; NULL for one with no event yet. They live as long as the replay. */
 uint32_t replay_thread_count(const struct replay *replay);
 struct replay_thread *replay_thread_at(const struct replay *replay, uint32_t index);
+
+/* Whether `with_cpu` has found a sampler's stream so far. */
+bool replay_has_sampler(const struct replay *replay);
+
+struct replay_cpu_split replay_cpu_split(const struct replay_thread *thread);
+struct replay_cpu_use replay_cpu_use(const struct replay_thread *thread);
+
+/* The part of thread->activity_ns[activity] that the switches put in this state. */
+int64_t replay_cpu_ns(const struct replay_thread *thread, enum trace_cpu_state state,
+                      enum trace_activity activity);
 
 /* A living thread of the process, or NULL. */
 struct replay_thread *replay_find_tid(const struct replay_process *process, int64_t tid);

@@ -81,6 +81,7 @@ void edges_start(struct replay *replay, struct thread *thread)
     if (process_of(thread)->selected_threads++ == 0)
         restate(replay, thread, TRACE_PHASE, thread->public.process->phase);
     restate(replay, thread, TRACE_STATE, thread->public.state);
+    cpu_tell_state(replay, thread, &replay->of_edges, thread->public.cpu_state, EDGE);
     while (thread->public.depth < depth) {
         thread->public.depth++;
         edges_open_span(replay, thread, top_of(thread));
@@ -103,6 +104,7 @@ void edges_stop(struct replay *replay, struct thread *thread)
         span->ending = false;
     }
     thread->public.depth = depth;
+    cpu_tell_state(replay, thread, &replay->of_edges, TRACE_CPU_UNKNOWN, EDGE);
     /* Its tasks may go on elsewhere after it has exited. */
     while (!thread->public.exited && thread->shown_tracks.head)
         tracks_hide(replay, thread->shown_tracks.head->data);

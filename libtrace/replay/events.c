@@ -92,6 +92,8 @@ static void take_other(struct replay *replay, struct thread *thread,
         threads_note_loss(replay, thread);
     } else if (event->type == TRACE_THREAD_EXIT) {
         threads_end(replay, thread);
+    } else if (event->type >= TRACE_SAMPLE && replay->options.with_cpu) {
+        cpu_take(replay, thread, event);
     }
 }
 
@@ -160,7 +162,8 @@ end_span(struct replay *replay, struct thread *thread, const struct trace_event 
 /* Whether its begins and ends without fields or flags need only move its stack and be told. */
 static bool is_quick(const struct replay *replay, const struct thread *thread)
 {
-    return !replay->gated && thread->public.selected && !thread->silent && !thread->state_activity;
+    return !replay->gated && thread->public.selected && !thread->silent &&
+           !thread->state_activity && thread->public.cpu_state != TRACE_CPU_BLOCKED;
 }
 
 static __attribute__((noinline)) void take_carefully(struct replay *replay, struct thread *thread,

@@ -42,6 +42,8 @@ struct thread {
     bool stand_in;       /* So far it has only carried what the reader says of its process. */
     bool wanted;         /* By the selection's ranks and threads... */
     int32_t wanted_rank; /* ...when it had this rank. */
+    bool waits_unmarked; /* It is blocked, and its spans say that it works. */
+    struct cpu *cpu;     /* NULL until a sampler speaks of it. */
     GList link;
     GList process_link;
     GQueue shown_tracks;
@@ -195,6 +197,13 @@ static inline void set_ending(struct replay_span *span, uint16_t flags)
 /* audience.c: tells of a change in what a thread does. */
 void replay_announce(struct replay *replay, struct thread *thread);
 
+/* cpu.c: the sampler's events. */
+void cpu_take(struct replay *replay, struct thread *thread, const struct trace_event *event);
+enum trace_activity cpu_activity_while_blocked(struct thread *thread, enum trace_activity marked);
+/* Makes up a TRACE_CPU_STATE, unless the thread's state is unknown already. */
+void cpu_tell_state(struct replay *replay, struct thread *thread, const struct audience *audience,
+                    enum trace_cpu_state state, uint16_t flags);
+
 static inline void update_activity(struct replay *replay, struct thread *thread)
 {
     const struct replay_span *top = top_of(thread);
@@ -202,6 +211,8 @@ static inline void update_activity(struct replay *replay, struct thread *thread)
 
     if (thread->state_activity && thread->state_depth >= top->classified_depth)
         activity = thread->state_activity;
+    if (G_UNLIKELY(thread->public.cpu_state == TRACE_CPU_BLOCKED))
+        activity = cpu_activity_while_blocked(thread, activity);
     thread->public.activity = G_UNLIKELY(thread->silent) ? TRACE_UNCLASSIFIED : activity;
     if (replay->of_selected.activity[0])
         replay_announce(replay, thread);

@@ -147,8 +147,10 @@ void threads_init(struct replay *replay)
 void threads_clear(struct replay *replay)
 {
     for (uint32_t i = 0; i < replay->thread_count; i++) {
-        if (replay->threads[i])
-            g_free(replay->threads[i]->public.stack);
+        if (!replay->threads[i])
+            continue;
+        g_free(replay->threads[i]->public.stack);
+        g_free(replay->threads[i]->cpu);
         g_free(replay->threads[i]);
     }
     g_free(replay->threads);

@@ -1,0 +1,293 @@
+/*
+ * What the sampler says of each thread. A thread's time is summed by activity anyway, so a change
+ * of CPU state only has to share out what has been added to those sums since the change before.
+ */
+#include <string.h>
+
+#include "libtrace/replay/private.h"
+
+struct split {
+    int64_t ns[TRACE_CPU_STATE_COUNT][TRACE_ACTIVITY_COUNT];
+};
+
+struct cpu {
+    struct split split;
+    int64_t shared_out_ns[TRACE_ACTIVITY_COUNT];
+    int64_t state_since_ns;
+    const struct trace_name *state_name;
+    int32_t core;
+    struct split when_last_unknown;
+    int64_t last_unknown_ns;
+    int64_t unmarked_wait_ns;
+    int64_t sampled_ns;
+    uint64_t samples;
+    /* The sums of TRACE_CPU_USE, and where the thread stood at the last. */
+    double use[TRACE_USE_MAJOR_FAULTS + 1];
+    bool has_use;
+    int64_t use_at_ns, recorded_at_use_ns, preempted_at_use_ns, unknown_at_use_ns;
+    double waking_ns;
+};
+
+static int64_t recorded(const int64_t ns[TRACE_ACTIVITY_COUNT])
+{
+    int64_t sum = 0;
+
+    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
+        sum += ns[activity];
+    return sum;
+}
+
+static struct cpu *cpu_of(struct thread *thread)
+{
+    if (!thread->cpu) {
+        thread->cpu = g_new0(struct cpu, 1);
+        thread->cpu->use_at_ns = thread->cpu->last_unknown_ns = thread->public.now_ns;
+        thread->public.is_sampled = true;
+    }
+    return thread->cpu;
+}
+
+static void share_out(struct thread *thread)
+{
+    struct cpu *cpu = thread->cpu;
+
+    if (thread->waits_unmarked)
+        cpu->unmarked_wait_ns +=
+            thread->public.activity_ns[TRACE_WAITING] - cpu->shared_out_ns[TRACE_WAITING];
+    for (int activity = 0; activity < TRACE_ACTIVITY_COUNT; activity++) {
+        cpu->split.ns[thread->public.cpu_state][activity] +=
+            thread->public.activity_ns[activity] - cpu->shared_out_ns[activity];
+        cpu->shared_out_ns[activity] = thread->public.activity_ns[activity];
+    }
+}
+
+enum trace_activity cpu_activity_while_blocked(struct thread *thread, enum trace_activity marked)
+{
+    share_out(thread);
+    thread->waits_unmarked = marked == TRACE_WORKING;
+    return thread->waits_unmarked ? TRACE_WAITING : marked;
+}
+
+static void set_state(struct replay *replay, struct thread *thread, enum trace_cpu_state state)
+{
+    struct cpu *cpu = cpu_of(thread);
+
+    share_out(thread);
+    if (state == TRACE_CPU_UNKNOWN) {
+        cpu->when_last_unknown = cpu->split;
+        cpu->last_unknown_ns = thread->public.now_ns;
+    }
+    cpu->state_since_ns = thread->public.now_ns;
+    thread->public.cpu_state = state;
+    thread->waits_unmarked = thread->quick = false;
+    update_activity(replay, thread);
+}
+
+/* Of the time that was added since `before`, at `before_ns`, makes that after `from_ns` unknown. */
+static void doubt(struct thread *thread, const struct split *before, int64_t before_ns,
+                  int64_t from_ns)
+{
+    struct split *split = &thread->cpu->split;
+    int64_t now_ns = thread->public.now_ns;
+    double share =
+        before_ns >= from_ns ? 1 : (double)(now_ns - from_ns) / (double)(now_ns - before_ns);
+
+    for (int state = TRACE_CPU_RUNNING; state < TRACE_CPU_STATE_COUNT; state++) {
+        for (int activity = 0; activity < TRACE_ACTIVITY_COUNT; activity++) {
+            int64_t added_ns = split->ns[state][activity] - before->ns[state][activity];
+            int64_t doubtful_ns = (int64_t)(share * (double)added_ns);
+
+            split->ns[state][activity] -= doubtful_ns;
+            split->ns[TRACE_CPU_UNKNOWN][activity] += doubtful_ns;
+        }
+    }
+}
+
+/* The sampler makes all states unknown when a ring fills, which is where the doubt begins. */
+static void take_loss(struct replay *replay, const struct trace_event *loss)
+{
+    const char *host = loss->thread->process->stream->host;
+    int64_t from_ns =
+        loss->time_ns - (int64_t)MIN(loss->args[1].u, (uint64_t)MAX(loss->time_ns, 0));
+
+    for (GList *link = replay->living.head; link && from_ns < loss->time_ns; link = link->next) {
+        struct thread *thread = link->data;
+        struct cpu *cpu = thread->cpu;
+
+        if (!cpu || strcmp(thread->public.thread->process->stream->host, host) != 0)
+            continue;
+
+        struct split before_state = cpu->split;
+        advance(thread, loss->time_ns);
+        share_out(thread);
+        if (cpu->state_since_ns <= from_ns)
+            doubt(thread, &before_state, cpu->state_since_ns, from_ns);
+        else
+            doubt(thread, &cpu->when_last_unknown, cpu->last_unknown_ns, from_ns);
+        cpu_tell_state(replay, thread, thread->audience, TRACE_CPU_UNKNOWN, TRACE_TRUNCATED);
+        set_state(replay, thread, TRACE_CPU_UNKNOWN);
+    }
+}
+
+/* The counts cover the time since the last ones, of which only a share may be selected. */
+static void take_use(struct replay *replay, struct thread *thread, const union trace_arg *counts)
+{
+    struct cpu *cpu = cpu_of(thread);
+    struct replay_cpu_split split = replay_cpu_split(&thread->public);
+    int64_t recorded_ns = recorded(thread->public.activity_ns);
+    double waiting_ns = (double)counts[TRACE_USE_WAITING_NS].u;
+    double length_ns = (double)(thread->public.now_ns - cpu->use_at_ns);
+    /* After a seek, the first counts may go back to before the window. */
+    bool is_cut = !cpu->has_use && replay->from_ns > 0 && cpu->use_at_ns <= replay->from_ns;
+
+    if (is_cut)
+        length_ns = MAX(length_ns, (double)counts[TRACE_USE_RUNNING_NS].u + waiting_ns);
+
+    double share = length_ns > 0
+                       ? MIN((double)(recorded_ns - cpu->recorded_at_use_ns) / length_ns, 1)
+                       : thread->public.selected;
+    for (size_t i = 0; i < G_N_ELEMENTS(cpu->use); i++)
+        cpu->use[i] += share * (double)counts[i].u;
+
+    /* Waiting for a core that no pre-emption explains came after a wake-up. */
+    double unknown_ns = (double)(split.ns[TRACE_CPU_UNKNOWN] - cpu->unknown_at_use_ns);
+    if (!is_cut && 2 * unknown_ns < length_ns)
+        cpu->waking_ns +=
+            share * waiting_ns - (double)(split.ns[TRACE_CPU_PREEMPTED] - cpu->preempted_at_use_ns);
+    cpu->has_use = true;
+    cpu->use_at_ns = thread->public.now_ns;
+    cpu->recorded_at_use_ns = recorded_ns;
+    cpu->preempted_at_use_ns = split.ns[TRACE_CPU_PREEMPTED];
+    cpu->unknown_at_use_ns = split.ns[TRACE_CPU_UNKNOWN];
+}
+
+static void take_sample(struct replay *replay, struct thread *thread, const union trace_arg *args)
+{
+    struct cpu *cpu = cpu_of(thread);
+
+    thread->public.last_call = trace_call_at(replay->reader, args[0].u);
+    thread->public.last_call_ns = thread->public.now_ns;
+    if (thread->public.selected && !thread->silent) {
+        cpu->samples++;
+        cpu->sampled_ns += MIN(replay_sample_ns(args), INT64_MAX - cpu->sampled_ns);
+        replay->totals.samples++;
+    }
+}
+
+void cpu_take(struct replay *replay, struct thread *thread, const struct trace_event *event)
+{
+    if (event->type == TRACE_SAMPLES_LOST) {
+        replay->totals.lost_samples += thread->public.selected ? event->args[0].u : 0;
+        take_loss(replay, event);
+    } else if (is_collector(thread)) {
+        return;
+    } else if (event->type == TRACE_CPU_STATE && event->args[0].u < TRACE_CPU_STATE_COUNT) {
+        set_state(replay, thread, event->args[0].u);
+        thread->cpu->state_name = event->name;
+        thread->cpu->core = event->cpu;
+    } else if (event->type == TRACE_CPU_USE) {
+        take_use(replay, thread, event->args);
+    } else if (event->type == TRACE_SAMPLE) {
+        take_sample(replay, thread, event->args);
+    }
+}
+
+void cpu_tell_state(struct replay *replay, struct thread *thread, const struct audience *audience,
+                    enum trace_cpu_state state, uint16_t flags)
+{
+    if (thread->public.cpu_state == TRACE_CPU_UNKNOWN)
+        return;
+    tell_event(audience, thread,
+               &(struct trace_event){
+                   .time_ns = thread->public.now_ns,
+                   .begin_ns = thread->public.now_ns,
+                   .kind = trace_plain_kind(replay->reader, TRACE_CPU_STATE),
+                   .name = state ? thread->cpu->state_name : trace_name_at(replay->reader, 0),
+                   .type = TRACE_CPU_STATE,
+                   .arg_count = 1,
+                   .flags = flags,
+                   .thread = thread->public.thread,
+                   .cpu = state ? thread->cpu->core : -1,
+                   .args = &(union trace_arg){.u = state},
+               });
+}
+
+struct replay_cpu_split replay_cpu_split(const struct replay_thread *thread)
+{
+    const struct cpu *cpu = ((const struct thread *)thread)->cpu;
+    struct replay_cpu_split split = {0};
+
+    split.ns[thread->cpu_state] = recorded(thread->activity_ns);
+    if (!cpu)
+        return split;
+    split.ns[thread->cpu_state] -= recorded(cpu->shared_out_ns);
+    for (int state = 0; state < TRACE_CPU_STATE_COUNT; state++)
+        split.ns[state] += recorded(cpu->split.ns[state]);
+    return split;
+}
+
+int64_t replay_cpu_ns(const struct replay_thread *thread, enum trace_cpu_state state,
+                      enum trace_activity activity)
+{
+    const struct cpu *cpu = ((const struct thread *)thread)->cpu;
+    int64_t ns = state == thread->cpu_state ? thread->activity_ns[activity] : 0;
+
+    if (!cpu)
+        return ns;
+    return cpu->split.ns[state][activity] +
+           (state == thread->cpu_state ? ns - cpu->shared_out_ns[activity] : 0);
+}
+
+static int64_t at_most(double ns, int64_t limit_ns)
+{
+    return ns >= (double)limit_ns ? limit_ns : ns > 0 ? (int64_t)ns : 0;
+}
+
+struct replay_cpu_use replay_cpu_use(const struct replay_thread *thread)
+{
+    const struct thread *private = (const struct thread *)thread;
+    const struct cpu *cpu = private->cpu;
+    struct replay_cpu_split split = replay_cpu_split(thread);
+    struct replay_cpu_use use = {.unknown_ns = split.ns[TRACE_CPU_UNKNOWN]};
+    int64_t total_ns = recorded(thread->activity_ns);
+
+    if (!cpu)
+        return use;
+    use.samples = cpu->samples;
+    use.has_counts = cpu->has_use;
+    use.minor_faults = at_most(cpu->use[TRACE_USE_MINOR_FAULTS] + 0.5, INT64_MAX);
+    use.major_faults = at_most(cpu->use[TRACE_USE_MAJOR_FAULTS] + 0.5, INT64_MAX);
+    use.unmarked_wait_ns = cpu->unmarked_wait_ns;
+    if (private->waits_unmarked)
+        use.unmarked_wait_ns +=
+            thread->activity_ns[TRACE_WAITING] - cpu->shared_out_ns[TRACE_WAITING];
+    use.has_switches = use.unknown_ns < total_ns;
+
+    if (use.has_switches) {
+        use.waking_ns = at_most(cpu->waking_ns, split.ns[TRACE_CPU_BLOCKED]);
+        use.running_ns = split.ns[TRACE_CPU_RUNNING];
+        use.preempted_ns = split.ns[TRACE_CPU_PREEMPTED] + use.waking_ns;
+        use.blocked_ns = split.ns[TRACE_CPU_BLOCKED] - use.waking_ns;
+    } else {
+        /* The last counts may be missing, but then there are samples. */
+        use.running_ns =
+            at_most(MAX(cpu->use[TRACE_USE_RUNNING_NS], (double)cpu->sampled_ns), total_ns);
+        use.preempted_ns = at_most(cpu->use[TRACE_USE_WAITING_NS], total_ns - use.running_ns);
+        use.blocked_ns = cpu->has_use ? total_ns - use.running_ns - use.preempted_ns : 0;
+        use.unknown_ns = total_ns - use.running_ns - use.preempted_ns - use.blocked_ns;
+    }
+    use.kernel_ns = at_most(cpu->use[TRACE_USE_KERNEL_NS], use.running_ns);
+    return use;
+}
+
+bool replay_has_sampler(const struct replay *replay)
+{
+    struct trace_summary summary;
+
+    trace_summarize(replay->reader, &summary);
+    for (uint32_t i = 0; replay->options.with_cpu && i < summary.stream_count; i++) {
+        if (trace_stream_at(replay->reader, i)->is_sampler)
+            return true;
+    }
+    return false;
+}
