@@ -4,6 +4,13 @@
 
 cr_kind _Atomic call_kinds[FIELDS_COUNT];
 
+uintptr_t call_errno_distance;
+
+__attribute__((constructor)) static void find_errno(void)
+{
+    call_errno_distance = (uintptr_t)&errno - (uintptr_t)&corering_mpi_thread;
+}
+
 cr_kind call_define(enum call_fields fields)
 {
     static const struct {

@@ -60,6 +60,14 @@ void call_abandon(void *call);
 cr_name call_intern(cr_name _Atomic *known, const char *text, enum cr_activity activity);
 void call_leave_in_full(struct call *call, int error);
 
+/* From corering_mpi_thread to errno. It is the same in every thread, and saves a call. */
+extern uintptr_t call_errno_distance __attribute__((visibility("hidden")));
+
+IN_WRAPPER int *call_errno(void)
+{
+    return (int *)((uintptr_t)&corering_mpi_thread + call_errno_distance);
+}
+
 IN_WRAPPER void call_unwind(struct call *call)
 {
     if (__builtin_expect(call->running, 0))
@@ -70,7 +78,9 @@ IN_WRAPPER void call_start(struct call *call, cr_name _Atomic *known, const char
                            enum cr_activity activity)
 {
     /* [name] Pairs with call_intern(): no event is recorded before its name is classified. */
-    call->name = atomic_load_explicit(known, memory_order_acquire);
+    cr_name name = atomic_load_explicit(known, memory_order_acquire);
+
+    call->name = __builtin_expect(name != NULL, 1) ? name : call_intern(known, text, activity);
     call->open = call->has_bytes = false;
     call->held = NULL;
     call->on_failure = NULL;
@@ -80,8 +90,6 @@ IN_WRAPPER void call_start(struct call *call, cr_name _Atomic *known, const char
     corering_mpi_thread.calls++;
     corering_mpi_thread.file_calls += call->is_on_file;
     jumps_add(&call->on_jump, call_abandon, call);
-    if (__builtin_expect(!call->name, 0))
-        call->name = call_intern(known, text, activity);
 }
 
 IN_WRAPPER void call_finish(struct call *call, int error)

@@ -7,8 +7,6 @@
 #include "windows.h"
 #include "world.h"
 
-#include <errno.h>
-
 #define TYPED(name) TYPE_##name name
 
 /* The declaration holds each row to the signature in mpi.h. The cleanup is for an exception or
@@ -20,7 +18,8 @@
         static cr_name _Atomic known;                                                              \
         __typeof__(PMPI_##symbol) *real = corering_mpi_thread.real;                                \
         struct call state __attribute__((cleanup(call_unwind))), *call = &state;                   \
-        int *const error_number = &errno, errno_before = *error_number;                            \
+        volatile int *const error_number = call_errno();                                           \
+        int errno_before = *error_number;                                                          \
                                                                                                    \
         call_start(call, &known, "MPI_" #name, CR_##activity);                                     \
         before;                                                                                    \
