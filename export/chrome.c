@@ -204,18 +204,18 @@ static void write_sample(void *self, struct row *row, const struct sample *sampl
     sink_text(chrome->sink, "}}");
 }
 
-static void *start(struct export *export)
+static void start(void *self)
 {
-    struct chrome *chrome = g_new0(struct chrome, 1);
+    struct chrome *chrome = self;
+    struct export *export = chrome->timeline.export;
 
-    chrome->timeline =
-        (struct timeline){.export = export, .describe = describe, .write = write_slice};
+    chrome->timeline.describe = describe;
+    chrome->timeline.write = write_slice;
     timeline_init(&chrome->timeline);
     chrome->sink = sink_open(export->output, "");
-    chrome->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    chrome->keys = g_hash_table_new_full(NULL, NULL, NULL, free);
+    chrome->labels = POOL_TABLE(&export->pool, g_free);
+    chrome->keys = POOL_TABLE(&export->pool, free);
     sink_text(chrome->sink, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
-    return chrome;
 }
 
 static void finish(void *self)
@@ -225,9 +225,6 @@ static void finish(void *self)
     timeline_finish(&chrome->timeline);
     sink_text(chrome->sink, "\n]}\n");
     sink_close(chrome->sink);
-    g_hash_table_unref(chrome->labels);
-    g_hash_table_unref(chrome->keys);
-    g_free(chrome);
 }
 
 const struct exporter chrome_exporter = {
@@ -237,6 +234,7 @@ const struct exporter chrome_exporter = {
     .main_file = ".json",
     .viewer = "a JSON viewer (the perfetto format holds more)",
     .viewer_events = 2000000,
+    .state_size = sizeof(struct chrome),
     .start = start,
     .open = timeline_open,
     .close = timeline_close,

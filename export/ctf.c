@@ -11,6 +11,7 @@
 enum { PACKET_BYTES = 256 << 10, PACKET_HEADER_BYTES = 48 };
 
 struct ctf {
+    struct export *export;
     struct sink *metadata, *stream;
     GHashTable *classes; /* Their ids plus one, by kind and number of arguments. */
     GString *packet;     /* Its events. */
@@ -205,14 +206,15 @@ static void write_event(void *self, const struct trace_event *event)
         write_packet(ctf);
 }
 
-static void *start(struct export *export)
+static void start(void *self)
 {
-    struct ctf *ctf = g_new0(struct ctf, 1);
+    struct ctf *ctf = self;
+    struct export *export = ctf->export;
     int64_t origin_ns = MAX(export->start_realtime_ns, 0);
 
     ctf->metadata = sink_open(export->output, "metadata");
     ctf->stream = sink_open(export->output, "events");
-    ctf->classes = g_hash_table_new(NULL, NULL);
+    ctf->classes = POOL_TABLE(&export->pool, NULL);
     ctf->packet = g_string_new(NULL);
     sink_text(ctf->metadata, preamble);
     sink_printf(ctf->metadata,
@@ -220,7 +222,6 @@ static void *start(struct export *export)
                 "    offset_s = %" PRId64 ";\n    offset = %" PRId64 ";\n};\n\n",
                 origin_ns / 1000000000, origin_ns % 1000000000);
     sink_text(ctf->metadata, stream_class);
-    return ctf;
 }
 
 static void finish(void *self)
@@ -231,9 +232,6 @@ static void finish(void *self)
         write_packet(ctf);
     sink_close(ctf->metadata);
     sink_close(ctf->stream);
-    g_hash_table_unref(ctf->classes);
-    g_string_free(ctf->packet, TRUE);
-    g_free(ctf);
 }
 
 const struct exporter ctf_exporter = {
@@ -243,6 +241,7 @@ const struct exporter ctf_exporter = {
     .main_file = "",
     .viewer = "Trace Compass",
     .viewer_events = 100000000,
+    .state_size = sizeof(struct ctf),
     .start = start,
     .raw = write_event,
     .finish = finish,

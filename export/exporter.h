@@ -6,11 +6,14 @@
 #include "export/common/dictionary.h"
 #include "export/common/output.h"
 #include "export/common/rows.h"
+#include "export/common/spool.h"
 
 struct export
 {
     struct output *output;
     struct replay *replay;
+    struct pool pool;    /* It is cleared after finish(). */
+    struct spool *spool; /* For a format that must sort what it writes. */
     struct rows rows;
     struct dictionary series; /* The names of counters and gauges. */
     int64_t start_realtime_ns;
@@ -32,7 +35,7 @@ struct sample {
 };
 
 /*
- * Only start() and finish() are required. On each row, the times of open() and close() never
+ * Only finish() is required. On each row, the times of open() and close() never
  * decrease. A task that moves closes its frames on one thread and opens them again on the next;
  * `event` is NULL where an edge has none of its own.
  */
@@ -44,14 +47,15 @@ struct exporter {
     const char *main_file; /* See output_open(). */
     const char *viewer;
     uint64_t viewer_events; /* More than this earns a warning, unless it is 0. */
-    size_t row_size;        /* Of row->own. */
-    double gauge_step;      /* If not 0, it stores a gauge as a 64-bit count of these. */
-    bool shows_collector;   /* It has a row for what the collector itself reports. */
-    bool shows_intervals;   /* Intervals come as frames on bands, after all else. */
-    bool shows_course;      /* So do states and phases, as they happen. */
+    size_t
+        state_size;  /* Of `self`, which starts with a pointer to the export, and is else zeros. */
+    size_t row_size; /* Of row->own. */
+    double gauge_step;    /* If not 0, it stores a gauge as a 64-bit count of these. */
+    bool shows_collector; /* It has a row for what the collector itself reports. */
+    bool shows_intervals; /* Intervals come as frames on bands, after all else. */
+    bool shows_course;    /* So do states and phases, as they happen. */
 
-    /* Returns the `self` of the other calls. */
-    void *(*start)(struct export *export);
+    void (*start)(void *self);
 
     /* In place of all but finish(): each event as the replay gives it. */
     void (*raw)(void *self, const struct trace_event *event);
@@ -75,8 +79,7 @@ struct exporter {
     void (*message)(void *self, struct row *from, struct row *to,
                     const struct replay_message *message);
 
-    /* Writes the rest and frees `self`, also after a failure. There is at least one row, and they
-     * are arranged. */
+    /* Writes the rest, also after a failure. There is at least one row, and they are arranged. */
     void (*finish)(void *self);
 };
 

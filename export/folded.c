@@ -120,18 +120,17 @@ static void on_close(void *self, struct row *row, int64_t time_ns, const struct 
     stack_at(self, row_top(row)->mark)->self_ns += row_top(row)->self_ns;
 }
 
-static void *start(struct export *export)
+static void start(void *self)
 {
-    struct folded *folded = g_new0(struct folded, 1);
+    struct folded *folded = self;
+    struct pool *pool = &folded->export->pool;
 
-    folded->export = export;
-    folded->sink = sink_open(export->output, "");
-    folded->stacks = g_array_new(FALSE, FALSE, sizeof(struct stack));
+    folded->sink = sink_open(folded->export->output, "");
+    folded->stacks = POOL_ARRAY(pool, struct stack);
     folded->limit = MAX_STACKS;
-    folded->numbers = g_hash_table_new(NULL, NULL);
-    folded->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    folded->taken = g_hash_table_new(g_str_hash, g_str_equal);
-    return folded;
+    folded->numbers = POOL_TABLE(pool, NULL);
+    folded->labels = POOL_TABLE(pool, g_free);
+    folded->taken = POOL_OWN(pool, g_hash_table_new(g_str_hash, g_str_equal), g_hash_table_unref);
 }
 
 static void finish(void *self)
@@ -140,11 +139,6 @@ static void finish(void *self)
 
     write_stacks(folded);
     sink_close(folded->sink);
-    g_array_unref(folded->stacks);
-    g_hash_table_unref(folded->numbers);
-    g_hash_table_unref(folded->taken);
-    g_hash_table_unref(folded->labels);
-    g_free(folded);
 }
 
 const struct exporter folded_exporter = {
@@ -152,6 +146,7 @@ const struct exporter folded_exporter = {
     .purpose = "stacks for flame graphs (one file)",
     .layout = OUTPUT_TEXT,
     .main_file = ".folded",
+    .state_size = sizeof(struct folded),
     .start = start,
     .open = on_open,
     .close = on_close,

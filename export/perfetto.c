@@ -362,21 +362,21 @@ static void write_sample(void *self, struct row *row, const struct sample *sampl
     end_packet(perfetto, packet, end_nested(event, to));
 }
 
-static void *start(struct export *export)
+static void start(void *self)
 {
-    struct perfetto *perfetto = g_new0(struct perfetto, 1);
+    struct perfetto *perfetto = self;
+    struct export *export = perfetto->timeline.export;
 
-    perfetto->timeline =
-        (struct timeline){.export = export, .describe = describe, .write = write_slice};
+    perfetto->timeline.describe = describe;
+    perfetto->timeline.write = write_slice;
     timeline_init(&perfetto->timeline);
     perfetto->sink = sink_open(export->output, "");
-    perfetto->interned_names = g_array_new(FALSE, TRUE, sizeof(uint64_t));
-    perfetto->interned_kinds = g_hash_table_new(NULL, NULL);
-    perfetto->counter_tracks = g_hash_table_new(NULL, NULL);
+    perfetto->interned_names = POOL_ARRAY(&export->pool, uint64_t);
+    perfetto->interned_kinds = POOL_TABLE(&export->pool, NULL);
+    perfetto->counter_tracks = POOL_TABLE(&export->pool, NULL);
 
     char *packet = begin_packet(perfetto);
     end_packet(perfetto, packet, put_number(packet, PACKET_FLAGS, STATE_CLEARED));
-    return perfetto;
 }
 
 static void finish(void *self)
@@ -385,10 +385,6 @@ static void finish(void *self)
 
     timeline_finish(&perfetto->timeline);
     sink_close(perfetto->sink);
-    g_array_unref(perfetto->interned_names);
-    g_hash_table_unref(perfetto->interned_kinds);
-    g_hash_table_unref(perfetto->counter_tracks);
-    g_free(perfetto);
 }
 
 const struct exporter perfetto_exporter = {
@@ -398,6 +394,7 @@ const struct exporter perfetto_exporter = {
     .main_file = ".pftrace",
     .viewer = "the Perfetto UI",
     .viewer_events = 10000000,
+    .state_size = sizeof(struct perfetto),
     .start = start,
     .open = on_open,
     .close = on_close,

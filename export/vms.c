@@ -3,7 +3,6 @@
 
 #include "export/common/labels.h"
 #include "export/common/sink.h"
-#include "export/common/spool.h"
 #include "export/exporter.h"
 
 enum column { VP, TASK, CYCLES, INSTRUCTIONS, CACHE_MISSES, COLUMNS };
@@ -40,7 +39,6 @@ struct vms_row {
 
 struct vms {
     struct export *export;
-    struct spool *spool;
     uint64_t lines;
 };
 
@@ -55,7 +53,7 @@ static void take_reading(struct line *line, const int64_t *reading)
 static void release(struct vms *vms, struct vms_row *own)
 {
     if (own->waiting_name)
-        *(struct line *)spool_add(vms->spool, 0, own->waiting_ns, own->waiting_order,
+        *(struct line *)spool_add(vms->export->spool, 0, own->waiting_ns, own->waiting_order,
                                   sizeof(struct line)) = own->waiting;
     own->waiting_name = own->reading_name = NULL;
 }
@@ -137,15 +135,6 @@ static void on_event(void *self, struct row *row, const struct trace_event *even
         add_line(self, row, event, "_end", true);
 }
 
-static void *start(struct export *export)
-{
-    struct vms *vms = g_new0(struct vms, 1);
-
-    vms->export = export;
-    vms->spool = spool_new(export->output);
-    return vms;
-}
-
 static void write_line(struct sink *sink, const struct line *line)
 {
     sink_text(sink, "event, ");
@@ -170,15 +159,13 @@ static void finish(void *self)
 
     for (guint i = 0; i < rows->len; i++)
         release(vms, (struct vms_row *)((struct row *)rows->pdata[i])->own);
-    for (const struct spool_record *record; (record = spool_next(vms->spool));)
+    for (const struct spool_record *record; (record = spool_next(vms->export->spool));)
         write_line(sink, (const void *)record->data);
     sink_close(sink);
     if (vms->lines == 0)
         output_warn(vms->export->output,
                     "no span or mark is named as a scheduler phase of VMS, such as Work or "
                     "NextAssigner_start, so the file is empty");
-    spool_free(vms->spool);
-    g_free(vms);
 }
 
 const struct exporter vms_exporter = {
@@ -187,7 +174,7 @@ const struct exporter vms_exporter = {
     .layout = OUTPUT_TEXT,
     .main_file = ".csv",
     .row_size = sizeof(struct vms_row),
-    .start = start,
+    .state_size = sizeof(struct vms),
     .open = on_edge,
     .close = on_edge,
     .event = on_event,

@@ -50,7 +50,7 @@ static struct aftermath_row *own_of(struct row *row)
 static struct record *add(struct aftermath *aftermath, struct row *row, int64_t time_ns,
                           enum record_type type, uint32_t kind)
 {
-    struct record *record = spool_add(aftermath->spool, type == GLOBAL ? 0 : row->index + 1,
+    struct record *record = spool_add(aftermath->export->spool, type == GLOBAL ? 0 : row->index + 1,
                                       time_ns, 0, sizeof(*record));
 
     *record = (struct record){type, kind, own_of(row)->task, .worker = -1};
@@ -272,17 +272,15 @@ static void on_message(void *self, struct row *from, struct row *to,
     record->values[1] = message->from.time_ns;
 }
 
-static void *start(struct export *export)
+static void start(void *self)
 {
-    struct aftermath *aftermath = g_new0(struct aftermath, 1);
+    struct aftermath *aftermath = self;
+    struct pool *pool = &aftermath->export->pool;
 
-    aftermath->export = export;
-    aftermath->spool = spool_new(export->output);
-    aftermath->counter_ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    aftermath->functions = g_ptr_array_new();
-    aftermath->last_on_cpu = g_hash_table_new(NULL, NULL);
-    aftermath->workers = g_hash_table_new(NULL, NULL);
-    return aftermath;
+    aftermath->counter_ids = POOL_ARRAY(pool, uint64_t);
+    aftermath->functions = POOL_POINTERS(pool, NULL);
+    aftermath->last_on_cpu = POOL_TABLE(pool, NULL);
+    aftermath->workers = POOL_TABLE(pool, NULL);
 }
 
 static void finish(void *self)
@@ -298,12 +296,6 @@ static void finish(void *self)
                             row);
     }
     aftermath_write(aftermath);
-    spool_free(aftermath->spool);
-    g_array_unref(aftermath->counter_ids);
-    g_ptr_array_unref(aftermath->functions);
-    g_hash_table_unref(aftermath->last_on_cpu);
-    g_hash_table_unref(aftermath->workers);
-    g_free(aftermath);
 }
 
 const struct exporter aftermath_exporter = {
@@ -315,6 +307,7 @@ const struct exporter aftermath_exporter = {
     .viewer_events = 50000000,
     .row_size = sizeof(struct aftermath_row),
     .gauge_step = 1,
+    .state_size = sizeof(struct aftermath),
     .start = start,
     .add_row = on_new_row,
     .changed = on_change,

@@ -122,7 +122,7 @@ void aftermath_write(struct aftermath *aftermath)
         write_prefix(sink, CPU_PLACE, 0, row, (struct running){0});
         sink_little_endian(sink, numa_node_of(row), 4);
     }
-    for (const struct spool_record *record; (record = spool_next(aftermath->spool));)
+    for (const struct spool_record *record; (record = spool_next(aftermath->export->spool));)
         write_record(aftermath, sink, record);
     sink_close(sink);
     if (export->output->stream < 0)

@@ -3,7 +3,6 @@
 #ifndef EXPORT_AFTERMATH_FILES_H
 #define EXPORT_AFTERMATH_FILES_H
 
-#include "export/common/spool.h"
 #include "export/exporter.h"
 
 enum record_type { STATE, TRANSFER, TASK, SAMPLE, COUNTER_NAME, FRAME_PLACE, CPU_PLACE, GLOBAL };
@@ -26,7 +25,6 @@ struct record {
 
 struct aftermath {
     struct export *export;
-    struct spool *spool;
     GArray *counter_ids; /* By series. */
     uint32_t runtime_ids_taken, papi_ids, other_ids;
     GPtrArray *functions;    /* Names, by their index. */

@@ -7,18 +7,6 @@
 
 #define UNKNOWN_RANK UINT32_MAX
 
-static guint hash_channel(const void *pointer)
-{
-    return g_int64_hash(&((const struct communicator *)pointer)->channel);
-}
-
-static gboolean channels_are_equal(const void *left, const void *right)
-{
-    const struct communicator *a = left, *b = right;
-
-    return a->space == b->space && a->channel == b->channel && a->job == b->job;
-}
-
 static void free_communicator(void *pointer)
 {
     struct communicator *communicator = pointer;
@@ -29,34 +17,28 @@ static void free_communicator(void *pointer)
     g_free(communicator);
 }
 
-void communicators_init(struct communicators *set)
+void communicators_init(struct communicators *set, struct pool *pool)
 {
-    set->all = g_ptr_array_new_with_free_func(free_communicator);
-    set->by_channel = g_hash_table_new(hash_channel, channels_are_equal);
-}
-
-void communicators_clear(struct communicators *set)
-{
-    g_hash_table_unref(set->by_channel);
-    g_ptr_array_unref(set->all);
+    set->all = POOL_POINTERS(pool, NULL);
+    records_init(POOL_OWN(pool, &set->by_channel, records_clear), sizeof(struct communicator),
+                 free_communicator);
 }
 
 static struct communicator *join(struct communicators *set, enum communicator_space space,
                                  uint64_t channel, struct row *row)
 {
-    struct communicator key = {.space = space,
-                               .channel = channel,
-                               .job = space == COMMUNICATOR_OF_RANKS ? row->group->process->job : 0,
-                               .index = set->all->len};
-    struct communicator *communicator = g_hash_table_lookup(set->by_channel, &key);
+    uint32_t job = space == COMMUNICATOR_OF_RANKS ? row->group->process->job : 0;
+    struct communicator *communicator =
+        records_get(&set->by_channel, channel, (uint64_t)space << 32 | job);
 
-    if (!communicator) {
-        key.members = g_ptr_array_new();
-        key.ranks = g_hash_table_new(NULL, NULL);
-        key.by_world_rank = g_hash_table_new(NULL, NULL);
-        communicator = g_memdup2(&key, sizeof(key));
+    if (!communicator->members) {
+        communicator->space = space;
+        communicator->channel = channel;
+        communicator->index = set->all->len;
+        communicator->members = g_ptr_array_new();
+        communicator->ranks = g_hash_table_new(NULL, NULL);
+        communicator->by_world_rank = g_hash_table_new(NULL, NULL);
         g_ptr_array_add(set->all, communicator);
-        g_hash_table_add(set->by_channel, communicator);
     }
     if (space == COMMUNICATOR_OF_RANKS) {
         if (!row->group->speaker)

@@ -3,6 +3,7 @@
 #define EXPORT_COMMON_COMMUNICATORS_H
 
 #include "export/common/rows.h"
+#include "libtrace/include/records.h"
 
 enum communicator_space {
     COMMUNICATOR_OF_RANKS, /* Its members are processes, each shown by its speaker. */
@@ -11,9 +12,9 @@ enum communicator_space {
 };
 
 struct communicator {
+    struct record record; /* By channel, and by space and job. */
     enum communicator_space space;
     uint64_t channel;
-    uint32_t job; /* Only for ranks. */
     uint32_t index;
     GPtrArray *members; /* Rows; once arranged, by their rank in the communicator. */
     GHashTable *ranks;  /* By row. */
@@ -22,11 +23,10 @@ struct communicator {
 
 struct communicators {
     GPtrArray *all; /* By index. */
-    GHashTable *by_channel;
+    struct records by_channel;
 };
 
-void communicators_init(struct communicators *set);
-void communicators_clear(struct communicators *set);
+void communicators_init(struct communicators *set, struct pool *pool);
 
 /* Makes the row's process a member. */
 struct communicator *communicators_join(struct communicators *set, uint64_t channel,

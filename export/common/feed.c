@@ -148,45 +148,36 @@ static void add_scaled_gauge(struct feed *feed, struct row *row, struct sample s
     feed->exporter->sample(feed->self, row, &sample);
 }
 
+static struct sample sample_of(struct feed *feed, enum sample_kind kind, const char *name,
+                               int64_t time_ns, union trace_arg value)
+{
+    static const char *const kinds[] = {
+        [SAMPLE_COUNTER] = "counter", [SAMPLE_GAUGE] = "gauge", [SAMPLE_HARDWARE] = "PAPI"};
+    uint32_t series = export_series(&feed->export, name, kinds[kind]);
+
+    return (struct sample){kind, dictionary_text(&feed->export.series, series), series, time_ns,
+                           .value = value};
+}
+
+static void pass_sample(struct feed *feed, struct row *row, const struct sample *sample)
+{
+    feed->exporter->sample(feed->self, row, sample);
+    if (sample->kind == SAMPLE_GAUGE && feed->exporter->gauge_step)
+        add_scaled_gauge(feed, row, *sample);
+}
+
 static void take_value(struct feed *feed, struct row *row, const struct trace_event *event)
 {
     const char *name = event->name->text;
     bool has_time = event->arg_count > 1 && event->kind->fields[1].type == TRACE_TIME;
-    uint32_t series =
-        export_series(&feed->export, name, event->type == TRACE_GAUGE ? "gauge" : "counter");
-    struct sample sample = {
-        .kind = event->type == TRACE_GAUGE ? SAMPLE_GAUGE : SAMPLE_COUNTER,
-        .name = dictionary_text(&feed->export.series, series),
-        .series = series,
-        .time_ns = has_time ? export_time(&feed->export, event, 1) : event->time_ns,
-        .value = event->args[0],
-        .of_process = strcmp(name, "memory_in_use") == 0 || strcmp(name, "max_resident_bytes") == 0,
-    };
+    struct sample sample =
+        sample_of(feed, event->type == TRACE_GAUGE ? SAMPLE_GAUGE : SAMPLE_COUNTER, name,
+                  has_time ? export_time(&feed->export, event, 1) : event->time_ns, event->args[0]);
 
+    sample.of_process =
+        strcmp(name, "memory_in_use") == 0 || strcmp(name, "max_resident_bytes") == 0;
     feed->export.last_ns = MAX(feed->export.last_ns, sample.time_ns);
-    feed->exporter->sample(feed->self, row, &sample);
-    if (sample.kind == SAMPLE_GAUGE && feed->exporter->gauge_step)
-        add_scaled_gauge(feed, row, sample);
-}
-
-/* An sde counter that is signed or a double, which no format takes as a hardware count. */
-static void take_software_value(struct feed *feed, struct row *row, const struct trace_event *event,
-                                unsigned index)
-{
-    const struct trace_field *field = &event->kind->fields[index];
-    bool is_real = field->type == TRACE_FLOAT;
-    uint32_t series = export_series(&feed->export, field->name, is_real ? "gauge" : "counter");
-    struct sample sample = {
-        .kind = is_real ? SAMPLE_GAUGE : SAMPLE_COUNTER,
-        .name = dictionary_text(&feed->export.series, series),
-        .series = series,
-        .time_ns = event->time_ns,
-        .value = event->args[index],
-    };
-
-    feed->exporter->sample(feed->self, row, &sample);
-    if (is_real && feed->exporter->gauge_step)
-        add_scaled_gauge(feed, row, sample);
+    pass_sample(feed, row, &sample);
 }
 
 static void take_reading(struct feed *feed, struct row *row, const struct trace_event *event)
@@ -194,26 +185,24 @@ static void take_reading(struct feed *feed, struct row *row, const struct trace_
     for (unsigned i = 2; i < event->arg_count; i++) {
         const struct trace_field *field = &event->kind->fields[i];
 
-        if (field->type == TRACE_FLOAT || field->type == TRACE_INT)
-            take_software_value(feed, row, event, i);
-        if (field->type != TRACE_UINT)
+        if (field->type != TRACE_UINT && field->type != TRACE_INT && field->type != TRACE_FLOAT)
             continue;
 
-        uint32_t series = export_series(&feed->export, field->name, "PAPI");
-        struct sample sample = {
-            .kind = SAMPLE_HARDWARE,
-            .name = dictionary_text(&feed->export.series, series),
-            .series = series,
-            .time_ns = event->time_ns,
-            .value = event->args[i],
-        };
-        void *key = export_pair(row->index, sample.series), *before;
-        if (event->args[1].u) /* It has just been reset. */
-            sample.increase = sample.value.u;
-        else if (g_hash_table_lookup_extended(feed->readings, key, NULL, &before))
-            sample.increase = sample.value.u - MIN(sample.value.u, GPOINTER_TO_SIZE(before));
-        g_hash_table_insert(feed->readings, key, GSIZE_TO_POINTER(sample.value.u));
-        feed->exporter->sample(feed->self, row, &sample);
+        /* An sde counter may be signed or a double, which no format takes as a hardware count. */
+        enum sample_kind kind = field->type == TRACE_UINT  ? SAMPLE_HARDWARE
+                                : field->type == TRACE_INT ? SAMPLE_COUNTER
+                                                           : SAMPLE_GAUGE;
+        struct sample sample = sample_of(feed, kind, field->name, event->time_ns, event->args[i]);
+        if (kind == SAMPLE_HARDWARE) {
+            void *key = export_pair(row->index, sample.series), *before;
+
+            if (event->args[1].u) /* It has just been reset. */
+                sample.increase = sample.value.u;
+            else if (g_hash_table_lookup_extended(feed->readings, key, NULL, &before))
+                sample.increase = sample.value.u - MIN(sample.value.u, GPOINTER_TO_SIZE(before));
+            g_hash_table_insert(feed->readings, key, GSIZE_TO_POINTER(sample.value.u));
+        }
+        pass_sample(feed, row, &sample);
     }
 }
 
@@ -395,10 +384,16 @@ struct feed *feed_start(const struct exporter *exporter, struct replay *replay,
     };
     if (summary.copied_streams)
         output_warn(output, "a host's folder is a copy of another, so its events appear twice");
-    rows_init(&feed->export.rows, exporter->row_size);
+
+    struct pool *pool = &feed->export.pool;
+    rows_init(&feed->export.rows, pool, exporter->row_size);
+    feed->export.spool = POOL_OWN(pool, spool_new(output), spool_free);
     feed->bands = bands_new(&feed->export);
-    feed->readings = g_hash_table_new(NULL, NULL);
-    feed->self = exporter->start(&feed->export);
+    feed->readings = POOL_TABLE(pool, NULL);
+    feed->self = pool_own(pool, g_malloc0(exporter->state_size), g_free);
+    *(struct export **)feed->self = &feed->export;
+    if (exporter->start)
+        exporter->start(feed->self);
 
     struct replay_consumer raw = {.context = feed, .types = REPLAY_ALL, .event = on_raw_event};
     struct replay_consumer by_row = {
@@ -454,8 +449,7 @@ void feed_finish(struct feed *feed)
         add_placeholder(feed);
     rows_arrange(rows);
     feed->exporter->finish(feed->self);
-    rows_clear(rows);
+    pool_clear(&feed->export.pool);
     dictionary_clear(&feed->export.series);
-    g_hash_table_unref(feed->readings);
     g_free(feed);
 }

@@ -35,7 +35,7 @@ void output_progress(const struct output *output, double fraction)
         output->on_progress(output->context, fraction);
 }
 
-static bool fail_with_errno(struct output *output, const char *path)
+bool output_cannot_write(struct output *output, const char *path)
 {
     output_fail(output, "cannot write %s: %s", path, g_strerror(errno));
     return false;
@@ -74,7 +74,7 @@ static bool open_stream(struct output *output, const char *path, bool is_stdout)
     }
     output->stream = is_stdout ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
     if (output->stream < 0)
-        return fail_with_errno(output, path);
+        return output_cannot_write(output, path);
     if (output->layout == OUTPUT_BINARY && isatty(output->stream))
         output_fail(output, "this format is binary: give -o a file, not the terminal");
     return !output->error;
@@ -96,7 +96,7 @@ static bool locate(struct output *output, const char *path)
     g_autofree char *parent = g_path_get_dirname(trimmed);
     output->base = g_path_get_basename(trimmed);
     output->parent = realpath(parent, NULL);
-    return output->parent || fail_with_errno(output, path);
+    return output->parent || output_cannot_write(output, path);
 }
 
 static bool may_replace(struct output *output, const char *path)
@@ -104,7 +104,7 @@ static bool may_replace(struct output *output, const char *path)
     struct stat found;
 
     if (lstat(path, &found) != 0)
-        return errno == ENOENT || fail_with_errno(output, path);
+        return errno == ENOENT || output_cannot_write(output, path);
     if (output->layout == OUTPUT_FOLDER)
         output_fail(output, "%s exists, and this format needs a new or empty folder", path);
     else if (!S_ISREG(found.st_mode))
@@ -112,7 +112,7 @@ static bool may_replace(struct output *output, const char *path)
     else if (g_str_has_suffix(path, ".crt"))
         output_fail(output, "%s is named like a file of a trace, so it is not replaced", path);
     else if (access(path, W_OK) != 0)
-        fail_with_errno(output, path);
+        output_cannot_write(output, path);
     return !output->error;
 }
 
@@ -140,14 +140,14 @@ static bool stage(struct output *output, const char *path)
     g_autofree char *staging = g_build_filename(output->parent, HIDDEN_NAME, NULL);
 
     if (!mkdtemp(staging))
-        return fail_with_errno(output, path);
+        return output_cannot_write(output, path);
     output->staging = g_steal_pointer(&staging);
     if (output->layout != OUTPUT_FOLDER || !output->base) {
         output->content = g_strdup(output->staging);
         return true;
     }
     output->content = g_build_filename(output->staging, output->base, NULL);
-    return mkdir(output->content, 0777) == 0 || fail_with_errno(output, path);
+    return mkdir(output->content, 0777) == 0 || output_cannot_write(output, path);
 }
 
 bool output_open(struct output *output, const char *path, enum output_layout layout,
@@ -202,7 +202,7 @@ int output_create(struct output *output, const char *name)
         file = dup(output->stream);
     }
     if (file < 0)
-        fail_with_errno(output, output->shown);
+        output_cannot_write(output, output->shown);
     return file;
 }
 
@@ -228,7 +228,7 @@ static bool move_into_place(struct output *output, const char *name)
     /* What the user had made private stays private. */
     if (stat(to, &replaced) == 0 && S_ISREG(replaced.st_mode))
         chmod(from, replaced.st_mode & 0777);
-    return rename(from, to) == 0 || fail_with_errno(output, to);
+    return rename(from, to) == 0 || output_cannot_write(output, to);
 }
 
 bool output_commit(struct output *output)
@@ -240,7 +240,7 @@ bool output_commit(struct output *output)
 
     g_autoptr(GDir) folder = g_dir_open(output->staging, 0, NULL);
     if (!folder)
-        return fail_with_errno(output, output->shown);
+        return output_cannot_write(output, output->shown);
     for (const char *name; (name = g_dir_read_name(folder));) {
         g_autofree char *target = g_build_filename(output->parent, name, NULL);
 

@@ -42,6 +42,7 @@ int output_create_scratch(struct output *output);
 
 void output_fail(struct output *output, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+bool output_cannot_write(struct output *output, const char *path); /* By errno. Returns false. */
 
 /* For what the user should know about an export that succeeds. */
 void output_warn(const struct output *output, const char *message);

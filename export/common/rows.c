@@ -13,25 +13,16 @@ static void free_row(void *pointer)
     g_free(row);
 }
 
-void rows_init(struct rows *rows, size_t own_size)
+void rows_init(struct rows *rows, struct pool *pool, size_t own_size)
 {
     *rows = (struct rows){
-        .all = g_ptr_array_new_with_free_func(free_row),
-        .groups = g_ptr_array_new_with_free_func(g_free),
-        .arranged = g_ptr_array_new(),
-        .by_thread = g_ptr_array_new(),
-        .by_process = g_ptr_array_new(),
+        .all = POOL_POINTERS(pool, free_row),
+        .groups = POOL_POINTERS(pool, g_free),
+        .arranged = POOL_POINTERS(pool, NULL),
+        .by_thread = POOL_POINTERS(pool, NULL),
+        .by_process = POOL_POINTERS(pool, NULL),
         .own_size = own_size,
     };
-}
-
-void rows_clear(struct rows *rows)
-{
-    g_ptr_array_unref(rows->all);
-    g_ptr_array_unref(rows->groups);
-    g_ptr_array_unref(rows->arranged);
-    g_ptr_array_unref(rows->by_thread);
-    g_ptr_array_unref(rows->by_process);
 }
 
 static void **slot_of(GPtrArray *table, uint32_t index)

@@ -2,6 +2,7 @@
 #ifndef EXPORT_COMMON_ROWS_H
 #define EXPORT_COMMON_ROWS_H
 
+#include "libtrace/include/pool.h"
 #include "libtrace/include/replay.h"
 
 enum row_kind {
@@ -61,8 +62,7 @@ struct rows {
     size_t own_size;
 };
 
-void rows_init(struct rows *rows, size_t own_size);
-void rows_clear(struct rows *rows);
+void rows_init(struct rows *rows, struct pool *pool, size_t own_size);
 
 static inline struct row *rows_find(const struct rows *rows, const struct trace_thread *thread)
 {

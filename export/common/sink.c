@@ -14,11 +14,6 @@ struct sink *sink_adopt(struct output *output, int file)
     return sink;
 }
 
-static void fail(struct sink *sink)
-{
-    output_fail(sink->output, "cannot write %s: %s", sink->output->shown, g_strerror(errno));
-}
-
 void sink_flush(struct sink *sink)
 {
     for (const char *from = sink->buffer; from < sink->next && output_is_sound(sink->output);) {
@@ -27,7 +22,7 @@ void sink_flush(struct sink *sink)
         if (written >= 0)
             from += written;
         else if (errno != EINTR)
-            fail(sink);
+            output_cannot_write(sink->output, sink->output->shown);
     }
     sink->next = sink->buffer;
 }
@@ -36,7 +31,7 @@ void sink_close(struct sink *sink)
 {
     sink_flush(sink);
     if (sink->file >= 0 && close(sink->file) != 0)
-        fail(sink);
+        output_cannot_write(sink->output, sink->output->shown);
     g_free(sink);
 }
 

@@ -9,31 +9,19 @@ enum {
 };
 
 struct created_task {
-    const struct row_group *group;
-    uint64_t track;
+    struct record record; /* By group and track. */
     uint64_t arrow;
 };
 
-static guint hash_task(const void *pointer)
-{
-    const struct created_task *task = pointer;
-
-    return (guint)((task->track + task->group->index) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
-
-static gboolean tasks_are_equal(const void *left, const void *right)
-{
-    const struct created_task *a = left, *b = right;
-
-    return a->group == b->group && a->track == b->track;
-}
-
 void timeline_init(struct timeline *timeline)
 {
-    timeline->taken_ids = g_hash_table_new(NULL, NULL);
-    timeline->pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    struct pool *pool = &timeline->export->pool;
+
+    timeline->taken_ids = POOL_TABLE(pool, NULL);
+    timeline->pids = POOL_ARRAY(pool, uint32_t);
     timeline->spare_id = FIRST_SPARE_ID;
-    timeline->created = g_hash_table_new_full(hash_task, tasks_are_equal, g_free, NULL);
+    records_init(POOL_OWN(pool, &timeline->created, records_clear), sizeof(struct created_task),
+                 g_free);
 }
 
 static void release_held(struct timeline *timeline)
@@ -59,9 +47,6 @@ void timeline_finish(struct timeline *timeline)
 
         output_warn(timeline->export->output, warning);
     }
-    g_hash_table_unref(timeline->taken_ids);
-    g_array_unref(timeline->pids);
-    g_hash_table_unref(timeline->created);
 }
 
 uint32_t timeline_pid(const struct timeline *timeline, const struct row *row)
@@ -158,22 +143,19 @@ char *timeline_label(const struct slice *slice)
 /* Arrows of messages have even ids, and those from a task's creation to its start odd ones. */
 static void link_task(struct timeline *timeline, struct slice *slice)
 {
-    struct created_task task = {slice->row->group, slice->event->args[0].u, 0};
+    uint64_t group = slice->row->group->index, track = slice->event->args[0].u;
+    struct created_task *task;
 
-    if (slice->event->type == TRACE_TRACK_CREATE) {
-        if (g_hash_table_size(timeline->created) >= REPLAY_MAX_UNMATCHED)
+    if (slice->event->type != TRACE_TRACK_CREATE) {
+        if (!(task = records_find(&timeline->created, group, track)))
             return;
-        slice->arrow = task.arrow = 2 * timeline->task_arrows++ + 1;
-        g_hash_table_add(timeline->created, g_memdup2(&task, sizeof(task)));
-        return;
+        slice->ends_arrow = slice->event->type == TRACE_TRACK_RUN;
+        slice->arrow = slice->ends_arrow ? task->arrow : 0;
+        records_remove(&timeline->created, &task->record);
+    } else if (g_hash_table_size(timeline->created.table) < REPLAY_MAX_UNMATCHED) {
+        task = records_get(&timeline->created, group, track);
+        slice->arrow = task->arrow = 2 * timeline->task_arrows++ + 1;
     }
-
-    const struct created_task *created = g_hash_table_lookup(timeline->created, &task);
-    if (created && slice->event->type == TRACE_TRACK_RUN) {
-        slice->arrow = created->arrow;
-        slice->ends_arrow = true;
-    }
-    g_hash_table_remove(timeline->created, &task);
 }
 
 static void write_edge(struct timeline *timeline, enum slice_edge edge, const struct row *row,

@@ -3,6 +3,7 @@
 #define EXPORT_COMMON_TIMELINE_H
 
 #include "export/exporter.h"
+#include "libtrace/include/records.h"
 
 enum { TIMELINE_DEPTH = 254 /* Perfetto misreads deeper nesting. */ };
 
@@ -28,7 +29,7 @@ struct timeline {
     GHashTable *taken_ids;
     GArray *pids; /* By group. */
     uint32_t spare_id;
-    GHashTable *created; /* Tasks that have not run yet. */
+    struct records created; /* Tasks that have not run yet. */
     uint64_t task_arrows;
     bool is_too_deep;
     /* An end of a message waits to learn whether it completes one. */
@@ -37,10 +38,10 @@ struct timeline {
     union trace_arg held_args[TRACE_MAX_FIELDS];
 };
 
-/* Set the first three members first. */
+/* Set describe() and write() first. */
 void timeline_init(struct timeline *timeline);
 
-/* Describes every row again, with its final name, and frees what the timeline holds. */
+/* Describes every row again, with its final name. */
 void timeline_finish(struct timeline *timeline);
 
 /* The recorded ones, unless they have been used before: across hosts, or after an exec. */

@@ -51,7 +51,7 @@ static void number_locations(struct archive *archive)
         for (guint rank = 0; rank < members->len; rank++)
             archive_location(members->pdata[rank])->communicates = true;
     }
-    archive->locations = g_ptr_array_new();
+    archive->locations = POOL_POINTERS(&archive->export->pool, NULL);
     for (int standing = 2; standing >= 0; standing--) {
         for (guint i = 0; i < rows->len; i++) {
             struct row *row = rows->pdata[i];
@@ -291,7 +291,6 @@ void archive_close(struct archive *archive)
     if (archive->handle)
         OTF2_Archive_Close(archive->handle);
     OTF2_Error_RegisterCallback(NULL, NULL);
-    g_ptr_array_unref(archive->locations);
     dictionary_clear(&archive->strings);
     dictionary_clear(&archive->regions);
     dictionary_clear(&archive->attributes);

@@ -8,7 +8,6 @@
 
 struct writing {
     struct export *export;
-    struct spool *spool;
     struct communicators *communicators;
     struct archive archive;
     GHashTable *regions;    /* Their ids plus one, by name. */
@@ -247,34 +246,31 @@ static void write_record(struct writing *otf2, const struct spool_record *record
 static void write_events(struct writing *otf2)
 {
     const GPtrArray *rows = otf2->export->rows.all;
-    const struct spool_record *record = spool_next(otf2->spool);
+    const struct spool_record *record = spool_next(otf2->export->spool);
 
     for (guint i = 0; i < rows->len && output_is_sound(otf2->export->output); i++) {
         otf2->row = rows->pdata[i];
         otf2->writer =
             OTF2_Archive_GetEvtWriter(otf2->archive.handle, archive_location(otf2->row)->id);
-        for (; record && record->group == i; record = spool_next(otf2->spool))
+        for (; record && record->group == i; record = spool_next(otf2->export->spool))
             write_record(otf2, record);
         OTF2_EvtWriter_GetNumberOfEvents(otf2->writer, &archive_location(otf2->row)->event_count);
         OTF2_Archive_CloseEvtWriter(otf2->archive.handle, otf2->writer);
     }
 }
 
-void otf2_write(struct export *export, struct spool *spool, struct communicators *communicators)
+void otf2_write(struct export *export, struct communicators *communicators)
 {
     struct writing otf2 = {
         .export = export,
-        .spool = spool,
         .communicators = communicators,
-        .regions = g_hash_table_new(NULL, NULL),
-        .attributes = g_hash_table_new(NULL, NULL),
+        .regions = POOL_TABLE(&export->pool, NULL),
+        .attributes = POOL_TABLE(&export->pool, NULL),
         .list = OTF2_AttributeList_New(),
     };
 
     if (archive_open(&otf2.archive, export, communicators))
         write_events(&otf2);
     archive_close(&otf2.archive);
-    g_hash_table_unref(otf2.regions);
-    g_hash_table_unref(otf2.attributes);
     OTF2_AttributeList_Delete(otf2.list);
 }

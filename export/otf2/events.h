@@ -3,7 +3,6 @@
 #define EXPORT_OTF2_EVENTS_H
 
 #include "export/common/communicators.h"
-#include "export/common/spool.h"
 #include "export/exporter.h"
 
 /* The low bit of a spooled record's order says what it holds. */
@@ -22,6 +21,6 @@ struct partner {
 };
 
 /* Writes the whole archive. The spool's groups are the indexes of rows. */
-void otf2_write(struct export *export, struct spool *spool, struct communicators *communicators);
+void otf2_write(struct export *export, struct communicators *communicators);
 
 #endif

@@ -13,9 +13,8 @@ struct last_message {
 };
 
 struct otf2 {
-    struct records last_messages;
     struct export *export;
-    struct spool *spool;
+    struct records last_messages;
     struct communicators communicators;
 };
 
@@ -24,7 +23,7 @@ static void add(struct otf2 *otf2, const struct row *row, int64_t time_ns, enum 
 {
     uint64_t order = 2 * replay_serial(otf2->export->replay) + HOLDS_EVENT;
     struct stored_event *stored =
-        spool_add(otf2->spool, row->index, time_ns, order, stored_size(event));
+        spool_add(otf2->export->spool, row->index, time_ns, order, stored_size(event));
 
     stored_write(stored, event);
     stored->purpose = detail << PURPOSE_BITS | purpose;
@@ -106,23 +105,23 @@ static void on_message(void *self, struct row *from, struct row *to,
 
     for (int side = 0; side < 2; side++) {
         const struct replay_end *end = side ? &message->to : &message->from;
-        struct partner *partner = spool_add(otf2->spool, (side ? to : from)->index, end->time_ns,
-                                            2 * end->serial + HOLDS_PARTNER, sizeof(*partner));
+        struct partner *partner =
+            spool_add(otf2->export->spool, (side ? to : from)->index, end->time_ns,
+                      2 * end->serial + HOLDS_PARTNER, sizeof(*partner));
 
         *partner = (struct partner){side ? from : to, communicator, message->bytes, tag & INT32_MAX,
                                     has_own_tag};
     }
 }
 
-static void *start(struct export *export)
+static void start(void *self)
 {
-    struct otf2 *otf2 = g_new0(struct otf2, 1);
+    struct otf2 *otf2 = self;
+    struct pool *pool = &otf2->export->pool;
 
-    otf2->export = export;
-    otf2->spool = spool_new(export->output);
-    records_init(&otf2->last_messages, sizeof(struct last_message), g_free);
-    communicators_init(&otf2->communicators);
-    return otf2;
+    records_init(POOL_OWN(pool, &otf2->last_messages, records_clear), sizeof(struct last_message),
+                 g_free);
+    communicators_init(&otf2->communicators, pool);
 }
 
 static void finish(void *self)
@@ -130,11 +129,7 @@ static void finish(void *self)
     struct otf2 *otf2 = self;
 
     communicators_arrange(&otf2->communicators);
-    otf2_write(otf2->export, otf2->spool, &otf2->communicators);
-    spool_free(otf2->spool);
-    records_clear(&otf2->last_messages);
-    communicators_clear(&otf2->communicators);
-    g_free(otf2);
+    otf2_write(otf2->export, &otf2->communicators);
 }
 
 const struct exporter otf2_exporter = {
@@ -148,6 +143,7 @@ const struct exporter otf2_exporter = {
     .shows_collector = true,
     .shows_intervals = true,
     .shows_course = true,
+    .state_size = sizeof(struct otf2),
     .start = start,
     .open = on_open,
     .close = on_close,

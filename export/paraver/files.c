@@ -127,8 +127,8 @@ static void write_records(struct paraver *paraver, uint32_t node_count)
     struct sink *sink = sink_open(paraver->export->output, ".prv");
 
     write_header(paraver, sink, node_count);
-    for (const struct spool_record *spooled; (spooled = spool_next(paraver->spool));) {
-        const struct record *record = (const void *)spooled->data;
+    for (const struct spool_record *spooled; (spooled = spool_next(paraver->export->spool));) {
+        const struct line *record = (const void *)spooled->data;
 
         sink_unsigned(sink, record->kind);
         write_place(paraver, sink, record->place);

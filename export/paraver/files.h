@@ -4,7 +4,6 @@
 #define EXPORT_PARAVER_FILES_H
 
 #include "export/common/communicators.h"
-#include "export/common/spool.h"
 #include "export/exporter.h"
 #include "export/paraver/labels.h"
 
@@ -15,7 +14,7 @@ struct place {
     int32_t cpu;
 };
 
-struct record {
+struct line {
     enum record_kind kind;
     uint32_t count;
     struct place place;
@@ -30,7 +29,6 @@ struct node {
 
 struct paraver {
     struct export *export;
-    struct spool *spool;
     struct pcf *pcf;
     struct communicators communicators;
     GArray *calls;         /* By name. */

@@ -4,8 +4,6 @@
 
 #include "export/common/labels.h"
 #include "export/common/sink.h"
-#include "export/common/spool.h"
-#include "export/exporter.h"
 #include "export/paraver/extrae.h"
 
 enum { FIRST_OWN_TYPE = 91000000, MAX_REMEMBERED_VALUES = 1 << 19 };
@@ -22,15 +20,15 @@ struct pcf {
     GHashTable *values; /* Saves spooling a label again. */
 };
 
-struct pcf *pcf_new(struct output *output)
+struct pcf *pcf_new(struct export *export)
 {
-    struct pcf *pcf = g_new0(struct pcf, 1);
+    struct pcf *pcf = POOL_NEW(&export->pool, struct pcf);
 
-    pcf->output = output;
-    pcf->spool = spool_new(output);
+    pcf->output = export->output;
+    pcf->spool = POOL_OWN(&export->pool, spool_new(export->output), spool_free);
     pcf->texts.forgetful = true;
-    pcf->types = g_hash_table_new(NULL, NULL);
-    pcf->values = g_hash_table_new(NULL, NULL);
+    pcf->types = POOL_TABLE(&export->pool, NULL);
+    pcf->values = POOL_TABLE(&export->pool, NULL);
     return pcf;
 }
 
@@ -123,10 +121,6 @@ void pcf_finish(struct pcf *pcf)
         last_value = record->time;
     }
     sink_close(sink);
-    spool_free(pcf->spool);
     dictionary_clear(&pcf->own_types);
     dictionary_clear(&pcf->texts);
-    g_hash_table_unref(pcf->types);
-    g_hash_table_unref(pcf->values);
-    g_free(pcf);
 }

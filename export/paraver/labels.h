@@ -2,17 +2,15 @@
 #ifndef EXPORT_PARAVER_LABELS_H
 #define EXPORT_PARAVER_LABELS_H
 
-#include <stdint.h>
-
-#include "export/common/output.h"
+#include "export/exporter.h"
 
 #define PCF_SCALE 1e6 /* Of a type with decimals. */
 
 struct pcf;
 
-struct pcf *pcf_new(struct output *output);
+struct pcf *pcf_new(struct export *export);
 
-/* Writes the file, and frees `pcf`. */
+/* Writes the file. */
 void pcf_finish(struct pcf *pcf);
 
 /* A type of corering's own, labelled "WHAT NAME". `name` may be NULL. */

@@ -47,13 +47,13 @@ static const struct call *call_of(struct paraver *paraver, const struct trace_na
     return call;
 }
 
-static struct record *add(struct paraver *paraver, enum record_kind kind, struct place place,
-                          int64_t time_ns, const int64_t *numbers, uint32_t count)
+static struct line *add(struct paraver *paraver, enum record_kind kind, struct place place,
+                        int64_t time_ns, const int64_t *numbers, uint32_t count)
 {
-    struct record *record = spool_add(paraver->spool, 0, time_ns, MESSAGE - kind,
-                                      sizeof(*record) + count * sizeof(*numbers));
+    struct line *record = spool_add(paraver->export->spool, 0, time_ns, MESSAGE - kind,
+                                    sizeof(*record) + count * sizeof(*numbers));
 
-    *record = (struct record){.kind = kind, .count = count, .place = place};
+    *record = (struct line){.kind = kind, .count = count, .place = place};
     memcpy(record->numbers, numbers, count * sizeof(*numbers));
     return record;
 }
@@ -300,18 +300,16 @@ static void on_message(void *self, struct row *from, struct row *to,
         ->receiver = receiver;
 }
 
-static void *start(struct export *export)
+static void start(void *self)
 {
-    struct paraver *paraver = g_new0(struct paraver, 1);
+    struct paraver *paraver = self;
+    struct pool *pool = &paraver->export->pool;
 
-    paraver->export = export;
-    paraver->spool = spool_new(export->output);
-    paraver->pcf = pcf_new(export->output);
-    communicators_init(&paraver->communicators);
-    paraver->calls = g_array_new(FALSE, TRUE, sizeof(struct call));
-    paraver->nodes = g_array_new(FALSE, TRUE, sizeof(struct node));
-    paraver->own_types = g_hash_table_new(NULL, NULL);
-    return paraver;
+    paraver->pcf = pcf_new(paraver->export);
+    communicators_init(&paraver->communicators, pool);
+    paraver->calls = POOL_ARRAY(pool, struct call);
+    paraver->nodes = POOL_ARRAY(pool, struct node);
+    paraver->own_types = POOL_TABLE(pool, NULL);
 }
 
 static void finish(void *self)
@@ -320,12 +318,6 @@ static void finish(void *self)
 
     paraver_write(paraver);
     pcf_finish(paraver->pcf);
-    spool_free(paraver->spool);
-    communicators_clear(&paraver->communicators);
-    g_array_unref(paraver->calls);
-    g_array_unref(paraver->nodes);
-    g_hash_table_unref(paraver->own_types);
-    g_free(paraver);
 }
 
 const struct exporter paraver_exporter = {
@@ -338,6 +330,7 @@ const struct exporter paraver_exporter = {
     .row_size = sizeof(struct paraver_row),
     .gauge_step = 1 / PCF_SCALE,
     .shows_intervals = true,
+    .state_size = sizeof(struct paraver),
     .start = start,
     .add_row = on_new_row,
     .open = on_open,

@@ -128,9 +128,9 @@ static const struct spool_record *write_log(struct projections *projections, str
                       .counter_count = projections->counters.count};
 
     forget_cause(&log);
-    sink_printf(log.sink, "PROJECTIONS-RECORD %" PRIu64 "\n%d 0\n",
-                g_array_index(projections->line_counts, uint64_t, row->index) + 2, RUN_BEGINS);
-    for (; next && next->group == row->index; next = spool_next(projections->spool)) {
+    sink_printf(log.sink, "PROJECTIONS-RECORD %" PRIu64 "\n%d 0\n", *(uint64_t *)row->own + 2,
+                RUN_BEGINS);
+    for (; next && next->group == row->index; next = spool_next(projections->export->spool)) {
         const struct record *record = (const void *)next->data;
 
         if (record->type == READING) {
@@ -239,7 +239,7 @@ static void write_summary(struct projections *projections)
 void projections_write(struct projections *projections)
 {
     const GPtrArray *rows = projections->export->rows.all;
-    const struct spool_record *next = spool_next(projections->spool);
+    const struct spool_record *next = spool_next(projections->export->spool);
 
     for (guint i = 0; i < rows->len && output_is_sound(projections->export->output); i++)
         next = write_log(projections, rows->pdata[i], next);

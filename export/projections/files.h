@@ -2,7 +2,6 @@
 #ifndef EXPORT_PROJECTIONS_FILES_H
 #define EXPORT_PROJECTIONS_FILES_H
 
-#include "export/common/spool.h"
 #include "export/exporter.h"
 
 enum record_type {
@@ -45,13 +44,12 @@ struct record {
 
 struct projections {
     struct export *export;
-    struct spool *spool;
     uint64_t order; /* Even, so that a record can later be slipped in before another. */
     struct dictionary entries, events, statistics, counters;
     uint32_t phases;
-    GArray *line_counts; /* By row. */
 };
 
+/* Each row's own room starts with its count of lines. */
 void projections_write(struct projections *projections);
 
 #endif

@@ -9,6 +9,7 @@
 enum shown { SHOWS_NOTHING, SHOWS_ENTRY, SHOWS_IDLE };
 
 struct projections_row {
+    uint64_t line_count; /* First, for files.c. */
     /* The viewer knows one entry at a time, and none while idle. */
     uint32_t entry_depth;
     uint32_t entry;
@@ -39,12 +40,11 @@ static struct record *add_at(struct projections *projections, struct row *row, i
                              uint64_t order, struct record record, const char *text)
 {
     size_t length = text ? strnlen(text, LABEL_MAX_BYTES) : 0;
-    struct record *added = spool_add(projections->spool, row->index, time_ns, order,
+    struct record *added = spool_add(projections->export->spool, row->index, time_ns, order,
                                      sizeof(record) + (text ? length + 1 : 0));
 
     *added = record;
-    g_array_index(projections->line_counts, uint64_t, row->index) +=
-        record.type < CAUSE ? 1 + (record.type == BRACKET) : 0;
+    own_of(row)->line_count += record.type < CAUSE ? 1 + (record.type == BRACKET) : 0;
     if (text)
         memcpy(added + 1, text, length);
     return added;
@@ -320,33 +320,15 @@ static void on_message(void *self, struct row *from, struct row *to,
     own->has_cause = true;
 }
 
-static void on_new_row(void *self, struct row *row)
-{
-    g_array_set_size(((struct projections *)self)->line_counts, row->index + 1);
-}
-
-static void *start(struct export *export)
-{
-    struct projections *projections = g_new0(struct projections, 1);
-
-    projections->export = export;
-    projections->spool = spool_new(export->output);
-    projections->line_counts = g_array_new(FALSE, TRUE, sizeof(uint64_t));
-    return projections;
-}
-
 static void finish(void *self)
 {
     struct projections *projections = self;
 
     projections_write(projections);
-    spool_free(projections->spool);
     dictionary_clear(&projections->entries);
     dictionary_clear(&projections->events);
     dictionary_clear(&projections->statistics);
     dictionary_clear(&projections->counters);
-    g_array_unref(projections->line_counts);
-    g_free(projections);
 }
 
 const struct exporter projections_exporter = {
@@ -357,8 +339,7 @@ const struct exporter projections_exporter = {
     .viewer = "Projections",
     .viewer_events = 10000000,
     .row_size = sizeof(struct projections_row),
-    .start = start,
-    .add_row = on_new_row,
+    .state_size = sizeof(struct projections),
     .open = on_open,
     .close = on_close,
     .changed = on_change,

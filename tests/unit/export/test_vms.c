@@ -51,14 +51,15 @@ static void lines_take_the_reading_of_their_own_event(void **state)
     static const struct trace_thread thread = {.process = &process, .worker = -1};
     atomic_bool interrupted = false;
     struct output output = {.stream = memfd_create("vms", 0), .interrupted = &interrupted};
-    struct export export = {.output = &output};
+    struct export export = {.output = &output, .spool = spool_new(&output)};
     char text[512] = "";
 
     (void)state;
-    rows_init(&export.rows, vms_exporter.row_size);
+    rows_init(&export.rows, &export.pool, vms_exporter.row_size);
 
     struct row *row = rows_add(&export.rows, ROW_THREAD, &process, &thread);
-    void *vms = vms_exporter.start(&export);
+    void *vms = pool_own(&export.pool, g_malloc0(vms_exporter.state_size), g_free);
+    *(struct export **)vms = &export;
     row->cpu = 5;
     give(vms, row, TRACE_BEGIN, &work, 0);
     give(vms, row, TRACE_COUNTERS, &work, 100);
@@ -77,7 +78,8 @@ static void lines_take_the_reading_of_their_own_event(void **state)
                               "event, NextAssigner_start, 0, 0, 7, 401, 402, 5\n"
                               "event, Work_start, 0, 0, 0, 0, 0, 5\n"
                               "event, Work_end, 0, 0, 0, 0, 0, 5\n");
-    rows_clear(&export.rows);
+    pool_clear(&export.pool);
+    spool_free(export.spool);
     output_close(&output);
 }
 
