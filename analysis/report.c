@@ -76,7 +76,7 @@ static void note_streams(struct report *report, const struct trace_summary *summ
     if (rotated && summary->whole_ns > summary->first_ns)
         put_int(report_note(report, "hosts_missing"), "whole_ns", summary->whole_ns);
     note_count(report, "copies", summary->copied_streams);
-    if (unaligned > 0 && summary->stream_count > 1)
+    if (unaligned > 0 && summary->host_count > 1)
         report_note(report, "unaligned");
 }
 

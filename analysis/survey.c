@@ -41,6 +41,11 @@ static void note(struct survey *survey, struct survey_thread *thread,
                                   event->arg_count ? event->args[0] : (union trace_arg){0}};
     } else if (event->type == TRACE_DROPPED) {
         thread->dropped += event->args[0].u;
+    } else if (event->type == TRACE_SAMPLE) {
+        thread->samples++;
+        survey->samples++;
+    } else if (event->type == TRACE_SAMPLES_LOST) {
+        survey->lost_samples += event->args[0].u;
     } else if (event->type == TRACE_THREAD_EXIT) {
         thread->fate = event->args[0].u ? THREAD_EXITED : THREAD_DIED;
     } else if (event->type == TRACE_NOTICE) {

@@ -18,7 +18,7 @@ struct survey_event {
 };
 
 struct survey_thread {
-    uint64_t events, dropped;
+    uint64_t events, dropped, samples;
     enum { THREAD_RUNNING, THREAD_EXITED, THREAD_DIED } fate;
     struct survey_event last[SURVEY_LAST_EVENTS]; /* Event number n is at n % SURVEY_LAST_EVENTS. */
     GArray *open_spans; /* Of survey_event, innermost first: those it never ended. May be NULL. */
@@ -27,6 +27,7 @@ struct survey_thread {
 struct survey {
     GArray *threads; /* Of survey_thread, by index. */
     GPtrArray *notices;
+    uint64_t samples, lost_samples;
 };
 
 void survey_trace(struct trace_reader *reader, struct survey *survey);

@@ -85,9 +85,12 @@ char *session_name_of_trace(const char *directory)
         return NULL;
     folder_host_name(host);
     trace_summarize(reader, &summary);
-    for (uint32_t i = 0; i < summary.stream_count && !name; i++)
-        if (strcmp(trace_stream_at(reader, i)->host, host) == 0)
-            name = g_strdup(trace_stream_at(reader, i)->session);
+    for (uint32_t i = 0; i < summary.stream_count && !name; i++) {
+        const struct trace_stream *stream = trace_stream_at(reader, i);
+
+        if (!stream->shares_host && strcmp(stream->host, host) == 0)
+            name = g_strdup(stream->session);
+    }
     trace_close(reader);
     if (!name)
         command_warn("%s has no stream from this host (%s)", directory, host);

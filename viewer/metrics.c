@@ -29,6 +29,9 @@ enum {
     FILL,
     CLOSED,
     LAST_WRITE,
+    SAMPLES,
+    LOST_SAMPLES,
+    SAMPLER_BYTES,
     HOST_NUMBERS
 };
 
@@ -43,6 +46,9 @@ static const struct family host_families[HOST_NUMBERS] = {
     [FILL] = {"ring_fill_ratio", "gauge", "Filled share of the fullest ring."},
     [CLOSED] = {"stream_closed", "gauge", "1 once the collector has closed its stream."},
     [LAST_WRITE] = {"last_write_timestamp_seconds", "gauge", "Unix time at which the stream ends."},
+    [SAMPLES] = {"samples_total", "counter", "Stack samples recorded."},
+    [LOST_SAMPLES] = {"lost_samples_total", "counter", "Samples and context switches lost."},
+    [SAMPLER_BYTES] = {"sampler_bytes", "gauge", "The sampler's part of the trace on disk."},
 };
 
 static void add_family(GString *text, const struct family *family)
@@ -81,6 +87,9 @@ static void add_stream(double *numbers, const struct trace_stream *stream, int64
     numbers[WAITS] += (double)stream->totals.waits;
     numbers[WAIT_TIME] += (double)stream->totals.wait_ns / 1e9;
     numbers[BYTES] += (double)stream->bytes;
+    numbers[SAMPLES] += (double)stream->totals.samples;
+    numbers[LOST_SAMPLES] += (double)stream->totals.lost_samples;
+    numbers[SAMPLER_BYTES] += stream->is_sampler ? (double)stream->bytes : 0;
     numbers[LAG] = MAX(numbers[LAG], (double)stream->lag_ns / 1e9);
     numbers[FILL] = MAX(numbers[FILL], newest_ring_fill(stream));
     numbers[CLOSED] = numbers[CLOSED] && stream->closed;
@@ -97,10 +106,10 @@ static void add_hosts(GString *text, const struct trace_reader *reader)
         const struct trace_stream *stream = trace_stream_at(reader, i);
         g_autoptr(GString) labels = g_string_new(NULL);
 
-        if (i < METRICS_MAX_HOSTS)
-            add_label(labels, "host", stream->host);
-        else
-            add_label(labels, "overflow", "true");
+        add_label(labels, "host", stream->host);
+        if (g_hash_table_size(hosts) >= METRICS_MAX_HOSTS &&
+            !g_hash_table_contains(hosts, labels->str))
+            add_label(g_string_truncate(labels, 0), "overflow", "true");
 
         double *numbers = g_hash_table_lookup(hosts, labels->str);
         if (!numbers) {
@@ -110,7 +119,7 @@ static void add_hosts(GString *text, const struct trace_reader *reader)
         }
         add_stream(numbers, stream, trace.start_realtime_ns);
     }
-    for (int i = 0; i < HOST_NUMBERS; i++) {
+    for (int i = 0; i < (trace.sampler_count ? HOST_NUMBERS : SAMPLES); i++) {
         GHashTableIter each;
         void *labels, *numbers;
 

@@ -44,7 +44,7 @@ static uint64_t fingerprint_of(const struct trace_reader *reader, const struct t
     for (uint32_t i = 0; i < trace->stream_count; i++) {
         const struct trace_stream *stream = trace_stream_at(reader, i);
         int64_t alignment[] = {stream->aligned, stream->uncertainty_ns,
-                               stream->aligned && trace->complete && trace->stream_count > 1};
+                               stream->aligned && trace->complete && trace->host_count > 1};
 
         hash = XXH3_64bits_withSeed(stream->host, strlen(stream->host), hash);
         hash = XXH3_64bits_withSeed(alignment, sizeof(alignment), hash);

@@ -29,7 +29,7 @@ static void print_deleted(const struct trace_reader *reader, const struct trace_
     }
     if (rotated)
         printf("; the oldest files, with %" PRIu64 " events, have been deleted", events);
-    if (summary->missed_places)
+    if (summary->missed_events)
         printf("; %" PRIu64 " events were deleted before they could be checked",
                summary->missed_events);
 }
@@ -37,19 +37,24 @@ static void print_deleted(const struct trace_reader *reader, const struct trace_
 static int run_check(char **operands)
 {
     struct trace_summary summary;
+    uint64_t samples = 0, lost = 0;
     struct trace_reader *reader = command_open_trace(
         operands[0], &(struct trace_options){.with_cpu = true, .on_problem = print_problem});
 
     if (!reader)
         return EXIT_FAILED;
-    while (trace_next(reader))
-        continue;
+    for (const struct trace_event *event; (event = trace_next(reader));) {
+        samples += event->type == TRACE_SAMPLE;
+        lost += event->type == TRACE_SAMPLES_LOST ? event->args[0].u : 0;
+    }
     trace_summarize(reader, &summary);
     printf("%s: %" PRIu64 " events, %" PRIu64 " dropped",
            summary.damaged_places ? "damaged"
            : summary.complete     ? "ok"
                                   : "incomplete",
            summary.events, summary.dropped);
+    if (summary.sampler_count)
+        printf(", %" PRIu64 " samples, %" PRIu64 " lost", samples, lost);
     if (summary.damaged_places)
         printf(", %" PRIu64 " damaged places", summary.damaged_places);
     print_deleted(reader, &summary);

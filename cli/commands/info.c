@@ -18,22 +18,37 @@ struct info {
     struct trace_summary summary;
     struct survey survey;
     uint32_t hosts, processes, threads;
+    uint64_t sampler_bytes;
 };
+
+static bool is_listed(const struct trace_thread *thread)
+{
+    return thread->tid && !thread->is_alias;
+}
 
 static void count_programs(struct info *info)
 {
     g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal);
 
-    for (uint32_t i = 0; i < info->summary.stream_count; i++)
-        info->hosts += g_hash_table_add(hosts, (char *)trace_stream_at(info->reader, i)->host);
-    for (uint32_t i = 0; i < info->summary.process_count; i++)
-        info->processes += trace_process_at(info->reader, i)->pid != 0;
+    for (uint32_t i = 0; i < info->summary.stream_count; i++) {
+        const struct trace_stream *stream = trace_stream_at(info->reader, i);
+
+        info->hosts += g_hash_table_add(hosts, (char *)stream->host);
+        info->sampler_bytes += stream->is_sampler ? stream->bytes : 0;
+    }
+    for (uint32_t i = 0; i < info->summary.process_count; i++) {
+        const struct trace_process *process = trace_process_at(info->reader, i);
+
+        info->processes += process->pid && !process->is_alias;
+    }
     for (uint32_t i = 0; i < info->summary.thread_count; i++)
-        info->threads += trace_thread_at(info->reader, i)->tid != 0;
+        info->threads += is_listed(trace_thread_at(info->reader, i));
 }
 
 static const char *recorded_through(const struct trace_stream *stream)
 {
+    if (stream->is_sampler)
+        return "sampler";
     return !stream->totals.spare_events                          ? "rseq"
            : stream->totals.spare_events < stream->totals.events ? "rseq and spare rings"
                                                                  : "spare rings";
@@ -104,13 +119,14 @@ static json_t *thread_to_json(const struct trace_thread *thread, const struct su
                                                "since_ns", (json_int_t)span->time_ns));
     for (uint64_t i = first_kept_event(seen); i < seen->events; i++)
         json_array_append_new(last, event_to_json(&seen->last[i % SURVEY_LAST_EVENTS]));
-    return json_pack("{so si si so so so so so so ss so so}", "host",
+    return json_pack("{so si si so so so so so so so ss so so}", "host",
                      text_to_json(process->stream->host), "pid", process->pid, "tid", thread->tid,
                      "rank", process->rank < 0 ? json_null() : json_integer(process->rank),
                      "worker", thread->worker < 0 ? json_null() : json_integer(thread->worker),
                      "command", text_to_json(process->command), "name", text_to_json(thread->name),
                      "events", sum_to_json(seen->events), "dropped", sum_to_json(seen->dropped),
-                     "fate", fates[seen->fate], "open_spans", spans, "last_events", last);
+                     "samples", sum_to_json(seen->samples), "fate", fates[seen->fate], "open_spans",
+                     spans, "last_events", last);
 }
 
 static void dump(json_t *json, size_t flags)
@@ -142,10 +158,12 @@ static void print_json(const struct info *info)
                    sum_to_json(summary->damaged_places), "notices", notices, "streams", streams),
          JSON_EMBED);
     printf(", \"missed_events\": %" PRIu64, summary->missed_events);
+    printf(", \"samples\": %" PRIu64 ", \"lost_samples\": %" PRIu64 ", \"sampler_bytes\": %" PRIu64,
+           info->survey.samples, info->survey.lost_samples, info->sampler_bytes);
     /* One at a time: there may be hundreds of thousands. */
     fputs(", \"thread_list\": [", stdout);
     for (uint32_t i = 0; i < summary->thread_count; i++) {
-        if (trace_thread_at(info->reader, i)->tid == 0)
+        if (!is_listed(trace_thread_at(info->reader, i)))
             continue;
         fputs(separator, stdout);
         separator = ",\n";
@@ -169,12 +187,17 @@ static __attribute__((format(printf, 1, 2))) void line(const char *format, ...)
 static void print_stream(const struct trace_stream *stream, bool one_of_many)
 {
     puts("");
-    line("host %s: session %s, %s", stream->host, stream->session,
-         stream->closed ? "closed" : "not closed");
+    line("%shost %s: session %s, %s", stream->is_sampler ? "sampler of " : "", stream->host,
+         stream->session, stream->closed ? "closed" : "not closed");
     if (stream->is_copy)
         line("  a copy of another host's folder: its events count again");
-    line("  recorded through %s, clock %s, written with %s", recorded_through(stream),
-         stream->clock, stream->writer);
+    if (stream->is_sampler)
+        line("  %s, written with %s", units_size(stream->bytes).text, stream->writer);
+    else
+        line("  recorded through %s, clock %s, written with %s", recorded_through(stream),
+             stream->clock, stream->writer);
+    if (stream->shares_host)
+        return;
     if (stream->aligned)
         line("  aligned by measurement, uncertainty %s",
              units_duration(stream->uncertainty_ns).text);
@@ -203,6 +226,9 @@ static void print_thread(const struct trace_thread *thread, const struct survey_
         g_string_printf(text, "%s, ", rank_title(process).text);
     g_string_append_printf(text, "%" PRIu64 " event%s, ", seen->events,
                            seen->events == 1 ? "" : "s");
+    if (seen->samples)
+        g_string_append_printf(text, "%" PRIu64 " sample%s, ", seen->samples,
+                               seen->samples == 1 ? "" : "s");
     if (seen->dropped)
         g_string_append_printf(text, "%" PRIu64 " dropped, ", seen->dropped);
     line("thread %d/%d %s (%s on %s): %s%s", process->pid, thread->tid, thread->name,
@@ -234,7 +260,7 @@ static void print_threads(const struct info *info)
         const struct trace_thread *thread = trace_thread_at(info->reader, i);
         const struct survey_thread *seen = surveyed(info, i);
 
-        if (thread->tid &&
+        if (is_listed(thread) &&
             (shown < MAX_THREADS_SHOWN || seen->fate != THREAD_EXITED || seen->open_spans)) {
             print_thread(thread, seen);
             shown++;
@@ -242,6 +268,24 @@ static void print_threads(const struct info *info)
     }
     if (shown < info->threads)
         line("and %u more threads that exited; --json lists them all", info->threads - shown);
+}
+
+static void print_size(const struct info *info)
+{
+    const struct trace_summary *summary = &info->summary;
+    g_autoptr(GString) text = g_string_new(units_size(summary->bytes).text);
+
+    if (summary->events || !summary->sampler_count)
+        g_string_append_printf(text, ", %.2f bytes per event",
+                               (double)(summary->bytes - info->sampler_bytes) /
+                                   (double)MAX(summary->events, 1));
+    if (summary->sampler_count)
+        g_string_append_printf(text, "; the sampler wrote %s",
+                               units_size(info->sampler_bytes).text);
+    if (info->survey.samples)
+        g_string_append_printf(text, ", %.1f bytes per sample",
+                               (double)info->sampler_bytes / (double)info->survey.samples);
+    line("size       %s", text->str);
 }
 
 static void print_text(const struct info *info)
@@ -261,9 +305,9 @@ static void print_text(const struct info *info)
     if (summary->whole_ns)
         line("kept       from %s on%s; older files were deleted",
              units_duration(summary->whole_ns).text,
-             summary->stream_count > 1 ? " for every host" : "");
+             summary->host_count > 1 ? " for every host" : "");
     line("events     %" PRIu64, summary->events);
-    if (summary->missed_places)
+    if (summary->missed_events)
         line("missed     %" PRIu64 " more were deleted before they could be read",
              summary->missed_events);
     line("dropped    %" PRIu64, summary->dropped);
@@ -272,14 +316,16 @@ static void print_text(const struct info *info)
     if (summary->truncated_spans || summary->unmatched_ends)
         line("spans      %" PRIu64 " truncated; %" PRIu64 " ends without a begin",
              summary->truncated_spans, summary->unmatched_ends);
-    line("size       %s, %.2f bytes per event", units_size(summary->bytes).text,
-         (double)summary->bytes / (double)MAX(summary->events, 1));
+    if (summary->sampler_count)
+        line("samples    %" PRIu64 ", and %" PRIu64 " samples or switches lost",
+             info->survey.samples, info->survey.lost_samples);
+    print_size(info);
     printf("hosts      %u\nprocesses  %u\nthreads    %u\n", info->hosts, info->processes,
            info->threads);
     for (guint i = 0; i < info->survey.notices->len; i++)
         line("notice     %s", (char *)info->survey.notices->pdata[i]);
     for (uint32_t i = 0; i < summary->stream_count && i < MAX_STREAMS_SHOWN; i++)
-        print_stream(trace_stream_at(info->reader, i), summary->stream_count > 1);
+        print_stream(trace_stream_at(info->reader, i), summary->host_count > 1);
     if (summary->stream_count > MAX_STREAMS_SHOWN)
         line("and %u more streams; --json lists them all",
              summary->stream_count - MAX_STREAMS_SHOWN);
@@ -291,7 +337,8 @@ static bool as_json;
 
 static int run_info(char **operands)
 {
-    struct trace_reader *reader = command_open_trace(operands[0], NULL);
+    struct trace_reader *reader =
+        command_open_trace(operands[0], &(struct trace_options){.with_cpu = true});
 
     if (!reader)
         return EXIT_FAILED;

@@ -1,3 +1,4 @@
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -6,6 +7,7 @@
 #include "libtrace/include/units.h"
 
 enum { POLL_US = 25000, START_POLLS = 120, BUFFER_SIZE = 64 << 10 };
+enum { UNTRIED, WANTED, UNWANTED };
 
 static struct {
     struct trace_options reading;
@@ -17,9 +19,10 @@ static bool is_shown(const struct trace_event *event)
 {
     bool marks_gap = event->flags & TRACE_TRUNCATED &&
                      (event->type == TRACE_PAUSE || event->type == TRACE_RESUME);
+    bool is_no_state = event->type == TRACE_CPU_STATE && !event->name->length;
 
-    return !(event->flags & TRACE_WINDOW) && !marks_gap && event->type != TRACE_THREAD_EXIT &&
-           event->type != TRACE_CLOCK;
+    return !(event->flags & TRACE_WINDOW) && !marks_gap && !is_no_state &&
+           event->type != TRACE_THREAD_EXIT && event->type != TRACE_CLOCK;
 }
 
 static bool happened_in_window(const struct trace_event *event, const struct trace_options *options)
@@ -62,6 +65,29 @@ static void wait_for_trace(const char *directory)
     trace_close(reader);
 }
 
+/* A reader's own name filter is faster, but leaves out the samplers' streams. */
+static bool may_have_samples(const char *directory)
+{
+    char error[TRACE_ERROR_SIZE];
+    struct trace_reader *reader = trace_open(directory, NULL, error);
+    struct trace_summary summary = {0};
+
+    if (reader)
+        trace_summarize(reader, &summary);
+    trace_close(reader);
+    return summary.sampler_count || (given.reading.follow && !summary.complete);
+}
+
+static bool has_wanted_name(GByteArray *verdicts, const char *glob, const struct trace_name *name)
+{
+    while (verdicts->len <= name->index)
+        g_byte_array_append(verdicts, &(guint8){UNTRIED}, 1);
+    guint8 *verdict = &verdicts->data[name->index];
+    if (*verdict == UNTRIED)
+        *verdict = fnmatch(glob, name->text, 0) == 0 ? WANTED : UNWANTED;
+    return *verdict == WANTED;
+}
+
 static int run_print(char **operands)
 {
     const struct trace_options *options = &given.reading;
@@ -71,16 +97,20 @@ static int run_print(char **operands)
         return command_misuse("--to is before --from");
     if (options->follow)
         wait_for_trace(directory);
+    const char *glob = options->name_glob;
+    if (glob && may_have_samples(directory))
+        given.reading.name_glob = NULL;
     struct trace_reader *reader = command_open_trace(directory, options);
 
     if (!reader)
         return EXIT_FAILED;
-    struct event_writer *writer = event_writer_new(given.format);
+    struct event_writer *writer = event_writer_new(reader, given.format);
+    g_autoptr(GByteArray) verdicts = g_byte_array_new();
     g_autoptr(GString) buffer = g_string_new(event_writer_heading(writer));
     for (;;) {
         const struct trace_event *event = trace_next(reader);
 
-        if (event) {
+        if (event && (!glob || has_wanted_name(verdicts, glob, event->name))) {
             struct trace_event line = *event;
 
             line.time_ns = trace_recorded_ns(reader, event);
@@ -95,7 +125,7 @@ static int run_print(char **operands)
             g_usleep(POLL_US);
     }
     event_writer_free(writer);
-    if (options->name_glob)
+    if (glob)
         warn_of_hidden_drops(reader);
     return command_close_trace(reader);
 }
@@ -135,10 +165,12 @@ static const struct option_row print_options[] = {
      .help = "end at this time, which is included"},
     {"until", 0, "T", .set = set_time, .target = &given.reading.to_ns,
      .flag = &given.reading.has_to, .help = "the same as --to, and as in report and export"},
-    {"name", 0, "GLOB", .text = &given.reading.name_glob, .help = "only events with these names"},
+    {"name", 0, "GLOB", .text = &given.reading.name_glob,
+     .help = "only events with these names; a sample has the name of its innermost function"},
     {"all", .flag = &given.all,
-     .help = "also thread exits, clock measurements, and begins and ends for the spans that cross "
-             "--from and --to"},
+     .help =
+         "also thread exits, clock measurements, unknown CPU states, and begins and ends for the "
+         "spans that cross --from and --to"},
     {0},
 };
 

@@ -6,20 +6,23 @@
 
 #include "analysis/json.h"
 #include "libtrace/include/rank.h"
+#include "libtrace/include/samples.h"
 #include "libtrace/include/text.h"
 
 struct event_writer {
+    const struct trace_reader *reader;
     enum event_format format;
     GHashTable *escaped; /* By address, for text that lives as long as the reader. */
     GString *scratch;
+    const struct trace_call *call; /* Of the event being written, if it is a sample. */
 };
 
-struct event_writer *event_writer_new(enum event_format format)
+struct event_writer *event_writer_new(const struct trace_reader *reader, enum event_format format)
 {
     struct event_writer *writer = g_new(struct event_writer, 1);
 
-    *writer = (struct event_writer){format, g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                    g_string_new(NULL)};
+    *writer = (struct event_writer){reader, format, g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                    g_string_new(NULL), NULL};
     return writer;
 }
 
@@ -163,6 +166,43 @@ static const char *flag_word(const struct trace_event *event)
                                           : NULL;
 }
 
+/* Innermost first, as in the other formats. */
+static void put_callers(struct event_writer *writer, GString *out)
+{
+    for (const struct trace_call *call = writer->call->caller; call; call = call->caller)
+        g_string_append(g_string_append(out, " <- "), lasting(writer, call->function->name->text));
+}
+
+static void put_csv_stack(struct event_writer *writer, GString *out)
+{
+    GString *text = g_string_assign(writer->scratch, writer->call->function->name->text);
+
+    for (const struct trace_call *call = writer->call->caller; call; call = call->caller)
+        g_string_append(g_string_append(text, " <- "), call->function->name->text);
+    put_escaped(out, EVENT_CSV, text->str);
+}
+
+static void put_json_stack(struct event_writer *writer, GString *out)
+{
+    g_string_append(out, ",\"stack\":[");
+    for (const struct trace_call *call = writer->call; call; call = call->caller) {
+        const struct trace_function *function = call->function;
+
+        g_string_append(g_string_append(out, "{\"function\":"),
+                        lasting(writer, function->name->text));
+        if (*function->object)
+            g_string_append(g_string_append(out, ",\"object\":"),
+                            lasting(writer, function->object));
+        if (*call->file)
+            g_string_append(g_string_append(out, ",\"file\":"), lasting(writer, call->file));
+        if (call->line)
+            PUT(out, ",\"line\":%" PRIu32, call->line);
+        if (call->kind == TRACE_FRAME_INLINED)
+            g_string_append(out, ",\"inlined\":true");
+        g_string_append(out, call->caller ? "}," : "}]");
+    }
+}
+
 static void put_text(struct event_writer *writer, const struct trace_event *event, GString *out)
 {
     const struct trace_process *process = event->thread->process;
@@ -182,6 +222,8 @@ static void put_text(struct event_writer *writer, const struct trace_event *even
     PUT(out, "%*s", MAX(8 - (int)strlen(kind), 1) + (is_span ? 2 * (int)MIN(event->depth, 32) : 0),
         "");
     g_string_append(out, lasting(writer, event->name->text));
+    if (writer->call)
+        put_callers(writer, out);
     put_named_args(out, event, -1, -1);
     if (event->track && position_of(event, "track") < 0)
         PUT(out, " [track %" PRIu64 "]", event->track);
@@ -202,6 +244,8 @@ static void put_csv(struct event_writer *writer, const struct trace_event *event
     for (size_t i = 0; i < G_N_ELEMENTS(own); i++) {
         if (own[i] >= 0)
             put_arg(out, EVENT_CSV, &event->kind->fields[own[i]], event->args[own[i]]);
+        else if (i == 1 && writer->call)
+            put_csv_stack(writer, out);
         g_string_append_c(out, ',');
     }
     if (process->rank >= 0)
@@ -292,6 +336,8 @@ static void put_json(struct event_writer *writer, const struct trace_event *even
     g_string_append(out, lasting(writer, event->kind->name));
     g_string_append(g_string_append(out, ",\"name\":"), lasting(writer, event->name->text));
     put_json_args(writer, event, out);
+    if (writer->call)
+        put_json_stack(writer, out);
     if (process->rank >= 0)
         PUT(out, ",\"rank\":%d", process->rank);
     if (process->job)
@@ -306,8 +352,33 @@ static void put_json(struct event_writer *writer, const struct trace_event *even
     g_string_append_c(out, '}');
 }
 
+/* Replaces the numbers that have a meaning only inside the reader. */
+static struct trace_event spell_out(struct event_writer *writer, const struct trace_event *event)
+{
+    static const struct trace_kind sample = {.name = "sample",
+                                             .type = TRACE_SAMPLE,
+                                             .field_count = 1,
+                                             .fields = {{.name = "period_ns", .type = TRACE_UINT}}};
+    struct trace_event shown = *event;
+
+    if (event->type == TRACE_SAMPLE) {
+        writer->call = trace_call_at(writer->reader, event->args[0].u);
+        shown.kind = &sample;
+        shown.args++;
+    }
+    shown.arg_count--;
+    return shown;
+}
+
 void event_writer_put(struct event_writer *writer, const struct trace_event *event, GString *out)
 {
+    struct trace_event spelled;
+
+    writer->call = NULL;
+    if (event->type == TRACE_SAMPLE || event->type == TRACE_CPU_STATE) {
+        spelled = spell_out(writer, event);
+        event = &spelled;
+    }
     if (writer->format == EVENT_TEXT)
         put_text(writer, event, out);
     else if (writer->format == EVENT_CSV)

@@ -4,19 +4,19 @@
 
 #include <glib.h>
 
-#include "libtrace/include/event.h"
+#include "libtrace/include/reader.h"
 
 enum event_format { EVENT_TEXT, EVENT_CSV, EVENT_JSONL };
 
 struct event_writer;
 
-struct event_writer *event_writer_new(enum event_format format);
+struct event_writer *event_writer_new(const struct trace_reader *reader, enum event_format format);
 void event_writer_free(struct event_writer *writer);
 
 /* What goes above the first line, or "". */
 const char *event_writer_heading(const struct event_writer *writer);
 
-/* Appends a line. All events must come from one reader. */
+/* Appends a line for an event of that reader. */
 void event_writer_put(struct event_writer *writer, const struct trace_event *event, GString *out);
 
 #endif

@@ -95,6 +95,10 @@ void status_put(struct bytes *out, const struct status *status)
         bytes_put_uint(out, status->rings[i].fill);
         bytes_put_uint(out, status->rings[i].peak_fill);
     }
+    if (status->totals.samples || status->totals.lost_samples) {
+        bytes_put_uint(out, status->totals.samples);
+        bytes_put_uint(out, status->totals.lost_samples);
+    }
 }
 
 static bool clock_point_is_possible(const struct clock_point *point)
@@ -114,6 +118,9 @@ bool status_get(struct cursor cursor, struct status *status)
         status->rings[i].fill = cursor_uint(&cursor);
         status->rings[i].peak_fill = cursor_uint(&cursor);
     }
+    const bool has_samples = cursor_has_more(&cursor);
+    status->totals.samples = has_samples ? cursor_uint(&cursor) : 0;
+    status->totals.lost_samples = has_samples ? cursor_uint(&cursor) : 0;
     if (!cursor.failed && status->program_ns_per_tick &&
         clock_point_is_possible(&status->first_clock) &&
         clock_point_is_possible(&status->last_clock))

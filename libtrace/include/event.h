@@ -138,17 +138,18 @@ struct trace_ring {
     uint64_t peak_fill;
 };
 
-/* A collector's running totals since its stream began, including files deleted since. */
+/* A writer's running totals since its stream began, including files deleted since. */
 struct trace_totals {
     uint64_t events;
     uint64_t dropped;
     uint64_t late;
     uint64_t waits;
     uint64_t wait_ns;
-    uint64_t spare_events; /* Those that took the path without rseq. */
+    uint64_t spare_events;                      /* Those that took the path without rseq. */
+    uint64_t samples, lost_samples, cpu_states; /* A sampler's. None of them counts as an event. */
 };
 
-/* One collector's output. The changing fields are as of the newest chunk read. */
+/* One collector's or sampler's output. The changing fields are as of the newest chunk read. */
 struct trace_stream {
     uint32_t index;
     const char *host;
@@ -164,7 +165,8 @@ struct trace_stream {
     bool closed;            /* By its collector. */
     bool rotated_away;      /* Its first files have been deleted. */
     uint64_t events_before; /* In those files. */
-    bool is_sampler;        /* It shares its host with a collector's stream, if there is one. */
+    bool is_sampler;
+    bool shares_host;       /* A sampler's, which has the clock and the threads of a collector's. */
     bool is_copy;           /* An earlier stream has the same events. */
     bool aligned;           /* By measurement; otherwise by the host's real-time clock. */
     int64_t uncertainty_ns; /* Of a measured alignment. */

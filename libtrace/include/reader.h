@@ -48,8 +48,9 @@ struct trace_summary {
     uint64_t delayed_events; /* See trace_recorded_ns(). */
     uint64_t damaged_places;
     uint64_t missed_places, missed_events; /* See TRACE_MISSED. */
-    uint32_t stream_count, copied_streams;
-    uint32_t process_count;
+    uint32_t stream_count, copied_streams, sampler_count;
+    uint32_t host_count;    /* The streams, less those that share their host. */
+    uint32_t process_count; /* This and the next include aliases. */
     uint32_t thread_count;
 };
 

@@ -182,6 +182,7 @@ static void find_collector(const struct trace_reader *reader, size_t sampler)
             (uint64_t)boot_ns(&other->clock) - boot_ns(&stream->clock) + SAME_BOOT_NS >
                 2 * SAME_BOOT_NS)
             continue;
+        stream->public.shares_host = true;
         stream->clock.leader = &other->clock;
         stream->load.map.stream = &other->public;
     }
@@ -515,6 +516,8 @@ void trace_summarize(const struct trace_reader *reader, struct trace_summary *su
         summary->events -= stream->ready.end - stream->ready.next;
         summary->bytes += stream->public.bytes;
         summary->copied_streams += stream->public.is_copy;
+        summary->sampler_count += stream->public.is_sampler;
+        summary->host_count += !stream->public.shares_host;
         summary->complete &= stream->public.closed;
     }
     summary->stream_count = reader->count;

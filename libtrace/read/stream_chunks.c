@@ -28,6 +28,10 @@ static void publish_status(struct stream *stream)
     stream->public.ring_count = facts->ring_count;
     stream->public.totals = status->totals;
     stream->public.totals.dropped += status->stranded;
+    if (stream->public.is_sampler) {
+        stream->public.totals.cpu_states = status->totals.events;
+        stream->public.totals.events = stream->public.totals.late = 0;
+    }
     stream->public.lag_ns = status->lag_ns;
 }
 
@@ -75,7 +79,7 @@ static bool survey_start(struct stream *stream)
         chunk_file_close(&file);
     }
     stream->public.rotated_away = stream->walk.inventory.oldest > 1;
-    stream->public.events_before = stream->events_passed;
+    stream->public.events_before = stream->load.is_sampler ? 0 : stream->events_passed;
     return is_there;
 }
 

@@ -39,17 +39,22 @@ void stream_enter_gap(struct stream *stream, int64_t until_ns, uint64_t events)
     int64_t from = stream_aligned(stream, stream->header.size ? chunk_end_ns(&stream->header)
                                                               : stream->first_ns);
     int64_t until = stream_aligned(stream, until_ns);
-    uint64_t missed = events > stream->events_passed ? events - stream->events_passed : 0;
-    char *text = stream->gap_text;
+    bool is_sampler = stream->public.is_sampler;
+    uint64_t missed =
+        events > stream->events_passed && !is_sampler ? events - stream->events_passed : 0;
+    char *text = stream->gap_text, what[32] = "the samples";
 
+    if (!is_sampler)
+        snprintf(what, sizeof what, "%" PRIu64 " events", missed);
     if (stream->walk.overtaken)
         snprintf(text, sizeof stream->gap_text,
-                 "%" PRIu64 " events of %.64s, from %.6f s to %.6f s, were deleted (keep_size) "
+                 "%s of %.64s, from %.6f s to %.6f s, were deleted (keep_size) "
                  "before they could be read",
-                 missed, stream->public.host, (double)from / 1e9, (double)until / 1e9);
+                 what, stream->public.host, (double)from / 1e9, (double)until / 1e9);
     else
-        snprintf(text, sizeof stream->gap_text, "the trace of %.64s is damaged after %.6f s",
-                 stream->public.host, (double)from / 1e9);
+        snprintf(text, sizeof stream->gap_text, "the %s of %.64s is damaged after %.6f s",
+                 is_sampler ? "sampler's stream" : "trace", stream->public.host,
+                 (double)from / 1e9);
     if (stream->walk.overtaken && until >= playback->options.from_ns) {
         playback->counts.missed_events += missed;
         playback->counts.missed_places++;

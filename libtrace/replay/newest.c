@@ -26,6 +26,9 @@ struct trace_totals newest_totals(const struct trace_reader *reader)
         sum.late += totals->late;
         sum.waits += totals->waits;
         sum.spare_events += totals->spare_events;
+        sum.samples += totals->samples;
+        sum.lost_samples += totals->lost_samples;
+        sum.cpu_states += totals->cpu_states;
     }
     return sum;
 }

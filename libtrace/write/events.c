@@ -54,6 +54,9 @@ static void follow(const struct lane_of_events *added, struct stream_state *stat
                 .ns = chunk_ns(&state->next, base_ticks + encoder->event_ticks[event])};
 
             state->status.totals.events += trace_type_is_event(step.type);
+            state->status.totals.samples += step.type == TRACE_SAMPLE;
+            if (step.type == TRACE_SAMPLES_LOST)
+                state->status.totals.lost_samples += step.args[0];
             if (stacks_follow(step.type))
                 stacks_apply(&state->stacks, &step);
         }
