@@ -81,9 +81,23 @@ bool shm_glob_matches(const char *glob, const char *text)
     return matches(glob, glob + strlen(glob), text);
 }
 
+/* A pattern may spell the Fortran procedure solver::step as gfortran does: __solver_MOD_step. */
+static bool matches_as_fortran_symbol(const char *glob, const char *end, const char *text)
+{
+    static const char mark[] = "_MOD_";
+    const char *colons = memmem(glob, end - glob, mark, strlen(mark)) ? strstr(text, "::") : NULL;
+    char symbol[SHM_MAX_NAME_BYTES + sizeof "__" + sizeof mark];
+
+    if (!colons || strlen(text) > SHM_MAX_NAME_BYTES)
+        return false;
+    stpcpy(stpcpy(mempcpy(stpcpy(symbol, "__"), text, colons - text), mark), colons + 2);
+    return matches(glob, end, symbol);
+}
+
 static bool matches_either(const char *glob, const char *end, const char *text, const char *plain)
 {
-    return matches(glob, end, text) || (plain && matches(glob, end, plain));
+    return matches(glob, end, text) || (plain && matches(glob, end, plain)) ||
+           matches_as_fortran_symbol(glob, end, plain ?: text);
 }
 
 /* NULL if it is the whole name. */

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, COLLECTORD, corering, events, info, run, wait_until
+from harness import BUILD, COLLECTORD, ROOT, corering, events, info, run, wait_until
 from stock_programs import build, line_of, trace
 
 INSTRUMENT = "-finstrument-functions"
@@ -79,6 +79,15 @@ def test_a_pattern_matches_with_and_without_the_place(app, tmp_path, pattern, le
     traced = trace(tmp_path, "functions", app, config=f'events: {{exclude: ["{pattern}"]}}')
     assert sum(traced.count("begin", "helper").values()) == left
     assert traced.count("begin")["shared"] == 3 and info(traced.folder)["unmatched_ends"] == 0
+
+
+@pytest.mark.parametrize("pattern, count", [("__solver_MOD_relax", 0), ("*_MOD_rel*", 0),
+                                            ("solver::relax", 0), ("__other_MOD_relax", 1)])
+def test_a_pattern_may_spell_a_fortran_procedure_as_its_symbol(tmp_path, pattern, count):
+    app = build(tmp_path / "app", ROOT / "tests/sampler/languages.f90", "-finstrument-functions",
+                "-J", tmp_path, compiler="gfortran")
+    traced = trace(tmp_path, "functions", app, config=f"events: {{exclude: ['{pattern}']}}")
+    assert traced.count("begin")["solver::relax"] == count
 
 
 def test_a_selection_file_leaves_no_early_record_behind(session):
