@@ -11,7 +11,9 @@ void records_init(struct records *records, struct chains *chains, struct events 
                                 .events = events,
                                 .period_ns = SECOND / events->settings.hertz,
                                 .timers = g_new0(struct timer, RECORDS_TIMERS_REMEMBERED),
-                                .last_times = g_new0(uint64_t, events->cpu_count)};
+                                .last_times = g_new0(uint64_t, events->cpu_count),
+                                .running_tids = g_new0(int, events->cpu_count),
+                                .counted_at = chains->tasks->now};
     for (int cpu = 0; cpu < events->cpu_count; cpu++)
         records->last_times[cpu] = records->tasks->now;
 }
@@ -20,6 +22,7 @@ void records_free(struct records *records)
 {
     g_free(records->timers);
     g_free(records->last_times);
+    g_free(records->running_tids);
 }
 
 static int *exit_slot(struct records *records, int tid)
@@ -66,6 +69,8 @@ static void set_state(struct records *records, struct thread *thread, enum sink_
 {
     count_running_time(records, thread);
     thread->may_have_changed = true;
+    if (state == SINK_RUNNING)
+        records->running_tids[cpu] = thread->facts.tid;
     if (!records->is_paused)
         tasks_set_state(records->tasks, thread, state, cpu);
 }
@@ -321,12 +326,28 @@ static void deliver(struct records *records, const struct queued *queued)
         on_thread_exit(records, thread);
 }
 
-/* A thread that stays in the kernel gives no record. */
-static void count_if_running(void *tid, void *thread, void *records)
+/*
+ * A thread that stays in the kernel gives no record. Its samples must still get their own times,
+ * or they would all fall into whatever span comes next.
+ */
+static void move_to(struct records *records, uint64_t time)
 {
-    (void)tid;
-    if (((struct thread *)thread)->state == SINK_RUNNING)
-        count_running_time(records, thread);
+    struct tasks *tasks = records->tasks;
+
+    for (const uint64_t step = records->period_ns / 2; records->counted_at + step <= time;) {
+        records->counted_at += step;
+        tasks->now = MAX(tasks->now, records->counted_at);
+        for (int cpu = 0; cpu < records->events->cpu_count; cpu++) {
+            const int tid = records->running_tids[cpu];
+            struct thread *thread = tid ? tasks_thread(tasks, tid) : NULL;
+
+            if (thread && thread->state == SINK_RUNNING)
+                count_running_time(records, thread);
+            else
+                records->running_tids[cpu] = 0;
+        }
+    }
+    tasks->now = MAX(tasks->now, time);
 }
 
 void records_deliver(struct records *records, struct batch batch)
@@ -337,12 +358,14 @@ void records_deliver(struct records *records, struct batch batch)
         const struct queued *queued = (const struct queued *)(batch.bytes + at);
 
         at += queued->size;
-        tasks->now = MAX(tasks->now, queued->origin.time);
+        move_to(records, queued->origin.time);
         deliver(records, queued);
+        /* Samples that may be lost must not count as time in the kernel. */
+        if (queued->crowds_ring)
+            records->running_tids[queued->cpu] = 0;
         if (queued->fills_ring)
             records_mark_gap(records);
         records->last_times[queued->cpu] = tasks->now;
     }
-    tasks->now = MAX(tasks->now, batch.until);
-    g_hash_table_foreach(tasks->threads, count_if_running, records);
+    move_to(records, batch.until);
 }

@@ -22,6 +22,8 @@ struct records {
         int64_t unexplained_ns; /* How long it has run since it last fired. */
     } * timers;
     uint64_t *last_times;                 /* Of a record, for each CPU. */
+    int *running_tids;                    /* For each CPU, the thread that last ran there; or 0. */
+    uint64_t counted_at;                  /* When their time in the kernel was last counted. */
     int exited[RECORDS_EXITS_REMEMBERED]; /* A thread can still be switched after its exit. */
 };
 

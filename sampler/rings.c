@@ -23,7 +23,8 @@ struct ring {
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     uint64_t head, tail;
-    uint64_t full_at;                /* The head when the ring was last found full. */
+    uint64_t crowded_at,
+        full_at; /* When it was last found full: where room ran short, and the head. */
     struct perf_event_header header; /* These two are of the record at `tail`. */
     struct record_origin origin;
 };
@@ -81,12 +82,16 @@ static bool enqueue(struct rings *rings, struct ring *ring)
         copy_out(rings, ring, size - sizeof copied, &copied, sizeof copied);
         size = sizeof(struct record_sample) + copied;
     }
-    *queued = (struct queued){sizeof *queued + (size + 7) / 8 * 8,
-                              ring->tail + ring->header.size == ring->full_at, ring - rings->items,
-                              copied, ring->origin};
+    const uint64_t end = ring->tail + ring->header.size;
+    *queued = (struct queued){.size = sizeof *queued + (size + 7) / 8 * 8,
+                              .fills_ring = end == ring->full_at,
+                              .crowds_ring = end >= ring->crowded_at && end <= ring->full_at,
+                              .cpu = ring - rings->items,
+                              .stack_copied = copied,
+                              .origin = ring->origin};
     copy_out(rings, ring, 0, queued->record, size);
     rings->filled += queued->size;
-    ring->tail += ring->header.size;
+    ring->tail = end;
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE); /* [tail] */
     return true;
 }
@@ -116,8 +121,10 @@ static bool drain(struct rings *rings)
     for (struct ring *ring = rings->items; ring < rings->items + rings->count; ring++) {
         if (ring->control)
             ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE); /* [head] */
-        if (ring->head - ring->tail >= rings->nearly_full)
+        if (ring->head - ring->tail >= rings->nearly_full) {
+            ring->crowded_at = ring->tail + rings->nearly_full;
             ring->full_at = ring->head;
+        }
         if (peek(rings, ring, now))
             heap[count++] = ring;
     }

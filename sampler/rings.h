@@ -11,9 +11,10 @@
 #include "sampler/sampler.h"
 
 struct queued {
-    uint32_t size : 31; /* With the record. */
-    uint32_t
-        fills_ring : 1; /* Later records may be lost, which the ring tells only with its next. */
+    uint32_t size : 30; /* With the record. */
+    /* Later records may be lost, which the ring tells only with its next. */
+    uint32_t fills_ring : 1;
+    uint32_t crowds_ring : 1; /* After it, there may have been room only for small records. */
     uint16_t cpu;
     uint16_t stack_copied; /* The rest of a sample's stack is left out. */
     struct record_origin origin;

@@ -82,6 +82,7 @@ def test_time_in_the_kernel_is_shown(planted, tmp_path):
     facts = sample(tmp_path, planted, "in_kernel", 100)
     assert len(facts.inside(KERNEL)) == pytest.approx(100, rel=0.25)
     assert len(facts.inside("leaf")) == pytest.approx(100, rel=0.15)
+    assert len({sample.time for sample in facts.inside(KERNEL)}) > 0.9 * len(facts.inside(KERNEL))
     totals = facts.threads[0].totals[-1]
     assert totals.kernel > 30e6 and totals.minor_faults > 64
 
