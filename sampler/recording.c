@@ -2,6 +2,7 @@
 
 #include "libtrace/format/kinds.h"
 #include "libtrace/include/samples.h"
+#include "libtrace/write/batches.h"
 #include "sampler/call_table.h"
 #include "sampler/slots.h"
 
@@ -106,7 +107,8 @@ static void add_state(struct recording *recording, uint64_t time, struct thread_
                        (int)SINK_BLOCKED == TRACE_CPU_BLOCKED,
                    "a state is stored as it is");
     thread->state = state;
-    add(recording, (struct writer_event){time, thread->id, TRACE_STATE, state, cpu, NULL});
+    if (add(recording, (struct writer_event){time, thread->id, TRACE_STATE, state, cpu, NULL}))
+        thread->written_state = state;
 }
 
 static void add_exits(struct recording *recording, uint64_t time)
@@ -182,10 +184,11 @@ static void on_thread_name(void *context, uint64_t time, struct sink_thread *sou
 static void on_thread_exit(void *context, uint64_t time, struct sink_thread *source,
                            bool is_detached)
 {
-    /* The collector may go on recording it. */
+    /* One that is detached has not ended: the collector or another sampler may record it further.
+     */
     if (source->data && is_detached)
         add_state(context, time, source->data, SINK_UNKNOWN, -1);
-    if (source->data)
+    else if (source->data)
         end_thread(context, time, source->data);
 }
 
@@ -210,8 +213,9 @@ static void on_totals(void *context, uint64_t time, struct sink_thread *source,
     }
     const union trace_arg args[] = {RISE(running_ns), RISE(waiting_ns), RISE(kernel_ns),
                                     RISE(minor_faults), RISE(major_faults)};
-    if (thread->has_baseline)
-        add(context, (struct writer_event){time, thread->id, TRACE_CPU_USE, 0, -1, args});
+    if (thread->has_baseline &&
+        !add(context, (struct writer_event){time, thread->id, TRACE_CPU_USE, 0, -1, args}))
+        return;
     thread->has_baseline = true;
     thread->totals = *now;
 }
@@ -299,20 +303,31 @@ const struct sink *recording_sink(struct recording *recording)
     return &recording->sink;
 }
 
+/* Threads that began meanwhile must not appear before their time. */
+static void withdraw_state(struct recording *recording, uint64_t time, struct thread_slot *thread)
+{
+    if (thread->written_state != SINK_UNKNOWN &&
+        add(recording, (struct writer_event){time, thread->id, TRACE_STATE, 0, -1, NULL}))
+        thread->written_state = SINK_UNKNOWN;
+}
+
 static void make_up_for_refusals(struct recording *recording)
 {
     const uint64_t since_ns = recording->refused_since_ns, samples = recording->refused_samples;
-    GHashTableIter processes;
-    void *process;
+    g_autoptr(GPtrArray) living = slots_living_threads(&recording->slots);
 
     recording->refused_since_ns = recording->refused_samples = 0;
+    for (guint i = 0; i < living->len; i++)
+        withdraw_state(recording, since_ns, living->pdata[i]);
+    for (guint i = 0; i < recording->ended->len; i++)
+        withdraw_state(recording, since_ns, recording->ended->pdata[i]);
     add_loss(recording, recording->now_ns, since_ns, samples);
     add_exits(recording, recording->now_ns);
-    g_hash_table_iter_init(&processes, recording->slots.by_pid);
-    while (g_hash_table_iter_next(&processes, NULL, &process))
-        for (GList *link = ((struct process_slot *)process)->threads.head; link; link = link->next)
-            add_state(recording, recording->now_ns, link->data,
-                      ((struct thread_slot *)link->data)->state, -1);
+    for (guint i = 0; i < living->len; i++) {
+        struct thread_slot *thread = living->pdata[i];
+
+        add_state(recording, recording->now_ns, thread, thread->state, -1);
+    }
 }
 
 static void flush(struct recording *recording)
@@ -368,6 +383,8 @@ struct recording_totals recording_totals(const struct recording *recording)
 
 bool recording_finish(struct recording *recording)
 {
+    /* The count of what was lost may take a little of the disk's reserve. */
+    writer_hurry(recording->writer, true);
     if (recording->refused_since_ns)
         flush(recording);
     return writer_finish(recording->writer, recording->refused_since_ns ?: recording->now_ns) &&

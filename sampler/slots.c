@@ -110,6 +110,19 @@ struct thread_slot *slots_add_thread(struct slots *slots, struct sink_thread *th
     return slot;
 }
 
+GPtrArray *slots_living_threads(const struct slots *slots)
+{
+    GPtrArray *threads = g_ptr_array_new();
+
+    for (guint id = 1; id < slots->processes->len; id++) {
+        const struct process_slot *process = slots->processes->pdata[id];
+
+        for (const GList *link = process->threads.head; link; link = link->next)
+            g_ptr_array_add(threads, link->data);
+    }
+    return threads;
+}
+
 void slots_end_thread(struct slots *slots, struct thread_slot *thread)
 {
     struct process_slot *process = thread->process;

@@ -24,7 +24,7 @@ struct thread_slot {
     uint64_t identity;
     int tid;
     char name[16];
-    enum sink_state state;
+    enum sink_state state, written_state;
     bool has_baseline;
     struct sink_totals totals; /* As far as they have been written. */
 };
@@ -44,6 +44,7 @@ void slots_clear(struct slots *slots);
 struct process_slot *slots_add_process(struct slots *slots, const struct sink_process *process);
 struct thread_slot *slots_add_thread(struct slots *slots, struct sink_thread *thread);
 struct process_slot *slots_find_process(const struct slots *slots, int pid);
+GPtrArray *slots_living_threads(const struct slots *slots); /* The caller frees the array. */
 
 /* A thread ends at once, but keeps its id until its last event has been written. */
 void slots_end_thread(struct slots *slots, struct thread_slot *thread);

@@ -16,9 +16,14 @@ struct join_whole {
     void *shown;           /* The catalog's process or thread. */
     uint32_t alive[SIDES]; /* Threads; for a thread, 0 or 1. */
     bool has[SIDES];
-    bool has_ended;
-    struct join_whole *process;
+    bool has_state; /* A thread's CPU state is known now; in a process, one has been. */
     uint32_t users; /* Its parts, and the tree. */
+    const struct catalog_process *sampled; /* The process in which a sampler last met it. */
+
+    /* The rest is for threads. */
+    struct join_whole *process;
+    const struct stream *watcher; /* The sampler's, while that has no gap. */
+    bool was_found_dead, has_ended;
 };
 
 /* One stream's definition of it. */
@@ -45,29 +50,49 @@ static void let_go(void *pointer)
 }
 
 /*
+ * A sampler that polls, and so has no states, notices an exec late. The collector's process may
+ * then have been joined with the program that it replaced, which shows in their names.
+ */
+static bool follows_late_exec(const struct join_whole *whole, const struct catalog_process *sampled)
+{
+    enum { KERNEL_NAME_BYTES = 15 };
+
+    if (whole->process)
+        return whole->sampled != sampled;
+    return !whole->has_state &&
+           strncmp(whole->sampled->described->command,
+                   ((struct trace_process *)whole->shown)->command, KERNEL_NAME_BYTES) != 0;
+}
+
+/*
  * A sampler ends all threads at an exec and sees every exit, so what it finds alive is the same
  * again, after it was restarted. The collector notices both late: a process that it still takes for
  * alive, and that the sampler has seen end, is not the new one with that pid.
  */
-static bool is_same(const struct join_whole *whole, enum side newcomer)
+static bool is_same(const struct join_whole *whole, enum side newcomer,
+                    const struct catalog_process *process)
 {
     if (newcomer == COLLECTOR)
         return whole->alive[SAMPLER] && !whole->has[COLLECTOR];
-    return whole->alive[SAMPLER] || (whole->alive[COLLECTOR] && !whole->has[SAMPLER]);
+    return whole->alive[SAMPLER] ||
+           (whole->alive[COLLECTOR] && (!whole->has[SAMPLER] || follows_late_exec(whole, process)));
 }
 
-static struct join_whole *find_whole(struct join *join, struct join_whole model, enum side side)
+static struct join_whole *find_whole(struct join *join, struct join_whole model, enum side side,
+                                     const struct catalog_process *process)
 {
     struct join_whole **found = tsearch(&model, &join->living, compare_wholes);
 
     if (!found)
         out_of_memory();
-    if (*found == &model || !is_same(*found, side)) {
+    if (*found == &model || !is_same(*found, side, process)) {
         if (*found != &model)
             let_go(*found);
         model.users = 1;
         *found = memcpy(must_allocate(sizeof model), &model, sizeof model);
     }
+    if (side == SAMPLER)
+        (*found)->sampled = process;
     (*found)->has[side] = true;
     (*found)->users++;
     return *found;
@@ -86,7 +111,7 @@ static struct join_whole *meet_process(struct join *join, const struct stream *s
                                                  .namespace = process->namespace,
                                                  .id = process->public.pid,
                                                  .shown = process},
-                             side);
+                             side, process);
     if (part->whole->shown != process)
         catalog_join_process(part->whole->shown, process, side == COLLECTOR);
     return part->whole;
@@ -113,7 +138,7 @@ static void meet_thread(struct join *join, const struct stream *stream, struct j
                                        .id = thread->public.tid,
                                        .shown = thread,
                                        .process = process},
-                   side);
+                   side, thread->process);
     if (whole->shown != thread)
         catalog_join_thread(whole->shown, thread, side == COLLECTOR);
     part->shown = whole->shown;
@@ -131,42 +156,83 @@ static struct join_part *part_of(struct join *join, const struct stream *stream,
     return part;
 }
 
-/* Returns whether the whole thread ends here. The sampler knows when a killed thread died; the
- * collector only when it was last seen. */
-static bool end_part(struct join_whole *whole, enum side side, bool is_clean)
+static void end_part(struct join_whole *whole, enum side side)
 {
-    const bool had_ended = whole->has_ended;
-
     whole->process->alive[side] -= whole->alive[side];
     whole->alive[side] = 0;
-    whole->has_ended |= (side == COLLECTOR && is_clean) || !whole->alive[!side];
-    return whole->has_ended && !had_ended;
 }
 
-static void become_cpu_state(struct join *join, struct catalog *catalog, const char *name)
+/*
+ * Returns whether the whole thread ends here. A thread runs on after the collector has seen it
+ * begin to exit, and for one that is killed the collector has only a guess. So the sampler has the
+ * last word, unless it has stopped, or would notice a clean exit only when it next polls.
+ */
+static bool take_collectors_exit(struct join_whole *whole, const struct trace_event *event)
+{
+    end_part(whole, COLLECTOR);
+    whole->was_found_dead = !event->args[0].u;
+    if (!whole->watcher || stream_reached_ns(whole->watcher) < event->time_ns)
+        end_part(whole, SAMPLER);
+    return !whole->alive[SAMPLER] || !(whole->has_state || whole->was_found_dead);
+}
+
+static void become(struct join *join, struct catalog *catalog, enum trace_type type, uint64_t arg)
+{
+    join->args[0].u = arg;
+    join->event.args = join->args;
+    join->event.arg_count = 1;
+    join->event.type = type;
+    join->event.kind = &catalog->plain_kinds[type]->public;
+}
+
+static enum trace_cpu_state state_named(const char *name)
 {
     static const char *const names[] = {TRACE_CPU_STATE_NAMES};
     enum trace_cpu_state state = TRACE_CPU_STATE_COUNT - 1;
 
     while (state && strcmp(names[state], name) != 0)
         state--;
-    join->args[0].u = state;
-    join->event.args = join->args;
-    join->event.arg_count = 1;
-    join->event.type = TRACE_CPU_STATE;
-    join->event.kind = &catalog->plain_kinds[TRACE_CPU_STATE]->public;
+    return state;
 }
 
-static bool translate_sampled(struct join *join, struct stream *stream)
+/* A gap in the sampler's stream does not make the program's own events unknown. */
+static void take_gap_or_exit(struct join *join, struct catalog *catalog, struct join_whole *whole)
+{
+    const bool is_exit = join->event.type == TRACE_THREAD_EXIT;
+
+    whole->watcher = NULL;
+    whole->has_state = false;
+    whole->has_ended = !whole->alive[COLLECTOR] && (is_exit || whole->has[COLLECTOR]);
+    if (is_exit || whole->has_ended)
+        end_part(whole, SAMPLER);
+    if (whole->has_ended)
+        become(join, catalog, TRACE_THREAD_EXIT, !whole->was_found_dead);
+    else
+        become(join, catalog, TRACE_CPU_STATE, TRACE_CPU_UNKNOWN);
+}
+
+/* `whole` is NULL for what the sampler says by itself. */
+static bool translate_sampled(struct join *join, struct stream *stream, struct join_whole *whole)
 {
     struct load_shared *shared = &stream->playback->shared;
     struct trace_event *event = &join->event;
 
+    if (!whole)
+        return event->type == TRACE_NOTICE || event->type == TRACE_SAMPLES_LOST;
+    if (whole->has_ended) {
+        if (event->type == TRACE_THREAD_EXIT)
+            end_part(whole, SAMPLER);
+        return false;
+    }
+    if (event->type == TRACE_PAUSE || event->type == TRACE_THREAD_EXIT) {
+        take_gap_or_exit(join, &shared->catalog, whole);
+        return true;
+    }
+    whole->watcher = stream;
     if (event->type == TRACE_STATE) {
-        become_cpu_state(join, &shared->catalog, event->name->text);
-    } else if (event->type == TRACE_PAUSE) {
-        /* A gap in this stream does not make the program's own events unknown. */
-        become_cpu_state(join, &shared->catalog, "");
+        become(join, &shared->catalog, TRACE_CPU_STATE, state_named(event->name->text));
+        whole->has_state = event->args[0].u != TRACE_CPU_UNKNOWN;
+        whole->process->has_state |= whole->has_state;
     } else if (event->type == TRACE_SAMPLE) {
         const struct trace_call *call =
             calls_look_up(&shared->calls, &shared->catalog, &stream->load.calls, event->args[0].u);
@@ -192,19 +258,18 @@ const struct trace_event *join_event(struct join *join, struct stream *stream,
     const struct join_part *part = part_of(join, stream, event->thread);
     struct join_whole *whole = part->whole;
 
-    if (whole && event->type == TRACE_THREAD_EXIT) {
-        if (!end_part(whole, side, event->args[0].u))
+    if (side == COLLECTOR && event->type >= TRACE_SAMPLE)
+        return NULL;
+    if (side == COLLECTOR && whole && event->type == TRACE_THREAD_EXIT) {
+        whole->has_ended = take_collectors_exit(whole, event);
+        if (!whole->has_ended)
             return NULL;
-    } else if (side == SAMPLER && whole && whole->has_ended) {
-        return NULL;
-    } else if (side == COLLECTOR && event->type >= TRACE_SAMPLE) {
-        return NULL;
     }
     if (side == COLLECTOR && part->shown == event->thread)
         return event;
     join->event = *event;
     join->event.thread = part->shown;
-    return side == COLLECTOR || translate_sampled(join, stream) ? &join->event : NULL;
+    return side == COLLECTOR || translate_sampled(join, stream, whole) ? &join->event : NULL;
 }
 
 void join_take_over(struct join *join, const struct stream *stream)

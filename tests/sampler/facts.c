@@ -1,10 +1,11 @@
 /*
  * Prints what the sampler tells its sink, one fact to a line, with tabs between the fields.
  *
- *   facts [-z HERTZ] [-s STACK_BYTES] [-D] [-S] [-P] [-q] [-o FILE] (-p PID | -t PID | COMMAND...)
+ *   facts [-z HERTZ] [-s STACK_BYTES] [-D] [-S] [-P] [-q] [-o FILE] [-r DIR [-k KEEP_BYTES]]
+ *         (-p PID | -t PID | COMMAND...)
  *
  * -D never deepens, -S records no switches, -P polls, and -q prints only watermarks. SIGUSR1
- * pauses and resumes, SIGUSR2 forgets, and SIGTERM detaches.
+ * pauses and resumes, SIGUSR2 forgets, and SIGTERM detaches. With -r the facts go into a trace.
  */
 #include <inttypes.h>
 #include <poll.h>
@@ -16,7 +17,7 @@
 #include <unistd.h>
 
 #include "sampler/clock.h"
-#include "sampler/sampler.h"
+#include "sampler/recording.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define PRINT(format, ...) (is_quiet ? 0 : fprintf(out, format "\n", __VA_ARGS__))
@@ -25,6 +26,7 @@
 static FILE *out;
 static bool is_quiet;
 static uint64_t samples;
+static struct recording *recording;
 
 static void print_process(const char *fact, uint64_t time, const struct sink_process *process)
 {
@@ -133,12 +135,34 @@ static int start_child(char **command, int *gate)
     return pid;
 }
 
+static void say(const char *text)
+{
+    fprintf(stderr, "%s\n", text);
+}
+
+static void start_recording(const char *directory, uint64_t keep_size, unsigned hertz)
+{
+    static struct stream_settings output = {.flush_interval_ns = 20 * MILLISECOND};
+    char error[TRACE_ERROR_SIZE];
+    const int place = place_make(directory, RECORDING_SUFFIX, error);
+
+    snprintf(output.directory, sizeof output.directory, "%s", directory);
+    output.keep_size = keep_size;
+    output.rotate_size = keep_size ? keep_size / 4 : 1 << 30;
+    if (place < 0 || !(recording = recording_open(place, &output, "", hertz, say, error))) {
+        say(error);
+        exit(1);
+    }
+}
+
 static void watch(struct sampler *sampler, int signals)
 {
     struct signalfd_siginfo received;
     bool is_paused = false;
 
     for (int wait_ms; wait_ms = sampler_step(sampler), !sampler_is_idle(sampler);) {
+        if (recording)
+            recording_tend(recording, false);
         if (poll(&(struct pollfd){signals, POLLIN, 0}, 1, wait_ms) <= 0 ||
             read(signals, &received, sizeof received) != sizeof received)
             continue;
@@ -163,16 +187,20 @@ int main(int argc, char **argv)
     char error[SAMPLER_ERROR_SIZE];
     struct sampler *sampler;
     int pid = 0, gate = -1, status = 0;
+    const char *directory = NULL;
+    uint64_t keep_size = 0;
     sigset_t signals;
 
     out = stdout;
-    for (int option; (option = getopt(argc, argv, "+z:s:DSPqo:p:t:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "+z:s:DSPqo:p:t:r:k:")) != -1;) {
         settings.hertz = option == 'z' ? (unsigned)atoi(optarg) : settings.hertz;
         settings.stack_size = option == 's' ? (unsigned)atoi(optarg) : settings.stack_size;
         settings.deepens &= option != 'D';
         settings.switches &= option != 'S';
         settings.polls |= option == 'P';
         is_quiet |= option == 'q';
+        directory = option == 'r' ? optarg : directory;
+        keep_size = option == 'k' ? (uint64_t)atoll(optarg) : keep_size;
         if (option == '?' || (option == 'o' && !(out = fopen(optarg, "we"))))
             return 2;
         if (option == 'p' || option == 't') {
@@ -187,15 +215,19 @@ int main(int argc, char **argv)
     sigaddset(&signals, SIGUSR1);
     sigaddset(&signals, SIGUSR2);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    if (sampler_open(&sampler, &settings, &sink, error) ||
+    if (directory)
+        start_recording(directory, keep_size, settings.hertz);
+    if (sampler_open(&sampler, &settings, recording ? recording_sink(recording) : &sink, error) ||
         sampler_add(sampler, pid, target, error)) {
-        fprintf(stderr, "%s\n", error);
+        say(error);
         return 1;
     }
     if (gate >= 0 && write(gate, "", 1) != 1)
         return 2;
     watch(sampler, signalfd(-1, &signals, SFD_CLOEXEC));
     sampler_close(sampler);
+    if (recording && !recording_finish(recording))
+        return 1;
     fprintf(out, "cost" U U "\n", samples, clock_read(CLOCK_PROCESS_CPUTIME_ID));
     if (gate >= 0)
         waitpid(pid, &status, 0);
