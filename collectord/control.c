@@ -82,15 +82,15 @@ static int carry_out(struct recorder *recorder, uint32_t command, const char *gl
 void control_serve(struct recorder *recorder)
 {
     struct shm_request *request = &recorder->session->segment.header->request;
-    /* [request] Pairs with ask() in cli/commands/ctl.c. */
+    /* [request] Pairs with request_ask() in cli/request.c. */
     uint32_t asked = atomic_load(&request->asked);
-    char glob[sizeof request->glob] = "";
+    char glob[sizeof request->text] = "";
 
     if (asked == atomic_load(&request->answered))
         return;
-    memcpy(glob, request->glob, sizeof glob - 1);
+    memcpy(glob, request->text, sizeof glob - 1);
     request->result = carry_out(recorder, SHM_ONCE(request->command), glob);
-    /* [request] Pairs with ask() in cli/commands/ctl.c. */
+    /* [request] Pairs with request_ask() in cli/request.c. */
     atomic_store(&request->answered, asked);
     shm_futex_wake(&request->answered, INT_MAX);
 }

@@ -7,6 +7,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "collectord/control.h"
+#include "collectord/sampling.h"
 #include "collectord/say.h"
 #include "collectord/segment/filters.h"
 #include "collectord/segment/geometry.h"
@@ -90,6 +91,7 @@ static bool finish(struct recorder *recorder, const char *directory)
     char text[200];
 
     recorder_survey(recorder, 0);
+    sampling_stop(recorder);
     if (!session_check(&session)) {
         snprintf(text, sizeof text,
                  "the shared memory segment is damaged: %s. Events from here on are lost",
@@ -336,6 +338,10 @@ int life_collect(const struct config *config, const char *config_path, int run_f
     struct recorder *recorder = start(config, directory, place);
     if (!recorder)
         return EXIT_FAILURE;
+    /* The sampler of an earlier collector has that one's settings, and maybe another folder. */
+    if (!resumes)
+        sampling_stop(recorder);
+    sampling_tend(recorder);
     announce(config->output.directory, run_fd);
     serve(recorder, config_path, run_fd >= 0);
     sd_notify(0, "STOPPING=1");

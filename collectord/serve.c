@@ -7,6 +7,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "collectord/control.h"
+#include "collectord/sampling.h"
 #include "collectord/say.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/table.h"
@@ -57,6 +58,7 @@ void serve_catch_signals(void)
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGHUP, &action, NULL);
+    signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     /* Batch systems warn every process of a job with these. */
@@ -149,7 +151,8 @@ static bool job_is_over(struct server *server)
     bool outlived = atomic_load(&server->session->segment.header->lingering);
     const int silent_naps = outlived ? LINGERING_SILENT_NAPS : SILENT_NAPS;
     for (int naps = outlived ? 0 : FAREWELL_NAPS, silent = 0;; shm_sleep(NAP_NS)) {
-        if (shm_is_locked_by_others(server->session->fd, SHM_LOCK_ATTACHED)) {
+        if (shm_is_locked_by_others(server->session->fd, SHM_LOCK_ATTACHED) ||
+            sampling_holds_job(server->session)) {
             outlived = true;
             silent = 0;
             if (naps-- == 0)
@@ -176,7 +179,9 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
 
     if (chimes & SHM_CHIME_CODE)
         recorder_name_code(recorder);
-    chimes &= ~SHM_CHIME_CODE;
+    if (chimes & SHM_CHIME_SAMPLER)
+        sampling_tend(recorder);
+    chimes &= ~(SHM_CHIME_CODE | SHM_CHIME_SAMPLER);
     control_serve(recorder);
     if (due || roster_has_new_exits(&recorder->roster))
         recorder_survey(recorder, flush ? 0 : LAG_NS);
@@ -201,6 +206,7 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
         return false;
     notice_removals(server);
     writer_tend(recorder->writer);
+    sampling_tend(recorder);
     tend_tables(server);
     if (recorder->roster.living_processes)
         server->busy_at = now;

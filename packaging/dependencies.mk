@@ -16,7 +16,7 @@ LOSS_mpi := no --trace mpi (needs libopenmpi-dev or libmpich-dev)
 LOSS_papi := no PAPI counters (needs libpapi-dev)
 LOSS_otf2 := no export --to otf2 (needs libopen-trace-format2-dev)
 LOSS_ompt := --trace omp does not see the OpenMP runtime of LLVM (needs libomp-dev)
-LOSS_symbols := adapters show functions as addresses (needs libdw-dev and libiberty-dev)
+LOSS_symbols := no sampler, and adapters show functions as addresses (needs libdw-dev and libiberty-dev)
 LOSS_man := no man pages (needs lowdown)
 
 ifneq ($(filter-out $(FEATURES),$(WITHOUT)),)

@@ -76,6 +76,13 @@ static int explain_refusal(int number, char error[SAMPLER_ERROR_SIZE])
     return is_refusal || !has_setting ? -EACCES : -number;
 }
 
+int events_check(char error[SAMPLER_ERROR_SIZE])
+{
+    const int fd = open_event(common_attributes(&(struct events){0}), 0, -1);
+
+    return fd < 0 ? explain_refusal(-fd, error) : close(fd);
+}
+
 static int open_rings(struct events *events, char error[SAMPLER_ERROR_SIZE])
 {
     for (int cpu = 0; cpu < events->cpu_count; cpu++) {

@@ -38,4 +38,7 @@ void events_close_ended(struct events *events);
 
 void events_pause(struct events *events, bool is_paused);
 
+/* Whether perf events are allowed here. It locks no memory, so many ranks may ask at once. */
+int events_check(char error[SAMPLER_ERROR_SIZE]);
+
 #endif

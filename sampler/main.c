@@ -1,58 +1,57 @@
-/* corering-sampler DIR COMMAND...: samples a command into a trace folder. */
+/* collectord starts this program. With `--check [PID...]` it only says whether it could sample. */
+#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "sampler/recording.h"
+#include "libtrace/include/error.h"
+#include "sampler/attach.h"
+#include "sampler/service.h"
 
-static void say(const char *text)
-{
-    fprintf(stderr, "corering-sampler: %s\n", text);
-}
-
-static _Noreturn void fail(const char *text)
-{
-    say(text);
-    exit(EXIT_FAILURE);
-}
+enum { EXIT_USAGE = 2 };
 
 void out_of_memory(void)
 {
-    fail("out of memory");
+    service_say("out of memory");
+    exit(EXIT_FAILURE);
+}
+
+/* A batch system signals every process of a job, whose last samples are still to come. */
+static void block_signals(void)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    sigset_t blocked;
+
+    sigfillset(&blocked);
+    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+}
+
+static int check(char **pids)
+{
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(int));
+    char error[SAMPLER_ERROR_SIZE];
+    int status = events_check(error);
+
+    for (; *pids && !status; pids++)
+        status = attach(NULL, (int)strtol(*pids, NULL, 10), SAMPLER_RUNNING,
+                        g_array_set_size(found, 0), error);
+    if (status)
+        fputs(error, stderr);
+    return status ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
 {
-    static struct stream_settings output = {.flush_interval_ns = 200000000, .rotate_size = 1 << 30};
-    const struct sampler_settings settings = SAMPLER_DEFAULTS;
-    char error[TRACE_ERROR_SIZE], go;
-    struct sampler *sampler;
-    int gate[2], status;
+    static struct sampler_orders orders;
 
-    if (argc < 3 || pipe(gate) != 0)
-        fail("usage: corering-sampler DIR COMMAND...");
-    snprintf(output.directory, sizeof output.directory, "%s", argv[1]);
-    const pid_t child = fork();
-    if (child == 0) {
-        close(gate[1]);
-        if (read(gate[0], &go, 1) == 1)
-            execvp(argv[2], argv + 2);
-        _exit(127);
+    if (argc >= 2 && strcmp(argv[1], "--check") == 0)
+        return check(argv + 2);
+    if (argc != 1 || isatty(STDIN_FILENO) ||
+        read(STDIN_FILENO, &orders, sizeof orders) != sizeof orders) {
+        service_say("collectord starts this program; use `corering profile` or `corering attach`");
+        return EXIT_USAGE;
     }
-    const int place = place_make(output.directory, RECORDING_SUFFIX, error);
-    struct recording *recording =
-        place < 0 ? NULL : recording_open(place, &output, "", settings.hertz, say, error);
-    if (!recording || sampler_open(&sampler, &settings, recording_sink(recording), error) ||
-        sampler_add(sampler, child, SAMPLER_AT_EXEC, error) || write(gate[1], "", 1) != 1)
-        fail(error);
-    do {
-        usleep(1000 * sampler_step(sampler));
-        recording_tend(recording, false);
-    } while (!sampler_is_idle(sampler));
-    sampler_close(sampler);
-    const bool is_written = recording_finish(recording);
-    recording_free(recording);
-    return waitpid(child, &status, 0) != child || status || !is_written;
+    block_signals();
+    return service_run(&orders);
 }

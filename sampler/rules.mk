@@ -14,8 +14,8 @@ $(SAMPLER_FACTS): $(call objects,tests/sampler/facts.c) $(SAMPLER_ARCHIVES)
 	$(LINK) $^ $(SAMPLER_LIBS) -o $@
 
 SAMPLER_PROGRAM := $(BUILD)/lib/corering/corering-sampler
-$(SAMPLER_PROGRAM): $(call objects,sampler/main.c $(TRACE_SOURCES) $(WRITE_SOURCES)) \
-		$(SAMPLER_ARCHIVES)
+$(SAMPLER_PROGRAM): $(call objects,sampler/main.c $(TRACE_SOURCES) $(WRITE_SOURCES) \
+		$(LAYOUT_SOURCES)) $(SAMPLER_ARCHIVES)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(SAMPLER_LIBS) $(call package_libs,$(TRACE_PACKAGES) liburing) -o $@
 

@@ -242,6 +242,31 @@ int sampler_add(struct sampler *sampler, int pid, enum sampler_target target,
     return 0;
 }
 
+void sampler_catch_up(struct sampler *sampler)
+{
+    if (!sampler->settings.polls)
+        deliver_until_now(sampler);
+    sampler->asked_at = 0;
+    sampler_step(sampler);
+}
+
+bool sampler_has(const struct sampler *sampler, int pid)
+{
+    /* During a pause no exit is seen, so the pid may be another's by now. */
+    return tasks_process(&sampler->tasks, pid) && !sampler->is_paused;
+}
+
+void sampler_list(const struct sampler *sampler,
+                  void (*visit)(void *context, const struct sink_process *), void *context)
+{
+    GHashTableIter processes;
+    void *process;
+
+    g_hash_table_iter_init(&processes, sampler->tasks.processes);
+    while (g_hash_table_iter_next(&processes, NULL, &process))
+        visit(context, &((struct process *)process)->facts);
+}
+
 bool sampler_is_idle(const struct sampler *sampler)
 {
     return sampler->settings.polls ? !g_hash_table_size(sampler->tasks.threads)

@@ -47,6 +47,14 @@ int sampler_add(struct sampler *sampler, int pid, enum sampler_target target,
 /* Delivers all facts up to now. Returns the milliseconds after which it should be called again. */
 int sampler_step(struct sampler *sampler);
 
+/* A step that leaves nothing for later, for when somebody waits for the result. */
+void sampler_catch_up(struct sampler *sampler);
+
+/* About the processes that were alive at the last step. */
+bool sampler_has(const struct sampler *sampler, int pid);
+void sampler_list(const struct sampler *sampler,
+                  void (*visit)(void *context, const struct sink_process *), void *context);
+
 /* Whether, at the last step, every target and all its descendants had ended. */
 bool sampler_is_idle(const struct sampler *sampler);
 

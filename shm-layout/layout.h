@@ -1,6 +1,7 @@
 /*
- * The segment: what producers, collectord and `corering ctl` share. Private to one build of
- * corering; any change bumps SHM_VERSION. Whoever reads a field checks it against private bounds.
+ * The segment: what producers, collectord, the sampler and `corering ctl` share. Private to one
+ * build of corering; any change bumps SHM_VERSION. Whoever reads a field checks it against private
+ * bounds.
  *
  *   header | rules | kinds | names | code words | processes | threads | ring positions | ring data
  *
@@ -20,7 +21,8 @@
  *   [death]    a process has claimed its last thread slot before collectord sees it DEAD
  *   [free]     a slot is blank before its next owner has it
  *   [waiters]  a producer never sleeps on a ring that already has room
- *   [request]  a ctl request, and its answer, are complete before they are read
+ *   [request]  a request, and its answer, are complete before they are read
+ *   [sampler]  the sampler never sleeps through a request or the order to stop
  */
 #ifndef SHM_LAYOUT_LAYOUT_H
 #define SHM_LAYOUT_LAYOUT_H
@@ -33,7 +35,7 @@
 #include "shm-layout/limits.h"
 
 #define SHM_MAGIC 0x676e697265726f63ull /* "corering" */
-#define SHM_VERSION 2
+#define SHM_VERSION 3
 #define SHM_MAX_SPARE_RINGS 16
 #define SHM_MAX_RINGS (SHM_MAX_CORES + SHM_MAX_SPARE_RINGS)
 
@@ -140,19 +142,57 @@ enum shm_lock {
     SHM_LOCK_ATTACHED, /* Shared by producers. collectord takes it to have the segment alone. */
     SHM_LOCK_LEASE,    /* Shared by the `corering run` processes of a job. */
     SHM_LOCK_REQUEST,
+    SHM_LOCK_SAMPLER,
+    SHM_LOCK_SAMPLER_REQUEST,
     SHM_LOCK_PROCESS, /* Plus the slot. */
     /* Plus the family: shared by a process that has attached, and all that it forks. */
     SHM_LOCK_FAMILY = SHM_LOCK_PROCESS + SHM_MAX_PROCESSES,
 };
 
-enum shm_command { SHM_PAUSE, SHM_RESUME, SHM_ENABLE, SHM_DISABLE, SHM_FLUSH, SHM_ROTATE };
+enum shm_command {
+    SHM_PAUSE,
+    SHM_RESUME,
+    SHM_ENABLE,
+    SHM_DISABLE,
+    SHM_FLUSH,
+    SHM_ROTATE,
+    SHM_SAMPLE_AT_EXEC, /* A child that waits to call exec. */
+    SHM_SAMPLE_TREE,    /* A running process and its descendants. */
+};
 
 struct shm_request {
     _Atomic uint32_t asked;
     _Atomic uint32_t answered; /* A futex; equals `asked` when done. */
     uint32_t command;
     int32_t result; /* The number of names matched, or a negative errno. */
-    char glob[SHM_MAX_NAME_BYTES + 1];
+    int32_t pid;    /* The one to sample, as it is known in `pid_namespace`. */
+    uint32_t needs_stacks;
+    uint64_t pid_namespace;
+    /* A glob. The sampler answers with why it failed, or why it has no stacks. */
+    char text[SHM_MAX_NAME_BYTES + 1];
+};
+
+#define SHM_SAMPLER_KNOWN 1024
+#define SHM_PID_BITS 22 /* The kernel's PID_MAX_LIMIT. */
+
+enum shm_sampling_wish {
+    SHM_SAMPLE_ASKED = 1 << 0,      /* The collector keeps a sampler running. */
+    SHM_SAMPLE_TO_THE_END = 1 << 1, /* The job lasts as long as a sampled process does. */
+};
+
+/* The sampler writes whatever has no other writer named. */
+struct shm_sampler {
+    _Atomic uint32_t doorbell;   /* Anyone; the futex that the sampler sleeps on. */
+    _Atomic uint32_t wishes;     /* `corering run` and `attach`. */
+    _Atomic uint32_t must_stop;  /* collectord. */
+    _Atomic uint32_t has_failed; /* collectord, which then starts no other. */
+    _Atomic uint32_t starts;     /* How many have had the stream since it was last closed. */
+    _Atomic uint32_t has_programs, has_stacks;
+    _Atomic int32_t pid;
+    _Atomic uint64_t samples, lost;
+    _Atomic uint64_t sampler_claim, collector_claim; /* Each one's, to output.keep_size. */
+    struct shm_request request;
+    _Atomic uint64_t known[SHM_SAMPLER_KNOWN]; /* The processes that it watches, then zeros. */
 };
 
 /* Each rule is an action, a glob and a zero. Of the + and - rules, the last that matches wins. */
@@ -237,12 +277,14 @@ struct shm_header {
     _Atomic uint32_t processes_used;
     _Atomic uint32_t thread_exits;
     struct shm_request request;
+    _Alignas(128) struct shm_sampler sampler;
 };
 
 enum shm_chime {
     SHM_CHIME_FILLING = 1 << 0,
-    SHM_CHIME_FLUSH = 1 << 1, /* Also looks for exits. */
-    SHM_CHIME_CODE = 1 << 2,  /* Some code wants its name now. */
+    SHM_CHIME_FLUSH = 1 << 1,   /* Also looks for exits. */
+    SHM_CHIME_CODE = 1 << 2,    /* Some code wants its name now. */
+    SHM_CHIME_SAMPLER = 1 << 3, /* A sampler is wanted now. */
 };
 
 _Static_assert(sizeof(struct shm_ring) == 256, "layout moved: bump SHM_VERSION");

@@ -87,6 +87,13 @@ void shm_sleep(uint64_t ns);
 /* Wakes collectord, unless it has been woken for the same reason already. */
 void shm_ring_doorbell(struct shm_header *header, enum shm_chime chime);
 
+static inline void shm_wake_sampler(struct shm_sampler *sampler)
+{
+    /* [sampler] Pairs with serve() in sampler/service.c. */
+    atomic_fetch_add(&sampler->doorbell, 1);
+    shm_futex_wake(&sampler->doorbell, 1);
+}
+
 bool shm_ranges_hold(const struct shm_ranges *ranges, uint32_t number);
 
 /* For a main(): otherwise a segment could become descriptor 2, and messages would overwrite it.

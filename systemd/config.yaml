@@ -26,3 +26,9 @@ events:
 counters:
   # sets: []                  # such as [[PAPI_TOT_CYC, PAPI_TOT_INS]]; see `corering counters`
   # spans: []                 # read them at these spans
+
+sampling:
+  # enabled: false            # true samples the stacks of every program that attaches
+  # hertz: 199
+  # stack_size: 16KiB
+  # switches: true            # record when each thread runs, is pre-empted or blocks

@@ -1,18 +1,16 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "cli/command.h"
-#include "cli/session.h"
+#include "cli/request.h"
 #include "libtrace/include/text.h"
 #include "libtrace/include/units.h"
 #include "shm-layout/rules.h"
-#include "shm-layout/stopwatch.h"
 #include "shm-layout/table.h"
 
-enum { STATUS = SHM_ROTATE + 1, ACTION_COUNT, POLL_NS = 20000000, TIMEOUT_S = 15 };
+enum { STATUS = SHM_ROTATE + 1, ACTION_COUNT };
 
 static const char *named_session;
 
@@ -25,7 +23,7 @@ static struct choice actions(size_t index)
         [SHM_DISABLE] = {"disable", "stop recording the names that match GLOB"},
         [SHM_FLUSH] = {"flush", "return once all events so far are in the trace"},
         [SHM_ROTATE] = {"rotate", "start a new file"},
-        [STATUS] = {"status", "show the collector, the rings and the rules"},
+        [STATUS] = {"status", "show the collector, the sampler, the rings and the rules"},
     };
 
     return all[index];
@@ -52,6 +50,20 @@ static const char *explain(int error)
                                    : strerror(error);
 }
 
+static void print_sampler(const struct session *session)
+{
+    const struct shm_sampler *sampler = &session->segment.header->sampler;
+
+    if (shm_is_locked_by_others(session->fd, SHM_LOCK_SAMPLER) && sampler->starts)
+        printf("sampler    running, pid %d, %" PRIu64 " samples, %" PRIu64 " lost%s\n",
+               (int)sampler->pid, (uint64_t)sampler->samples, (uint64_t)sampler->lost,
+               sampler->has_stacks ? "" : ", without stacks (see `corering doctor`)");
+    else if (sampler->has_failed)
+        puts("sampler    failed: see the collector's messages");
+    else if (request_has_sampler(session))
+        puts("sampler    starting");
+}
+
 static int print_status(const struct session *session, const char *name)
 {
     const struct shm_segment *segment = &session->segment;
@@ -67,6 +79,7 @@ static int print_status(const struct session *session, const char *name)
                write_error ? ", cannot write: " : "", write_error ? explain(write_error) : "");
     else
         puts("collector  gone: start collectord again, or run `corering recover`");
+    print_sampler(session);
     printf("state      %s\nprograms   %u\nnames      %u of %u\n",
            rules->paused            ? "paused"
            : running && write_error ? "stopped: dropping events until it can write"
@@ -84,56 +97,36 @@ static int print_status(const struct session *session, const char *name)
     return running ? EXIT_DONE : EXIT_FAILED;
 }
 
-static bool may_wait(const struct session *session, struct shm_stopwatch *waited)
+/* The sampler finds a pause in the rules, so it need only be told to look. */
+static bool ask_both(struct session *session, struct shm_request *request)
 {
-    if (!session_has_collector(session))
-        command_warn("the session's collector is gone: start it again, or run `corering recover`");
-    else if (shm_stopwatch_has_passed(waited, TIMEOUT_S))
-        command_warn("the collector has not answered in %d s", TIMEOUT_S);
-    else
+    const bool concerns_sampler = request->command != SHM_ENABLE && request->command != SHM_DISABLE;
+
+    if (!request_ask(session, TO_COLLECTOR, request, NULL, NULL))
+        return false;
+    if (request->result < 0 || !concerns_sampler || !request_has_sampler(session))
         return true;
-    return false;
-}
-
-static bool ask(struct session *session, enum shm_command command, const char *glob, int *result)
-{
-    struct shm_request *request = &session->segment.header->request;
-    struct shm_stopwatch waited = {0};
-
-    /* The asker before us may have been killed while its request was being carried out. */
-    while (!session_has_collector(session) || !shm_lock(session->fd, SHM_LOCK_REQUEST, F_WRLCK) ||
-           atomic_load(&request->answered) != atomic_load(&request->asked)) {
-        if (!may_wait(session, &waited))
-            return false;
-        shm_sleep(POLL_NS);
-    }
-    request->command = command;
-    g_strlcpy(request->glob, glob, sizeof request->glob);
-    /* [request] Both this and the load below pair with control_serve() in collectord/control.c. */
-    uint32_t asked = atomic_fetch_add(&request->asked, 1) + 1;
-    shm_ring_doorbell(session->segment.header, SHM_CHIME_FILLING);
-    for (uint32_t answered; (answered = atomic_load(&request->answered)) != asked;) {
-        if (!may_wait(session, &waited))
-            return false;
-        shm_futex_wait(&request->answered, answered, POLL_NS);
-    }
-    *result = request->result;
-    return true;
+    const bool is_answered = request_ask(session, TO_SAMPLER, request, NULL, NULL);
+    if (request->command == SHM_PAUSE || request->command == SHM_RESUME)
+        request->result = 0;
+    return is_answered;
 }
 
 static int act(const char *name, int action, const char *glob)
 {
     struct session *session = session_open(name);
-    int result = 0, status = EXIT_FAILED;
+    struct shm_request request = {.command = action};
+    int status = EXIT_FAILED;
 
+    g_strlcpy(request.text, glob ?: "", sizeof request.text);
     if (session && action == STATUS)
         status = print_status(session, name);
-    else if (session && ask(session, action, glob ? glob : "", &result))
-        status = EXIT_DONE;
+    else if (session)
+        status = ask_both(session, &request) ? EXIT_DONE : command_fail("%s", request.text);
     session_close(session);
-    if (result < 0)
-        return command_fail("%s failed: %s", actions(action).name, explain(-result));
-    if (status == EXIT_DONE && glob && result == 0)
+    if (request.result < 0)
+        return command_fail("%s failed: %s", actions(action).name, explain(-request.result));
+    if (status == EXIT_DONE && glob && request.result == 0)
         command_warn("no name matches \"%s\" so far; the rule will apply to new ones", glob);
     return status;
 }

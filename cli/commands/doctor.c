@@ -5,6 +5,7 @@
 #include "analysis/json.h"
 #include "cli/command.h"
 #include "cli/doctor/checks.h"
+#include "cli/run/sampling.h"
 #include "libtrace/include/text.h"
 
 static bool as_json;
@@ -44,6 +45,20 @@ static struct diagnosis check_adapters(void)
     return DIAGNOSIS(HEALTH_OK, NULL, "%s; mpi is built for %s", adapters, backends);
 }
 
+static struct diagnosis check_sampling(void)
+{
+    g_autofree char *obstacle = sampling_obstacle((char *[]){NULL});
+
+    if (!obstacle)
+        return DIAGNOSIS(HEALTH_OK, NULL, "perf events are allowed, so stacks can be sampled");
+    return DIAGNOSIS(HEALTH_WARNING,
+                     sampling_is_installed()
+                         ? "Until then, --trace cpu and attach fail, and profile has CPU times "
+                           "from /proc but no stacks."
+                         : "Install those, and build corering again.",
+                     "%s", obstacle);
+}
+
 static struct diagnosis check_features(void)
 {
     static const char *const losses[] = {LOSSES NULL}; /* From packaging/dependencies.mk. */
@@ -60,8 +75,8 @@ static const struct check {
     struct diagnosis (*run)(void);
 } checks[] = {
     {"clock", check_clock},       {"rseq", check_rseq},         {"io_uring", check_io_uring},
-    {"shm", check_shm},           {"counters", check_counters}, {"adapters", check_adapters},
-    {"features", check_features}, {"tracing", check_tracing},
+    {"shm", check_shm},           {"sampling", check_sampling}, {"counters", check_counters},
+    {"adapters", check_adapters}, {"features", check_features}, {"tracing", check_tracing},
 };
 
 static const char *const health_names[] = {"ok", "warning", "failed"};
@@ -105,6 +120,7 @@ static int run(char **operands)
 
 COMMAND("doctor", run, .summary = "Check this host for tracing, and say what to change",
         .details =
-            "Looks at the clock, rseq, io_uring, /dev/shm, counters and adapters, and traces a\n"
-            "small job. Exits with 1 if nothing can be traced; warnings leave the status 0.\n",
+            "Looks at the clock, rseq, io_uring, /dev/shm, sampling, counters and adapters,\n"
+            "and traces a small job. Exits with 1 if nothing can be traced; warnings leave\n"
+            "the status 0.\n",
         .options = OPTIONS({"json", .flag = &as_json, .help = "print the same as JSON"}))

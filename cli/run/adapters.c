@@ -26,40 +26,51 @@ struct adapter {
     const char *globs[8]; /* Its events have one of these names... */
     const char *field;    /* ...and, unless this is NULL, some have this field. */
     const char *cause;    /* Why a program that loaded it may give it nothing to record. */
+    bool is_cheap;        /* So `auto` includes it. */
 };
 
+enum { FIRST_PRELOADED = 2 };
+
 static const struct adapter adapters[] = {
+    {.name = "auto", .help = "cpu, omp, mpi and pthread, as far as they apply here"},
+    {.name = "cpu", .help = "stack samples, and when each thread runs, is pre-empted or blocks"},
     {"omp",
      "OpenMP's regions, loops, tasks and barriers",
      {"omp *"},
      NULL,
      "the program ran no OpenMP construct, has its OpenMP runtime linked statically, or has "
-     "another OMPT tool" OMPT_CAUSE},
+     "another OMPT tool" OMPT_CAUSE,
+     true},
     {"mpi",
      "MPI calls and messages",
      {"MPI_*"},
      NULL,
-     "the program made no MPI call, has MPI linked statically, or calls it through dlsym"},
+     "the program made no MPI call, has MPI linked statically, or calls it through dlsym",
+     true},
     {"pthread",
      "threads, and their waits for locks",
      {"pthread_*", "sem_*"},
      NULL,
-     "the program started no thread and waited for none"},
+     "the program started no thread and waited for none",
+     true},
     {"io",
      "reads and writes",
      {"*write*", "*read*", "*sync*", "send*", "recv*", "copy_file_range", "*splice", "tee"},
      "fd",
-     "the program read and wrote nothing through the C library (mmap and io_uring are not seen)"},
+     "the program read and wrote nothing through the C library (mmap and io_uring are not seen)",
+     false},
     {"functions",
      "calls of the functions that the compiler instrumented",
      {"*"},
      "object",
-     "the program was not compiled with -finstrument-functions"},
+     "the program was not compiled with -finstrument-functions",
+     false},
     {"malloc",
      "allocations, and the memory in use",
      {"memory_in_use", "*alloc*", "*memalign", "free"},
      NULL,
-     "the program allocated nothing, has an allocator of its own built in, or uses a sanitizer's"},
+     "the program allocated nothing, has an allocator of its own built in, or uses a sanitizer's",
+     false},
 };
 
 static bool is_chosen(unsigned chosen, size_t index)
@@ -108,26 +119,104 @@ static void append_item(GString *list, char separator, const char *item)
     g_string_append(list, item);
 }
 
-int adapters_prepare(unsigned chosen, char ***environment)
+static const char *elf_obstacle(int fd)
 {
-    if (!chosen)
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segment;
+
+    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    if (header.e_ident[EI_CLASS] != (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32))
+        return "is built for another word size";
+    for (unsigned i = 0; i < header.e_phnum; i++) {
+        off_t offset = (off_t)(header.e_phoff + i * sizeof segment);
+
+        if (pread(fd, &segment, sizeof segment, offset) != sizeof segment ||
+            segment.p_type == PT_INTERP)
+            return NULL;
+    }
+    return "is linked statically";
+}
+
+/* What keeps the dynamic loader from preloading into a program, or NULL. */
+static const char *preload_obstacle(const char *program)
+{
+    g_autofree char *path = g_find_program_in_path(program);
+    struct stat status;
+
+    if (!path || stat(path, &status) != 0)
+        return NULL;
+    if ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
+        (status.st_mode & S_ISGID && status.st_gid != getgid()))
+        return "is set-user-id or set-group-id";
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return NULL;
+
+    const char *obstacle = elf_obstacle(fd);
+
+    close(fd);
+    return obstacle;
+}
+
+static char *library_of(const struct adapter *adapter)
+{
+    return g_strdup_printf("libcorering-%s.so", adapter->name);
+}
+
+/* A blank separates the entries of LD_PRELOAD, but not those of LD_LIBRARY_PATH. */
+static bool needs_search(const char *folder)
+{
+    return strchr(folder, ' ');
+}
+
+static bool suits_loader(const char *folder)
+{
+    return !strpbrk(folder, needs_search(folder) ? ":;" : ":");
+}
+
+/* What `auto` adds: nothing that could keep the program from running as it would without us. */
+static unsigned choose_for(const char *program, const char *folder)
+{
+    unsigned chosen = 0;
+
+    if (!suits_loader(folder) || preload_obstacle(program))
+        return 0;
+    for (size_t i = FIRST_PRELOADED; i < G_N_ELEMENTS(adapters); i++) {
+        g_autofree char *file = library_of(&adapters[i]);
+        g_autofree char *path = g_build_filename(folder, file, NULL);
+
+        if (adapters[i].is_cheap && access(path, R_OK) == 0)
+            chosen |= 1u << i;
+    }
+    return chosen;
+}
+
+int adapters_prepare(unsigned chosen, const char *program, char ***environment)
+{
+    g_autofree char *folder = command_installed_path("lib/corering");
+
+    if (chosen & TRACE_AUTO)
+        chosen |= choose_for(program, folder);
+    if (!(chosen >> FIRST_PRELOADED))
         return EXIT_DONE;
 
-    g_autofree char *folder = command_installed_path("lib/corering");
     g_autoptr(GString) preload = g_string_new(NULL);
     g_autoptr(GString) names = g_string_new(NULL);
-    /* A blank separates the entries of LD_PRELOAD, but not those of LD_LIBRARY_PATH. */
-    bool by_search = strchr(folder, ' ');
+    bool by_search = needs_search(folder);
 
-    if (strpbrk(folder, by_search ? ":;" : ":"))
+    if (!suits_loader(folder))
         return command_fail("--trace: the dynamic loader cannot take the path %s; install corering "
                             "in a folder without ':' or ';'",
                             folder);
-    for (size_t i = 0; i < G_N_ELEMENTS(adapters); i++) {
+    for (size_t i = FIRST_PRELOADED; i < G_N_ELEMENTS(adapters); i++) {
         if (!is_chosen(chosen, i))
             continue;
 
-        g_autofree char *file = g_strdup_printf("libcorering-%s.so", adapters[i].name);
+        g_autofree char *file = library_of(&adapters[i]);
         g_autofree char *path = g_build_filename(folder, file, NULL);
 
         if (access(path, R_OK) != 0)
@@ -181,56 +270,13 @@ static bool recorded_nothing(const struct adapter *adapter, const char *director
     return true;
 }
 
-static const char *elf_obstacle(int fd)
-{
-    ElfW(Ehdr) header;
-    ElfW(Phdr) segment;
-
-    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-        return NULL;
-    if (header.e_ident[EI_CLASS] != (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32))
-        return "is built for another word size";
-    for (unsigned i = 0; i < header.e_phnum; i++) {
-        off_t offset = (off_t)(header.e_phoff + i * sizeof segment);
-
-        if (pread(fd, &segment, sizeof segment, offset) != sizeof segment ||
-            segment.p_type == PT_INTERP)
-            return NULL;
-    }
-    return "is linked statically";
-}
-
-/* What keeps the dynamic loader from preloading into a program, or NULL. */
-static const char *preload_obstacle(const char *program)
-{
-    g_autofree char *path = g_find_program_in_path(program);
-    struct stat status;
-
-    if (!path || stat(path, &status) != 0)
-        return NULL;
-    if ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
-        (status.st_mode & S_ISGID && status.st_gid != getgid()))
-        return "is set-user-id or set-group-id";
-
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return NULL;
-
-    const char *obstacle = elf_obstacle(fd);
-
-    close(fd);
-    return obstacle;
-}
-
 void adapters_explain(unsigned chosen, const char *directory, char *const *command)
 {
     if (!chosen && surely_lacks(directory, NULL, NULL))
         command_warn("no events were recorded. For a program without CR_ calls, add --trace with "
                      "any of %s",
                      choices_list(adapter_choices, "and").text);
-    for (size_t i = 0; i < G_N_ELEMENTS(adapters); i++) {
+    for (size_t i = FIRST_PRELOADED; i < G_N_ELEMENTS(adapters); i++) {
         if (!is_chosen(chosen, i) || !recorded_nothing(&adapters[i], directory))
             continue;
 

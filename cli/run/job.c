@@ -8,10 +8,12 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "libtrace/format/folder.h"
 #include "libtrace/include/reader.h"
 #include "shm-layout/stopwatch.h"
 
 #define MARK ".job"
+#define REPORT_MARK ".reported"
 #define MARK_PATIENCE_S 5
 
 /* Wrapper scripts may stand between a launcher and us. */
@@ -137,7 +139,8 @@ char *job_mark(const char *job)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, job, -1);
 }
 
-bool job_claim_folder(const char *directory, const char *job, bool *is_first)
+/* Returns 0, EEXIST for another job's folder, or another errno after saying it. */
+static int claim(const char *directory, const char *job, bool *is_first)
 {
     g_autofree char *mark = g_build_filename(directory, MARK, NULL);
     g_autofree char *digest = job_mark(job);
@@ -145,7 +148,7 @@ bool job_claim_folder(const char *directory, const char *job, bool *is_first)
     *is_first = false;
     if (g_mkdir_with_parents(directory, 0777) != 0) {
         command_warn("cannot create %s: %s", directory, strerror(errno));
-        return false;
+        return ENOTDIR;
     }
     g_autofree char *owner = read_mark(mark);
     if (!owner && !holds_trace(directory)) {
@@ -154,16 +157,71 @@ bool job_claim_folder(const char *directory, const char *job, bool *is_first)
         *is_first = !error;
         if (error && error != EEXIST) {
             command_warn("cannot write in %s: %s", directory, strerror(error));
-            return false;
+            return error;
         }
     }
     if (!owner)
         owner = read_mark(mark);
-    if (owner && strcmp(owner, digest) == 0)
-        return true;
-    command_warn("%s holds another job's trace: choose a new folder with -o, or remove it",
-                 directory);
-    return false;
+    return owner && strcmp(owner, digest) == 0 ? 0 : EEXIST;
+}
+
+/* The mark is the first file of a trace, so it is looked for last. */
+static bool is_something_else(const char *path)
+{
+    g_autofree char *mark = g_build_filename(path, MARK, NULL);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GDir) folder = g_dir_open(path, 0, &error);
+
+    if (!folder)
+        return error->code != G_FILE_ERROR_NOENT && access(path, F_OK) == 0;
+    return g_dir_read_name(folder) && access(mark, F_OK) != 0;
+}
+
+bool job_claim_folder(const char **directory, const char *job, bool *is_first)
+{
+    static char numbered[32];
+    int error = EEXIST;
+
+    if (*directory) {
+        error = claim(*directory, job, is_first);
+        if (error == EEXIST)
+            command_warn("%s holds another job's trace: choose a new folder with -o, or remove it",
+                         *directory);
+        return !error;
+    }
+    *directory = numbered;
+    for (unsigned number = 1; error == EEXIST; number++) {
+        snprintf(numbered, sizeof numbered, "profile-%u", number);
+        if (!is_something_else(numbered))
+            error = claim(numbered, job, is_first);
+    }
+    return !error;
+}
+
+static bool others_have_ended(const char *directory)
+{
+    char error[TRACE_ERROR_SIZE], host[HOST_NAME_MAX + 1];
+    struct trace_reader *reader = trace_open(directory, NULL, error);
+    struct trace_summary summary = {0};
+    bool have_ended = true;
+
+    folder_host_name(host);
+    if (reader)
+        trace_summarize(reader, &summary);
+    for (uint32_t i = 0; i < summary.stream_count; i++) {
+        const struct trace_stream *stream = trace_stream_at(reader, i);
+
+        have_ended &= stream->closed || strcmp(stream->host, host) == 0;
+    }
+    trace_close(reader);
+    return have_ended;
+}
+
+bool job_claim_report(const char *directory)
+{
+    g_autofree char *mark = g_build_filename(directory, REPORT_MARK, NULL);
+
+    return others_have_ended(directory) && write_mark(mark, "") != EEXIST;
 }
 
 void job_unclaim_folder(const char *directory, const char *job)

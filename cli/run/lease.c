@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/collector.h"
 #include "cli/command.h"
+#include "cli/run/job.h"
 #include "libtrace/format/folder.h"
 #include "shm-layout/address.h"
 #include "shm-layout/stopwatch.h"
@@ -87,7 +89,7 @@ static int start_collector(struct lease *lease)
     return is_ready ? 0 : pid ? collector_wait(pid) ?: EXIT_FAILED : EXIT_FAILED;
 }
 
-int lease_take(struct lease *lease)
+static int find_collector(struct lease *lease)
 {
     struct shm_stopwatch waited = {0};
 
@@ -106,6 +108,31 @@ int lease_take(struct lease *lease)
     return EXIT_DONE;
 }
 
+static void free_names(struct lease *lease)
+{
+    g_clear_pointer(&lease->job, g_free);
+    g_clear_pointer(&lease->absolute, free);
+    g_clear_pointer(&lease->name, g_free);
+}
+
+int lease_take(struct lease *lease)
+{
+    int status = EXIT_FAILED;
+
+    lease->job = job_identity();
+    if (job_claim_folder(&lease->directory, lease->job, &lease->is_first)) {
+        lease->absolute = realpath(lease->directory, NULL);
+        lease->name = lease->absolute ? job_session(lease->absolute, lease->job) : NULL;
+        status = lease->name ? find_collector(lease)
+                             : command_fail("%s: %s", lease->directory, strerror(errno));
+    }
+    if (status && lease->is_first)
+        job_unclaim_folder(lease->directory, lease->job);
+    if (status)
+        free_names(lease);
+    return status;
+}
+
 static void reap(struct lease *lease, int flags)
 {
     if (lease->collector && waitpid(lease->collector, NULL, flags) != 0)
@@ -115,6 +142,11 @@ static void reap(struct lease *lease, int flags)
 static bool is_whole(const struct session *session)
 {
     return (uint64_t)lseek(session->fd, 0, SEEK_END) >= session->segment.size;
+}
+
+bool lease_is_usable(const struct lease *lease)
+{
+    return !lease->gave_up && is_whole(lease->session);
 }
 
 /* If the segment has been removed, the link in its place may have led to a collector now dead. */
@@ -195,7 +227,7 @@ static bool wait_for_collector(const struct lease *lease)
     return true;
 }
 
-bool lease_end(struct lease *lease)
+enum lease_outcome lease_end(struct lease *lease)
 {
     struct session *session = lease->session;
     bool lingering = false;
@@ -212,6 +244,7 @@ bool lease_end(struct lease *lease)
         if (!lingering && segment_is_usable(lease) && !session->segment.header->write_error)
             recover(lease);
     }
+    const bool is_shared = !is_last || (lingering && others_hold_leases(session));
     reap(lease, is_last && !lingering ? 0 : WNOHANG);
     if (is_whole(session))
         follow_folder(lease);
@@ -221,5 +254,6 @@ bool lease_end(struct lease *lease)
     shm_address_unlink(path, session->fd);
     session_close(session);
     lease->session = NULL;
-    return is_last && !lingering;
+    free_names(lease);
+    return is_shared ? LEASE_SHARED : lingering ? LEASE_LINGERING : LEASE_CLOSED;
 }

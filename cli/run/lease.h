@@ -8,7 +8,9 @@
 #include "cli/session.h"
 
 struct lease {
-    const char *name, *directory, *config;
+    const char *directory, *config; /* The caller sets these two. Either may be NULL; see job.h. */
+    char *job, *absolute, *name;    /* The job's identity, its folder and its session. */
+    bool is_first;                  /* Of the job's processes on all hosts. */
     struct session *session;
     pid_t collector; /* If it is our child. */
     bool gave_up;
@@ -18,13 +20,22 @@ struct lease {
     char place[PATH_MAX];     /* Where the trace was last seen. */
 };
 
-/* Returns an exit status. */
+/* Claims the folder for our job, and finds or starts its collector. Returns an exit status. */
 int lease_take(struct lease *lease);
 
 /* Starts another collector if the last was killed. */
 void lease_tend(struct lease *lease);
 
-/* Returns true if this was the last lease, and the trace is closed. */
-bool lease_end(struct lease *lease);
+/* Whether the segment can still be read, and has a collector or will get one. */
+bool lease_is_usable(const struct lease *lease);
+
+enum lease_outcome {
+    LEASE_SHARED,    /* Other ranks of this host go on. */
+    LEASE_LINGERING, /* It was the last, but the collector stays for programs left running. */
+    LEASE_CLOSED,    /* It was the last, and this host's part of the trace is closed. */
+};
+
+/* Afterwards only `place` and `is_first` are of use. */
+enum lease_outcome lease_end(struct lease *lease);
 
 #endif

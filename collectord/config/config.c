@@ -21,6 +21,7 @@ static const struct config defaults = {
                .flush_interval_ns = 200 * MILLISECOND,
                .rotate_size = DEFAULT_ROTATE_SIZE,
                .compression_threads = -1},
+    .sampling = {.hertz = 199, .stack_size = 16 << 10, .switches = true},
 };
 
 struct setting {
@@ -339,6 +340,38 @@ static bool take_counters(const struct config_file *file, const struct yaml_coun
                          &config->counters.rotate_interval_ns);
 }
 
+static bool take_hertz(struct setting setting, unsigned *hertz)
+{
+    char *rest;
+
+    if (!setting.text)
+        return true;
+    const long value = strtol(setting.text, &rest, 10);
+    *hertz = (unsigned)value;
+    return (value >= 1 && value <= SAMPLING_MAX_HERTZ && !*rest) ||
+           refuse(setting, "expected a whole number of samples a second, from 1 to 10000");
+}
+
+static bool take_stack_size(struct setting setting, unsigned *size)
+{
+    uint64_t bytes = *size;
+
+    if (!take_size(setting, &bytes))
+        return false;
+    *size = (unsigned)bytes;
+    return (bytes >= SAMPLING_MIN_STACK && bytes <= SAMPLING_MAX_STACK) ||
+           refuse_range(setting, units_size(SAMPLING_MIN_STACK), units_size(SAMPLING_MAX_STACK));
+}
+
+static bool take_sampling(const struct config_file *file, const struct yaml_sampling *sampling,
+                          struct sampling_settings *settings)
+{
+    return take_boolean(SETTING(sampling, enabled), &settings->enabled) &&
+           take_hertz(SETTING(sampling, hertz), &settings->hertz) &&
+           take_stack_size(SETTING(sampling, stack_size), &settings->stack_size) &&
+           (!sampling->switches || take_boolean(SETTING(sampling, switches), &settings->switches));
+}
+
 static bool take_all(const struct config_file *file, const struct yaml_config *yaml,
                      struct config *config)
 {
@@ -352,7 +385,8 @@ static bool take_all(const struct config_file *file, const struct yaml_config *y
     return (!yaml->rings || take_rings(file, yaml->rings, config)) &&
            (!yaml->output || take_output(file, yaml->output, config)) &&
            (!yaml->events || take_events(file, yaml->events, config)) &&
-           (!yaml->counters || take_counters(file, yaml->counters, config));
+           (!yaml->counters || take_counters(file, yaml->counters, config)) &&
+           (!yaml->sampling || take_sampling(file, yaml->sampling, &config->sampling));
 }
 
 bool config_load(struct config *config, const char *path, void (*on_notice)(const char *text),

@@ -8,6 +8,7 @@
 #include "libtrace/include/error.h"
 #include "libtrace/include/stream_settings.h"
 #include "libtrace/include/units.h"
+#include "sampler/orders.h"
 #include "shm-layout/limits.h"
 
 struct config_ranges {
@@ -51,6 +52,7 @@ struct config {
         struct config_globs spans;
         uint64_t rotate_interval_ns; /* 0 changes sets only on request. */
     } counters;
+    struct sampling_settings sampling;
     size_t rule_bytes; /* How much of SHM_RULES_SIZE the globs take. */
 };
 

@@ -117,6 +117,14 @@ static void print_counters(const struct config *config, FILE *out)
             units_exact_duration(config->counters.rotate_interval_ns).text);
 }
 
+static void print_sampling(const struct sampling_settings *sampling, FILE *out)
+{
+    fprintf(out, "sampling:\n  enabled: %s\n", sampling->enabled ? "true" : "false");
+    fprintf(out, "  hertz: %u\n", sampling->hertz);
+    fprintf(out, "  stack_size: %s\n", units_exact_size(sampling->stack_size).text);
+    fprintf(out, "  switches: %s\n", sampling->switches ? "true" : "false");
+}
+
 void config_print(const struct config *config, FILE *out)
 {
     print_text(out, "session", config->session);
@@ -124,4 +132,5 @@ void config_print(const struct config *config, FILE *out)
     print_output(config, out);
     print_events(config, out);
     print_counters(config, out);
+    print_sampling(&config->sampling, out);
 }

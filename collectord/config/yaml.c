@@ -63,9 +63,17 @@ static const cyaml_schema_field_t counters_fields[] = {
     CYAML_FIELD_END,
 };
 
+static const cyaml_schema_field_t sampling_fields[] = {
+    TEXT(yaml_sampling, enabled),
+    TEXT(yaml_sampling, hertz),
+    TEXT(yaml_sampling, stack_size),
+    TEXT(yaml_sampling, switches),
+    CYAML_FIELD_END,
+};
+
 static const cyaml_schema_field_t top_fields[] = {
-    TEXT(yaml_config, session), SECTION(rings),  SECTION(output), SECTION(events),
-    SECTION(counters),          CYAML_FIELD_END,
+    TEXT(yaml_config, session), SECTION(rings),    SECTION(output), SECTION(events),
+    SECTION(counters),          SECTION(sampling), CYAML_FIELD_END,
 };
 
 static const cyaml_schema_value_t top_schema = {

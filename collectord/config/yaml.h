@@ -38,12 +38,17 @@ struct yaml_counters {
     char *rotate_interval;
 };
 
+struct yaml_sampling {
+    char *enabled, *hertz, *stack_size, *switches;
+};
+
 struct yaml_config {
     char *session;
     struct yaml_rings *rings;
     struct yaml_output *output;
     struct yaml_events *events;
     struct yaml_counters *counters;
+    struct yaml_sampling *sampling;
 };
 
 /* An empty file gives NULL. The counter sets go straight into `config`. */

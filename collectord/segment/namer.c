@@ -2,50 +2,27 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static int spawn(pid_t *pid, int socket)
-{
-    char own[PATH_MAX] = "", path[PATH_MAX + sizeof SYMBOLS_PROGRAM];
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-
-    if (readlink("/proc/self/exe", own, sizeof own - 1) < 0)
-        return -errno;
-    snprintf(path, sizeof path, "%s/" SYMBOLS_PROGRAM, dirname(dirname(own)));
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
-    /* Whoever reads our output must not have to wait for it too. */
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-    /* A batch system signals every process of a job, whose last names are still to come. */
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int error = posix_spawn(pid, path, &files, &attributes, (char *[]){path, NULL}, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return -error;
-}
+#include "collectord/segment/helper.h"
 
 int namer_start(struct namer *namer)
 {
+    posix_spawn_file_actions_t files;
     int sockets[2];
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
         return -errno;
-    int error = spawn(&namer->pid, sockets[1]);
+    posix_spawn_file_actions_init(&files);
+    /* Whoever reads our output must not have to wait for it too. */
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    int error = helper_start(&namer->pid, SYMBOLS_PROGRAM, sockets[1], &files);
     close(sockets[1]);
     namer->socket = sockets[0];
     if (error) {
@@ -82,8 +59,13 @@ void namer_stop(struct namer *namer)
         return;
     close(namer->socket);
     kill(namer->pid, SIGKILL);
-    /* It may be stuck in a file system that does not answer. A later call then collects it. */
-    for (int naps = 0; naps < 100 && waitpid(-1, NULL, WNOHANG) >= 0; naps++)
-        usleep(200);
+    /* It may be stuck in a file system that does not answer. The next call then collects it. */
+    static pid_t last;
+    if (last)
+        waitpid(last, NULL, WNOHANG);
+    last = namer->pid;
+    for (int naps = 0; naps < 100 && last; naps++, usleep(200))
+        if (waitpid(last, NULL, WNOHANG) != 0)
+            last = 0;
     namer->pid = 0;
 }

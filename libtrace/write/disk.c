@@ -5,6 +5,7 @@
 #include "libtrace/write/private.h"
 
 #define MIN_CHUNK_EVENTS 64
+#define FILES_OF_SHARED_SIZE 8
 /* Near the reserve chunks get smaller, so that those under way do not reach into it. */
 #define HEADROOM_PER_EVENT 128
 #define LEAST_HEADROOM (32 << 10)
@@ -43,13 +44,27 @@ static uint64_t room_for_old_files(const struct writer *writer)
 {
     const uint64_t keep_size = writer->settings->keep_size;
 
-    return keep_size ? keep_size - writer->rotate_size : UINT64_MAX;
+    return keep_size ? keep_size - writer->ceded - writer->rotate_size : UINT64_MAX;
 }
 
 void writer_retain(struct writer *writer)
 {
     if (writer->settings->keep_size && !store_retain(&writer->store, room_for_old_files(writer)))
         writer_tell_store_error(writer);
+}
+
+uint64_t writer_share(struct writer *writer, uint64_t other_claim)
+{
+    const uint64_t keep_size = writer->settings->keep_size;
+
+    if (!keep_size)
+        return 0;
+    writer->rotate_size = MIN(writer->rotate_size, keep_size / FILES_OF_SHARED_SIZE);
+    writer->ceded = MIN(other_claim, keep_size / 2);
+    if (writer->store.kept > room_for_old_files(writer))
+        writer_retain(writer);
+    /* The present file will fill up, and the next may too before the other stream hears of it. */
+    return writer->store.kept + 2 * writer->rotate_size;
 }
 
 static const char *advice(const struct writer *writer)

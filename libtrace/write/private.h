@@ -29,6 +29,7 @@ struct writer {
     struct pending_chunk pending[QUEUE_DEPTH]; /* Chunk number n is pending[n % QUEUE_DEPTH]. */
     uint64_t sealed; /* The chunks before this number have their place in the file. */
     uint64_t rotate_size, recent_chunk_size;
+    uint64_t ceded; /* The part of keep_size that is left to another stream. */
     uint64_t events_since_key, key_ticks, key_size;
     uint64_t retry_at_ns, rotate_retry_at_ns;
     bool file_is_new; /* It has only its key chunk, so rotating would gain nothing. */

@@ -11,6 +11,7 @@
 
 #include "libtrace/write/place.h"
 #include "libtrace/write/queue.h"
+#include "libtrace/write/writer.h"
 
 #define LOCK ".lock"
 #define RESCUED ".rescued"
@@ -30,11 +31,10 @@ static bool try_lock(int fd)
     return flock(fd, LOCK_EX | LOCK_NB) == 0 || (errno != EWOULDBLOCK && errno != EINTR);
 }
 
-struct store store_at(int place, const char *program, const char *suffix, char *directory)
+struct store store_at(int place, const struct writer_client *client, char *directory)
 {
     return (struct store){.place = place,
-                          .program = program,
-                          .suffix = suffix,
+                          .client = client,
                           .directory = directory,
                           .lock_fd = -1,
                           .fd = -1,
@@ -58,7 +58,7 @@ bool store_lock(struct store *store)
         close(fd);
         usleep(LOCK_NAP_US);
     }
-    return trace_fail(store->error, "another %s is writing to %s", store->program,
+    return trace_fail(store->error, "another %s is writing to %s", store->client->program,
                       store->directory);
 }
 
@@ -89,7 +89,7 @@ static bool open_file(struct store *store, uint32_t number, int flags)
         if (tries == FILE_LOCK_TRIES) {
             close(fd);
             return trace_fail(store->error, "an earlier %s's writes to %s have not ended",
-                              store->program, store->directory);
+                              store->client->program, store->directory);
         }
         usleep(LOCK_NAP_US);
     }
@@ -207,10 +207,12 @@ static int leave_removed_folder(struct store *store, const char *session)
 {
     if (!file_is_removed(store->lock_fd))
         return 0;
-    int place = place_make_substitute(store->directory, store->suffix, session);
+    int place = store->client->find_place ? store->client->find_place(store->client->context) : -1;
+    if (place < 0)
+        place = place_make_substitute(store->directory, store->client->suffix, session);
     if (place < 0)
         return errno;
-    struct store fresh = store_at(place, store->program, store->suffix, store->directory);
+    struct store fresh = store_at(place, store->client, store->directory);
     if (!store_lock(&fresh)) {
         unlock(&fresh);
         return EIO;
@@ -219,7 +221,7 @@ static int leave_removed_folder(struct store *store, const char *session)
     store->place = fresh.place;
     store->lock_fd = fresh.lock_fd;
     store->kept = 0;
-    place_directory(place, store->suffix, store->directory);
+    place_directory(place, store->client->suffix, store->directory);
     return 0;
 }
 

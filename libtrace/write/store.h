@@ -5,9 +5,11 @@
 #include "libtrace/format/folder.h"
 #include "libtrace/include/error.h"
 
+struct writer_client;
+
 struct store {
-    int place;                    /* The stream's folder. Every file is reached through it. */
-    const char *program, *suffix; /* As in struct writer_client. */
+    int place; /* The stream's folder. Every file is reached through it. */
+    const struct writer_client *client;
     char *directory;              /* That of struct stream_state. */
     char error[TRACE_ERROR_SIZE]; /* Why the last call that returned false has failed. */
     int lock_fd;
@@ -27,7 +29,7 @@ struct store {
 };
 
 /* Takes over `place`. */
-struct store store_at(int place, const char *program, const char *suffix, char *directory);
+struct store store_at(int place, const struct writer_client *client, char *directory);
 bool store_lock(struct store *store);
 
 /* Opens a file or creates it, and waits until a killed writer's writes to it have ended. */

@@ -89,7 +89,7 @@ struct writer *writer_open(int place, struct stream_state *state,
     writer->definitions.client = &writer->client;
     writer->definitions.stacks = &state->stacks;
     writer->space.rule = settings->keep_free;
-    writer->store = store_at(place, client->program, client->suffix, state->directory);
+    writer->store = store_at(place, &writer->client, state->directory);
     if (!place_directory(place, client->suffix, state->directory) && !*state->directory)
         strcpy(state->directory, settings->directory);
     choose_rotate_size(writer);

@@ -49,7 +49,7 @@ enum writer_news {
     WRITER_LAST_NOTICE, /* Likewise, but recording stops after it. */
 };
 
-/* The program that writes. The last three functions may be NULL. */
+/* The program that writes. The last four functions may be NULL. */
 struct writer_client {
     const char *program; /* Its name, for messages. */
     const char *suffix;  /* As given to place_make(). */
@@ -62,6 +62,8 @@ struct writer_client {
     void (*on_chunk)(void *context, struct bytes columns[COLUMN_COUNT]);
     void (*on_written)(void *context, uint64_t sequence); /* In order, once it is in the file. */
     void (*on_change)(void *context); /* The state's error or directory may have changed. */
+    /* Where to go on once the folder is deleted, or -1 to have a substitute made. */
+    int (*find_place)(void *context);
 };
 
 /* Where a source keeps its events until they are written, even if the writer dies. */
@@ -101,6 +103,12 @@ bool writer_rotate(struct writer *writer);
 
 /* Looks after the folder and the reserve. Call it about twice a second. */
 void writer_tend(struct writer *writer);
+
+/*
+ * For two streams that have one keep_size together. Each takes what the other does not claim, and
+ * may always take half. Returns this stream's claim. Call it as often as writer_tend().
+ */
+uint64_t writer_share(struct writer *writer, uint64_t other_claim);
 
 /* Flushes, marks the stream as closed, and waits until it is on the disk. */
 bool writer_finish(struct writer *writer, uint64_t ticks);

@@ -27,3 +27,8 @@ counters:
     - ["PAPI_TOT_CYC", "PAPI_TOT_INS"]
   spans: ["solve*"]
   rotate_interval: 100ms
+sampling:
+  enabled: false
+  hertz: 99
+  stack_size: 32KiB
+  switches: false

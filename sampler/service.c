@@ -1,0 +1,249 @@
+#include "sampler/service.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "sampler/clock.h"
+#include "sampler/layout.h"
+#include "sampler/programs.h"
+#include "sampler/recording.h"
+#include "shm-layout/namespaces.h"
+
+enum { LOOK_FOR_ATTACHED_MS = 25, TEND_EVERY_MS = 200 };
+
+static struct {
+    const struct sampler_orders *orders;
+    struct shm_segment segment;
+    struct shm_sampler *shared;
+    struct recording *recording;
+    struct sampler *sampler;
+    struct programs programs;
+    uint64_t earlier_samples, earlier_lost; /* Of the samplers before this one. */
+    uint64_t tended_at;
+    char obstacle[SAMPLER_ERROR_SIZE]; /* To perf events; empty if there is none. */
+    bool is_mute, has_refused;
+} service;
+
+void service_say(const char *text)
+{
+    g_autofree char *line = g_strdup(text);
+
+    for (char *at = line; *at; at++)
+        if ((unsigned char)*at < ' ')
+            *at = '?';
+    fprintf(stderr, "corering-sampler: %s\n", line);
+}
+
+/* The cause is usually the same for all programs, so once is enough. */
+static void on_refusal(const char *text)
+{
+    if (!service.has_refused)
+        recording_notice(service.recording, text);
+    service.has_refused = true;
+}
+
+/* Falls back to /proc where perf events are forbidden. */
+static bool open_sampler(void)
+{
+    const struct sampling_settings *asked = &service.orders->sampling;
+    const struct sink *sink = recording_sink(service.recording);
+    struct sampler_settings settings = SAMPLER_DEFAULTS;
+    char error[SAMPLER_ERROR_SIZE] = SAMPLER_KILLED_BY_FILTER;
+
+    settings.hertz = asked->hertz;
+    settings.stack_size = MIN(asked->stack_size, LAYOUT_MAX_STACK_SIZE);
+    settings.switches = asked->switches;
+    if (!service.orders->perf_is_fatal &&
+        sampler_open(&service.sampler, &settings, sink, error) == 0)
+        return true;
+    strcpy(service.obstacle, error);
+    settings.polls = true;
+    if (sampler_open(&service.sampler, &settings, sink, error) != 0) {
+        service_say(error);
+        return false;
+    }
+    g_autofree char *text = g_strconcat(SAMPLER_WITHOUT_STACKS, service.obstacle, NULL);
+    recording_notice(service.recording, text);
+    return true;
+}
+
+/* `corering run` says this itself, once for all the hosts of its job. */
+static void say_if_new(const char *text)
+{
+    if (!(service.shared->wishes & SHM_SAMPLE_ASKED) ||
+        !g_str_has_prefix(text, SAMPLER_WITHOUT_STACKS))
+        service_say(text);
+}
+
+static void follow_pause(void)
+{
+    const uint32_t epoch = atomic_load(&service.segment.header->rules_epoch);
+
+    sampler_pause(service.sampler, SHM_ONCE(service.segment.rules[epoch & 1].paused));
+}
+
+static void publish(void)
+{
+    const struct recording_totals totals = recording_totals(service.recording);
+
+    service.shared->samples = service.earlier_samples + totals.samples;
+    service.shared->lost = service.earlier_lost + totals.lost;
+    service.shared->has_programs = !sampler_is_idle(service.sampler);
+}
+
+static int add_asked(struct shm_request *request, enum sampler_target target)
+{
+    _Static_assert(sizeof request->text >= SAMPLER_ERROR_SIZE, "an error fits the answer");
+    if (*service.obstacle && SHM_ONCE(request->needs_stacks)) {
+        strcpy(request->text, service.obstacle);
+        return -EACCES;
+    }
+    const int status = programs_add_asked(&service.programs, request, target, request->text);
+    if (!status)
+        strcpy(request->text, service.obstacle);
+    return status;
+}
+
+static int carry_out(struct shm_request *request)
+{
+    const uint32_t command = SHM_ONCE(request->command);
+
+    if (command == SHM_SAMPLE_AT_EXEC || command == SHM_SAMPLE_TREE)
+        return add_asked(request, command == SHM_SAMPLE_TREE ? SAMPLER_TREE : SAMPLER_AT_EXEC);
+    sampler_catch_up(service.sampler);
+    recording_tend(service.recording, true);
+    return command != SHM_ROTATE || recording_rotate(service.recording) ? 0 : -EIO;
+}
+
+/* Returns whether there was a request. */
+static bool answer(void)
+{
+    struct shm_request *request = &service.shared->request;
+    /* [request] Pairs with request_ask() in cli/request.c. */
+    const uint32_t asked = atomic_load(&request->asked);
+
+    if (asked == atomic_load(&request->answered))
+        return false;
+    follow_pause();
+    request->result = carry_out(request);
+    publish();
+    /* [request] Pairs with request_ask() in cli/request.c. */
+    atomic_store(&request->answered, asked);
+    shm_futex_wake(&request->answered, INT_MAX);
+    return true;
+}
+
+/* Whoever reads the job's stderr would otherwise wait for us. */
+static void go_mute(void)
+{
+    service.is_mute = freopen("/dev/null", "w", stderr);
+}
+
+/* While a `corering run` is left, it will start another collector. */
+static bool is_abandoned(void)
+{
+    return !shm_is_locked_by_others(service.orders->segment, SHM_LOCK_COLLECTOR) &&
+           !shm_is_locked_by_others(service.orders->segment, SHM_LOCK_LEASE);
+}
+
+static void tend(uint64_t now)
+{
+    service.tended_at = now;
+    programs_remember(&service.programs);
+    if (service.segment.header->lingering && !service.is_mute)
+        go_mute();
+}
+
+static void serve(void)
+{
+    const bool takes_attached = service.orders->sampling.enabled;
+
+    for (uint64_t step_at = 0;;) {
+        /* [sampler] Pairs with shm_wake_sampler(). */
+        const uint32_t rung = atomic_load(&service.shared->doorbell);
+        const uint64_t now = clock_read(CLOCK_MONOTONIC);
+
+        if (service.shared->must_stop || is_abandoned())
+            return;
+        follow_pause();
+        const bool has_found = takes_attached && programs_add_attached(&service.programs);
+        if (answer() || has_found || now >= step_at) {
+            step_at = now + (uint64_t)sampler_step(service.sampler) * MILLISECOND;
+            recording_tend(service.recording, false);
+            publish();
+        }
+        if (has_found || now - service.tended_at >= TEND_EVERY_MS * MILLISECOND)
+            tend(now);
+
+        uint64_t longest_ns = service.orders->output.flush_interval_ns;
+        if (takes_attached)
+            longest_ns = MIN(longest_ns, LOOK_FOR_ATTACHED_MS * MILLISECOND);
+        step_at = MIN(step_at, now + service.orders->output.flush_interval_ns);
+        shm_futex_wait(&service.shared->doorbell, rung, MIN(step_at - now, longest_ns));
+    }
+}
+
+static void sum_up(void)
+{
+    const struct recording_totals totals = recording_totals(service.recording);
+    const uint64_t lost = service.earlier_lost + totals.lost;
+    g_autofree char *text =
+        g_strdup_printf("%" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64 " bytes",
+                        service.earlier_samples + totals.samples, lost, totals.bytes);
+
+    service_say(text);
+    if (lost)
+        service_say("unless the disk was full, the sampler fell behind: lower sampling.hertz or "
+                    "sampling.stack_size, or set sampling.switches to false");
+}
+
+/* Returns whether the stream is whole. */
+static bool sample(void)
+{
+    const struct sampler_orders *orders = service.orders;
+
+    if (!open_sampler())
+        return false;
+    service.programs.sampler = service.sampler;
+    service.programs.segment = &service.segment;
+    service.programs.segment_fd = orders->segment;
+    service.programs.on_refusal = on_refusal;
+    service.programs.pid_namespace = shm_pid_namespace();
+    service.shared->pid = getpid();
+    service.shared->has_stacks = !*service.obstacle;
+    if (service.shared->starts++)
+        recording_notice(service.recording,
+                         "the last sampler was killed, so a moment's samples are missing");
+    follow_pause();
+    programs_take_up(&service.programs);
+    serve();
+    sampler_close(service.sampler);
+    return true;
+}
+
+int service_run(const struct sampler_orders *orders)
+{
+    char error[TRACE_ERROR_SIZE] = "cannot map the session's segment";
+
+    service.orders = orders;
+    if (shm_segment_map(&service.segment, orders->segment) == 0) {
+        service.shared = &service.segment.header->sampler;
+        service.earlier_samples = service.shared->samples;
+        service.earlier_lost = service.shared->lost;
+        service.recording = recording_open(orders->place, &orders->output, orders->session,
+                                           orders->sampling.hertz, say_if_new, error);
+    }
+    if (!service.recording) {
+        service_say(error);
+        return EXIT_FAILURE;
+    }
+    const bool has_sampled = sample(), is_written = recording_finish(service.recording);
+    sum_up();
+    recording_free(service.recording);
+    service.shared->samples = service.shared->lost = 0;
+    service.shared->starts = service.shared->has_programs = 0;
+    return has_sampled && is_written ? EXIT_SUCCESS : EXIT_FAILURE;
+}
