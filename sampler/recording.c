@@ -1,9 +1,12 @@
 #include "sampler/recording.h"
 
+#include <errno.h>
+
 #include "libtrace/format/kinds.h"
 #include "libtrace/include/samples.h"
 #include "libtrace/write/batches.h"
 #include "sampler/call_table.h"
+#include "sampler/orders.h"
 #include "sampler/slots.h"
 
 #define TEND_EVERY_NS 500000000ull
@@ -271,11 +274,16 @@ static void on_watermark(void *context, uint64_t time)
 
 struct recording *recording_open(int place, const struct stream_settings *settings,
                                  const char *session, unsigned hertz, void (*say)(const char *text),
-                                 char error[TRACE_ERROR_SIZE])
+                                 int (*find_place)(void *), char error[TRACE_ERROR_SIZE])
 {
     struct recording *recording = g_new0(struct recording, 1);
-    const struct writer_client client = {"sampler", RECORDING_SUFFIX, recording,
-                                         describe,  on_news,          .on_chunk = on_chunk};
+    const struct writer_client client = {"sampler",
+                                         SAMPLER_SUFFIX,
+                                         recording,
+                                         describe,
+                                         on_news,
+                                         .on_chunk = on_chunk,
+                                         .find_place = find_place};
 
     recording->sink =
         (struct sink){recording,      on_process, on_exec,   on_thread_start, on_thread_name,
@@ -348,7 +356,7 @@ static void flush(struct recording *recording)
         make_up_for_refusals(recording);
 }
 
-void recording_tend(struct recording *recording, bool now)
+void recording_tend(struct recording *recording)
 {
     const uint64_t interval_ns = recording->settings->flush_interval_ns;
 
@@ -356,17 +364,26 @@ void recording_tend(struct recording *recording, bool now)
         recording->tended_ns = recording->now_ns;
         writer_tend(recording->writer);
     }
-    if (now || recording->now_ns - recording->flushed_ns >=
-                   (recording->has_news ? interval_ns : MAX(interval_ns, HEARTBEAT_NS))) {
+    if (recording->now_ns - recording->flushed_ns >=
+        (recording->has_news ? interval_ns : MAX(interval_ns, HEARTBEAT_NS))) {
         recording->flushed_ns = recording->now_ns;
         flush(recording);
     }
 }
 
-bool recording_rotate(struct recording *recording)
+int recording_save(struct recording *recording, bool rotates)
 {
+    bool is_saved = writer_follow_folder(recording->writer, true);
+
     flush(recording);
-    return writer_rotate(recording->writer);
+    is_saved =
+        is_saved && !recording->stream.error && (!rotates || writer_rotate(recording->writer));
+    return is_saved ? 0 : recording->stream.error ?: EIO;
+}
+
+uint64_t recording_share(struct recording *recording, uint64_t other_claim)
+{
+    return writer_share(recording->writer, other_claim);
 }
 
 void recording_notice(struct recording *recording, const char *text)

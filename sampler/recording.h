@@ -5,20 +5,23 @@
 #include "libtrace/write/writer.h"
 #include "sampler/sampler.h"
 
-#define RECORDING_SUFFIX ".cpu" /* The stream is DIR/HOST.cpu. */
-
 /* Takes over `place`, which place_make() gives, and continues the stream there if there is one. The
- * settings must outlive the recording. `say` gets the messages for the user. */
+ * settings must outlive the recording. `say` gets the messages for the user. For `find_place`, see
+ * struct writer_client. */
 struct recording *recording_open(int place, const struct stream_settings *settings,
                                  const char *session, unsigned hertz, void (*say)(const char *text),
-                                 char error[TRACE_ERROR_SIZE]);
+                                 int (*find_place)(void *), char error[TRACE_ERROR_SIZE]);
 
 /* For sampler_open(). */
 const struct sink *recording_sink(struct recording *recording);
 
-/* Call it after each sampler_step(). It writes when the flush interval has passed, or if `now`. */
-void recording_tend(struct recording *recording, bool now);
-bool recording_rotate(struct recording *recording);
+/* Call it after each sampler_step(). It writes when the flush interval has passed. */
+void recording_tend(struct recording *recording);
+
+/* Writes now, and may start a new file. Returns 0, or the `error` of struct stream_state. */
+int recording_save(struct recording *recording, bool rotates);
+
+uint64_t recording_share(struct recording *recording, uint64_t other_claim); /* writer_share() */
 void recording_notice(struct recording *recording, const char *text);
 
 struct recording_totals {

@@ -45,6 +45,23 @@ static void on_refusal(const char *text)
     service.has_refused = true;
 }
 
+/* After a deletion: beside the collector's stream, if that has a folder. Otherwise the writer makes
+ * the same substitute as the collector's will. */
+static int find_collector(void *context)
+{
+    const struct shm_header *header = service.segment.header;
+    g_autofree char *directory = g_strndup(header->directory, PATH_MAX - 1);
+    const int place = place_open(directory);
+    const bool is_there = place >= 0 && place_inode(place) == header->folder_inode &&
+                          place_is_in(place, directory) &&
+                          place_segment_id(place) == service.segment.id;
+
+    (void)context;
+    if (place >= 0)
+        close(place);
+    return is_there ? place_make(directory, SAMPLER_SUFFIX, (char[TRACE_ERROR_SIZE]){0}) : -1;
+}
+
 /* Falls back to /proc where perf events are forbidden. */
 static bool open_sampler(void)
 {
@@ -114,8 +131,8 @@ static int carry_out(struct shm_request *request)
     if (command == SHM_SAMPLE_AT_EXEC || command == SHM_SAMPLE_TREE)
         return add_asked(request, command == SHM_SAMPLE_TREE ? SAMPLER_TREE : SAMPLER_AT_EXEC);
     sampler_catch_up(service.sampler);
-    recording_tend(service.recording, true);
-    return command != SHM_ROTATE || recording_rotate(service.recording) ? 0 : -EIO;
+    const int error = recording_save(service.recording, command == SHM_ROTATE);
+    return error == WRITER_AT_RESERVE ? -SHM_AT_RESERVE : -error;
 }
 
 /* Returns whether there was a request. */
@@ -153,6 +170,8 @@ static void tend(uint64_t now)
 {
     service.tended_at = now;
     programs_remember(&service.programs);
+    service.shared->sampler_claim =
+        recording_share(service.recording, service.shared->collector_claim);
     if (service.segment.header->lingering && !service.is_mute)
         go_mute();
 }
@@ -172,7 +191,7 @@ static void serve(void)
         const bool has_found = takes_attached && programs_add_attached(&service.programs);
         if (answer() || has_found || now >= step_at) {
             step_at = now + (uint64_t)sampler_step(service.sampler) * MILLISECOND;
-            recording_tend(service.recording, false);
+            recording_tend(service.recording);
             publish();
         }
         if (has_found || now - service.tended_at >= TEND_EVERY_MS * MILLISECOND)
@@ -233,8 +252,9 @@ int service_run(const struct sampler_orders *orders)
         service.shared = &service.segment.header->sampler;
         service.earlier_samples = service.shared->samples;
         service.earlier_lost = service.shared->lost;
-        service.recording = recording_open(orders->place, &orders->output, orders->session,
-                                           orders->sampling.hertz, say_if_new, error);
+        service.recording =
+            recording_open(orders->place, &orders->output, orders->session, orders->sampling.hertz,
+                           say_if_new, find_collector, error);
     }
     if (!service.recording) {
         service_say(error);
