@@ -3,6 +3,7 @@
 enum { STEP_EVENTS = 1 << 16 };
 
 struct builder {
+    struct pool pool;
     struct source source;
     struct figures *figures;
     struct draft draft;
@@ -115,10 +116,8 @@ static void on_advance(void *context, int64_t time_ns)
 
 static void keep_value(struct builder *builder, struct latest_value value)
 {
-    if (value.band >= builder->value_slots->len)
-        g_array_set_size(builder->value_slots, value.band + 1);
+    uint32_t *slot = ELEMENT(builder->value_slots, uint32_t, value.band);
 
-    uint32_t *slot = &g_array_index(builder->value_slots, uint32_t, value.band);
     if (!*slot)
         *slot = g_array_set_size(builder->values, builder->values->len + 1)->len;
     else if (value.time_ns < g_array_index(builder->values, struct latest_value, *slot - 1).time_ns)
@@ -212,9 +211,9 @@ struct builder *builder_open(const struct source *source, char error[TRACE_ERROR
     builder->source = *source;
     builder->due_events = LEAF_EVENTS;
     builder->position_ns = source_end_of(source, leaves);
-    builder->totals = g_array_new(FALSE, TRUE, sizeof(struct name_total));
-    builder->values = g_array_new(FALSE, TRUE, sizeof(struct latest_value));
-    builder->value_slots = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    builder->totals = POOL_ARRAY(&builder->pool, struct name_total);
+    builder->values = POOL_ARRAY(&builder->pool, struct latest_value);
+    builder->value_slots = POOL_ARRAY(&builder->pool, uint32_t);
     draft_start(&builder->draft, builder->position_ns, 0);
     restore(builder, leaves);
     builder->figures = source_replay(source, leaves, INT64_MAX, &sink, error);
@@ -227,9 +226,7 @@ void builder_close(struct builder *builder)
 {
     figures_close(builder->figures);
     draft_clear(&builder->draft);
-    g_array_unref(builder->totals);
-    g_array_unref(builder->values);
-    g_array_unref(builder->value_slots);
+    pool_clear(&builder->pool);
     g_free(builder);
 }
 

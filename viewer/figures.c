@@ -20,23 +20,10 @@ struct thread {
 
 /* A band that depends on more than the thread: a plot by name and kind, or a track by its id. */
 struct keyed_band {
-    uint64_t owner;
-    uint64_t label;
+    struct record record;
     uint32_t row;
     uint32_t band;
 };
-
-static guint hash_keyed(const void *pointer)
-{
-    const struct keyed_band *key = pointer;
-
-    return (guint)((key->owner * 0x9e3779b1 + key->label) * 0x9e3779b97f4a7c15 >> 32);
-}
-
-static gboolean equal_keyed(const void *a, const void *b)
-{
-    return memcmp(a, b, offsetof(struct keyed_band, row)) == 0;
-}
 
 static struct thread *add_thread(struct figures *figures, const struct trace_thread *recorded)
 {
@@ -47,9 +34,7 @@ static struct thread *add_thread(struct figures *figures, const struct trace_thr
     thread->labelled_rank = INT32_MIN;
     for (size_t i = 0; i < G_N_ELEMENTS(thread->bands); i++)
         thread->bands[i] = UNKNOWN;
-    if (recorded->index >= figures->threads->len)
-        g_ptr_array_set_size(figures->threads, (int)recorded->index + 1);
-    return figures->threads->pdata[recorded->index] = thread;
+    return *pointer_at(figures->threads, recorded->index) = thread;
 }
 
 static inline struct thread *thread_of(struct figures *figures,
@@ -64,10 +49,8 @@ static inline struct thread *thread_of(struct figures *figures,
 
 inline uint32_t figures_name(struct figures *figures, const struct trace_name *name)
 {
-    if (G_UNLIKELY(name->index >= figures->names->len))
-        g_array_set_size(figures->names, name->index + 1);
+    uint32_t *successor = ELEMENT(figures->names, uint32_t, name->index);
 
-    uint32_t *successor = &g_array_index(figures->names, uint32_t, name->index);
     if (G_UNLIKELY(!*successor))
         *successor = 1 + legend_name(figures->legend, name->text, name->activity);
     return *successor - 1;
@@ -94,19 +77,21 @@ static void place_keyed(struct figures *figures, struct figure *figure, uint64_t
     const struct trace_thread *recorded = figure->thread->thread;
     bool plot = figure->kind == BAND_PLOT;
     bool is_gauge = figure->event->type == TRACE_GAUGE;
-    struct keyed_band key = {plot ? 2ull * recorded->index : 2ull * recorded->process->index + 1,
-                             plot ? 2 * label + is_gauge : label, figure->row, LEGEND_NONE};
-    const struct keyed_band *known = g_hash_table_lookup(figures->bands, &key);
+    uint64_t owner = plot ? 2ull * recorded->index : 2ull * recorded->process->index + 1;
+    uint64_t key = plot ? 2 * label + is_gauge : label;
+    struct keyed_band *known = records_find(&figures->bands, owner, key);
 
     if (!known) {
-        if (!plot)
-            key.row = legend_track_row(figures->legend, recorded->process, label);
-        key.band = legend_band(figures->legend,
-                               (struct band){key.row, figure->kind, plot ? label : 0, is_gauge});
-        if (key.band == LEGEND_NONE)
+        uint32_t row =
+            plot ? figure->row : legend_track_row(figures->legend, recorded->process, label);
+        uint32_t band = legend_band(figures->legend,
+                                    (struct band){row, figure->kind, plot ? label : 0, is_gauge});
+
+        if (band == LEGEND_NONE)
             return;
-        known = &key;
-        g_hash_table_add(figures->bands, g_memdup2(&key, sizeof(key)));
+        known = records_get(&figures->bands, owner, key);
+        known->row = row;
+        known->band = band;
     }
     figure->row = known->row;
     figure->band = known->band;
@@ -244,7 +229,7 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
     }
     if (LINEAGE_TYPES & REPLAY_BIT(event->type) && recorded && figures->sink.arrow &&
         thread->row != LEGEND_NONE)
-        lineage_take(figures->lineage, event, thread->row, figures_name(figures, event->name),
+        lineage_take(&figures->lineage, event, thread->row, figures_name(figures, event->name),
                      &figures->sink);
     if (recorded && trace_type_is_event(event->type)) {
         figures->events++;
@@ -293,11 +278,11 @@ struct figures *figures_open(const char *directory, struct legend *legend, int64
         .selection = {.from_ns = from_ns, .to_ns = to_ns - 1, .has_to = !follow},
         .cut_ns = from_ns,
         .until_ns = to_ns - 1,
-        .names = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+        .names = ZEROED_ARRAY(uint32_t),
         .threads = g_ptr_array_new_with_free_func(g_free),
-        .bands = g_hash_table_new_full(hash_keyed, equal_keyed, g_free, NULL),
-        .lineage = lineage_new(),
     };
+    records_init(&figures->bands, sizeof(struct keyed_band), g_free);
+    lineage_init(&figures->lineage);
 
     struct replay_options options = {.selection = &figures->selection,
                                      .follow = follow,
@@ -333,8 +318,8 @@ void figures_close(struct figures *figures)
     replay_close(figures->replay);
     g_array_unref(figures->names);
     g_ptr_array_unref(figures->threads);
-    g_hash_table_unref(figures->bands);
-    lineage_free(figures->lineage);
+    records_clear(&figures->bands);
+    records_clear(&figures->lineage);
     g_free(figures);
 }
 

@@ -2,6 +2,8 @@
 #ifndef VIEWER_FIGURES_H
 #define VIEWER_FIGURES_H
 
+#include "libtrace/include/pool.h"
+#include "libtrace/include/records.h"
 #include "libtrace/include/replay.h"
 #include "viewer/legend.h"
 
@@ -51,8 +53,8 @@ struct figures {
     int64_t until_ns;
     GArray *names;
     GPtrArray *threads;
-    GHashTable *bands;
-    struct lineage *lineage;
+    struct records bands;
+    struct records lineage;
 };
 
 /* Prepares to replay from from_ns to just before to_ns, or to follow if to_ns is INT64_MAX.

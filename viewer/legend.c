@@ -5,6 +5,7 @@
 
 #include "analysis/json.h"
 #include "libtrace/include/name_owners.h"
+#include "libtrace/include/pool.h"
 #include "libtrace/include/rank.h"
 #include "libtrace/include/replay.h"
 
@@ -21,6 +22,7 @@ struct table {
 };
 
 struct legend {
+    struct pool pool;
     GMutex lock;
     uint64_t version;
     struct table names, rows, bands;
@@ -43,19 +45,14 @@ static void clear_entry(void *pointer)
     json_decref(entry->json);
 }
 
-static struct table new_table(void)
+static struct table new_table(struct pool *pool)
 {
-    struct table table = {g_array_new(FALSE, FALSE, sizeof(struct entry)),
-                          g_hash_table_new(g_str_hash, g_str_equal)};
+    struct table table = {
+        POOL_ARRAY(pool, struct entry),
+        POOL_OWN(pool, g_hash_table_new(g_str_hash, g_str_equal), g_hash_table_unref)};
 
     g_array_set_clear_func(table.entries, clear_entry);
     return table;
-}
-
-static void clear_table(struct table *table)
-{
-    g_hash_table_unref(table->ids);
-    g_array_unref(table->entries);
 }
 
 static struct entry *entry_at(const struct table *table, uint32_t id)
@@ -108,9 +105,9 @@ struct legend *legend_new(void)
 
     g_mutex_init(&legend->lock);
     legend->name_owners = name_owners_new();
-    legend->names = new_table();
-    legend->rows = new_table();
-    legend->bands = new_table();
+    legend->names = new_table(&legend->pool);
+    legend->rows = new_table(&legend->pool);
+    legend->bands = new_table(&legend->pool);
     legend->track_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     legend_name(legend, "(more names)", TRACE_UNCLASSIFIED);
     return legend;
@@ -124,9 +121,7 @@ struct name_owners *legend_name_owners(const struct legend *legend)
 void legend_free(struct legend *legend)
 {
     name_owners_free(legend->name_owners);
-    clear_table(&legend->names);
-    clear_table(&legend->rows);
-    clear_table(&legend->bands);
+    pool_clear(&legend->pool);
     g_hash_table_unref(legend->track_rows);
     g_mutex_clear(&legend->lock);
     g_free(legend);

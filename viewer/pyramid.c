@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -16,7 +17,7 @@ enum { FORMAT_VERSION = 5, LEGEND_RECORD = -1 };
 
 /* The file is a run of these, each followed by its compressed payload: a tile, or as JSON the
  * changes to the legend that the next tile needs. */
-struct record {
+struct cache_record {
     uint64_t checksum; /* Of the rest, seeded with the fingerprint. */
     uint64_t payload_checksum;
     uint32_t stored_size;
@@ -26,7 +27,7 @@ struct record {
 };
 
 struct node {
-    struct record record;
+    struct cache_record record;
     off_t offset; /* Of the payload. */
 };
 
@@ -36,13 +37,13 @@ struct pyramid {
     uint64_t seed;
     struct legend *legend;
     uint64_t saved_version;
+    atomic_bool damaged;
     GMutex lock; /* For the rest. */
     GArray *levels[PYRAMID_LEVELS];
     uint64_t trimmed[PYRAMID_LEVELS];
-    bool damaged;
 };
 
-static uint64_t checksum_of(const struct pyramid *pyramid, const struct record *record)
+static uint64_t checksum_of(const struct pyramid *pyramid, const struct cache_record *record)
 {
     return XXH3_64bits_withSeed(&record->payload_checksum,
                                 sizeof(*record) - sizeof(record->checksum), pyramid->seed);
@@ -50,7 +51,7 @@ static uint64_t checksum_of(const struct pyramid *pyramid, const struct record *
 
 static void *read_payload(const struct pyramid *pyramid, const struct node *node)
 {
-    const struct record *record = &node->record;
+    const struct cache_record *record = &node->record;
     g_autofree void *stored = g_malloc(record->stored_size);
     void *payload = g_malloc(record->size);
 
@@ -75,7 +76,7 @@ static bool cut_file(struct pyramid *pyramid, char error[TRACE_ERROR_SIZE])
 static bool append(struct pyramid *pyramid, struct node *node, const void *payload, size_t size,
                    char error[TRACE_ERROR_SIZE])
 {
-    struct record *record = &node->record;
+    struct cache_record *record = &node->record;
 
     if (size > MAX_PAYLOAD)
         return cannot_write(error, EFBIG);
@@ -120,7 +121,7 @@ static bool find_node(struct pyramid *pyramid, struct place place, struct node *
 
 static bool restore_record(struct pyramid *pyramid, const struct node *node)
 {
-    const struct record *record = &node->record;
+    const struct cache_record *record = &node->record;
 
     if (record->level != LEGEND_RECORD) {
         if (record->level < 0 || record->level >= PYRAMID_LEVELS ||
@@ -143,7 +144,7 @@ static bool restore(struct pyramid *pyramid, char error[TRACE_ERROR_SIZE])
 {
     off_t file_size = lseek(pyramid->fd, 0, SEEK_END);
     struct node node;
-    struct record *record = &node.record;
+    struct cache_record *record = &node.record;
 
     while (pread(pyramid->fd, record, sizeof(*record), pyramid->size) == sizeof(*record)) {
         node.offset = pyramid->size + (off_t)sizeof(*record);
@@ -320,10 +321,7 @@ void pyramid_trim(struct pyramid *pyramid, int64_t first_ns)
 
 bool pyramid_is_damaged(struct pyramid *pyramid)
 {
-    g_mutex_lock(&pyramid->lock);
-    bool damaged = pyramid->damaged;
-    g_mutex_unlock(&pyramid->lock);
-    return damaged;
+    return pyramid->damaged;
 }
 
 uint64_t pyramid_count(struct pyramid *pyramid, int level)
@@ -372,8 +370,9 @@ struct tile *pyramid_load(struct pyramid *pyramid, struct place place)
         return tile;
     g_free(tile);
     g_mutex_lock(&pyramid->lock);
-    pyramid->damaged |= place.index >= pyramid->trimmed[place.level] &&
-                        place.index < pyramid->levels[place.level]->len;
+    if (place.index >= pyramid->trimmed[place.level] &&
+        place.index < pyramid->levels[place.level]->len)
+        pyramid->damaged = true;
     g_mutex_unlock(&pyramid->lock);
     return NULL;
 }

@@ -52,9 +52,7 @@ struct strip *raster_add_strip(struct raster *raster, uint32_t band, uint32_t ro
         for (uint32_t i = 0; i < raster->columns; i++)
             strip->samples[i] = no_sample;
     }
-    if (band >= raster->strips->len)
-        g_ptr_array_set_size(raster->strips, (int)band + 1);
-    return raster->strips->pdata[band] = strip;
+    return *pointer_at(raster->strips, band) = strip;
 }
 
 /* A name that fills more than half of what is filled is sure to win. */

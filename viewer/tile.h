@@ -95,9 +95,7 @@ struct tile *draft_finish(struct draft *draft, int64_t to_ns);
 
 static inline struct name_total *totals_at(GArray *totals, uint32_t name)
 {
-    if (G_UNLIKELY(name >= totals->len))
-        g_array_set_size(totals, name + 1);
-    return &g_array_index(totals, struct name_total, name);
+    return ELEMENT(totals, struct name_total, name);
 }
 
 void total_add(struct name_total *total, const struct name_total *part);

@@ -61,9 +61,7 @@ static uint64_t function_of(struct aftermath *aftermath, const struct trace_name
 {
     if (!name)
         return 0;
-    if (name->index >= aftermath->functions->len)
-        g_ptr_array_set_size(aftermath->functions, (int)name->index + 1);
-    aftermath->functions->pdata[name->index] = (void *)name;
+    *pointer_at(aftermath->functions, name->index) = (void *)name;
     return aftermath_address(name);
 }
 

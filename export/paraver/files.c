@@ -11,11 +11,8 @@ enum { MAX_ROWS = 65534, MAX_CPUS = 65534 };
 static struct node *node_of(struct paraver *paraver, const struct row *row)
 {
     const struct trace_stream *stream = row->group->process->stream;
+    struct node *node = ELEMENT(paraver->nodes, struct node, stream->index);
 
-    if (stream->index >= paraver->nodes->len)
-        g_array_set_size(paraver->nodes, stream->index + 1);
-
-    struct node *node = &g_array_index(paraver->nodes, struct node, stream->index);
     node->stream = stream;
     return node;
 }

@@ -37,10 +37,8 @@ static const enum extrae_state activity_states[TRACE_ACTIVITY_COUNT] = {
 
 static const struct call *call_of(struct paraver *paraver, const struct trace_name *name)
 {
-    if (name->index >= paraver->calls->len)
-        g_array_set_size(paraver->calls, name->index + 1);
+    struct call *call = ELEMENT(paraver->calls, struct call, name->index);
 
-    struct call *call = &g_array_index(paraver->calls, struct call, name->index);
     if (!call->is_known)
         *call =
             (struct call){true, g_str_has_prefix(name->text, "MPI_"), extrae_find_call(name->text)};

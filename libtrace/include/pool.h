@@ -2,7 +2,7 @@
 #ifndef LIBTRACE_INCLUDE_POOL_H
 #define LIBTRACE_INCLUDE_POOL_H
 
-#include <glib.h>
+#include "libtrace/include/arrays.h"
 
 struct pool {
     GHookList things;
@@ -30,7 +30,7 @@ static inline void pool_clear(struct pool *pool)
 
 /* These make things that the pool owns, all zeroed or empty. A table's keys are plain pointers. */
 #define POOL_NEW(pool, type) ((type *)pool_own(pool, g_new0(type, 1), g_free))
-#define POOL_ARRAY(pool, type) POOL_OWN(pool, g_array_new(FALSE, TRUE, sizeof(type)), g_array_unref)
+#define POOL_ARRAY(pool, type) POOL_OWN(pool, ZEROED_ARRAY(type), g_array_unref)
 #define POOL_POINTERS(pool, free_item)                                                             \
     POOL_OWN(pool, g_ptr_array_new_with_free_func(free_item), g_ptr_array_unref)
 #define POOL_TABLE(pool, free_value)                                                               \

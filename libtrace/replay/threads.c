@@ -1,4 +1,5 @@
 /* The threads and processes of a replay: their coming and going, pauses and states. */
+#include "libtrace/include/arrays.h"
 #include "libtrace/replay/private.h"
 
 enum { FIRST_CAPACITY = 8 };
@@ -14,10 +15,8 @@ static void update_silence(struct replay *replay, struct thread *thread)
 
 static struct process *process_for(struct replay *replay, const struct trace_process *recorded)
 {
-    if (recorded->index >= replay->processes->len)
-        g_ptr_array_set_size(replay->processes, (int)recorded->index + 1);
+    struct process *process = *pointer_at(replay->processes, recorded->index);
 
-    struct process *process = replay->processes->pdata[recorded->index];
     if (!process) {
         process = replay->processes->pdata[recorded->index] = g_new0(struct process, 1);
         process->public.process = recorded;
