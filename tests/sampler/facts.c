@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "sampler/clock.h"
+#include "sampler/orders.h"
 #include "sampler/recording.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -144,12 +145,12 @@ static void start_recording(const char *directory, uint64_t keep_size, unsigned 
 {
     static struct stream_settings output = {.flush_interval_ns = 20 * MILLISECOND};
     char error[TRACE_ERROR_SIZE];
-    const int place = place_make(directory, RECORDING_SUFFIX, error);
+    const int place = place_make(directory, SAMPLER_SUFFIX, error);
 
     snprintf(output.directory, sizeof output.directory, "%s", directory);
     output.keep_size = keep_size;
     output.rotate_size = keep_size ? keep_size / 4 : 1 << 30;
-    if (place < 0 || !(recording = recording_open(place, &output, "", hertz, say, error))) {
+    if (place < 0 || !(recording = recording_open(place, &output, "", hertz, say, NULL, error))) {
         say(error);
         exit(1);
     }
@@ -162,7 +163,7 @@ static void watch(struct sampler *sampler, int signals)
 
     for (int wait_ms; wait_ms = sampler_step(sampler), !sampler_is_idle(sampler);) {
         if (recording)
-            recording_tend(recording, false);
+            recording_tend(recording);
         if (poll(&(struct pollfd){signals, POLLIN, 0}, 1, wait_ms) <= 0 ||
             read(signals, &received, sizeof received) != sizeof received)
             continue;
