@@ -2,16 +2,11 @@
 SAMPLER_SOURCES := $(wildcard sampler/*.c)
 SAMPLER_ARCHIVES := $(BUILD)/obj/sampler.a $(SYMBOLS_ARCHIVE)
 SAMPLER_LIBS = $(SYMBOLS_LIBS) $(call package_libs,glib-2.0) -pthread
-SAMPLER_FACTS := $(BUILD)/tests/sampler/facts
 
 ifeq ($(HAVE_SYMBOLS),yes)
 $(BUILD)/obj/sampler/%.o: OBJECT_FLAGS += $(call package_cflags,$(SYMBOLS_PACKAGES) glib-2.0)
 $(BUILD)/obj/sampler.a: $(call objects,$(filter-out %/main.c,$(SAMPLER_SOURCES)))
 	rm -f $@ && $(AR) qcs $@ $^
-
-$(SAMPLER_FACTS): $(call objects,tests/sampler/facts.c) $(SAMPLER_ARCHIVES)
-	@mkdir -p $(@D)
-	$(LINK) $^ $(SAMPLER_LIBS) -o $@
 
 SAMPLER_PROGRAM := $(BUILD)/lib/corering/corering-sampler
 $(SAMPLER_PROGRAM): $(call objects,sampler/main.c $(TRACE_SOURCES) $(WRITE_SOURCES) \
@@ -21,7 +16,6 @@ $(SAMPLER_PROGRAM): $(call objects,sampler/main.c $(TRACE_SOURCES) $(WRITE_SOURC
 
 all: $(SAMPLER_PROGRAM)
 INSTALLED += $(call as_built,$(SAMPLER_PROGRAM))
-test-programs: $(SAMPLER_FACTS)
 else
 TIDY_SKIP += $(SAMPLER_SOURCES)
 endif

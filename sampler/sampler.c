@@ -295,11 +295,6 @@ void sampler_forget(struct sampler *sampler)
         chains_forget(&sampler->chains);
 }
 
-void sampler_retell(struct sampler *sampler)
-{
-    tasks_retell(&sampler->tasks);
-}
-
 void sampler_close(struct sampler *sampler)
 {
     const bool polls = sampler->settings.polls;

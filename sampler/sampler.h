@@ -60,10 +60,7 @@ bool sampler_is_idle(const struct sampler *sampler);
 
 void sampler_pause(struct sampler *sampler, bool is_paused);
 
-/* Calls the sink's `forget`, so that a new file can stand alone. Not from inside a callback. */
+/* Calls the sink's `forget`, as it does when its tables are full. Not from inside a callback. */
 void sampler_forget(struct sampler *sampler);
-
-/* Tells `process`, `thread_name` and `state` again for all that lives, for the same purpose. */
-void sampler_retell(struct sampler *sampler);
 
 #endif

@@ -208,22 +208,6 @@ bool tasks_read_totals(struct tasks *tasks, struct thread *thread, struct proc_t
     return seen->state != 'Z' && seen->state != 'X';
 }
 
-void tasks_retell(struct tasks *tasks)
-{
-    g_autoptr(GList) processes = g_hash_table_get_values(tasks->processes);
-    g_autoptr(GList) threads = tasks_threads(tasks);
-
-    for (GList *link = processes; link; link = link->next)
-        TELL(tasks, process, &((struct process *)link->data)->facts);
-    for (GList *link = threads; link; link = link->next) {
-        struct thread *thread = link->data;
-
-        TELL(tasks, thread_name, &thread->facts, thread->name);
-        if (thread->state != SINK_UNKNOWN)
-            TELL(tasks, state, &thread->facts, thread->state, thread->cpu);
-    }
-}
-
 void tasks_notice(struct tasks *tasks, const char *format, ...)
 {
     va_list arguments;

@@ -67,7 +67,6 @@ void tasks_set_state(struct tasks *tasks, struct thread *thread, enum sink_state
 /* Tells the thread's totals if they have changed. Returns false if it has ended. */
 bool tasks_read_totals(struct tasks *tasks, struct thread *thread, struct proc_thread *seen);
 
-void tasks_retell(struct tasks *tasks);
 void tasks_notice(struct tasks *tasks, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 #endif
