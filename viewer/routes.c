@@ -95,16 +95,19 @@ static struct reply serve_status(struct call *call)
     if (!*notice && legend_size(source->legend).overflowed)
         notice =
             "The trace has more threads, tracks, names, plots or levels than the timeline shows.";
+    if (!*notice && status.has_sampler && !status.events)
+        notice = "This trace has only what the sampler saw, which the timeline does not draw. "
+                 "The findings use it, and `corering report` lists the functions.";
 
-    json_t *answer = json_pack("{ss so sI sI sI ss sI sI so}", "instance", call->routes->instance,
-                               "directory", text_to_json(source->directory), "first_ns",
-                               (json_int_t)status.first_ns, "end_ns", (json_int_t)status.end_ns,
-                               "summarized_ns", (json_int_t)status.summarized_ns, "state",
-                               status.complete  ? "complete"
-                               : status.growing ? "live"
-                                                : "stopped",
-                               "events", (json_int_t)status.events, "dropped",
-                               (json_int_t)status.dropped, "notice", text_to_json(notice));
+    json_t *answer = json_pack(
+        "{ss so sI sI sI ss sI sI sI so}", "instance", call->routes->instance, "directory",
+        text_to_json(source->directory), "first_ns", (json_int_t)status.first_ns, "end_ns",
+        (json_int_t)status.end_ns, "summarized_ns", (json_int_t)status.summarized_ns, "state",
+        status.complete  ? "complete"
+        : status.growing ? "live"
+                         : "stopped",
+        "events", (json_int_t)status.events, "dropped", (json_int_t)status.dropped, "samples",
+        (json_int_t)status.samples, "notice", text_to_json(notice));
     return json_reply(call, answer);
 }
 
@@ -175,7 +178,7 @@ static void *build_report(void *context)
 {
     struct report_job *job = context;
     struct report_options options = {
-        .replay = {.selection = &job->selection, .cancel = &job->cancel}};
+        .replay = {.selection = &job->selection, .with_cpu = true, .cancel = &job->cancel}};
     json_t *report = report_build(summary_source(job->call->routes->summary)->directory, &options,
                                   job->call->error);
 

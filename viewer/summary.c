@@ -90,6 +90,8 @@ static void publish_status(struct summary *summary, int64_t summarized_ns, bool 
     status->summarized_ns = summarized_ns;
     status->events = glance->totals.events;
     status->dropped = glance->totals.dropped;
+    status->samples = glance->totals.samples;
+    status->has_sampler = glance->trace.sampler_count > 0;
     status->complete = glance->trace.complete;
     status->has_copies = glance->trace.copied_streams > 0;
     g_mutex_unlock(&summary->lock);

@@ -11,6 +11,8 @@ struct summary_status {
     int64_t tail_reach_ns; /* See builder_reach(). */
     uint64_t events;
     uint64_t dropped;
+    uint64_t samples;
+    bool has_sampler;
     bool complete;
     bool growing;
     bool has_copies;               /* Of a stream. */

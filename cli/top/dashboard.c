@@ -49,7 +49,7 @@ static void draw_header(const struct dashboard *dashboard, const struct watch *w
               : stale         ? "nothing written for "
                               : "live",
               stale ? long_duration(quiet_ns).text : "", long_duration(watch->now_ns).text,
-              summary.stream_count, summary.stream_count == 1 ? "" : "s", watch->directory);
+              summary.host_count, summary.host_count == 1 ? "" : "s", watch->directory);
     sheet_add(sheet, STYLE_PLAIN, "events %s, %s/s   disk %s   ring fill %.0f%%   lag %s",
               sheet_count((double)totals.events).text,
               sheet_count(recent_sum(&watch->events, watch->now_ns) / watch_seconds(watch)).text,
@@ -58,6 +58,10 @@ static void draw_header(const struct dashboard *dashboard, const struct watch *w
               "dropped %" PRIu64 "   waits for a ring %" PRIu64 " (%s)%s", totals.dropped,
               totals.waits, units_duration(wait_ns).text,
               summary.damaged_places ? "   the trace is damaged" : "");
+    if (summary.sampler_count)
+        sheet_add(sheet, totals.lost_samples ? STYLE_WARNING : STYLE_PLAIN,
+                  "samples %s   lost %" PRIu64, sheet_count((double)totals.samples).text,
+                  totals.lost_samples);
 }
 
 static void draw_cycles(const GPtrArray *workers, struct sheet *sheet)
@@ -132,6 +136,19 @@ static char *describe_busy(const struct worker *worker, int64_t now_ns)
     return g_strdup_printf("%.0f%%", 100 * MIN(worker->busy, 1));
 }
 
+static char *describe_share(const struct worker *worker, enum sampled_share share)
+{
+    return worker->has_shares ? g_strdup_printf("%.0f%%", 100 * worker->shares[share])
+                              : g_strdup("");
+}
+
+static char *describe_function(const struct worker *worker)
+{
+    return worker->function ? g_strdup_printf("%3.0f%% %s", 100 * worker->function_share,
+                                              worker->function->name->text)
+                            : g_strdup("");
+}
+
 static void add_worker(GPtrArray *rows, const struct worker *worker, const struct watch *watch,
                        bool many_hosts)
 {
@@ -140,13 +157,15 @@ static void add_worker(GPtrArray *rows, const struct worker *worker, const struc
     const struct trace_thread *thread = worker->thread;
     int32_t rank = thread->process->rank;
 
-    SHEET_ADD_ROW(rows, rank < 0 ? g_strdup("") : g_strdup_printf("%" PRId32, rank),
-                  g_strdup(many_hosts ? thread->process->stream->host : ""),
-                  g_strdup_printf("%" PRId32, thread->tid), g_strdup(thread->name),
-                  describe_busy(worker, watch->now_ns), describe_doing(worker, watch->finished),
-                  g_strdup(worker->doing ? long_duration(worker->for_ns).text : ""),
-                  g_strdup(worker->waits_for ? worker->waits_for : ""),
-                  g_strdup(verdicts[worker->health]));
+    SHEET_ADD_ROW(
+        rows, rank < 0 ? g_strdup("") : g_strdup_printf("%" PRId32, rank),
+        g_strdup(many_hosts ? thread->process->stream->host : ""),
+        g_strdup_printf("%" PRId32, thread->tid), g_strdup(thread->name),
+        describe_busy(worker, watch->now_ns), describe_share(worker, SAMPLED_RUNNING),
+        describe_share(worker, SAMPLED_PREEMPTED), describe_share(worker, SAMPLED_BLOCKED),
+        describe_function(worker), describe_doing(worker, watch->finished),
+        g_strdup(worker->doing ? long_duration(worker->for_ns).text : ""),
+        g_strdup(worker->waits_for ? worker->waits_for : ""), g_strdup(verdicts[worker->health]));
 }
 
 static GPtrArray *filter_workers(const struct dashboard *dashboard, const GPtrArray *workers)
@@ -158,8 +177,9 @@ static GPtrArray *filter_workers(const struct dashboard *dashboard, const GPtrAr
         const struct trace_thread *thread = worker->thread;
         g_autofree char *doing = describe_doing(worker, false);
         g_autofree char *text =
-            g_strdup_printf("rank %" PRId32 " %s %" PRId32 " %s %s", thread->process->rank,
-                            thread->process->stream->host, thread->tid, thread->name, doing);
+            g_strdup_printf("rank %" PRId32 " %s %" PRId32 " %s %s %s", thread->process->rank,
+                            thread->process->stream->host, thread->tid, thread->name, doing,
+                            worker->function ? worker->function->name->text : "");
 
         if (strcasestr(text, dashboard->filter))
             g_ptr_array_add(kept, workers->pdata[i]);
@@ -167,14 +187,15 @@ static GPtrArray *filter_workers(const struct dashboard *dashboard, const GPtrAr
     return kept;
 }
 
-static const struct worker *place_cursor(struct dashboard *dashboard, const GPtrArray *workers)
+static const struct worker *place_cursor(struct dashboard *dashboard, const struct watch *watch,
+                                         const GPtrArray *workers)
 {
     if (workers->len == 0)
         return NULL;
     for (uint32_t i = 0; i < workers->len && dashboard->cursor_host; i++) {
         const struct trace_thread *thread = ((const struct worker *)workers->pdata[i])->thread;
 
-        if (thread->id == dashboard->cursor_thread &&
+        if (watch_thread_key(watch, thread) == dashboard->cursor_thread &&
             strcmp(thread->process->stream->host, dashboard->cursor_host) == 0)
             dashboard->position = (int)i;
     }
@@ -184,7 +205,7 @@ static const struct worker *place_cursor(struct dashboard *dashboard, const GPtr
     const struct worker *worker = workers->pdata[dashboard->position];
     if (dashboard->move || dashboard->shows_stack || dashboard->cursor_host) {
         dashboard->cursor_host = g_intern_string(worker->thread->process->stream->host);
-        dashboard->cursor_thread = worker->thread->id;
+        dashboard->cursor_thread = watch_thread_key(watch, worker->thread);
     }
     dashboard->move = 0;
     return worker;
@@ -193,8 +214,8 @@ static const struct worker *place_cursor(struct dashboard *dashboard, const GPtr
 static void draw_workers(struct dashboard *dashboard, const struct watch *watch,
                          const GPtrArray *workers, int room, struct sheet *sheet)
 {
-    g_autoptr(GPtrArray) rows =
-        sheet_new_table("RANK|HOST|TID|THREAD|BUSY|SPAN OR STATE|FOR|WAITS FOR|");
+    g_autoptr(GPtrArray) rows = sheet_new_table(
+        "RANK|HOST|TID|THREAD|BUSY|RUN|PRE-EMPT|BLOCK|FUNCTION|SPAN OR STATE|FOR|WAITS FOR|");
     int all = (int)workers->len, shown = all <= room ? all : MAX(room - 1, 1);
     int first = CLAMP(dashboard->first_shown, dashboard->position - shown + 1, dashboard->position);
     struct trace_summary summary;
@@ -209,8 +230,8 @@ static void draw_workers(struct dashboard *dashboard, const struct watch *watch,
         return;
     }
     for (int i = first; i < first + shown; i++)
-        add_worker(rows, workers->pdata[i], watch, summary.stream_count > 1);
-    sheet_add_table(sheet, rows, "rLrLrLrLl");
+        add_worker(rows, workers->pdata[i], watch, summary.host_count > 1);
+    sheet_add_table(sheet, rows, "rLrLrrrrLLrLl");
     for (int i = first; i < first + shown; i++) {
         const struct worker *worker = workers->pdata[i];
         struct line *line = sheet_line(sheet, sheet->lines->len - shown + i - first);
@@ -223,6 +244,21 @@ static void draw_workers(struct dashboard *dashboard, const struct watch *watch,
     }
     if (shown < all)
         sheet_add(sheet, STYLE_QUIET, "threads %d-%d of %d", first + 1, first + shown, all);
+}
+
+static void draw_calls(const struct watch *watch, const struct replay_thread *replayed,
+                       struct sheet *sheet)
+{
+    g_autoptr(GPtrArray) rows = sheet_new_table("FUNCTION, INNERMOST FIRST|PLACE");
+
+    sheet_add(sheet, STYLE_PLAIN, "%s", "");
+    sheet_add(sheet, STYLE_TITLE, "Its last sample, %s ago",
+              long_duration(MAX(watch->now_ns - replayed->last_call_ns, 0)).text);
+    for (const struct trace_call *call = replayed->last_call; call; call = call->caller)
+        SHEET_ADD_ROW(rows, g_strdup(call->function->name->text),
+                      call->line ? g_strdup_printf("%s:%" PRIu32, basename(call->file), call->line)
+                                 : g_strdup(basename(call->function->object)));
+    sheet_add_table(sheet, rows, "LL");
 }
 
 static void draw_stack(const struct watch *watch, const struct worker *worker, struct sheet *sheet)
@@ -254,6 +290,8 @@ static void draw_stack(const struct watch *watch, const struct worker *worker, s
         sheet_add_table(sheet, rows, "rlL");
     else
         sheet_add(sheet, STYLE_QUIET, "It is in no span.");
+    if (replayed->last_call)
+        draw_calls(watch, replayed, sheet);
 }
 
 /* How many of `wanted` rows fit in *room, with their heading. Takes their lines from it. */
@@ -294,7 +332,7 @@ void dashboard_draw(struct dashboard *dashboard, const struct watch *watch, stru
     g_ptr_array_sort_with_data(all, compare_workers, dashboard);
 
     g_autoptr(GPtrArray) workers = filter_workers(dashboard, all);
-    const struct worker *chosen = place_cursor(dashboard, workers);
+    const struct worker *chosen = place_cursor(dashboard, watch, workers);
     draw_header(dashboard, watch, sheet);
     draw_cycles(all, sheet);
     if (dashboard->shows_stack && chosen)

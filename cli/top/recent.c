@@ -21,13 +21,18 @@ void recent_add(struct recent *recent, int64_t time_ns, double amount)
     recent->sums[slot] += amount;
 }
 
-void recent_add_time(struct recent *recent, int64_t from_ns, int64_t to_ns)
+void recent_spread(struct recent *recent, int64_t from_ns, int64_t to_ns, double amount)
 {
     for (int64_t at_ns = MAX(from_ns, recent_start(to_ns)), next_ns; at_ns < to_ns;
          at_ns = next_ns) {
         next_ns = at_ns + MIN(to_ns - at_ns, RECENT_SECOND_NS - at_ns % RECENT_SECOND_NS);
-        recent_add(recent, at_ns, (double)(next_ns - at_ns));
+        recent_add(recent, at_ns, amount / (double)(to_ns - from_ns) * (double)(next_ns - at_ns));
     }
+}
+
+void recent_add_time(struct recent *recent, int64_t from_ns, int64_t to_ns)
+{
+    recent_spread(recent, from_ns, to_ns, (double)(to_ns - from_ns));
 }
 
 double recent_sum(const struct recent *recent, int64_t now_ns)

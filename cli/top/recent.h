@@ -18,6 +18,7 @@ struct recent {
 int64_t recent_start(int64_t now_ns);
 
 void recent_add(struct recent *recent, int64_t time_ns, double amount);
+void recent_spread(struct recent *recent, int64_t from_ns, int64_t to_ns, double amount);
 void recent_add_time(struct recent *recent, int64_t from_ns, int64_t to_ns);
 double recent_sum(const struct recent *recent, int64_t now_ns);
 

@@ -8,6 +8,7 @@ enum {
     MOST_EVENTS = 2 << 20, /* In one go: a fraction of a second. */
     LOOK_BACK_DIVISOR = 4,
     SHORTEST_LOOK_BACK_NS = 100 * 1000,
+    CREDIT_CPU_EVERY_NS = 50 * 1000 * 1000,
 };
 
 struct thread_value {
@@ -40,8 +41,10 @@ static void free_thread(void *pointer)
 {
     struct watched_thread *thread = pointer;
 
-    if (thread)
-        g_array_unref(thread->begins);
+    if (!thread)
+        return;
+    g_array_unref(thread->begins);
+    g_free(thread->sampled);
     g_free(thread);
 }
 
@@ -148,10 +151,19 @@ static void add_to_mean(struct watched_values *values, double value, int sign)
     values->sum = values->finite ? values->sum + sign * value : 0;
 }
 
-static void set_value(struct watched_values *values, const struct trace_event *event)
+/* A sampled thread has the id that the stream which was met first gave it. */
+uint64_t watch_thread_key(const struct watch *watch, const struct trace_thread *thread)
+{
+    return watch->has_sampler
+               ? (uint64_t)(uint32_t)thread->process->pid << 32 | (uint32_t)thread->tid
+               : thread->id;
+}
+
+static void set_value(const struct watch *watch, struct watched_values *values,
+                      const struct trace_event *event)
 {
     struct thread_value owner = {g_intern_string(event->thread->process->stream->host),
-                                 event->thread->id};
+                                 watch_thread_key(watch, event->thread)};
 
     if (!values->latest)
         values->latest = g_hash_table_new_full(hash_owner, equal_owners, g_free, g_free);
@@ -172,6 +184,23 @@ static void set_value(struct watched_values *values, const struct trace_event *e
         trend_set(&values->mean, event->time_ns, values->sum / values->finite);
 }
 
+static void take_sampled(struct watch *watch, struct watched_thread *thread,
+                         const struct trace_event *event)
+{
+    if (!thread->sampled) {
+        thread->sampled = g_new0(struct sampled, 1);
+        thread->sampled->credited_ns = event->time_ns;
+    }
+    if (event->type == TRACE_CPU_USE ||
+        event->time_ns - thread->sampled->credited_ns >= CREDIT_CPU_EVERY_NS)
+        sampled_credit(thread->sampled, thread->replayed);
+    if (event->type == TRACE_CPU_USE)
+        sampled_count(thread->sampled, event);
+    if (event->type == TRACE_SAMPLE)
+        sampled_add(thread->sampled, trace_call_at(replay_reader(watch->replay), event->args[0].u),
+                    event->time_ns);
+}
+
 static void on_event(void *context, struct replay_thread *replayed, const struct trace_event *event)
 {
     struct watch *watch = context;
@@ -182,9 +211,9 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
         recent_add(&watch->events, event->time_ns, 1);
     watch->clipped_begin_ns = clipped ? begin_ns : INT64_MAX;
     if (event->type == TRACE_COUNTER) {
-        set_value(&name_of(watch, event->name)->counter, event);
+        set_value(watch, &name_of(watch, event->name)->counter, event);
     } else if (event->type == TRACE_GAUGE) {
-        set_value(&name_of(watch, event->name)->gauge, event);
+        set_value(watch, &name_of(watch, event->name)->gauge, event);
     } else if (event->type == TRACE_INTERVAL) {
         struct watched_thread *thread = thread_of(watch, replayed);
         int64_t ns = polling_take(&thread->polling, replayed, event);
@@ -194,13 +223,16 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
     } else if (event->type == TRACE_STATE) {
         thread_of(watch, replayed)->state_ns = begin_ns;
         thread_of(watch, replayed)->changed_ns = event->time_ns;
+    } else if (event->type >= TRACE_SAMPLE && event->type <= TRACE_CPU_USE) {
+        take_sampled(watch, thread_of(watch, replayed), event);
     }
 }
 
 static bool reopen(struct watch *watch, int64_t back_ns, int64_t *end_ns,
                    char error[TRACE_ERROR_SIZE])
 {
-    struct replay_options options = {.selection = &watch->selection, .follow = true};
+    struct replay_options options = {
+        .selection = &watch->selection, .follow = true, .with_cpu = true};
     struct trace_summary summary;
     GHashTableIter each;
     void *name;
@@ -218,6 +250,7 @@ static bool reopen(struct watch *watch, int64_t back_ns, int64_t *end_ns,
         return false;
     trace_summarize(replay_reader(watch->replay), &summary);
     *end_ns = summary.end_ns;
+    watch->has_sampler = summary.sampler_count > 0;
     watch->joined_ns = MAX(summary.first_ns, summary.end_ns - back_ns);
     replay_add(watch->replay, &(struct replay_consumer){.context = watch,
                                                         .types = REPLAY_ALL,
@@ -245,15 +278,24 @@ static bool read_on(struct watch *watch, int64_t goal_ns)
 
         if (thread)
             credit(watch, thread, &thread->replayed->stack[thread->replayed->depth]);
+        if (thread && thread->sampled)
+            sampled_credit(thread->sampled, thread->replayed);
     }
     return status != REPLAY_MORE || watch->now_ns >= goal_ns;
 }
 
-/* By the collectors' running totals, which costs a seek rather than the reading. */
+static uint64_t count_recorded(const struct trace_reader *reader)
+{
+    struct trace_totals totals = newest_totals(reader);
+
+    return totals.events + totals.samples + totals.cpu_states;
+}
+
+/* By the streams' running totals, which costs a seek rather than the reading. */
 static bool is_too_far_back(struct watch *watch, uint64_t all_events)
 {
     replay_step(watch->replay, 1);
-    return all_events > newest_totals(replay_reader(watch->replay)).events + MOST_EVENTS;
+    return all_events > count_recorded(replay_reader(watch->replay)) + MOST_EVENTS;
 }
 
 /* Starts as far back as it can read in one go, and at most back_ns. */
@@ -265,7 +307,7 @@ static bool join(struct watch *watch, int64_t back_ns, char error[TRACE_ERROR_SI
     if (!newest)
         return false;
 
-    uint64_t all_events = newest_totals(newest).events;
+    uint64_t all_events = count_recorded(newest);
     trace_close(newest);
     while (reopen(watch, back_ns, &end_ns, error)) {
         bool last_try = back_ns <= SHORTEST_LOOK_BACK_NS;

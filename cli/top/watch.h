@@ -6,7 +6,7 @@
 #define CLI_TOP_WATCH_H
 
 #include "analysis/polling.h"
-#include "cli/top/recent.h"
+#include "cli/top/sampled.h"
 
 struct watched_value {
     double value;
@@ -36,6 +36,7 @@ struct watched_thread {
     int64_t state_ns;         /* When its state really began. */
     GArray *begins;           /* Likewise for its spans, by depth. */
     const char *lost_in;      /* The innermost span that it was in when it vanished. */
+    struct sampled *sampled;  /* NULL if no sampler has seen it. */
     /* Private. */
     int64_t credited_ns;
     struct polling polling;
@@ -51,6 +52,7 @@ struct watch {
     GHashTable *names;  /* struct watched_name, by text. They outlast a skip. */
     GPtrArray *threads; /* struct watched_thread, by the reader's index; some are NULL. */
     bool finished;
+    bool has_sampler;
     /* Private. */
     struct selection selection;
     GPtrArray *names_by_index;
@@ -68,6 +70,9 @@ int64_t watch_start(const struct watch *watch);
 
 /* How long they run from there. Never 0. */
 double watch_seconds(const struct watch *watch);
+
+/* With its host, this stands for a thread even after the watch has skipped ahead. */
+uint64_t watch_thread_key(const struct watch *watch, const struct trace_thread *thread);
 
 /* When the span at this depth really began. */
 int64_t watch_begin_of(const struct watched_thread *thread, uint32_t depth);

@@ -7,6 +7,8 @@
 
 /* A stay is unusually long past this time, and this many times the longest one of its name. */
 #define STUCK_NS (2 * RECENT_SECOND_NS)
+/* A thread is no longer running what a sample of this age shows. */
+#define SAMPLE_AGE_NS RECENT_SECOND_NS
 enum { STUCK_FACTOR = 4, MOST_LISTED = 4, WORLD_CHANNEL = 0 };
 
 struct census {
@@ -49,6 +51,18 @@ static bool is_stuck(const struct watch *watch, const struct worker *worker)
            watched->replayed->activity != TRACE_UNCLASSIFIED && top_of(worker)->role != REPLAY_JOIN;
 }
 
+static void add_sampled(const struct watch *watch, struct worker *worker)
+{
+    const struct watched_thread *watched = worker->watched;
+
+    worker->function = sampled_hottest(watched->sampled, watched->replayed->now_ns - SAMPLE_AGE_NS,
+                                       &worker->function_share);
+    worker->has_shares = sampled_shares(watched->sampled, watch->now_ns, worker->shares);
+    /* Without context switches, the spans alone would take a sleeping thread for a busy one. */
+    if (worker->has_shares && !watched->sampled->credited.has_switches)
+        worker->busy = MIN(worker->busy, 1 - worker->shares[SAMPLED_BLOCKED]);
+}
+
 static struct worker *new_worker(const struct watch *watch, const struct watched_thread *watched)
 {
     const struct replay_thread *replayed = watched->replayed;
@@ -58,6 +72,8 @@ static struct worker *new_worker(const struct watch *watch, const struct watched
     worker->watched = watched;
     worker->thread = replayed->thread;
     worker->busy = recent_sum(&watched->busy_ns, watch->now_ns) / (double)MAX(seen_ns, 1);
+    if (watched->sampled)
+        add_sampled(watch, worker);
     if (replayed->exited || watch->finished)
         return worker;
     if (replayed->depth > 0) {

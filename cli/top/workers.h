@@ -12,6 +12,10 @@ struct worker {
     const char *doing; /* Its innermost span, else its state, else NULL. */
     int64_t for_ns;
     double busy; /* The recent share of its time that it was working. */
+    bool has_shares;
+    double shares[SAMPLED_SHARES];
+    const struct trace_function *function; /* The hottest of late, or NULL. */
+    double function_share;
     char *waits_for;
     struct worker *blocker; /* The one among those it waits for that is itself blocked. */
     enum worker_health health;

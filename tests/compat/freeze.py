@@ -14,6 +14,7 @@ from pathlib import Path
 
 import scripting
 from core import WITHOUT_RSEQ, Script, files_of
+from freeze_sampled import store_sampled_trace
 from harness import ROOT, Session, corering, info, program, wait_until
 from readings import HERE, READINGS, as_shown, frozen
 
@@ -202,7 +203,8 @@ def store_headers(target):
 def main():
     version = re.search(r"#define FORMAT_VERSION (\d+)", (ROOT / "libtrace/format/format.h").read_text())
     for target, store in [(frozen("api")[-1] / "include", store_headers),
-                          (HERE / f"format-{version[1]}", store_trace)]:
+                          (HERE / f"format-{version[1]}", store_trace),
+                          (HERE / f"format-{version[1]}/sampled", store_sampled_trace)]:
         if "--anew" in sys.argv:
             shutil.rmtree(target, ignore_errors=True)
         if target.exists():

@@ -10,6 +10,7 @@
  * @property {"live" | "stopped" | "complete"} state
  * @property {number} events
  * @property {number} dropped
+ * @property {number} samples
  * @property {string} notice
  *
  * @typedef {{text: string, activity: string}} Name

@@ -27,6 +27,7 @@ export function showError(error) {
 export function showStatus(status) {
   const length = status.end_ns - status.first_ns;
   const totals = [duration(length), `${count(status.events)} events`];
+  if (status.samples) totals.push(`${count(status.samples)} samples`);
   if (status.dropped) totals.push(`${count(status.dropped)} dropped`);
   if (status.summarized_ns < status.end_ns) {
     const done = Math.max(0, status.summarized_ns - status.first_ns) / length;
