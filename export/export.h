@@ -7,6 +7,8 @@
 /* Its callbacks may be NULL, and get the output's context. */
 struct export_request {
     const struct exporter *format;
+    const struct exporter *variant; /* The format or its of_samples; see export_choose(). */
+    bool has_sampler;               /* Likewise. */
     const char *trace;
     const struct selection *selection;
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);
@@ -14,6 +16,10 @@ struct export_request {
     void (*on_too_many)(void *context, const struct exporter *format, int64_t from_ns,
                         int64_t to_ns);
 };
+
+/* Decides between spans and samples, and warns if samples are left out. */
+bool export_choose(struct export_request *request, bool wants_samples, const struct output *output,
+                   char error[TRACE_ERROR_SIZE]);
 
 /* Refuses a path that will not do, before any long work. Either way, end with output_close(). */
 bool export_open(const struct export_request *request, const char *path, struct output *output,

@@ -34,6 +34,12 @@ struct sample {
     bool of_process;
 };
 
+/* A call stack that the sampler saw. */
+struct stack_sample {
+    const struct trace_call *call;
+    int64_t time_ns, period_ns;
+};
+
 /*
  * Only finish() is required. On each row, the times of open() and close() never
  * decrease. A task that moves closes its frames on one thread and opens them again on the next;
@@ -55,6 +61,10 @@ struct exporter {
     bool shows_intervals; /* Intervals come as frames on bands, after all else. */
     bool shows_course;    /* So do states and phases, as they happen. */
 
+    /* For a format that holds either spans or stack samples: the calls that write the samples. */
+    const struct exporter *of_samples;
+    bool prefers_samples;
+
     void (*start)(void *self);
 
     /* In place of all but finish(): each event as the replay gives it. */
@@ -71,6 +81,10 @@ struct exporter {
 
     /* Counters, gauges and PAPI readings. Without it they come as events. */
     void (*sample)(void *self, struct row *row, const struct sample *sample);
+
+    /* Without it, the samplers' streams are not read. With it and shows_course, the CPU states of
+     * threads come as frames on bands. */
+    void (*stack_sample)(void *self, struct row *row, const struct stack_sample *sample);
 
     /* Every event that is not covered above. */
     void (*event)(void *self, struct row *row, const struct trace_event *event);
@@ -112,6 +126,14 @@ static inline bool export_is_message_end(enum trace_type type)
 static inline void *export_pair(uint32_t high, uint32_t low)
 {
     return GSIZE_TO_POINTER((size_t)high << 32 | (uint32_t)(high * 2654435761u + low));
+}
+
+/* An item of an array of uint32_t, which grows with zeros to hold it. */
+static inline uint32_t *export_slot(GArray *array, uint32_t index)
+{
+    if (index >= array->len)
+        g_array_set_size(array, index + 1);
+    return &g_array_index(array, uint32_t, index);
 }
 
 /* The nearest integer that there is. Not for NaN. */

@@ -14,7 +14,8 @@
     DO(projections) \
     DO(aftermath) \
     DO(vms) \
-    DO(folded)
+    DO(folded) \
+    DO(pprof)
 /* clang-format on */
 
 #define DECLARE_FORMAT(name) extern const struct exporter name##_exporter;

@@ -1,3 +1,4 @@
+CLI_PACKAGES += zlib
 ifeq ($(call optional,otf2,$(call have_package,otf2)),yes)
 CLI_PACKAGES += otf2
 $(call objects,export/formats.c): OBJECT_FLAGS += -DHAVE_OTF2

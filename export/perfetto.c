@@ -1,11 +1,9 @@
 /* Perfetto's protobuf format: track events on one sequence, with interned names. */
 #include <string.h>
 
-#include "export/common/labels.h"
+#include "export/common/protobuf.h"
 #include "export/common/sink.h"
 #include "export/common/timeline.h"
-
-enum wire_type { VARINT = 0, FIXED64 = 1, DELIMITED = 2 };
 
 /* Field numbers, by message. */
 enum { TRACE_PACKET = 1 };
@@ -16,6 +14,7 @@ enum {
     PACKET_INTERNED = 12,
     PACKET_FLAGS = 13,
     PACKET_TRACK = 60,
+    PACKET_PERF_SAMPLE = 66,
 };
 enum {
     TRACK_UUID = 1,
@@ -49,13 +48,30 @@ enum {
     ANNOTATION_POINTER = 7,
     ANNOTATION_NAME = 10,
 };
-enum { INTERNED_CATEGORY = 1, INTERNED_NAME = 2, INTERNED_ANNOTATION = 3 };
+enum {
+    INTERNED_CATEGORY = 1,
+    INTERNED_NAME = 2,
+    INTERNED_ANNOTATION = 3,
+    INTERNED_FUNCTION = 5,
+    INTERNED_FRAME = 6,
+    INTERNED_STACK = 7,
+    INTERNED_BUILD_ID = 16,
+    INTERNED_PATH = 17,
+    INTERNED_MAPPING = 19,
+};
+enum { MAPPING_BUILD_ID = 2, MAPPING_PATH = 7 };
+enum { FRAME_FUNCTION = 2, FRAME_MAPPING = 3 };
+enum { STACK_FRAME = 2 };
+enum { PERF_CPU = 1, PERF_PID = 2, PERF_TID = 3, PERF_STACK = 4, PERF_MODE = 5, PERF_CLOCK = 6 };
 enum { ITEM_ID = 1, ITEM_TEXT = 2 };
 
 enum { TYPE_COUNTER = 4 }; /* The other types are those of enum slice_edge. */
+enum { MODE_KERNEL = 1, MODE_USER = 2 };
+enum { NO_BUILD_ID = 1 };
 enum { SEQUENCE = 1, STATE_CLEARED = 1, NEEDS_STATE = 2 };
 
 _Static_assert((TRACE_MAX_FIELDS + 3) * (3 * LABEL_MAX_BYTES + 64) < SINK_ROOM, "a packet fits");
+_Static_assert(8 * TRACE_MAX_CALL_DEPTH < SINK_ROOM, "and so does a call stack");
 
 struct perfetto {
     struct timeline timeline;
@@ -66,51 +82,10 @@ struct perfetto {
     const struct trace_kind *last_kind;
     uint64_t last_kind_id, field_ids;
     GHashTable *counter_tracks;
+    struct dictionary objects;
+    GArray *interned_functions, *interned_stacks; /* Flags by index. An id is the index plus 1. */
+    GHashTable *sampled_ns;                       /* The total of each core. */
 };
-
-static inline char *put_varint(char *to, uint64_t number)
-{
-    for (; number > 127; number >>= 7)
-        *to++ = (char)(number | 128);
-    *to++ = (char)number;
-    return to;
-}
-
-static inline char *put_number(char *to, unsigned field, uint64_t number)
-{
-    return put_varint(put_varint(to, field << 3 | VARINT), number);
-}
-
-static inline char *put_fixed(char *to, unsigned field, uint64_t bits)
-{
-    bits = GUINT64_TO_LE(bits);
-    return mempcpy(put_varint(to, field << 3 | FIXED64), &bits, sizeof(bits));
-}
-
-/* Returns where its body goes, leaving one byte for the length. */
-static inline char *begin_nested(char *to, unsigned field)
-{
-    return put_varint(to, field << 3 | DELIMITED) + 1;
-}
-
-static inline char *end_nested(char *body, char *end)
-{
-    size_t length = end - body, more = 0;
-
-    for (size_t rest = length >> 7; rest; rest >>= 7)
-        more++;
-    if (more)
-        memmove(body + more, body, length);
-    return put_varint(body - 1, length) + length;
-}
-
-static char *put_text(char *to, unsigned field, const char *text)
-{
-    g_autofree char *valid = label_utf8(text);
-    char *body = begin_nested(to, field);
-
-    return end_nested(body, mempcpy(body, valid, strlen(valid)));
-}
 
 static inline char *begin_packet(struct perfetto *perfetto)
 {
@@ -362,6 +337,93 @@ static void write_sample(void *self, struct row *row, const struct sample *sampl
     end_packet(perfetto, packet, end_nested(event, to));
 }
 
+/* Interns an item that is all numbers: its id, and then pairs of a field and a value. */
+static void intern_pairs(struct perfetto *perfetto, unsigned table, uint64_t id,
+                         const uint32_t pairs[4])
+{
+    char *packet = begin_packet(perfetto);
+    char *interned = begin_nested(packet, PACKET_INTERNED);
+    char *item = begin_nested(interned, table);
+    char *to = put_number(put_number(item, ITEM_ID, id), pairs[0], pairs[1]);
+
+    to = put_number(to, pairs[2], pairs[3]);
+    end_packet(perfetto, packet, end_nested(interned, end_nested(item, to)));
+}
+
+static uint32_t intern_mapping(struct perfetto *perfetto, const char *object)
+{
+    uint32_t known = perfetto->objects.count;
+    uint32_t id = dictionary_number(&perfetto->objects, object) + 1;
+
+    if (known == 0)
+        intern(perfetto, INTERNED_BUILD_ID, NO_BUILD_ID, "");
+    if (id > known) {
+        /* The importer puts a slash before each part of a path. */
+        intern(perfetto, INTERNED_PATH, id, object + (*object == '/'));
+        intern_pairs(perfetto, INTERNED_MAPPING, id,
+                     (const uint32_t[]){MAPPING_BUILD_ID, NO_BUILD_ID, MAPPING_PATH, id});
+    }
+    return id;
+}
+
+static void intern_frame(struct perfetto *perfetto, const struct trace_function *function)
+{
+    uint32_t *is_interned = export_slot(perfetto->interned_functions, function->index);
+    uint32_t id = function->index + 1;
+
+    if (*is_interned)
+        return;
+    *is_interned = true;
+    intern(perfetto, INTERNED_FUNCTION, id, function->name->text);
+    intern_pairs(perfetto, INTERNED_FRAME, id,
+                 (const uint32_t[]){FRAME_FUNCTION, id, FRAME_MAPPING,
+                                    intern_mapping(perfetto, function->object)});
+}
+
+static void intern_stack(struct perfetto *perfetto, const struct trace_call *innermost)
+{
+    uint32_t *is_interned = export_slot(perfetto->interned_stacks, innermost->index);
+    uint32_t frames[TRACE_MAX_CALL_DEPTH], depth = 0;
+
+    if (*is_interned)
+        return;
+    *is_interned = true;
+    for (const struct trace_call *call = innermost; call; call = call->caller) {
+        intern_frame(perfetto, call->function);
+        frames[depth++] = call->function->index + 1;
+    }
+
+    char *packet = begin_packet(perfetto);
+    char *interned = begin_nested(packet, PACKET_INTERNED);
+    char *item = begin_nested(interned, INTERNED_STACK);
+    char *to = put_number(item, ITEM_ID, innermost->index + 1);
+    while (depth > 0)
+        to = put_number(to, STACK_FRAME, frames[--depth]);
+    end_packet(perfetto, packet, end_nested(interned, end_nested(item, to)));
+}
+
+static void write_stack_sample(void *self, struct row *row, const struct stack_sample *sample)
+{
+    struct perfetto *perfetto = self;
+    const struct trace_call *call = sample->call;
+    int core = MAX(row->cpu, 0);
+    size_t clock_ns =
+        GPOINTER_TO_SIZE(g_hash_table_lookup(perfetto->sampled_ns, GINT_TO_POINTER(core))) +
+        sample->period_ns;
+
+    g_hash_table_insert(perfetto->sampled_ns, GINT_TO_POINTER(core), GSIZE_TO_POINTER(clock_ns));
+    intern_stack(perfetto, call);
+
+    char *packet = begin_packet(perfetto);
+    char *body =
+        begin_nested(put_number(packet, PACKET_TIMESTAMP, sample->time_ns), PACKET_PERF_SAMPLE);
+    char *to = put_number(put_number(body, PERF_CPU, core), PERF_CLOCK, clock_ns);
+    to = put_number(to, PERF_PID, timeline_pid(&perfetto->timeline, row));
+    to = put_number(put_number(to, PERF_TID, timeline_tid(row)), PERF_STACK, call->index + 1);
+    to = put_number(to, PERF_MODE, call->kind == TRACE_FRAME_KERNEL ? MODE_KERNEL : MODE_USER);
+    end_packet(perfetto, packet, put_number(end_nested(body, to), PACKET_FLAGS, NEEDS_STATE));
+}
+
 static void start(void *self)
 {
     struct perfetto *perfetto = self;
@@ -374,6 +436,9 @@ static void start(void *self)
     perfetto->interned_names = POOL_ARRAY(&export->pool, uint64_t);
     perfetto->interned_kinds = POOL_TABLE(&export->pool, NULL);
     perfetto->counter_tracks = POOL_TABLE(&export->pool, NULL);
+    perfetto->interned_functions = POOL_ARRAY(&export->pool, uint32_t);
+    perfetto->interned_stacks = POOL_ARRAY(&export->pool, uint32_t);
+    perfetto->sampled_ns = POOL_TABLE(&export->pool, NULL);
 
     char *packet = begin_packet(perfetto);
     end_packet(perfetto, packet, put_number(packet, PACKET_FLAGS, STATE_CLEARED));
@@ -385,6 +450,7 @@ static void finish(void *self)
 
     timeline_finish(&perfetto->timeline);
     sink_close(perfetto->sink);
+    dictionary_clear(&perfetto->objects);
 }
 
 const struct exporter perfetto_exporter = {
@@ -399,6 +465,7 @@ const struct exporter perfetto_exporter = {
     .open = on_open,
     .close = on_close,
     .sample = write_sample,
+    .stack_sample = write_stack_sample,
     .finish = finish,
     TIMELINE_EXPORTER,
 };

@@ -8,6 +8,7 @@ DEBIAN_yaml-0.1 := libyaml-dev
 DEBIAN_libsystemd := libsystemd-dev
 DEBIAN_glib-2.0 := libglib2.0-dev
 DEBIAN_jansson := libjansson-dev
+DEBIAN_zlib := zlib1g-dev
 DEBIAN_ncursesw := libncurses-dev
 DEBIAN_libmicrohttpd := libmicrohttpd-dev
 

@@ -13,7 +13,7 @@
 static struct {
     const char *format, *path;
     struct selection selection;
-    bool outliers_only;
+    bool samples, outliers_only;
     struct outlier_options outliers;
 } given;
 
@@ -62,27 +62,44 @@ static void on_stage(void *context, const char *stage)
     progress_start(stage);
 }
 
-static bool narrow_to_outliers(const char *trace, char error[TRACE_ERROR_SIZE])
+static bool narrow_to_outliers(const struct export_request *request, char error[TRACE_ERROR_SIZE])
 {
     /* Damage is not reported here, since the export meets it again. */
-    struct replay_options how = {.on_progress = progress_update, .cancel = &interrupted};
+    struct replay_options how = {.with_cpu = request->variant->stack_sample,
+                                 .on_progress = progress_update,
+                                 .cancel = &interrupted};
 
     progress_start("finding outliers");
-    return outliers_narrow(trace, &how, &given.outliers, &given.selection, error);
+    return outliers_narrow(request->trace, &how, &given.outliers, &given.selection, error);
 }
 
-static void describe_result(const struct output *output, const struct replay_totals *totals)
+static void describe_result(const struct export_request *request, const struct output *output,
+                            struct replay_totals totals)
 {
-    if (totals->dropped)
-        command_warn("%" PRIu64 " events were dropped while recording", totals->dropped);
-    if (totals->events == 0)
-        command_warn("the export is empty: no event lies in the selected part of the trace");
+    bool only_samples = request->variant != request->format;
+    bool has_states = request->has_sampler && request->format->stack_sample;
+    g_autoptr(GString) what = g_string_new(NULL);
+
+    if (totals.lost_samples)
+        command_warn("%" PRIu64 " samples or context switches were lost while recording",
+                     totals.lost_samples);
+    if (totals.dropped && !only_samples)
+        command_warn("%" PRIu64 " events were dropped while recording", totals.dropped);
+    if (!totals.samples && (only_samples || !totals.events))
+        command_warn("the export %s: no %s lies in the selected part of the trace",
+                     totals.selected_ns && has_states ? "has only CPU states" : "is empty",
+                     only_samples ? "sample" : "event");
+    if (!only_samples)
+        g_string_printf(what, "%" PRIu64 " events", totals.events);
+    if (only_samples || totals.samples)
+        g_string_append_printf(what, "%s%" PRIu64 " samples", what->len ? " and " : "",
+                               totals.samples);
     if (damaged)
         command_warn("the trace is damaged; the export holds all that could be read");
     if (output->stream < 0) {
         g_autofree char *shown = text_for_terminal(output->shown);
 
-        printf("exported %" PRIu64 " events to %s\n", totals->events, shown);
+        printf("exported %s to %s\n", what->str, shown);
     }
 }
 
@@ -103,11 +120,12 @@ static int write_export(const struct exporter *format, const char *trace)
 
     catch_signals();
     bool done = export_open(&request, given.path, &output, error) &&
-                (!given.outliers_only || narrow_to_outliers(trace, error)) &&
+                export_choose(&request, given.samples, &output, error) &&
+                (!given.outliers_only || narrow_to_outliers(&request, error)) &&
                 export_write(&request, &output, &totals, error);
     progress_clear();
     if (done)
-        describe_result(&output, &totals);
+        describe_result(&request, &output, totals);
     else if (!interrupting_signal)
         command_warn("%s", error);
     output_close(&output);
@@ -137,7 +155,12 @@ static int run_export(char **operands)
         return command_misuse(
             "unknown format '%s': choose %s%s", given.format, choices_list(formats, "or").text,
             g_ascii_isdigit(given.format[0]) ? "; a time window ends at --until" : "");
-    return write_export(export_formats[index], operands[0]);
+
+    const struct exporter *format = export_formats[index];
+    if (given.samples && !format->stack_sample && !format->of_samples)
+        return command_misuse("%s cannot hold samples; perfetto, pprof and folded can",
+                              format->name);
+    return write_export(format, operands[0]);
 }
 
 static bool set_format(void *format, const char *name, const char *value,
@@ -154,6 +177,8 @@ static const struct option_row options[] = {
      .choices = formats, .help = "the format to write, which is one of these:"},
     {"output", 'o', "PATH", .is_required = true, .text = &given.path,
      .help = "where to write; - is standard output"},
+    {"samples", .flag = &given.samples,
+     .help = "for folded: the stacks of the samples, in place of those of the spans"},
     {.include = selection_options, .target = &given.selection},
     {"outliers", .flag = &given.outliers_only,
      .help = "only the typical workers and the outliers; each option below implies it"},

@@ -20,6 +20,7 @@ struct feed {
     /* leave() comes before the event that has the arguments, so its frame is closed a call late. */
     struct row *closing;
     int64_t closing_ns;
+    uint64_t cpu_states;
 };
 
 struct tm export_date(const struct export *export, bool local)
@@ -110,7 +111,7 @@ static void change_band(struct feed *feed, struct row **band, enum row_kind kind
         return;
     if (!*band)
         *band = announce(feed, rows_add(&feed->export.rows, kind, owner->group->process,
-                                        kind == ROW_STATES ? owner->thread : NULL));
+                                        kind == ROW_PHASES ? NULL : owner->thread));
     open_frame(feed, *band, name, NULL, time_ns, NULL);
 }
 
@@ -216,6 +217,27 @@ static void take_correction(struct feed *feed, struct row *row, const struct tra
         feed->exporter->event(feed->self, row, &moved);
 }
 
+static void take_stack_sample(struct feed *feed, struct row *row, const struct trace_event *event)
+{
+    const struct trace_reader *reader = replay_reader(feed->export.replay);
+
+    feed->exporter->stack_sample(feed->self, row,
+                                 &(struct stack_sample){trace_call_at(reader, event->args[0].u),
+                                                        event->time_ns,
+                                                        replay_sample_ns(event->args)});
+}
+
+static void set_cpu_state(struct feed *feed, struct row *row, const struct trace_event *event)
+{
+    const struct trace_name *state = event->args[0].u ? event->name : NULL;
+
+    if (!feed->exporter->shows_course ||
+        (row->cpu_states && row_top(row->cpu_states)->name == state))
+        return;
+    feed->cpu_states++;
+    change_band(feed, &row->cpu_states, ROW_CPU_STATES, row, state, event->time_ns);
+}
+
 /* Returns false if the exporter takes it as an event. */
 static bool take_special(struct feed *feed, struct row *row, const struct trace_event *event)
 {
@@ -238,6 +260,12 @@ static bool take_special(struct feed *feed, struct row *row, const struct trace_
     case TRACE_STATE:
         set_state(feed, row, event->name->length ? event->name : NULL, event->time_ns);
         return exporter->shows_course;
+    case TRACE_SAMPLE:
+        take_stack_sample(feed, row, event);
+        return true;
+    case TRACE_CPU_STATE:
+        set_cpu_state(feed, row, event);
+        return true;
     case TRACE_PHASE:
         if (exporter->shows_course)
             set_phase(feed, row, event);
@@ -258,6 +286,10 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
         feed->closing->cpu = event->cpu;
     settle(feed, closes ? event : NULL);
     if (closes || (opens && event->flags & TRACE_PARKED))
+        return;
+    /* As in the report, a paused thread has no samples. Nor has a collector's stream, if sound. */
+    if (type == TRACE_SAMPLE &&
+        (thread->activity == TRACE_UNCLASSIFIED || !feed->exporter->stack_sample))
         return;
 
     struct row *row = row_of(feed, thread);
@@ -409,6 +441,11 @@ struct feed *feed_start(const struct exporter *exporter, struct replay *replay,
     };
     replay_add(replay, exporter->raw ? &raw : &by_row);
     return feed;
+}
+
+uint64_t feed_cpu_states(const struct feed *feed)
+{
+    return feed->cpu_states;
 }
 
 static void show_intervals(struct feed *feed)

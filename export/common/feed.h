@@ -13,4 +13,7 @@ struct feed *feed_start(const struct exporter *exporter, struct replay *replay,
 /* After the replay's last step. Finishes the exporter, and frees the feed. */
 void feed_finish(struct feed *feed);
 
+/* How many it has passed on so far. */
+uint64_t feed_cpu_states(const struct feed *feed);
+
 #endif

@@ -115,7 +115,9 @@ char *row_name(const struct row *row)
     } else if (row->kind == ROW_PHASES) {
         g_string_append(name, "phases");
     } else {
-        g_string_append(name, row->kind == ROW_STATES ? "states of " : "intervals of ");
+        g_string_append(name, row->kind == ROW_STATES       ? "states of "
+                              : row->kind == ROW_CPU_STATES ? "CPU state of "
+                                                            : "intervals of ");
         if (row->thread)
             g_string_append_printf(name, "thread %d", row->thread->tid);
         else if (row->track)
@@ -135,6 +137,7 @@ char *row_group_name(const struct row_group *group)
     if (process->rank >= 0)
         return g_strdup_printf("%s: %s on %s", rank_title(process).text, process->command,
                                process->stream->host);
-    return g_strdup_printf("%s on %s", process->pid ? process->command : "collectord",
+    return g_strdup_printf("%s on %s",
+                           process->pid || *process->command ? process->command : "collectord",
                            process->stream->host);
 }

@@ -7,9 +7,10 @@
 
 enum row_kind {
     ROW_THREAD,
-    ROW_STATES,    /* Of a thread. */
-    ROW_INTERVALS, /* One band of a thread's or a track's intervals. */
-    ROW_PHASES,    /* Of a process. */
+    ROW_STATES,     /* Of a thread. */
+    ROW_CPU_STATES, /* Likewise: running, pre-empted or blocked. */
+    ROW_INTERVALS,  /* One band of a thread's or a track's intervals. */
+    ROW_PHASES,     /* Of a process. */
 };
 
 /* A span or task, for as long as it stays on one thread; or an item on a band. */
@@ -50,7 +51,7 @@ struct row {
     enum trace_activity activity;
     const struct trace_name *state;
     int32_t cpu; /* The last one known, or -1. */
-    struct row *states;
+    struct row *states, *cpu_states;
     _Alignas(8) char own[]; /* Zeroed room for the exporter. */
 };
 

@@ -99,6 +99,8 @@ static enum trace_type type_of(const struct slice *slice)
 {
     if (slice->edge == SLICE_INSTANT || slice->row->kind == ROW_INTERVALS)
         return slice->event->type;
+    if (slice->row->kind == ROW_CPU_STATES)
+        return TRACE_CPU_STATE;
     if (slice->row->kind != ROW_THREAD)
         return slice->row->kind == ROW_STATES ? TRACE_STATE : TRACE_PHASE;
     return row_top(slice->row)->role == REPLAY_TASK ? TRACE_TRACK_RUN : TRACE_BEGIN;
@@ -113,6 +115,8 @@ const char *timeline_category(const struct slice *slice)
         return "task";
     case TRACE_STATE:
         return "state";
+    case TRACE_CPU_STATE:
+        return "cpu_state";
     case TRACE_PHASE:
         return "phase";
     default:

@@ -15,6 +15,7 @@ LINES = [line for line in (HERE / "commands.txt").read_text().splitlines() if li
 
 def test_every_frozen_command_line_works(session):
     shutil.copytree(frozen("format")[0] / "trace", session.folder / "trace")
+    shutil.copytree(frozen("format")[0] / "sampled/trace", session.folder / "sampled")
     session.trace = session.folder / "live"
     session.start()
     for file in "config.yaml", "select.tau":

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import struct
+from collections import Counter
 
 import pytest
 
@@ -61,7 +62,36 @@ def test_the_newest_stored_trace_has_every_kind_of_event():
     known = set(re.findall(r'\[TRACE_\w+\] = \{"(\w+)"', (ROOT / "libtrace/format/kinds.c").read_text()))
     stored_only = {"gap", "name_off", "process_exit", "hold", "release"}
     printed = json.loads((frozen("format")[-1] / "expected/print.json").read_text())
-    assert {event["kind"] for event in printed[:-1]} == known - stored_only
+    assert {event["kind"] for event in printed[:-1] + expected_samples(frozen("format")[-1])} == \
+        known - stored_only
+
+
+def expected_samples(stored):
+    return list(map(json.loads, (stored / "sampled/print.jsonl").read_text().splitlines()))
+
+
+@STORED
+def test_a_stored_trace_with_samples_reads_as_it_did(stored):
+    assert_holds(events(stored / "sampled/trace"), expected_samples(stored))
+    assert corering("check", stored / "sampled/trace").stdout.startswith("ok")
+
+
+@STORED
+def test_a_stored_trace_with_samples_holds_what_its_program_did(stored):
+    """Each step of sampled.c takes 60 ms in multiply(), inside a span, and 20 ms in tidy()."""
+    solving, seconds = set(), Counter()
+    for event in events(stored / "sampled/trace"):
+        thread = event["pid"], event["tid"]
+        functions = [frame["function"] for frame in event.get("stack", [])]
+        if event["kind"] in ("begin", "end"):
+            solving ^= {thread}
+        elif functions[:1] == ["spin"]:
+            assert event["stack"][0]["inlined"] and event["stack"][0]["line"] in range(20, 23)
+            assert functions[1:3] == (["multiply", "main"] if thread in solving else
+                                      ["tidy", "helper"])
+            seconds[event["rank"], functions[1]] += event["args"]["period_ns"] / 1e9
+    assert seconds[1, "multiply"] == pytest.approx(0.06, rel=0.15)
+    assert seconds[1, "tidy"] == pytest.approx(0.02, rel=0.3)
 
 
 @STORED
@@ -71,6 +101,8 @@ def test_a_stored_trace_can_be_exported(stored, form, tmp_path):
                                                 tmp_path / "probe", status=None).stderr:
         pytest.skip("needs a build with libotf2")
     assert write(stored / "trace", form, tmp_path).exists()
+    (tmp_path / "sampled").mkdir()
+    assert write(stored / "sampled/trace", form, tmp_path / "sampled").exists()
 
 
 def make_newer(file, version, features, first_chunk=0):

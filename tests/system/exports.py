@@ -6,6 +6,7 @@ from harness import corering, events, program
 from readers.aftermath import Aftermath
 from readers.content import Source
 from readers.paraver import Paraver
+from readers.pprof import read_pprof
 from readers.projections import Projections
 from readers.real import read_ctf, read_otf2
 from readers.timeline import read_chrome, read_perfetto
@@ -20,6 +21,7 @@ READERS = {
     "aftermath": ("out.ost", Aftermath),
     "vms": ("out.csv", lambda path: path.read_text()),
     "folded": ("out.folded", lambda path: path.read_text()),
+    "pprof": ("out.pb.gz", read_pprof),
 }
 FORMATS = list(READERS)
 

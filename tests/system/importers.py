@@ -13,6 +13,7 @@ from harness import corering, events, need_tool, run
 from readers.content import Message, Sample, Span, same
 from readers.paraver import Paraver
 from readers.projections import Projections
+from stored_samples import SAMPLED, stacks_of, state_times
 
 SHARED = Path(os.environ["SHARED_FILES"])
 PREFIX = Path(os.environ["READERS_PREFIX"])
@@ -27,6 +28,11 @@ QUERIES = {
                  "join args using (arg_set_id)",
     "threads": "select hex(p.name), hex(t.name), pid, tid from thread t "
                "join process p using (upid)",
+    "stack_samples": "select ts, hex(t.name), callsite_id from perf_sample "
+                     "join thread t using (utid) order by ts",
+    "calls": "select c.id, parent_id, hex(f.name), hex(m.name) from stack_profile_callsite c "
+             "join stack_profile_frame f on f.id = frame_id "
+             "join stack_profile_mapping m on m.id = mapping",
 }
 
 
@@ -58,6 +64,11 @@ class Imported:
                         for name, time, value in rows["counters"]]
         self.threads = [(text(process), text(thread), int(pid), int(tid))
                         for process, thread, pid, tid in rows["threads"]]
+        stacks = {"NULL": []}
+        for number, parent, function, path in sorted(rows["calls"], key=lambda row: int(row[0])):
+            stacks[number] = [(text(function), text(path)), *stacks[parent]]
+        self.stack_samples = [(int(time), text(thread), stacks[call])
+                              for time, thread, call in rows["stack_samples"]]
 
     def spans(self, *categories):
         return [span for span, category, _ in self.slices.values() if category in categories]
@@ -101,6 +112,43 @@ def test_perfetto_imports_a_window(form, tmp_path):
     found = Imported(write(trace, form, tmp_path, "--from", f"{start}ns"))
     assert min(span.begin for span in found.spans("span")) == start
     assert any("clipped" in arguments for arguments in found.arguments.values())
+
+
+def test_perfetto_imports_samples_and_cpu_states(tmp_path):
+    assert Imported(write(SAMPLED, "perfetto", tmp_path)).stack_samples == [
+        (event["time_ns"], "solver", [(frame["function"], frame.get("object", "/"))
+                                      for frame in event["stack"]])
+        for event in events(SAMPLED, kind="sample")]
+    times = Counter()
+    for span in Imported(write(SAMPLED, "perfetto", tmp_path, "--ranks=1")).spans("cpu_state"):
+        times[span.name] += span.end - span.begin
+    assert times == state_times(rank=1)
+
+
+def pprof_stacks(path, *options):
+    """The nanoseconds of each stack, outermost first, as pprof itself lists them."""
+    need_tool("go")
+    result, times = run("go", "tool", "pprof", "-traces", "-unit=ns", *options, path), Counter()
+    assert not result.stderr
+    for block in re.split(r"^-+\+-+\n", result.stdout, flags=re.M)[1:-1]:
+        ns, stack = re.search(r"^ *(\d+)ns +(.*)", block, re.M | re.S).groups()
+        times[tuple(line.strip().removesuffix(" (inline)")
+                    for line in reversed(stack.splitlines()))] += int(ns)
+    return times
+
+
+def test_pprof_reads_samples(tmp_path):
+    path, samples = write(SAMPLED, "pprof", tmp_path), events(SAMPLED, kind="sample")
+    assert pprof_stacks(path) == stacks_of(samples)
+    assert pprof_stacks(path, "-tagfocus=rank=^0$") == stacks_of(
+        event for event in samples if event["rank"] == 0)
+    lines = run("go", "tool", "pprof", "-top", "-lines", path).stdout
+    assert "File: solver" in lines and re.search(r"spin \S*sampled.c:2\d \(inline\)", lines)
+
+
+def test_pprof_reads_spans(tmp_path):
+    trace = record(tmp_path, "tour")
+    assert pprof_stacks(write(trace, "pprof", tmp_path)) == +source_of(trace).folded
 
 
 def test_the_paraver_checker_accepts_a_trace_by_extrae():

@@ -102,7 +102,7 @@ def test_timelines(job, form, tmp_path):
                                                         "vms"}))
 def test_other_exports_hold_both_hosts(job, form, tmp_path):
     found = export(job[0], form, tmp_path)
-    text = str(found) if form == "ctf" else "".join(
+    text = str(found) if form in ("ctf", "pprof") else "".join(
         file.read_text(errors="replace") for file in tmp_path.iterdir())
     assert all(f"task on {host}" in text for host in HOSTS)
 

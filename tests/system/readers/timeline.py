@@ -12,6 +12,7 @@ class Timeline(Content):
     def __init__(self):
         super().__init__()
         self.arrows, self.row_names, self.latest = {}, {}, defaultdict(int)
+        self.stack_samples = []
 
     def take(self, edge, row, time, name, arguments, starts=None, ends=None):
         assert self.latest[row] <= time, "a row goes back in time"
@@ -103,7 +104,12 @@ def read_perfetto(path):
         for table, items in decode(b"".join(packet[12])).items():
             for item in map(decode, items):
                 assert item[1][0] not in interned[table], "interned twice"
-                interned[table][item[1][0]] = item[2][0].decode()
+                interned[table][item[1][0]] = item if table in (6, 7, 19) else item[2][0].decode()
+        for sample in map(decode, packet[66]):
+            frames = [interned[6][number] for number in interned[7][sample[4][0]][2]]
+            assert all(interned[19][frame[3][0]][7][0] in interned[17] for frame in frames)
+            content.stack_samples.append((packet[8][0], [interned[5][frame[2][0]]
+                                                         for frame in frames]))
         for track in map(decode, packet[60]):
             assert all(parent in content.row_names for parent in track[5]), "unknown parent"
             name = track[2] or decode(track[3][0])[6] if not track[4] else decode(track[4][0])[5]
