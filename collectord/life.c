@@ -56,7 +56,7 @@ static void advise_on_losses(const struct recorder *recorder, uint64_t dropped)
         config->rings.per_core_count ? "rings.size or rings.per_core" : "rings.size",
         units_size(segment->rings[fullest].mask + 1).text, fullest);
     if (dropped && config->rings.drop_when_full)
-        say("to lose nothing, set rings.on_full (now drop) to wait");
+        say("to drop nothing, set rings.on_full (now drop) to wait");
     else if (dropped)
         say("events were dropped after a wait without progress: raise rings.wait_timeout (now %s)",
             units_duration((int64_t)config->rings.wait_timeout_ns).text);
@@ -93,16 +93,15 @@ static bool finish(struct recorder *recorder, const char *directory)
     recorder_survey(recorder, 0);
     sampling_stop(recorder);
     if (!session_check(&session)) {
-        snprintf(text, sizeof text,
-                 "the shared memory segment is damaged: %s. Events from here on are lost",
+        snprintf(text, sizeof text, "the segment is damaged: %s. Events from here on are lost",
                  session.damage);
         recorder_notice(recorder, text);
     }
     bool drained = recorder_finish(recorder);
     sum_up(recorder, name_of_trace(recorder, directory));
     if (!drained && !session.damage)
-        say("the last events could not be written, and count as dropped. They stay in shared "
-            "memory: make room, then run `corering recover -s %s`, or free that memory with "
+        say("the last events could not be written, and count as dropped. They stay in the "
+            "segment: make room, then run `corering recover -s %s`, or free that memory with "
             "--discard",
             session.name);
     recorder_free(recorder);
@@ -255,7 +254,7 @@ static int refuse(enum session_hold hold, bool quietly)
     if (hold == SESSION_TAKEN && quietly)
         return EXIT_SESSION_TAKEN;
     if (hold == SESSION_TAKEN)
-        say("another collectord holds session \"%s\"", session.name);
+        say("another collector holds session \"%s\"", session.name);
     return EXIT_FAILURE;
 }
 
@@ -309,8 +308,8 @@ static int leave(bool drained, bool alone)
     if (damaged || is_lost || (drained && alone))
         session_retire(&session);
     else if (drained)
-        say("programs are still attached: their events wait in shared memory for the next "
-            "collectord, or for `corering recover -s %s`",
+        say("programs are still attached: their events wait in the segment for the next "
+            "collector, or for `corering recover -s %s`",
             session.name);
     session_release(&session);
     return drained && !damaged ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -102,7 +102,7 @@ int attach(struct events *events, int pid, enum sampler_target target, GArray *p
                  "cannot watch process %d: it belongs to another user, or has privileges", pid);
     else if (status == -EMFILE)
         snprintf(error, SAMPLER_ERROR_SIZE,
-                 "cannot watch process %d: each of its threads takes a descriptor for each CPU, "
+                 "cannot watch process %d: each of its threads takes a descriptor for each core, "
                  "and `ulimit -Hn` allows only %llu",
                  pid, (unsigned long long)descriptor_limit());
     else if (status)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "libtrace/include/error.h"
 #include "sampler/clock.h"
 
 enum { MAX_UNUSED = 128 };
@@ -83,7 +84,7 @@ static struct code *open_code(const struct object_identity *identity, int pid)
     struct code *code = identity->path[0] == '/' ? code_open(identity, pid) : code_open_vdso();
 
     if (!code)
-        g_error("the sampler is out of memory");
+        out_of_memory();
     return code;
 }
 

@@ -1,6 +1,5 @@
 #include "viewer/tile.h"
 
-#include <math.h>
 #include <string.h>
 
 static const size_t item_sizes[TILE_LISTS] = {

@@ -192,7 +192,7 @@ static bool add_repeats(struct gather *gather, struct lane_cursor *at, size_t co
     uint64_t previous = at->ticks - base;
     size_t taken = 0;
 
-    /* Only kinds whose arguments track.c has no use for. */
+    /* Only kinds whose arguments follow.c has no use for. */
     if (record[1] != tag || (last.kind != SHM_KIND_COUNTER && last.kind != SHM_KIND_GAUGE &&
                              last.kind != SHM_KIND_MARK))
         return false;

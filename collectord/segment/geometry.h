@@ -1,4 +1,4 @@
-/* Chooses the shape of a new segment from the config and the machine. */
+/* Chooses the shape of a new segment from the config and the host. */
 #ifndef COLLECTORD_SEGMENT_GEOMETRY_H
 #define COLLECTORD_SEGMENT_GEOMETRY_H
 

@@ -64,7 +64,7 @@ const char *papi_cause(int error)
     case PAPI_OK:
         return NULL;
     case PAPI_ENOEVNT:
-        return "this machine cannot count it; virtual machines often have no hardware counters";
+        return "this host cannot count it; virtual machines often have no hardware counters";
     case PAPI_ECNFLCT:
         return "the hardware cannot count it together with the rest of its set";
     case PAPI_EPERM:

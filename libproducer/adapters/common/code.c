@@ -52,8 +52,3 @@ WRAPPER(int, dlclose, (void *library))
     code_generation++;
     return result;
 }
-
-void code_close_quietly(void *library)
-{
-    NEXT(dlclose)(library);
-}

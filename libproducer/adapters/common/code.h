@@ -11,9 +11,6 @@ const char *code_path(const struct link_map *object);
 /* Goes up with every dlclose(). */
 extern _Atomic unsigned code_generation;
 
-/* dlclose() for a handle that only looked at a loaded library. */
-void code_close_quietly(void *library);
-
 #define CODE_NAME_BITS 17
 #define CODE_MAX_PROBES 64
 
