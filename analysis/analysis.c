@@ -43,10 +43,15 @@ void report_records(struct report *report, struct records *records, size_t recor
 bool report_open(struct report *report, const char *directory, const struct report_options *options,
                  char error[TRACE_ERROR_SIZE])
 {
+    struct replay_options replaying = options->replay;
+
+    replaying.with_cpu = true;
     /* A profile alone is read by its slices, which apply the options themselves. */
     *report = (struct report){
         .options = options,
-        .replay = replay_open(directory, options->profile_only ? NULL : &options->replay, error),
+        .replay = replay_open(
+            directory,
+            options->profile_only ? &(struct replay_options){.with_cpu = true} : &replaying, error),
         .root = json_pack("{s[]s[]s{}s{}}", "findings", "notes", "unknown", "trace"),
     };
     g_hook_list_init(&report->owned, sizeof(GHook));
@@ -54,10 +59,16 @@ bool report_open(struct report *report, const char *directory, const struct repo
     report->workers = REPORT_ARRAY(report, struct worker, NULL);
     report->polling = REPORT_ARRAY(report, struct polling, NULL);
     report->identities = REPORT_ARRAY(report, json_t *, json_decrefp);
+    report->off_core = REPORT_ARRAY(report, struct off_core, NULL);
+    report->work_by_call = REPORT_ARRAY(report, trace_sum, NULL);
+    report->span_rows = REPORT_ARRAY(report, json_t *, NULL);
+    report->waits_for_preempted = REPORT_ARRAY(report, trace_sum, NULL);
+    report_ledger(report, &report->work);
     report_ledger(report, &report->lateness);
     report_ledger(report, &report->states);
     report_ledger(report, &report->scheduler);
     report_ledger(report, &report->joins);
+    report->has_sampler = report->replay && replay_has_sampler(report->replay);
     return report->replay != NULL;
 }
 
@@ -66,6 +77,7 @@ void report_close(struct report *report)
     g_hook_list_clear(&report->owned);
     g_clear_pointer(&report->label_uses, g_hash_table_unref);
     cells_clear(&report->spans);
+    cells_clear(&report->sleepers_spans);
     json_decref(report->root);
     replay_close(report->replay);
 }
@@ -234,6 +246,7 @@ json_t *report_finding(struct report *report, const struct finding *finding)
     json_array_append_new(json_object_get(report->root, "findings"), row);
     put_int(row, "lost_ns", finding->lost_ns);
     put_real(row, "share", ratio((double)finding->lost_ns, (double)report->worker_ns));
+    json_object_set(json_object_get(row, "figures"), "share", json_object_get(row, "share"));
     put_int(row, "from_ns", worst ? worst->worst_from_ns : report->totals.first_ns);
     put_int(row, "to_ns", worst ? worst->worst_from_ns + worst->worst_ns : report->totals.last_ns);
     if (finding->name)

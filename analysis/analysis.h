@@ -6,6 +6,7 @@
 #ifndef ANALYSIS_ANALYSIS_H
 #define ANALYSIS_ANALYSIS_H
 
+#include "analysis/account.h"
 #include "analysis/cells.h"
 #include "analysis/ledger.h"
 #include "analysis/polling.h"
@@ -16,10 +17,15 @@
 
 enum lateness { LATE_SENDER, LATE_RECEIVER, LATE_INTO_COLLECTIVE, LATENESS_COUNT };
 
-/* A thread that does part of the work, as opposed to one that only starts and joins others. */
+/* A thread that does part of the work, as opposed to one that only joins others or sleeps. */
 struct worker {
     const struct replay_thread *thread;
     int64_t setup_ns; /* In MPI_Init and MPI_Finalize. */
+};
+
+/* Of the self time of the spans of one name. */
+struct off_core {
+    trace_sum preempted_ns, blocked_ns;
 };
 
 struct report {
@@ -28,6 +34,7 @@ struct report {
     json_t *root;
     GHookList owned;
     struct selection *narrowed; /* If not NULL, it takes the threads that the outliers keep. */
+    bool has_sampler;
 
     /* Filled while replaying, by one analysis for another. */
     GArray *profiles;        /* By thread: struct cells of its spans' self time. */
@@ -36,17 +43,25 @@ struct report {
     struct ledger scheduler; /* Time in the runtime, by name, with the phase as detail. */
     struct ledger joins;     /* By thread and activity, and also by name alone. */
     GArray *polling;         /* By thread: struct polling. */
+    GArray *off_core;        /* By name: struct off_core. */
+    struct ledger work;      /* The samples that fell in work: see hot_code.c. */
+    GArray *work_by_call;    /* Their time, as a trace_sum. */
 
     /* Known once the replay is over. */
     struct replay_totals totals;
     struct cells spans;                           /* The profiles of all threads together. */
     GArray *workers;                              /* struct worker */
     trace_sum worker_ns;                          /* Their time together. */
-    trace_sum activity_ns[TRACE_ACTIVITY_COUNT];  /* Theirs, without set-up and joins. */
+    trace_sum activity_ns[ACCOUNT_PARTS];         /* Theirs, without set-up and joins. */
     trace_sum explained_ns[TRACE_ACTIVITY_COUNT]; /* Of that, what has been put down to a cause. */
     trace_sum polling_ns;                         /* Theirs. */
-    GHashTable *label_uses;                       /* How many threads go by each short label. */
-    GArray *identities; /* By thread: one json_t, shared by all rows that name it. */
+    trace_sum unmarked_wait_ns;                   /* Theirs. */
+    struct cells sleepers_spans; /* The part of `spans` from threads that only sleep. */
+    GArray *span_rows;           /* By name: its json_t in the table of spans, or NULL. */
+    GArray *waits_for_preempted; /* By thread, a trace_sum: see preemption_add(). */
+    bool has_hot_function;
+    GHashTable *label_uses; /* How many threads go by each short label. */
+    GArray *identities;     /* By thread: one json_t, shared by all rows that name it. */
 };
 
 /* start() adds its consumers to the replay, and returns its state; it may be NULL. After the
@@ -115,11 +130,14 @@ void put_activity(json_t *row, const struct trace_name *name);
 /* Sets count, `total_key`, worst_ns and worst_at_ns. */
 void put_entry(json_t *object, const char *total_key, const struct ledger_entry *entry);
 
-/* Sets working_ns, idle_ns and so on, and their sum as total_ns. */
-void put_activities(json_t *row, const trace_sum activity_ns[TRACE_ACTIVITY_COUNT]);
-
 /* The threads that have selected time, by rank and worker number. To g_ptr_array_unref(). */
 GPtrArray *report_threads(const struct report *report);
+
+/* Whether the thread at `index` among report_threads() is the last of its group in a breakdown. */
+bool ends_group(const struct report *report, const GPtrArray *threads, guint index);
+
+/* Others waited this long for the thread only because it was pre-empted. */
+void preemption_add(struct report *report, const struct replay_thread *thread, trace_sum waited_ns);
 
 void lateness_add(struct report *report, enum lateness lateness, const struct replay_thread *late,
                   const struct trace_name *call, int64_t from_ns, int64_t ns);
@@ -146,7 +164,7 @@ static inline double ratio(double part, double whole)
     return whole > 0 ? part / whole : 0;
 }
 
-/* The thread's selected time, and the part of it in which it is not held up. */
+/* The thread's selected time. */
 static inline int64_t recorded_ns(const struct replay_thread *thread)
 {
     int64_t sum = 0;
@@ -156,10 +174,17 @@ static inline int64_t recorded_ns(const struct replay_thread *thread)
     return sum;
 }
 
+/* The part of it in which its work was kept off the core, as far as the switches tell. */
+static inline int64_t preempted_work_ns(const struct replay_thread *thread)
+{
+    return thread->is_sampled ? replay_cpu_ns(thread, TRACE_CPU_PREEMPTED, TRACE_WORKING) : 0;
+}
+
+/* The part of it in which it is not held up. */
 static inline int64_t busy_ns(const struct replay_thread *thread)
 {
     return recorded_ns(thread) - thread->activity_ns[TRACE_IDLE] -
-           thread->activity_ns[TRACE_WAITING];
+           thread->activity_ns[TRACE_WAITING] - preempted_work_ns(thread);
 }
 
 /* During leave(): the selection's edge fell so that none of the span's time is inside. */

@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <jansson.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "libtrace/include/sum.h"
@@ -53,6 +54,11 @@ static inline const char *string_at(const json_t *object, const char *key)
 static inline void put_int(json_t *object, const char *key, trace_sum value)
 {
     json_object_set_new(object, key, sum_to_json(value));
+}
+
+static inline void put_if_known(json_t *object, const char *key, bool is_known, trace_sum value)
+{
+    json_object_set_new(object, key, is_known ? sum_to_json(value) : json_null());
 }
 
 /* null unless it is finite. */

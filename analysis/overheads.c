@@ -1,4 +1,6 @@
 /* Findings for the time that no analysis has put down to a cause, and for the hot spot. */
+#include <string.h>
+
 #include "analysis/analysis.h"
 
 struct place {
@@ -30,6 +32,28 @@ static const struct replay_thread *worker_with_most(const struct report *report,
     return most;
 }
 
+/* The self time that the workers spent in spans of this name. For work, that is on a core. */
+static trace_sum self_time(const struct report *report, const struct cell *cell)
+{
+    const struct cell *asleep = cells_find(&report->sleepers_spans, cell->key);
+    const struct off_core *off = ELEMENT(report->off_core, struct off_core, cell_name_index(cell));
+
+    if (name_of_cell(report, cell)->activity <= TRACE_WORKING)
+        return MAX(cell->self - off->preempted_ns - off->blocked_ns, 0);
+    return cell->self - (asleep ? asleep->self : 0);
+}
+
+/* Whether the workers were off their cores for a time that cannot be placed in any span. */
+static bool has_unplaced_waits(const struct report *report)
+{
+    for (guint i = 0; i < report->workers->len; i++) {
+        if (replay_cpu_use(worker_at(report, i)).has_switches)
+            return false;
+    }
+    return 10 * (report->unmarked_wait_ns + report->activity_ns[ACCOUNT_PREEMPTED]) >
+           report->activity_ns[TRACE_WORKING];
+}
+
 /* With adapters alone, this is where most of a program's own work lies. */
 static trace_sum work_outside_spans(const struct report *report)
 {
@@ -37,7 +61,7 @@ static trace_sum work_outside_spans(const struct report *report)
 
     for (const struct cell *cell = NULL; (cell = cells_next(&report->spans, cell));) {
         if (name_of_cell(report, cell)->activity <= TRACE_WORKING)
-            ns -= cell->self;
+            ns -= self_time(report, cell);
     }
     return MAX(ns, 0);
 }
@@ -50,7 +74,7 @@ static void conclude(void *state, struct report *report)
 
     (void)state;
     for (const struct cell *cell = NULL; (cell = cells_next(&report->spans, cell));)
-        consider(places, report, name_of_cell(report, cell), cell->self);
+        consider(places, report, name_of_cell(report, cell), self_time(report, cell));
     for (guint i = 0; i < states->len; i++) {
         const struct ledger_entry *entry = states->pdata[i];
 
@@ -58,26 +82,32 @@ static void conclude(void *state, struct report *report)
             consider(places, report, entry->key.name, entry->total_ns);
     }
 
+    /* No span accounts for the unmarked waits, which have a finding of their own. */
+    trace_sum marked_ns[TRACE_ACTIVITY_COUNT];
+    memcpy(marked_ns, report->activity_ns, sizeof(marked_ns));
+    marked_ns[TRACE_WAITING] -= report->unmarked_wait_ns;
+
     /* What one runtime calls waiting, another calls idle. */
-    explained_ns[TRACE_IDLE] +=
-        MAX(explained_ns[TRACE_WAITING] - report->activity_ns[TRACE_WAITING], 0);
+    explained_ns[TRACE_IDLE] += MAX(explained_ns[TRACE_WAITING] - marked_ns[TRACE_WAITING], 0);
     for (int activity = TRACE_IDLE; activity < TRACE_ACTIVITY_COUNT; activity++) {
-        trace_sum lost_ns = report->activity_ns[activity] - explained_ns[activity];
+        trace_sum lost_ns = marked_ns[activity] - explained_ns[activity];
         struct finding finding = {replay_activity_name(activity), lost_ns, NULL,
                                   places[activity].name, worker_with_most(report, activity)};
 
         if (lost_ns > 0 && finding.name)
-            put_int(report_finding(report, &finding), "all_ns", report->activity_ns[activity]);
+            put_int(report_finding(report, &finding), "all_ns", marked_ns[activity]);
     }
 
     const struct place *hot = &places[TRACE_WORKING];
     trace_sum outside_ns = work_outside_spans(report);
 
     put_int(json_object_get(report->root, "trace"), "outside_spans_ns", outside_ns);
-    if (!hot->name)
+    if (!hot->name || report->has_hot_function)
         return;
 
     json_t *figures = report_finding(report, &(struct finding){"hot_spot", .name = hot->name});
+    if (has_unplaced_waits(report))
+        json_object_set_new(figures, "may_wait", json_true());
     put_int(figures, "outside_ns", outside_ns);
     put_int(figures, "self_ns", hot->ns);
     put_real(figures, "self_share",

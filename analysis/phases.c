@@ -1,23 +1,17 @@
 /* What the workers did in each phase, and what the runtime's overhead there consists of. */
-#include <string.h>
-
 #include "analysis/analysis.h"
-
-struct times {
-    int64_t ns[TRACE_ACTIVITY_COUNT];
-};
 
 struct phase {
     const struct trace_name *name; /* NULL before the first. */
     int64_t first_ns;
-    trace_sum ns[TRACE_ACTIVITY_COUNT];
+    trace_sum ns[ACCOUNT_PARTS];
 };
 
 struct phases {
     struct report *report;
     GArray *phases;    /* In order of appearance; 0 is the time before the first. */
     GArray *positions; /* In `phases`, by name. */
-    GArray *charged;   /* By thread: the struct times that some phase has already. */
+    GArray *charged;   /* By thread: the struct account that some phase has already. */
 };
 
 static struct phase *phase_of(struct phases *phases, const struct trace_name *name, int64_t now_ns)
@@ -34,12 +28,15 @@ static struct phase *phase_of(struct phases *phases, const struct trace_name *na
 
 static void charge(struct phases *phases, struct replay_thread *thread)
 {
-    struct times *charged = ELEMENT(phases->charged, struct times, thread->thread->index);
+    struct account now = account_of(thread);
+    struct account *charged = ELEMENT(phases->charged, struct account, thread->thread->index);
     struct phase *phase = phase_of(phases, thread->process->phase, thread->now_ns);
 
-    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
-        phase->ns[activity] += thread->activity_ns[activity] - charged->ns[activity];
-    memcpy(charged->ns, thread->activity_ns, sizeof(charged->ns));
+    /* Later counts of the kernel can take back a little of what an earlier phase was given. */
+    for (int part = TRACE_WORKING; part < ACCOUNT_PARTS; part++) {
+        phase->ns[part] += MAX(now.ns[part] - charged->ns[part], 0);
+        charged->ns[part] = MAX(now.ns[part], charged->ns[part]);
+    }
 }
 
 static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
@@ -74,7 +71,7 @@ static void *start(struct report *report)
 
     *phases = (struct phases){report, g_array_set_size(REPORT_ARRAY(report, struct phase, NULL), 1),
                               REPORT_ARRAY(report, guint, NULL),
-                              REPORT_ARRAY(report, struct times, NULL)};
+                              REPORT_ARRAY(report, struct account, NULL)};
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = phases,
                                    .types = REPLAY_BIT(TRACE_PHASE) | REPLAY_BIT(TRACE_THREAD_EXIT),
@@ -92,8 +89,8 @@ static trace_sum total_of(const struct phase *phase)
 {
     trace_sum sum = 0;
 
-    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
-        sum += phase->ns[activity];
+    for (int part = TRACE_WORKING; part < ACCOUNT_PARTS; part++)
+        sum += phase->ns[part];
     return sum;
 }
 

@@ -32,7 +32,7 @@ static void on_interval(void *context, struct replay_thread *thread,
 int64_t polling_time(const struct report *report, const struct replay_thread *thread)
 {
     return MIN(ELEMENT(report->polling, struct polling, thread->thread->index)->ns,
-               thread->activity_ns[TRACE_WORKING]);
+               useful_ns(thread));
 }
 
 static void *start(struct report *report)

@@ -207,6 +207,16 @@ static json_t *add_row(json_t *list, const struct trace_name *name, const struct
     return row;
 }
 
+bool ends_group(const struct report *report, const GPtrArray *threads, guint index)
+{
+    if (report->options->by != REPORT_BY_RANK || index + 1 == threads->len)
+        return true;
+
+    const struct replay_thread *thread = threads->pdata[index], *next = threads->pdata[index + 1];
+    return next->thread->process->rank != thread->thread->process->rank ||
+           next->thread->process->shown_job != thread->thread->process->shown_job;
+}
+
 static void write_breakdown(struct report *report)
 {
     bool by_rank = report->options->by == REPORT_BY_RANK;
@@ -218,12 +228,10 @@ static void write_breakdown(struct report *report)
 
     for (guint i = 0; i < threads->len; i++) {
         const struct replay_thread *thread = threads->pdata[i];
-        const struct replay_thread *next = threads->pdata[MIN(i + 1, threads->len - 1)];
         int32_t rank = thread->thread->process->rank;
 
         add_cells(&sums, ELEMENT(report->profiles, struct cells, thread->thread->index));
-        if (by_rank && next != thread && next->thread->process->rank == rank &&
-            next->thread->process->shown_job == thread->thread->process->shown_job)
+        if (!ends_group(report, threads, i))
             continue;
         if ((rows += sums.used) > MAX_BREAKDOWN_ROWS) {
             json_t *note = report_limit(report, key, "breakdown_cut");
@@ -294,9 +302,12 @@ static void conclude(void *state, struct report *report)
     const GArray *spreads = profile_sum(state, report);
     json_t *list = report_list(report, "spans");
 
-    for (const struct cell *cell = NULL; (cell = cells_next(&report->spans, cell));)
+    for (const struct cell *cell = NULL; (cell = cells_next(&report->spans, cell));) {
         profile_add_row(list, name_of_cell(report, cell),
                         &g_array_index(spreads, struct spread, cell_name_index(cell)), cell->self);
+        *ELEMENT(report->span_rows, json_t *, cell_name_index(cell)) =
+            json_array_get(list, json_array_size(list) - 1);
+    }
     report_sort(list, "self_ns");
     if (report->options->by != REPORT_WHOLE)
         write_breakdown(report);

@@ -1,8 +1,10 @@
 /*
  * Imbalance in parallel regions. Barriers cut a region into stretches. In each, every member loses
- * the time by which the busiest member, the straggler, was busier than itself.
+ * the time by which the busiest member, the straggler, was busier than itself. A member that is
+ * pre-empted is not busy: if that makes it the last, the others' wait is put down to pre-emption.
  */
 #include "analysis/analysis.h"
+#include "analysis/hot_code.h"
 
 struct share {
     const struct trace_name *name;
@@ -10,6 +12,7 @@ struct share {
     uint64_t members; /* 0 if its begin lies before the selection. */
     int64_t since_ns; /* The start of its present stretch... */
     int64_t busy_ns;  /* ...and the thread's busy time until then. */
+    int64_t preempted_ns;
     bool at_barrier;
 };
 
@@ -24,6 +27,9 @@ struct stretch {
     int64_t longest_ns;
     int64_t from_ns;
     const struct replay_thread *straggler;
+    trace_sum preempted_ns;
+    int64_t latest_ns; /* The most that a member was busy or pre-empted. */
+    const struct replay_thread *latest;
 };
 
 struct region {
@@ -34,10 +40,10 @@ struct region {
 };
 
 struct regions {
-    struct replay *replay;
+    struct report *report;
     GArray *shares; /* By thread, a GArray of its nested shares. */
     struct records regions;
-    struct ledger runs;       /* By name. */
+    struct ledger runs;       /* By name: `amount` counts the members. */
     struct ledger imbalances; /* By name: `amount` is the members' busy time. */
     struct ledger stragglers; /* By name and thread. */
 };
@@ -51,14 +57,21 @@ static void add_member(struct stretch *stretch, const struct replay_thread *thre
                        struct share *share)
 {
     int64_t own_ns = busy_ns(thread) - share->busy_ns;
+    int64_t preempted_ns = MAX(preempted_work_ns(thread) - share->preempted_ns, 0);
 
+    if (own_ns + preempted_ns >= stretch->latest_ns) {
+        stretch->latest_ns = own_ns + preempted_ns;
+        stretch->latest = thread;
+    }
     if (stretch->members++ == 0 || own_ns > stretch->longest_ns) {
         stretch->longest_ns = own_ns;
         stretch->from_ns = share->since_ns;
         stretch->straggler = thread;
     }
     stretch->busy_ns += own_ns;
+    stretch->preempted_ns += preempted_ns;
     share->since_ns = thread->now_ns;
+    share->preempted_ns = preempted_work_ns(thread);
     share->busy_ns = busy_ns(thread);
 }
 
@@ -74,6 +87,11 @@ static void close_stretch(struct regions *regions, const struct trace_name *name
         .amount = stretch->busy_ns,
     };
 
+    trace_sum delay_ns = (trace_sum)stretch->members * (stretch->latest_ns - stretch->longest_ns);
+    if (delay_ns > stretch->preempted_ns) {
+        preemption_add(regions->report, stretch->latest, delay_ns - stretch->preempted_ns);
+        regions->report->explained_ns[TRACE_WAITING] += delay_ns - stretch->preempted_ns;
+    }
     ledger_merge(ledger_get(&regions->imbalances, (struct ledger_key){.name = name}), &loss);
     if (loss.total_ns > 0)
         ledger_merge(ledger_get(&regions->stragglers,
@@ -87,7 +105,8 @@ static void begin_share(struct regions *regions, struct replay_thread *thread,
 {
     struct share share = {
         span->name,     span->region.id, span->flags & TRACE_CLIPPED ? 0 : span->region.members,
-        thread->now_ns, busy_ns(thread), false};
+        thread->now_ns, busy_ns(thread), preempted_work_ns(thread),
+        false};
     struct region *region =
         records_get(&regions->regions, (uintptr_t)thread->process, share.region);
 
@@ -96,6 +115,7 @@ static void begin_share(struct regions *regions, struct replay_thread *thread,
         ledger_get(&regions->imbalances, (struct ledger_key){.name = span->name});
         ledger_get(&regions->runs, (struct ledger_key){.name = span->name})->count++;
     }
+    ledger_get(&regions->runs, (struct ledger_key){.name = span->name})->amount++;
     region->open_shares++;
     records_retire(&regions->regions, &region->record);
     g_array_append_val(shares_of(regions, thread), share);
@@ -136,7 +156,7 @@ static void leave_barrier(struct regions *regions, struct region *region,
         struct share *other =
             ELEMENT(shares_of(regions, arrival->thread), struct share, arrival->share);
 
-        replay_settle_thread(regions->replay, arrival->thread);
+        replay_settle_thread(regions->report->replay, arrival->thread);
         add_member(&stretch, arrival->thread, other);
         other->at_barrier = false;
     }
@@ -203,7 +223,7 @@ static void *start(struct report *report)
 {
     struct regions *regions = REPORT_NEW(report, struct regions);
 
-    regions->replay = report->replay;
+    regions->report = report;
     regions->shares = REPORT_ARRAY(report, GArray *, clear_inner_array);
     report_records(report, &regions->regions, sizeof(struct region), free_region);
     report_ledger(report, &regions->runs);
@@ -219,13 +239,15 @@ static void *start(struct report *report)
 }
 
 static void explain(struct report *report, const struct ledger_entry *region,
-                    const struct ledger_entry *straggler)
+                    const struct ledger_entry *straggler, const struct ledger_entry *runs)
 {
     struct finding finding = {"imbalance", region->total_ns, straggler, region->key.name,
                               straggler->key.thread};
+    json_t *figures = report_finding(report, &finding);
 
-    put_real(report_finding(report, &finding), "caused_share",
-             ratio((double)straggler->total_ns, (double)region->total_ns));
+    put_real(figures, "caused_share", ratio((double)straggler->total_ns, (double)region->total_ns));
+    hot_code_put_excess(report, figures, finding.thread, finding.name,
+                        ratio((double)runs->amount, (double)runs->count) - 1);
     report->explained_ns[TRACE_WAITING] += region->total_ns;
 }
 
@@ -260,7 +282,7 @@ static void conclude(void *state, struct report *report)
         put_worker(report, row, "straggler", straggler ? straggler->key.thread : NULL);
         put_int(row, "straggler_lost_ns", straggler ? straggler->total_ns : 0);
         if (straggler)
-            explain(report, entry, straggler);
+            explain(report, entry, straggler, ledger_get(&regions->runs, entry->key));
     }
 }
 

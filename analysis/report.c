@@ -5,6 +5,7 @@
 
 enum { MAX_FINDINGS = 6, MAX_NOTICES = 20 };
 #define SMALLEST_FINDING 0.01 /* Of the workers' time. */
+#define LARGE_FINDING 0.1     /* Smaller ones come after the hottest function. */
 
 /* Every analysis: NAME.c defines NAME_analysis. They conclude in this order, since all need the
  * first two, and the overheads are the time that no other has explained. */
@@ -12,7 +13,8 @@ enum { MAX_FINDINGS = 6, MAX_NOTICES = 20 };
 #define ANALYSES(each) \
     each(profile) each(workers) each(intervals) each(call_tree) each(counters) each(states) \
     each(phases) each(regions) each(locks) each(traffic) each(partners) each(collectives) \
-    each(lateness) each(tasks) each(locality) each(outliers) each(polling) each(overheads)
+    each(lateness) each(tasks) each(locality) each(outliers) each(polling) each(span_cpu) \
+    each(functions) each(hot_code) each(off_core) each(overheads)
 /* clang-format on */
 #define DECLARE(name) extern const struct analysis name##_analysis;
 #define ADDRESS(name) &name##_analysis,
@@ -21,6 +23,7 @@ ANALYSES(DECLARE)
 static const struct analysis *const all_analyses[] = {ANALYSES(ADDRESS)};
 static const struct analysis *const outlier_analyses[] = {&profile_analysis, &workers_analysis,
                                                           &outliers_analysis};
+static const struct analysis *const function_analyses[] = {&profile_analysis, &functions_analysis};
 
 struct run {
     struct report report;
@@ -100,8 +103,12 @@ static void note_gaps(struct run *run, const struct trace_summary *summary)
         put_int(note, "sends", totals->unmatched_sends);
         put_int(note, "receives", totals->unmatched_receives);
     }
-    if (totals->events == 0)
-        report_note(report, summary->events ? "none_selected" : "no_events");
+    note_count(report, "lost_samples", totals->lost_samples);
+    if (totals->events == 0 && (!report->has_sampler || totals->selected_ns == 0))
+        report_note(report,
+                    summary->events || (report->has_sampler && replay_thread_count(report->replay))
+                        ? "none_selected"
+                        : "no_events");
     if (run->ring_wait_ns > 0)
         report_finding(report, &(struct finding){"tracing", .lost_ns = run->ring_wait_ns});
 }
@@ -116,6 +123,7 @@ static void write_trace(struct run *run, const struct trace_summary *summary)
     put_int(trace, "to_ns", totals->last_ns);
     put_int(trace, "selected_ns", totals->selected_ns);
     put_int(trace, "events", totals->events);
+    put_int(trace, "samples", totals->samples);
     put_int(trace, "dropped", totals->dropped);
     put_int(trace, "truncated_spans", summary->truncated_spans);
     put_int(trace, "damaged_places", summary->damaged_places);
@@ -130,6 +138,22 @@ static void write_trace(struct run *run, const struct trace_summary *summary)
     }
     note_gaps(run, summary);
     note_streams(report, summary);
+}
+
+/* The first finding is the answer, so it names the hottest function if it has none of its own. */
+static void promote_hot_function(json_t *findings)
+{
+    size_t last = json_array_size(findings) - 1, place = 0;
+    json_auto_t *hot = json_incref(json_array_get(findings, last));
+
+    while (place < last && number_at(json_array_get(findings, place), "share") >= LARGE_FINDING)
+        place++;
+    json_array_remove(findings, last);
+    json_array_insert(findings, place, hot);
+
+    json_t *first = json_object_get(json_array_get(findings, 0), "figures");
+    if (!json_object_get(first, "function"))
+        json_object_set(first, "hottest", json_object_get(hot, "figures"));
 }
 
 /* The hot spot loses no time, so it comes last, and is always kept. */
@@ -151,7 +175,7 @@ static void qualify_blame(struct report *report)
                                           "outlier", "last_to_finish", NULL};
     const json_t *findings = json_object_get(report->root, "findings");
 
-    for (size_t i = 0; i < json_array_size(findings); i++) {
+    for (size_t i = 0; i < json_array_size(findings) && !report->has_sampler; i++) {
         if (g_strv_contains(blaming, string_at(json_array_get(findings, i), "kind"))) {
             report_unknown(report, "findings", "off_core");
             return;
@@ -186,6 +210,8 @@ static bool run_analyses(struct run *run, const struct analysis *const *analyses
     trace_summarize(replay_reader(report->replay), &summary);
     write_trace(run, &summary);
     keep_largest_findings(json_object_get(report->root, "findings"));
+    if (report->has_hot_function)
+        promote_hot_function(json_object_get(report->root, "findings"));
     qualify_blame(report);
     return true;
 }
@@ -202,6 +228,22 @@ static bool profile_alone(struct run *run, const char *directory, char error[TRA
     return true;
 }
 
+/* What stands in for the profile of a trace that has samples and no spans. */
+static bool functions_alone(struct run *run, const char *directory, struct report_options *options,
+                            char error[TRACE_ERROR_SIZE])
+{
+    report_close(&run->report);
+    *run = (struct run){0};
+    options->profile_only = false;
+    if (!report_open(&run->report, directory, options, error))
+        return false;
+    options->profile_only = true;
+    if (!run_analyses(run, function_analyses, G_N_ELEMENTS(function_analyses), error))
+        return false;
+    json_object_del(run->report.root, "findings");
+    return true;
+}
+
 json_t *report_build(const char *directory, const struct report_options *options,
                      char error[TRACE_ERROR_SIZE])
 {
@@ -210,6 +252,12 @@ json_t *report_build(const char *directory, const struct report_options *options
                 (options->profile_only
                      ? profile_alone(&run, directory, error)
                      : run_analyses(&run, all_analyses, G_N_ELEMENTS(all_analyses), error));
+    struct report_options again = *options;
+
+    if (done && options->profile_only && run.report.has_sampler &&
+        json_array_size(json_object_get(run.report.root, "spans")) == 0)
+        done = functions_alone(&run, directory, &again, error);
+
     json_t *result = done ? wording_apply(json_incref(run.report.root)) : NULL;
 
     report_close(&run.report);

@@ -14,9 +14,11 @@ enum report_breakdown { REPORT_WHOLE, REPORT_BY_THREAD, REPORT_BY_RANK };
 struct report_options {
     struct replay_options replay; /* The selection, progress and cancelling. Not `follow`. */
     struct outlier_options outliers;
-    enum report_breakdown by; /* Adds the profile of each thread or rank. */
+    enum report_breakdown by; /* Adds the profiles of each thread or rank. */
     bool tree;                /* Adds the call tree. */
-    bool profile_only;        /* Only spans, trace and notes, but quicker. */
+    const char *inside;       /* Counts functions only inside the spans that match this glob. */
+    const char *function;     /* Adds the callers and callees of the function with this name. */
+    bool profile_only;        /* Only spans or else functions, trace and notes; quicker. */
     unsigned jobs;            /* Threads for that; 0 chooses. */
 };
 

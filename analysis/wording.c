@@ -48,12 +48,36 @@ static bool has(const json_t *figures, const char *key)
     return json_object_get(figures, key) != NULL;
 }
 
+/* The function that hot_code.c has put in the figures. */
+static void say_function(GString *text, const json_t *figures)
+{
+    bool is_kernel = g_strcmp0(string_at(figures, "function"), "[kernel]") == 0;
+
+    say(text, figures, is_kernel ? "the kernel" : "\"{function}\"");
+    if (has(figures, "inlined_into"))
+        say(text, figures, " (inlined into \"{inlined_into}\")");
+    if (has(figures, "named_caller"))
+        say(text, figures, " (which has no symbol, and runs under \"{named_caller}\")");
+}
+
+static void end_with_excess(GString *text, const json_t *figures)
+{
+    if (!has(figures, "function"))
+        return;
+    say(text, figures, " It spends {function_ns} in ");
+    say_function(text, figures);
+    say(text, figures,
+        sum_at(figures, "others_function_ns") > 0 ? ", and the others {others_function_ns}."
+                                                  : ", where the others have no samples.");
+}
+
 static void end_imbalance(GString *text, const json_t *figures)
 {
     say(text, figures,
         number_at(figures, "caused_share") > 0.5 ? "The straggler is"
                                                  : "The straggler varies; the worst is");
     say(text, figures, " {worker}, and caused {caused_share} of that.");
+    end_with_excess(text, figures);
 }
 
 static void end_lock(GString *text, const json_t *figures)
@@ -79,9 +103,34 @@ static void end_late(GString *text, const json_t *figures)
         say(text, figures, ways[i][1]);
     }
     say(text, figures, "), most in \"{name}\".");
-    if (has(figures, "own_work_ns"))
+    if (has(figures, "works_more"))
         say(text, figures,
-            " It works for {own_work_ns}, the others for {others_work_ns} on average.");
+            " It works for {working_ns}, the others for {others_working_ns} on average.");
+    if (has(figures, "preempted_ns"))
+        say(text, figures, " Its work was pre-empted for {preempted_ns}.");
+    end_with_excess(text, figures);
+}
+
+static void end_preempted(GString *text, const json_t *figures)
+{
+    say(text, figures,
+        sum_at(figures, "workers") > 1
+            ? "Workers were pre-empted for {preempted_ns}: they had work to do, but no core. "
+              "{worker} lost {worst_ns} of that."
+            : "{worker} was pre-empted for {preempted_ns}: it had work to do, but no core.");
+    if (20 * sum_at(figures, "waited_ns") > sum_at(figures, "lost_ns"))
+        say(text, figures, " That kept others waiting for about {waited_ns}.");
+}
+
+static void end_blocked(GString *text, const json_t *figures)
+{
+    bool are_several = sum_at(figures, "workers") > 1;
+
+    say(text, figures, are_several ? "Workers were" : "{worker} was");
+    say(text, figures, " blocked for {lost_ns} in waits that were not traced");
+    say(text, figures, has(figures, "name") ? ", most inside \"{name}\"." : ".");
+    if (are_several)
+        say(text, figures, " On average, {busy_workers} of the {workers} were working.");
 }
 
 static void end_critical_path(GString *text, const json_t *figures)
@@ -103,6 +152,20 @@ static void end_overhead(GString *text, const json_t *figures)
 
 static void end_hot_spot(GString *text, const json_t *figures)
 {
+    if (has(figures, "function")) {
+        say(text, figures, "The hottest code is ");
+        say_function(text, figures);
+        say(text, figures,
+            ": {function_ns} in itself, {work_share} of the sampled work ({samples} ");
+        say(text, figures, sum_at(figures, "samples") == 1 ? "sample)." : "samples).");
+        return;
+    }
+    if (has(figures, "may_wait")) {
+        say(text, figures,
+            "The span with most time in itself is \"{name}\": {self_ns}, which may include time "
+            "off the core.");
+        return;
+    }
     say(text, figures,
         sum_at(figures, "outside_ns") > sum_at(figures, "self_ns")
             ? "{outside_ns} of work lie outside all spans. Most of the rest"
@@ -116,6 +179,10 @@ static void end_slower(GString *text, const json_t *figures)
     if (!string_at(figures, "name")) {
         say(text, figures,
             "Work outside all spans takes {lost_ns} more ({after_ns}, was {before_ns}).");
+    } else if (has(figures, "function")) {
+        say(text, figures,
+            "The function \"{name}\" takes {lost_ns} more ({after_ns}, was {before_ns}), by "
+            "{after_samples} samples against {before_samples}.");
     } else if (!has(figures, "after_calls") && !has(figures, "after_call_ns")) {
         say(text, figures, "\"{name}\" is new, and takes {after_ns}.");
     } else {
@@ -139,8 +206,10 @@ static const struct sentence {
     {"late", "{worker} is late: others waited {lost_ns} for it (", end_late},
     {"critical_path", "The tasks have work for ", end_critical_path},
     {"last_to_finish",
-     .text = "{worker} finishes last: {count} that started with it had ended up to {worst_ns} "
-             "before."},
+     "{worker} finishes last: {count} that started with it had ended up to {worst_ns} before.",
+     end_with_excess},
+    {"preempted", "", end_preempted},
+    {"blocked", "", end_blocked},
     {"outlier", .text = "{worker} is an outlier: it spends {lost_ns} more in \"{name}\" than a "
                         "typical worker."},
     {"idle", "Workers were idle for {lost_ns}", end_overhead},
@@ -157,6 +226,15 @@ static const struct sentence {
     {"more_notices", .text = "There are more notices: `corering print` shows them all."},
     {"dropped", .text = "{count} events were dropped at full rings, so counts and times are too "
                         "low. Larger rings or `on_full: wait` prevent that."},
+    {"lost_samples", .text = "{count} samples and context switches were lost, so the functions' "
+                             "times are too low. A lower `hertz` or `stack_size` prevents that."},
+    {"cpu_unknown", .text =
+                        "For {unknown_ns} of the workers' time, the sampler does not know "
+                        "whether they were running. Untraced waits in that time count as work."},
+    {"no_samples",
+     .text = "There are no stack samples here. `corering run --trace cpu` takes them."},
+    {"none_inside", .text = "No sample fell inside a span named \"{name}\"."},
+    {"no_such_function", .text = "No sampled function has \"{name}\" in its name."},
     {"damaged", .text = "The trace is damaged in {count} places, which were skipped."},
     {"missed", .text = "keep_size deleted part of the trace before it could be read, so counts "
                        "and times are too low. Use --last, or a copy of the trace."},
@@ -181,6 +259,14 @@ static const struct sentence {
                          "kept off its core."},
     {"untraced_waits", .text = "Waits that were not traced, and time off the core, count as work, "
                                "so the parallel efficiency may be lower."},
+    {"untraced_spins", .text = "Threads that spin in a wait that was not traced count as working, "
+                               "so the parallel efficiency may be lower."},
+    {"short_lives", .text = "The workers did not all live for the whole run. The time before a "
+                            "worker starts and after it exits counts as lost."},
+    {"no_switches", .text = "No context switches were recorded. These figures come from the "
+                            "kernel's totals, which do not say when a thread was off its core."},
+    {"cut_stacks", .text = "The stacks of {cut} of the {count} samples were cut, so the totals of "
+                           "their outer functions are too low."},
     {"polling",
      .text = "Workers polled for {polling_ns}, {polling_share} of their time. The trace cannot "
              "tell how much of that was work between polls, and how much was waiting."},
@@ -222,6 +308,7 @@ static const struct sentence {
     {"slower", "", end_slower},
     {"longer_wait", "", end_slower},
     {"noise", .text = "Two runs cannot tell a change from noise."},
+    {"one_sampled", .text = "Only one run has stack samples, so functions are not compared."},
     {"before", .text = "Before: {note}"},
     {"after", .text = "After: {note}"},
     {"workers_differ",
@@ -264,6 +351,10 @@ static json_t *word(json_t *figures)
         say(text, figures, sentences[i].text);
         if (sentences[i].end)
             sentences[i].end(text, figures);
+        if (has(figures, "hottest")) {
+            g_string_append_c(text, ' ');
+            end_hot_spot(text, json_object_get(figures, "hottest"));
+        }
         return json_string(text->str);
     }
     return json_string(kind);
@@ -277,8 +368,14 @@ static void word_notes(json_t *notes)
 
 static void word_finding(json_t *finding)
 {
+    static const char *const published[] = {"name",    "function",   "object",
+                                            "samples", "working_ns", "others_working_ns"};
     json_auto_t *figures = json_incref(json_object_get(finding, "figures"));
 
+    for (size_t i = 0; i < G_N_ELEMENTS(published); i++) {
+        if (has(figures, published[i]))
+            json_object_set(finding, published[i], json_object_get(figures, published[i]));
+    }
     json_object_del(finding, "figures");
     json_object_update_missing(figures, finding);
     json_object_set_new(finding, "text", word(figures));

@@ -2,11 +2,14 @@
 #include <math.h>
 
 #include "analysis/analysis.h"
+#include "analysis/hot_code.h"
+#include "analysis/sleepers.h"
 #include "libtrace/include/compare.h"
 
 enum { MAX_LISTED = 16384 };
 #define OVERSEER_SHARE 0.95 /* A thread that spends this much in joins is not a worker. */
 #define WIDEST_DOUBT 0.02   /* An efficiency that is less certain is only given as a range. */
+#define SIDE_BY_SIDE 0.75   /* Workers that live for less of the run are worth a remark. */
 #define SAME_START 0.1      /* Of the last worker's life. */
 
 static void on_join(void *context, struct replay_thread *thread, struct replay_span *span)
@@ -58,27 +61,16 @@ static int64_t join_time(const struct report *report, const struct replay_thread
 static void enrol(struct report *report, const struct replay_thread *thread)
 {
     struct worker worker = {thread, setup_time(report, thread)};
+    struct account account = account_of(thread);
 
     g_array_append_val(report->workers, worker);
     report->worker_ns += recorded_ns(thread);
     report->polling_ns += polling_time(report, thread);
-    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
-        report->activity_ns[activity] += thread->activity_ns[activity];
+    report->unmarked_wait_ns += account.unmarked_wait_ns;
+    for (int part = TRACE_WORKING; part < ACCOUNT_PARTS; part++)
+        report->activity_ns[part] += account.ns[part];
     report->activity_ns[TRACE_RUNTIME] -= worker.setup_ns;
     report->activity_ns[TRACE_WAITING] -= join_time(report, thread);
-}
-
-void put_activities(json_t *row, const trace_sum activity_ns[TRACE_ACTIVITY_COUNT])
-{
-    trace_sum total_ns = 0;
-
-    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++) {
-        g_autofree char *key = g_strconcat(replay_activity_name(activity), "_ns", NULL);
-
-        put_int(row, key, activity_ns[activity]);
-        total_ns += activity_ns[activity];
-    }
-    put_int(row, "total_ns", total_ns);
 }
 
 static void put_efficiency(json_t *efficiency, const char *key, double counted, double least,
@@ -97,10 +89,10 @@ static void write_efficiency(struct report *report)
 
     for (guint i = 0; i < report->workers->len; i++) {
         const struct worker *worker = &g_array_index(report->workers, struct worker, i);
-        int64_t useful_ns = worker->thread->activity_ns[TRACE_WORKING];
+        int64_t own_ns = useful_ns(worker->thread);
 
-        most_useful_ns = MAX(most_useful_ns, useful_ns);
-        most_certain_ns = MAX(most_certain_ns, useful_ns - polling_time(report, worker->thread));
+        most_useful_ns = MAX(most_useful_ns, own_ns);
+        most_certain_ns = MAX(most_certain_ns, own_ns - polling_time(report, worker->thread));
         setup_ns = MAX(setup_ns, worker->setup_ns);
     }
 
@@ -123,7 +115,10 @@ static void write_efficiency(struct report *report)
                    ratio((double)most_certain_ns, (double)elapsed_ns), communication);
     put_efficiency(efficiency, "parallel_efficiency", parallel,
                    ratio(certain_ns, (double)elapsed_ns), parallel);
-    report_unknown(report, "efficiency", "untraced_waits");
+    report_unknown(report, "efficiency", report->has_sampler ? "untraced_spins" : "untraced_waits");
+    if (report->has_sampler &&
+        (double)report->worker_ns < SIDE_BY_SIDE * (double)elapsed_ns * report->workers->len)
+        report_unknown(report, "efficiency", "short_lives");
     json_object_set_new(report->root, "efficiency", efficiency);
 }
 
@@ -153,10 +148,13 @@ static void find_last_to_finish(struct report *report)
             (double)ABS(thread->first_ns - last->first_ns) <= slack_ns)
             ledger_count(&early, thread->now_ns, MIN(shorter_ns, last->now_ns - thread->now_ns));
     }
-    if (early.count > 0)
-        put_entry(report_finding(report, &(struct finding){"last_to_finish", early.total_ns, &early,
-                                                           NULL, last}),
-                  "total_ns", &early);
+    if (early.count == 0)
+        return;
+
+    json_t *figures = report_finding(
+        report, &(struct finding){"last_to_finish", early.total_ns, &early, NULL, last});
+    put_entry(figures, "total_ns", &early);
+    hot_code_put_excess(report, figures, last, NULL, report->workers->len - 1);
 }
 
 static int compare_threads(const void *left, const void *right)
@@ -185,26 +183,31 @@ static void conclude(void *state, struct report *report)
 {
     g_autoptr(GPtrArray) threads = report_threads(report);
     json_t *list = report_list(report, "workers");
+    g_autoptr(GHashTable) sleepers = sleepers_find(report, threads);
 
     (void)state;
     for (guint i = 0; i < threads->len; i++) {
         const struct replay_thread *thread = threads->pdata[i];
         bool oversees =
             (double)join_time(report, thread) >= OVERSEER_SHARE * (double)recorded_ns(thread);
+        bool sleeps = g_hash_table_contains(sleepers, thread);
 
-        if (!oversees)
+        if (!oversees && !sleeps)
             enrol(report, thread);
         if (i >= MAX_LISTED)
             continue;
 
         json_t *row = report_row(list);
-        trace_sum activity_ns[TRACE_ACTIVITY_COUNT];
-        for (int activity = 0; activity < TRACE_ACTIVITY_COUNT; activity++)
-            activity_ns[activity] = thread->activity_ns[activity];
+        struct account account = account_of(thread);
+        trace_sum activity_ns[ACCOUNT_PARTS];
+        for (int part = 0; part < ACCOUNT_PARTS; part++)
+            activity_ns[part] = account.ns[part];
         put_identity(report, row, thread);
         put_activities(row, activity_ns);
         put_int(row, "polling_ns", polling_time(report, thread));
         json_object_set_new(row, "only_joins", json_boolean(oversees));
+        json_object_set_new(row, "only_sleeps", json_boolean(sleeps));
+        put_cpu_use(row, thread);
     }
     if (threads->len > MAX_LISTED) {
         json_t *note = report_limit(report, "workers", "workers_cut");

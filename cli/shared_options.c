@@ -36,6 +36,8 @@ static bool parse_selection(struct selection *selection, const char *name, const
                (selection->last_ns || trace_fail(error, "expected more than 0"));
     if (g_str_equal(name, "ranks"))
         return parse_numbers(value, &selection->ranks, error);
+    if (g_str_equal(name, "threads"))
+        return parse_numbers(value, &selection->tids, error);
     if (g_str_equal(name, "phase")) {
         selection->phases = selection->phases ?: g_ptr_array_new_with_free_func(g_free);
         g_ptr_array_add(selection->phases, g_strdup(value));
@@ -103,6 +105,7 @@ const struct option_row selection_options[] = {
     {"until", 0, "T", .set = set_selection, .help = "end at this time"},
     {"last", 0, "T", .set = set_selection, .help = "only the newest T of the trace"},
     {"ranks", 0, "LIST", .set = set_selection, .help = "only these ranks, such as 0,4-7"},
+    {"threads", 0, "LIST", .set = set_selection, .help = "only the threads with these ids"},
     {"phase", 0, "GLOB", .set = set_selection,
      .help = "only phases with this name; may be repeated"},
     {"measured", 0, "LIST", .value_is_optional = true, .set = set_selection,

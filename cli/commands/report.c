@@ -28,6 +28,10 @@ static int run(char **operands)
         options->by = breakdown == 0 ? REPORT_BY_THREAD : REPORT_BY_RANK;
     if (options->profile_only && (options->tree || options->by))
         return command_misuse("--tree and --by need the whole report: leave out --profile");
+    if (options->profile_only && (options->inside || options->function))
+        return command_misuse("--inside and --function need the whole report: leave out --profile");
+    if (options->function && !*options->function)
+        return command_misuse("--function needs the name of a function, or a part of it");
     if (options->jobs && !options->profile_only)
         return command_misuse("--jobs goes with --profile");
 
@@ -38,7 +42,11 @@ static int run(char **operands)
 static const struct option_row report_options[] = {
     {.include = report_command_options},
     {"by", 0, "WHAT", .chosen = &breakdown, .choices = breakdowns,
-     .help = "add the profile of each thread or rank"},
+     .help = "add the spans and functions of each thread or rank"},
+    {"inside", 0, "GLOB", .text = &report_command.options.inside,
+     .help = "list only the functions that ran inside spans with this name"},
+    {"function", 0, "NAME", .text = &report_command.options.function,
+     .help = "add the callers and callees of this function"},
     {"tree", .flag = &report_command.options.tree, .help = "add the call tree"},
     {"profile", .flag = &report_command.options.profile_only,
      .help = "only the table of spans, which is quicker and uses several cores"},

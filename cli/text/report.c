@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/report.h"
+#include "cli/text/functions.h"
 #include "cli/text/table.h"
 #include "libtrace/include/units.h"
 
@@ -17,6 +18,7 @@ enum { MAX_GRID = 8 };
 #define TIMES COLUMN("count", "count", COUNT), COLUMN("total", "total_ns", TIME), \
     COLUMN("self", "self_ns", TIME)
 #define ACTIVITIES COLUMN("time", "total_ns", TIME), COLUMN("working", "working_ns", TIME_SHARE), \
+    OPTIONAL("pre-empted", "preempted_work_ns", TIME_SHARE), \
     OPTIONAL("idle", "idle_ns", TIME_SHARE), OPTIONAL("waiting", "waiting_ns", TIME_SHARE), \
     OPTIONAL("runtime", "runtime_ns", TIME_SHARE), \
     OPTIONAL("communicating", "communicating_ns", TIME_SHARE), OPTIONAL("io", "io_ns", TIME_SHARE)
@@ -26,6 +28,9 @@ enum { MAX_GRID = 8 };
     COLUMN("longest", "worst_ns", TIME)
 #define PARTNERS COLUMN("late", "late", TEXT), COLUMN("waiter", "waiter", TEXT), \
     COLUMN("in", "name", TEXT), WAITS
+#define CPU_STATES OPTIONAL("running", "running_ns", TIME_SHARE), \
+    OPTIONAL("pre-empted", "preempted_ns", TIME_SHARE), \
+    OPTIONAL("blocked", "blocked_ns", TIME_SHARE), OPTIONAL("unknown", "cpu_unknown_ns", TIME_SHARE)
 #define VOLUME COLUMN("count", "count", COUNT), COLUMN("bytes", "bytes", BYTES)
 /* clang-format on */
 
@@ -49,6 +54,17 @@ static struct units_text time_of(const json_t *object, const char *key)
 static void print_rows(const struct section *section, const json_t *rows, size_t limit)
 {
     table_print(section->title, rows, section->columns, limit);
+}
+
+static json_t *rows_with_cpu_states(const json_t *rows)
+{
+    json_t *known = json_array();
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        if (json_is_number(json_object_get(json_array_get(rows, i), "running_ns")))
+            json_array_append(known, json_array_get(rows, i));
+    }
+    return known;
 }
 
 static void print_share(const json_t *efficiency, const char *before, const char *key)
@@ -83,14 +99,50 @@ static void print_groups(const struct section *section, const json_t *groups, si
         const json_t *group = json_array_get(groups, i), *worker = json_object_get(group, "worker");
         const char *job = string_at(group, "job");
         g_autofree char *rank = table_value(group, "rank", TABLE_COUNT);
-        g_autofree char *title =
-            worker ? g_strconcat("Spans of ", string_at(worker, "label"), NULL)
+        g_autofree char *whose =
+            worker ? g_strconcat("of ", string_at(worker, "label"), NULL)
             : json_is_null(json_object_get(group, "rank"))
-                ? g_strdup("Spans outside any rank")
-                : g_strconcat("Spans of rank ", rank, job ? " of job " : NULL, job, NULL);
+                ? g_strdup("outside any rank")
+                : g_strconcat("of rank ", rank, job ? " of job " : NULL, job, NULL);
+        g_autofree char *title = g_strconcat("Spans ", whose, NULL);
 
         table_print(title, json_object_get(group, "spans"), section->columns, limit);
+        functions_print(whose, json_object_get(group, "functions"), limit);
     }
+}
+
+/* Threads that only sleep would crowd out the workers. */
+static void print_workers(const struct section *section, const json_t *threads, size_t limit)
+{
+    json_auto_t *awake = json_array();
+
+    for (size_t i = 0; i < json_array_size(threads); i++) {
+        if (!limit || !json_is_true(json_object_get(json_array_get(threads, i), "only_sleeps")))
+            json_array_append(awake, json_array_get(threads, i));
+    }
+    print_rows(section, awake, limit);
+    if (json_array_size(awake) < json_array_size(threads))
+        printf("  ... and %zu that hardly ran, and are not workers (--top 0 shows all)\n",
+               json_array_size(threads) - json_array_size(awake));
+
+    json_auto_t *known = rows_with_cpu_states(awake);
+    table_print("Workers on and off their cores", known,
+                COLUMNS(COLUMN("worker", "label", TEXT), CPU_STATES,
+                        OPTIONAL("in the kernel", "kernel_ns", TIME),
+                        OPTIONAL("page faults", "minor_faults", COUNT),
+                        OPTIONAL("from disk", "major_faults", COUNT)),
+                limit);
+}
+
+static void print_spans(const struct section *section, const json_t *spans, size_t limit)
+{
+    json_auto_t *known = rows_with_cpu_states(spans);
+
+    print_rows(section, spans, limit);
+    table_print(
+        "Spans on and off the core", known,
+        COLUMNS(COLUMN("span", "name", TEXT), COLUMN("total", "total_ns", TIME), CPU_STATES),
+        limit);
 }
 
 static void print_tree(const struct section *section, const json_t *nodes, size_t limit)
@@ -212,7 +264,7 @@ static void print_outliers(const struct section *section, const json_t *outliers
 static const struct section sections[] = {
     {"spans", "Spans, by self time",
      COLUMNS(COLUMN("span", "name", TEXT), TIMES, SPREAD, OPTIONAL("cut", "cut", COUNT)),
-     print_rows},
+     print_spans},
     {"by_thread", NULL, COLUMNS(COLUMN("span", "name", TEXT), TIMES), print_groups},
     {"by_rank", NULL, COLUMNS(COLUMN("span", "name", TEXT), TIMES), print_groups},
     {"tree", "Call tree", COLUMNS(COLUMN("span", "name", TREE), TIMES), print_tree},
@@ -224,7 +276,7 @@ static const struct section sections[] = {
     {"workers", "Workers",
      COLUMNS(COLUMN("worker", "label", TEXT), ACTIVITIES,
              OPTIONAL("work that may be polling", "polling_ns", TIME_SHARE)),
-     print_rows},
+     print_workers},
     {"efficiency", "Efficiency", NULL, print_efficiency},
     {"states", "States",
      COLUMNS(COLUMN("state", "name", TEXT), OPTIONAL("activity", "activity", TEXT), STAYS),
@@ -331,12 +383,19 @@ void report_print(const json_t *report, size_t limit)
 {
     const json_t *trace = json_object_get(report, "trace");
     json_int_t workers = integer_of(json_object_get(report, "efficiency"), "workers");
+    json_int_t events = integer_of(trace, "events"), samples = integer_of(trace, "samples");
 
-    printf("%" JSON_INTEGER_FORMAT " events", integer_of(trace, "events"));
+    if (events > 0 || samples == 0)
+        printf("%" JSON_INTEGER_FORMAT " events%s", events, samples > 0 ? " and " : "");
+    if (samples > 0)
+        printf("%" JSON_INTEGER_FORMAT " sample%s", samples, samples == 1 ? "" : "s");
     if (workers > 0)
         printf(" of %" JSON_INTEGER_FORMAT " worker%s", workers, workers == 1 ? "" : "s");
     printf(", from %s to %s\n", time_of(trace, "from_ns").text, time_of(trace, "to_ns").text);
     report_print_findings(report, "None.");
+    functions_print_all(report, limit);
+    print_unknown(report, "functions");
+    functions_print_neighbours(json_object_get(report, "function"), limit);
     for (const struct section *section = sections; section < sections + G_N_ELEMENTS(sections);
          section++) {
         const json_t *value = json_object_get(report, section->key);

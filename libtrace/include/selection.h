@@ -21,6 +21,7 @@ struct selection {
     bool has_to;
     int64_t last_ns; /* If not 0, start this long before the present end of the trace. */
     struct selection_numbers ranks;
+    struct selection_numbers tids;
     GPtrArray *phases;                  /* Globs for the phase that a process is in. */
     bool measured;                      /* While any process has a measurement interval open. */
     struct selection_numbers intervals; /* Which of those, counting from 1. */

@@ -273,8 +273,16 @@ struct replay_cpu_use replay_cpu_use(const struct replay_thread *thread)
         use.running_ns =
             at_most(MAX(cpu->use[TRACE_USE_RUNNING_NS], (double)cpu->sampled_ns), total_ns);
         use.preempted_ns = at_most(cpu->use[TRACE_USE_WAITING_NS], total_ns - use.running_ns);
-        use.blocked_ns = cpu->has_use ? total_ns - use.running_ns - use.preempted_ns : 0;
-        use.unknown_ns = total_ns - use.running_ns - use.preempted_ns - use.blocked_ns;
+        use.unknown_ns = total_ns - use.running_ns - use.preempted_ns;
+        /* Counts come only when they change, so a silent thread is blocked. One that has been
+         * sampled since its last counts has more to come. */
+        int64_t counted_ns =
+            thread->last_call_ns > cpu->use_at_ns ? cpu->recorded_at_use_ns : total_ns;
+        if (cpu->has_use)
+            use.blocked_ns =
+                at_most((double)(counted_ns - use.preempted_ns) - cpu->use[TRACE_USE_RUNNING_NS],
+                        use.unknown_ns);
+        use.unknown_ns -= use.blocked_ns;
     }
     use.kernel_ns = at_most(cpu->use[TRACE_USE_KERNEL_NS], use.running_ns);
     return use;

@@ -134,7 +134,7 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
     replay->from_ns = selection->last_ns ? summary.end_ns - selection->last_ns : selection->from_ns;
     replay->in_window = !selection->measured;
     replay->gated = selection->measured || selection->phases || selection->threads ||
-                    selection->ranks.count > 0;
+                    selection->ranks.count > 0 || selection->tids.count > 0;
     replay->matcher.incomplete |= reading.from_ns || reading.last_ns || summary.first_ns > 0;
     supplied_start(replay);
     return replay;

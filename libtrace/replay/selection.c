@@ -45,7 +45,8 @@ bool selection_holds_phase(const struct selection *selection, const struct trace
 
 bool selection_holds_thread(const struct selection *selection, const struct trace_thread *thread)
 {
-    if (!selection_holds_number(&selection->ranks, thread->process->rank))
+    if (!selection_holds_number(&selection->ranks, thread->process->rank) ||
+        !selection_holds_number(&selection->tids, thread->tid))
         return false;
     if (!selection->threads)
         return true;

@@ -1,0 +1,75 @@
+#include "analysis/account.h"
+
+#include <string.h>
+
+#include "analysis/json.h"
+
+static int64_t part_of(int64_t ns, int64_t part, int64_t whole)
+{
+    return whole > 0 && part > 0 ? (int64_t)((double)ns * MIN((double)part / (double)whole, 1)) : 0;
+}
+
+static void move(struct account *account, int from, int to, int64_t ns)
+{
+    account->ns[from] -= ns;
+    account->ns[to] += ns;
+}
+
+struct account account_of(const struct replay_thread *thread)
+{
+    struct account account = {0};
+
+    memcpy(account.ns, thread->activity_ns, sizeof(thread->activity_ns));
+    if (!thread->is_sampled)
+        return account;
+
+    struct replay_cpu_use use = replay_cpu_use(thread);
+    if (use.has_switches) {
+        /* The kernel gives only the sum of the waits for a core after a wake-up. */
+        int64_t waking_ns =
+            part_of(use.unmarked_wait_ns, use.waking_ns, use.blocked_ns + use.waking_ns);
+
+        move(&account, TRACE_WORKING, ACCOUNT_PREEMPTED,
+             replay_cpu_ns(thread, TRACE_CPU_PREEMPTED, TRACE_WORKING));
+        move(&account, TRACE_WAITING, ACCOUNT_PREEMPTED, waking_ns);
+        account.unmarked_wait_ns = use.unmarked_wait_ns - waking_ns;
+    } else if (use.has_counts) {
+        /* Totals do not say when. Still, nobody works for longer than they are ready to run. */
+        int64_t ready_ns = use.running_ns + use.preempted_ns + use.unknown_ns;
+
+        account.unmarked_wait_ns = MAX(account.ns[TRACE_WORKING] - ready_ns, 0);
+        move(&account, TRACE_WORKING, TRACE_WAITING, account.unmarked_wait_ns);
+        move(&account, TRACE_WORKING, ACCOUNT_PREEMPTED,
+             part_of(account.ns[TRACE_WORKING], use.preempted_ns, ready_ns));
+    }
+    return account;
+}
+
+void put_activities(json_t *row, const trace_sum ns[ACCOUNT_PARTS])
+{
+    trace_sum total_ns = ns[ACCOUNT_PREEMPTED];
+
+    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++) {
+        g_autofree char *key = g_strconcat(replay_activity_name(activity), "_ns", NULL);
+
+        put_int(row, key, ns[activity]);
+        total_ns += ns[activity];
+    }
+    put_int(row, "preempted_work_ns", ns[ACCOUNT_PREEMPTED]);
+    put_int(row, "total_ns", total_ns);
+}
+
+void put_cpu_use(json_t *row, const struct replay_thread *thread)
+{
+    struct replay_cpu_use use = replay_cpu_use(thread);
+    bool is_known = use.has_switches || use.has_counts;
+
+    put_if_known(row, "running_ns", is_known, use.running_ns);
+    put_if_known(row, "preempted_ns", is_known, use.preempted_ns);
+    put_if_known(row, "blocked_ns", is_known, use.blocked_ns);
+    put_int(row, "cpu_unknown_ns", use.unknown_ns + (is_known ? 0 : use.running_ns));
+    put_if_known(row, "kernel_ns", use.has_counts, use.kernel_ns);
+    put_if_known(row, "minor_faults", use.has_counts, use.minor_faults);
+    put_if_known(row, "major_faults", use.has_counts, use.major_faults);
+    put_int(row, "samples", use.samples);
+}

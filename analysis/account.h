@@ -1,0 +1,31 @@
+/* The one account of a thread's time, which every table and finding reads. */
+#ifndef ANALYSIS_ACCOUNT_H
+#define ANALYSIS_ACCOUNT_H
+
+#include <jansson.h>
+
+#include "libtrace/include/replay.h"
+
+/* The parts of an account are the activities, and the time in which work was kept off the core. */
+enum { ACCOUNT_PREEMPTED = TRACE_ACTIVITY_COUNT, ACCOUNT_PARTS };
+
+struct account {
+    int64_t ns[ACCOUNT_PARTS]; /* They add up to the thread's selected time. */
+    int64_t unmarked_wait_ns;  /* Of the waiting: blocked, though no span said so. */
+};
+
+/* Up to the thread's now_ns. Without a sampler, this is its activity_ns. */
+struct account account_of(const struct replay_thread *thread);
+
+static inline int64_t useful_ns(const struct replay_thread *thread)
+{
+    return account_of(thread).ns[TRACE_WORKING];
+}
+
+/* Sets working_ns, idle_ns and so on, and their sum as total_ns. */
+void put_activities(json_t *row, const trace_sum ns[ACCOUNT_PARTS]);
+
+/* Sets running_ns, preempted_ns, blocked_ns and the kernel's counts, with null for the unknown. */
+void put_cpu_use(json_t *row, const struct replay_thread *thread);
+
+#endif

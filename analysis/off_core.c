@@ -1,0 +1,107 @@
+/* Findings for the time in which the sampler saw workers pre-empted, or blocked in no known wait.
+ */
+#include "analysis/analysis.h"
+
+#define NOTABLE_UNKNOWN 0.01 /* Of the workers' time. */
+
+void preemption_add(struct report *report, const struct replay_thread *thread, trace_sum waited_ns)
+{
+    *ELEMENT(report->waits_for_preempted, trace_sum, thread->thread->index) += waited_ns;
+}
+
+static void find_preempted(struct report *report)
+{
+    const struct replay_thread *worst = NULL;
+    trace_sum worst_ns = 0, all_waited_ns = 0;
+
+    for (guint i = 0; i < report->workers->len; i++) {
+        const struct replay_thread *thread = worker_at(report, i);
+        trace_sum waited_ns =
+            *ELEMENT(report->waits_for_preempted, trace_sum, thread->thread->index);
+        trace_sum lost_ns = account_of(thread).ns[ACCOUNT_PREEMPTED] + waited_ns;
+
+        all_waited_ns += waited_ns;
+        if (lost_ns > worst_ns) {
+            worst = thread;
+            worst_ns = lost_ns;
+        }
+    }
+    if (!worst)
+        return;
+
+    trace_sum own_ns = report->activity_ns[ACCOUNT_PREEMPTED];
+    json_t *figures = report_finding(
+        report, &(struct finding){"preempted", own_ns + all_waited_ns, .thread = worst});
+    put_int(figures, "preempted_ns", own_ns);
+    put_int(figures, "worst_ns", account_of(worst).ns[ACCOUNT_PREEMPTED]);
+    put_int(figures, "waited_ns", all_waited_ns);
+    put_int(figures, "workers", report->workers->len);
+}
+
+/* The span that counts as work and was blocked for longest, if it has most of that time. */
+static const struct trace_name *most_blocked_span(const struct report *report, trace_sum all_ns)
+{
+    for (guint i = 0; i < report->off_core->len; i++) {
+        const struct trace_name *name = trace_name_at(replay_reader(report->replay), i);
+
+        if (name->activity <= TRACE_WORKING &&
+            2 * g_array_index(report->off_core, struct off_core, i).blocked_ns > all_ns)
+            return name;
+    }
+    return NULL;
+}
+
+static void find_blocked(struct report *report)
+{
+    const struct replay_thread *worst = NULL;
+    int64_t worst_ns = 0;
+
+    for (guint i = 0; i < report->workers->len; i++) {
+        int64_t ns = account_of(worker_at(report, i)).unmarked_wait_ns;
+
+        if (ns > worst_ns) {
+            worst = worker_at(report, i);
+            worst_ns = ns;
+        }
+    }
+    if (!worst)
+        return;
+
+    trace_sum all_ns = report->unmarked_wait_ns;
+    json_t *figures =
+        report_finding(report, &(struct finding){"blocked", all_ns, NULL,
+                                                 most_blocked_span(report, all_ns), worst});
+    put_int(figures, "worst_ns", worst_ns);
+    put_int(figures, "workers", report->workers->len);
+    put_real(figures, "busy_workers",
+             ratio((double)report->activity_ns[TRACE_WORKING], (double)report->totals.selected_ns));
+}
+
+static void note_limits(struct report *report)
+{
+    trace_sum unknown_ns = 0;
+    bool has_switches = false;
+
+    for (guint i = 0; i < report->workers->len; i++) {
+        struct replay_cpu_use use = replay_cpu_use(worker_at(report, i));
+
+        unknown_ns += use.unknown_ns;
+        has_switches |= use.has_switches;
+    }
+    if ((double)unknown_ns > NOTABLE_UNKNOWN * (double)report->worker_ns)
+        put_int(report_note(report, "cpu_unknown"), "unknown_ns", unknown_ns);
+    if (!has_switches && report->workers->len > 0)
+        report_unknown(report, "workers", "no_switches");
+}
+
+static void conclude(void *state, struct report *report)
+{
+    (void)state;
+    if (!report->has_sampler)
+        return;
+    find_preempted(report);
+    find_blocked(report);
+    note_limits(report);
+}
+
+const struct analysis off_core_analysis = {NULL, conclude};

@@ -1,0 +1,90 @@
+#include "analysis/sleepers.h"
+
+#include "libtrace/include/compare.h"
+
+#define LITTLE 0.1           /* Of the time that the busiest thread ran. */
+#define NEXT_TO_NOTHING 0.01 /* Likewise. */
+#define ALL_SLEEPERS 0.15    /* Of all running time: many small threads may be doing the work. */
+
+struct candidate {
+    const struct replay_thread *thread;
+    struct replay_cpu_use use;
+};
+
+static const struct cells *profile_of(const struct report *report,
+                                      const struct replay_thread *thread)
+{
+    return ELEMENT(report->profiles, struct cells, thread->thread->index);
+}
+
+/* A rank, a member of a team or a thread with spans of work is a worker even if it is starved. */
+static bool is_meant_to_work(const struct report *report, const struct replay_thread *thread)
+{
+    const struct cells *profile = profile_of(report, thread);
+
+    for (const struct cell *cell = NULL; (cell = cells_next(profile, cell));) {
+        const struct trace_name *name = name_of_cell(report, cell);
+
+        if (name->activity <= TRACE_WORKING || name->activity == TRACE_COMMUNICATING ||
+            is_setup(name))
+            return true;
+    }
+    return thread->thread->worker >= 0 || thread->activity_ns[TRACE_IDLE] > 0;
+}
+
+static bool is_mostly_blocked(const struct candidate *candidate)
+{
+    return 2 * (candidate->use.blocked_ns + candidate->use.unknown_ns) >
+           recorded_ns(candidate->thread);
+}
+
+static int compare_running(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+
+    return COMPARE(a->use.running_ns, b->use.running_ns);
+}
+
+static void add_sleeper(struct report *report, GHashTable *sleepers,
+                        const struct replay_thread *thread)
+{
+    const struct cells *profile = profile_of(report, thread);
+
+    g_hash_table_add(sleepers, (void *)thread);
+    for (const struct cell *cell = NULL; (cell = cells_next(profile, cell));)
+        cells_get(&report->sleepers_spans, cell->key)->self += cell->self;
+}
+
+GHashTable *sleepers_find(struct report *report, const GPtrArray *threads)
+{
+    g_autoptr(GArray) candidates = ZEROED_ARRAY(struct candidate);
+    GHashTable *sleepers = g_hash_table_new(NULL, NULL);
+    double most_ns = 0, allowance_ns = 0;
+    bool has_ranks = false;
+
+    for (guint i = 0; i < threads->len; i++) {
+        struct candidate candidate = {threads->pdata[i], replay_cpu_use(threads->pdata[i])};
+
+        if (!candidate.thread->is_sampled)
+            continue;
+        g_array_append_val(candidates, candidate);
+        most_ns = MAX(most_ns, (double)candidate.use.running_ns);
+        allowance_ns += ALL_SLEEPERS * (double)candidate.use.running_ns;
+        has_ranks |= candidate.thread->thread->process->rank >= 0;
+    }
+    g_array_sort(candidates, compare_running);
+    for (guint i = 0; i + 1 < candidates->len; i++) {
+        const struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
+        double running_ns = (double)candidate->use.running_ns;
+        bool sleeps = is_mostly_blocked(candidate);
+        bool is_launcher = sleeps && has_ranks && candidate->thread->thread->process->rank < 0;
+        bool is_small = running_ns <= allowance_ns &&
+                        running_ns < (sleeps ? LITTLE : NEXT_TO_NOTHING) * most_ns;
+
+        if ((is_launcher || is_small) && !is_meant_to_work(report, candidate->thread)) {
+            add_sleeper(report, sleepers, candidate->thread);
+            allowance_ns -= is_launcher ? 0 : running_ns;
+        }
+    }
+    return sleepers;
+}
