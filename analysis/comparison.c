@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/analysis.h"
+#include "analysis/function_changes.h"
 #include "analysis/wording.h"
 
 enum { MAX_FINDINGS = 5 };
@@ -21,7 +22,14 @@ static bool has_amount(const json_t *object, const char *key)
 bool comparison_accepts(const json_t *report)
 {
     const json_t *spans = json_object_get(report, "spans");
+    const json_t *functions = json_object_get(report, "functions");
 
+    for (size_t i = 0; i < json_array_size(functions); i++) {
+        const json_t *function = json_array_get(functions, i);
+
+        if (!string_at(function, "name") || !has_amount(function, "self_ns"))
+            return false;
+    }
     for (size_t i = 0; i < json_array_size(spans); i++) {
         const json_t *span = json_array_get(spans, i);
 
@@ -92,6 +100,7 @@ static json_t *summarize(const json_t *report)
     put_int(summary, "elapsed_ns", sum_at(trace, "selected_ns"));
     put_int(summary, "worker_ns", sum_at(trace, "worker_ns"));
     put_int(summary, "workers", sum_at(efficiency, "workers"));
+    put_int(summary, "samples", sum_at(trace, "samples"));
     put_int(summary, "events", sum_at(trace, "events"));
     for (size_t i = 0; i < G_N_ELEMENTS(ratios); i++) {
         const json_t *share = json_object_get(efficiency, ratios[i]);
@@ -165,16 +174,36 @@ static void add_findings(json_t *findings, const json_t *spans, trace_sum worker
     }
 }
 
-static void add_work_outside_spans(json_t *findings, const json_t *before, const json_t *after)
+/* Only their work counts: a spin loop takes longer because something else does. */
+static bool add_functions(json_t *findings, const json_t *functions, trace_sum worker_ns)
+{
+    size_t count = json_array_size(findings);
+
+    for (size_t i = 0; i < json_array_size(functions); i++) {
+        const json_t *function = json_array_get(functions, i);
+        trace_sum before_ns = sum_at(function, "before_work_ns"),
+                  after_ns = sum_at(function, "after_work_ns");
+
+        if (!matters(before_ns, after_ns, worker_ns) ||
+            is_sampling_noise(function, (double)(after_ns - before_ns)))
+            continue;
+
+        json_t *figures =
+            add_finding(findings, "slower", string_at(function, "name"), before_ns, after_ns);
+        put_string(figures, "function", string_at(function, "name"));
+    }
+    return json_array_size(findings) > count;
+}
+
+static void add_work_outside_spans(json_t *findings, const json_t *before, const json_t *after,
+                                   const json_t *functions)
 {
     static const char key[] = "outside_spans_ns";
 
-    if (!has_amount(before, key) || !has_amount(after, key) ||
-        !matters(sum_at(before, key), sum_at(after, key), sum_at(after, "worker_ns")))
-        return;
-    add_finding(findings, "slower", NULL, sum_at(before, key), sum_at(after, key));
-    report_sort(findings, "lost_ns");
-    json_array_remove(findings, MAX_FINDINGS);
+    if (has_amount(before, key) && has_amount(after, key) &&
+        matters(sum_at(before, key), sum_at(after, key), sum_at(after, "worker_ns")) &&
+        !is_sampling_noise(functions, number_at(after, key) - number_at(before, key)))
+        add_finding(findings, "slower", NULL, sum_at(before, key), sum_at(after, key));
 }
 
 static void add_notes(json_t *notes, const json_t *report, const char *side)
@@ -192,20 +221,30 @@ json_t *comparison_build(const json_t *before, const json_t *after)
 {
     json_t *findings = json_array(), *notes = json_array(), *spans = compare_spans(before, after);
     json_t *first = summarize(before), *second = summarize(after), *unknown = json_object();
+    json_t *functions = function_changes(before, after);
+    /* Without a sampler, untraced waits count as work. */
+    bool are_alike = has_samples(before) == has_samples(after);
 
     /* Slower work in one place makes others wait, often for longer: the cause goes first. */
     add_findings(findings, spans, sum_at(second, "worker_ns"), false);
-    add_work_outside_spans(findings, json_object_get(before, "trace"),
-                           json_object_get(after, "trace"));
+    if (!add_functions(findings, functions, sum_at(second, "worker_ns")) && are_alike)
+        add_work_outside_spans(findings, json_object_get(before, "trace"),
+                               json_object_get(after, "trace"), functions);
+    report_sort(findings, "lost_ns");
+    while (json_array_size(findings) > MAX_FINDINGS)
+        json_array_remove(findings, MAX_FINDINGS);
     add_findings(findings, spans, sum_at(second, "worker_ns"), true);
     if (json_array_size(findings) > 0)
         json_object_set_new(unknown, "findings", json_pack("[{ss}]", "kind", "noise"));
     add_notes(notes, before, "before");
     add_notes(notes, after, "after");
+    if (!are_alike)
+        put_string(report_row(notes), "kind", "one_sampled");
     if (sum_at(first, "workers") != sum_at(second, "workers"))
         put_string(report_row(notes), "kind", "workers_differ");
-    return wording_apply(json_pack(
-        "{sososososososo}", "findings", findings, "notes", notes, "unknown", unknown, "before",
-        first, "after", second, "change_ns",
-        sum_to_json(sum_at(second, "elapsed_ns") - sum_at(first, "elapsed_ns")), "spans", spans));
+    return wording_apply(
+        json_pack("{sosososososososo}", "findings", findings, "notes", notes, "unknown", unknown,
+                  "before", first, "after", second, "change_ns",
+                  sum_to_json(sum_at(second, "elapsed_ns") - sum_at(first, "elapsed_ns")), "spans",
+                  spans, "functions", functions));
 }

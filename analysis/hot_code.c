@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define NOISE_SIGMAS 3
+#define NOISE_SIGMAS 2
 #define SMALLEST_EXCESS 0.01 /* Of the workers' time: a smaller finding is not shown. */
 
 /* report->work has an entry for each thread, region (the name), function as it was compiled (the
@@ -108,6 +108,12 @@ static struct score find_winner(struct report *report, const struct contest *con
     return best;
 }
 
+/* Its functions start every program and thread, so as callers they say nothing. */
+static bool is_in_libc(const struct trace_function *function)
+{
+    return strstr(function->object, "/libc.so") != NULL;
+}
+
 /* For code without a symbol: the nearest caller that has one, on most of its stacks. */
 static void put_named_caller(struct report *report, json_t *figures, const struct score *score)
 {
@@ -124,7 +130,8 @@ static void put_named_caller(struct report *report, json_t *figures, const struc
         all_ns += ns;
         while (call && is_without_symbol(call->function->name->text))
             call = call->caller;
-        if (!call || call->kind > TRACE_FRAME_INLINED)
+        if (!call || call->kind > TRACE_FRAME_INLINED ||
+            (is_in_libc(call->function) && !is_in_libc(score->function)))
             continue;
         ns = *ELEMENT(callers, trace_sum, call->function->index) += ns;
         if (ns > best_ns) {

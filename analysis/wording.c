@@ -181,8 +181,7 @@ static void end_slower(GString *text, const json_t *figures)
             "Work outside all spans takes {lost_ns} more ({after_ns}, was {before_ns}).");
     } else if (has(figures, "function")) {
         say(text, figures,
-            "The function \"{name}\" takes {lost_ns} more ({after_ns}, was {before_ns}), by "
-            "{after_samples} samples against {before_samples}.");
+            "The function \"{name}\" takes {lost_ns} more ({after_ns}, was {before_ns}).");
     } else if (!has(figures, "after_calls") && !has(figures, "after_call_ns")) {
         say(text, figures, "\"{name}\" is new, and takes {after_ns}.");
     } else {
@@ -352,8 +351,9 @@ static json_t *word(json_t *figures)
         if (sentences[i].end)
             sentences[i].end(text, figures);
         if (has(figures, "hottest")) {
-            g_string_append_c(text, ' ');
-            end_hot_spot(text, json_object_get(figures, "hottest"));
+            g_string_append(text, " The hottest code is ");
+            say_function(text, json_object_get(figures, "hottest"));
+            g_string_append_c(text, '.');
         }
         return json_string(text->str);
     }

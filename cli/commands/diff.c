@@ -54,26 +54,33 @@ static json_t *load(const char *path)
     return is_saved(path) ? load_saved(path) : report_command_build(path);
 }
 
-/* `sign` is 1 for the spans that got slower and -1 for the faster. */
-static void print_changes(const char *title, const json_t *spans, int sign, size_t limit)
+/* clang-format off */
+#define CHANGES COLUMN("change", "change_ns", CHANGE), COLUMN("by", "change", PERCENT), \
+    COLUMN("self before", "before_self_ns", TIME), COLUMN("self after", "after_self_ns", TIME)
+/* clang-format on */
+
+static const struct table_column *const span_columns =
+    COLUMNS(COLUMN("span", "name", TEXT), CHANGES, COLUMN("calls before", "before_count", COUNT),
+            COLUMN("calls after", "after_count", COUNT));
+static const struct table_column *const function_columns = COLUMNS(
+    COLUMN("function", "name", TEXT), CHANGES, COLUMN("samples before", "before_samples", COUNT),
+    COLUMN("samples after", "after_samples", COUNT));
+
+/* `sign` is 1 for what got slower and -1 for what got faster. */
+static void print_changes(const char *title, const json_t *changes,
+                          const struct table_column *columns, int sign, size_t limit)
 {
-    size_t count = json_array_size(spans);
+    size_t count = json_array_size(changes);
     json_t *rows = json_array();
 
     for (size_t i = 0; i < count; i++) {
-        json_t *span = json_array_get(spans, sign > 0 ? i : count - 1 - i);
+        json_t *row = json_array_get(changes, sign > 0 ? i : count - 1 - i);
 
-        if (sign * sum_at(span, "change_ns") > 0)
-            json_array_append(rows, span);
+        if (sign * sum_at(row, "change_ns") > 0 &&
+            !json_is_true(json_object_get(row, "within_noise")))
+            json_array_append(rows, row);
     }
-    table_print(title, rows,
-                COLUMNS(COLUMN("span", "name", TEXT), COLUMN("change", "change_ns", CHANGE),
-                        COLUMN("by", "change", PERCENT),
-                        COLUMN("self before", "before_self_ns", TIME),
-                        COLUMN("self after", "after_self_ns", TIME),
-                        COLUMN("calls before", "before_count", COUNT),
-                        COLUMN("calls after", "after_count", COUNT)),
-                limit);
+    table_print(title, rows, columns, limit);
     json_decref(rows);
 }
 
@@ -91,18 +98,24 @@ static void print(const json_t *comparison, size_t limit)
     g_autofree char *before = table_value(json_array_get(runs, 0), "elapsed_ns", TABLE_TIME);
     g_autofree char *after = table_value(json_array_get(runs, 1), "elapsed_ns", TABLE_TIME);
     g_autofree char *change = table_value(comparison, "change_ns", TABLE_CHANGE);
+    const json_t *functions = json_object_get(comparison, "functions");
 
     printf("The run took %s before and %s after (%s)\n", before, after, change);
-    report_print_findings(comparison, "No span got slower by enough to matter.");
+    report_print_findings(comparison, json_array_size(functions)
+                                          ? "No span or function got slower by enough to matter."
+                                          : "No span got slower by enough to matter.");
     table_print("Runs", runs,
                 COLUMNS(COLUMN("run", "run", TEXT), COLUMN("elapsed", "elapsed_ns", TIME),
                         COLUMN("workers", "workers", COUNT), COLUMN("events", "events", COUNT),
+                        OPTIONAL("samples", "samples", COUNT),
                         COLUMN("parallel efficiency", "parallel_efficiency", PERCENT),
                         COLUMN("load balance", "load_balance", PERCENT),
                         COLUMN("communication", "communication_efficiency", PERCENT)),
                 0);
-    print_changes("Slower", json_object_get(comparison, "spans"), 1, limit);
-    print_changes("Faster", json_object_get(comparison, "spans"), -1, limit);
+    print_changes("Slower functions", functions, function_columns, 1, limit);
+    print_changes("Faster functions", functions, function_columns, -1, limit);
+    print_changes("Slower", json_object_get(comparison, "spans"), span_columns, 1, limit);
+    print_changes("Faster", json_object_get(comparison, "spans"), span_columns, -1, limit);
     json_decref(runs);
 }
 
