@@ -148,6 +148,10 @@ static void on_exec(void *context, uint64_t time, const struct sink_process *pro
     struct recording *recording = context;
     struct process_slot *before = slots_find_process(&recording->slots, process->pid);
 
+    if (before && before->awaits_exec) {
+        before->awaits_exec = false;
+        return;
+    }
     slots_add_process(&recording->slots, process);
     while (before && !g_queue_is_empty(&before->threads)) {
         struct thread_slot *old = g_queue_peek_head(&before->threads);
@@ -384,6 +388,14 @@ int recording_save(struct recording *recording, bool rotates)
 uint64_t recording_share(struct recording *recording, uint64_t other_claim)
 {
     return writer_share(recording->writer, other_claim);
+}
+
+void recording_await_exec(struct recording *recording, int pid)
+{
+    struct process_slot *process = slots_find_process(&recording->slots, pid);
+
+    if (process)
+        process->awaits_exec = true;
 }
 
 void recording_notice(struct recording *recording, const char *text)

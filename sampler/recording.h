@@ -22,6 +22,11 @@ void recording_tend(struct recording *recording);
 int recording_save(struct recording *recording, bool rotates);
 
 uint64_t recording_share(struct recording *recording, uint64_t other_claim); /* writer_share() */
+
+/* The process has done nothing yet but take the name of its program, so its exec starts no other.
+ */
+void recording_await_exec(struct recording *recording, int pid);
+
 void recording_notice(struct recording *recording, const char *text);
 
 struct recording_totals {

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "sampler/clock.h"
@@ -24,7 +25,7 @@ static struct {
     uint64_t earlier_samples, earlier_lost; /* Of the samplers before this one. */
     uint64_t tended_at;
     char obstacle[SAMPLER_ERROR_SIZE]; /* To perf events; empty if there is none. */
-    bool is_mute, has_refused;
+    bool is_paused, is_mute, has_refused;
 } service;
 
 void service_say(const char *text)
@@ -99,7 +100,8 @@ static void follow_pause(void)
 {
     const uint32_t epoch = atomic_load(&service.segment.header->rules_epoch);
 
-    sampler_pause(service.sampler, SHM_ONCE(service.segment.rules[epoch & 1].paused));
+    service.is_paused = SHM_ONCE(service.segment.rules[epoch & 1].paused);
+    sampler_pause(service.sampler, service.is_paused);
 }
 
 static void publish(void)
@@ -119,9 +121,13 @@ static int add_asked(struct shm_request *request, enum sampler_target target)
         return -EACCES;
     }
     const int status = programs_add_asked(&service.programs, request, target, request->text);
-    if (!status)
-        strcpy(request->text, service.obstacle);
-    return status;
+    if (status)
+        return status;
+    /* Otherwise that exec goes unseen. */
+    if (target == SAMPLER_AT_EXEC && !*service.obstacle && !service.is_paused)
+        recording_await_exec(service.recording, request->pid);
+    strcpy(request->text, service.obstacle);
+    return 0;
 }
 
 static int carry_out(struct shm_request *request)
@@ -166,6 +172,16 @@ static bool is_abandoned(void)
            !shm_is_locked_by_others(service.orders->segment, SHM_LOCK_LEASE);
 }
 
+/* Anyone who can write to the segment can shrink it. Zeros then take the place of its pages. */
+static bool is_truncated(void)
+{
+    const struct shm_segment *segment = &service.segment;
+
+    return (uint64_t)lseek(service.orders->segment, 0, SEEK_END) < segment->size &&
+           mmap(segment->header, segment->size, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) != MAP_FAILED;
+}
+
 static void tend(uint64_t now)
 {
     service.tended_at = now;
@@ -179,8 +195,9 @@ static void tend(uint64_t now)
 static void serve(void)
 {
     const bool takes_attached = service.orders->sampling.enabled;
+    const uint64_t longest_sleep_ns = takes_attached ? LOOK_FOR_ATTACHED_MS * MILLISECOND : SECOND;
 
-    for (uint64_t step_at = 0;;) {
+    for (uint64_t step_at = 0; !is_truncated();) {
         /* [sampler] Pairs with shm_wake_sampler(). */
         const uint32_t rung = atomic_load(&service.shared->doorbell);
         const uint64_t now = clock_read(CLOCK_MONOTONIC);
@@ -197,11 +214,8 @@ static void serve(void)
         if (has_found || now - service.tended_at >= TEND_EVERY_MS * MILLISECOND)
             tend(now);
 
-        uint64_t longest_ns = service.orders->output.flush_interval_ns;
-        if (takes_attached)
-            longest_ns = MIN(longest_ns, LOOK_FOR_ATTACHED_MS * MILLISECOND);
         step_at = MIN(step_at, now + service.orders->output.flush_interval_ns);
-        shm_futex_wait(&service.shared->doorbell, rung, MIN(step_at - now, longest_ns));
+        shm_futex_wait(&service.shared->doorbell, rung, MIN(step_at - now, longest_sleep_ns));
     }
 }
 

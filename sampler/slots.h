@@ -12,6 +12,7 @@ struct process_slot {
     uint32_t users; /* Its threads that have a slot, and `by_pid`. */
     GQueue threads; /* Those that are alive. */
     int pid;        /* As the sampler sees it. */
+    bool awaits_exec;
     struct description description;
     char name[16];
 };

@@ -1,14 +1,11 @@
 #include "cli/run/adapters.h"
 
-#include <elf.h>
-#include <fcntl.h>
 #include <glib.h>
-#include <link.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/run/executable.h"
 
 /* The search for an adapter's events gives up, in silence, past these. */
 #define MAX_SEARCHED_EVENTS 2000000
@@ -27,6 +24,7 @@ struct adapter {
     const char *field;    /* ...and, unless this is NULL, some have this field. */
     const char *cause;    /* Why a program that loaded it may give it nothing to record. */
     bool is_cheap;        /* So `auto` includes it. */
+    const char *prefix;   /* Of the symbols of a library that the program may not have. */
 };
 
 enum { FIRST_PRELOADED = 2 };
@@ -40,37 +38,38 @@ static const struct adapter adapters[] = {
      NULL,
      "the program ran no OpenMP construct, has its OpenMP runtime linked statically, or has "
      "another OMPT tool" OMPT_CAUSE,
-     true},
+     .is_cheap = true,
+     .prefix = "GOMP_"},
     {"mpi",
      "MPI calls and messages",
      {"MPI_*"},
      NULL,
      "the program made no MPI call, has MPI linked statically, or calls it through dlsym",
-     true},
+     .is_cheap = true,
+     .prefix = "MPI_"},
     {"pthread",
      "threads, and their waits for locks",
      {"pthread_*", "sem_*"},
      NULL,
      "the program started no thread and waited for none",
-     true},
+     .is_cheap = true},
     {"io",
      "reads and writes",
      {"*write*", "*read*", "*sync*", "send*", "recv*", "copy_file_range", "*splice", "tee"},
      "fd",
-     "the program read and wrote nothing through the C library (mmap and io_uring are not seen)",
-     false},
+     .cause = "the program read and wrote nothing through the C library (mmap and io_uring are not "
+              "seen)"},
     {"functions",
      "calls of the functions that the compiler instrumented",
      {"*"},
      "object",
-     "the program was not compiled with -finstrument-functions",
-     false},
+     .cause = "the program was not compiled with -finstrument-functions"},
     {"malloc",
      "allocations, and the memory in use",
      {"memory_in_use", "*alloc*", "*memalign", "free"},
      NULL,
-     "the program allocated nothing, has an allocator of its own built in, or uses a sanitizer's",
-     false},
+     .cause = "the program allocated nothing, has an allocator of its own built in, or uses a "
+              "sanitizer's"},
 };
 
 static bool is_chosen(unsigned chosen, size_t index)
@@ -119,49 +118,6 @@ static void append_item(GString *list, char separator, const char *item)
     g_string_append(list, item);
 }
 
-static const char *elf_obstacle(int fd)
-{
-    ElfW(Ehdr) header;
-    ElfW(Phdr) segment;
-
-    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-        return NULL;
-    if (header.e_ident[EI_CLASS] != (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32))
-        return "is built for another word size";
-    for (unsigned i = 0; i < header.e_phnum; i++) {
-        off_t offset = (off_t)(header.e_phoff + i * sizeof segment);
-
-        if (pread(fd, &segment, sizeof segment, offset) != sizeof segment ||
-            segment.p_type == PT_INTERP)
-            return NULL;
-    }
-    return "is linked statically";
-}
-
-/* What keeps the dynamic loader from preloading into a program, or NULL. */
-static const char *preload_obstacle(const char *program)
-{
-    g_autofree char *path = g_find_program_in_path(program);
-    struct stat status;
-
-    if (!path || stat(path, &status) != 0)
-        return NULL;
-    if ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
-        (status.st_mode & S_ISGID && status.st_gid != getgid()))
-        return "is set-user-id or set-group-id";
-
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return NULL;
-
-    const char *obstacle = elf_obstacle(fd);
-
-    close(fd);
-    return obstacle;
-}
-
 static char *library_of(const struct adapter *adapter)
 {
     return g_strdup_printf("libcorering-%s.so", adapter->name);
@@ -183,13 +139,15 @@ static unsigned choose_for(const char *program, const char *folder)
 {
     unsigned chosen = 0;
 
-    if (!suits_loader(folder) || preload_obstacle(program))
+    if (!suits_loader(folder) || executable_obstacle(program) ||
+        executable_has_other_loader(program))
         return 0;
     for (size_t i = FIRST_PRELOADED; i < G_N_ELEMENTS(adapters); i++) {
         g_autofree char *file = library_of(&adapters[i]);
         g_autofree char *path = g_build_filename(folder, file, NULL);
 
-        if (adapters[i].is_cheap && access(path, R_OK) == 0)
+        if (adapters[i].is_cheap && access(path, R_OK) == 0 &&
+            !(adapters[i].prefix && executable_probes_for(program, adapters[i].prefix)))
             chosen |= 1u << i;
     }
     return chosen;
@@ -280,7 +238,7 @@ void adapters_explain(unsigned chosen, const char *directory, char *const *comma
         if (!is_chosen(chosen, i) || !recorded_nothing(&adapters[i], directory))
             continue;
 
-        const char *obstacle = preload_obstacle(command[0]);
+        const char *obstacle = executable_obstacle(command[0]);
 
         if (obstacle)
             command_warn("--trace %s recorded nothing: %s %s, so no adapter can be loaded into it",

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -45,11 +46,17 @@ static void catch_signals(struct launch *launch)
 static pid_t start_command(const struct launch *launch, int *gate)
 {
     int ends[2];
-    char go;
+    char go, own_name[16];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return -1;
+    /* The sampler meets the child before its exec, and must not take it for a program of ours. */
+    g_autofree char *name = g_path_get_basename(launch->command[0]);
+    prctl(PR_GET_NAME, own_name);
+    prctl(PR_SET_NAME, name);
     pid_t pid = fork();
+    if (pid != 0)
+        prctl(PR_SET_NAME, own_name);
     close(ends[pid == 0 ? 1 : 0]);
     *gate = ends[1];
     if (pid != 0)

@@ -8,7 +8,7 @@
 #include "cli/session.h"
 
 struct lease {
-    const char *directory, *config; /* The caller sets these two. Either may be NULL; see job.h. */
+    const char *directory, *config; /* The caller sets these two, or leaves them NULL. */
     char *job, *absolute, *name;    /* The job's identity, its folder and its session. */
     bool is_first;                  /* Of the job's processes on all hosts. */
     struct session *session;

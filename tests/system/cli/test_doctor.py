@@ -81,7 +81,7 @@ def test_without_rseq():
 
 @pytest.mark.parametrize("call", ["setup", "enter"])
 def test_io_uring_under_a_filter(call):
-    checks = doctor(program("refuse_io_uring"), call)
+    checks = doctor(program("refuse_call"), f"io_uring_{call}", "EPERM")
     assert says(checks["io_uring"], "warning", "pwrite") and says(checks["tracing"], "ok")
 
 
@@ -93,7 +93,7 @@ def test_io_uring_that_the_kernel_refuses(error, advice):
 @pytest.mark.parametrize("setting, advice", [("0", "seccomp"), ("2", "io_uring_disabled=0")])
 def test_io_uring_that_is_forbidden(tmp_path, setting, advice):
     checks = doctor(*with_file("/proc/sys/kernel/io_uring_disabled", setting, tmp_path),
-                    program("refuse_io_uring"), "setup")
+                    program("refuse_call"), "io_uring_setup", "EPERM")
     assert says(checks["io_uring"], "warning", advice)
 
 

@@ -327,7 +327,7 @@ def test_another_users_segment_is_refused(session):
 
 @pytest.mark.parametrize("call", ["setup", "enter"])
 def test_io_uring_forbidden(session, call):
-    session.start(PATIENT, wrapper=[program("refuse_io_uring"), call])
+    session.start(PATIENT, wrapper=[program("refuse_call"), f"io_uring_{call}", "EPERM"])
     session.run(program("stress"), 4, 40000)
     session.stop()
     assert_exactly_once(session.trace, 160000)
