@@ -7,6 +7,8 @@
 
 #include "cli/command.h"
 #include "cli/doctor/checks.h"
+#include "cli/run/sampling.h"
+#include "sampler/orders.h"
 #include "shm-layout/clock.h"
 
 #define SANDBOX_ADVICE(calls) "Allow " calls " in the seccomp profile of the container or service."
@@ -111,6 +113,10 @@ static const char *counter_advice(void)
         .exclude_kernel = 1,
         .exclude_hv = 1,
     };
+    g_autofree char *obstacle = sampling_obstacle((char *[]){NULL});
+
+    if (g_strcmp0(obstacle, SAMPLER_KILLED_BY_FILTER) == 0)
+        return SANDBOX_ADVICE("perf_event_open");
     int fd = (int)syscall(SYS_perf_event_open, &cycles, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
     if (fd >= 0) {

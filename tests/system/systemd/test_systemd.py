@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from harness import BUILD, COLLECTORD, events, info, need_tool, run
+from harness import BUILD, COLLECTORD, events, info, need_tool, program, run
 from installing import make
 
 UNITS = {"user": "collectord.service", "system": "collectord@.service"}
@@ -82,15 +82,16 @@ def test_the_system_call_filter_allows_what_collectord_uses(prefix, session, tmp
     allow, deny, allow_too = settings(unit_path(prefix, "system"), "SystemCallFilter")
     allowed = expand(allow) - expand(deny.lstrip("~")) | set(allow_too.split())
 
-    session.start("output: {rotate_size: 4KiB, keep_size: 16KiB}",
+    session.start("output: {rotate_size: 4KiB, keep_size: 16KiB}\nsampling: {enabled: true}",
                   wrapper=["strace", "-D", "-f", "-o", tmp_path / "calls"],
                   env=dict(session.env, ASAN_OPTIONS="detect_leaks=0"))
     session.run(BUILD / "examples/message_driven", 2, 30)
+    session.run(program("sampled"), "alpha=100")
     session.ctl("rotate")
     session.stop()
     used = set(re.findall(r"^\d+ +(\w+)\(", (tmp_path / "calls").read_text(), re.M))
     assert "io_uring_setup" in used and used <= allowed
-    assert {"io_uring_enter", "io_uring_register"} <= allowed
+    assert {"io_uring_enter", "io_uring_register", "perf_event_open"} <= allowed
 
 
 def test_tracing_works_from_inside_the_user_units_namespaces(session):
