@@ -23,6 +23,7 @@ Header = namedtuple("Header", "magic version header_size features flags size cou
 Field = namedtuple("Field", "letter name labels")
 Kind = namedtuple("Kind", "name fields")
 Measurement = namedtuple("Measurement", "round time uncertainty")
+Line = namedtuple("Line", "stream who keys ending")  # The rank, job and worker go between these.
 RUN, OFF, HELD, RELEASED = 1, 2, 8, 16
 # The leading fields of the kinds that have a rule.
 RULES = {"begin": "", "end": "", "state": "", "phase": "", "name_off": "", "gap": "uuuuuu",
@@ -91,7 +92,7 @@ class Chunk:
                                     zstandard.decompress(stored, max_output_size=size))
         status = self.column(0)
         values = [status.int() for _ in range(16)]
-        self.stranded, self.now_rate = values[7:9]
+        self.stranded, self.now_rate, self.monotonic = values[7:10]
         self.measurements = Measurement(*values[10:13]), Measurement(*values[13:])
 
     def column(self, number):
@@ -177,15 +178,17 @@ def function_name(owners, stored, suffix, origin):
                 if same(owners.setdefault(name, origin)))
 
 
-@dataclass
+@dataclass(eq=False)
 class Process:
     pid: int
     rank: int = -1
     job: int = 0
+    namespace: int = 0
+    command: bytes = b""
     first_thread: object = None
 
 
-@dataclass
+@dataclass(eq=False)
 class Who:
     """What an identity of a thread stands for."""
 
@@ -233,6 +236,8 @@ class Stream:
         self.offset = self.drift = self.pivot = self.now = 0
         self.names, self.kinds, self.processes, self.identities = {0: b""}, {}, {}, {}
         self.threads, self.phases, self.suspended, self.lines = {}, {}, {}, []
+        self.is_sampler, self.leader = bool(chunks[0].column(50)), None
+        self.key_sequence, self.texts, self.frames, self.calls = None, {}, {}, {}
 
     def aligned(self, time):
         return time + self.offset + int(self.drift * float(time - self.pivot))
@@ -253,6 +258,40 @@ class Stream:
             self.drift = max(-limit, min(measured, limit))
         else:
             self.offset = d1
+
+    def find_leader(self, streams):
+        def boot(stream):
+            return stream.chunks[-1].header.time_0 + stream.chunks[-1].monotonic
+
+        at = streams.index(self)
+        self.leader = next((other for other in reversed(streams[at:] + streams[:at])
+                            if not other.is_sampler and other.host == self.host
+                            and abs(boot(other) - boot(self)) <= 20e9), None)
+
+    def align_to_leader(self):
+        shift = self.leader.chunks[-1].monotonic - self.chunks[-1].monotonic
+        self.drift = self.leader.drift
+        self.offset, self.pivot = self.leader.offset + shift, self.leader.pivot - shift
+
+    def define_calls(self, column):
+        def ids():
+            number = 0
+            for _ in range(column.uint()):
+                yield (number := number + column.int())
+
+        if (sequence := column.uint()) != self.key_sequence:
+            self.key_sequence, self.texts, self.frames, self.calls = sequence, {0: ""}, {}, {}
+        for number in ids():
+            self.texts[number] = text_of(column.string())
+        for number in ids():
+            sort, (function, path, file) = column.uint(), [self.texts[column.uint()] for _ in "fof"]
+            path = self.owners.setdefault((function, path.rpartition("/")[2]), path)
+            more = {"object": path, "file": file, "line": column.uint(), "inlined": sort == 1}
+            self.frames[number] = {"function": function} | {
+                key: value for key, value in more.items() if value}
+        for number in ids():
+            back, frame = column.uint(), self.frames[column.uint()]
+            self.calls[number] = [frame, *(self.calls[number - back] if back else [])]
 
     def json_value(self, letter, word):
         if letter == "f":
@@ -279,14 +318,14 @@ class Stream:
 
         exact = placed(exact) | ({"track": str(track)} if track >= 2**53 else {})
         line |= placed(fields)
-        for key, present, value in [
-                ("labels", labels, labels), ("rank", who.process.rank >= 0, who.process.rank),
-                ("job", who.process.job, f"{who.process.job:08x}"),
-                ("worker", who.worker >= 0, who.worker), ("track", track, track),
-                (mark, mark, True), ("exact", exact, exact)]:
-            if present:
-                line[key] = value
-        self.lines.append(line)
+        if labels:
+            line["labels"] = labels
+        if self.is_sampler and kind.name == "sample":
+            line["stack"] = self.calls[line["args"].pop("stack")]
+            line["name"] = line["stack"][0]["function"]
+        ending = {key: value for key, value in [("track", track), (mark, bool(mark)),
+                                                ("exact", exact)] if value}
+        self.lines.append(Line(self, who, line, ending))
 
     def make_up(self, thread, *event, mark=None):
         self.write(thread.who, thread.track, *event, mark=mark)
@@ -459,8 +498,8 @@ class Stream:
                 self.kinds[number] = read_kind(column.take(column.uint()))
             elif which == 2:
                 identity, pid, _, rank = column.uint(), column.int(), column.int(), column.int()
-                column.string()
-                self.processes[number] = self.identities.setdefault(identity, Process(pid))
+                self.processes[number] = self.identities.setdefault(
+                    identity, Process(pid, command=column.string()))
                 self.processes[number].rank = rank
             else:
                 self.define_thread(number, column.uint(), column.uint(), column.int(), column.int())
@@ -479,10 +518,12 @@ class Stream:
 
     def define_all(self, chunk):
         self.define(chunk.column(2))
-        jobs, origins, number = chunk.column(48), chunk.column(47), 0
-        while jobs:
-            process = self.processes[jobs.uint()]
-            process.job = jobs.uint()
+        origins, number = chunk.column(47), 0
+        for key, column in ("job", chunk.column(48)), ("namespace", chunk.column(49)):
+            while column:
+                setattr(self.processes[column.uint()], key, column.uint())
+        if chunk.column(50):
+            self.define_calls(chunk.column(50))
         self.define(chunk.column(4))
         while origins:
             number += origins.int()
@@ -548,6 +589,9 @@ class Stream:
             self.move_to(chunk.time_of_tick(header.last_tick - header.first_tick))
             yield from self.lines
             self.lines = []
+        for thread in self.each_thread() if self.is_sampler else []:
+            if thread.who.tid and not thread.exited:
+                self.make_up(thread, made_up_kind("pause", reach="u"), 0, [0], mark="truncated")
         if chunk.stranded:
             self.make_up(self.threads[0], made_up_kind("dropped", value="u"), 0, [chunk.stranded])
         self.close_everything()
@@ -555,6 +599,104 @@ class Stream:
 
     def move_to(self, time):
         self.now = max(self.now, self.aligned(time))
+
+
+@dataclass(eq=False)
+class Joined:
+    """A process or a thread. `had` and `alive` are by whether the stream is a sampler's."""
+
+    had: dict = field(default_factory=dict)
+    alive: dict = field(default_factory=lambda: {False: set(), True: set()})
+    sampled_in: Process = None
+    has_state: bool = False
+    is_paused: bool = False
+    is_clean: bool = True
+    has_ended: bool = False
+
+    @property
+    def known(self):
+        return self.had.get(False) or self.had[True]
+
+    def is_late_exec(self, newcomer):
+        if isinstance(newcomer, Who):
+            return self.sampled_in is not newcomer.process
+        return not self.has_state and self.had[True].command[:15] != self.known.command[:15]
+
+    def is_same(self, newcomer, is_sampler):
+        if not is_sampler:
+            return self.alive[True] and False not in self.had
+        return self.alive[True] or self.alive[False] and (
+            True not in self.had or self.is_late_exec(newcomer))
+
+
+class Join:
+    def __init__(self):
+        self.latest, self.parts = {}, {}
+
+    def meet(self, part, key, is_sampler):
+        if part not in self.parts:
+            if key not in self.latest or not self.latest[key].is_same(part, is_sampler):
+                self.latest[key] = Joined()
+            self.parts[part] = self.latest[key]
+            self.parts[part].had[is_sampler] = part
+        return self.parts[part]
+
+    def take(self, line):
+        """Returns the line as it is shown, or None."""
+        stream, who, keys, ending = line
+        process = who.process
+        if who.tid:
+            side, is_new = stream.is_sampler, who not in self.parts
+            whole = self.meet(process, (stream.leader or stream, process.namespace, process.pid),
+                              side)
+            thread = self.meet(who, (whole, who.tid), side)
+            if is_new:
+                thread.sampled_in = process if side else thread.sampled_in
+                thread.alive[side].add(thread)
+                whole.alive[side].add(thread)
+            if not (self.take_sampled if side else self.take_collected)(whole, thread, keys):
+                return None
+            who, process = thread.known, whole.known
+        known = [("rank", process.rank >= 0, process.rank),
+                 ("job", process.job, f"{process.job:08x}"),
+                 ("worker", who.worker >= 0, who.worker)]
+        return keys | {key: value for key, present, value in known if present} | ending
+
+    @staticmethod
+    def die(process, thread, side):
+        for joined in process, thread:
+            joined.alive[side].discard(thread)
+
+    def take_collected(self, process, thread, keys):
+        if keys["kind"] != "thread_exit":
+            return True
+        self.die(process, thread, False)
+        if thread.is_paused:
+            self.die(process, thread, True)
+        thread.is_clean = bool(keys["args"]["clean"])
+        thread.has_ended = not (thread.alive[True] and (thread.has_state or not thread.is_clean))
+        return thread.has_ended
+
+    def take_sampled(self, process, thread, keys):
+        kind = keys["kind"]
+        if kind == "thread_exit":
+            self.die(process, thread, True)
+        if thread.has_ended:
+            return False
+        thread.is_paused = kind in ("thread_exit", "pause")
+        if thread.is_paused:
+            thread.has_state = False
+            thread.has_ended = not thread.alive[False] and (kind != "pause" or False in thread.had)
+            keys["kind"], keys["args"] = "thread_exit", {"clean": int(thread.is_clean)}
+            if thread.has_ended:
+                self.die(process, thread, True)
+            else:
+                keys["kind"] = "cpu_state"
+                del keys["args"]
+        elif kind == "state":
+            keys["kind"], thread.has_state = "cpu_state", bool(keys["name"])
+            process.has_state |= thread.has_state
+        return kind != "resume"
 
 
 def decode(trace):
@@ -566,13 +708,20 @@ def decode(trace):
     owners = {}
     streams = [Stream(chunks, owners) for folder in [*folders, trace]
                if (chunks := list(chunks_in(folder)))]
+    for stream in streams:
+        if stream.is_sampler:
+            stream.find_leader(streams)
     reference = min((stream for stream in streams if stream.chunks[-1].measurements[0].round),
                     key=lambda stream: stream.chunks[-1].measurements[0].uncertainty,
-                    default=streams[0])
+                    default=next(stream for stream in streams if not stream.leader))
     for stream in streams:
         stream.align_to(reference)
+    for stream in streams:
+        if stream.leader:
+            stream.align_to_leader()
     earliest = min(stream.aligned(0) for stream in streams)
     for stream in streams:
         stream.offset -= earliest
-    return list(heapq.merge(*(stream.read() for stream in streams),
-                            key=lambda line: line["time_ns"]))
+    merged = heapq.merge(*(stream.read() for stream in streams),
+                         key=lambda line: line.keys["time_ns"])
+    return list(filter(None, map(Join().take, merged)))

@@ -201,7 +201,8 @@ def store_headers(target):
 
 
 def main():
-    version = re.search(r"#define FORMAT_VERSION (\d+)", (ROOT / "libtrace/format/format.h").read_text())
+    version = re.search(r"#define FORMAT_VERSION (\d+)",
+                        (ROOT / "libtrace/format/format.h").read_text())
     for target, store in [(frozen("api")[-1] / "include", store_headers),
                           (HERE / f"format-{version[1]}", store_trace),
                           (HERE / f"format-{version[1]}/sampled", store_sampled_trace)]:

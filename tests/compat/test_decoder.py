@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from core import files_of
 from decoder import decode
 from harness import BUILD, events, need, program
@@ -27,6 +29,14 @@ def test_streams_that_start_at_a_snapshot(tmp_path):
         if file.name == "00000001.crt":
             file.unlink()
     assert any(event.get("clipped") for event in assert_decodes(copy))
+
+
+@pytest.mark.parametrize("deleted", ["nothing", "cedar/*", "*/00000001.crt", "*.cpu/00000002.crt"])
+def test_the_stored_trace_with_samples(deleted, tmp_path):
+    copy = shutil.copytree(frozen("format")[0] / "sampled/trace", tmp_path / "trace")
+    for file in copy.glob(deleted):
+        file.unlink()
+    assert {"sample", "cpu_state"} <= {event["kind"] for event in assert_decodes(copy)}
 
 
 def test_functions_openmp_and_intervals(tmp_path):

@@ -59,7 +59,8 @@ def test_a_stored_trace_holds_what_its_programs_recorded(stored):
 
 
 def test_the_newest_stored_trace_has_every_kind_of_event():
-    known = set(re.findall(r'\[TRACE_\w+\] = \{"(\w+)"', (ROOT / "libtrace/format/kinds.c").read_text()))
+    known = set(re.findall(r'\[TRACE_\w+\] = \{"(\w+)"',
+                           (ROOT / "libtrace/format/kinds.c").read_text()))
     stored_only = {"gap", "name_off", "process_exit", "hold", "release"}
     printed = json.loads((frozen("format")[-1] / "expected/print.json").read_text())
     assert {event["kind"] for event in printed[:-1] + expected_samples(frozen("format")[-1])} == \

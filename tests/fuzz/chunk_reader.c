@@ -3,10 +3,11 @@
  *
  * An input is a trace with its columns unpacked, so that the fuzzer can change and resize them:
  *
- *   options | (MARK CHUNK header | MARK column bytes | MARK NEXT_FILE | MARK HARM where, how)...
+ *   options | (MARK CHUNK header | MARK column bytes | MARK NEXT_FILE | MARK NEXT_STREAM |
+ *              MARK HARM where, how)...
  *
  * Each chunk is compressed and sealed by the real code. HARM then changes or cuts the file.
- * FUZZ_CONVERT=FILE prints a trace file in this form instead, as a seed.
+ * FUZZ_CONVERT="FILE..." prints one host's files in this form instead, as a seed.
  */
 #include <assert.h>
 #include <fcntl.h>
@@ -22,10 +23,11 @@
 #include "tests/fuzz/target.h"
 
 #define MARK "\xfa\xce\xb0"
-enum { MARK_SIZE = sizeof MARK - 1, CHUNK = 0xf0, NEXT_FILE, HARM };
-enum { SEEK = 1, LIMIT = 2, FOLLOW = 4, FILTER = 8, LAST = 16 };
+enum { MARK_SIZE = sizeof MARK - 1, CHUNK = 0xf0, NEXT_FILE, HARM, NEXT_STREAM };
+enum { SEEK = 1, LIMIT = 2, FOLLOW = 4, FILTER = 8, LAST = 16, WITHOUT_CPU = 32 };
 
 static struct {
+    const char *trace;
     char folder[PATH_MAX];
     uint32_t file_number;
     struct bytes file, chunk;
@@ -64,6 +66,13 @@ static void end_file(void)
     writer.file.size = writer.key_offset = 0;
 }
 
+static void start_stream(const char *name)
+{
+    snprintf(writer.folder, sizeof writer.folder, "%s/%s", writer.trace, name);
+    mkdir(writer.folder, 0700);
+    writer.file_number = 0;
+}
+
 static void harm(const uint8_t *how, size_t size)
 {
     end_chunk();
@@ -85,6 +94,9 @@ static void take_part(unsigned what, const uint8_t *data, size_t size)
         writer.is_in_chunk = true;
     } else if (what == NEXT_FILE) {
         end_file();
+    } else if (what == NEXT_STREAM) {
+        end_file();
+        start_stream("host.cpu");
     } else if (what == HARM) {
         harm(data, size);
     } else if (writer.is_in_chunk && what < COLUMN_COUNT) {
@@ -100,9 +112,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (size < 2)
         return 0;
-    snprintf(writer.folder, sizeof writer.folder, "%s/host", folder);
-    mkdir(writer.folder, 0700);
-    writer.file_number = 0;
+    writer.trace = folder;
+    start_stream("host");
     for (const uint8_t *part = memmem(data, size, MARK, MARK_SIZE), *next;
          part && part + MARK_SIZE < end; part = next) {
         const uint8_t *body = part + MARK_SIZE + 1;
@@ -118,6 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                     .has_to = data[0] & LIMIT,
                                     .last_ns = data[0] & LAST ? ns : 0,
                                     .follow = data[0] & FOLLOW,
+                                    .with_cpu = !(data[0] & WITHOUT_CPU),
                                     .name_glob = data[0] & FILTER ? "*e*" : NULL};
     scratch_read(folder, &options, &summary);
     return 0;
@@ -137,7 +149,6 @@ static void convert(const char *path)
     ZSTD_DCtx *decompressor = ZSTD_createDCtx();
 
     file.size = (uint64_t)lseek(file.fd, 0, SEEK_END);
-    printf("%c%c", 0, 100);
     for (uint64_t at = 0; at < file.size; at += chunk.header.size) {
         assert(chunk_file_read(&file, at, &chunk) == CHUNK_INTACT);
         print_part(CHUNK, &chunk.header, sizeof chunk.header);
@@ -146,17 +157,24 @@ static void convert(const char *path)
                 print_part(i, column.data, column.size);
     }
     print_part(HARM, "", 0);
-    print_part(NEXT_FILE, "", 0);
+    close(file.fd);
     ZSTD_freeDCtx(decompressor);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
-    const char *path = getenv("FUZZ_CONVERT");
+    char *paths = getenv("FUZZ_CONVERT");
 
     (void)argc, (void)argv;
-    if (path) {
-        convert(path);
+    if (paths) {
+        printf("%c%c", 0, 100);
+        for (const char *path, *before = NULL; (path = strsep(&paths, " ")); before = path) {
+            if (before)
+                print_part(strstr(path, ".cpu/") && !strstr(before, ".cpu/") ? NEXT_STREAM
+                                                                             : NEXT_FILE,
+                           "", 0);
+            convert(path);
+        }
         exit(0);
     }
     packer_init(&packer);

@@ -16,6 +16,9 @@ seed_chunk_reader() {
         "$build/bin/corering" run -o "$work/$example" -- "$build/examples/$example" 2 2 >/dev/null 2>&1
         FUZZ_CONVERT=$(echo "$work/$example"/*/*.crt) "$build/fuzz/chunk_reader" >"$1/$example"
     done
+    sampled=tests/compat/format-1/sampled/trace/cedar
+    FUZZ_CONVERT=$(echo "$sampled"/* "$sampled".cpu/*) "$build/fuzz/chunk_reader" >"$1/sampled"
+    FUZZ_CONVERT=$(echo "$sampled".cpu/*) "$build/fuzz/chunk_reader" >"$1/only_samples"
 }
 
 seed_ring_drain() {

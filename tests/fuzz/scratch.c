@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libtrace/include/samples.h"
+
 static int remove_inner(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     (void)status, (void)type;
@@ -41,6 +43,19 @@ static size_t length_of_all_text(const struct trace_event *event)
     return length;
 }
 
+static size_t length_of_stack(const struct trace_call *call)
+{
+    size_t length = 0;
+
+    assert(call->depth <= TRACE_MAX_CALL_DEPTH);
+    for (; call; call = call->caller) {
+        assert(call->depth == (call->caller ? call->caller->depth + 1 : 1));
+        length += strlen(call->function->name->text) + strlen(call->function->object) +
+                  strlen(call->file);
+    }
+    return length;
+}
+
 bool scratch_read(const char *folder, const struct trace_options *options,
                   struct trace_summary *summary)
 {
@@ -56,6 +71,10 @@ bool scratch_read(const char *folder, const struct trace_options *options,
         open_spans += (event->type == TRACE_BEGIN) - (event->type == TRACE_END);
         assert(open_spans >= 0);
         text_read += length_of_all_text(event);
+        if (options->with_cpu && event->type == TRACE_SAMPLE)
+            text_read += length_of_stack(trace_call_at(reader, event->args[0].u));
+        if (options->with_cpu && event->type == TRACE_CPU_STATE)
+            assert(event->args[0].u < TRACE_CPU_STATE_COUNT);
     }
     assert(open_spans == 0 || options->follow);
     trace_summarize(reader, summary);

@@ -11,7 +11,8 @@ from stored_samples import SAMPLED, only_samples, stacks_of, state_times
 
 def folded(trace, *options):
     lines = corering("export", trace, "--to", "folded", "-o", "-", *options).stdout.splitlines()
-    return {tuple(stack.split(";")): int(ns) for stack, ns in (line.rsplit(" ", 1) for line in lines)}
+    return {tuple(stack.split(";")): int(ns)
+            for stack, ns in (line.rsplit(" ", 1) for line in lines)}
 
 
 def test_folded_holds_spans_or_samples(tmp_path):
