@@ -197,9 +197,7 @@ static __attribute__((noinline)) void take_carefully(struct replay *replay, stru
         supplied_take(replay, event);
         return;
     }
-    /* What the reader has made up, such as the end of a held span, was recorded on no core. */
     replay->totals.events += thread->public.selected && trace_type_is_event(event->type) &&
-                             event->cpu >= 0 &&
                              !(event->flags & (TRACE_CLIPPED | TRACE_TRUNCATED));
 
     if (event->type == TRACE_BEGIN && !(event->flags & TRACE_PARKED))
@@ -223,7 +221,7 @@ static inline void take(struct replay *replay, const struct trace_event *event)
         begin_span(replay, thread, event, true);
     } else if (quick && event->type == TRACE_END) {
         replay->now_ns = event->time_ns;
-        replay->totals.events += event->cpu >= 0;
+        replay->totals.events++;
         end_span(replay, thread, event, true);
     } else {
         take_carefully(replay, thread, event);

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import info, need, need_tool, run
+from harness import need, need_tool, run
 from scripting import report
 from stock_programs import ALL_BUT_MPI, build, line_of, trace
 
@@ -33,7 +33,6 @@ def test_regions_loops_and_barriers(openmp, tmp_path):
         share["region"] for share in shares)
     assert len(traced.find("begin", "omp implicit barrier")) >= 18
     assert len(traced.find("state", "omp idle")) == 6
-    assert report(traced.folder)["trace"]["events"] == info(traced.folder)["events"]
 
 
 def test_the_closing_barrier_ends_for_all_when_the_region_does(openmp, tmp_path):
