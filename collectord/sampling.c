@@ -135,11 +135,15 @@ void sampling_tend(struct recorder *recorder)
     start(recorder);
 }
 
+bool sampling_is_busy(const struct session *session)
+{
+    return shared_in(session)->has_programs;
+}
+
 bool sampling_holds_job(const struct session *session)
 {
-    const struct shm_sampler *shared = shared_in(session);
-
-    return shared->wishes & SHM_SAMPLE_TO_THE_END && shared->has_programs && is_running(session);
+    return shared_in(session)->wishes & SHM_SAMPLE_TO_THE_END && sampling_is_busy(session) &&
+           is_running(session);
 }
 
 static bool wait_for_end(const struct session *session)

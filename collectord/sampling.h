@@ -7,6 +7,9 @@
 /* Starts one if it is wanted and there is none. It costs little if none is wanted. */
 void sampling_tend(struct recorder *recorder);
 
+/* Whether a sampler has any program to watch. */
+bool sampling_is_busy(const struct session *session);
+
 /* Whether the command of `corering run` has left programs that are being sampled. */
 bool sampling_holds_job(const struct session *session);
 

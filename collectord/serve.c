@@ -190,8 +190,10 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
     if (due)
         server->flush_at = now + flush_interval;
 
+    /* A live reader shows samples only as far as this stream has come. */
+    bool is_watched = recorder->roster.living_processes || sampling_is_busy(server->session);
     /* With a long flush_interval, heartbeats must not flush in its place. */
-    uint64_t silence = recorder->roster.living_processes ? HEARTBEAT_NS : IDLE_HEARTBEAT_NS;
+    uint64_t silence = is_watched ? HEARTBEAT_NS : IDLE_HEARTBEAT_NS;
     if (due && recorder->stream.next.sequence == server->sequence_seen &&
         now - server->wrote_at + flush_interval / 2 >= silence)
         recorder_heartbeat(recorder, LAG_NS);

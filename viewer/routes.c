@@ -178,7 +178,7 @@ static void *build_report(void *context)
 {
     struct report_job *job = context;
     struct report_options options = {
-        .replay = {.selection = &job->selection, .with_cpu = true, .cancel = &job->cancel}};
+        .replay = {.selection = &job->selection, .cancel = &job->cancel}};
     json_t *report = report_build(summary_source(job->call->routes->summary)->directory, &options,
                                   job->call->error);
 

@@ -62,15 +62,13 @@ static void on_stage(void *context, const char *stage)
     progress_start(stage);
 }
 
-static bool narrow_to_outliers(const struct export_request *request, char error[TRACE_ERROR_SIZE])
+static bool narrow_to_outliers(const char *trace, char error[TRACE_ERROR_SIZE])
 {
     /* Damage is not reported here, since the export meets it again. */
-    struct replay_options how = {.with_cpu = request->variant->stack_sample,
-                                 .on_progress = progress_update,
-                                 .cancel = &interrupted};
+    struct replay_options how = {.on_progress = progress_update, .cancel = &interrupted};
 
     progress_start("finding outliers");
-    return outliers_narrow(request->trace, &how, &given.outliers, &given.selection, error);
+    return outliers_narrow(trace, &how, &given.outliers, &given.selection, error);
 }
 
 static void describe_result(const struct export_request *request, const struct output *output,
@@ -121,7 +119,7 @@ static int write_export(const struct exporter *format, const char *trace)
     catch_signals();
     bool done = export_open(&request, given.path, &output, error) &&
                 export_choose(&request, given.samples, &output, error) &&
-                (!given.outliers_only || narrow_to_outliers(&request, error)) &&
+                (!given.outliers_only || narrow_to_outliers(trace, error)) &&
                 export_write(&request, &output, &totals, error);
     progress_clear();
     if (done)

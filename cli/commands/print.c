@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/text/event.h"
+#include "libtrace/include/newest.h"
 #include "libtrace/include/units.h"
 
 enum { POLL_US = 25000, START_POLLS = 120, BUFFER_SIZE = 64 << 10 };
@@ -40,17 +41,17 @@ static bool flush(GString *buffer)
     return fflush(stdout) == 0;
 }
 
-/* A name filter hides the drops, which may have been of that name. */
+/* A name filter hides the drops and losses, which may have been of that name. */
 static void warn_of_hidden_drops(const struct trace_reader *reader)
 {
-    struct trace_summary summary;
-    uint64_t dropped = 0;
+    struct trace_totals totals = newest_totals(reader);
 
-    trace_summarize(reader, &summary);
-    for (uint32_t i = 0; i < summary.stream_count; i++)
-        dropped += trace_stream_at(reader, i)->totals.dropped;
-    if (dropped)
-        command_warn("%" PRIu64 " events of unknown names were dropped from this trace", dropped);
+    if (totals.lost_samples)
+        command_warn("%" PRIu64 " samples or context switches were lost from this trace",
+                     totals.lost_samples);
+    if (totals.dropped)
+        command_warn("%" PRIu64 " events of unknown names were dropped from this trace",
+                     totals.dropped);
 }
 
 /* A follower is often started together with its job. */

@@ -1,5 +1,8 @@
 #include "cli/top/sampled.h"
 
+/* The sampler gives no counts for a thread that has not run. */
+#define LONGEST_COUNT_NS (2 * RECENT_SECOND_NS)
+
 void sampled_add(struct sampled *sampled, const struct trace_call *call, int64_t time_ns)
 {
     sampled->kept[sampled->count % SAMPLED_KEPT].function = call->function;
@@ -14,6 +17,12 @@ void sampled_credit(struct sampled *sampled, const struct replay_thread *thread)
                                            now.preempted_ns - then->preempted_ns,
                                            now.blocked_ns - then->blocked_ns};
 
+    if (!now.has_switches && now.has_counts &&
+        thread->now_ns - sampled->credited_ns > LONGEST_COUNT_NS) {
+        recent_add_time(&sampled->ns[SAMPLED_BLOCKED], sampled->credited_ns,
+                        thread->now_ns - LONGEST_COUNT_NS);
+        sampled->credited_ns = thread->now_ns - LONGEST_COUNT_NS;
+    }
     if (thread->now_ns <= sampled->credited_ns || !now.has_switches)
         return;
     for (int i = 0; i < SAMPLED_SHARES; i++)

@@ -287,9 +287,8 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     settle(feed, closes ? event : NULL);
     if (closes || (opens && event->flags & TRACE_PARKED))
         return;
-    /* As in the report, a paused thread has no samples. Nor has a collector's stream, if sound. */
-    if (type == TRACE_SAMPLE &&
-        (thread->activity == TRACE_UNCLASSIFIED || !feed->exporter->stack_sample))
+    /* As in the report, a paused thread has no samples. */
+    if (type == TRACE_SAMPLE && thread->activity == TRACE_UNCLASSIFIED)
         return;
 
     struct row *row = row_of(feed, thread);

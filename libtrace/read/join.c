@@ -233,15 +233,13 @@ static bool translate_sampled(struct join *join, struct stream *stream, struct j
         become(join, &shared->catalog, TRACE_CPU_STATE, state_named(event->name->text));
         whole->has_state = event->args[0].u != TRACE_CPU_UNKNOWN;
         whole->process->has_state |= whole->has_state;
-    } else if (event->type == TRACE_SAMPLE) {
+    } else if (event->kind->type == TRACE_SAMPLE) {
         const struct trace_call *call =
             calls_look_up(&shared->calls, &shared->catalog, &stream->load.calls, event->args[0].u);
 
-        join->args[0].u = call->index;
         join->args[1] = event->args[1];
-        event->args = join->args;
+        become(join, &shared->catalog, TRACE_SAMPLE, call->index);
         event->arg_count = 2;
-        event->kind = &shared->catalog.plain_kinds[TRACE_SAMPLE]->public;
         event->name = call->function->name;
     }
     return event->type > TRACE_NOTICE ? event->type != TRACE_RESUME : event->type == TRACE_NOTICE;

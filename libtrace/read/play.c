@@ -13,6 +13,13 @@ _Static_assert(SHAPE_PART == offsetof(struct play_shape, name_id) &&
                    EVENT_PART(thread, cpu) == offsetof(struct play_stretch, cpu),
                "these parts are copied whole");
 
+/* These two have arguments that readers use as indexes. Only the join, which checks those, makes
+ * them. */
+static enum trace_type safe_type(enum trace_type type)
+{
+    return type == TRACE_SAMPLE || type == TRACE_CPU_STATE ? TRACE_OTHER : type;
+}
+
 void player_prepare(struct player *player, const struct load *load)
 {
     const struct batch *batch = &load->decoded.batch;
@@ -26,7 +33,7 @@ void player_prepare(struct player *player, const struct load *load)
         player->shapes[i] =
             (struct play_shape){.kind = kind,
                                 .name = catalog_look_up(&load->map, DEFINES_NAME, shape.name),
-                                .type = kind->type,
+                                .type = safe_type(kind->type),
                                 .arg_count = shape.field_count,
                                 .name_id = shape.name,
                                 .kind_id = shape.kind,

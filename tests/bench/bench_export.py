@@ -9,7 +9,7 @@ from table import Table
 from traces import event_count, mixed_trace
 
 FORMATS = ["perfetto", "chrome", "otf2", "ctf", "paraver", "projections", "aftermath", "vms",
-           "folded"]
+           "folded", "pprof"]
 SMALL, LARGE = 10**6, 10**7
 ROUNDS = 3
 
