@@ -35,11 +35,11 @@ uint32_t dictionary_number_by_kind(struct dictionary *dictionary, const char *na
     const struct owner wanted = {kind, strlen(name)};
     g_autofree char *longer = NULL;
 
-    if (!dictionary->owners)
-        dictionary->owners = g_array_new(FALSE, FALSE, sizeof(struct owner));
     for (;;) {
         uint32_t number = dictionary_number(dictionary, longer ? longer : name);
 
+        if (!dictionary->owners)
+            dictionary->owners = g_array_new(FALSE, FALSE, sizeof(struct owner));
         if (number == dictionary->owners->len)
             g_array_append_val(dictionary->owners, wanted);
 

@@ -146,7 +146,7 @@ bool calls_define(struct calls *calls, struct catalog *catalog, struct calls_map
     const uint64_t key_sequence = cursor_uint(&column);
     if (key_sequence != map->key_sequence) {
         calls_map_free(map);
-        *map = (struct calls_map){.key_sequence = key_sequence};
+        map->key_sequence = key_sequence;
     }
     for (enum calls_list list = 0; list < CALLS_LISTS; list++) {
         uint64_t id = 0;
@@ -177,6 +177,9 @@ void calls_free(struct calls *calls)
 
 void calls_map_free(struct calls_map *map)
 {
-    for (enum calls_list list = 0; list < CALLS_LISTS; list++)
+    for (enum calls_list list = 0; list < CALLS_LISTS; list++) {
         free(map->items[list]);
+        map->items[list] = NULL;
+        map->capacities[list] = 0;
+    }
 }
