@@ -7,12 +7,7 @@
 
 void *report_own(struct report *report, void *thing, GDestroyNotify release)
 {
-    GHook *hook = g_hook_alloc(&report->owned);
-
-    hook->data = thing;
-    hook->destroy = release;
-    g_hook_prepend(&report->owned, hook);
-    return thing;
+    return pool_own(&report->owned, thing, release);
 }
 
 GArray *report_array(struct report *report, guint element_size, GDestroyNotify clear)
@@ -54,7 +49,6 @@ bool report_open(struct report *report, const char *directory, const struct repo
             options->profile_only ? &(struct replay_options){.with_cpu = true} : &replaying, error),
         .root = json_pack("{s[]s[]s{}s{}}", "findings", "notes", "unknown", "trace"),
     };
-    g_hook_list_init(&report->owned, sizeof(GHook));
     report->profiles = REPORT_ARRAY(report, struct cells, cells_clear);
     report->workers = REPORT_ARRAY(report, struct worker, NULL);
     report->polling = REPORT_ARRAY(report, struct polling, NULL);
@@ -74,7 +68,7 @@ bool report_open(struct report *report, const char *directory, const struct repo
 
 void report_close(struct report *report)
 {
-    g_hook_list_clear(&report->owned);
+    pool_clear(&report->owned);
     g_clear_pointer(&report->label_uses, g_hash_table_unref);
     cells_clear(&report->spans);
     cells_clear(&report->sleepers_spans);

@@ -11,6 +11,7 @@
 #include "analysis/ledger.h"
 #include "analysis/polling.h"
 #include "analysis/report.h"
+#include "libtrace/include/pool.h"
 #include "libtrace/include/records.h"
 
 #define REPORT_MAX_ROWS 1000 /* Of a list that ranks causes, such as locks or late senders. */
@@ -32,7 +33,7 @@ struct report {
     const struct report_options *options;
     struct replay *replay;
     json_t *root;
-    GHookList owned;
+    struct pool owned;
     struct selection *narrowed; /* If not NULL, it takes the threads that the outliers keep. */
     bool has_sampler;
 
@@ -193,18 +194,6 @@ static inline bool is_only_touched(const struct replay_thread *thread,
 {
     return span->flags & TRACE_CLIPPED && span->earlier_ns == 0 &&
            span->entered_ns == thread->now_ns;
-}
-
-#define ZEROED_ARRAY(type) g_array_new(false, true, sizeof(type))
-
-/* An element of a ZEROED_ARRAY(), which grows as needed and so may move. */
-#define ELEMENT(array, type, index) (&((type *)grown(array, index))[index])
-
-static inline void *grown(GArray *array, guint index)
-{
-    if (G_UNLIKELY(index >= array->len))
-        g_array_set_size(array, index + 1);
-    return array->data;
 }
 
 /* `arrays` is a REPORT_ARRAY(report, GArray *, clear_inner_array), by thread. Makes the thread's

@@ -111,11 +111,8 @@ static void intern(struct perfetto *perfetto, unsigned table, uint64_t id, const
 static void intern_label(struct perfetto *perfetto, const struct slice *slice, uint64_t key)
 {
     uint64_t bit = UINT64_C(1) << key % 64;
+    uint64_t *types = ELEMENT(perfetto->interned_names, uint64_t, key / 64);
 
-    if (key / 64 >= perfetto->interned_names->len)
-        g_array_set_size(perfetto->interned_names, key / 64 + 1);
-
-    uint64_t *types = &g_array_index(perfetto->interned_names, uint64_t, key / 64);
     if (*types & bit)
         return;
     if (!(perfetto->interned_types & bit))

@@ -1,5 +1,4 @@
 #include <stdio.h>
-#include <string.h>
 
 #include "analysis/comparison.h"
 #include "cli/command.h"

@@ -92,14 +92,14 @@ struct diagnosis check_io_uring(void)
     const char *advice = SANDBOX_ADVICE("io_uring_setup, io_uring_enter and io_uring_register");
 
     if (!error)
-        return DIAGNOSIS(HEALTH_OK, NULL, "collectord can drain while it writes");
+        return DIAGNOSIS(HEALTH_OK, NULL, "the collector can drain while it writes");
     if (error == ENOSYS)
         advice = "Use Linux 5.6 or later, built with io_uring, and no sandbox that hides it.";
     else if (error == ENOMEM)
         advice = "Raise the limit on locked memory (ulimit -l).";
     else if (read_number("/proc/sys/kernel/io_uring_disabled") > 0)
         advice = "As root: sysctl kernel.io_uring_disabled=0";
-    return DIAGNOSIS(HEALTH_WARNING, advice, "%s, so collectord writes with pwrite",
+    return DIAGNOSIS(HEALTH_WARNING, advice, "%s, so the collector writes with pwrite",
                      g_strerror(error));
 }
 

@@ -34,7 +34,7 @@ GArray *names_rank(const char *filter, const struct watch *watch, bool values, d
 
         *all_ns += self_ns;
         for (size_t i = 0; i < G_N_ELEMENTS(entries) && strcasestr(name->text, filter); i++) {
-            if (entries[i].values ? values && entries[i].values->latest : self_ns > 0)
+            if (entries[i].values ? values && entries[i].values->latest.table : self_ns > 0)
                 g_array_append_val(ranked, entries[i]);
         }
     }
@@ -92,15 +92,15 @@ static char *format_value(double value)
 static void add_value(GPtrArray *rows, const struct ranked_name *ranked, int64_t now_ns)
 {
     const struct watched_name *name = ranked->name;
-    const char *kind = !name->counter.latest || !name->gauge.latest ? ""
-                       : ranked->values == &name->gauge             ? " (gauge)"
-                                                                    : " (counter)";
+    const char *kind = !name->counter.latest.table || !name->gauge.latest.table ? ""
+                       : ranked->values == &name->gauge                         ? " (gauge)"
+                                                                                : " (counter)";
     double low = NAN, high = NAN, sum = 0;
-    uint32_t count = g_hash_table_size(ranked->values->latest);
+    uint32_t count = g_hash_table_size(ranked->values->latest.table);
     GHashTableIter each;
     void *value;
 
-    for (g_hash_table_iter_init(&each, ranked->values->latest);
+    for (g_hash_table_iter_init(&each, ranked->values->latest.table);
          g_hash_table_iter_next(&each, NULL, &value);) {
         const struct watched_value *latest = value;
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "libtrace/include/arrays.h"
 #include "libtrace/include/newest.h"
 
 enum {
@@ -11,28 +12,12 @@ enum {
     CREDIT_CPU_EVERY_NS = 50 * 1000 * 1000,
 };
 
-struct thread_value {
-    const char *host; /* Interned. */
-    uint64_t thread;
-};
-
-static guint hash_owner(const void *owner)
-{
-    return g_int64_hash(&((const struct thread_value *)owner)->thread) +
-           g_direct_hash(((const struct thread_value *)owner)->host);
-}
-
-static gboolean equal_owners(const void *a, const void *b)
-{
-    return memcmp(a, b, sizeof(struct thread_value)) == 0;
-}
-
 static void free_name(void *pointer)
 {
     struct watched_name *name = pointer;
 
-    g_clear_pointer(&name->counter.latest, g_hash_table_unref);
-    g_clear_pointer(&name->gauge.latest, g_hash_table_unref);
+    g_clear_pointer(&name->counter.latest.table, g_hash_table_unref);
+    g_clear_pointer(&name->gauge.latest.table, g_hash_table_unref);
     g_free(name->text);
     g_free(name);
 }
@@ -48,16 +33,9 @@ static void free_thread(void *pointer)
     g_free(thread);
 }
 
-static void **slot_at(GPtrArray *array, uint32_t index)
-{
-    if (index >= array->len)
-        g_ptr_array_set_size(array, (int)index + 1);
-    return &array->pdata[index];
-}
-
 static struct watched_name *name_of(struct watch *watch, const struct trace_name *recorded)
 {
-    void **slot = slot_at(watch->names_by_index, recorded->index);
+    void **slot = pointer_at(watch->names_by_index, recorded->index);
 
     if (!*slot && !(*slot = g_hash_table_lookup(watch->names, recorded->text))) {
         struct watched_name *name = *slot = g_new0(struct watched_name, 1);
@@ -70,14 +48,14 @@ static struct watched_name *name_of(struct watch *watch, const struct trace_name
 
 static struct watched_thread *thread_of(struct watch *watch, const struct replay_thread *replayed)
 {
-    void **slot = slot_at(watch->threads, replayed->thread->index);
+    void **slot = pointer_at(watch->threads, replayed->thread->index);
 
     if (!*slot) {
         struct watched_thread *thread = *slot = g_new0(struct watched_thread, 1);
 
         thread->replayed = replayed;
         thread->changed_ns = thread->credited_ns = replayed->now_ns;
-        thread->begins = g_array_new(FALSE, TRUE, sizeof(int64_t));
+        thread->begins = ZEROED_ARRAY(int64_t);
     }
     return *slot;
 }
@@ -105,9 +83,7 @@ static void on_enter(void *context, struct replay_thread *replayed, struct repla
     credit(watch, thread, span - 1);
     thread->changed_ns = replayed->now_ns;
     thread->lost_in = NULL;
-    if (replayed->depth >= thread->begins->len)
-        g_array_set_size(thread->begins, replayed->depth + 1);
-    g_array_index(thread->begins, int64_t, replayed->depth) =
+    *ELEMENT(thread->begins, int64_t, replayed->depth) =
         MIN(replayed->now_ns, watch->clipped_begin_ns);
     watch->clipped_begin_ns = INT64_MAX;
 }
@@ -162,23 +138,22 @@ uint64_t watch_thread_key(const struct watch *watch, const struct trace_thread *
 static void set_value(const struct watch *watch, struct watched_values *values,
                       const struct trace_event *event)
 {
-    struct thread_value owner = {g_intern_string(event->thread->process->stream->host),
-                                 watch_thread_key(watch, event->thread)};
+    uintptr_t host = (uintptr_t)g_intern_string(event->thread->process->stream->host);
+    uint64_t thread = watch_thread_key(watch, event->thread);
 
-    if (!values->latest)
-        values->latest = g_hash_table_new_full(hash_owner, equal_owners, g_free, g_free);
+    if (!values->latest.table)
+        records_init(&values->latest, sizeof(struct watched_value), g_free);
 
     int64_t at_ns = trace_event_extent(event).start_ns;
-    struct watched_value *latest = g_hash_table_lookup(values->latest, &owner);
+    struct watched_value *latest = records_find(&values->latest, host, thread);
     if (latest && at_ns < latest->at_ns)
         return;
     if (latest)
         add_to_mean(values, latest->value, -1);
     else
-        g_hash_table_insert(values->latest, g_memdup2(&owner, sizeof(owner)),
-                            latest = g_new(struct watched_value, 1));
-    *latest = (struct watched_value){
-        event->type == TRACE_GAUGE ? event->args[0].f : (double)event->args[0].i, at_ns};
+        latest = records_get(&values->latest, host, thread);
+    latest->value = event->type == TRACE_GAUGE ? event->args[0].f : (double)event->args[0].i;
+    latest->at_ns = at_ns;
     add_to_mean(values, latest->value, 1);
     if (values->finite)
         trend_set(&values->mean, event->time_ns, values->sum / values->finite);

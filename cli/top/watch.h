@@ -7,15 +7,17 @@
 
 #include "analysis/polling.h"
 #include "cli/top/sampled.h"
+#include "libtrace/include/records.h"
 
 struct watched_value {
+    struct record record; /* By interned host and thread. */
     double value;
     int64_t at_ns; /* Values with supplied times come in any order. */
 };
 
 struct watched_values {
-    GHashTable *latest; /* The watched_value of each thread; NULL if there is none. */
-    double sum;         /* Of the finite ones. */
+    struct records latest; /* The watched_value of each thread; no table if there is none. */
+    double sum;            /* Of the finite ones. */
     uint32_t finite;
     struct trend mean;
 };

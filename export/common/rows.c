@@ -25,16 +25,9 @@ void rows_init(struct rows *rows, struct pool *pool, size_t own_size)
     };
 }
 
-static void **slot_of(GPtrArray *table, uint32_t index)
-{
-    if (index >= table->len)
-        g_ptr_array_set_size(table, (int)index + 1);
-    return &table->pdata[index];
-}
-
 static struct row_group *group_of(struct rows *rows, const struct trace_process *process)
 {
-    void **slot = slot_of(rows->by_process, process->index);
+    void **slot = pointer_at(rows->by_process, process->index);
 
     if (!*slot) {
         struct row_group group = {.process = process, .index = rows->groups->len};
@@ -59,7 +52,7 @@ struct row *rows_add(struct rows *rows, enum row_kind kind, const struct trace_p
     row->cpu = -1;
     g_ptr_array_add(rows->all, row);
     if (kind == ROW_THREAD)
-        *slot_of(rows->by_thread, thread->index) = row;
+        *pointer_at(rows->by_thread, thread->index) = row;
     return row;
 }
 

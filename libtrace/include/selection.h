@@ -31,8 +31,6 @@ struct selection {
 /* Once one thread is kept, the others are left out. It holds for any reader of the same trace. */
 void selection_keep_thread(struct selection *selection, const struct trace_thread *thread);
 
-void selection_clear(struct selection *selection);
-
 bool selection_holds_number(const struct selection_numbers *numbers, int64_t number);
 bool selection_holds_phase(const struct selection *selection, const struct trace_name *phase);
 bool selection_holds_thread(const struct selection *selection, const struct trace_thread *thread);

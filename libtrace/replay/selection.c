@@ -16,13 +16,6 @@ void selection_keep_thread(struct selection *selection, const struct trace_threa
     g_hash_table_add(selection->threads, thread_key(thread));
 }
 
-void selection_clear(struct selection *selection)
-{
-    g_clear_pointer(&selection->phases, g_ptr_array_unref);
-    g_clear_pointer(&selection->threads, g_hash_table_unref);
-    memset(selection, 0, sizeof(*selection));
-}
-
 bool selection_holds_number(const struct selection_numbers *numbers, int64_t number)
 {
     return numbers->count == 0 ||
