@@ -14,6 +14,13 @@ static struct chunk *current_chunk(struct stream *stream)
     return &stream->playback->shared.chunk;
 }
 
+/* Only until a chunk has been seen: a stream that changed sides would leave its spans open. */
+static void settle_writer(struct stream *stream)
+{
+    if (!stream->clock.origin_ns)
+        stream->public.is_sampler = stream->load.is_sampler;
+}
+
 static void publish_status(struct stream *stream)
 {
     const struct status *status = &stream->load.status;
@@ -23,7 +30,7 @@ static void publish_status(struct stream *stream)
         facts->rings[i].fill = status->rings[i].fill;
         facts->rings[i].peak_fill = status->rings[i].peak_fill;
     }
-    stream->public.is_sampler = stream->load.is_sampler;
+    settle_writer(stream);
     stream->public.rings = facts->rings;
     stream->public.ring_count = facts->ring_count;
     stream->public.totals = status->totals;
@@ -116,6 +123,7 @@ static void survey_end(struct stream *stream, const struct chunk_file *file, uin
         load_status(&stream->load);
     if (chunk_file_read(file, last->offset, chunk) == CHUNK_INTACT && load_status(&stream->load))
         publish_status(stream);
+    settle_writer(stream);
     extend(stream, last);
     stream->public.closed &=
         number == files->numbers[files->count - 1] && last->offset + last->size == file->size;

@@ -11,6 +11,7 @@ from live import MARKUP, Puppet, Viewer
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.common.by import By
+from stored_samples import only_samples
 
 FIRST_BAND = 2 * 22 + 10  # Below the headings of the host and the process.
 
@@ -179,3 +180,11 @@ def test_a_finding_links_to_its_place(session, open_page):
 
     page.browser.execute_script(f"location.hash = 'range={begin + 1}-{end}'")
     wait_until(lambda: "setup" not in page.find("#profile").text, "the profile of the new range")
+
+
+def test_says_when_a_trace_has_only_samples(session, open_page):
+    session.trace = only_samples(session.folder)
+    page = open_page()
+    page.wait_for("#notice", "only what the sampler saw")
+    page.wait_for("#totals", "137 samples")
+    page.wait_for("#findings", "lost")
