@@ -201,6 +201,7 @@ static void add_number_label(struct pprof *pprof, struct labels *labels, const c
 static void write_tally(struct pprof *pprof, const struct tally *tally)
 {
     const struct trace_thread *thread = tally->row->thread;
+    const uint32_t depth = tally->call->depth;
     struct labels labels = {0};
 
     add_label(pprof, &labels, "host", thread->process->stream->host);
@@ -212,7 +213,7 @@ static void write_tally(struct pprof *pprof, const struct tally *tally)
     for (const struct trace_call *call = tally->call; call; call = next_location(call))
         write_location(pprof, call);
 
-    char *item = begin_item(pprof, PROFILE_SAMPLE, tally->call->depth), *to = item;
+    char *item = begin_item(pprof, PROFILE_SAMPLE, depth), *to = item;
     for (const struct trace_call *call = tally->call; call; call = next_location(call))
         to = put_number(to, SAMPLE_LOCATION, call->index + 1);
     to = put_number(put_number(to, SAMPLE_VALUE, tally->count), SAMPLE_VALUE, tally->ns);
