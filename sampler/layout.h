@@ -13,8 +13,10 @@
 
 #if defined(__x86_64__)
 #define LAYOUT_REGISTERS 0xff01ffull /* All but the flags and segments. */
+#define LAYOUT_STACK_POINTER 7       /* Its place among them. */
 #else
 #define LAYOUT_REGISTERS 0x1ffffffffull
+#define LAYOUT_STACK_POINTER 31
 #endif
 
 enum { LAYOUT_MAX_STACK_SIZE = 63 * 1024 }; /* A record's size has 16 bits. */

@@ -16,7 +16,7 @@ struct recording {
     struct sink sink;
     struct writer *writer;
     struct stream_state stream;
-    const struct stream_settings *settings;
+    struct stream_settings settings;
     void (*say)(const char *text);
     struct slots slots;
     struct call_table *calls;
@@ -293,7 +293,9 @@ struct recording *recording_open(int place, const struct stream_settings *settin
         (struct sink){recording,      on_process, on_exec,   on_thread_start, on_thread_name,
                       on_thread_exit, on_state,   on_totals, on_sample,       on_frame,
                       on_stack,       on_forget,  add_loss,  add_notice,      on_watermark};
-    recording->settings = settings;
+    recording->settings = *settings;
+    /* Each chunk is waited for, so io_uring would only add the wake-ups of its worker. */
+    recording->settings.force_pwrite = true;
     recording->say = say;
     recording->calls = call_table_new();
     recording->ended = g_ptr_array_new();
@@ -301,7 +303,8 @@ struct recording *recording_open(int place, const struct stream_settings *settin
     recording->now_ns = timebase_now_ns(CLOCK_MONOTONIC);
     slots_init(&recording->slots);
     g_strlcpy(recording->stream.facts.session, session, sizeof recording->stream.facts.session);
-    recording->writer = writer_open(place, &recording->stream, settings, &client, NULL, error);
+    recording->writer =
+        writer_open(place, &recording->stream, &recording->settings, &client, NULL, error);
     if (!recording->writer) {
         recording_free(recording);
         return NULL;
@@ -362,7 +365,7 @@ static void flush(struct recording *recording)
 
 void recording_tend(struct recording *recording)
 {
-    const uint64_t interval_ns = recording->settings->flush_interval_ns;
+    const uint64_t interval_ns = recording->settings.flush_interval_ns;
 
     if (recording->now_ns - recording->tended_ns >= TEND_EVERY_NS) {
         recording->tended_ns = recording->now_ns;

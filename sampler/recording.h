@@ -5,8 +5,8 @@
 #include "libtrace/write/writer.h"
 #include "sampler/sampler.h"
 
-/* Takes over `place`, which place_make() gives, and continues the stream there if there is one. The
- * settings must outlive the recording. `say` gets the messages for the user. For `find_place`, see
+/* Takes over `place`, which place_make() gives, and continues the stream there if there is one.
+ * `say` gets the messages for the user. For `find_place`, see
  * struct writer_client. */
 struct recording *recording_open(int place, const struct stream_settings *settings,
                                  const char *session, unsigned hertz, void (*say)(const char *text),

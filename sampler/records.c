@@ -120,6 +120,15 @@ static void load_registers(struct unwinder *unwinder, const struct record_sample
 #endif
 }
 
+/* A ring holds only 8 such copies. A small stack_size is a request to lose fewer records. */
+static bool can_afford_deep(const struct sampler_settings *settings)
+{
+    enum { MOST_HERTZ = 1000 };
+
+    return settings->hertz <= MOST_HERTZ && settings->stack_size >= SAMPLER_DEFAULTS.stack_size &&
+           settings->stack_size < LAYOUT_MAX_STACK_SIZE;
+}
+
 /* Outer frames that are read later, or taken from another sample, might never have been there. */
 static void deepen(struct records *records, struct thread *thread)
 {
@@ -128,12 +137,30 @@ static void deepen(struct records *records, struct thread *thread)
     struct rlimit descriptors;
 
     thread->wants_deep = true;
-    if (events->settings.deepens && events->settings.stack_size < LAYOUT_MAX_STACK_SIZE &&
+    if (events->settings.deepens && can_afford_deep(&events->settings) &&
         rings_size(events->rings) >= (size_t)8 * LAYOUT_MAX_STACK_SIZE &&
         getrlimit(RLIMIT_NOFILE, &descriptors) == 0 &&
         events->targets->len + events->cpu_count < descriptors.rlim_cur / 2 &&
         proc_read_thread(thread->facts.pid, thread->facts.tid, &seen))
         events_add(events, thread->facts.tid, EVENTS_DEEP);
+}
+
+/* A coroutine's stack may lie inside its thread's, so the end never moves down. */
+static void learn_stack_end(struct records *records, struct thread *thread,
+                            const struct queued *queued, const struct unwinder *unwinder,
+                            enum unwind_result result)
+{
+    enum { MARGIN = 256 };
+    const uint64_t outermost = unwinder->registers[REGISTER_SP];
+
+    if (result == UNWIND_BEYOND_COPY && queued->is_trimmed)
+        thread->stack_end = UINT64_MAX;
+    else if (result == UNWIND_OUTERMOST && outermost > thread->stack_end)
+        thread->stack_end = outermost + MARGIN;
+    else
+        return;
+    rings_trim_stacks(records->events->rings, thread->facts.tid, queued->origin.time,
+                      thread->stack_end);
 }
 
 static bool has_stack(const struct queued *queued)
@@ -163,6 +190,7 @@ static void on_sample(struct records *records, struct thread *thread, const stru
         unwinder.copy_size = 0;
     tell_sample(records, thread, queued->cpu,
                 chains_unwind(records->chains, thread->process, &unwinder, &end));
+    learn_stack_end(records, thread, queued, &unwinder, end);
 
     if (end == UNWIND_BEYOND_COPY && unwinder.copy_size == sample->stack_size &&
         !thread->wants_deep)
@@ -205,7 +233,7 @@ static void on_name(struct records *records, struct thread *thread, const struct
         /* It may be another thread under the same id, with other events. */
         for (int cpu = 0; cpu < records->events->cpu_count; cpu++)
             thread->event_ids[cpu] = cpu == queued->cpu ? queued->origin.event_id : 0;
-        thread->start_ticks = 0;
+        thread->start_ticks = thread->stack_end = 0;
         thread->is_deep = false;
         tasks_exec(records->tasks, thread, record->name);
     } else if (named) {

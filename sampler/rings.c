@@ -29,6 +29,14 @@ struct ring {
     struct record_origin origin;
 };
 
+enum { STACK_ENDS = 4096 };
+
+struct stack_end {
+    int tid;
+    uint64_t address;
+    uint64_t changed_at; /* When a thread with this place in the table last ended or called exec. */
+};
+
 struct rings {
     int count;
     size_t page_size, ring_size, queue_size;
@@ -43,6 +51,7 @@ struct rings {
     int filling;
     size_t filled;
     uint64_t until;
+    struct stack_end stack_ends[STACK_ENDS];
 };
 
 static void copy_out(const struct rings *rings, const struct ring *ring, size_t offset, void *to,
@@ -69,25 +78,59 @@ static bool peek(const struct rings *rings, struct ring *ring, uint64_t until)
     return ring->origin.time <= until;
 }
 
+static struct stack_end *stack_end_of(struct rings *rings, int tid)
+{
+    return &rings->stack_ends[(unsigned)tid % STACK_ENDS];
+}
+
+void rings_trim_stacks(struct rings *rings, int tid, uint64_t time, uint64_t end)
+{
+    struct stack_end *known = stack_end_of(rings, tid);
+
+    pthread_mutex_lock(&rings->lock);
+    if (time > known->changed_at)
+        *known = (struct stack_end){tid, end, known->changed_at};
+    pthread_mutex_unlock(&rings->lock);
+}
+
+/* How much of the sample's stack can hold frames. */
+static uint64_t useful_stack(struct rings *rings, const struct ring *ring)
+{
+    const struct stack_end *known = stack_end_of(rings, ring->origin.tid);
+    uint64_t pointer;
+
+    copy_out(rings, ring, offsetof(struct record_sample, registers[LAYOUT_STACK_POINTER]), &pointer,
+             sizeof pointer);
+    return known->tid == ring->origin.tid && pointer < known->address ? known->address - pointer
+                                                                      : UINT64_MAX;
+}
+
 static bool enqueue(struct rings *rings, struct ring *ring)
 {
     struct queued *queued =
         (struct queued *)(rings->queues + rings->filling * rings->queue_size + rings->filled);
     size_t size = ring->header.size;
-    uint64_t copied = 0;
+    uint64_t copied = 0, useful = UINT64_MAX;
 
     if (rings->filled + sizeof *queued + size > rings->queue_size)
         return false;
     if (ring->header.type == PERF_RECORD_SAMPLE && size > sizeof(struct record_sample)) {
         copy_out(rings, ring, size - sizeof copied, &copied, sizeof copied);
-        size = sizeof(struct record_sample) + copied;
+        useful = useful_stack(rings, ring);
+        size = sizeof(struct record_sample) + MIN(copied, useful);
+    } else if ((ring->header.type == PERF_RECORD_COMM &&
+                ring->header.misc & PERF_RECORD_MISC_COMM_EXEC) ||
+               ring->header.type == PERF_RECORD_EXIT) {
+        *stack_end_of(rings, ring->origin.tid) =
+            (struct stack_end){.changed_at = ring->origin.time};
     }
     const uint64_t end = ring->tail + ring->header.size;
     *queued = (struct queued){.size = sizeof *queued + (size + 7) / 8 * 8,
                               .fills_ring = end == ring->full_at,
                               .crowds_ring = end >= ring->crowded_at && end <= ring->full_at,
                               .cpu = ring - rings->items,
-                              .stack_copied = copied,
+                              .is_trimmed = useful < copied,
+                              .stack_copied = MIN(copied, useful),
                               .origin = ring->origin};
     copy_out(rings, ring, 0, queued->record, size);
     rings->filled += queued->size;

@@ -11,10 +11,11 @@
 #include "sampler/sampler.h"
 
 struct queued {
-    uint32_t size : 30; /* With the record. */
+    uint32_t size : 29; /* With the record. */
     /* Later records may be lost, which the ring tells only with its next. */
     uint32_t fills_ring : 1;
     uint32_t crowds_ring : 1; /* After it, there may have been room only for small records. */
+    uint32_t is_trimmed : 1;  /* See rings_trim_stacks(). */
     uint16_t cpu;
     uint16_t stack_copied; /* The rest of a sample's stack is left out. */
     struct record_origin origin;
@@ -41,5 +42,11 @@ struct batch rings_take(struct rings *rings);
 
 /* The bytes in each ring. */
 size_t rings_size(const struct rings *rings);
+
+/*
+ * Most of a copy lies beyond the outermost frame, and copying it is a large part of a sample's
+ * cost. A sample at `time` has shown that this thread's frames lie below `end`.
+ */
+void rings_trim_stacks(struct rings *rings, int tid, uint64_t time, uint64_t end);
 
 #endif

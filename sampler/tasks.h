@@ -28,6 +28,7 @@ struct thread {
 
     /* The rest belongs to records.c. */
     uint64_t counted_until, timer_id;
+    uint64_t stack_end; /* As given to rings_trim_stacks(); UINT64_MAX once that has failed. */
     bool wants_deep, is_deep;
     uint64_t event_ids[]; /* For each CPU, the event whose records count; or 0. */
 };

@@ -7,6 +7,7 @@
  * -D never deepens, -S records no switches, -P polls, and -q prints only watermarks. SIGUSR1
  * pauses and resumes, SIGUSR2 forgets, and SIGTERM detaches. With -r the facts go into a trace.
  */
+#include <glib.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
@@ -85,8 +86,12 @@ static void on_sample(void *context, uint64_t time, struct sink_thread *thread, 
 
 static void on_frame(void *context, uint32_t id, const struct sink_frame *frame)
 {
-    PRINT("frame\t%u\t%d\t%s\t%s\t%s\t%d", id, frame->kind == SINK_INLINED, frame->function,
-          frame->object, frame->file, frame->line);
+    /* A damaged file can give any bytes. */
+    g_autofree char *function = g_strdelimit(g_strdup(frame->function), "\t\n\r", '?');
+    g_autofree char *file = g_strdelimit(g_strdup(frame->file), "\t\n\r", '?');
+
+    PRINT("frame\t%u\t%d\t%s\t%s\t%s\t%d", id, frame->kind == SINK_INLINED, function,
+          frame->object, file, frame->line);
 }
 
 static void on_stack(void *context, uint32_t id, uint32_t parent, uint32_t frame)

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict, namedtuple
 import pytest
 
 from core import chunks_of, small_disk
-from harness import BUILD, CORERING, need_root, program, run, wait_until
+from harness import BUILD, CORERING, corering, need_root, program, run, wait_until
 from sampling import FACTS, KERNEL
 
 JOINED = BUILD / "tests/sampler/joined"
@@ -97,8 +97,10 @@ class Live:
 
 
 def test_across_fork_exec_and_threads_that_come_and_go(session):
-    found = record(session, APP, "alpha=20", "fork", "beta=20", "threads=30", "exec", "beta=20",
-                   "exec", "alpha=20")
+    corering("run", "-c", session.config(CONFIG + "\nsampling: {hertz: 1999}"), "--trace", "cpu",
+             "-o", session.trace, "--", APP, "alpha=20", "fork", "beta=20", "threads=30", "exec",
+             "beta=20", "exec", "alpha=20")
+    found = read(session.trace)
     counts = samples_in_spans(found)
     assert set(counts) == {event.thread for event in of_kind(found, "begin")} and len(counts) == 34
     assert len({event.process for event in of_kind(found, "begin")}) == 4

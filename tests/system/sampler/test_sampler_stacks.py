@@ -87,6 +87,21 @@ def test_a_debug_link_is_followed_to_the_same_build_only(planted, tmp_path, buil
         "main enter " + ("work" if work == "work" else f"lib.so+{offset:#x}")}
 
 
+def test_a_debug_file_is_found_by_its_build_id(planted, tmp_path):
+    need_root("mount a folder of debug files")
+    library = compiled(tmp_path / "lib.so", *LIBRARY, "-Wl,--build-id=0x" + "ab" * 20)
+    (tmp_path / "lib/debug/.build-id/ab").mkdir(parents=True)
+    run("objcopy", "--only-keep-debug", library,
+        tmp_path / f"lib/debug/.build-id/ab/{'ab' * 19}.debug")
+    run("strip", library)
+    overlay = f'mount -t overlay debug -o lowerdir={tmp_path}/lib:/usr/lib /usr/lib && exec "$@"'
+    wrapper = "unshare", "--mount", "sh", "-c", overlay, "sh"
+    if run(*wrapper, "true", status=None).returncode:
+        pytest.skip("needs to mount an overlay")
+    facts = sample(tmp_path, planted, "loader", 20, library, wrapper=wrapper)
+    assert set(facts.chains("leaf", "main|enter|work")) == {"main enter work"}
+
+
 @BUILD_IDS
 def test_libraries_that_take_each_others_address_and_path(planted, tmp_path, build_id):
     for name in "first", "second", "third":
@@ -162,6 +177,20 @@ def test_a_deep_stack_gets_a_larger_copy_and_a_deeper_one_says_it_is_cut(planted
         f"{CUT} large_frame leaf", "main large_frame leaf"}
     facts = sample(tmp_path, planted, "large_frame", 50, 100000)
     assert set(facts.chains("leaf", OURS)) == {f"{CUT} large_frame leaf"}
+
+
+def test_a_small_stack_size_is_kept(planted, tmp_path):
+    facts = sample(tmp_path, planted, "large_frame", 150, 8000, options=("-z", 999, "-s", 4096))
+    assert set(facts.chains("leaf", OURS)) == {f"{CUT} large_frame leaf"}
+
+
+def test_stacks_stay_whole_when_an_exec_moves_their_start_up(planted, tmp_path):
+    if run("setarch", "-R", "true", status=None).returncode:
+        pytest.skip("needs to turn off the random placement of stacks")
+    facts = sample(tmp_path, "setarch", "-R", "env", "PADDING=" + "x" * 1000, planted,
+                   "outer,confined", 60, "/usr/bin/env", "-u", "PADDING", planted, "realigned", 60)
+    assert set(facts.chains("leaf", OURS)) == {"main outer middle folded leaf",
+                                               "main realigned leaf"}
 
 
 @pytest.mark.parametrize("owner, name", [((), "jitted code"), ((65534,), "[generated code]")])
