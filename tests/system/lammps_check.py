@@ -8,6 +8,7 @@ import pytest
 
 from harness import need_tool
 from mpi_jobs import Mpi
+from sampling import need_perf_events
 from scripting import report
 
 ATTEMPTS = 3
@@ -19,14 +20,14 @@ def cpu_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def run_lammps(folder, fill):
+def run_lammps(folder, fill, adapters="mpi"):
     """A rank that is kept off its core is late in earnest, so only a run without that counts."""
     for attempt in range(ATTEMPTS):
         (folder / f"{fill}-{attempt}").mkdir()
         mpi = Mpi("openmpi", folder / f"{fill}-{attempt}")
         before = cpu_seconds()
         mpi.record(RANKS, "lmp", "-var", "fill", fill, "-in",
-                   Path(os.environ["LAMMPS_INPUT"]).resolve(), "-log", "none")
+                   Path(os.environ["LAMMPS_INPUT"]).resolve(), "-log", "none", adapters=adapters)
         used = cpu_seconds() - before
         result = report(mpi.trace)
         # Waiting ranks spin, so between MPI_Init and MPI_Finalize each uses a whole core.
@@ -45,3 +46,14 @@ def test_the_rank_with_more_atoms_is_late(tmp_path):
 
     even = run_lammps(tmp_path, 20)
     assert all(row["lost_ns"] < first["lost_ns"] / 2 for row in even["findings"]), even["findings"]
+
+
+def test_the_first_finding_names_the_rank_and_its_function(tmp_path):
+    need_tool("lmp")
+    need_perf_events()
+    uneven = run_lammps(tmp_path, 13, "auto")
+    first = uneven["findings"][0]
+    assert (first["kind"], first.get("rank")) == ("late", 0), uneven["findings"]
+    assert "PairLJCut::compute" in first["function"] and first["function"] in first["text"]
+    assert first["working_ns"] > 1.5 * first["others_working_ns"]
+    assert uneven["efficiency"]["workers"] == RANKS, "MPI's helper threads only sleep"

@@ -49,8 +49,8 @@ class Mpi:
     def launch(self, *words, **options):
         return self.run(*self.launcher, *words, **options)
 
-    def record(self, ranks, *command):
-        return self.launch("-n", ranks, *self.traced(*command))
+    def record(self, ranks, *command, **how):
+        return self.launch("-n", ranks, *self.traced(*command, **how))
 
 
 def events(*arguments, **options):

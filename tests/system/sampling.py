@@ -4,10 +4,13 @@ import re
 from collections import Counter, defaultdict, namedtuple
 from types import SimpleNamespace
 
+import pytest
+
 from harness import BUILD, ROOT, run
 from stock_programs import build
 
 FACTS = BUILD / "tests/sampler/facts"
+SAMPLER = BUILD / "lib/corering/corering-sampler"
 SOURCES = ROOT / "tests/sampler"
 KERNEL, CUT = "[kernel]", "[cut]"
 Frame = namedtuple("Frame", "function object file line inlined")
@@ -101,6 +104,13 @@ class Facts:
         return Counter(" ".join(name for name in sample.names
                                 if name == CUT or re.fullmatch(among, name))
                        for sample in self.inside(function))
+
+
+def need_perf_events():
+    if not SAMPLER.exists():
+        pytest.skip("this build has no sampler")
+    if obstacle := run(SAMPLER, "--check", status=None).stderr:
+        pytest.skip(obstacle)
 
 
 def read(path):

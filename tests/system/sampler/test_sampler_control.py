@@ -15,10 +15,10 @@ import pytest
 from harness import (BUILD, COLLECTORD, CORERING, TIMEOUT, corering, events, info, need_root,
                      program, run, wait_until)
 from mpi_jobs import Mpi
+from sampling import SAMPLER, need_perf_events
 from stock_programs import build
 
 APP = program("sampled")
-SAMPLER = BUILD / "lib/corering/corering-sampler"
 NOBODY = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
 CONFIG = "rings: {size: 64KiB}\nsampling: {hertz: 999}\n"
 PIPES = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -26,10 +26,7 @@ PIPES = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 @pytest.fixture(autouse=True, scope="module")
 def perf_events():
-    if not SAMPLER.exists():
-        pytest.skip("this build has no sampler")
-    if obstacle := run(SAMPLER, "--check", status=None).stderr:
-        pytest.skip(obstacle)
+    need_perf_events()
 
 
 def functions(trace):
