@@ -25,14 +25,12 @@ struct account account_of(const struct replay_thread *thread)
 
     struct replay_cpu_use use = replay_cpu_use(thread);
     if (use.has_switches) {
-        /* The kernel gives only the sum of the waits for a core after a wake-up. */
-        int64_t waking_ns =
-            part_of(use.unmarked_wait_ns, use.waking_ns, use.blocked_ns + use.waking_ns);
-
         move(&account, TRACE_WORKING, ACCOUNT_PREEMPTED,
              replay_cpu_ns(thread, TRACE_CPU_PREEMPTED, TRACE_WORKING));
-        move(&account, TRACE_WAITING, ACCOUNT_PREEMPTED, waking_ns);
-        account.unmarked_wait_ns = use.unmarked_wait_ns - waking_ns;
+        account.unmarked_wait_ns = use.unmarked_wait_ns;
+        /* The kernel gives only the sum of the waits for a core after a wake-up. */
+        account.waking_ns =
+            part_of(use.unmarked_wait_ns, use.waking_ns, use.blocked_ns + use.waking_ns);
     } else if (use.has_counts) {
         /* Totals do not say when. Still, nobody works for longer than they are ready to run. */
         int64_t ready_ns = use.running_ns + use.preempted_ns + use.unknown_ns;
@@ -68,7 +66,7 @@ void put_cpu_use(json_t *row, const struct replay_thread *thread)
     put_if_known(row, "preempted_ns", is_known, use.preempted_ns);
     put_if_known(row, "blocked_ns", is_known, use.blocked_ns);
     put_int(row, "cpu_unknown_ns", use.unknown_ns + (is_known ? 0 : use.running_ns));
-    put_if_known(row, "kernel_ns", use.has_counts, use.kernel_ns);
+    put_if_known(row, "kernel_ns", is_known, use.kernel_ns);
     put_if_known(row, "minor_faults", use.has_counts, use.minor_faults);
     put_if_known(row, "major_faults", use.has_counts, use.major_faults);
     put_int(row, "samples", use.samples);

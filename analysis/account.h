@@ -12,6 +12,9 @@ enum { ACCOUNT_PREEMPTED = TRACE_ACTIVITY_COUNT, ACCOUNT_PARTS };
 struct account {
     int64_t ns[ACCOUNT_PARTS]; /* They add up to the thread's selected time. */
     int64_t unmarked_wait_ns;  /* Of the waiting: blocked, though no span said so. */
+    /* Of that: woken, but still without a core. It is not counted as pre-empted work, since a
+     * thread that competes for a lock often wakes only to wait again. */
+    int64_t waking_ns;
 };
 
 /* Up to the thread's now_ns. Without a sampler, this is its activity_ns. */

@@ -55,13 +55,15 @@ static void find_blocked(struct report *report)
 {
     const struct replay_thread *worst = NULL;
     int64_t worst_ns = 0;
+    trace_sum waking_ns = 0;
 
     for (guint i = 0; i < report->workers->len; i++) {
-        int64_t ns = account_of(worker_at(report, i)).unmarked_wait_ns;
+        struct account account = account_of(worker_at(report, i));
 
-        if (ns > worst_ns) {
+        waking_ns += account.waking_ns;
+        if (account.unmarked_wait_ns > worst_ns) {
             worst = worker_at(report, i);
-            worst_ns = ns;
+            worst_ns = account.unmarked_wait_ns;
         }
     }
     if (!worst)
@@ -71,7 +73,7 @@ static void find_blocked(struct report *report)
     json_t *figures =
         report_finding(report, &(struct finding){"blocked", all_ns, NULL,
                                                  most_blocked_span(report, all_ns), worst});
-    put_int(figures, "worst_ns", worst_ns);
+    put_int(figures, "waking_ns", waking_ns);
     put_int(figures, "workers", report->workers->len);
     put_real(figures, "busy_workers",
              ratio((double)report->activity_ns[TRACE_WORKING], (double)report->totals.selected_ns));

@@ -129,6 +129,8 @@ static void end_blocked(GString *text, const json_t *figures)
     say(text, figures, are_several ? "Workers were" : "{worker} was");
     say(text, figures, " blocked for {lost_ns} in waits that were not traced");
     say(text, figures, has(figures, "name") ? ", most inside \"{name}\"." : ".");
+    if (4 * sum_at(figures, "waking_ns") > sum_at(figures, "lost_ns"))
+        say(text, figures, " About {waking_ns} of that was the wait for a core after a wake-up.");
     if (are_several)
         say(text, figures, " On average, {busy_workers} of the {workers} were working.");
 }

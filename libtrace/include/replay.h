@@ -127,8 +127,9 @@ struct replay_cpu_use {
     int64_t unmarked_wait_ns; /* Of activity_ns[TRACE_WAITING]: blocked, though no span said so. */
     uint64_t samples;
     bool has_switches; /* Without them and without counts, only running_ns is known. */
-    bool has_counts;   /* From TRACE_CPU_USE, as the next three are. */
-    int64_t kernel_ns, minor_faults, major_faults;
+    bool has_counts;   /* From TRACE_CPU_USE, which alone gives the faults. */
+    int64_t kernel_ns; /* Of running_ns. */
+    int64_t minor_faults, major_faults;
 };
 
 /* The CPU time that a sample with these arguments stands for. No sampler is slower than 1 Hz. */

@@ -6,8 +6,17 @@
 
 #include "libtrace/replay/private.h"
 
+enum { FEWEST_WAKEUPS = 20 }; /* To judge others by. */
+#define LONGEST_LAG_NS 300e6  /* From the time of a TRACE_CPU_USE until its counts were read. */
+
 struct split {
     int64_t ns[TRACE_CPU_STATE_COUNT][TRACE_ACTIVITY_COUNT];
+};
+
+/* The time for which there are both switches and the kernel's counts. */
+struct overlap {
+    double length_ns, counted_running_ns, counted_waiting_ns, running_ns, preempted_ns;
+    uint64_t wakeups;
 };
 
 struct cpu {
@@ -20,12 +29,15 @@ struct cpu {
     int64_t last_unknown_ns;
     int64_t unmarked_wait_ns;
     int64_t sampled_ns;
+    int64_t uncounted_kernel_ns; /* Sampled since the last TRACE_CPU_USE. */
     uint64_t samples;
     /* The sums of TRACE_CPU_USE, and where the thread stood at the last. */
     double use[TRACE_USE_MAJOR_FAULTS + 1];
     bool has_use;
-    int64_t use_at_ns, recorded_at_use_ns, preempted_at_use_ns, unknown_at_use_ns;
-    double waking_ns;
+    int64_t use_at_ns, recorded_at_use_ns;
+    struct replay_cpu_split split_at_use;
+    uint64_t wakeups, wakeups_at_use;
+    struct overlap overlap;
 };
 
 static int64_t recorded(const int64_t ns[TRACE_ACTIVITY_COUNT])
@@ -77,6 +89,8 @@ static void set_state(struct replay *replay, struct thread *thread, enum trace_c
         cpu->when_last_unknown = cpu->split;
         cpu->last_unknown_ns = thread->public.now_ns;
     }
+    cpu->wakeups += thread->public.selected && thread->public.cpu_state == TRACE_CPU_BLOCKED &&
+                    state == TRACE_CPU_RUNNING;
     cpu->state_since_ns = thread->public.now_ns;
     thread->public.cpu_state = state;
     thread->waits_unmarked = thread->quick = false;
@@ -137,6 +151,7 @@ static void take_use(struct replay *replay, struct thread *thread, const union t
     int64_t recorded_ns = recorded(thread->public.activity_ns);
     double waiting_ns = (double)counts[TRACE_USE_WAITING_NS].u;
     double length_ns = (double)(thread->public.now_ns - cpu->use_at_ns);
+    double seen_ns[TRACE_CPU_STATE_COUNT];
     /* After a seek, the first counts may go back to before the window. */
     bool is_cut = !cpu->has_use && replay->from_ns > 0 && cpu->use_at_ns <= replay->from_ns;
 
@@ -149,16 +164,22 @@ static void take_use(struct replay *replay, struct thread *thread, const union t
     for (size_t i = 0; i < G_N_ELEMENTS(cpu->use); i++)
         cpu->use[i] += share * (double)counts[i].u;
 
-    /* Waiting for a core that no pre-emption explains came after a wake-up. */
-    double unknown_ns = (double)(split.ns[TRACE_CPU_UNKNOWN] - cpu->unknown_at_use_ns);
-    if (!is_cut && 2 * unknown_ns < length_ns)
-        cpu->waking_ns +=
-            share * waiting_ns - (double)(split.ns[TRACE_CPU_PREEMPTED] - cpu->preempted_at_use_ns);
+    for (int state = 0; state < TRACE_CPU_STATE_COUNT; state++)
+        seen_ns[state] = (double)(split.ns[state] - cpu->split_at_use.ns[state]);
+    if (!is_cut && 2 * seen_ns[TRACE_CPU_UNKNOWN] < length_ns) {
+        cpu->overlap.length_ns += share * length_ns;
+        cpu->overlap.counted_running_ns += share * (double)counts[TRACE_USE_RUNNING_NS].u;
+        cpu->overlap.counted_waiting_ns += share * waiting_ns;
+        cpu->overlap.running_ns += seen_ns[TRACE_CPU_RUNNING];
+        cpu->overlap.preempted_ns += seen_ns[TRACE_CPU_PREEMPTED];
+        cpu->overlap.wakeups += cpu->wakeups - cpu->wakeups_at_use;
+    }
     cpu->has_use = true;
+    cpu->uncounted_kernel_ns = 0;
     cpu->use_at_ns = thread->public.now_ns;
     cpu->recorded_at_use_ns = recorded_ns;
-    cpu->preempted_at_use_ns = split.ns[TRACE_CPU_PREEMPTED];
-    cpu->unknown_at_use_ns = split.ns[TRACE_CPU_UNKNOWN];
+    cpu->split_at_use = split;
+    cpu->wakeups_at_use = cpu->wakeups;
 }
 
 static void take_sample(struct replay *replay, struct thread *thread, const union trace_arg *args)
@@ -170,6 +191,8 @@ static void take_sample(struct replay *replay, struct thread *thread, const unio
     if (thread->public.selected && !thread->silent) {
         cpu->samples++;
         cpu->sampled_ns += MIN(replay_sample_ns(args), INT64_MAX - cpu->sampled_ns);
+        if (thread->public.last_call->kind == TRACE_FRAME_KERNEL)
+            cpu->uncounted_kernel_ns += replay_sample_ns(args);
         replay->totals.samples++;
     }
 }
@@ -243,6 +266,24 @@ static int64_t at_most(double ns, int64_t limit_ns)
     return ns >= (double)limit_ns ? limit_ns : ns > 0 ? (int64_t)ns : 0;
 }
 
+/* What the kernel counted as waiting for a core, and no pre-emption explains, followed a wake-up.
+ */
+static double time_after_wakeups(const struct cpu *cpu)
+{
+    const struct overlap *both = &cpu->overlap;
+    double counted_ns = both->counted_waiting_ns;
+
+    /* The counts are ahead of the switches, and their running time shows by how much. */
+    if (both->counted_running_ns > both->running_ns)
+        counted_ns *= MAX(both->running_ns / both->counted_running_ns,
+                          both->length_ns / (both->length_ns + LONGEST_LAG_NS));
+    /* A thread's last counts are often missing. Its later wake-ups are taken to be like the rest.
+     */
+    if (both->wakeups < FEWEST_WAKEUPS)
+        return counted_ns - both->preempted_ns;
+    return (counted_ns - both->preempted_ns) * (double)cpu->wakeups / (double)both->wakeups;
+}
+
 struct replay_cpu_use replay_cpu_use(const struct replay_thread *thread)
 {
     const struct thread *private = (const struct thread *)thread;
@@ -264,7 +305,7 @@ struct replay_cpu_use replay_cpu_use(const struct replay_thread *thread)
     use.has_switches = use.unknown_ns < total_ns;
 
     if (use.has_switches) {
-        use.waking_ns = at_most(cpu->waking_ns, split.ns[TRACE_CPU_BLOCKED]);
+        use.waking_ns = at_most(time_after_wakeups(cpu), split.ns[TRACE_CPU_BLOCKED]);
         use.running_ns = split.ns[TRACE_CPU_RUNNING];
         use.preempted_ns = split.ns[TRACE_CPU_PREEMPTED] + use.waking_ns;
         use.blocked_ns = split.ns[TRACE_CPU_BLOCKED] - use.waking_ns;
@@ -284,7 +325,8 @@ struct replay_cpu_use replay_cpu_use(const struct replay_thread *thread)
                         use.unknown_ns);
         use.unknown_ns -= use.blocked_ns;
     }
-    use.kernel_ns = at_most(cpu->use[TRACE_USE_KERNEL_NS], use.running_ns);
+    use.kernel_ns =
+        at_most(cpu->use[TRACE_USE_KERNEL_NS] + (double)cpu->uncounted_kernel_ns, use.running_ns);
     return use;
 }
 
