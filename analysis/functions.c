@@ -56,8 +56,10 @@ static void on_sample(void *context, struct replay_thread *thread, const struct 
 {
     struct functions *functions = context;
     const struct report_options *options = functions->report->options;
+    const struct trace_call *call =
+        trace_call_at(replay_reader(functions->report->replay), event->args[0].u);
     int64_t ns = replay_sample_ns(event->args);
-    const struct cell sample = {cells_key_of_index(0, (uint32_t)event->args[0].u), 1, ns,
+    const struct cell sample = {cells_key_of_index(0, call->index), 1, ns,
                                 thread->activity == TRACE_WORKING ? 0 : ns};
 
     if (thread->activity == TRACE_UNCLASSIFIED ||

@@ -225,6 +225,8 @@ static bool profile_alone(struct run *run, const char *directory, char error[TRA
     if (!slices_profile(directory, &run->report, &summary, error))
         return false;
     write_trace(run, &summary);
+    if (run->report.has_sampler)
+        report_note(&run->report, "only_spans");
     return true;
 }
 

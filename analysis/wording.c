@@ -234,6 +234,7 @@ static const struct sentence {
                         "whether they were running. Untraced waits in that time count as work."},
     {"no_samples",
      .text = "There are no stack samples here. `corering run --trace cpu` takes them."},
+    {"only_spans", .text = "The trace also has samples. Leave out --profile to see its functions."},
     {"none_inside", .text = "No sample fell inside a span named \"{name}\"."},
     {"no_such_function", .text = "No sampled function has \"{name}\" in its name."},
     {"damaged", .text = "The trace is damaged in {count} places, which were skipped."},
@@ -353,7 +354,7 @@ static json_t *word(json_t *figures)
         if (sentences[i].end)
             sentences[i].end(text, figures);
         if (has(figures, "hottest")) {
-            g_string_append(text, " The hottest code is ");
+            g_string_append(text, " The hottest code overall is ");
             say_function(text, json_object_get(figures, "hottest"));
             g_string_append_c(text, '.');
         }

@@ -547,7 +547,12 @@ const struct trace_name *trace_name_at(const struct trace_reader *reader, uint32
 
 const struct trace_call *trace_call_at(const struct trace_reader *reader, uint64_t index)
 {
-    return reader->playback.shared.calls.items[index];
+    struct load_shared *shared = (struct load_shared *)&reader->playback.shared;
+
+    /* Only a forged collector's stream has samples whose stacks were never looked up. */
+    if (index >= shared->calls.count)
+        return calls_look_up(&shared->calls, &shared->catalog, &(struct calls_map){0}, 0);
+    return shared->calls.items[index];
 }
 
 const struct trace_kind *trace_plain_kind(const struct trace_reader *reader, enum trace_type type)

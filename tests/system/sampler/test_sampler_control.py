@@ -292,6 +292,10 @@ def test_lost_samples_are_counted(session):
     job.end()
     samples, lost = map(int, re.search(r"(\d+) samples, (\d+) lost", job.log.read_text()).groups())
     assert lost and samples + lost > 1200 and f"{lost} lost" in corering("check", job.trace).stdout
+    result = json.loads(corering("report", job.trace, "--json").stdout)
+    assert (result["samples"]["count"], result["samples"]["lost"]) == (samples, lost)
+    assert f"{lost} samples and context switches were lost" in " ".join(result["notes"])
+    assert max(row["cpu_unknown_ns"] for row in result["workers"]) > 0.5e6 * (1500 - samples)
 
 
 # ---- attach, and a standing collector ----
