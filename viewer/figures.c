@@ -229,7 +229,7 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
     }
     if (LINEAGE_TYPES & REPLAY_BIT(event->type) && recorded && figures->sink.arrow &&
         thread->row != LEGEND_NONE)
-        lineage_take(&figures->lineage, event, thread->row, figures_name(figures, event->name),
+        lineage_take(figures->lineage, event, thread->row, figures_name(figures, event->name),
                      &figures->sink);
     if (recorded && trace_type_is_event(event->type)) {
         figures->events++;
@@ -280,9 +280,9 @@ struct figures *figures_open(const char *directory, struct legend *legend, int64
         .until_ns = to_ns - 1,
         .names = ZEROED_ARRAY(uint32_t),
         .threads = g_ptr_array_new_with_free_func(g_free),
+        .lineage = lineage_new(),
     };
     records_init(&figures->bands, sizeof(struct keyed_band), g_free);
-    lineage_init(&figures->lineage);
 
     struct replay_options options = {.selection = &figures->selection,
                                      .follow = follow,
@@ -319,7 +319,7 @@ void figures_close(struct figures *figures)
     g_array_unref(figures->names);
     g_ptr_array_unref(figures->threads);
     records_clear(&figures->bands);
-    records_clear(&figures->lineage);
+    lineage_free(figures->lineage);
     g_free(figures);
 }
 

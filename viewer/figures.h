@@ -54,7 +54,7 @@ struct figures {
     GArray *names;
     GPtrArray *threads;
     struct records bands;
-    struct records lineage;
+    struct lineage *lineage;
 };
 
 /* Prepares to replay from from_ns to just before to_ns, or to follow if to_ns is INT64_MAX.

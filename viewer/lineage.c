@@ -1,35 +1,86 @@
 #include "viewer/lineage.h"
 
+struct task_key {
+    uint64_t track;
+    uint64_t process;
+};
+
 struct task {
-    struct record record; /* By track and process. */
-    int64_t known_ns;     /* Its first event. */
-    int64_t step_ns;      /* When it was created or has finished, if `step` says so. */
+    struct task_key key;
+    int64_t known_ns; /* Its first event. */
+    int64_t step_ns;  /* When it was created or has finished, if `step` says so. */
     uint32_t step_row;
     enum trace_type step;
     uint32_t dependences;
     uint64_t awaited[LINEAGE_MAX_DEPENDENCES];
 };
 
-void lineage_init(struct records *lineage)
+/* When the young generation is full, the old one is forgotten. That is faster than the records of
+ * libtrace, which forget one by one. */
+struct lineage {
+    GHashTable *young, *old;
+};
+
+static guint hash_task(const void *key)
 {
-    records_init(lineage, sizeof(struct task), g_free);
+    const struct task_key *task = key;
+
+    return (guint)((task->track + (task->process << 40)) * 0x9e3779b97f4a7c15 >> 32);
 }
 
-static struct task *add(struct records *lineage, const struct trace_event *event, uint64_t track)
+static gboolean equal_tasks(const void *a, const void *b)
 {
-    struct task *task = records_get(lineage, track, event->thread->process->index);
+    return memcmp(a, b, sizeof(struct task_key)) == 0;
+}
 
-    *task = (struct task){.record = task->record, .known_ns = event->time_ns};
-    records_retire(lineage, &task->record);
+struct lineage *lineage_new(void)
+{
+    struct lineage *lineage = g_new(struct lineage, 1);
+
+    lineage->young = g_hash_table_new_full(hash_task, equal_tasks, g_free, NULL);
+    lineage->old = g_hash_table_new_full(hash_task, equal_tasks, g_free, NULL);
+    return lineage;
+}
+
+void lineage_free(struct lineage *lineage)
+{
+    g_hash_table_unref(lineage->young);
+    g_hash_table_unref(lineage->old);
+    g_free(lineage);
+}
+
+static struct task *find(const struct lineage *lineage, const struct trace_event *event,
+                         uint64_t track)
+{
+    struct task_key key = {track, event->thread->process->index};
+    struct task *task = g_hash_table_lookup(lineage->young, &key);
+
+    return task ? task : g_hash_table_lookup(lineage->old, &key);
+}
+
+static struct task *add(struct lineage *lineage, const struct trace_event *event, uint64_t track)
+{
+    struct task *task = g_new(struct task, 1);
+
+    if (g_hash_table_size(lineage->young) == LINEAGE_MAX_TASKS) {
+        GHashTable *forgotten = lineage->old;
+
+        g_hash_table_remove_all(forgotten);
+        lineage->old = lineage->young;
+        lineage->young = forgotten;
+    }
+    *task =
+        (struct task){.key = {track, event->thread->process->index}, .known_ns = event->time_ns};
+    g_hash_table_add(lineage->young, task);
     return task;
 }
 
-static void show_causes(const struct records *lineage, struct task *task, struct arrow arrow,
+static void show_causes(const struct lineage *lineage, struct task *task,
+                        const struct trace_event *run, struct arrow arrow,
                         const struct figures_sink *sink)
 {
     for (uint32_t i = 0; i < MAX(task->dependences, 1); i++) {
-        const struct task *cause =
-            task->dependences ? records_find(lineage, task->awaited[i], task->record.ids[1]) : task;
+        const struct task *cause = task->dependences ? find(lineage, run, task->awaited[i]) : task;
 
         if (!cause || cause->step != (task->dependences ? TRACE_TRACK_FINISH : TRACE_TRACK_CREATE))
             continue;
@@ -42,17 +93,15 @@ static void show_causes(const struct records *lineage, struct task *task, struct
     task->step = TRACE_TRACK_RUN;
 }
 
-void lineage_take(struct records *lineage, const struct trace_event *event, uint32_t row,
+void lineage_take(struct lineage *lineage, const struct trace_event *event, uint32_t row,
                   uint32_t name, const struct figures_sink *sink)
 {
     uint64_t track = event->args[event->type == TRACE_DEPEND].u;
-    struct task *task = event->type == TRACE_TRACK_CREATE
-                            ? NULL
-                            : records_find(lineage, track, event->thread->process->index);
+    struct task *task = event->type == TRACE_TRACK_CREATE ? NULL : find(lineage, event, track);
 
     if (event->type == TRACE_TRACK_RUN) {
         if (task)
-            show_causes(lineage, task,
+            show_causes(lineage, task, event,
                         (struct arrow){.to_ns = event->time_ns, .to_row = row, .name = name}, sink);
         return;
     }

@@ -9,13 +9,16 @@
     (REPLAY_BIT(TRACE_TRACK_CREATE) | REPLAY_BIT(TRACE_DEPEND) | REPLAY_BIT(TRACE_TRACK_RUN) |     \
      REPLAY_BIT(TRACE_TRACK_FINISH))
 
+#define LINEAGE_MAX_TASKS 65536 /* It remembers at least the latest this many. */
 #define LINEAGE_MAX_DEPENDENCES 8
 
-/* It remembers the latest RECORDS_MAX_RETIRED tasks. To records_clear(). */
-void lineage_init(struct records *lineage);
+struct lineage;
+
+struct lineage *lineage_new(void);
+void lineage_free(struct lineage *lineage);
 
 /* Takes an event of LINEAGE_TYPES, with its row and name in the legend. */
-void lineage_take(struct records *lineage, const struct trace_event *event, uint32_t row,
+void lineage_take(struct lineage *lineage, const struct trace_event *event, uint32_t row,
                   uint32_t name, const struct figures_sink *sink);
 
 #endif
