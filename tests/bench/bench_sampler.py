@@ -103,6 +103,7 @@ def cost_of_perf(table, folder):
         runs.append((script.output.count("cpu-clock:u:"), script.cpu_s))
     (few, short_s), (many, long_s) = runs
     table.add("  perf record: bytes a sample", [data.stat().st_size / many], "bytes")
+    table.add("  perf script: CPU time a sample, with its start", [long_s / many * 1e6], "us")
     return (long_s - short_s) / (many - few) * 1e6
 
 

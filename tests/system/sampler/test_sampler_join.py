@@ -206,9 +206,9 @@ def test_a_thread_ends_although_its_sampler_was_killed(session):
 
 
 def test_rotation_retention_and_a_damaged_chunk(session):
-    found = record(session, APP, *["alpha=10", "beta=10"] * 20, options=("-k", 16384))
+    found = record(session, APP, *["alpha=10", "beta=10"] * 35, options=("-k", 10000))
     files = sorted(session.trace.glob("*.cpu/*.crt"))
-    assert files[0].name != "00000001.crt" and sum(f.stat().st_size for f in files) <= 16384
+    assert files[0].name != "00000001.crt" and sum(f.stat().st_size for f in files) <= 10000
     whole, = samples_in_spans(found).values()
     assert not any("[unknown]" in event.stack for event in found)
 

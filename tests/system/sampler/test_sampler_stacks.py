@@ -188,9 +188,10 @@ def test_stacks_stay_whole_when_an_exec_moves_their_start_up(planted, tmp_path):
     if run("setarch", "-R", "true", status=None).returncode:
         pytest.skip("needs to turn off the random placement of stacks")
     facts = sample(tmp_path, "setarch", "-R", "env", "PADDING=" + "x" * 1000, planted,
-                   "outer,confined", 60, "/usr/bin/env", "-u", "PADDING", planted, "realigned", 60)
+                   "outer,confined", 200, "/usr/bin/env", "-uPADDING", planted, "large_frame", 30,
+                   4000)
     assert set(facts.chains("leaf", OURS)) == {"main outer middle folded leaf",
-                                               "main realigned leaf"}
+                                               "main large_frame leaf"}
 
 
 @pytest.mark.parametrize("owner, name", [((), "jitted code"), ((65534,), "[generated code]")])
