@@ -74,10 +74,11 @@ static void note_streams(struct report *report, const struct trace_summary *summ
         unaligned += !stream->aligned;
         rotated |= stream->rotated_away;
     }
-    if (rotated)
+    if (rotated && (summary->first_ns > 0 || !summary->sampler_count))
         put_int(report_note(report, "rotated"), "first_ns", summary->first_ns);
     if (rotated && summary->whole_ns > summary->first_ns)
-        put_int(report_note(report, "hosts_missing"), "whole_ns", summary->whole_ns);
+        put_int(report_note(report, summary->sampler_count ? "streams_missing" : "hosts_missing"),
+                "whole_ns", summary->whole_ns);
     note_count(report, "copies", summary->copied_streams);
     if (unaligned > 0 && summary->host_count > 1)
         report_note(report, "unaligned");

@@ -250,6 +250,8 @@ static const struct sentence {
     {"rotated", .text = "The oldest files have been deleted: the trace now starts at {first_ns}."},
     {"hosts_missing",
      .text = "Some hosts are missing before {whole_ns}. Compare hosts with --from that time."},
+    {"streams_missing", .text = "Before {whole_ns}, the samples or the events of a host have been "
+                                "deleted. To analyse only what is whole, use --from that time."},
     {"copies", .text = "{count} host folders are copies of others, so their events count again."},
     {"unaligned", .text = "Hosts are aligned by their real-time clocks alone, so waits between "
                           "hosts are only as exact as those."},

@@ -42,6 +42,14 @@ def test_deleted_states_are_no_deleted_events(tmp_path):
     assert all(event["name"] != "[unknown]" for event in events(trace, kind="sample"))
 
 
+def test_deleted_samples_are_no_missing_host(tmp_path):
+    trace = shutil.copytree(SAMPLED, tmp_path / "trace")
+    (trace / "cedar.cpu/00000001.crt").unlink()
+    shown = " ".join(corering("report", trace).stdout.split())
+    assert "the samples or the events of a host have been deleted" in shown
+    assert "hosts are missing" not in shown and "starts at 0 ns" not in shown
+
+
 def test_print_finds_samples_by_function(trace):
     assert events(trace, "--name", "sp?n") == [
         event for event in events(trace) if event["name"] == "spin"] != []

@@ -4,10 +4,9 @@ import re
 
 import pytest
 
-from harness import BUILD, CORERING, corering, run, wait_until
-from sampling import compiled
+from harness import CORERING, corering, wait_until
+from sampling import SAMPLER, compiled, need_perf_events
 
-SAMPLER = BUILD / "lib/corering/corering-sampler"
 CONFIG = "output: {keep_size: 1MiB}"
 
 
@@ -28,8 +27,8 @@ def shares_of(trace, thread):
 @pytest.mark.parametrize("perf", ["allowed", "forbidden"])
 def test_top_tells_spinning_from_sleeping(session, planted, perf):
     """Two threads spin on one core, while the main thread waits for them."""
-    if perf == "allowed" and (obstacle := run(SAMPLER, "--check", status=None).stderr):
-        pytest.skip(obstacle)
+    if perf == "allowed":
+        need_perf_events()
     job = session.spawn(*([planted, "confined", 0] if perf == "forbidden" else []), CORERING, "run",
                         "-c", session.config(CONFIG), "-o", session.trace, "--trace",
                         "cpu" if perf == "allowed" else "auto", "--", planted, "rivals", 100000)
