@@ -49,12 +49,13 @@ def is_gone(pid):
 class Job:
     """`sampled` under `corering run`. It starts and ends with a step "wait"."""
 
-    def __init__(self, session, *steps, config="", command=(APP,)):
+    def __init__(self, session, *steps, config="", command=(APP,), **options):
         self.trace, self.log = session.trace, session.folder / "run.log"
         with open(self.log, "w") as log:
             self.run = session.spawn(CORERING, "run", "-c", session.config(CONFIG + config), "-o",
                                      self.trace, "--trace", "cpu", "--", *command, "wait", *steps,
-                                     "wait", stderr=log, start_new_session=True, **PIPES)
+                                     "wait", stderr=log, start_new_session=True, **PIPES,
+                                     **options)
         self.pid = int(self.run.stdout.readline())
         self.session = re.search(r"session +(\S+)", corering("ctl", self.trace, "status").stdout)[1]
 
@@ -144,6 +145,17 @@ def test_ranks_share_a_sampler_and_a_report(family, outside, tmp_path):
             if sample["name"] == "alpha"} == {0, 1, 2}
 
 
+def test_the_sampler_does_not_stay_on_the_cores_of_one_rank(session):
+    cores = os.sched_getaffinity(0)
+    if len(cores) == 1:
+        pytest.skip("needs two cores")
+    session.env["PMI_RANK"] = "0"
+    job = Job(session, preexec_fn=lambda: os.sched_setaffinity(0, [min(cores)]))
+    assert os.sched_getaffinity(job.pid_of("sampler")) >= cores > os.sched_getaffinity(job.pid)
+    job.go_on()
+    job.end()
+
+
 def test_the_host_that_ends_last_reports_for_all(session):
     need_root("play two hosts")
     hosts = [session.spawn("unshare", "--uts", "--mount", "sh", "-ec",
@@ -188,13 +200,14 @@ def test_pause_resume_flush_and_rotate(session):
 def test_the_two_streams_share_keep_size(session):
     def sizes():
         job.ctl("flush")
-        files = [*job.trace.glob("*/*.crt")]
-        return [sum(file.stat().st_size for file in files if file.parent.name.endswith(".cpu") == cpu)
-                for cpu in (True, False)]
+        [samples] = job.trace.glob("*.cpu")
+        return [sum(file.stat().st_size for file in stream.glob("*.crt"))
+                for stream in (samples, samples.with_suffix(""))]
 
     keep = 128 << 10
-    job = Job(session, config=f"output: {{keep_size: {keep}, flush_interval: 10ms}}", command=(
-        "sh", "-c", f'{APP} wait wander=900 wait; {program("stress")} 2 200000 >&2; {APP} wait'))
+    script = f"{APP} wait wander=900 wait; {program('stress')} 2 200000 >&2; {APP} wait"
+    job = Job(session, command=("sh", "-c", script),
+              config=f"output: {{keep_size: {keep}, flush_interval: 10ms}}")
     job.go_on()
     assert keep / 2 < sizes()[0] < keep
     job.go_on()
