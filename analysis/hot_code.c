@@ -139,7 +139,7 @@ static void put_named_caller(struct report *report, json_t *figures, const struc
             best_ns = ns;
         }
     }
-    if (2 * best_ns > all_ns)
+    if (best && 2 * best_ns > all_ns)
         put_name(figures, "named_caller", best->name);
 }
 
@@ -149,7 +149,8 @@ static void put_function(struct report *report, json_t *figures, const struct co
 {
     struct score inner = find_winner(report, contest, score.function);
 
-    if (inner.function != score.function && 2 * lead_of(&inner) > lead_of(&score)) {
+    if (inner.function && inner.function != score.function &&
+        2 * lead_of(&inner) > lead_of(&score)) {
         put_name(figures, "inlined_into", score.function->name);
         score = inner;
     }
@@ -172,7 +173,7 @@ void hot_code_put_excess(struct report *report, json_t *figures, const struct re
         return;
 
     struct score score = find_winner(report, &contest, NULL);
-    if (lead_of(&score) > NOISE_SIGMAS * sqrt(score.variance))
+    if (score.function && lead_of(&score) > NOISE_SIGMAS * sqrt(score.variance))
         put_function(report, figures, &contest, score);
 }
 

@@ -9,6 +9,31 @@ void preemption_add(struct report *report, const struct replay_thread *thread, t
     *ELEMENT(report->waits_for_preempted, trace_sum, thread->thread->index) += waited_ns;
 }
 
+/* Calls that communicate, do I/O or run the runtime also take longer without a core. Of their time
+ * that has no other cause, this takes the share that was pre-empted. */
+static trace_sum explain_slow_calls(struct report *report)
+{
+    static const enum trace_activity calls[] = {TRACE_RUNTIME, TRACE_COMMUNICATING, TRACE_IO};
+    trace_sum sum = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(calls); i++) {
+        trace_sum left_ns = MAX(report->activity_ns[calls[i]] - report->explained_ns[calls[i]], 0);
+        double preempted_ns = 0, all_ns = 0;
+
+        for (guint at = 0; at < report->workers->len; at++) {
+            const struct replay_thread *thread = worker_at(report, at);
+
+            preempted_ns += (double)replay_cpu_ns(thread, TRACE_CPU_PREEMPTED, calls[i]);
+            all_ns += (double)thread->activity_ns[calls[i]];
+        }
+
+        trace_sum ns = (trace_sum)((double)left_ns * ratio(preempted_ns, all_ns));
+        report->explained_ns[calls[i]] += ns;
+        sum += ns;
+    }
+    return sum;
+}
+
 static void find_preempted(struct report *report)
 {
     const struct replay_thread *worst = NULL;
@@ -29,11 +54,14 @@ static void find_preempted(struct report *report)
     if (!worst)
         return;
 
-    trace_sum own_ns = report->activity_ns[ACCOUNT_PREEMPTED];
-    json_t *figures = report_finding(
-        report, &(struct finding){"preempted", own_ns + all_waited_ns, .thread = worst});
+    trace_sum own_ns = report->activity_ns[ACCOUNT_PREEMPTED],
+              in_calls_ns = explain_slow_calls(report);
+    json_t *figures =
+        report_finding(report, &(struct finding){"preempted", own_ns + in_calls_ns + all_waited_ns,
+                                                 .thread = worst});
     put_int(figures, "preempted_ns", own_ns);
     put_int(figures, "worst_ns", account_of(worst).ns[ACCOUNT_PREEMPTED]);
+    put_int(figures, "in_calls_ns", in_calls_ns);
     put_int(figures, "waited_ns", all_waited_ns);
     put_int(figures, "workers", report->workers->len);
 }

@@ -118,6 +118,8 @@ static void end_preempted(GString *text, const json_t *figures)
             ? "Workers were pre-empted for {preempted_ns}: they had work to do, but no core. "
               "{worker} lost {worst_ns} of that."
             : "{worker} was pre-empted for {preempted_ns}: it had work to do, but no core.");
+    if (20 * sum_at(figures, "in_calls_ns") > sum_at(figures, "lost_ns"))
+        say(text, figures, " About {in_calls_ns} more went the same way inside traced calls.");
     if (20 * sum_at(figures, "waited_ns") > sum_at(figures, "lost_ns"))
         say(text, figures, " That kept others waiting for about {waited_ns}.");
 }
