@@ -22,12 +22,45 @@ static void on_join(void *context, struct replay_thread *thread, struct replay_s
                span->self_ns);
 }
 
+/* What a thread spent in other adapters' calls inside MPI_Init and MPI_Finalize. */
+struct nested {
+    int64_t waiting_ns, io_ns;
+};
+
+static void add_nested(GArray *all, const struct replay_thread *thread,
+                       const struct replay_span *span, int sign)
+{
+    if (span->name->text[0] != 'M' || !is_setup(span->name))
+        return;
+
+    struct nested *nested = ELEMENT(all, struct nested, thread->thread->index);
+    nested->waiting_ns += sign * thread->activity_ns[TRACE_WAITING];
+    nested->io_ns += sign * thread->activity_ns[TRACE_IO];
+}
+
+static void on_enter_runtime(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    add_nested(context, thread, span, -1);
+}
+
+static void on_leave_runtime(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    add_nested(context, thread, span, 1);
+}
+
 static void *start(struct report *report)
 {
+    GArray *nested = REPORT_ARRAY(report, struct nested, NULL);
+
+    replay_add(report->replay, &(struct replay_consumer){.context = nested,
+                                                         .roles = REPLAY_ALL,
+                                                         .activities = REPLAY_BIT(TRACE_RUNTIME),
+                                                         .enter = on_enter_runtime,
+                                                         .leave = on_leave_runtime});
     replay_add(report->replay, &(struct replay_consumer){.context = report,
                                                          .roles = REPLAY_BIT(REPLAY_JOIN),
                                                          .leave = on_join});
-    return NULL;
+    return nested;
 }
 
 bool is_setup(const struct trace_name *name)
@@ -58,9 +91,11 @@ static int64_t join_time(const struct report *report, const struct replay_thread
     return joins ? MIN(joins->total_ns, thread->activity_ns[TRACE_WAITING]) : 0;
 }
 
-static void enrol(struct report *report, const struct replay_thread *thread)
+static void enrol(struct report *report, const struct replay_thread *thread,
+                  const struct nested *nested)
 {
-    struct worker worker = {thread, setup_time(report, thread)};
+    int64_t own_setup_ns = setup_time(report, thread);
+    struct worker worker = {thread, own_setup_ns + nested->waiting_ns + nested->io_ns};
     struct account account = account_of(thread);
 
     g_array_append_val(report->workers, worker);
@@ -69,8 +104,10 @@ static void enrol(struct report *report, const struct replay_thread *thread)
     report->unmarked_wait_ns += account.unmarked_wait_ns;
     for (int part = TRACE_WORKING; part < ACCOUNT_PARTS; part++)
         report->activity_ns[part] += account.ns[part];
-    report->activity_ns[TRACE_RUNTIME] -= worker.setup_ns;
-    report->activity_ns[TRACE_WAITING] -= join_time(report, thread);
+    report->activity_ns[TRACE_RUNTIME] -= own_setup_ns;
+    report->activity_ns[TRACE_IO] -= nested->io_ns;
+    report->activity_ns[TRACE_WAITING] -=
+        MIN(join_time(report, thread) + nested->waiting_ns, thread->activity_ns[TRACE_WAITING]);
 }
 
 static void put_efficiency(json_t *efficiency, const char *key, double counted, double least,
@@ -185,7 +222,6 @@ static void conclude(void *state, struct report *report)
     json_t *list = report_list(report, "workers");
     g_autoptr(GHashTable) sleepers = sleepers_find(report, threads);
 
-    (void)state;
     for (guint i = 0; i < threads->len; i++) {
         const struct replay_thread *thread = threads->pdata[i];
         bool oversees =
@@ -193,7 +229,7 @@ static void conclude(void *state, struct report *report)
         bool sleeps = g_hash_table_contains(sleepers, thread);
 
         if (!oversees && !sleeps)
-            enrol(report, thread);
+            enrol(report, thread, ELEMENT(state, struct nested, thread->thread->index));
         if (i >= MAX_LISTED)
             continue;
 

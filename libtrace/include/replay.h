@@ -26,7 +26,7 @@
 #include "libtrace/include/samples.h"
 #include "libtrace/include/selection.h"
 
-#define REPLAY_MAX_CONSUMERS 23
+#define REPLAY_MAX_CONSUMERS 31
 #define REPLAY_MAX_UNMATCHED (1u << 19) /* Past it, the oldest is given up. */
 
 /* What a span means, as told by its fields (CR_FIELDS_* in corering.h). */

@@ -342,6 +342,20 @@ def test_local_and_remote_data(session):
         "same core": 1, "same node": 2, "remote node": 4, "unknown": 8}
 
 
+def test_waits_inside_mpi_init_are_part_of_starting(session):
+    script = Script()
+    worker, = script.workers(1, MPI_Init=RUNTIME, cond=WAITING, read=IO)
+    begin = worker.begin("MPI_Init")
+    worker.span("cond", 20)
+    worker.span("read", 20)
+    end = worker.end("MPI_Init")
+    worker.span("work", 10)
+    result = script.play(session)
+
+    assert result["efficiency"]["setup_ns"] == end - begin
+    assert [row["kind"] for row in result["findings"]] == ["hot_spot"]
+
+
 def test_scheduler_overhead_per_phase(session):
     script = Script()
     worker, = script.workers(1, assign=RUNTIME, resolve=RUNTIME)

@@ -106,6 +106,11 @@ def test_callers_and_callees(spans):
     assert report(spans.trace, "--function", "absent")["function"] is None
 
 
+def test_every_analysis_at_once(spans):
+    result = report(spans.trace, "--tree", "--by-phase", "--by", "thread")
+    assert result["tree"] and result["functions"] == spans.report["functions"]
+
+
 def test_windows_add_up(spans):
     whole, = workers_of(spans.report)
     middle = (spans.report["trace"]["from_ns"] + spans.report["trace"]["to_ns"]) // 2
