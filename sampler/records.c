@@ -34,6 +34,7 @@ static void tell_sample(struct records *records, struct thread *thread, int cpu,
 {
     const struct sink *sink = records->tasks->sink;
 
+    records->sampled_ns += records->period_ns;
     sink->sample(sink->context, records->tasks->now, &thread->facts, cpu, stack);
 }
 
@@ -98,6 +99,21 @@ static void tell_loss(struct records *records, uint64_t since, uint64_t total)
     records->lost = MAX(records->lost, total);
 }
 
+/* Each new thread's timer starts from zero, so its first sample comes after a whole period. */
+static void tell_of_short_lives(struct records *records)
+{
+    enum { FEWEST_PERIODS = 20, LEAST_PERCENT = 20 };
+    const int64_t missing = records->unsampled_ns, all = missing + records->sampled_ns;
+
+    if (missing >= FEWEST_PERIODS * records->period_ns && missing >= all / 100 * LEAST_PERCENT)
+        tasks_notice(records->tasks,
+                     "%.0f%% of the CPU time has no samples, because many threads or processes ran "
+                     "for little more than the %.2g ms between two samples, or less: raise "
+                     "sampling.hertz to see it",
+                     100.0 * (double)missing / (double)all, (double)records->period_ns / 1e6);
+    records->sampled_ns = records->unsampled_ns = 0;
+}
+
 void records_settle_losses(struct records *records)
 {
     uint64_t since = records->tasks->now;
@@ -105,6 +121,7 @@ void records_settle_losses(struct records *records)
     for (int cpu = 0; cpu < records->events->cpu_count; cpu++)
         since = MIN(since, records->last_times[cpu]);
     tell_loss(records, since, records->events->lost_by_closed);
+    tell_of_short_lives(records);
 }
 
 static void load_registers(struct unwinder *unwinder, const struct record_sample *sample)
@@ -262,6 +279,7 @@ static void on_thread_exit(struct records *records, struct thread *thread)
     struct proc_thread seen;
 
     tasks_read_totals(records->tasks, thread, &seen);
+    records->unsampled_ns += MAX(*unexplained_time(records, thread->timer_id), 0);
     *exit_slot(records, thread->facts.tid) = thread->facts.tid;
     tasks_end(records->tasks, thread);
 }

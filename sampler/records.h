@@ -17,6 +17,8 @@ struct records {
     uint64_t changed_at; /* When a process last started, ended or loaded code. */
     uint64_t lost;       /* As told to the sink. */
     uint64_t lost_in_rings;
+    int64_t sampled_ns,
+        unsampled_ns; /* The second is what timers had run when their threads ended. */
     struct timer {
         uint64_t id;
         int64_t unexplained_ns; /* How long it has run since it last fired. */
@@ -31,7 +33,8 @@ void records_init(struct records *records, struct chains *chains, struct events 
 void records_free(struct records *records);
 void records_deliver(struct records *records, struct batch batch);
 
-/* Tells of the losses that no ring has reported, once the last target is closed. */
+/* Tells of the losses that no ring has reported, once the last target is closed. So too of much
+ * time in threads that were too short for a sample. */
 void records_settle_losses(struct records *records);
 
 /* From now on, nothing that we knew about states and mappings holds. */

@@ -137,7 +137,9 @@ def long_run(table):
 
 
 def short_processes(table, planted):
-    loop = f"while read go; do for i in $(seq 2000); do {planted} outer 0.1; done; echo; done"
+    """The longer process makes sure that the names of libc are loaded before the first look."""
+    loop = (f"while read go; do {planted} clock_reader 50; "
+            f"for i in $(seq 2000); do {planted} outer 0.1; done; echo; done")
     trace, sizes = table.scratch / "short", []
     with running(*sampled(trace), "sh", "-c", loop) as shell:
         for _ in range(6):
@@ -188,7 +190,8 @@ def stacks_beside_perf(table, workload, repeats, config):
     our_shares, their_shares = shares(ours), shares(theirs)
     table.add(f"{workload.title}, {len(ours)} samples: stacks that are not whole", [100 - whole],
               "%", at_most=1)
-    table.add("  the same for perf", [100 - their_whole], "%", at_least=floor((100 - whole) * 1000) / 1000)
+    table.add("  the same for perf", [100 - their_whole], "%",
+              at_least=floor((100 - whole) * 1000) / 1000)
     table.add("  largest difference in a function's share",
               [max(abs(our_shares[key] - their_shares[key]) for key in our_shares + their_shares)],
               "points", at_most=2)
@@ -248,7 +251,7 @@ def slowdown(table, title, arguments, at_most):
     for column, what in enumerate(("wall", "CPU")):
         table.add(f"  slowdown, {what} time", [100 * (b[column] / a[column] - 1) for a, b in pairs],
                   "%", at_most=at_most, interval=True)
-    table.add("  sampler's CPU time, against the program's",
+    table.add("  cold sampler's CPU time, against the program's",
               [100 * sampler_s / sum(b[1] for _, b in pairs)], "%")
 
 

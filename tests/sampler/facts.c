@@ -90,8 +90,8 @@ static void on_frame(void *context, uint32_t id, const struct sink_frame *frame)
     g_autofree char *function = g_strdelimit(g_strdup(frame->function), "\t\n\r", '?');
     g_autofree char *file = g_strdelimit(g_strdup(frame->file), "\t\n\r", '?');
 
-    PRINT("frame\t%u\t%d\t%s\t%s\t%s\t%d", id, frame->kind == SINK_INLINED, function,
-          frame->object, file, frame->line);
+    PRINT("frame\t%u\t%d\t%s\t%s\t%s\t%d", id, frame->kind == SINK_INLINED, function, frame->object,
+          file, frame->line);
 }
 
 static void on_stack(void *context, uint32_t id, uint32_t parent, uint32_t frame)

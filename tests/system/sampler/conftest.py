@@ -1,12 +1,8 @@
 import pytest
 
-from harness import BUILD, run
+from sampling import need_perf_events
 
 
 @pytest.fixture(autouse=True, scope="session")
 def perf_events():
-    sampler = BUILD / "lib/corering/corering-sampler"
-    if not sampler.exists():
-        pytest.skip("this build has no sampler")
-    if obstacle := run(sampler, "--check", status=None).stderr:
-        pytest.skip(obstacle)
+    need_perf_events()

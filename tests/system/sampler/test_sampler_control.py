@@ -15,18 +15,13 @@ import pytest
 from harness import (BUILD, COLLECTORD, CORERING, TIMEOUT, corering, events, info, need_root,
                      program, run, wait_until)
 from mpi_jobs import Mpi
-from sampling import SAMPLER, need_perf_events
+from sampling import SAMPLER
 from stock_programs import build
 
 APP = program("sampled")
 NOBODY = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
 CONFIG = "rings: {size: 64KiB}\nsampling: {hertz: 999}\n"
 PIPES = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def perf_events():
-    need_perf_events()
 
 
 def functions(trace):

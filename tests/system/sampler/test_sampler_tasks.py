@@ -95,6 +95,15 @@ def test_short_processes_and_their_parents(planted, tmp_path):
     assert len({s.thread.pid for s in facts.inside("leaf")}) > 45
 
 
+def test_time_in_processes_too_short_for_a_sample_is_told(planted, tmp_path):
+    facts = sample(tmp_path, "sh", "-c", f"for i in $(seq 80); do {planted} outer 2; done",
+                   options=())
+    notice, = facts.notices
+    running = sum(thread.spent["running"] for thread in facts.threads)
+    assert int(notice.split("%")[0]) == pytest.approx(
+        100 - 100 * len(facts.samples) * 1e9 / 199 / running, abs=5)
+
+
 def test_an_orphan_is_followed_to_its_end(planted, tmp_path):
     facts = sample(tmp_path, "sh", "-c", f"(sleep 0.2; {planted} outer 20) &")
     assert facts.inside("leaf") and not any(thread.is_detached for thread in facts.threads)
