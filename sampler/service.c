@@ -137,6 +137,7 @@ static int carry_out(struct shm_request *request)
     if (command == SHM_SAMPLE_AT_EXEC || command == SHM_SAMPLE_TREE)
         return add_asked(request, command == SHM_SAMPLE_TREE ? SAMPLER_TREE : SAMPLER_AT_EXEC);
     sampler_catch_up(service.sampler);
+    programs_remember(&service.programs);
     const int error = recording_save(service.recording, command == SHM_ROTATE);
     return error == WRITER_AT_RESERVE ? -SHM_AT_RESERVE : -error;
 }
