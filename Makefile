@@ -40,7 +40,7 @@ COLLECTOR_SOURCES := $(wildcard collectord/*.c collectord/*/*.c) $(WRITE_SOURCES
 CLI_SOURCES := $(wildcard cli/*.c cli/*/*.c analysis/*.c export/*.c export/*/*.c viewer/*.c) \
 	$(REPLAY_SOURCES)
 TRACE_PACKAGES := libzstd libxxhash
-COLLECTOR_PACKAGES := $(TRACE_PACKAGES) liburing yaml-0.1 libsystemd
+COLLECTOR_PACKAGES := $(TRACE_PACKAGES) liburing libcyaml yaml-0.1 libsystemd
 CLI_PACKAGES := $(TRACE_PACKAGES) glib-2.0 jansson
 CLI_LIBS := -lm -pthread
 

@@ -3,6 +3,7 @@
 DEBIAN_libzstd := libzstd-dev
 DEBIAN_libxxhash := libxxhash-dev
 DEBIAN_liburing := liburing-dev
+DEBIAN_libcyaml := libcyaml-dev
 DEBIAN_yaml-0.1 := libyaml-dev
 DEBIAN_libsystemd := libsystemd-dev
 DEBIAN_glib-2.0 := libglib2.0-dev

@@ -24,10 +24,18 @@ static const struct config defaults = {
     .sampling = {.hertz = 199, .stack_size = 16 << 10, .switches = true},
 };
 
+struct setting {
+    const struct config_file *file;
+    const char *key;
+    const char *text; /* NULL if absent. */
+};
+
+#define SETTING(section, name) ((struct setting){file, #section "." #name, (section)->name})
+
 static bool refuse(struct setting setting, const char *problem)
 {
-    return config_file_fail(setting.file, setting.line, "%s: \"%.80s\": %s", setting.key,
-                            setting.text, problem);
+    return config_file_fail(setting.file, config_yaml_line(setting.file, setting.key),
+                            "%s: \"%.80s\": %s", setting.key, setting.text, problem);
 }
 
 static bool refuse_range(struct setting setting, struct units_text least, struct units_text most)
@@ -55,8 +63,6 @@ static bool take_choice(struct setting setting, const char *usual, const char *o
 
 static bool take_boolean(struct setting setting, bool *value)
 {
-    if (!setting.text)
-        return true;
     *value = says(setting, "yes") || says(setting, "on");
     return *value || says(setting, "no") || says(setting, "off") ||
            take_choice(setting, "false", "true", value);
@@ -158,28 +164,33 @@ bool config_add_glob(struct config *config, struct config_globs *globs, const ch
     return true;
 }
 
-static bool take_globs(struct setting list, struct config *config, struct config_globs *globs)
+static bool take_globs(const struct config_file *file, const char *key, char **texts,
+                       unsigned count, struct config *config, struct config_globs *globs)
 {
     char problem[TRACE_ERROR_SIZE];
 
-    for (size_t i = 0; i < list.count; i++) {
-        list.text = list.parts[i].text;
-        if (!config_add_glob(config, globs, list.text, problem))
-            return refuse(list, problem);
-    }
+    for (unsigned i = 0; i < count; i++)
+        if (!config_add_glob(config, globs, texts[i], problem))
+            return refuse((struct setting){file, key, texts[i]}, problem);
     return true;
 }
 
-static bool take_core_size(struct setting entry, unsigned index, struct config_core_size *result,
+static bool take_core_size(const struct config_file *file, unsigned index,
+                           const struct yaml_core_size *entry, struct config_core_size *result,
                            unsigned short owners[SHM_MAX_CORES])
 {
-    struct setting cores = setting_in(entry, "cores"), size = setting_in(entry, "size");
+    char key[CONFIG_KEY_SIZE];
+    int length = snprintf(key, sizeof key, "rings.per_core[%u]", index);
 
-    if (!cores.text || !size.text)
-        return config_file_fail(entry.file, entry.line, "%s: expected both cores and size",
-                                entry.key);
-    if (!take_ring_size(size, &result->size))
+    if (!entry->cores || !entry->size)
+        return config_file_fail(file, config_yaml_line(file, key),
+                                "%s: expected both cores and size", key);
+    strcpy(key + length, ".size");
+    if (!take_ring_size((struct setting){file, key, entry->size}, &result->size))
         return false;
+
+    struct setting cores = {file, key, entry->cores};
+    strcpy(key + length, ".cores");
     if (says(cores, "all"))
         return refuse(cores, "rings.size is the size for all cores");
     if (!take_cores(cores, &result->cores))
@@ -198,27 +209,26 @@ static bool take_core_size(struct setting entry, unsigned index, struct config_c
     return true;
 }
 
-static bool take_rings(struct setting rings, struct config *config)
+static bool take_rings(const struct config_file *file, const struct yaml_rings *rings,
+                       struct config *config)
 {
     unsigned short owners[SHM_MAX_CORES] = {0};
-    struct setting size = setting_in(rings, "size"), per_core = setting_in(rings, "per_core");
 
-    if (size.text && !says(size, "auto") && !take_ring_size(size, &config->rings.size))
+    if (rings->size && !says(SETTING(rings, size), "auto") &&
+        !take_ring_size(SETTING(rings, size), &config->rings.size))
         return false;
-    if (per_core.count) {
-        config->rings.per_core = calloc(per_core.count, sizeof *config->rings.per_core);
+    if (rings->per_core_count) {
+        config->rings.per_core = calloc(rings->per_core_count, sizeof *config->rings.per_core);
         if (!config->rings.per_core)
             out_of_memory();
-        config->rings.per_core_count = per_core.count;
+        config->rings.per_core_count = rings->per_core_count;
     }
-    for (unsigned i = 0; i < per_core.count; i++)
-        if (!take_core_size(per_core.parts[i], i, &config->rings.per_core[i], owners))
+    for (unsigned i = 0; i < rings->per_core_count; i++)
+        if (!take_core_size(file, i, &rings->per_core[i], &config->rings.per_core[i], owners))
             return false;
-    return take_choice(setting_in(rings, "on_full"), "wait", "drop",
-                       &config->rings.drop_when_full) &&
-           take_duration(setting_in(rings, "wait_timeout"), false,
-                         &config->rings.wait_timeout_ns) &&
-           take_choice(setting_in(rings, "clock"), "auto", "monotonic",
+    return take_choice(SETTING(rings, on_full), "wait", "drop", &config->rings.drop_when_full) &&
+           take_duration(SETTING(rings, wait_timeout), false, &config->rings.wait_timeout_ns) &&
+           take_choice(SETTING(rings, clock), "auto", "monotonic",
                        &config->rings.force_monotonic_clock);
 }
 
@@ -276,18 +286,17 @@ static bool take_thread_count(struct setting setting, int *count)
            refuse(setting, "expected auto, or 0 to 3");
 }
 
-static bool take_output(struct setting output, struct config *config)
+static bool take_output(const struct config_file *file, const struct yaml_output *output,
+                        struct config *config)
 {
-    return take_path(setting_in(output, "directory"), "", 0, config->output.directory) &&
-           take_duration(setting_in(output, "flush_interval"), false,
+    return take_path(SETTING(output, directory), "", 0, config->output.directory) &&
+           take_duration(SETTING(output, flush_interval), false,
                          &config->output.flush_interval_ns) &&
-           take_retention(setting_in(output, "rotate_size"), setting_in(output, "keep_size"),
-                          config) &&
-           take_reserve(setting_in(output, "keep_free"), &config->output.keep_free) &&
-           take_thread_count(setting_in(output, "compression_threads"),
+           take_retention(SETTING(output, rotate_size), SETTING(output, keep_size), config) &&
+           take_reserve(SETTING(output, keep_free), &config->output.keep_free) &&
+           take_thread_count(SETTING(output, compression_threads),
                              &config->output.compression_threads) &&
-           take_choice(setting_in(output, "writer"), "auto", "pwrite",
-                       &config->output.force_pwrite);
+           take_choice(SETTING(output, writer), "auto", "pwrite", &config->output.force_pwrite);
 }
 
 static bool take_selection_file(struct setting setting, struct config *config)
@@ -303,25 +312,31 @@ static bool take_selection_file(struct setting setting, struct config *config)
         return false;
     bool taken = config_file_read(&selection) && config_tau_parse(&selection, config);
     free(selection.text);
-    return taken || config_file_fail(setting.file, setting.line, "%s: %s", setting.key, problem);
+    return taken || config_file_fail(setting.file, config_yaml_line(setting.file, setting.key),
+                                     "%s: %s", setting.key, problem);
 }
 
-static bool take_events(struct setting events, struct config *config)
+static bool take_events(const struct config_file *file, const struct yaml_events *events,
+                        struct config *config)
 {
-    return take_globs(setting_in(events, "include"), config, &config->events.include) &&
-           take_globs(setting_in(events, "exclude"), config, &config->events.exclude) &&
-           take_selection_file(setting_in(events, "selection_file"), config) &&
-           take_boolean(setting_in(events, "start_paused"), &config->events.start_paused) &&
-           take_ranges(setting_in(events, "ranks"), &config->events.ranks) &&
-           take_cores(setting_in(events, "cores"), &config->events.cores);
+    return take_globs(file, "events.include", events->include, events->include_count, config,
+                      &config->events.include) &&
+           take_globs(file, "events.exclude", events->exclude, events->exclude_count, config,
+                      &config->events.exclude) &&
+           take_selection_file(SETTING(events, selection_file), config) &&
+           take_boolean(SETTING(events, start_paused), &config->events.start_paused) &&
+           take_ranges(SETTING(events, ranks), &config->events.ranks) &&
+           take_cores(SETTING(events, cores), &config->events.cores);
 }
 
-static bool take_counters(struct setting counters, struct config *config)
+static bool take_counters(const struct config_file *file, const struct yaml_counters *counters,
+                          struct config *config)
 {
-    if (setting_in(counters, "spans").count && !config->counters.set_count)
-        config_file_notice(counters.file, 0, "counters.spans has no effect without counters.sets");
-    return take_globs(setting_in(counters, "spans"), config, &config->counters.spans) &&
-           take_duration(setting_in(counters, "rotate_interval"), true,
+    if (counters->spans_count && !config->counters.set_count)
+        config_file_notice(file, 0, "counters.spans has no effect without counters.sets");
+    return take_globs(file, "counters.spans", counters->spans, counters->spans_count, config,
+                      &config->counters.spans) &&
+           take_duration(SETTING(counters, rotate_interval), true,
                          &config->counters.rotate_interval_ns);
 }
 
@@ -348,43 +363,44 @@ static bool take_stack_size(struct setting setting, unsigned *size)
            refuse_range(setting, units_size(SAMPLING_MIN_STACK), units_size(SAMPLING_MAX_STACK));
 }
 
-static bool take_sampling(struct setting sampling, struct sampling_settings *settings)
+static bool take_sampling(const struct config_file *file, const struct yaml_sampling *sampling,
+                          struct sampling_settings *settings)
 {
-    return take_boolean(setting_in(sampling, "enabled"), &settings->enabled) &&
-           take_hertz(setting_in(sampling, "hertz"), &settings->hertz) &&
-           take_stack_size(setting_in(sampling, "stack_size"), &settings->stack_size) &&
-           take_boolean(setting_in(sampling, "switches"), &settings->switches);
+    return take_boolean(SETTING(sampling, enabled), &settings->enabled) &&
+           take_hertz(SETTING(sampling, hertz), &settings->hertz) &&
+           take_stack_size(SETTING(sampling, stack_size), &settings->stack_size) &&
+           (!sampling->switches || take_boolean(SETTING(sampling, switches), &settings->switches));
 }
 
-static bool take_all(struct setting top, struct config *config)
+static bool take_all(const struct config_file *file, const struct yaml_config *yaml,
+                     struct config *config)
 {
-    struct setting session = setting_in(top, "session");
-
-    if (session.text) {
-        if (!shm_session_is_valid(session.text))
-            return refuse(session, "expected " SHM_SESSION_RULE);
-        strcpy(config->session, session.text);
+    if (yaml->session) {
+        if (!shm_session_is_valid(yaml->session))
+            return refuse((struct setting){file, "session", yaml->session},
+                          "expected " SHM_SESSION_RULE);
+        strcpy(config->session, yaml->session);
         config->names_session = true;
     }
-    return take_rings(setting_in(top, "rings"), config) &&
-           take_output(setting_in(top, "output"), config) &&
-           take_events(setting_in(top, "events"), config) &&
-           take_counters(setting_in(top, "counters"), config) &&
-           take_sampling(setting_in(top, "sampling"), &config->sampling);
+    return (!yaml->rings || take_rings(file, yaml->rings, config)) &&
+           (!yaml->output || take_output(file, yaml->output, config)) &&
+           (!yaml->events || take_events(file, yaml->events, config)) &&
+           (!yaml->counters || take_counters(file, yaml->counters, config)) &&
+           (!yaml->sampling || take_sampling(file, yaml->sampling, &config->sampling));
 }
 
 bool config_load(struct config *config, const char *path, void (*on_notice)(const char *text),
                  char error[TRACE_ERROR_SIZE])
 {
     struct config_file file = {.path = path, .error = error, .on_notice = on_notice};
-    struct setting top = {.file = &file};
+    struct yaml_config *yaml = NULL;
 
     *config = defaults;
     if (!path)
         return true;
-    bool loaded =
-        config_file_read(&file) && config_yaml_load(&top, config) && take_all(top, config);
-    config_yaml_free(&top);
+    bool loaded = config_file_read(&file) && config_yaml_load(&file, &yaml, config) &&
+                  (!yaml || take_all(&file, yaml, config));
+    config_yaml_free(yaml);
     free(file.text);
     if (!loaded)
         config_free(config);

@@ -1,78 +1,99 @@
 /*
- * Walks the file along the schema, and refuses with an exact line whatever does not fit.
+ * libcyaml loads the file. Its positions are wrong for unknown and repeated keys, so libyaml first
+ * walks the file along the same schema, and refuses with an exact line whatever does not fit.
  * The walk goes no deeper than the schema, which bounds nesting.
  */
 #include "collectord/config/yaml.h"
 
+#include <cyaml/cyaml.h>
 #include <strings.h>
 #include <yaml.h>
 
+#define OR_EMPTY (CYAML_FLAG_OPTIONAL | CYAML_FLAG_POINTER_NULL_STR)
+#define TEXT(type, key)                                                                            \
+    CYAML_FIELD_STRING_PTR(#key, CYAML_FLAG_OPTIONAL, struct type, key, 0, CYAML_UNLIMITED)
+#define LIST(type, key, entry, most)                                                               \
+    CYAML_FIELD_SEQUENCE(#key, OR_EMPTY, struct type, key, entry, 0, most)
+#define SECTION(key) CYAML_FIELD_MAPPING_PTR(#key, OR_EMPTY, struct yaml_config, key, key##_fields)
+
 #define QUOTE_HINT "put a pattern that starts with *, &, ! or [ in quotes"
 
-struct schema {
-    const char *key;
-    enum { TEXT, MAPPING, LIST, COUNTER_SETS } type;
-    const struct schema *inner; /* A mapping's fields, up to an empty one, or a list's entry. */
-    unsigned most;              /* Entries of a list. */
+static const cyaml_schema_value_t text_schema = {
+    CYAML_VALUE_STRING(CYAML_FLAG_POINTER, char, 0, CYAML_UNLIMITED),
 };
 
-/* clang-format off */
-#define KEY(name) {.key = #name}
-#define PATTERNS(name) {#name, LIST, &text_schema, SHM_RULES_SIZE / 3}
-#define SECTION(name) {.key = #name, .type = MAPPING, .inner = name##_fields}
-/* clang-format on */
-
-static const struct schema text_schema = {.type = TEXT};
-static const struct schema core_size_fields[] = {KEY(cores), KEY(size), {0}};
-static const struct schema core_size_schema = {.type = MAPPING, .inner = core_size_fields};
-
-static const struct schema rings_fields[] = {
-    KEY(size),    {"per_core", LIST, &core_size_schema, CONFIG_MAX_PER_CORE},
-    KEY(on_full), KEY(wait_timeout),
-    KEY(clock),   {0},
+static const cyaml_schema_field_t core_size_fields[] = {
+    TEXT(yaml_core_size, cores),
+    TEXT(yaml_core_size, size),
+    CYAML_FIELD_END,
 };
 
-static const struct schema output_fields[] = {
-    KEY(directory), KEY(flush_interval), KEY(rotate_size),         KEY(keep_size),
-    KEY(keep_free), KEY(writer),         KEY(compression_threads), {0},
+static const cyaml_schema_value_t core_size_schema = {
+    CYAML_VALUE_MAPPING(CYAML_FLAG_DEFAULT, struct yaml_core_size, core_size_fields),
 };
 
-static const struct schema events_fields[] = {
-    PATTERNS(include),
-    PATTERNS(exclude),
-    KEY(selection_file),
-    KEY(start_paused),
-    KEY(ranks),
-    KEY(cores),
-    {0},
+static const cyaml_schema_field_t rings_fields[] = {
+    TEXT(yaml_rings, size),    LIST(yaml_rings, per_core, &core_size_schema, CONFIG_MAX_PER_CORE),
+    TEXT(yaml_rings, on_full), TEXT(yaml_rings, wait_timeout),
+    TEXT(yaml_rings, clock),   CYAML_FIELD_END,
 };
 
-static const struct schema counters_fields[] = {
-    {.key = "sets", .type = COUNTER_SETS},
-    PATTERNS(spans),
-    KEY(rotate_interval),
-    {0},
+static const cyaml_schema_field_t output_fields[] = {
+    TEXT(yaml_output, directory),           TEXT(yaml_output, flush_interval),
+    TEXT(yaml_output, rotate_size),         TEXT(yaml_output, keep_size),
+    TEXT(yaml_output, keep_free),           TEXT(yaml_output, writer),
+    TEXT(yaml_output, compression_threads), CYAML_FIELD_END,
 };
 
-static const struct schema sampling_fields[] = {
-    KEY(enabled), KEY(hertz), KEY(stack_size), KEY(switches), {0},
+static const cyaml_schema_field_t events_fields[] = {
+    LIST(yaml_events, include, &text_schema, SHM_RULES_SIZE / 3),
+    LIST(yaml_events, exclude, &text_schema, SHM_RULES_SIZE / 3),
+    TEXT(yaml_events, selection_file),
+    TEXT(yaml_events, start_paused),
+    TEXT(yaml_events, ranks),
+    TEXT(yaml_events, cores),
+    CYAML_FIELD_END,
 };
 
-static const struct schema top_fields[] = {
-    KEY(session),
-    SECTION(rings),
-    SECTION(output),
-    SECTION(events),
-    SECTION(counters),
-    SECTION(sampling),
-    {0},
+static const cyaml_schema_field_t counters_fields[] = {
+    /* libcyaml cannot hold lists of lists that differ in length, so the walk takes these. */
+    CYAML_FIELD_IGNORE("sets", CYAML_FLAG_OPTIONAL),
+    LIST(yaml_counters, spans, &text_schema, SHM_RULES_SIZE / 3),
+    TEXT(yaml_counters, rotate_interval),
+    CYAML_FIELD_END,
+};
+
+static const cyaml_schema_field_t sampling_fields[] = {
+    TEXT(yaml_sampling, enabled),
+    TEXT(yaml_sampling, hertz),
+    TEXT(yaml_sampling, stack_size),
+    TEXT(yaml_sampling, switches),
+    CYAML_FIELD_END,
+};
+
+static const cyaml_schema_field_t top_fields[] = {
+    TEXT(yaml_config, session), SECTION(rings),    SECTION(output), SECTION(events),
+    SECTION(counters),          SECTION(sampling), CYAML_FIELD_END,
+};
+
+static const cyaml_schema_value_t top_schema = {
+    CYAML_VALUE_MAPPING(CYAML_FLAG_POINTER_NULL_STR, struct yaml_config, top_fields),
+};
+
+static const cyaml_config_t library_settings = {
+    .mem_fn = cyaml_mem,
+    .log_level = CYAML_LOG_ERROR,
+    .flags = CYAML_CFG_NO_ALIAS | CYAML_CFG_CASE_INSENSITIVE,
 };
 
 struct walk {
     const struct config_file *file;
     yaml_parser_t parser;
     yaml_event_t event;
-    struct config *config; /* Takes the counter sets. */
+    bool has_settings;
+    struct config *config; /* Takes the counter sets, if not NULL. */
+    const char *wanted_key;
+    size_t wanted_line;
 };
 
 static size_t line_of(const struct walk *walk)
@@ -150,13 +171,13 @@ static bool is_empty(const struct walk *walk)
 }
 
 static bool refuse_key(const struct walk *walk, const char *parent, const char *problem,
-                       const struct schema *fields)
+                       const cyaml_schema_field_t *fields)
 {
     char known[256] = "";
     const char *key = walk->event.type == YAML_SCALAR_EVENT ? scalar_of(walk) : "...";
     const char *hint = "";
 
-    for (const struct schema *field = fields; field->key; field++)
+    for (const cyaml_schema_field_t *field = fields; field->key; field++)
         snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s",
                  field == fields ? ""
                  : field[1].key  ? ", "
@@ -174,27 +195,17 @@ static bool refuse_key(const struct walk *walk, const char *parent, const char *
                             *parent ? "." : "", key, problem, known, hint);
 }
 
-static struct setting *add_part(struct setting *whole, const char *name)
-{
-    /* The list doubles whenever its length is a power of two. */
-    if ((whole->count & (whole->count - 1)) == 0)
-        whole->parts = reallocarray(whole->parts, 2 * whole->count + 1, sizeof *whole->parts);
-    if (!whole->parts)
-        out_of_memory();
-    whole->parts[whole->count] = (struct setting){.file = whole->file, .name = name};
-    return &whole->parts[whole->count++];
-}
+static bool walk_value(struct walk *walk, const char *key, const cyaml_schema_value_t *schema);
 
-static bool walk_value(struct walk *walk, struct setting *setting, const struct schema *schema);
-
-static bool walk_mapping(struct walk *walk, struct setting *section, const struct schema *fields)
+static bool walk_mapping(struct walk *walk, const char *key, const cyaml_schema_field_t *fields)
 {
-    const char *key = section->key;
+    unsigned seen = 0;
 
     if (walk->event.type != YAML_MAPPING_START_EVENT)
         return refuse_key(walk, key, "not a \"key: value\" line", fields);
     while (advance(walk)) {
-        const struct schema *field = fields;
+        const cyaml_schema_field_t *field = fields;
+        char child[CONFIG_KEY_SIZE];
 
         if (walk->event.type == YAML_MAPPING_END_EVENT)
             return true;
@@ -204,36 +215,33 @@ static bool walk_mapping(struct walk *walk, struct setting *section, const struc
             field++;
         if (!field->key)
             return refuse_key(walk, key, "unknown key", fields);
-
-        struct setting twin = setting_in(*section, field->key);
-        if (twin.name)
-            return refuse(walk, twin.key, "the key appears twice");
-
-        struct setting *part = add_part(section, field->key);
-        snprintf(part->key, sizeof part->key, "%.40s%s%.20s", key, *key ? "." : "", field->key);
-        if (!advance(walk) || !walk_value(walk, part, field))
+        snprintf(child, sizeof child, "%.40s%s%.20s", key, *key ? "." : "", field->key);
+        if (seen & 1u << (field - fields))
+            return refuse(walk, child, "the key appears twice");
+        seen |= 1u << (field - fields);
+        if (!advance(walk) || !walk_value(walk, child, &field->value))
             return false;
     }
     return false;
 }
 
-static bool walk_list(struct walk *walk, struct setting *list, const struct schema *schema)
+static bool walk_list(struct walk *walk, const char *key, const cyaml_schema_value_t *schema)
 {
     if (walk->event.type != YAML_SEQUENCE_START_EVENT)
-        return refuse(walk, list->key,
-                      schema->inner == &text_schema
+        return refuse(walk, key,
+                      schema->sequence.entry == &text_schema
                           ? "expected a list, such as [\"solve*\", \"io_*\"]"
                           : "expected a list, such as [{cores: \"0,2-3\", size: 32MiB}]");
     for (unsigned count = 0; advance(walk); count++) {
+        char child[CONFIG_KEY_SIZE];
+
         if (walk->event.type == YAML_SEQUENCE_END_EVENT)
             return true;
-        if (count == schema->most)
+        if (count == schema->sequence.max)
             return config_file_fail(walk->file, line_of(walk),
-                                    "%s: more than the limit of %u entries", list->key, count);
-
-        struct setting *part = add_part(list, NULL);
-        snprintf(part->key, sizeof part->key, "%.40s[%u]", list->key, count);
-        if (!walk_value(walk, part, schema->inner))
+                                    "%s: more than the limit of %u entries", key, count);
+        snprintf(child, sizeof child, "%.40s[%u]", key, count);
+        if (!walk_value(walk, child, schema->sequence.entry))
             return false;
     }
     return false;
@@ -275,33 +283,37 @@ static bool walk_counter_sets(struct walk *walk, const char *key)
     if (walk->event.type != YAML_SEQUENCE_START_EVENT)
         return refuse(walk, key, SETS_HINT);
     for (size_t count = 0; advance(walk); count++) {
+        char names[SHM_COUNTERS_PER_SET][SHM_COUNTER_NAME_SIZE] = {{0}};
+
         if (walk->event.type == YAML_SEQUENCE_END_EVENT)
             return true;
         if (count == SHM_MAX_COUNTER_SETS)
             return config_file_fail(walk->file, line_of(walk),
                                     "%s: more than the limit of %zu sets", key, count);
-        if (!walk_counter_set(walk, key, walk->config->counters.sets[count]))
+        if (!walk_counter_set(walk, key, names))
             return false;
-        walk->config->counters.set_count = count + 1;
+        if (walk->config) {
+            memcpy(walk->config->counters.sets[count], names, sizeof names);
+            walk->config->counters.set_count = count + 1;
+        }
     }
     return false;
 }
 
-static bool walk_value(struct walk *walk, struct setting *setting, const struct schema *schema)
+static bool walk_value(struct walk *walk, const char *key, const cyaml_schema_value_t *schema)
 {
-    const char *key = setting->key;
-
-    setting->line = line_of(walk);
+    if (walk->wanted_key && strcmp(key, walk->wanted_key) == 0)
+        walk->wanted_line = line_of(walk);
     /* A section whose lines are all commented out is as good as absent. */
     if (is_empty(walk))
-        return (schema->type != TEXT && schema != &core_size_schema) ||
+        return (schema->type != CYAML_STRING && schema != &core_size_schema) ||
                refuse(walk, key, "it has no value; give one, or leave it out");
     switch (schema->type) {
-    case MAPPING:
-        return walk_mapping(walk, setting, schema->inner);
-    case LIST:
-        return walk_list(walk, setting, schema);
-    case COUNTER_SETS:
+    case CYAML_MAPPING:
+        return walk_mapping(walk, key, schema->mapping.fields);
+    case CYAML_SEQUENCE:
+        return walk_list(walk, key, schema);
+    case CYAML_IGNORE:
         return walk_counter_sets(walk, key);
     default:
         if (walk->event.type != YAML_SCALAR_EVENT)
@@ -312,13 +324,11 @@ static bool walk_value(struct walk *walk, struct setting *setting, const struct 
             (strncmp(scalar_of(walk), "\u201c", 3) == 0 ||
              strncmp(scalar_of(walk), "\u2018", 3) == 0))
             return refuse(walk, key, "it has curly quotes; type straight ones");
-        if (!(setting->text = strdup(scalar_of(walk))))
-            out_of_memory();
         return true;
     }
 }
 
-static bool walk_documents(struct walk *walk, struct setting *top)
+static bool walk_documents(struct walk *walk)
 {
     for (unsigned documents = 0; advance(walk);) {
         if (walk->event.type == YAML_STREAM_END_EVENT)
@@ -332,38 +342,49 @@ static bool walk_documents(struct walk *walk, struct setting *top)
             continue;
         if (documents > 1)
             return refuse(walk, "", "this is a second YAML document; remove the \"---\" above it");
-        if (!walk_mapping(walk, top, top_fields))
+        walk->has_settings = true;
+        if (!walk_value(walk, "", &top_schema))
             return false;
     }
     return false;
 }
 
-bool config_yaml_load(struct setting *top, struct config *config)
+static bool walk_file(struct walk *walk)
 {
-    struct walk walk = {.file = top->file, .config = config};
-
-    if (!yaml_parser_initialize(&walk.parser))
+    if (!yaml_parser_initialize(&walk->parser))
         out_of_memory();
-    yaml_parser_set_input_string(&walk.parser, (const unsigned char *)walk.file->text,
-                                 walk.file->size);
-    bool fits = walk_documents(&walk, top);
-    yaml_event_delete(&walk.event);
-    yaml_parser_delete(&walk.parser);
+    yaml_parser_set_input_string(&walk->parser, (const unsigned char *)walk->file->text,
+                                 walk->file->size);
+    bool fits = walk_documents(walk);
+    yaml_event_delete(&walk->event);
+    yaml_parser_delete(&walk->parser);
     return fits;
 }
 
-void config_yaml_free(struct setting *top)
+bool config_yaml_load(const struct config_file *file, struct yaml_config **loaded,
+                      struct config *config)
 {
-    for (size_t i = 0; i < top->count; i++)
-        config_yaml_free(&top->parts[i]);
-    free(top->parts);
-    free(top->text);
+    struct walk walk = {.file = file, .config = config};
+
+    *loaded = NULL;
+    if (!walk_file(&walk))
+        return false;
+    if (!walk.has_settings)
+        return true;
+    cyaml_err_t result = cyaml_load_data((const uint8_t *)file->text, file->size, &library_settings,
+                                         &top_schema, (cyaml_data_t **)loaded, NULL);
+    return result == CYAML_OK || config_file_fail(file, 0, "%s", cyaml_strerror(result));
 }
 
-struct setting setting_in(struct setting section, const char *name)
+void config_yaml_free(struct yaml_config *loaded)
 {
-    for (size_t i = 0; i < section.count; i++)
-        if (strcmp(section.parts[i].name, name) == 0)
-            return section.parts[i];
-    return (struct setting){.file = section.file};
+    cyaml_free(&library_settings, &top_schema, loaded, 0);
+}
+
+size_t config_yaml_line(const struct config_file *file, const char *key)
+{
+    struct walk walk = {.file = file, .wanted_key = key};
+
+    walk_file(&walk);
+    return walk.wanted_line;
 }

@@ -1,4 +1,7 @@
-/* The YAML file as a tree of texts, before any value is interpreted. */
+/*
+ * The YAML file as text, before any value is interpreted. Every scalar is loaded as a string,
+ * because libcyaml misreads numbers and booleans in silence. Whatever is absent is NULL.
+ */
 #ifndef COLLECTORD_CONFIG_YAML_H
 #define COLLECTORD_CONFIG_YAML_H
 
@@ -6,23 +9,54 @@
 #include "collectord/config/file.h"
 
 #define CONFIG_MAX_PER_CORE 256
+#define CONFIG_KEY_SIZE 64
 
-struct setting {
-    const struct config_file *file;
-    char key[64];     /* Such as "rings.per_core[1].size". */
-    const char *name; /* The key's last word; NULL in a list. */
-    size_t line;
-    char *text;            /* NULL unless it is a single value. */
-    struct setting *parts; /* Of a section or a list. */
-    size_t count;
+struct yaml_core_size {
+    char *cores, *size;
 };
 
-/* Fills `top`, which starts with only its file set, and is to be freed even after a failure. The
- * counter sets go straight into `config`. */
-bool config_yaml_load(struct setting *top, struct config *config);
-void config_yaml_free(struct setting *top);
+struct yaml_rings {
+    char *size, *on_full, *wait_timeout, *clock;
+    struct yaml_core_size *per_core;
+    unsigned per_core_count;
+};
 
-/* What is absent has no text and no parts. */
-struct setting setting_in(struct setting section, const char *name);
+struct yaml_output {
+    char *directory, *flush_interval, *rotate_size, *keep_size, *keep_free, *writer,
+        *compression_threads;
+};
+
+struct yaml_events {
+    char **include, **exclude;
+    unsigned include_count, exclude_count;
+    char *start_paused, *ranks, *cores, *selection_file;
+};
+
+struct yaml_counters {
+    char **spans;
+    unsigned spans_count;
+    char *rotate_interval;
+};
+
+struct yaml_sampling {
+    char *enabled, *hertz, *stack_size, *switches;
+};
+
+struct yaml_config {
+    char *session;
+    struct yaml_rings *rings;
+    struct yaml_output *output;
+    struct yaml_events *events;
+    struct yaml_counters *counters;
+    struct yaml_sampling *sampling;
+};
+
+/* An empty file gives NULL. The counter sets go straight into `config`. */
+bool config_yaml_load(const struct config_file *file, struct yaml_config **loaded,
+                      struct config *config);
+void config_yaml_free(struct yaml_config *loaded);
+
+/* The line of a key such as "rings.per_core[1].size", or 0. It parses the file again. */
+size_t config_yaml_line(const struct config_file *file, const char *key);
 
 #endif
