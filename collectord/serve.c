@@ -201,7 +201,8 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
         server->wrote_at = now;
     server->sequence_seen = recorder->stream.next.sequence;
 
-    if (!due && now < server->survey_at)
+    /* The rest goes with the last flush before its time, which spares it a wake-up of its own. */
+    if (!flush && now + (due ? flush_interval : 0) < server->survey_at)
         return !server->session->damage;
     server->survey_at = now + MAX_SURVEY_INTERVAL_NS;
     if (!session_check(server->session))

@@ -185,9 +185,10 @@ void session_note_damage(struct session *session, const char *damage)
 /* The kernel's watchdog may find fault with the counter at any time. */
 static void watch_counter(struct session *session)
 {
+    enum { CHECKS_PER_LOOK_AT_COUNTER = 4 }; /* A look costs as much as the rest of a check. */
     bool was_trusted = session->counter_is_trusted;
 
-    if (shm_clock_is_checked(&session->segment))
+    if (shm_clock_is_checked(&session->segment) || session->checks++ % CHECKS_PER_LOOK_AT_COUNTER)
         return;
     session->counter_is_trusted = shm_counter_is_trusted((char[64]){0});
     if (was_trusted && !session->counter_is_trusted)
