@@ -17,7 +17,6 @@
 #define MAX_SURVEY_INTERVAL_NS 500000000ull
 #define HEARTBEAT_NS 1000000000ull
 #define IDLE_HEARTBEAT_NS 10000000000ull
-#define NAMER_IDLE_NS 60000000000ull
 #define NAP_NS 500000ull
 #define RETRY_NS 100000000ull
 #define REMOVED "the segment has been removed from " SHM_DIRECTORY " (by logind's RemoveIPC?)"
@@ -33,7 +32,7 @@ struct server {
     bool for_run;
     bool tables_were_full, segment_was_removed;
     uint64_t watchdog_ns;
-    uint64_t flush_at, survey_at, busy_at, wrote_at, watchdog_at;
+    uint64_t flush_at, survey_at, wrote_at, watchdog_at;
     uint64_t sequence_seen;
 };
 
@@ -211,10 +210,7 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
     writer_tend(recorder->writer);
     sampling_tend(recorder);
     tend_tables(server);
-    if (recorder->roster.living_processes)
-        server->busy_at = now;
-    else if (now - server->busy_at > NAMER_IDLE_NS)
-        naming_rest(&recorder->naming);
+    naming_tend(&recorder->naming, recorder->roster.living_processes, now);
     return !server->for_run || !job_is_over(server);
 }
 

@@ -9,6 +9,8 @@
 
 #include "shm-layout/table.h"
 
+#define IDLE_NS 60000000000ull
+
 /* Counted, not timed, so that a suspension uses up none. */
 enum { SLICE_MS = 100, MAX_SILENT_SLICES = 100 };
 /* The first crash may have been someone's kill, or another object's doing. */
@@ -27,10 +29,19 @@ void naming_init(struct naming *naming, const struct shm_segment *segment,
     naming->context = context;
 }
 
-void naming_rest(struct naming *naming)
+static void naming_rest(struct naming *naming)
 {
     namer_stop(&naming->namer);
     naming->asked = naming->silent_slices = 0;
+}
+
+void naming_tend(struct naming *naming, bool has_programs, uint64_t now_ns)
+{
+    if (has_programs || naming->was_asked)
+        naming->busy_ns = now_ns;
+    else if (now_ns - naming->busy_ns > IDLE_NS)
+        naming_rest(naming);
+    naming->was_asked = false;
 }
 
 void naming_free(struct naming *naming)
@@ -168,6 +179,7 @@ static void ask_ahead(struct naming *naming)
             /* If it has died, listening will show that. */
             namer_ask(&naming->namer, &question);
             naming->asked++;
+            naming->was_asked = true;
         } else if (naming->asked) {
             return;
         } else {

@@ -12,6 +12,8 @@ struct naming {
     void *context;
     struct namer namer;
     bool cannot_start;
+    bool was_asked; /* Since naming_tend(). A short program comes and goes between two calls. */
+    uint64_t busy_ns;
     uint32_t scanned; /* The ids below are settled, unfinished or waiting. */
     uint32_t unfinished_count, first_waiting, waiting_end;
     uint32_t asked;         /* Of the first that are waiting. */
@@ -31,8 +33,8 @@ void naming_free(struct naming *naming);
  * a tenth of a second. An object that gives no answer in ten seconds is given up. */
 bool naming_catch_up(struct naming *naming);
 
-/* Lets go of the objects' files. */
-void naming_rest(struct naming *naming);
+/* Lets go of the objects' files after a minute without programs or questions. */
+void naming_tend(struct naming *naming, bool has_programs, uint64_t now_ns);
 
 /* The origin's file name points into `object`. */
 struct origin naming_origin(const struct shm_segment *segment, uint32_t id,

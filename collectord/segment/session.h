@@ -7,7 +7,7 @@
 
 struct session {
     const char *name;
-    bool impatient;          /* Do not wait for a collector that may be on its way out. */
+    bool impatient; /* Do not wait for a collector that may be on its way out. */
     unsigned checks;
     bool counter_is_trusted; /* By the kernel, at the last check. */
     int fd;

@@ -12,7 +12,8 @@ import pytest
 from harness import need_root, run, wait_until
 from sampling import FACTS, KERNEL, compiled, read, sample
 
-NOBODY = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
+# A user's samplers share one allowance of locked memory, so each test process has its own user.
+NOBODY = "setpriv", f"--reuid={100000 + os.getpid()}", "--regid=65534", "--clear-groups"
 
 
 @pytest.fixture(scope="module")
