@@ -24,7 +24,6 @@ struct adapter {
     const char *field;    /* ...and, unless this is NULL, some have this field. */
     const char *cause;    /* Why a program that loaded it may give it nothing to record. */
     bool is_cheap;        /* So `auto` includes it. */
-    const char *prefix;   /* Of the symbols of a library that the program may not have. */
 };
 
 enum { FIRST_PRELOADED = 2 };
@@ -38,15 +37,13 @@ static const struct adapter adapters[] = {
      NULL,
      "the program ran no OpenMP construct, has its OpenMP runtime linked statically, or has "
      "another OMPT tool" OMPT_CAUSE,
-     .is_cheap = true,
-     .prefix = "GOMP_"},
+     .is_cheap = true},
     {"mpi",
      "MPI calls and messages",
      {"MPI_*"},
      NULL,
      "the program made no MPI call, has MPI linked statically, or calls it through dlsym",
-     .is_cheap = true,
-     .prefix = "MPI_"},
+     .is_cheap = true},
     {"pthread",
      "threads, and their waits for locks",
      {"pthread_*", "sem_*"},
@@ -146,8 +143,7 @@ static unsigned choose_for(const char *program, const char *folder)
         g_autofree char *file = library_of(&adapters[i]);
         g_autofree char *path = g_build_filename(folder, file, NULL);
 
-        if (adapters[i].is_cheap && access(path, R_OK) == 0 &&
-            !(adapters[i].prefix && executable_probes_for(program, adapters[i].prefix)))
+        if (adapters[i].is_cheap && access(path, R_OK) == 0)
             chosen |= 1u << i;
     }
     return chosen;

@@ -92,38 +92,3 @@ bool executable_has_other_loader(const char *program)
     return find_loader(program, &its) && find_loader("/proc/self/exe", &ours) &&
            (its.st_dev != ours.st_dev || its.st_ino != ours.st_ino);
 }
-
-static bool find_symbols(GMappedFile *file, ElfW(Shdr) * symbols, ElfW(Shdr) * names)
-{
-    const ElfW(Ehdr) *header = header_of(file);
-
-    for (unsigned i = 0;
-         i < header->e_shnum && read_entry(file, header->e_shoff, i, symbols, sizeof *symbols); i++)
-        if (symbols->sh_type == SHT_DYNSYM)
-            return read_entry(file, header->e_shoff, symbols->sh_link, names, sizeof *names);
-    return false;
-}
-
-bool executable_probes_for(const char *program, const char *prefix)
-{
-    g_autoptr(GMappedFile) file = open_elf(program);
-    ElfW(Shdr) symbols, names;
-    ElfW(Sym) symbol;
-    bool probes = false;
-
-    if (!file || !find_symbols(file, &symbols, &names))
-        return false;
-    for (uint64_t i = 0; i < symbols.sh_size / sizeof symbol &&
-                         read_entry(file, symbols.sh_offset, i, &symbol, sizeof symbol);
-         i++) {
-        if (symbol.st_shndx != SHN_UNDEF)
-            continue;
-        g_autofree char *name = read_text(file, names.sh_offset + symbol.st_name);
-        if (!g_str_has_prefix(name, prefix))
-            continue;
-        if (ELF64_ST_BIND(symbol.st_info) != STB_WEAK)
-            return false;
-        probes = true;
-    }
-    return probes;
-}

@@ -11,8 +11,4 @@ const char *executable_obstacle(const char *program);
 /* Whether it runs on another C library than we do, such as musl, which may refuse an adapter. */
 bool executable_has_other_loader(const char *program);
 
-/* Whether it only tests for the symbols with this prefix, and needs none of them. It would take an
- * adapter that defines them for the real library. */
-bool executable_probes_for(const char *program, const char *prefix);
-
 #endif

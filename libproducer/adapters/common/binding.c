@@ -109,6 +109,27 @@ static bool report_passing_by(const struct loaded_reference *reference)
     return true;
 }
 
+/* Code that tests a weak symbol, to learn whether a library such as MPI is there, must not take an
+ * adapter for that library. The two hooks are there to be found. */
+static bool hide_from_probe(const struct loaded_reference *reference)
+{
+    const char *symbol = reference->symbol;
+
+    if (!reference->is_call && loaded_is_optional(reference) && *reference->word &&
+        !loaded_same_name(symbol, "__gmon_start__") &&
+        !loaded_same_name(symbol, "ompt_start_tool") &&
+        binding_is_adapter(loaded_holding(*reference->word)) &&
+        !wrapped_defining(_r_debug.r_map, symbol, loaded_version(reference)))
+        loaded_store(reference->object, reference->word, NULL);
+    return false;
+}
+
+static void hide_from_probes(const struct link_map *object)
+{
+    if (!binding_is_adapter(object))
+        loaded_visit_references(object, hide_from_probe);
+}
+
 /* Each adapter passes it on to the next. */
 DEFINE_AS(void, corering_adapter_meet, (const struct link_map *object))
 {
@@ -130,16 +151,26 @@ DEFINE_AS(void, __gmon_start__, (void))
     int error = errno;
     const struct link_map *object = loaded_holding(__builtin_return_address(0));
 
-    if (object)
+    if (object) {
+        hide_from_probes(object);
         wrap_corering_adapter_meet(object);
+    }
     errno = error;
 }
 
-/* A program that is built for gprof has the hook itself. Only the first adapter says so. */
-__attribute__((constructor)) static void report_taken_hook(void)
+/* A program that is built for gprof has the hook itself, and its libraries may call that one too.
+ * Only the first adapter acts on this. */
+__attribute__((constructor)) static void do_without_hook(void)
 {
-    if (loaded_defining(_r_debug.r_map, MEET, NULL) == own_object() &&
-        loaded_defining(_r_debug.r_map, "__gmon_start__", NULL) != own_object())
-        cr_notice("the program is built with -pg, so the calls of any library that it loads with "
-                  "RTLD_DEEPBIND are not recorded");
+    const struct link_map *object = _r_debug.r_map;
+
+    if (loaded_defining(object, MEET, NULL) != own_object())
+        return;
+    hide_from_probes(object);
+    if (loaded_defining(object, "__gmon_start__", NULL) == own_object())
+        return;
+    while ((object = object->l_next))
+        hide_from_probes(object);
+    cr_notice("the program is built with -pg, so the calls of any library that it loads with "
+              "RTLD_DEEPBIND are not recorded");
 }

@@ -182,6 +182,14 @@ const char *loaded_version(const struct loaded_reference *reference)
                         version_of(reference->object, reference->index) & ~VERSION_HIDDEN);
 }
 
+bool loaded_is_optional(const struct loaded_reference *reference)
+{
+    const ElfW(Sym) *symbol =
+        (const ElfW(Sym) *)dynamic_table(reference->object, DT_SYMTAB) + reference->index;
+
+    return symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_WEAK;
+}
+
 const ElfW(Phdr) * loaded_segments(const struct link_map *object, unsigned *count)
 {
     Dl_info info;

@@ -41,6 +41,9 @@ bool loaded_visit_references(const struct link_map *object,
 /* The version that it asks for, or NULL. */
 const char *loaded_version(const struct loaded_reference *reference);
 
+/* Whether the object does without the symbol if nobody defines it. */
+bool loaded_is_optional(const struct loaded_reference *reference);
+
 /* The object's program headers. */
 const ElfW(Phdr) * loaded_segments(const struct link_map *object, unsigned *count);
 
