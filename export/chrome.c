@@ -182,25 +182,25 @@ static void write_slice(struct timeline *timeline, const struct slice *slice)
     sink_text(sink, "}");
 }
 
-static void write_sample(void *self, struct row *row, const struct sample *sample)
+static void write_point(void *self, struct row *row, const struct point *point)
 {
     struct chrome *chrome = self;
-    bool is_number = sample->kind != SAMPLE_GAUGE || isfinite(sample->value.f);
+    bool is_number = point->kind != POINT_GAUGE || isfinite(point->value.f);
 
     begin_event(chrome, is_number ? "C" : "i", row);
-    write_time(chrome, sample->time_ns);
+    write_time(chrome, point->time_ns);
     /* The format's counters belong to a process; the id tells its threads apart. */
     if (!is_number)
         sink_text(chrome->sink, ",\"s\":\"t\",\"cat\":\"gauge\"");
-    else if (!sample->of_process)
+    else if (!point->of_process)
         sink_printf(chrome->sink, ",\"id\":\"%" PRIu32 "\"", timeline_tid(row));
     sink_text(chrome->sink, ",\"name\":");
-    write_string(chrome, sample->name);
+    write_string(chrome, point->name);
     sink_text(chrome->sink, ",\"args\":{\"value\":");
-    if (sample->kind == SAMPLE_GAUGE)
-        write_float(chrome, sample->value.f);
+    if (point->kind == POINT_GAUGE)
+        write_float(chrome, point->value.f);
     else
-        sink_signed(chrome->sink, sample->value.i);
+        sink_signed(chrome->sink, point->value.i);
     sink_text(chrome->sink, "}}");
 }
 
@@ -238,7 +238,7 @@ const struct exporter chrome_exporter = {
     .start = start,
     .open = timeline_open,
     .close = timeline_close,
-    .sample = write_sample,
+    .point = write_point,
     .finish = finish,
     TIMELINE_EXPORTER,
 };

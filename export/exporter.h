@@ -21,11 +21,11 @@ struct export
     int64_t last_ns;        /* The latest time reported so far. */
 };
 
-enum sample_kind { SAMPLE_COUNTER, SAMPLE_GAUGE, SAMPLE_HARDWARE };
+enum point_kind { POINT_COUNTER, POINT_GAUGE, POINT_HARDWARE };
 
 /* One value of a counter, a gauge or a PAPI counter. Its time may lie in the past. */
-struct sample {
-    enum sample_kind kind;
+struct point {
+    enum point_kind kind;
     const char *name;
     uint32_t series; /* Its name's number in export->series. */
     int64_t time_ns;
@@ -80,7 +80,7 @@ struct exporter {
     void (*changed)(void *self, struct row *row, int64_t time_ns);
 
     /* Counters, gauges and PAPI readings. Without it they come as events. */
-    void (*sample)(void *self, struct row *row, const struct sample *sample);
+    void (*point)(void *self, struct row *row, const struct point *point);
 
     /* Without it, the samplers' streams are not read. With it and shows_course, the CPU states of
      * threads come as frames on bands. */

@@ -302,10 +302,10 @@ static void on_close(void *self, struct row *row, int64_t time_ns, const struct 
 }
 
 static uint64_t counter_uuid(struct perfetto *perfetto, const struct row *row,
-                             const struct sample *sample)
+                             const struct point *point)
 {
-    uint64_t parent = sample->of_process ? group_uuid(row->group) : row_uuid(row);
-    void *key = export_pair(parent, sample->series);
+    uint64_t parent = point->of_process ? group_uuid(row->group) : row_uuid(row);
+    void *key = export_pair(parent, point->series);
     uint64_t uuid = GPOINTER_TO_SIZE(g_hash_table_lookup(perfetto->counter_tracks, key));
 
     if (uuid)
@@ -316,21 +316,21 @@ static uint64_t counter_uuid(struct perfetto *perfetto, const struct row *row,
     char *packet = begin_packet(perfetto);
     char *track = begin_nested(packet, PACKET_TRACK);
     char *to = put_number(put_number(track, TRACK_UUID, uuid), TRACK_PARENT, parent);
-    char *counter = begin_nested(put_text(to, TRACK_NAME, sample->name), TRACK_COUNTER);
+    char *counter = begin_nested(put_text(to, TRACK_NAME, point->name), TRACK_COUNTER);
     end_packet(perfetto, packet, end_nested(track, end_nested(counter, counter)));
     return uuid;
 }
 
-static void write_sample(void *self, struct row *row, const struct sample *sample)
+static void write_point(void *self, struct row *row, const struct point *point)
 {
     struct perfetto *perfetto = self;
-    uint64_t uuid = counter_uuid(perfetto, row, sample);
+    uint64_t uuid = counter_uuid(perfetto, row, point);
     char *packet = begin_packet(perfetto);
-    char *event = begin_nested(put_number(packet, PACKET_TIMESTAMP, sample->time_ns), PACKET_EVENT);
+    char *event = begin_nested(put_number(packet, PACKET_TIMESTAMP, point->time_ns), PACKET_EVENT);
     char *to = put_number(put_number(event, EVENT_TYPE, TYPE_COUNTER), EVENT_TRACK, uuid);
 
-    to = sample->kind == SAMPLE_GAUGE ? put_fixed(to, EVENT_GAUGE, sample->value.u)
-                                      : put_number(to, EVENT_COUNTER, sample->value.u);
+    to = point->kind == POINT_GAUGE ? put_fixed(to, EVENT_GAUGE, point->value.u)
+                                    : put_number(to, EVENT_COUNTER, point->value.u);
     end_packet(perfetto, packet, end_nested(event, to));
 }
 
@@ -461,7 +461,7 @@ const struct exporter perfetto_exporter = {
     .start = start,
     .open = on_open,
     .close = on_close,
-    .sample = write_sample,
+    .point = write_point,
     .stack_sample = write_stack_sample,
     .finish = finish,
     TIMELINE_EXPORTER,

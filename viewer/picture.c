@@ -228,8 +228,8 @@ static void carry_values(struct picture *picture)
         if (picture->query->rows[value->row] && isfinite(value->value))
             raster_plot(picture->raster,
                         raster_strip(picture->raster, value->band, value->row, true),
-                        (struct sample){value->value, value->value, value->value,
-                                        MIN(value->time_ns, picture->raster->from_ns - 1)});
+                        (struct plot_point){value->value, value->value, value->value,
+                                            MIN(value->time_ns, picture->raster->from_ns - 1)});
     }
 }
 
@@ -311,7 +311,7 @@ static GByteArray *pack_cells(const struct raster *raster, const struct strip *s
 }
 
 /* Lows, highs and lasts. A value holds until the next. */
-static GByteArray *pack_samples(const struct picture *picture, const struct strip *strip)
+static GByteArray *pack_points(const struct picture *picture, const struct strip *strip)
 {
     const struct raster *raster = picture->raster;
     uint32_t columns = raster->columns;
@@ -319,15 +319,15 @@ static GByteArray *pack_samples(const struct picture *picture, const struct stri
     double *values = (double *)bytes->data, held = strip->before;
 
     for (uint32_t i = 0; i < columns; i++) {
-        struct sample sample = strip->samples[i];
+        struct plot_point point = strip->points[i];
 
         if (raster->origin_ns + ((int64_t)i << raster->shift) >= picture->ready_ns)
             held = NAN;
-        if (isnan(sample.last))
-            sample = (struct sample){held, held, held, 0};
-        values[i] = sample.low;
-        values[columns + i] = sample.high;
-        values[2 * columns + i] = held = sample.last;
+        if (isnan(point.last))
+            point = (struct plot_point){held, held, held, 0};
+        values[i] = point.low;
+        values[columns + i] = point.high;
+        values[2 * columns + i] = held = point.last;
     }
     return bytes;
 }
@@ -343,7 +343,7 @@ static void append_bands(GString *text, const struct picture *picture)
         g_autoptr(GByteArray) bytes = NULL;
 
         if (strip)
-            bytes = strip->samples ? pack_samples(picture, strip) : pack_cells(raster, strip);
+            bytes = strip->points ? pack_points(picture, strip) : pack_cells(raster, strip);
         if (!bytes)
             continue;
 

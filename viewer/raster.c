@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static const struct sample no_sample = {NAN, NAN, NAN, INT64_MIN};
+static const struct plot_point no_point = {NAN, NAN, NAN, INT64_MIN};
 
 int raster_shift_for(int64_t from_ns, int64_t to_ns, uint32_t columns)
 {
@@ -41,16 +41,16 @@ void raster_free(struct raster *raster)
 
 struct strip *raster_add_strip(struct raster *raster, uint32_t band, uint32_t row, bool plot)
 {
-    size_t column_size = plot ? sizeof(struct sample) : sizeof(struct cell);
+    size_t column_size = plot ? sizeof(struct plot_point) : sizeof(struct cell);
     struct strip *strip = g_malloc0(sizeof(*strip) + raster->columns * column_size);
 
     strip->row = row;
     strip->before = NAN;
     strip->before_ns = INT64_MIN;
     if (plot) {
-        strip->samples = (struct sample *)(strip + 1);
+        strip->points = (struct plot_point *)(strip + 1);
         for (uint32_t i = 0; i < raster->columns; i++)
-            strip->samples[i] = no_sample;
+            strip->points[i] = no_point;
     }
     return *pointer_at(raster->strips, band) = strip;
 }
@@ -65,16 +65,16 @@ static inline void vote(struct cell *cell, uint32_t name, float weight)
     cell->lead = fabsf(lead);
 }
 
-static inline void add_sample(struct sample *sample, struct sample later)
+static inline void add_point(struct plot_point *point, struct plot_point later)
 {
     if (isnan(later.last))
         return;
     /* Written so that a NaN gives way. */
-    sample->low = sample->low < later.low ? sample->low : later.low;
-    sample->high = sample->high > later.high ? sample->high : later.high;
-    if (later.last_ns >= sample->last_ns) {
-        sample->last = later.last;
-        sample->last_ns = later.last_ns;
+    point->low = point->low < later.low ? point->low : later.low;
+    point->high = point->high > later.high ? point->high : later.high;
+    if (later.last_ns >= point->last_ns) {
+        point->last = later.last;
+        point->last_ns = later.last_ns;
     }
 }
 
@@ -85,9 +85,9 @@ static void merge_strip(struct strip *strip, uint32_t columns, uint32_t skipped)
 
         if (to == i)
             continue;
-        if (strip->samples) {
-            add_sample(&strip->samples[to], strip->samples[i]);
-            strip->samples[i] = no_sample;
+        if (strip->points) {
+            add_point(&strip->points[to], strip->points[i]);
+            strip->points[i] = no_point;
         } else if (strip->cells[i].filled > 0) {
             vote(&strip->cells[to], strip->cells[i].name, strip->cells[i].filled);
             strip->cells[to].edge |= strip->cells[i].edge;
@@ -134,7 +134,7 @@ inline void raster_fill(struct raster *raster, struct strip *strip, int64_t from
         edge = false;
     }
     to_ns = MIN(to_ns, raster->limit_ns);
-    if (from_ns >= to_ns || strip->samples)
+    if (from_ns >= to_ns || strip->points)
         return;
 
     struct cell *cell = &strip->cells[column_at(raster, from_ns)];
@@ -145,16 +145,16 @@ inline void raster_fill(struct raster *raster, struct strip *strip, int64_t from
     }
 }
 
-void raster_plot(struct raster *raster, struct strip *strip, struct sample sample)
+void raster_plot(struct raster *raster, struct strip *strip, struct plot_point point)
 {
-    if (!strip->samples || !isfinite(sample.low) || !isfinite(sample.high) ||
-        sample.last_ns >= raster->limit_ns)
+    if (!strip->points || !isfinite(point.low) || !isfinite(point.high) ||
+        point.last_ns >= raster->limit_ns)
         return;
-    if (sample.last_ns >= raster->from_ns) {
-        add_sample(&strip->samples[column_at(raster, sample.last_ns)], sample);
-    } else if (sample.last_ns >= strip->before_ns) {
-        strip->before = sample.last;
-        strip->before_ns = sample.last_ns;
+    if (point.last_ns >= raster->from_ns) {
+        add_point(&strip->points[column_at(raster, point.last_ns)], point);
+    } else if (point.last_ns >= strip->before_ns) {
+        strip->before = point.last;
+        strip->before_ns = point.last_ns;
     }
 }
 
@@ -180,7 +180,7 @@ void raster_paint(struct raster *raster, const struct figure *figure)
     if (figure->kind == BAND_PLOT) {
         double value = figure_value(figure);
 
-        raster_plot(raster, strip, (struct sample){value, value, value, figure->from_ns});
+        raster_plot(raster, strip, (struct plot_point){value, value, value, figure->from_ns});
     } else if (figure->kind == BAND_MARK) {
         raster_fill(raster, strip, figure->from_ns, figure->from_ns + 1, figure->name,
                     RASTER_TICK_DENSITY, true);

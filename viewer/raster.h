@@ -1,6 +1,6 @@
 /*
  * A stretch of time cut into columns, for any number of bands. A cell knows which name fills most
- * of it and how much of it is filled; a plot's sample knows its lowest, highest and last value.
+ * of it and how much of it is filled; a plot's point knows its lowest, highest and last value.
  *
  * Columns are 2^shift nanoseconds wide and start at multiples of their width. So the columns of any
  * two rasters nest, and the picture holds still when the view is panned.
@@ -23,7 +23,7 @@ struct cell {
     bool edge;
 };
 
-struct sample {
+struct plot_point {
     double low, high, last; /* NaN if there is none. */
     int64_t last_ns;        /* Values with supplied times come in any order. */
 };
@@ -33,7 +33,7 @@ struct strip {
     bool has_end;  /* Some figure ends in it. */
     double before; /* A plot's value before the first column, or NaN. */
     int64_t before_ns;
-    struct sample *samples; /* For plots; otherwise NULL. */
+    struct plot_point *points; /* For plots; otherwise NULL. */
     struct cell cells[];
 };
 
@@ -69,7 +69,7 @@ static inline struct strip *raster_strip(struct raster *raster, uint32_t band, u
 /* Each of these ignores what lies outside the raster. `density` is the share that is filled. */
 void raster_fill(struct raster *raster, struct strip *strip, int64_t from_ns, int64_t to_ns,
                  uint32_t name, float density, bool edge);
-void raster_plot(struct raster *raster, struct strip *strip, struct sample sample);
+void raster_plot(struct raster *raster, struct strip *strip, struct plot_point point);
 void raster_count(struct raster *raster, int64_t from_ns, int64_t to_ns, float events);
 void raster_paint(struct raster *raster, const struct figure *figure);
 

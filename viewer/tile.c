@@ -93,15 +93,15 @@ static void *append_zeros(GArray *list)
 
 static void pack_strip(struct draft *draft, uint32_t band, const struct strip *strip)
 {
-    if (strip->samples) {
+    if (strip->points) {
         struct tile_plot *plot = append_zeros(draft->lists[TILE_PLOTS]);
 
         plot->band = band;
         plot->row = strip->row;
         for (int i = 0; i < TILE_COLUMNS; i++) {
-            plot->lows[i] = (float)strip->samples[i].low;
-            plot->highs[i] = (float)strip->samples[i].high;
-            plot->lasts[i] = (float)strip->samples[i].last;
+            plot->lows[i] = (float)strip->points[i].low;
+            plot->highs[i] = (float)strip->points[i].high;
+            plot->lasts[i] = (float)strip->points[i].last;
         }
     } else {
         struct tile_cells *cells = append_zeros(draft->lists[TILE_CELLS]);
@@ -253,9 +253,9 @@ void tile_paint(const struct tile *tile, struct raster *raster, const bool *rows
 
         struct strip *strip = raster_strip(raster, plot->band, plot->row, true);
         for (int i = 0; i < overlap.end; i++)
-            raster_plot(
-                raster, strip,
-                (struct sample){plot->lows[i], plot->highs[i], plot->lasts[i], overlap.edges[i]});
+            raster_plot(raster, strip,
+                        (struct plot_point){plot->lows[i], plot->highs[i], plot->lasts[i],
+                                            overlap.edges[i]});
     }
 }
 
@@ -266,7 +266,7 @@ void overhang_paint(const struct overhang *overhang, struct raster *raster)
     double value = overhang->value;
 
     if (overhang->kind == BAND_PLOT)
-        raster_plot(raster, strip, (struct sample){value, value, value, overhang->from_ns});
+        raster_plot(raster, strip, (struct plot_point){value, value, value, overhang->from_ns});
     else
         raster_fill(raster, strip, overhang->from_ns, MAX(overhang->to_ns, overhang->from_ns + 1),
                     overhang->name, overhang->kind == BAND_MARK ? RASTER_TICK_DENSITY : 1, true);

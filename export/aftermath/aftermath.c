@@ -153,48 +153,47 @@ static void on_new_row(void *self, struct row *row)
     own_of(row)->state = NO_STATE;
 }
 
-static uint64_t new_counter_id(struct aftermath *aftermath, const struct sample *sample)
+static uint64_t new_counter_id(struct aftermath *aftermath, const struct point *point)
 {
     for (uint32_t i = 0; i < G_N_ELEMENTS(runtime_counters); i++) {
-        bool is_named = strcmp(sample->name, runtime_counters[i][0]) == 0 ||
-                        g_strcmp0(sample->name, runtime_counters[i][1]) == 0;
+        bool is_named = strcmp(point->name, runtime_counters[i][0]) == 0 ||
+                        g_strcmp0(point->name, runtime_counters[i][1]) == 0;
 
         if (is_named && !(aftermath->runtime_ids_taken & 1u << i)) {
             aftermath->runtime_ids_taken |= 1u << i;
             return FIRST_RUNTIME_ID + i;
         }
     }
-    if (sample->kind == SAMPLE_HARDWARE && FIRST_PAPI_ID + aftermath->papi_ids < FIRST_RUNTIME_ID)
+    if (point->kind == POINT_HARDWARE && FIRST_PAPI_ID + aftermath->papi_ids < FIRST_RUNTIME_ID)
         return FIRST_PAPI_ID + aftermath->papi_ids++;
     return FIRST_OTHER_ID + aftermath->other_ids++;
 }
 
-static void on_sample(void *self, struct row *row, const struct sample *sample)
+static void on_point(void *self, struct row *row, const struct point *point)
 {
     struct aftermath *aftermath = self;
 
-    if (sample->series == aftermath->counter_ids->len) {
-        uint64_t id = new_counter_id(aftermath, sample);
+    if (point->series == aftermath->counter_ids->len) {
+        uint64_t id = new_counter_id(aftermath, point);
 
         g_array_append_val(aftermath->counter_ids, id);
     }
-    if (sample->kind == SAMPLE_GAUGE && isnan(sample->value.f))
+    if (point->kind == POINT_GAUGE && isnan(point->value.f))
         return;
 
-    struct record *record = add(aftermath, row, sample->time_ns, SAMPLE, 0);
-    record->values[0] = g_array_index(aftermath->counter_ids, uint64_t, sample->series);
-    record->values[1] =
-        sample->kind == SAMPLE_GAUGE ? export_round(sample->value.f) : sample->value.i;
+    struct record *record = add(aftermath, row, point->time_ns, POINT, 0);
+    record->values[0] = g_array_index(aftermath->counter_ids, uint64_t, point->series);
+    record->values[1] = point->kind == POINT_GAUGE ? export_round(point->value.f) : point->value.i;
 }
 
 static void count_loss(struct aftermath *aftermath, struct row *row,
                        const struct trace_event *event)
 {
-    struct sample sample = {.name = "dropped_events", .time_ns = event->time_ns};
+    struct point point = {.name = "dropped_events", .time_ns = event->time_ns};
 
-    sample.series = export_series(aftermath->export, sample.name, "tracer");
-    sample.value.i = own_of(row)->dropped = (int64_t)(own_of(row)->dropped + event->args[0].u);
-    on_sample(aftermath, row, &sample);
+    point.series = export_series(aftermath->export, point.name, "tracer");
+    point.value.i = own_of(row)->dropped = (int64_t)(own_of(row)->dropped + event->args[0].u);
+    on_point(aftermath, row, &point);
 }
 
 static struct record *add_transfer(struct aftermath *aftermath, struct row *row, int64_t time_ns,
@@ -309,7 +308,7 @@ const struct exporter aftermath_exporter = {
     .start = start,
     .add_row = on_new_row,
     .changed = on_change,
-    .sample = on_sample,
+    .point = on_point,
     .event = on_event,
     .message = on_message,
     .finish = finish,

@@ -5,7 +5,7 @@
 
 #include "export/exporter.h"
 
-enum record_type { STATE, TRANSFER, TASK, SAMPLE, COUNTER_NAME, FRAME_PLACE, CPU_PLACE, GLOBAL };
+enum record_type { STATE, TRANSFER, TASK, POINT, COUNTER_NAME, FRAME_PLACE, CPU_PLACE, GLOBAL };
 enum transfer_kind { STOLEN = 1, PUSHED, READ, WRITTEN };
 enum task_kind { CREATED, STARTS, ENDS, DESTROYED };
 

@@ -134,51 +134,51 @@ static void set_phase(struct feed *feed, struct row *row, const struct trace_eve
 
 /* A value that the format would turn into 0, or cannot hold, also goes to a series with a unit that
  * fits. One such series covers six powers of ten. */
-static void add_scaled_gauge(struct feed *feed, struct row *row, struct sample sample)
+static void add_scaled_gauge(struct feed *feed, struct row *row, struct point point)
 {
-    double size = fabs(sample.value.f), step = feed->exporter->gauge_step;
+    double size = fabs(point.value.f), step = feed->exporter->gauge_step;
 
     if (!isnormal(size) || (size >= step / 2 && size < step * 0x1p63))
         return;
 
     int exponent = 6 * (int)floor(log10(size) / 6) - 3;
-    g_autofree char *name = g_strdup_printf("%s / 1e%d", sample.name, exponent);
-    sample.series = export_series(&feed->export, name, "gauge");
-    sample.name = dictionary_text(&feed->export.series, sample.series);
-    sample.value.f /= pow(10, exponent);
-    feed->exporter->sample(feed->self, row, &sample);
+    g_autofree char *name = g_strdup_printf("%s / 1e%d", point.name, exponent);
+    point.series = export_series(&feed->export, name, "gauge");
+    point.name = dictionary_text(&feed->export.series, point.series);
+    point.value.f /= pow(10, exponent);
+    feed->exporter->point(feed->self, row, &point);
 }
 
-static struct sample sample_of(struct feed *feed, enum sample_kind kind, const char *name,
-                               int64_t time_ns, union trace_arg value)
+static struct point point_of(struct feed *feed, enum point_kind kind, const char *name,
+                             int64_t time_ns, union trace_arg value)
 {
     static const char *const kinds[] = {
-        [SAMPLE_COUNTER] = "counter", [SAMPLE_GAUGE] = "gauge", [SAMPLE_HARDWARE] = "PAPI"};
+        [POINT_COUNTER] = "counter", [POINT_GAUGE] = "gauge", [POINT_HARDWARE] = "PAPI"};
     uint32_t series = export_series(&feed->export, name, kinds[kind]);
 
-    return (struct sample){kind, dictionary_text(&feed->export.series, series), series, time_ns,
-                           .value = value};
+    return (struct point){kind, dictionary_text(&feed->export.series, series), series, time_ns,
+                          .value = value};
 }
 
-static void pass_sample(struct feed *feed, struct row *row, const struct sample *sample)
+static void pass_point(struct feed *feed, struct row *row, const struct point *point)
 {
-    feed->exporter->sample(feed->self, row, sample);
-    if (sample->kind == SAMPLE_GAUGE && feed->exporter->gauge_step)
-        add_scaled_gauge(feed, row, *sample);
+    feed->exporter->point(feed->self, row, point);
+    if (point->kind == POINT_GAUGE && feed->exporter->gauge_step)
+        add_scaled_gauge(feed, row, *point);
 }
 
 static void take_value(struct feed *feed, struct row *row, const struct trace_event *event)
 {
     const char *name = event->name->text;
     bool has_time = event->arg_count > 1 && event->kind->fields[1].type == TRACE_TIME;
-    struct sample sample =
-        sample_of(feed, event->type == TRACE_GAUGE ? SAMPLE_GAUGE : SAMPLE_COUNTER, name,
-                  has_time ? export_time(&feed->export, event, 1) : event->time_ns, event->args[0]);
+    struct point point =
+        point_of(feed, event->type == TRACE_GAUGE ? POINT_GAUGE : POINT_COUNTER, name,
+                 has_time ? export_time(&feed->export, event, 1) : event->time_ns, event->args[0]);
 
-    sample.of_process =
+    point.of_process =
         strcmp(name, "memory_in_use") == 0 || strcmp(name, "max_resident_bytes") == 0;
-    feed->export.last_ns = MAX(feed->export.last_ns, sample.time_ns);
-    pass_sample(feed, row, &sample);
+    feed->export.last_ns = MAX(feed->export.last_ns, point.time_ns);
+    pass_point(feed, row, &point);
 }
 
 static void take_reading(struct feed *feed, struct row *row, const struct trace_event *event)
@@ -190,20 +190,20 @@ static void take_reading(struct feed *feed, struct row *row, const struct trace_
             continue;
 
         /* An sde counter may be signed or a double, which no format takes as a hardware count. */
-        enum sample_kind kind = field->type == TRACE_UINT  ? SAMPLE_HARDWARE
-                                : field->type == TRACE_INT ? SAMPLE_COUNTER
-                                                           : SAMPLE_GAUGE;
-        struct sample sample = sample_of(feed, kind, field->name, event->time_ns, event->args[i]);
-        if (kind == SAMPLE_HARDWARE) {
-            void *key = export_pair(row->index, sample.series), *before;
+        enum point_kind kind = field->type == TRACE_UINT  ? POINT_HARDWARE
+                               : field->type == TRACE_INT ? POINT_COUNTER
+                                                          : POINT_GAUGE;
+        struct point point = point_of(feed, kind, field->name, event->time_ns, event->args[i]);
+        if (kind == POINT_HARDWARE) {
+            void *key = export_pair(row->index, point.series), *before;
 
             if (event->args[1].u) /* It has just been reset. */
-                sample.increase = sample.value.u;
+                point.increase = point.value.u;
             else if (g_hash_table_lookup_extended(feed->readings, key, NULL, &before))
-                sample.increase = sample.value.u - MIN(sample.value.u, GPOINTER_TO_SIZE(before));
-            g_hash_table_insert(feed->readings, key, GSIZE_TO_POINTER(sample.value.u));
+                point.increase = point.value.u - MIN(point.value.u, GPOINTER_TO_SIZE(before));
+            g_hash_table_insert(feed->readings, key, GSIZE_TO_POINTER(point.value.u));
         }
-        pass_sample(feed, row, &sample);
+        pass_point(feed, row, &point);
     }
 }
 
@@ -247,9 +247,9 @@ static bool take_special(struct feed *feed, struct row *row, const struct trace_
     case TRACE_COUNTER:
     case TRACE_GAUGE:
     case TRACE_COUNTERS:
-        if (exporter->sample)
+        if (exporter->point)
             (event->type == TRACE_COUNTERS ? take_reading : take_value)(feed, row, event);
-        return exporter->sample;
+        return exporter->point;
     case TRACE_INTERVAL:
         if (exporter->shows_intervals)
             bands_add(feed->bands, row, event);

@@ -165,13 +165,13 @@ OTF2_AttributeRef archive_attribute(struct archive *archive, const char *name, O
     return attribute;
 }
 
-OTF2_MetricRef archive_metric(struct archive *archive, const char *name, enum sample_kind kind)
+OTF2_MetricRef archive_metric(struct archive *archive, const char *name, enum point_kind kind)
 {
     OTF2_MetricRef metric;
 
     if (number(&archive->metrics, name, kind, &metric)) {
         OTF2_StringRef text = archive_string(archive, name), none = archive_string(archive, "");
-        bool is_papi = kind == SAMPLE_HARDWARE;
+        bool is_papi = kind == POINT_HARDWARE;
 
         OTF2_GlobalDefWriter_WriteMetricMember(
             archive->definitions, metric, text, none,

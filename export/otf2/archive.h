@@ -43,13 +43,13 @@ OTF2_StringRef archive_string(struct archive *archive, const char *text);
 OTF2_RegionRef archive_region(struct archive *archive, const char *name, OTF2_RegionRole role,
                               OTF2_Paradigm paradigm);
 OTF2_AttributeRef archive_attribute(struct archive *archive, const char *name, OTF2_Type type);
-OTF2_MetricRef archive_metric(struct archive *archive, const char *name, enum sample_kind kind);
+OTF2_MetricRef archive_metric(struct archive *archive, const char *name, enum point_kind kind);
 
-static inline OTF2_Type archive_metric_type(enum sample_kind kind)
+static inline OTF2_Type archive_metric_type(enum point_kind kind)
 {
-    return kind == SAMPLE_GAUGE     ? OTF2_TYPE_DOUBLE
-           : kind == SAMPLE_COUNTER ? OTF2_TYPE_INT64
-                                    : OTF2_TYPE_UINT64;
+    return kind == POINT_GAUGE     ? OTF2_TYPE_DOUBLE
+           : kind == POINT_COUNTER ? OTF2_TYPE_INT64
+                                   : OTF2_TYPE_UINT64;
 }
 
 #endif

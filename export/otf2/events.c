@@ -206,8 +206,8 @@ static void write_instant(struct writing *otf2, int64_t time, const struct trace
     }
 }
 
-static void write_sample(struct writing *otf2, int64_t time, const struct trace_event *event,
-                         enum sample_kind kind)
+static void write_point(struct writing *otf2, int64_t time, const struct trace_event *event,
+                        enum point_kind kind)
 {
     const char *name = dictionary_text(&otf2->export->series, event->args[0].u);
     OTF2_Type type = archive_metric_type(kind);
@@ -239,7 +239,7 @@ static void write_record(struct writing *otf2, const struct spool_record *record
         write_instant(otf2, record->time, event);
         break;
     default:
-        write_sample(otf2, record->time, event, detail);
+        write_point(otf2, record->time, event, detail);
     }
 }
 

@@ -8,8 +8,8 @@
 /* The low bit of a spooled record's order says what it holds. */
 enum holding { HOLDS_PARTNER, HOLDS_EVENT };
 
-enum purpose { ENTER, LEAVE, INSTANT, SAMPLE };
-enum { PURPOSE_BITS = 2 }; /* Above them: the role of a frame, or the kind of a sample. */
+enum purpose { ENTER, LEAVE, INSTANT, POINT };
+enum { PURPOSE_BITS = 2 }; /* Above them: the role of a frame, or the kind of a point. */
 
 /* Comes just before the event of a message's end, if the other end is exported too. */
 struct partner {

@@ -60,15 +60,15 @@ static void on_event(void *self, struct row *row, const struct trace_event *even
     add(otf2, row, event->time_ns, INSTANT, 0, event);
 }
 
-static void on_sample(void *self, struct row *row, const struct sample *sample)
+static void on_point(void *self, struct row *row, const struct point *point)
 {
     static const struct trace_kind kind = {
         .field_count = 2,
         .fields = {{.type = TRACE_UINT}, {.type = TRACE_UINT}},
     };
-    union trace_arg args[] = {{.u = sample->series}, sample->value};
+    union trace_arg args[] = {{.u = point->series}, point->value};
 
-    add(self, row, sample->time_ns, SAMPLE, sample->kind,
+    add(self, row, point->time_ns, POINT, point->kind,
         &(struct trace_event){.kind = &kind, .args = args, .arg_count = 2});
 }
 
@@ -147,7 +147,7 @@ const struct exporter otf2_exporter = {
     .start = start,
     .open = on_open,
     .close = on_close,
-    .sample = on_sample,
+    .point = on_point,
     .event = on_event,
     .message = on_message,
     .finish = finish,

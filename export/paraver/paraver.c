@@ -232,25 +232,25 @@ static void on_change(void *self, struct row *row, int64_t time_ns)
     own->state = state;
 }
 
-static void on_sample(void *self, struct row *row, const struct sample *sample)
+static void on_point(void *self, struct row *row, const struct point *point)
 {
     struct paraver *paraver = self;
-    bool is_gauge = sample->kind == SAMPLE_GAUGE;
+    bool is_gauge = point->kind == POINT_GAUGE;
     struct pairs pairs = {0};
 
-    if (sample->kind == SAMPLE_HARDWARE) {
-        uint32_t type = extrae_counter_type(sample->name);
+    if (point->kind == POINT_HARDWARE) {
+        uint32_t type = extrae_counter_type(point->name);
 
-        pcf_declare_type(paraver->pcf, type, sample->name);
-        put(paraver, &pairs, type, (int64_t)sample->increase, NULL);
-    } else if (!is_gauge || !isnan(sample->value.f)) {
+        pcf_declare_type(paraver->pcf, type, point->name);
+        put(paraver, &pairs, type, (int64_t)point->increase, NULL);
+    } else if (!is_gauge || !isnan(point->value.f)) {
         put(paraver, &pairs,
-            pcf_own_type(paraver->pcf, is_gauge ? "gauge" : "counter", sample->name, is_gauge),
-            is_gauge ? export_round(sample->value.f * PCF_SCALE) : sample->value.i, NULL);
+            pcf_own_type(paraver->pcf, is_gauge ? "gauge" : "counter", point->name, is_gauge),
+            is_gauge ? export_round(point->value.f * PCF_SCALE) : point->value.i, NULL);
     } else {
         return;
     }
-    add_pairs(paraver, row, sample->time_ns, &pairs);
+    add_pairs(paraver, row, point->time_ns, &pairs);
 }
 
 static void on_event(void *self, struct row *row, const struct trace_event *event)
@@ -334,7 +334,7 @@ const struct exporter paraver_exporter = {
     .open = on_open,
     .close = on_close,
     .changed = on_change,
-    .sample = on_sample,
+    .point = on_point,
     .event = on_event,
     .message = on_message,
     .finish = finish,

@@ -195,16 +195,16 @@ static void on_close(void *self, struct row *row, int64_t time_ns, const struct 
         row->depth);
 }
 
-static void on_sample(void *self, struct row *row, const struct sample *sample)
+static void on_point(void *self, struct row *row, const struct point *point)
 {
     struct projections *projections = self;
     struct projections_row *own = own_of(row);
-    int64_t time_ns = sample->time_ns;
-    double value = sample->kind == SAMPLE_GAUGE ? sample->value.f : (double)sample->value.i;
+    int64_t time_ns = point->time_ns;
+    double value = point->kind == POINT_GAUGE ? point->value.f : (double)point->value.i;
 
-    if (sample->kind == SAMPLE_HARDWARE) {
-        struct record reading = {READING, dictionary_number(&projections->counters, sample->name),
-                                 .value = sample->value};
+    if (point->kind == POINT_HARDWARE) {
+        struct record reading = {READING, dictionary_number(&projections->counters, point->name),
+                                 .value = point->value};
 
         /* The first reading in an entry is that of its begin. All its counters share a time. */
         if (own->shown == SHOWS_ENTRY && !own->has_reading) {
@@ -215,13 +215,13 @@ static void on_sample(void *self, struct row *row, const struct sample *sample)
             add_to_entry(projections, row, reading);
         else
             add(projections, row, time_ns, READING, reading.id, reading.value.i);
-    } else if (sample->kind == SAMPLE_COUNTER && strcmp(sample->name, "memory_in_use") == 0) {
-        add(projections, row, time_ns, MEMORY, 0, sample->value.i);
-    } else if (sample->kind == SAMPLE_COUNTER && strcmp(sample->name, "user_supplied") == 0) {
-        add(projections, row, time_ns, USER_INTEGER, 0, (int32_t)sample->value.i);
+    } else if (point->kind == POINT_COUNTER && strcmp(point->name, "memory_in_use") == 0) {
+        add(projections, row, time_ns, MEMORY, 0, point->value.i);
+    } else if (point->kind == POINT_COUNTER && strcmp(point->name, "user_supplied") == 0) {
+        add(projections, row, time_ns, USER_INTEGER, 0, (int32_t)point->value.i);
     } else if (isfinite(value)) {
         add(projections, row, time_ns, STATISTIC,
-            dictionary_number(&projections->statistics, sample->name), 0)
+            dictionary_number(&projections->statistics, point->name), 0)
             ->value.f = value;
     }
 }
@@ -343,7 +343,7 @@ const struct exporter projections_exporter = {
     .open = on_open,
     .close = on_close,
     .changed = on_change,
-    .sample = on_sample,
+    .point = on_point,
     .event = on_event,
     .message = on_message,
     .finish = finish,
