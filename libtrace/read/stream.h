@@ -50,6 +50,7 @@ struct stream {
     int64_t readable_ns;          /* Its own time after the last gap. */
     char gap_text[256];
     uint64_t unseen_sequence;   /* Chunks from this one on are not in `public` yet. */
+    uint32_t oldest_counted;    /* The first file that is part of `public.bytes`. */
     struct chunk_header header; /* Of the chunk being played; its size is 0 before the first. */
 
     /* Events [position, quick_end) need no thought about the window, the queue or the filter. */

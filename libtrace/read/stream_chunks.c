@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "libtrace/read/stream_gaps.h"
 
@@ -153,6 +155,7 @@ bool stream_survey(struct stream *stream, char error[TRACE_ERROR_SIZE])
         bool may_differ = inventory->oldest != oldest;
         oldest = inventory->oldest;
         stream->public.bytes = inventory->bytes;
+        stream->oldest_counted = oldest;
         if (!survey_start(stream) && may_differ)
             continue;
 
@@ -330,6 +333,35 @@ static bool skim_chunk(struct stream *stream)
     return true;
 }
 
+static bool size_of_file(const struct stream *stream, uint32_t number, uint64_t *size)
+{
+    char path[PATH_MAX];
+    struct stat status;
+
+    folder_file_path(stream->folder, number, path);
+    bool is_there = fstatat(stream->walk.base, path, &status, 0) == 0;
+    *size = is_there ? (uint64_t)status.st_size : 0;
+    return is_there;
+}
+
+/* Adds a new chunk to the stream's size. Once keep_size has deleted a file, it counts anew. */
+static void count_bytes(struct stream *stream)
+{
+    struct file_list files = {0};
+    uint64_t size;
+
+    stream->public.bytes += stream->header.size;
+    if (!size_of_file(stream, stream->oldest_counted, &size) &&
+        folder_list_at(stream->walk.base, stream->folder, &files) && files.count) {
+        stream->oldest_counted = files.numbers[0];
+        stream->public.bytes = stream->header.offset + stream->header.size;
+        for (size_t i = 0; i < files.count && files.numbers[i] < stream->walk.place.file; i++)
+            if (size_of_file(stream, files.numbers[i], &size))
+                stream->public.bytes += size;
+    }
+    free(files.numbers);
+}
+
 static bool take_chunk(struct stream *stream, uint64_t late_before)
 {
     struct load *load = &stream->load;
@@ -341,7 +373,7 @@ static bool take_chunk(struct stream *stream, uint64_t late_before)
     publish_status(stream);
     if (stream->header.sequence >= stream->unseen_sequence) {
         stream->unseen_sequence = stream->header.sequence + 1;
-        stream->public.bytes += stream->header.size;
+        count_bytes(stream);
         extend(stream, &stream->header);
     }
     if (is_first && stream->header.flags & CHUNK_KEY) {

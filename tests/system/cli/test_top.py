@@ -191,3 +191,21 @@ def test_no_color_and_a_list_longer_than_the_screen(session):
 ])
 def test_refusals(arguments, status, message):
     assert message in corering("top", *arguments, status=status).stderr
+
+
+def test_the_disk_figure_leaves_out_deleted_files(session):
+    session.start("output: {keep_size: 64KiB, flush_interval: 10ms}")
+    puppet = Puppet(session)
+
+    def rotated_often():
+        puppet.repeat("filler", 5000)
+        return int(min(session.trace.glob("*/*.crt")).stem) > 12
+
+    with terminal(session, session.trace) as top:
+        top.wait_for("disk")
+        wait_until(rotated_often, "files to be deleted")
+        puppet.exit()
+        session.stop()
+        shown = re.search(r"disk ([\d.]+) KiB", top.wait_for("finished"))
+    on_disk = sum(file.stat().st_size for file in session.trace.glob("*/*.crt"))
+    assert float(shown[1]) == pytest.approx(on_disk / 1024, rel=0.01)
