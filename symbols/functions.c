@@ -174,3 +174,44 @@ const struct function *functions_find(const struct functions *functions, uint64_
     const struct function *before = &functions->items[low - 1];
     return offset == before->offset || offset - before->offset < before->size ? before : NULL;
 }
+
+/* The word that a stub of the procedure linkage table jumps through, or 0. For x86-64. */
+static uint64_t word_of_stub(Elf *elf, uint64_t offset)
+{
+    enum { STUB_BYTES = 16, JUMP_BYTES = 6 };
+    GElf_Shdr header;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR))
+            continue;
+        const Elf_Data *code = elf_getdata(section, NULL);
+        const uint64_t start = offset - header.sh_addr;
+        if (!code || !code->d_buf || start >= code->d_size || code->d_size - start < STUB_BYTES)
+            continue;
+
+        const char *stub = (const char *)code->d_buf + start;
+        size_t at = memcmp(stub, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; /* endbr64 */
+        int32_t distance;
+
+        at += stub[at] == '\xf2'; /* bnd */
+        memcpy(&distance, stub + at + 2, sizeof distance);
+        return memcmp(stub + at, "\xff\x25", 2) == 0 ? offset + at + JUMP_BYTES + distance : 0;
+    }
+    return 0;
+}
+
+uint64_t functions_resolver_of_stub(Elf *elf, uint64_t offset)
+{
+    const uint64_t word = word_of_stub(elf, offset);
+    GElf_Shdr header;
+    GElf_Rela entry;
+
+    for (Elf_Scn *section = NULL; word && (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+            continue;
+        for (int i = 0; gelf_getrela(elf_getdata(section, NULL), i, &entry); i++)
+            if (entry.r_offset == word && GELF_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE)
+                return entry.r_addend;
+    }
+    return 0;
+}

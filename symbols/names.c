@@ -99,10 +99,25 @@ static bool line_tells_apart(struct object_names *names, const struct function *
     return true;
 }
 
+/* For a stub, whose resolver is called NAME.resolver. */
+static char *name_of_clones(struct object_names *names, uint64_t offset,
+                            const struct function **resolver)
+{
+    offset = functions_resolver_of_stub(names->file.elf, offset);
+    *resolver = offset ? names_function_at(names, offset) : NULL;
+
+    const char *suffix = *resolver ? strstr((*resolver)->symbol, ".resolver") : NULL;
+    char *symbol = suffix ? strndup((*resolver)->symbol, suffix - (*resolver)->symbol) : NULL;
+    char *name = symbol ? function_demangle(symbol) : NULL;
+
+    free(symbol);
+    return name;
+}
+
 void names_of_function(struct object_names *names, uint64_t offset, struct symbols_answer *answer)
 {
     const struct function *function = names_function_at(names, offset);
-    char *name = function ? function_name(function) : NULL;
+    char *name = function ? function_name(function) : name_of_clones(names, offset, &function);
     char place[PLACE_SIZE];
     bool has_only_copies;
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import random
 import shutil
 import signal
@@ -54,6 +55,17 @@ ONE_ROUND = {"main": 1, "first_part": 1, "second_part": 1, helper("first"): 1, h
 
 def test_static_namesakes_are_told_apart_and_copies_are_not(app, tmp_path):
     assert trace(tmp_path, "functions", app).count("begin") == ONE_ROUND
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the clones of x86-64")
+@pytest.mark.parametrize("compiler, name, flags", [
+    ("gcc", "twice", []), ("g++", "twice(int)", ["-fcf-protection", "-Wl,-z,ibtplt,-z,now"])])
+def test_a_function_with_clones_has_its_name(compiler, name, flags, tmp_path):
+    (tmp_path / "clones.c").write_text(
+        '__attribute__((target_clones("avx2", "default"))) int twice(int n) { return 2 * n; }\n'
+        "int main(int count, char **words) { return twice(count) - 2; }")
+    app = build(tmp_path / "app", tmp_path / "clones.c", INSTRUMENT, *flags, compiler=compiler)
+    assert trace(tmp_path, "functions", app).count("begin") == {"main": 1, name: 1}
 
 
 def test_plugins_that_export_one_name_do_not_share_a_row(host, tmp_path):
