@@ -20,6 +20,9 @@ struct join_whole {
     uint32_t users; /* Its parts, and the tree. */
     const struct catalog_process *sampled; /* The process in which a sampler last met it. */
 
+    bool is_watched_since_window; /* A process, by a sampler that has had no gap. */
+    bool was_replaced;            /* Such a process, by another of the collector's. */
+
     /* The rest is for threads. */
     struct join_whole *process;
     const struct stream *watcher; /* The sampler's, while that has no gap. */
@@ -86,8 +89,11 @@ static struct join_whole *find_whole(struct join *join, struct join_whole model,
     if (!found)
         out_of_memory();
     if (*found == &model || !is_same(*found, side, process)) {
-        if (*found != &model)
+        if (*found != &model) {
+            (*found)->was_replaced = side == COLLECTOR && (*found)->is_watched_since_window &&
+                                     (*found)->alive[SAMPLER] && (*found)->sampled->public.is_alias;
             let_go(*found);
+        }
         model.users = 1;
         *found = memcpy(must_allocate(sizeof model), &model, sizeof model);
     }
@@ -103,9 +109,10 @@ static struct join_whole *meet_process(struct join *join, const struct stream *s
 {
     ARRAY_REACH(join->processes, join->process_capacity, process->public.index);
     struct join_part *part = &join->processes[process->public.index];
-    if (part->whole)
+    if (part->whole && !(side == SAMPLER && part->whole->was_replaced))
         return part->whole;
 
+    let_go(part->whole);
     part->whole = find_whole(join,
                              (struct join_whole){.scope = (uintptr_t)stream->load.map.stream,
                                                  .namespace = process->namespace,
@@ -146,11 +153,25 @@ static void meet_thread(struct join *join, const struct stream *stream, struct j
     whole->alive[side] = 1;
 }
 
+/*
+ * A window may begin after an exec that the collector has yet to notice. The sampler's thread has
+ * then been joined with the program that it replaced. That shows when the collector meets the pid
+ * again, although the sampler has seen no end.
+ */
+static bool is_joined_in_error(const struct join_part *part, const struct trace_thread *sampled)
+{
+    return part->whole && part->whole->process->was_replaced && sampled->is_alias;
+}
+
 static struct join_part *part_of(struct join *join, const struct stream *stream,
                                  const struct trace_thread *thread)
 {
     ARRAY_REACH(join->threads, join->thread_capacity, thread->index);
     struct join_part *part = &join->threads[thread->index];
+    if (stream->public.is_sampler && is_joined_in_error(part, thread)) {
+        let_go(part->whole);
+        *part = (struct join_part){0};
+    }
     if (!part->is_met)
         meet_thread(join, stream, part, (struct catalog_thread *)thread);
     return part;
@@ -171,7 +192,8 @@ static bool take_collectors_exit(struct join_whole *whole, const struct trace_ev
 {
     end_part(whole, COLLECTOR);
     whole->was_found_dead = !event->args[0].u;
-    if (!whole->watcher || stream_reached_ns(whole->watcher) < event->time_ns)
+    if (!whole->watcher || whole->process->was_replaced ||
+        stream_reached_ns(whole->watcher) < event->time_ns)
         end_part(whole, SAMPLER);
     return !whole->alive[SAMPLER] || !(whole->has_state || whole->was_found_dead);
 }
@@ -201,6 +223,7 @@ static void take_gap_or_exit(struct join *join, struct catalog *catalog, struct 
     const bool is_exit = join->event.type == TRACE_THREAD_EXIT;
 
     whole->watcher = NULL;
+    whole->process->is_watched_since_window &= is_exit;
     whole->has_state = false;
     whole->has_ended = !whole->alive[COLLECTOR] && (is_exit || whole->has[COLLECTOR]);
     if (is_exit || whole->has_ended)
@@ -233,6 +256,8 @@ static bool translate_sampled(struct join *join, struct stream *stream, struct j
         become(join, &shared->catalog, TRACE_CPU_STATE, state_named(event->name->text));
         whole->has_state = event->args[0].u != TRACE_CPU_UNKNOWN;
         whole->process->has_state |= whole->has_state;
+        if (event->flags & TRACE_WINDOW || !whole->has_state)
+            whole->process->is_watched_since_window = whole->has_state;
     } else if (event->kind->type == TRACE_SAMPLE) {
         const struct trace_call *call =
             calls_look_up(&shared->calls, &shared->catalog, &stream->load.calls, event->args[0].u);

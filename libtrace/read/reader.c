@@ -30,7 +30,7 @@ struct trace_reader {
     struct trace_ready none_ready;
     struct stream *only; /* If just one is played, and it needs no merging. */
     struct join join;
-    bool is_joining; /* From the first event of a sampler on. */
+    bool is_joining; /* From the start, or for a follower from a new sampler's first event on. */
     struct playback playback;
     char *directory;
     char **refused; /* Folders that were reported, and left out. */
@@ -256,8 +256,12 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
         own->from_ns = summary.end_ns - own->last_ns;
     if (own->from_ns < 0)
         own->from_ns = 0;
-    for (size_t i = 0; i < reader->count; i++)
-        stream_start(reader->sources[i].stream);
+    for (size_t i = 0; i < reader->count; i++) {
+        struct stream *stream = reader->sources[i].stream;
+
+        stream_start(stream);
+        reader->is_joining |= stream->public.is_sampler && !stream_is_left_out(stream);
+    }
     reader->only = only_played(reader);
     reader->ready = reader->only ? &reader->only->ready : &reader->none_ready;
     reader->limit_ns = -1;

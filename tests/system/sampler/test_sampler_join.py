@@ -8,7 +8,7 @@ from collections import Counter, defaultdict, namedtuple
 
 import pytest
 
-from core import chunks_of, small_disk
+from core import Script, chunks_of, small_disk
 from harness import BUILD, CORERING, corering, need_root, program, run, wait_until
 from sampling import FACTS, KERNEL
 
@@ -108,6 +108,20 @@ def test_across_fork_exec_and_threads_that_come_and_go(session):
     middle = of_kind(found, "begin")[10].time
     assert samples_in_spans(read(session.trace, middle)).total() == sum(
         event.time >= middle and not WORK.isdisjoint(event.stack) for event in found)
+
+
+def test_an_exec_soon_after_an_attach_and_a_window_just_after_it(session):
+    live = Live(session, "exec", "beta=30")
+    other = Script(session).do("mark 1 attached")
+    live.step()
+    other.do("mark 1 after_exec", "mark 1 later").finish()
+    live.step()
+    found = live.finish()
+    start, = (event.time for event in found if event.name == "after_exec")
+    window = read(session.trace, start)
+    assert samples_in_spans(window).total() == samples_in_spans(found).total() > 0
+    thread, = samples_in_spans(window)
+    assert [e.arg for e in of_kind(window, "thread_exit") if e.thread == thread] == [True]
 
 
 def test_a_thread_is_sampled_to_its_true_end(session):
