@@ -15,7 +15,7 @@ static void move(struct account *account, int from, int to, int64_t ns)
     account->ns[to] += ns;
 }
 
-struct account account_of(const struct replay_thread *thread)
+struct account account_as_seen(const struct replay_thread *thread)
 {
     struct account account = {0};
 
@@ -40,6 +40,29 @@ struct account account_of(const struct replay_thread *thread)
         move(&account, TRACE_WORKING, ACCOUNT_PREEMPTED,
              part_of(account.ns[TRACE_WORKING], use.preempted_ns, ready_ns));
     }
+    return account;
+}
+
+struct account account_of(const struct replay_thread *thread)
+{
+    struct account account = account_as_seen(thread);
+    const int64_t preempted_ns = replay_cpu_ns(thread, TRACE_CPU_PREEMPTED, TRACE_WORKING);
+    const int64_t blocked_ns =
+        MIN(account.unmarked_wait_ns, replay_cpu_ns(thread, TRACE_CPU_BLOCKED, TRACE_WAITING));
+    const int64_t known_ns =
+        replay_cpu_ns(thread, TRACE_CPU_RUNNING, TRACE_WORKING) + preempted_ns + blocked_ns;
+    /* It seemed blocked until a loss was reported. */
+    const int64_t doubted_ns = account.unmarked_wait_ns - blocked_ns;
+    const int64_t unknown_ns = replay_cpu_ns(thread, TRACE_CPU_UNKNOWN, TRACE_WORKING) + doubted_ns;
+
+    if (unknown_ns > known_ns)
+        return account;
+
+    const int64_t more_blocked_ns = part_of(unknown_ns, blocked_ns, known_ns) - doubted_ns;
+    move(&account, TRACE_WORKING, ACCOUNT_PREEMPTED, part_of(unknown_ns, preempted_ns, known_ns));
+    move(&account, TRACE_WORKING, TRACE_WAITING, more_blocked_ns);
+    account.unmarked_wait_ns += more_blocked_ns;
+    account.waking_ns = MIN(account.waking_ns, account.unmarked_wait_ns);
     return account;
 }
 

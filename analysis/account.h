@@ -18,6 +18,10 @@ struct account {
 };
 
 /* Up to the thread's now_ns. Without a sampler, this is its activity_ns. */
+/* Time whose CPU state is unknown counts as it would without a sampler. */
+struct account account_as_seen(const struct replay_thread *thread);
+
+/* Likewise, but if most of the time is known, the rest is shared out in the same proportions. */
 struct account account_of(const struct replay_thread *thread);
 
 static inline int64_t useful_ns(const struct replay_thread *thread)

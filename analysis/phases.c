@@ -28,7 +28,7 @@ static struct phase *phase_of(struct phases *phases, const struct trace_name *na
 
 static void charge(struct phases *phases, struct replay_thread *thread)
 {
-    struct account now = account_of(thread);
+    struct account now = account_as_seen(thread);
     struct account *charged = ELEMENT(phases->charged, struct account, thread->thread->index);
     struct phase *phase = phase_of(phases, thread->process->phase, thread->now_ns);
 

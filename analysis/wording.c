@@ -233,7 +233,7 @@ static const struct sentence {
                              "times are too low. A lower `hertz` or `stack_size` prevents that."},
     {"cpu_unknown", .text =
                         "For {unknown_ns} of the workers' time, the sampler does not know "
-                        "whether they were running. Untraced waits in that time count as work."},
+                        "whether they were running. Their working time is therefore an estimate."},
     {"no_samples",
      .text = "There are no stack samples here. `corering run --trace cpu` takes them."},
     {"only_spans", .text = "The trace also has samples. Leave out --profile to see its functions."},

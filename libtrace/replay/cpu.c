@@ -268,15 +268,17 @@ static int64_t at_most(double ns, int64_t limit_ns)
 
 /* What the kernel counted as waiting for a core, and no pre-emption explains, followed a wake-up.
  */
-static double time_after_wakeups(const struct cpu *cpu)
+static double time_after_wakeups(const struct cpu *cpu, int64_t unknown_ns)
 {
     const struct overlap *both = &cpu->overlap;
     double counted_ns = both->counted_waiting_ns;
 
-    /* The counts are ahead of the switches, and their running time shows by how much. */
+    /* The counts are ahead of the switches, and their running time shows by how much. They
+     * also cover any time whose switches were lost. */
     if (both->counted_running_ns > both->running_ns)
-        counted_ns *= MAX(both->running_ns / both->counted_running_ns,
-                          both->length_ns / (both->length_ns + LONGEST_LAG_NS));
+        counted_ns *=
+            MAX(both->running_ns / both->counted_running_ns,
+                both->length_ns / (both->length_ns + LONGEST_LAG_NS + (double)unknown_ns));
     /* A thread's last counts are often missing. Its later wake-ups are taken to be like the rest.
      */
     if (both->wakeups < FEWEST_WAKEUPS)
@@ -305,7 +307,8 @@ struct replay_cpu_use replay_cpu_use(const struct replay_thread *thread)
     use.has_switches = use.unknown_ns < total_ns;
 
     if (use.has_switches) {
-        use.waking_ns = at_most(time_after_wakeups(cpu), split.ns[TRACE_CPU_BLOCKED]);
+        use.waking_ns =
+            at_most(time_after_wakeups(cpu, use.unknown_ns), split.ns[TRACE_CPU_BLOCKED]);
         use.running_ns = split.ns[TRACE_CPU_RUNNING];
         use.preempted_ns = split.ns[TRACE_CPU_PREEMPTED] + use.waking_ns;
         use.blocked_ns = split.ns[TRACE_CPU_BLOCKED] - use.waking_ns;

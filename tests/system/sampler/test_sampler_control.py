@@ -6,7 +6,9 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from harness import (BUILD, COLLECTORD, CORERING, TIMEOUT, corering, events, inf
                      program, run, wait_until)
 from mpi_jobs import Mpi
 from sampling import SAMPLER
-from stock_programs import build
+from scripting import report
 
 APP = program("sampled")
 NOBODY = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
@@ -117,13 +119,20 @@ def test_the_report_stays_out_of_the_commands_results(tmp_path):
     assert "findings" in json.loads((tmp_path / "report.json").read_text())
 
 
-def test_auto_does_not_pose_as_a_library_that_the_program_tests_for(tmp_path):
+@pytest.mark.parametrize("flags, found", [
+    ([], 0), (["-pg"], 0), (["-Wl,-z,now"], 0), (["-Wl,--no-as-needed", "-lgomp"], 1)])
+def test_auto_does_not_pose_as_a_library_that_the_program_tests_for(flags, found, tmp_path):
     (tmp_path / "probe.c").write_text(
         "__attribute__((weak)) int MPI_Init(), GOMP_barrier();\n"
-        "int main(void) { return MPI_Init || GOMP_barrier; }")
-    probe = build(tmp_path / "probe", tmp_path / "probe.c")
-    corering("run", "-o", tmp_path / "auto", "--trace", "auto", "--", probe)
-    corering("run", "-o", tmp_path / "omp", "--trace", "omp", "--", probe, status=1)
+        "int (*volatile kept)() = MPI_Init;\n"
+        "int main(void) {\n"
+        "    if (GOMP_barrier) GOMP_barrier();\n"
+        "    return !!GOMP_barrier + 2 * (MPI_Init || kept);\n"
+        "}")
+    run("gcc", "-fPIE", "-pie", "probe.c", *flags, cwd=tmp_path)
+    run("./a.out", status=found, cwd=tmp_path)
+    corering("run", "--trace", "auto", "--", "sh", "-c", "./a.out; exit $?", status=found,
+             cwd=tmp_path)
 
 
 @pytest.mark.parametrize("family, outside", [("openmpi", False), ("mpich", False), ("mpich", True)])
@@ -410,3 +419,37 @@ def test_an_installation_without_the_sampler(tmp_path):
     bare = shutil.copy(CORERING, tmp_path / "bin")
     assert "libdw-dev" in run(bare, "run", "--trace", "cpu", "--", "true", status=1).stderr
     assert run(bare, "profile", "--", "true", cwd=tmp_path).stderr.count("libdw-dev") == 1
+
+
+DOZER = """
+import os, select, sys, time
+print(os.getpid(), flush=True)
+while not select.select([sys.stdin], [], [], 0.009)[0]:
+    end = time.process_time() + 0.001
+    while time.process_time() < end:
+        pass
+input()
+print(time.process_time(), flush=True)
+input()
+"""
+
+
+def test_sleep_does_not_become_work_while_no_sampler_runs(session):
+    job = Job(session, config="output: {flush_interval: 20ms}",
+              command=(sys.executable, "-c", DOZER))
+    time.sleep(0.5)
+    first = job.pid_of("sampler")
+    os.kill(first, signal.SIGSTOP)
+    time.sleep(0.4)
+    os.kill(first, signal.SIGKILL)
+    wait_until(lambda: job.pid_of("sampler") not in (None, first), "another sampler")
+
+    def mostly_known():
+        [row] = report(session.trace)["workers"]
+        return row["total_ns"] > 2.5 * row["cpu_unknown_ns"] > 0.8e9
+
+    wait_until(mostly_known, "more samples")
+    truth_ns = float(job.go_on()) * 1e9
+    job.end()
+    [row] = report(session.trace)["workers"]
+    assert row["working_ns"] == pytest.approx(truth_ns, abs=row["cpu_unknown_ns"] / 4)
