@@ -252,6 +252,17 @@ static struct unwind_rule *rule_in_vdso(const struct code *code, uint64_t offset
     return bytes ? rule_for_signal_return(bytes, size) : NULL;
 }
 
+/* Every goroutine seems to be called by this function, and Go's own rules do not end there. */
+static struct unwind_rule *rule_at_start_of_goroutine(struct code *code, uint64_t offset)
+{
+    const struct function *function = names_function_at(names_of(code), offset);
+
+    return function && (strcmp(function->symbol, "runtime.goexit") == 0 ||
+                        strcmp(function->symbol, "runtime.goexit.abi0") == 0)
+               ? rule_for_outermost()
+               : NULL;
+}
+
 static struct unwind_rule *rule_without_cfi(struct code *code, const GElf_Ehdr *header,
                                             uint64_t offset)
 {
@@ -285,6 +296,7 @@ static void find_rule(void *argument)
     code->has_cfi = true;
     request->rule = rule_in_vdso(code, offset)
                         ?: rule_from_cfi(code->cfi, offset)
+                        ?: rule_at_start_of_goroutine(code, offset)
                         ?: rule_from_cfi(dwarf_getcfi(names_dwarf(names_of(code))), offset)
                         ?: rule_without_cfi(code, &header, offset);
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import need_root, run, wait_until
+from harness import need_root, need_tool, run, wait_until
 from sampling import CUT, FACTS, SOURCES, compiled, read, sample
 from stock_programs import line_of
 
@@ -50,6 +50,17 @@ def test_code_without_rules_never_gets_a_guessed_caller(planted, tmp_path, flag,
                        "-fno-asynchronous-unwind-tables")
     facts = sample(tmp_path, planted, "loader", 20, library)
     assert set(facts.chains("leaf", "main|enter|work|leaf")) == {chain}
+
+
+def test_a_goroutines_stack_is_not_said_to_be_cut(tmp_path):
+    need_tool("go")
+    (tmp_path / "app.go").write_text(
+        "package main\n//go:noinline\n"
+        "func leaf() (sum int) { for i := 0; i < 2e8; i++ { sum += i ^ sum }; return }\n"
+        "func main() { leaf() }\n")
+    run("go", "build", "app.go", cwd=tmp_path)
+    facts = sample(tmp_path, tmp_path / "app")
+    assert "main.main main.leaf" in set(facts.chains("main.leaf", r"main\.\w+"))
 
 
 def test_signal_frames_expressions_stubs_and_the_vdso(planted, tmp_path):
