@@ -1,5 +1,6 @@
 """Runs tests/sampler/facts, and reads what it prints while checking the promises of sink.h."""
 
+import os
 import re
 from collections import Counter, defaultdict, namedtuple
 from types import SimpleNamespace
@@ -11,6 +12,8 @@ from stock_programs import build
 
 FACTS = BUILD / "tests/sampler/facts"
 SAMPLER = BUILD / "lib/corering/corering-sampler"
+# A user's samplers share one allowance of locked memory, so each test process has its own user.
+NOBODY = "setpriv", f"--reuid={100000 + os.getpid()}", "--regid=65534", "--clear-groups"
 SOURCES = ROOT / "tests/sampler"
 KERNEL, CUT = "[kernel]", "[cut]"
 Frame = namedtuple("Frame", "function object file line inlined")

@@ -17,11 +17,10 @@ import pytest
 from harness import (BUILD, COLLECTORD, CORERING, TIMEOUT, corering, events, info, need_root,
                      program, run, wait_until)
 from mpi_jobs import Mpi
-from sampling import SAMPLER
+from sampling import NOBODY, SAMPLER
 from scripting import report
 
 APP = program("sampled")
-NOBODY = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
 CONFIG = "rings: {size: 64KiB}\nsampling: {hertz: 999}\n"
 PIPES = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 

@@ -10,10 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import need_root, run, wait_until
-from sampling import FACTS, KERNEL, compiled, read, sample
-
-# A user's samplers share one allowance of locked memory, so each test process has its own user.
-NOBODY = "setpriv", f"--reuid={100000 + os.getpid()}", "--regid=65534", "--clear-groups"
+from sampling import FACTS, KERNEL, NOBODY, compiled, read, sample
 
 
 @pytest.fixture(scope="module")

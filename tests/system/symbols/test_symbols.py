@@ -7,6 +7,7 @@ import random
 import shutil
 import signal
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -194,6 +195,15 @@ def test_names_survive_the_death_of_the_collector_and_of_its_helper(app, session
     corering("recover", "-s", session.name)
     assert calls(session.trace) == {**{name: 2 * count for name, count in ONE_ROUND.items()},
                                     "main": 1, "main (later)": 1}
+
+
+def test_files_stay_open_after_a_program_too_short_to_be_seen(app, session):
+    session.start()
+    session.run(app, env={**session.env, **PRELOAD})
+    session.ctl("flush")
+    helpers = children_of(session.collector.pid)
+    time.sleep(0.7)  # Several rounds of the collector's housekeeping.
+    assert helpers and children_of(session.collector.pid) == helpers
 
 
 def test_a_program_does_not_wait_long_for_a_dead_collector(app, session):
