@@ -2,65 +2,12 @@
 
 #include "analysis/outliers.h"
 
-static bool parse_time(const char *text, int64_t *ns, char error[TRACE_ERROR_SIZE])
-{
-    return units_parse_duration(text, (uint64_t *)ns, error); /* At most INT64_MAX. */
-}
-
-static bool parse_numbers(const char *text, struct selection_numbers *numbers,
-                          char error[TRACE_ERROR_SIZE])
-{
-    size_t count;
-
-    if (!units_parse_ranges(text, numbers->ranges + numbers->count,
-                            SELECTION_MAX_RANGES - numbers->count, &count, error))
-        return false;
-    numbers->count += count;
-    return true;
-}
-
-static bool parse_selection(struct selection *selection, const char *name, const char *value,
-                            char error[TRACE_ERROR_SIZE])
-{
-    if (g_str_equal(name, "measured")) {
-        selection->measured = true;
-        if (value && *value && !parse_numbers(value, &selection->intervals, error))
-            return false;
-        return !units_ranges_hold(selection->intervals.ranges, selection->intervals.count, 0) ||
-               trace_fail(error, "measurement intervals count from 1");
-    }
-    if (g_str_equal(name, "from"))
-        return parse_time(value, &selection->from_ns, error);
-    if (g_str_equal(name, "last"))
-        return parse_time(value, &selection->last_ns, error) &&
-               (selection->last_ns || trace_fail(error, "expected more than 0"));
-    if (g_str_equal(name, "ranks"))
-        return parse_numbers(value, &selection->ranks, error);
-    if (g_str_equal(name, "threads"))
-        return parse_numbers(value, &selection->tids, error);
-    if (g_str_equal(name, "phase")) {
-        selection->phases = selection->phases ?: g_ptr_array_new_with_free_func(g_free);
-        g_ptr_array_add(selection->phases, g_strdup(value));
-        return true;
-    }
-    selection->has_to = true;
-    return parse_time(value, &selection->to_ns, error);
-}
-
-static bool check_window(const struct selection *selection, char error[TRACE_ERROR_SIZE])
-{
-    if (selection->has_to && selection->to_ns < selection->from_ns)
-        return trace_fail(error, "the window would end before it starts");
-    return !selection->last_ns || !selection->from_ns ||
-           trace_fail(error, "give --from or --last, not both");
-}
-
 static bool set_selection(void *selection, const char *name, const char *value,
                           char error[TRACE_ERROR_SIZE])
 {
     char fault[TRACE_ERROR_SIZE];
 
-    return (parse_selection(selection, name, value, fault) && check_window(selection, fault)) ||
+    return selection_set(selection, name, value, fault) ||
            trace_fail(error, "--%s '%s': %s", name, value ?: "", fault);
 }
 
@@ -90,7 +37,7 @@ static bool set_outliers(void *target, const char *name, const char *value,
     else if (g_str_equal(name, "seed"))
         is_set = set_count(&options->seed, 0, UINT32_MAX, name, value, error);
     else if (g_str_equal(name, "threshold"))
-        parse_time(value, &options->threshold_ns, fault);
+        units_parse_duration(value, (uint64_t *)&options->threshold_ns, fault);
     else
         options->by_phase = true;
     if (!*fault && options->keep && options->keep < options->clusters)

@@ -26,7 +26,14 @@ struct selection {
     bool measured;                      /* While any process has a measurement interval open. */
     struct selection_numbers intervals; /* Which of those, counting from 1. */
     GHashTable *threads;                /* Filled by selection_keep_thread(). */
+    GPtrArray *words; /* "name=value" of each selection_set(), to hand on to another reader. */
 };
+
+/* Applies an option such as "ranks" with "0,4-7". The commands and the public reader share these.
+ * An error says what is wrong, and the caller adds whose text it was. */
+bool selection_set(struct selection *selection, const char *name, const char *value,
+                   char error[TRACE_ERROR_SIZE]);
+void selection_clear(struct selection *selection);
 
 /* Once one thread is kept, the others are left out. It holds for any reader of the same trace. */
 void selection_keep_thread(struct selection *selection, const struct trace_thread *thread);
