@@ -7,9 +7,14 @@ BUILD ?= build
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
-PREPROCESS := -D_GNU_SOURCE -DCORERING_VERSION='"$(VERSION)"' -I. -Ilibproducer/include
+# compat/ stands in front of system headers, and adds what their old versions lack.
+PREPROCESS := -D_GNU_SOURCE -DCORERING_VERSION='"$(VERSION)"' -I. -Ilibproducer/include -Icompat
 COMPILE = $(CC) -std=gnu11 $(PREPROCESS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE)
-LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS)
+# Clang leaves a sanitizer's symbols to the program.
+NO_UNDEFINED = $(if $(findstring -fsanitize,$(CFLAGS) $(SANITIZE)),,-z defs)
+# Before 2.34, glibc is several libraries.
+LIBC_PARTS := -pthread -Wl,--push-state,--no-as-needed -ldl -Wl,--pop-state
+LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) $(NO_UNDEFINED) $(LIBC_PARTS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 have_package = $(shell pkg-config --exists $(1) 2>/dev/null && echo yes)
@@ -117,7 +122,7 @@ TESTS ?= tests/system
 test-system: test-programs
 	$(PYTEST) -n 3 $(TESTS)
 
-source_files = $(shell find analysis cli collectord examples export libproducer libtrace \
+source_files = $(shell find analysis cli collectord compat examples export libproducer libtrace \
 	sampler shm-layout symbols tests viewer \
 	-name node_modules -prune -o -name '$(1)' -print)
 C_FILES = $(call source_files,*.[ch]) $(call source_files,*.cpp)

@@ -38,15 +38,29 @@ static GTree *new_generation(void)
     return g_tree_new_full(compare_placements, NULL, g_free, NULL);
 }
 
+struct search {
+    struct placement limit, *last;
+};
+
+/* Never a match, so it goes down to a leaf, past the last one that is not above the limit. */
+static int approach(const void *key, const void *context)
+{
+    struct search *search = (struct search *)context;
+
+    if (compare_placements(key, &search->limit, NULL) > 0)
+        return -1;
+    search->last = (struct placement *)key;
+    return 1;
+}
+
 /* The process's last placement that starts at or below the address, or NULL. */
 static struct placement *last_up_to(GTree *tree, const struct replay_process *process,
                                     uint64_t address)
 {
-    GTreeNode *after = g_tree_upper_bound(tree, &(struct placement){process, address, 0, 0});
-    GTreeNode *at = after ? g_tree_node_previous(after) : g_tree_node_last(tree);
-    struct placement *found = at ? g_tree_node_key(at) : NULL;
+    struct search search = {{process, address, 0, 0}, NULL};
 
-    return found && found->process == process ? found : NULL;
+    g_tree_search(tree, approach, &search);
+    return search.last && search.last->process == process ? search.last : NULL;
 }
 
 static void insert(GTree *tree, struct placement placement)

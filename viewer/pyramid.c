@@ -172,8 +172,9 @@ static int open_own(const char *path)
 
 static int open_in_user_cache(const char *directory)
 {
-    g_autofree char *absolute = g_canonicalize_filename(directory, NULL);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, absolute, -1);
+    g_autofree char *absolute = realpath(directory, NULL);
+    g_autofree char *digest =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, absolute ?: directory, -1);
     g_autofree char *folder = g_build_filename(g_get_user_cache_dir(), "corering", NULL);
     g_autofree char *path = g_strdup_printf("%s/%.16s-" CACHE_NAME, folder, digest);
 

@@ -89,11 +89,14 @@ static const char *header(struct MHD_Connection *request, const char *name)
 /* Against DNS rebinding, which needs a name. Any port will do: tunnels change it. */
 static bool is_own_host(const struct server_options *options, const char *authority)
 {
-    g_autofree char *uri = g_strconcat("http://", authority, NULL);
-    g_autofree char *host = NULL;
+    const bool is_bracketed = *authority == '[';
+    g_autofree char *host = g_strndup(authority + is_bracketed,
+                                      strcspn(authority + is_bracketed, is_bracketed ? "]" : ":"));
+    const char *port = authority + is_bracketed + strlen(host);
 
-    if (strpbrk(authority, "/@?#") ||
-        !g_uri_split_network(uri, G_URI_FLAGS_NONE, NULL, &host, NULL, NULL))
+    if (is_bracketed && *port++ != ']')
+        return false;
+    if (*port && (*port != ':' || port[1 + strspn(port + 1, G_CSET_DIGITS)]))
         return false;
     for (char *const *name = options->host_names; *name; name++) {
         if (g_ascii_strcasecmp(host, *name) == 0)
@@ -164,8 +167,8 @@ static enum MHD_Result send_reply(struct MHD_Connection *request, struct reply r
                       strstr(header(request, MHD_HTTP_HEADER_ACCEPT_ENCODING), "zstd") &&
                       compress(&reply.body);
     size_t size = reply.body->len;
-    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback(
-        size, g_string_free(reply.body, FALSE), g_free);
+    struct MHD_Response *response = MHD_create_response_from_buffer(
+        size, g_string_free(reply.body, FALSE), MHD_RESPMEM_MUST_FREE);
     const char *const headers[][2] = {
         {"Content-Type", reply.type},
         {"Content-Encoding", compressed ? "zstd" : NULL},

@@ -26,6 +26,9 @@ $(MPI_ADAPTER): $(call objects,$(MPI_ADAPTER_SOURCES) libproducer/memory_lock.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-z,nodelete,-rpath,'$$ORIGIN/..' $^ -L$(BUILD)/lib -lcorering -o $@
 
+# A backend binds to the MPI of the traced program, whatever its library is called.
+$(MPI_BACKENDS): private NO_UNDEFINED :=
+
 define MPI_BACKEND_RULES
 $(BUILD)/obj/$(MPI_DIR)/$(1)/%.o: $(MPI_DIR)/%.c
 	@mkdir -p $$(@D)
