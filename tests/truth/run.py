@@ -1,0 +1,99 @@
+"""Plants causes of slowness in programs, and checks that corering finds them.
+
+`build` makes the programs in CORPUS, `record` runs those that have no unspoiled trace yet, and
+`judge` reads the traces, which may come from another build. `all` does the three in turn.
+"""
+
+import argparse
+import fnmatch
+import json
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import judging
+import plans
+import recording
+
+BUILD = Path(os.environ.get("CORERING_BUILD", Path(__file__).resolve().parents[2] / "build"))
+CORERING = BUILD.resolve() / "bin/corering"
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("verb", choices=["all", "build", "record", "judge"])
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("only", nargs="*", default=["*"], help="globs for names, such as 'lock-*'")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--planted", type=int, default=100, help="programs with a cause")
+    parser.add_argument("--healthy", type=int, default=100, help="programs without one")
+    parser.add_argument("--attempts", type=int, default=4, help="runs until one is not spoiled")
+    parser.add_argument("--seconds", type=float, default=float("inf"),
+                        help="start no recording after this time")
+    parser.add_argument("--wrong", action="store_true", help="list only wrong answers, in full")
+    return parser.parse_intermixed_args()
+
+
+def is_chosen(name: str, options: argparse.Namespace) -> bool:
+    return any(fnmatch.fnmatch(name, glob) for glob in options.only)
+
+
+def folders_with(file: str, options: argparse.Namespace) -> list[Path]:
+    return sorted(path.parent for path in options.corpus.resolve().glob(f"*/{file}")
+                  if is_chosen(path.parent.name, options))
+
+
+def check_host() -> None:
+    missing = [tool for tool in recording.TOOLS if not shutil.which(tool)]
+    if missing:
+        sys.exit(f"The programs need {', '.join(missing)}: see packages.txt.")
+    if len(recording.CORES) < 2:
+        sys.exit("The programs need two cores.")
+
+
+def build(options: argparse.Namespace) -> None:
+    check_host()
+    shutil.rmtree(options.corpus / "objects", ignore_errors=True)
+    for plan in plans.make_plans(options.seed, options.planted, options.healthy,
+                                 len(recording.CORES)):
+        if is_chosen(plan.name, options):
+            shutil.rmtree(options.corpus / plan.name, ignore_errors=True)
+            recording.build(plan, options.corpus / plan.name)
+
+
+def record(options: argparse.Namespace) -> None:
+    end = time.monotonic() + options.seconds
+    recorded = folders_with("truth.json", options)
+    new = [folder for folder in folders_with("plan.json", options) if folder not in recorded]
+    spoiled = [folder for folder in recorded
+               if json.loads((folder / "truth.json").read_text())["spoiled"]]
+    for done, folder in enumerate(new + spoiled):
+        if time.monotonic() > end:
+            print(f"{len(new + spoiled) - done} programs are left to record.")
+            return
+        recording.record(recording.load_plan(folder), folder, CORERING, options.attempts)
+
+
+def judge(options: argparse.Namespace) -> bool:
+    verdicts = []
+    judging.print_heading()
+    for folder in folders_with("truth.json", options):
+        verdicts.append(judging.judge(folder, CORERING))
+        if verdicts[-1].faults or not options.wrong:
+            judging.print_verdict(verdicts[-1], explain=options.wrong)
+    return judging.print_figures(verdicts)
+
+
+def main() -> int:
+    options = parse_options()
+    if options.verb in ("all", "build"):
+        build(options)
+    if options.verb in ("all", "record"):
+        record(options)
+    return int(options.verb in ("all", "judge") and not judge(options))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
