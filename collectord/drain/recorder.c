@@ -79,7 +79,7 @@ bool recorder_survey(struct recorder *recorder, uint64_t lag_ns)
 {
     if (!writer_wait(recorder->writer))
         return false;
-    roster_scan(&recorder->roster);
+    roster_scan(&recorder->roster, lag_ns == 0);
     if (!recorder->roster.unburied)
         return recorder_drain(recorder, lag_ns);
     /* A death has no time of its own, and may be long past: do not move on to the present. */

@@ -40,8 +40,9 @@ struct recorder *recorder_open(struct session *session, const struct config *con
 
 /* These return false while writing fails. What could not be written is tried again later. */
 bool recorder_start(struct recorder *recorder);
-bool recorder_drain(struct recorder *recorder, uint64_t lag_ns);  /* And waits for the writes. */
-bool recorder_survey(struct recorder *recorder, uint64_t lag_ns); /* Scans the roster first. */
+bool recorder_drain(struct recorder *recorder, uint64_t lag_ns); /* And waits for the writes. */
+/* Scans the roster first, and with no lag thoroughly. */
+bool recorder_survey(struct recorder *recorder, uint64_t lag_ns);
 bool recorder_heartbeat(struct recorder *recorder, uint64_t lag_ns);
 bool recorder_name_code(struct recorder *recorder); /* Every drain does this first. */
 

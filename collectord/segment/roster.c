@@ -1,5 +1,7 @@
 #include "collectord/segment/roster.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "collectord/say.h"
@@ -7,6 +9,9 @@
 #include "shm-layout/clock.h"
 #include "shm-layout/namespaces.h"
 #include "shm-layout/slots.h"
+
+/* To answer for one lock, the kernel walks the list of them all. */
+enum { LOCKS_PER_SCAN = 128 };
 
 static uint32_t used_below(const _Atomic uint32_t *used, uint32_t capacity)
 {
@@ -170,8 +175,21 @@ static bool is_dead(struct roster *roster, uint32_t slot)
             atomic_compare_exchange_strong(&process->state, &word, SHM_IN_STATE(word, SHM_DEAD)));
 }
 
-static void scan_processes(struct roster *roster)
+/* Sees most ends at little cost, but no exec, no zombie and nothing in another pid namespace. */
+static bool seems_gone(const struct roster *roster, const struct shm_process *process)
 {
+    const uint64_t word = atomic_load(&process->state);
+
+    return SHM_STATE_OF(word) == SHM_DEAD || atomic_load(&process->exit_ticks) ||
+           (atomic_load(&process->pid_namespace) == roster->pid_namespace && SHM_ID_OF(word) > 0 &&
+            kill(SHM_ID_OF(word), 0) != 0 && errno == ESRCH);
+}
+
+/* In a crowd, the processes that seem alive take turns to have their locks tested. */
+static void scan_processes(struct roster *roster, bool is_thorough)
+{
+    const uint32_t turns = is_thorough ? 1 : 1 + roster->living_processes / LOCKS_PER_SCAN;
+    const uint32_t turn = roster->scans++ % turns;
     struct shm_segment *segment = &roster->session->segment;
     uint32_t used = used_below(&segment->header->processes_used, segment->process_capacity);
 
@@ -183,7 +201,8 @@ static void scan_processes(struct roster *roster)
         if (atomic_load(&segment->processes[slot].state) == SHM_FREE ||
             roster->process_marks[slot] != UNMARKED)
             continue;
-        if (!is_dead(roster, slot)) {
+        if ((slot % turns != turn && !seems_gone(roster, &segment->processes[slot])) ||
+            !is_dead(roster, slot)) {
             roster->living_processes++;
         } else {
             free_spare_rings(segment, slot);
@@ -218,14 +237,14 @@ static void report_skew(struct roster *roster)
     roster_add(roster, roster->scan_ticks, SHM_KIND_NOTICE)->text = must_copy(text);
 }
 
-void roster_scan(struct roster *roster)
+void roster_scan(struct roster *roster, bool is_thorough)
 {
     struct shm_segment *segment = &roster->session->segment;
     /* Or losses would be queued again at every scan while the collector is behind. */
     bool sweep = roster->taken == roster->count;
 
     roster->exits_seen = atomic_load(&segment->header->thread_exits);
-    scan_processes(roster);
+    scan_processes(roster, is_thorough);
     report_skew(roster);
     if (sweep)
         report_losses(roster, 0, 0);

@@ -27,7 +27,7 @@ struct roster {
     size_t taken, count, capacity;
     uint64_t next_serial;
     bool is_sorted;
-    uint32_t exits_seen;
+    uint32_t exits_seen, scans;
     uint32_t living_processes;
     uint32_t unburied; /* Processes found dead, whose exit is not queued yet. */
     uint64_t pid_namespace;
@@ -44,8 +44,9 @@ void roster_free(struct roster *roster);
 struct own_event *roster_add(struct roster *roster, uint64_t ticks, enum shm_kind kind);
 
 /* Finds exits, deaths and unreported losses. Call it before looking at the rings: whoever it finds
- * gone has then published every record. */
-void roster_scan(struct roster *roster);
+ * gone has then published every record. Among hundreds of processes, only a thorough scan is sure
+ * to find every death at once, and its cost grows with the square of their number. */
+void roster_scan(struct roster *roster, bool is_thorough);
 bool roster_has_new_exits(const struct roster *roster);
 
 /* Queues the exits of the processes found dead, once their last records have been taken. */

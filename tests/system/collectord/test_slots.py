@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from core import Script
 from harness import events, info, need_root, program, wait_until
 
 PATIENT = "rings: {size: 1MiB, wait_timeout: 60s}\noutput: {flush_interval: 20ms}"
@@ -72,3 +73,22 @@ def test_a_program_in_a_user_namespace_finds_its_session(session):
         pytest.skip("needs user namespaces")
     assert_each_recorded_as_itself(session,
                                    depart(session, *inside, program("departures"), "threads", 8), 8)
+
+
+def test_deaths_are_seen_in_a_crowd_whose_locks_are_tested_in_turns(session):
+    session.start(PATIENT)
+    crowd = [Script(session) for _ in range(150)]
+    for script in crowd:
+        script.do("mark 1 alive")
+    session.ctl("flush")
+    # A zombie's pid is still in use, so only its lock tells.
+    zombies, reaped = crowd[:4], crowd[4:8]
+    for script in zombies + reaped:
+        script.process.kill()
+    for script in reaped:
+        script.process.wait()
+
+    def dead():
+        return {thread["pid"] for thread in info(session.trace)["thread_list"]
+                if thread["fate"] == "died"}
+    wait_until(lambda: dead() == {script.process.pid for script in zombies + reaped}, "the deaths")
