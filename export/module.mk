@@ -1,5 +1,5 @@
 CLI_PACKAGES += zlib
-ifeq ($(call optional,otf2,$(call have_package,otf2)),yes)
+ifeq ($(call optional,otf2,$(call have_package,'otf2 >= 3')),yes)
 CLI_PACKAGES += otf2
 $(call objects,export/formats.c): OBJECT_FLAGS += -DHAVE_OTF2
 else

@@ -17,7 +17,7 @@ SETTINGS = {
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_osc": "sm,pt2pt",
+    "OMPI_MCA_osc": "^ucx",
     "UCX_TLS": "self,sysv",
     "OMP_NUM_THREADS": "1",
     "CORERING_MPI_WAIT_MS": "60000",  # A loaded machine must not look like an untraced rank.

@@ -11,6 +11,10 @@
 #define SYNC_BARRIER 1
 #define SYNC_BARRIER_IMPLICIT 2
 
+/* From LLVM 19 on, a loop comes with its schedule. Older headers lack these. */
+#define WORK_LOOP_STATIC 10
+#define WORK_LOOP_OTHER 13
+
 struct region {
     uint64_t id;
     cr_name name;
@@ -115,15 +119,16 @@ static void on_work(ompt_work_t type, ompt_scope_endpoint_t endpoint, ompt_data_
                     ompt_data_t *data, uint64_t count, const void *call)
 {
     struct task *task = task_of(data);
+    bool is_loop = type == ompt_work_loop || (type >= WORK_LOOP_STATIC && type <= WORK_LOOP_OTHER);
 
     (void)parallel, (void)count;
     if (task && type == ompt_work_taskloop && endpoint == ompt_scope_begin)
         task->taskloop = gomp_taskloop_name;
-    if (!task || (type != ompt_work_loop && type != ompt_work_sections))
+    if (!task || (!is_loop && type != ompt_work_sections))
         return;
     end_workshare(task);
     if (endpoint == ompt_scope_begin) {
-        task->workshare = record_site(type == ompt_work_loop ? LOOP : SECTIONS, NULL, call);
+        task->workshare = record_site(is_loop ? LOOP : SECTIONS, NULL, call);
         cr_begin(task->workshare);
     }
 }
