@@ -1,10 +1,13 @@
 #include "analysis/function_changes.h"
 
 #include "analysis/analysis.h"
+#include "analysis/code_pairs.h"
 #include "analysis/hot_code.h"
+#include "analysis/noise.h"
 
-/* Counts of samples vary by their square root. Among many functions, some vary by much more. */
-#define NOISE_SIGMAS 3.5
+/* The copies and pieces that a compiler makes of a function, as in "solve.constprop.0". */
+#define COPY "\\.(?:constprop|isra|part|cold|lto_priv|llvm)(?:\\.\\d+)?"
+#define COPIES " \\[clone (?:" COPY ")+\\]|" COPY "(?=[. ]|$)"
 
 static const char *const sides[] = {"before", "after"};
 
@@ -15,11 +18,11 @@ bool has_samples(const json_t *report)
 
 /* Objects are left out, since the two runs may have used copies with different names. Offsets move
  * with every build, so the code without symbols is taken together. */
-static char *common_name(const char *name)
+static char *common_name(const GRegex *copies, const char *name)
 {
-    if (!is_without_symbol(name))
-        return g_strdup(name);
-    return g_strdup_printf("%.*s (no symbol)", (int)(g_strrstr(name, "+0x") - name), name);
+    if (is_without_symbol(name))
+        return g_strdup_printf("%.*s (no symbol)", (int)(g_strrstr(name, "+0x") - name), name);
+    return g_regex_replace_literal(copies, name, -1, 0, "", 0, NULL) ?: g_strdup(name);
 }
 
 static void add_to(json_t *row, const char *side, const char *key, trace_sum amount)
@@ -29,13 +32,17 @@ static void add_to(json_t *row, const char *side, const char *key, trace_sum amo
     put_int(row, full, sum_at(row, full) + amount);
 }
 
-static void merge(json_t *rows, const json_t *report, const char *side)
+static void merge(json_t *rows, const json_t *functions, const struct code_pairs *pairs,
+                  enum side run)
 {
-    const json_t *functions = json_object_get(report, "functions");
+    g_autoptr(GRegex) copies = g_regex_new(COPIES, 0, 0, NULL);
+    const char *side = sides[run];
 
     for (size_t i = 0; i < json_array_size(functions); i++) {
         const json_t *function = json_array_get(functions, i);
-        g_autofree char *name = common_name(string_at(function, "name"));
+        const char *own = string_at(function, "name");
+        g_autofree char *name =
+            common_name(copies, is_without_symbol(own) ? own : code_pairs_name(pairs, run, own));
         json_t *row = json_object_get(rows, name);
 
         if (sum_at(function, "self_ns") == 0)
@@ -53,6 +60,7 @@ static void merge(json_t *rows, const json_t *report, const char *side)
     }
 }
 
+/* Counts of samples vary by their square root. */
 static double variance_of(const json_t *row)
 {
     double variance = 0;
@@ -67,34 +75,35 @@ static double variance_of(const json_t *row)
     return variance;
 }
 
-bool is_sampling_noise(const json_t *rows, double change_ns)
+double sampling_noise_ns(const json_t *changes)
 {
-    double variance = json_is_array(rows) ? 0 : variance_of(rows);
+    double variance = 0;
 
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        variance += variance_of(json_array_get(rows, i));
-    return fabs(change_ns) <= NOISE_SIGMAS * sqrt(variance);
+    for (size_t i = 0; i < json_array_size(changes); i++)
+        variance += variance_of(json_array_get(changes, i));
+    return NOISE_SIGMAS * sqrt(variance);
 }
 
 json_t *function_changes(const json_t *before, const json_t *after)
 {
+    const json_t *old = json_object_get(before, "functions");
+    const json_t *new = json_object_get(after, "functions");
     json_auto_t *rows = json_object();
     json_t *list = json_array(), *row;
     const char *name;
 
     if (!has_samples(before) || !has_samples(after))
         return list;
-    merge(rows, before, sides[0]);
-    merge(rows, after, sides[1]);
+
+    struct code_pairs pairs = code_pairs_find(old, new);
+    merge(rows, old, &pairs, BEFORE);
+    merge(rows, new, &pairs, AFTER);
+    code_pairs_clear(&pairs);
     json_object_foreach(rows, name, row)
     {
-        trace_sum before_ns = sum_at(row, "before_self_ns");
-        trace_sum change_ns = sum_at(row, "after_self_ns") - before_ns;
+        double shorter_ns = fmin(number_at(row, "before_self_ns"), number_at(row, "after_self_ns"));
 
-        put_int(row, "change_ns", change_ns);
-        put_real(row, "change", (double)change_ns / (double)before_ns);
-        json_object_set_new(row, "within_noise",
-                            json_boolean(is_sampling_noise(row, (double)change_ns)));
+        put_change(row, NOISE_SIGMAS * sqrt(variance_of(row)) + NOISE_OF_HOST * shorter_ns);
         json_array_append(list, row);
     }
     report_sort(list, "change_ns");

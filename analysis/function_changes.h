@@ -10,8 +10,7 @@ bool has_samples(const json_t *report);
 /* A list with a row for each function, the largest rise first. docs/report.md lists the keys. */
 json_t *function_changes(const json_t *before, const json_t *after);
 
-/* Whether two runs of one program could differ by this much through sampling alone, if the
- * function of this row, or those of this list, took the time. */
-bool is_sampling_noise(const json_t *rows, double change_ns);
+/* By how much sampling alone can change the time of all the functions in that list. */
+double sampling_noise_ns(const json_t *changes);
 
 #endif

@@ -70,6 +70,31 @@ static int64_t middle_of(uint32_t bucket)
     return ((int64_t)(OCTAVE + bucket % OCTAVE) << shift) + (INT64_C(1) << shift) / 2;
 }
 
+static uint64_t count_in(const struct histogram *histogram, uint32_t bucket)
+{
+    return histogram->buckets[bucket - histogram->first] +
+           (uint64_t)carries_of(histogram, bucket) * (UINT16_MAX + 1);
+}
+
+static int64_t value_in(const struct histogram *histogram, uint32_t bucket)
+{
+    return CLAMP(middle_of(bucket), histogram->min, histogram->max);
+}
+
+static double standard_deviation(const struct histogram *histogram)
+{
+    double sum = 0, squares = 0, count = (double)histogram->count;
+
+    for (uint32_t at = 0; at < histogram->size; at++) {
+        double calls = (double)count_in(histogram, histogram->first + at);
+        double excess = (double)(value_in(histogram, histogram->first + at) - histogram->min);
+
+        sum += calls * excess;
+        squares += calls * excess * excess;
+    }
+    return count > 1 ? sqrt(fmax(squares - sum * sum / count, 0) / (count - 1)) : 0;
+}
+
 int64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
 {
     uint64_t wanted = MAX((histogram->count * percent + 99) / 100, 1), seen = 0;
@@ -77,9 +102,9 @@ int64_t histogram_percentile(const struct histogram *histogram, unsigned percent
     for (uint32_t at = 0; at < histogram->size; at++) {
         uint32_t bucket = histogram->first + at;
 
-        seen += histogram->buckets[at] + (uint64_t)carries_of(histogram, bucket) * (UINT16_MAX + 1);
+        seen += count_in(histogram, bucket);
         if (seen >= wanted)
-            return CLAMP(middle_of(bucket), histogram->min, histogram->max);
+            return value_in(histogram, bucket);
     }
     return 0;
 }
@@ -91,6 +116,7 @@ void histogram_describe(const struct histogram *histogram, json_t *object)
     put_int(object, "p90_ns", histogram_percentile(histogram, 90));
     put_int(object, "p99_ns", histogram_percentile(histogram, 99));
     put_int(object, "max_ns", histogram->max);
+    put_int(object, "deviation_ns", (trace_sum)standard_deviation(histogram));
 }
 
 void histogram_clear(struct histogram *histogram)

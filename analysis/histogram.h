@@ -52,7 +52,7 @@ static inline void histogram_add(struct histogram *histogram, int64_t duration)
 /* The smallest value that at least `percent` of them do not exceed; 0 if there are none. */
 int64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
 
-/* Sets min_ns, p50_ns, p90_ns, p99_ns and max_ns. */
+/* Sets min_ns, p50_ns, p90_ns, p99_ns, max_ns and deviation_ns. */
 void histogram_describe(const struct histogram *histogram, json_t *object);
 
 void histogram_merge(struct histogram *sum, const struct histogram *part);

@@ -178,22 +178,28 @@ static void end_hot_spot(GString *text, const json_t *figures)
         " is done in \"{name}\": {self_ns} in itself, {self_share} of the workers' time.");
 }
 
-static void end_slower(GString *text, const json_t *figures)
+static void end_change(GString *text, const json_t *figures)
 {
-    if (!string_at(figures, "name")) {
-        say(text, figures,
-            "Work outside all spans takes {lost_ns} more ({after_ns}, was {before_ns}).");
-    } else if (has(figures, "function")) {
-        say(text, figures,
-            "The function \"{name}\" takes {lost_ns} more ({after_ns}, was {before_ns}).");
-    } else if (!has(figures, "after_calls") && !has(figures, "after_call_ns")) {
-        say(text, figures, "\"{name}\" is new, and takes {after_ns}.");
-    } else {
-        say(text, figures, "\"{name}\" takes {lost_ns} more ({after_ns}, was {before_ns}): ");
+    static const char amount[] = " takes {size_ns} {more} ({after_ns}, was {before_ns})";
+
+    if (has(figures, "after_calls") || has(figures, "after_call_ns")) {
+        say(text, figures, "\"{name}\"");
+        say(text, figures, amount);
         say(text, figures,
             has(figures, "after_calls")
-                ? "it is called {after_calls} times, up from {before_calls}."
-                : "a call takes {after_call_ns}, up from {before_call_ns}.");
+                ? ": it is called {after_calls} times, {up} from {before_calls}."
+                : ": a call takes {after_call_ns}, {up} from {before_call_ns}.");
+    } else if (string_at(figures, "name") && !has(figures, "function")) {
+        say(text, figures,
+            sum_at(figures, "lost_ns") > 0 ? "\"{name}\" is new, and takes {after_ns}."
+                                           : "\"{name}\" is gone, and took {before_ns}.");
+    } else {
+        say(text, figures,
+            has(figures, "function")    ? "The function \"{name}\""
+            : has(figures, "whole_run") ? "The run as a whole"
+                                        : "Work outside all spans");
+        say(text, figures, amount);
+        g_string_append_c(text, '.');
     }
 }
 
@@ -311,9 +317,14 @@ static const struct sentence {
                                       "been seen to leave, so their waits may be missing."},
 
     /* A comparison of two runs. */
-    {"slower", "", end_slower},
-    {"longer_wait", "", end_slower},
-    {"noise", .text = "Two runs cannot tell a change from noise."},
+    {"slower", "", end_change},
+    {"faster", "", end_change},
+    {"longer_wait", "", end_change},
+    {"shorter_wait", "", end_change},
+    {"noise", .text = "Without samples, a busier host looks like slower code. `--trace cpu` tells "
+                      "them apart."},
+    {"more_preempted", .text = "In the {run} run, workers were kept off their cores for {more_ns} "
+                               "longer. That does not count as a change."},
     {"one_sampled", .text = "Only one run has stack samples, so functions are not compared."},
     {"before", .text = "Before: {note}"},
     {"after", .text = "After: {note}"},

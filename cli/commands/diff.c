@@ -6,6 +6,8 @@
 #include "cli/text/report.h"
 #include "cli/text/table.h"
 
+static bool fails_on_slowdown;
+
 /* Editors and shells on Windows add a byte order mark, and some write UTF-16. */
 static json_t *parse_saved(const char *text, gsize size, json_error_t *error)
 {
@@ -55,6 +57,7 @@ static json_t *load(const char *path)
 
 /* clang-format off */
 #define CHANGES COLUMN("change", "change_ns", CHANGE), COLUMN("by", "change", PERCENT), \
+    COLUMN("noise", "noise_ns", TIME), \
     COLUMN("self before", "before_self_ns", TIME), COLUMN("self after", "after_self_ns", TIME)
 /* clang-format on */
 
@@ -100,9 +103,7 @@ static void print(const json_t *comparison, size_t limit)
     const json_t *functions = json_object_get(comparison, "functions");
 
     printf("The run took %s before and %s after (%s)\n", before, after, change);
-    report_print_findings(comparison, json_array_size(functions)
-                                          ? "No span or function got slower by enough to matter."
-                                          : "No span got slower by enough to matter.");
+    report_print_findings(comparison, "Nothing has changed by more than noise.");
     table_print("Runs", runs,
                 COLUMNS(COLUMN("run", "run", TEXT), COLUMN("elapsed", "elapsed_ns", TIME),
                         COLUMN("workers", "workers", COUNT), COLUMN("events", "events", COUNT),
@@ -130,9 +131,21 @@ static int run(char **runs)
     json_t *comparison = after ? comparison_build(before, after) : NULL;
     json_decref(before);
     json_decref(after);
-    return comparison ? report_command_print(comparison, print) : EXIT_FAILED;
+    if (!comparison)
+        return EXIT_FAILED;
+
+    bool fails = fails_on_slowdown && json_is_true(json_object_get(comparison, "slowdown"));
+    int status = report_command_print(comparison, print);
+    if (fails) {
+        fflush(stdout);
+        command_warn("%s is slower than %s", runs[1], runs[0]);
+    }
+    return fails ? EXIT_FAILED : status;
 }
 
-COMMAND("diff", run, .summary = "Show what got slower between two runs",
+COMMAND("diff", run, .summary = "Show what got slower or faster between two runs",
         .details = "Each run is a trace folder, or a file saved from `corering report --json`.\n",
-        .operands = "BEFORE_PATH AFTER_PATH", .options = report_command_options)
+        .operands = "BEFORE_PATH AFTER_PATH",
+        .options = OPTIONS({"fail-if-slower", .flag = &fails_on_slowdown,
+                            .help = "exit with status 1 if the second run is slower"},
+                           {.include = report_command_options}))
