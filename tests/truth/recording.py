@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -31,6 +32,7 @@ MPI_SETTINGS = {"pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo",
 MOST_DISTURBANCE = 0.05
 LEAST_HEALTHY_EFFICIENCY = 0.9
 LIMIT_S = 60
+LONGEST_WAIT_S = 10
 
 
 def build(plan: Plan, folder: Path) -> None:
@@ -147,9 +149,19 @@ def find_truth(plan: Plan, clocks: list[dict[str, int]]) -> dict[str, Any]:
     }
 
 
+def wait_for_calm() -> None:
+    """A run that starts while other programs are busy would only be spoiled."""
+    end, calm_looks = time.monotonic() + LONGEST_WAIT_S, 0
+    while calm_looks < 3 and time.monotonic() < end:
+        running = int(Path("/proc/loadavg").read_text().split()[3].split("/")[0])
+        calm_looks = calm_looks + 1 if running <= max(1, len(CORES) - 8) else 0
+        time.sleep(0.01)
+
+
 def record(plan: Plan, folder: Path, corering: Path, attempts: int) -> None:
     (folder / "truth.json").unlink(missing_ok=True)
     for attempt in range(1, attempts + 1):
+        wait_for_calm()
         truth = find_truth(plan, run_once(plan, folder, corering))
         if not truth["spoiled"]:
             break
