@@ -28,8 +28,14 @@ static inline __attribute__((always_inline)) void burn(double ms)
             continue;
 }
 
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
+#define APART __attribute__((noipa)) /* Or GCC folds functions with equal bodies into one. */
+#endif
+
 #define BURNER(name)                                                                               \
-    static __attribute__((noipa)) void name(double ms)                                             \
+    static APART void name(double ms)                                                              \
     {                                                                                              \
         for (double end = cpu_ms() + ms; cpu_ms() < end;)                                          \
             for (volatile int i = 0; i < 100000; i++)                                              \
@@ -40,19 +46,19 @@ BURNER(light)
 BURNER(extra)
 BURNER(spin)
 
-static __attribute__((noipa)) void holds_inlined(double ms)
+static APART void holds_inlined(double ms)
 {
     burn(ms);
 }
 
-static __attribute__((noipa)) void both(double heavy_ms)
+static APART void both(double heavy_ms)
 {
     heavy(heavy_ms);
     light(40);
     after_call++;
 }
 
-static __attribute__((noipa)) void recurse(int depth)
+static APART void recurse(int depth)
 {
     if (depth > 0)
         recurse(depth - 1);
