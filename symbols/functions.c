@@ -175,6 +175,31 @@ const struct function *functions_find(const struct functions *functions, uint64_
     return offset == before->offset || offset - before->offset < before->size ? before : NULL;
 }
 
+char *functions_variable_name(Elf *elf, uint64_t offset)
+{
+    GElf_Shdr header;
+    Elf_Scn *section =
+        find_section(elf, SHT_SYMTAB, &header) ?: find_section(elf, SHT_DYNSYM, &header);
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    GElf_Sym symbol;
+
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        if (GELF_ST_TYPE(symbol.st_info) != STT_OBJECT || !symbol.st_value ||
+            offset - symbol.st_value >= symbol.st_size)
+            continue;
+
+        const char *text = elf_strptr(elf, header.sh_link, symbol.st_name);
+        char *name = text && *text ? function_demangle(text) : NULL, *part;
+        if (!name || offset == symbol.st_value)
+            return name;
+        if (asprintf(&part, "%s+%llu", name, (unsigned long long)(offset - symbol.st_value)) < 0)
+            part = NULL;
+        free(name);
+        return part;
+    }
+    return NULL;
+}
+
 /* The word that a stub of the procedure linkage table jumps through, or 0. For x86-64. */
 static uint64_t word_of_stub(Elf *elf, uint64_t offset)
 {

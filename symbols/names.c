@@ -121,12 +121,14 @@ void names_of_function(struct object_names *names, uint64_t offset, struct symbo
     char place[PLACE_SIZE];
     bool has_only_copies;
 
+    if (!name && !function)
+        name = functions_variable_name(names->file.elf, offset);
     if (!name)
         return;
     const size_t length = names_write_shortened(name, answer->text, sizeof answer->text);
     free(name);
     answer->plain_length = length;
-    if (function->namesake == function)
+    if (!function || function->namesake == function)
         return;
 
     struct source_line line = line_at(names, function->offset);

@@ -1,6 +1,6 @@
 /*
  * Waits on locks, conditions, barriers and semaphores. A lock is tried first, and recorded only if
- * it is taken.
+ * it is taken. A signal is recorded only if someone may be waiting for it.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -8,6 +8,7 @@
 #include <semaphore.h>
 #include <threads.h>
 
+#include "libproducer/adapters/pthread/places.h"
 #include "libproducer/adapters/pthread/span.h"
 #include "libproducer/adapters/pthread/threads.h"
 
@@ -25,11 +26,33 @@ static bool is_deadline(clockid_t clock, const struct timespec *until)
            until->tv_nsec < 1000000000;
 }
 
-static void begin_lock_wait(cr_name name, int holder, const volatile void *lock)
+static void begin_lock_wait(cr_name name, int holder, const volatile void *lock, const void *caller)
 {
     threads_adopt_name();
     EMIT(BEGIN, name, "holder:int{0=unknown} lock:address", {.i = holder}, {.u = (uintptr_t)lock});
+    if (name)
+        places_mark_lock(lock, caller);
 }
+
+/* How many threads wait, by hash of the object. One that is cancelled stays counted, which only
+ * costs some needless marks. */
+static _Atomic unsigned *waiters_of(const void *object)
+{
+    enum { BITS = 10 };
+    static _Atomic unsigned waiters[1 << BITS];
+
+    return &waiters[adapter_hash((uintptr_t)object, BITS)];
+}
+
+#define COUNTED(name, function_call)                                                               \
+    ({                                                                                             \
+        if (name)                                                                                  \
+            atomic_fetch_add_explicit(waiters_of(object), 1, memory_order_relaxed);                \
+        int returned = function_call;                                                              \
+        if (name)                                                                                  \
+            atomic_fetch_sub_explicit(waiters_of(object), 1, memory_order_relaxed);                \
+        returned;                                                                                  \
+    })
 
 static void begin_wait(cr_name name, const void *object)
 {
@@ -92,8 +115,8 @@ static int mutex_holder(pthread_mutex_t *mutex)
         int holder_tid = (holder);                                                                 \
         cr_name name = NAME_IF_ON(text, CR_WAITING);                                               \
                                                                                                    \
-        return SPAN(name, begin_lock_wait(name, holder_tid, lock), NEXT(symbol)(LIST arguments),   \
-                    error);                                                                        \
+        return SPAN(name, begin_lock_wait(name, holder_tid, lock, CALLER),                         \
+                    NEXT(symbol)(LIST arguments), error);                                          \
     }
 
 /* A lock's plain, timed and clocked calls share one name. */
@@ -112,7 +135,8 @@ static int mutex_holder(pthread_mutex_t *mutex)
     {                                                                                              \
         cr_name name = WAIT_NAME(text);                                                            \
                                                                                                    \
-        return SPAN(name, begin_wait(name, object), NEXT(symbol)(LIST arguments), error);          \
+        return SPAN(name, begin_wait(name, object), COUNTED(name, NEXT(symbol)(LIST arguments)),   \
+                    error);                                                                        \
     }
 
 static bool try_semaphore(sem_t *semaphore)
@@ -135,8 +159,16 @@ static bool try_semaphore(sem_t *semaphore)
                                                                                                    \
         cr_name name = WAIT_NAME("sem_wait");                                                      \
                                                                                                    \
-        return SPAN(name, begin_wait(name, object), NEXT(symbol)(LIST arguments),                  \
+        return SPAN(name, begin_wait(name, object), COUNTED(name, NEXT(symbol)(LIST arguments)),   \
                     result ? errno : 0);                                                           \
+    }
+
+#define SIGNAL(symbol, text, type)                                                                 \
+    WRAPPER(int, symbol, (type * object))                                                          \
+    {                                                                                              \
+        if (atomic_load_explicit(waiters_of(object), memory_order_relaxed))                        \
+            EMIT(MARK, NAME_IF_ON(text, CR_RUNTIME), "wakes:address", {.u = (uintptr_t)object});   \
+        return NEXT(symbol)(object);                                                               \
     }
 
 /* clang-format off */
@@ -175,12 +207,20 @@ SEMAPHORE(sem_timedwait, (sem_t *object, const struct timespec *until), (object,
           is_deadline(CLOCK_REALTIME, until))
 SEMAPHORE(sem_clockwait, (sem_t *object, clockid_t clock, const struct timespec *until),
           (object, clock, until), is_deadline(clock, until))
+
+SIGNAL(pthread_cond_signal, "pthread_cond_signal", pthread_cond_t)
+SIGNAL(pthread_cond_broadcast, "pthread_cond_broadcast", pthread_cond_t)
+SIGNAL(cnd_signal, "pthread_cond_signal", cnd_t)
+SIGNAL(cnd_broadcast, "pthread_cond_broadcast", cnd_t)
+SIGNAL(sem_post, "sem_post", sem_t)
 /* clang-format on */
 
 #ifdef __x86_64__
 /* Here glibc keeps an older condition variable of another layout. Standing in for the newer
  * version alone leaves the programs that use the old one untouched. */
 __asm__(".symver pthread_cond_wait, pthread_cond_wait@GLIBC_2.3.2, remove\n"
+        ".symver pthread_cond_signal, pthread_cond_signal@GLIBC_2.3.2, remove\n"
+        ".symver pthread_cond_broadcast, pthread_cond_broadcast@GLIBC_2.3.2, remove\n"
         ".symver pthread_cond_timedwait, pthread_cond_timedwait@GLIBC_2.3.2, remove");
 
 /* Before glibc 2.36, dlsym(RTLD_NEXT) finds the old one. */
@@ -196,6 +236,8 @@ __attribute__((constructor)) static void choose_condition_version(void)
 
     prefer_new_version(&next_pthread_cond_wait);
     prefer_new_version(&next_pthread_cond_timedwait);
+    prefer_new_version(&next_pthread_cond_signal);
+    prefer_new_version(&next_pthread_cond_broadcast);
     adapter_work_end(work);
 }
 #endif

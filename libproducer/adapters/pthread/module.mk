@@ -1,0 +1,2 @@
+# It names the places where threads wait.
+$(call adapter,pthread): $(call adapter_objects,common/code.c)
