@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "libproducer/ring.h"
+#include "libproducer/spare.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/table.h"
 #include "shm-layout/text.h"
@@ -189,8 +190,19 @@ static void record_or_count(uint64_t tag, const uint64_t *words)
     thread_leave();
 }
 
+/* The table is shut by a pause or a fork, as for threads with rseq. */
+static bool may_write_quickly(void)
+{
+    return self.spare_gate_is_open &&
+           atomic_load_explicit(process.fast_path.ring_offsets, memory_order_relaxed) &&
+           !SHM_ONCE(session.header->settings.cores.count);
+}
+
 void record_slowly(uint64_t tag, const uint64_t *words)
 {
+    if (may_write_quickly() && spare_write_quickly(tag | self.slot, words))
+        return;
+
     int saved_errno = errno;
 
     thread_take_own_gate();

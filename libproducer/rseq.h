@@ -4,8 +4,8 @@
  * has been published. False means that, or that a check failed.
  *
  * [publish] The last store pairs with drain_look() in collectord/drain/drain.c.
- * [release] write_limit derives from a read_pos acquired by make_room(), and the branch on it keeps
- * the record's stores behind its load.
+ * [release] write_limit derives from a read_pos acquired by ring_make_room(), and the branch on it
+ * keeps the record's stores behind its load.
  */
 #ifndef LIBPRODUCER_RSEQ_H
 #define LIBPRODUCER_RSEQ_H
@@ -97,9 +97,11 @@ struct rseq_place {
     uint64_t write_pos;
     char *record;
     uint64_t ticks; /* From a clock that needs a call: read after write_pos, so in order. Or 0. */
+    const uint64_t *process_id; /* Which a fork changes. */
+    uint64_t expected_id;
 };
 
-_Static_assert(offsetof(struct rseq_place, ticks) == 32, "the sequences rely on the layout");
+_Static_assert(offsetof(struct rseq_place, expected_id) == 48, "the sequences rely on the layout");
 
 static inline bool rseq_write_at(struct rseq_area *area, const struct rseq_place *place,
                                  uint64_t tag, const uint64_t *words)

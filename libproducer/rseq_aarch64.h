@@ -3,6 +3,16 @@
 #ifndef LIBPRODUCER_RSEQ_AARCH64_H
 #define LIBPRODUCER_RSEQ_AARCH64_H
 
+#define RSEQ_SIGNATURE 0xd428bc00
+
+static inline char *rseq_thread_pointer(void)
+{
+    char *pointer;
+
+    __asm__("mrs %0, tpidr_el0" : "=r"(pointer));
+    return pointer;
+}
+
 /* clang-format off */
 #define RSEQ_WRITE(find, stamp, copy, ...)                                                         \
     __asm__ goto(RSEQ_DESCRIPTOR                                                                   \
@@ -49,6 +59,10 @@
 #define RSEQ_FIND_PLACE                                                                            \
     "ldr w12, [%[area], #4]\n"                                                                     \
     "ldp x11, x13, [%[place]]\n"                                                                   \
+    "cmp x11, x12\n"                                                                               \
+    "b.ne %l[failed]\n"                                                                            \
+    "ldp x11, x12, [%[place], #40]\n"                                                              \
+    "ldr x11, [x11]\n"                                                                             \
     "cmp x11, x12\n"                                                                               \
     "b.ne %l[failed]\n"                                                                            \
     "ldr x10, [x13]\n"                                                                             \

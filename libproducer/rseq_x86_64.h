@@ -6,6 +6,16 @@
 #ifndef LIBPRODUCER_RSEQ_X86_64_H
 #define LIBPRODUCER_RSEQ_X86_64_H
 
+#define RSEQ_SIGNATURE 0x53053053
+
+static inline char *rseq_thread_pointer(void)
+{
+    char *pointer;
+
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
 /* clang-format off */
 #define RSEQ_WRITE(find, stamp, copy, ...)                                                         \
     __asm__ goto(RSEQ_DESCRIPTOR                                                                   \
@@ -48,6 +58,10 @@
 #define RSEQ_FIND_PLACE                                                                            \
     "mov 4(%[area]), %%eax\n"                                                                      \
     "cmp (%[place]), %%rax\n"                                                                      \
+    "jne %l[failed]\n"                                                                             \
+    "mov 40(%[place]), %%rax\n"                                                                    \
+    "mov (%%rax), %%rax\n"                                                                         \
+    "cmp 48(%[place]), %%rax\n"                                                                    \
     "jne %l[failed]\n"                                                                             \
     "mov 8(%[place]), %%r8\n"                                                                      \
     "mov (%%r8), %%rcx\n"                                                                          \

@@ -7,8 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libproducer/area.h"
 #include "libproducer/patience.h"
 #include "libproducer/process.h"
+#include "libproducer/spare.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/text.h"
 
@@ -17,10 +19,6 @@ enum { KEYS_WITHOUT_MALLOC = 32 };
 /* Searching a full table costs as much as a thousand events. */
 enum { SEARCH_EVERY_NS = 10000000 };
 enum { MIN_CLAIMS_PER_ROLL_CALL = 32 };
-
-/* Weak, because glibc before 2.35 has neither. */
-extern const ptrdiff_t __rseq_offset __attribute__((weak));
-extern const unsigned int __rseq_size __attribute__((weak));
 
 #define NO_CPU                                                                                     \
     {                                                                                              \
@@ -34,13 +32,6 @@ static _Atomic bool has_exit_key;
 __thread struct thread self
     __attribute__((tls_model("initial-exec"))) = {.gate = &first_gate, .closed_gate = NO_CPU};
 
-struct rseq_area *thread_rseq(void)
-{
-    if (!&__rseq_size || __rseq_size == 0)
-        return NULL;
-    return (struct rseq_area *)((char *)__builtin_thread_pointer() + __rseq_offset);
-}
-
 void thread_take_own_gate(void)
 {
     if (self.gate == &first_gate)
@@ -50,6 +41,7 @@ void thread_take_own_gate(void)
 void thread_close_gate(void)
 {
     self.gate = &self.closed_gate;
+    self.spare_gate_is_open = false;
     atomic_signal_fence(memory_order_seq_cst);
 }
 
@@ -221,21 +213,24 @@ static void leave_while_exiting(void)
 
 void thread_leave(void)
 {
-    struct rseq_area *area = thread_rseq();
-
     if (self.exiting) {
         leave_while_exiting();
-    } else if (area && session.geometry.clock == SHM_CLOCK_COUNTER) {
-        for (unsigned kind = 0; kind < PREPARED_KINDS; kind++)
-            self.tags[kind] = SHM_TAG(self.slot, 0, kind, kind >= SHM_KIND_COUNTER);
-        atomic_signal_fence(memory_order_seq_cst);
-        /* Opened first: a signal handler may leave a gap just after the test. */
-        self.gate = area;
-        atomic_signal_fence(memory_order_seq_cst);
-        if (self.has_gap || self.paused || self.has_hidden_state ||
-            (!thread_may_be_in_span() && SHM_ONCE(session.header->settings.counter_set_count)))
-            thread_close_gate();
+        return;
     }
+    struct rseq_area *area = area_of_thread();
+    if (area && session.geometry.clock != SHM_CLOCK_COUNTER)
+        return;
+    for (unsigned kind = 0; kind < PREPARED_KINDS; kind++)
+        self.tags[kind] = SHM_TAG(self.slot, 0, kind, kind >= SHM_KIND_COUNTER);
+    atomic_signal_fence(memory_order_seq_cst);
+    /* Opened first: a signal handler may leave a gap, or change the area, just after the test. */
+    self.gate = area ?: &self.closed_gate;
+    self.spare_gate_is_open = !area;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (self.has_gap || self.paused || self.has_hidden_state || area != area_of_thread() ||
+        !thread_owns(self.tags[0]) ||
+        (!thread_may_be_in_span() && SHM_ONCE(session.header->settings.counter_set_count)))
+        thread_close_gate();
 }
 
 static bool has_slot(void)
@@ -249,6 +244,7 @@ static void on_thread_exit(void *unused)
     if (!has_slot())
         return;
     int saved_errno = errno;
+    spare_abandon();
     take_kernel_name(&session.threads[self.slot]);
     self.calls_while_exiting = 1;
     atomic_signal_fence(memory_order_seq_cst);
@@ -261,11 +257,13 @@ static void on_thread_exit(void *unused)
 
 static void before_fork(void)
 {
+    spare_prepare_fork();
     process_follow_namespace(false);
 }
 
 static void on_fork_child(void)
 {
+    area_follow_fork();
     process_follow_namespace(true);
     /* An earlier handler may have recorded an event already. */
     if (has_slot() && self.tid == gettid())

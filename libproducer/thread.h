@@ -40,6 +40,7 @@ extern __thread struct thread {
     uint16_t hidden_track_name;
     bool has_hidden_state;
     bool has_gap;
+    bool spare_gate_is_open; /* The gate of a thread without rseq. */
     bool paused;
     bool exiting;
     uint8_t last_spare;
@@ -56,14 +57,28 @@ extern __thread struct thread {
 struct shm_thread *thread_enter(void);
 void thread_leave(void);
 
+/* False once a signal handler has forked in the middle of an event: the record is the parent's. */
+static inline bool thread_owns(uint64_t tag)
+{
+    uint64_t slot = SHM_ONCE(self.slot);
+
+    return slot && SHM_TAG_THREAD(tag) == slot && self.process_id == SHM_ONCE(process.id);
+}
+
 /* The time: no earlier than `passed` or than this thread has seen, and after collectord's last
- * look, so that it cannot tie with a late record that was moved there. */
-static inline uint64_t thread_ticks(uint64_t passed)
+ * look, so that it cannot tie with a late record that was moved there. It is `reading` if that
+ * will do. */
+static inline uint64_t thread_ticks_from(uint64_t reading, uint64_t passed)
 {
     uint64_t looked = atomic_load_explicit(&session.header->looked_ticks, memory_order_relaxed);
-    uint64_t own = SHM_ONCE(self.last_ticks);
+    uint64_t own = SHM_ONCE(self.last_ticks), least = MAX(passed, MAX(looked + 1, own));
 
-    return self.last_ticks = shm_ticks_since(&session, MAX(passed, MAX(looked + 1, own)));
+    return self.last_ticks = reading >= least ? reading : shm_ticks_since(&session, least);
+}
+
+static inline uint64_t thread_ticks(uint64_t passed)
+{
+    return thread_ticks_from(0, passed);
 }
 
 /* The fast path does not count spans. So in a session with PAPI counters, a thread keeps to the
@@ -79,9 +94,6 @@ void thread_close_gate(void);
 
 /* Every event stores to the gate, and new threads all share one. */
 void thread_take_own_gate(void);
-
-/* The area that glibc has registered for this thread, or NULL. */
-struct rseq_area *thread_rseq(void);
 
 #pragma GCC visibility pop
 #endif

@@ -10,6 +10,7 @@
  *   [publish]  a record is complete before collectord reads it
  *   [release]  a record is in the file before a producer overwrites it
  *   [claim]    one owner's records in a spare ring precede the next owner's
+ *   [handover] a producer never sleeps for a spare ring that is free
  *   [entry]    a name's text is complete before anyone compares or stores it
  *   [code]     code is entered before collectord names it, and named before anyone reads that
  *   [rules]    a name made while the rules change ends up judged by the new ones
@@ -35,8 +36,8 @@
 #include "shm-layout/limits.h"
 
 #define SHM_MAGIC 0x676e697265726f63ull /* "corering" */
-#define SHM_VERSION 3
-#define SHM_MAX_SPARE_RINGS 16
+#define SHM_VERSION 4
+#define SHM_MAX_SPARE_RINGS 256
 #define SHM_MAX_RINGS (SHM_MAX_CORES + SHM_MAX_SPARE_RINGS)
 
 /*
@@ -54,12 +55,18 @@
 #define SHM_TAG_KIND(tag) ((uint16_t)((tag) >> 32))
 #define SHM_TAG_WORDS(tag) ((uint16_t)((tag) >> 48))
 
+/* Of slots. The thread is 0 where no signal handler needs to find its claim. */
+#define SHM_OWNER(process, thread) ((uint32_t)(process) | (uint32_t)(thread) << 16)
+#define SHM_OWNER_PROCESS(owner) ((uint16_t)(owner))
+
 /* Byte positions, masked only on use. */
 struct shm_ring {
     _Alignas(128) _Atomic uint64_t write_pos; /* Producers. */
     _Atomic uint64_t write_limit; /* Producers: how far the fast path goes before it looks up. */
     _Atomic uint64_t last_ticks;  /* Producers, in spare rings and while the clock is checked. */
-    _Atomic uint32_t owner;       /* Spare rings: a process slot, or 0. */
+    _Atomic uint32_t owner;       /* Spare rings: SHM_OWNER(), or 0. */
+    _Atomic uint32_t is_wanted;   /* Spare rings: a producer sleeps until the owner lets go. */
+    _Atomic uint32_t handovers;   /* The first spare ring: the futex that it sleeps on. */
     _Alignas(128) _Atomic uint64_t read_pos; /* collectord. */
     _Atomic uint32_t wake_count;             /* collectord; the futex that producers sleep on. */
     _Atomic uint32_t has_waiters;            /* Set by producers, cleared by collectord. */

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <linux/io_uring.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
@@ -54,20 +53,20 @@ struct diagnosis check_clock(void)
 
 struct diagnosis check_rseq(void)
 {
-    const char *loss = "so each event takes system calls", *tunables = getenv("GLIBC_TUNABLES");
+    const char *loss = "so an event costs two or three times as much";
 
-    if (!&__rseq_size)
-        return DIAGNOSIS(HEALTH_WARNING, "Use a system or container with glibc 2.35 or later.",
-                         "glibc %s does not register rseq, %s", gnu_get_libc_version(), loss);
-    if (__rseq_size)
+    if (&__rseq_size && __rseq_size)
         return DIAGNOSIS(HEALTH_OK, NULL, "threads write to their core's ring without a lock");
-    if (tunables && strstr(tunables, "glibc.pthread.rseq=0"))
-        return DIAGNOSIS(HEALTH_WARNING, "Remove glibc.pthread.rseq=0 from GLIBC_TUNABLES.",
-                         "it is switched off in glibc, %s", loss);
-    return DIAGNOSIS(HEALTH_WARNING,
-                     SANDBOX_ADVICE("rseq") " It needs Linux 4.18, and is missing under valgrind "
-                                            "and qemu-user.",
-                     "the kernel refused it, %s", loss);
+    /* A kernel that has the call objects to the missing area. */
+    if (syscall(SYS_rseq, NULL, 0, 0, 0) == 0 || errno != EINVAL)
+        return DIAGNOSIS(HEALTH_WARNING,
+                         SANDBOX_ADVICE("rseq") " It needs Linux 4.18, and is missing under "
+                                                "valgrind and qemu-user.",
+                         "the kernel refused it, %s", loss);
+    if (g_strcmp0(getenv("CORERING_OWN_RSEQ"), "0") == 0)
+        return DIAGNOSIS(HEALTH_WARNING, "Unset CORERING_OWN_RSEQ.",
+                         "glibc does not register it and corering may not, %s", loss);
+    return DIAGNOSIS(HEALTH_OK, NULL, "glibc does not register it, so corering does");
 }
 
 /* Returns 0 or an errno. A filter may allow the set-up and still forbid the call that submits. */

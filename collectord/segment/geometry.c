@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #define DEFAULT_RING_SIZE (8ull << 20)
 #define DEFAULT_TOTAL (512ull << 20) /* Many cores share this much. */
 #define MAX_SPARE_SIZE (1ull << 20)
+#define MAX_SPARE_TOTAL (64ull << 20)
 #define MIN_DEFAULT_SIZE (16ull << 10)
 
 enum { MIN_SPARES = 4, MAX_TABLE_SHIFT = 5, ADDRESS_SPACE_PARTS = 64 };
@@ -20,6 +22,12 @@ static uint32_t core_count(void)
     long count = sysconf(_SC_NPROCESSORS_CONF);
 
     return count < 1 ? 1 : count > SHM_MAX_CORES ? SHM_MAX_CORES : (uint32_t)count;
+}
+
+/* Without rseq, each running thread wants one, and so do a few that are pre-empted. */
+static uint32_t spare_count(uint32_t cores)
+{
+    return MIN(MAX(cores + cores / 4 + 2, MIN_SPARES), SHM_MAX_SPARE_RINGS);
 }
 
 /* Programs that share our limit on address space must have nearly all of it to themselves. */
@@ -49,8 +57,8 @@ static void size_rings(const struct config *config, uint64_t default_size,
 {
     uint64_t spare_size = config->rings.size ? config->rings.size : default_size;
 
-    if (spare_size > MAX_SPARE_SIZE)
-        spare_size = MAX_SPARE_SIZE;
+    while (spare_size > MAX_SPARE_SIZE || spare_size * geometry->spare_count > MAX_SPARE_TOTAL)
+        spare_size /= 2;
     for (uint32_t i = 0; i < geometry->core_count; i++)
         geometry->ring_shift[i] = __builtin_ctzll(configured_size(config, i) ?: default_size);
     for (uint32_t i = 0; i < geometry->spare_count; i++)
@@ -77,9 +85,7 @@ void geometry_choose(const struct config *config, uint64_t available, struct shm
     *geometry = (struct shm_geometry){
         .clock = counter ? SHM_CLOCK_COUNTER : SHM_CLOCK_MONOTONIC,
         .core_count = cores,
-        .spare_count = cores < MIN_SPARES            ? MIN_SPARES
-                       : cores > SHM_MAX_SPARE_RINGS ? SHM_MAX_SPARE_RINGS
-                                                     : cores,
+        .spare_count = spare_count(cores),
     };
     warn_of_absent_cores(config, cores);
     while (size * cores > default_total() && size > MIN_DEFAULT_SIZE)

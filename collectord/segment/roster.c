@@ -151,10 +151,11 @@ static void queue_exit(struct roster *roster, uint32_t slot, uint64_t ticks, boo
 static void free_spare_rings(const struct shm_segment *segment, uint32_t dead_owner)
 {
     for (uint32_t i = segment->geometry.core_count; i < segment->ring_count; i++) {
-        uint32_t owner = dead_owner;
+        uint32_t owner = atomic_load(&segment->rings[i].ring->owner);
 
-        /* [claim] Pairs with write_spare() in libproducer/ring.c. */
-        atomic_compare_exchange_strong(&segment->rings[i].ring->owner, &owner, 0);
+        /* [claim] Pairs with take() in libproducer/spare.c. */
+        if (SHM_OWNER_PROCESS(owner) == dead_owner)
+            atomic_compare_exchange_strong(&segment->rings[i].ring->owner, &owner, 0);
     }
 }
 

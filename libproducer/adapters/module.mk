@@ -3,7 +3,7 @@ ADAPTER_SOURCE := libproducer/adapters
 ADAPTER_FOLDER := $(BUILD)/lib/corering
 adapter = $(ADAPTER_FOLDER)/libcorering-$(1).so
 adapter_objects = $(call objects,$(wildcard $(addprefix $(ADAPTER_SOURCE)/,$(1))))
-MEMORY_LOCK := $(call objects,libproducer/memory_lock.c)
+STAND_INS := $(call objects,libproducer/memory_lock.c libproducer/syscall.c)
 
 # The header is in clang's private folder, whose other headers would displace gcc's under -I.
 OMPT_FOLDER := $(dir $(lastword $(wildcard /usr/lib/llvm-*/lib/clang/*/include/omp-tools.h \
@@ -30,13 +30,13 @@ $(call adapter,functions): $(call adapter_objects,functions/*.c common/code.c co
 $(call adapter,malloc): $(call adapter_objects,malloc/*.c)
 
 # Adapters stand in front of a sanitizer's own wrappers, and run before it has started.
-$(PRELOADS) $(MEMORY_LOCK) $(call adapter_objects,common/*.c functions/*.c io/*.c malloc/*.c omp/*.c pthread/*.c): \
+$(PRELOADS) $(STAND_INS) $(call adapter_objects,common/*.c functions/*.c io/*.c malloc/*.c omp/*.c pthread/*.c): \
 	private override SANITIZE :=
 
 $(PRELOADS) $(call adapter,mpi): \
 	$(call adapter_objects,$(patsubst %,common/%.c,adapter binding calls loaded loader_error vfork))
 
-$(PRELOADS): $(call adapter_objects,common/jumps.c) $(MEMORY_LOCK) | $(LIBRARY)
+$(PRELOADS): $(call adapter_objects,common/jumps.c) $(STAND_INS) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -shared $(filter %.o,$^) $(ADAPTER_LINK) -L$(BUILD)/lib -lcorering -pthread \
 		-Wl,-z,now,-z,nodelete,-rpath,'$$ORIGIN/..' -o $@

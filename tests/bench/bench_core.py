@@ -48,6 +48,27 @@ def measure_one_thread(table):
     return statistics.median(run.loop.clock_reads for run in ours)
 
 
+def measure_other_paths(table):
+    """With our own rseq area, and with none."""
+    own = dict(ENV, GLIBC_TUNABLES="glibc.pthread.rseq=0")
+    none = dict(own, CORERING_OWN_RSEQ="0")
+
+    def cost(env, way, threads=1):
+        run = traced(table, "counter_loop", threads, EVENTS // 2, env=env)
+        if info(run.trace)["streams"][0]["recorded_through"] != way:
+            raise RuntimeError(f"expected a trace that was recorded through {way}")
+        return run.loop.clock_reads
+
+    table.add("CR_COUNTER where glibc registers no rseq, against where it does",
+              [cost(own, "rseq") / cost(ENV, "rseq") for _ in range(ROUNDS)], "times", at_most=1.1)
+    table.add("CR_COUNTER with no rseq at all", [cost(none, "spare rings") for _ in range(ROUNDS)],
+              "clock reads", at_most=3)
+    for threads in 64, 1000:
+        table.add(f"  on {threads} threads",
+                  [cost(none, "spare rings", threads) for _ in range(ROUNDS)], "clock reads",
+                  at_most=3)
+
+
 def measure_among_misses(table):
     """See time_among_misses() in loop.h."""
     loops = [traced(table, "counter_loop", events=EVENTS // 10, mode=["missing"]).loop
@@ -132,6 +153,7 @@ def measure_idle(table):
 def measure(table):
     measure_idle(table)
     one_thread = measure_one_thread(table)
+    measure_other_paths(table)
     measure_among_misses(table)
     measure_tail(table)
     measure_spans(table)

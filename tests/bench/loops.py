@@ -67,11 +67,11 @@ class Run:
     trace: Path
 
 
-def traced(table, name, threads=1, events=EVENTS, mode=(), each=1):
+def traced(table, name, threads=1, events=EVENTS, mode=(), each=1, env=ENV):
     """`each` is the number of events that one turn of the loop records."""
     collector = Collector(table)
     cpu_before = collector.cpu_ns()
-    loop = Loop.of(timed(program(name), threads, events // threads, *mode, env=ENV))
+    loop = Loop.of(timed(program(name), threads, events // threads, *mode, env=env))
     timed(CORERING, "ctl", "-s", SESSION, "flush")
     run = Run(loop, (collector.cpu_ns() - cpu_before) / (events * each),
               time.monotonic() - loop.began_s, collector.peak_bytes() - collector.segment_bytes,

@@ -36,10 +36,10 @@ def headers_of(release):
 
 
 def exported():
-    """Without the one that stands in for libc's, and the one that adapters share."""
+    """Without those that stand in for libc's, and those that adapters share."""
     listing = run("nm", "-D", "--defined-only", BUILD / "lib/libcorering.so").stdout
     return {line.split()[-1].replace("@@", "@") for line in listing.splitlines()
-            if " A " not in line} - {"mlockall", "corering_adapter_busy"}
+            if " A " not in line and " corering_" not in line} - {"mlockall", "syscall"}
 
 
 def compile_with(compiler, headers, source, output, *more):

@@ -13,7 +13,9 @@ from pathlib import Path
 from harness import BUILD, TIMEOUT, corering, info, need_root, program, run, wait_until
 
 TOOLS = BUILD / "tests/system/tools"
-WITHOUT_RSEQ = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
+OWN_RSEQ = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
+WITHOUT_RSEQ = dict(OWN_RSEQ, CORERING_OWN_RSEQ="0")
+PATHS = {"rseq": {}, "own rseq": OWN_RSEQ, "spare rings": WITHOUT_RSEQ}
 # Set to run the traced programs under an emulator: its command, and where they were built.
 EMULATOR = os.environ.get("CORERING_EMULATOR", "").split()
 EMULATED_BUILD = os.environ.get("CORERING_EMULATED_BUILD")

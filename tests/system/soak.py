@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from core import WITHOUT_RSEQ, Bystander, Stress, files_of, published_trace, verify
+from core import PATHS, Bystander, Stress, files_of, published_trace, verify
 from harness import Session, corering, wait_until
 
 # In the rounds that have a suspension longer than wait_timeout.
@@ -94,7 +94,7 @@ def one_round(session, chance, steps, outlasts=False):
             end()
             session.start(config)
         elif len(running) < 3 and action < 0.85:
-            env = dict(session.env, **chance.choice([{}, WITHOUT_RSEQ]))
+            env = dict(session.env, **chance.choice(list(PATHS.values())))
             programs.append(Stress(session, chance.randint(1, 6), chance.choice([0, 500]),
                                    f"progress{len(programs)}", env=env))
             running.append(programs[-1])

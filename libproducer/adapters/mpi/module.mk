@@ -22,7 +22,8 @@ $(call objects,$(MPI_DIR)/entry.c): private OBJECT_FLAGS += $(MPI_NEWEST)
 $(call objects,$(MPI_DIR)/entry.c): $(MPI_BACKENDS)
 
 $(MPI_ADAPTER): $(call objects,$(addprefix libproducer/adapters/common/,loaded.c loader_error.c))
-$(MPI_ADAPTER): $(call objects,$(MPI_ADAPTER_SOURCES) libproducer/memory_lock.c) | $(LIBRARY)
+$(MPI_ADAPTER): $(call objects,libproducer/memory_lock.c libproducer/syscall.c)
+$(MPI_ADAPTER): $(call objects,$(MPI_ADAPTER_SOURCES)) | $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-z,nodelete,-rpath,'$$ORIGIN/..' $^ -L$(BUILD)/lib -lcorering -o $@
 

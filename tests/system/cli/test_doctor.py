@@ -75,7 +75,9 @@ def test_a_clock_that_the_kernel_does_not_trust(files, phrases):
 
 def test_without_rseq():
     checks = doctor(GLIBC_TUNABLES="glibc.pthread.rseq=0")
-    assert says(checks["rseq"], "warning", "GLIBC_TUNABLES") and says(checks["tracing"], "ok")
+    assert says(checks["rseq"], "ok", "corering does") and says(checks["tracing"], "ok")
+    checks = doctor(GLIBC_TUNABLES="glibc.pthread.rseq=0", CORERING_OWN_RSEQ="0")
+    assert says(checks["rseq"], "warning", "CORERING_OWN_RSEQ") and says(checks["tracing"], "ok")
     assert says(doctor(*failing("rseq", "EPERM"))["rseq"], "warning", "seccomp")
 
 

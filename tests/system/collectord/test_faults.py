@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import soak
-from core import (TOOLS, WITHOUT_RSEQ, Script, Stress, advance, assert_accounted_for,
+from core import (TOOLS, PATHS, Script, Stress, advance, assert_accounted_for,
                   assert_exactly_once, files_of, outline, play, small_disk, verify)
 from harness import (COLLECTORD, corering, events, info, need_root, program, run, wait_until)
 
@@ -20,7 +20,7 @@ PATIENT = "rings: {size: 256KiB, wait_timeout: 60s}\n"
 IMPATIENT = "rings: {size: 64KiB, wait_timeout: 100ms}\n"
 
 
-@pytest.mark.parametrize("extra", [{}, WITHOUT_RSEQ], ids=["rseq", "spare rings"])
+@pytest.mark.parametrize("extra", PATHS.values(), ids=list(PATHS))
 def test_the_program_is_killed_at_any_instant(session, extra):
     chance = random.Random(1)
     session.start(PATIENT)

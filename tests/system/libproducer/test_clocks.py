@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from core import WITHOUT_RSEQ, Script, Stress, assert_exactly_once
+from core import PATHS, Script, Stress, assert_exactly_once
 from harness import CORERING, assert_balanced, events, info, need_root, program, run, wait_until
 
 HOPS = 50
@@ -15,7 +15,7 @@ two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs t
 
 
 @two_cores
-@pytest.mark.parametrize("extra", [{}, WITHOUT_RSEQ], ids=["rseq", "spare rings"])
+@pytest.mark.parametrize("extra", PATHS.values(), ids=list(PATHS))
 @pytest.mark.parametrize("skew_ms", [0, -500, 500, 30000])
 def test_threads_keep_their_order_when_cores_disagree(session, extra, skew_ms):
     session.env.update(extra)

@@ -1,6 +1,7 @@
 """libcorering with a live collector: on every path, and in awkward programs."""
 
 import os
+import platform
 import re
 import signal
 from collections import Counter
@@ -8,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from core import (EMULATOR, WITHOUT_RSEQ, Script, assert_accounted_for, assert_exactly_once,
-                  outline,
-                  play, traced)
+from core import (EMULATOR, PATHS, Script, assert_accounted_for, assert_exactly_once, outline, play,
+                  traced)
 from harness import assert_balanced, events, info, need_root, wait_until
 
 native = pytest.mark.skipif(bool(EMULATOR), reason="an emulator cannot do this")
@@ -28,11 +28,10 @@ def common_clock(session):
         session.config = with_monotonic_clock
 
 
-@pytest.fixture(params=["spare rings"] if EMULATOR else ["rseq", "spare rings"])
+@pytest.fixture(params=["spare rings"] if EMULATOR else PATHS)
 def path(request, session):
-    if request.param == "spare rings":
-        session.env.update(WITHOUT_RSEQ)
-    return request.param
+    session.env.update(PATHS[request.param])
+    return request.param.removeprefix("own ")
 
 
 def halt(session):
@@ -304,7 +303,9 @@ def test_longjmp(session):
 def test_changing_affinity(session, path):
     found = awkward(session, "migrates")
     assert [event["args"]["i"] for event in found] == list(range(300))
-    assert all(event["cpu"] == event["args"]["cpu"] for event in found)
+    # Without rseq, arm64 has only a system call to tell the CPU.
+    is_known = path == "rseq" or (platform.machine() == "x86_64" and not EMULATOR)
+    assert all(event.get("cpu") == (event["args"]["cpu"] if is_known else None) for event in found)
 
 
 def test_a_thread_named_after_its_first_event(session):

@@ -80,7 +80,8 @@ def test_the_library_exports_its_header_and_needs_libc_alone(prefix):
                                                 library).stdout.splitlines() if " A " not in line]
     headers = "".join(path.read_text() for path in (prefix / "include").rglob("*.h"))
     assert len(symbols) > 40
-    for unversioned in "mlockall", "corering_adapter_busy":  # exports.map says why.
+    for unversioned in ("mlockall", "syscall", "corering_adapter_busy", "corering_rseq",
+                        "corering_sees_rseq"):  # exports.map says why.
         symbols.remove(unversioned)
     for symbol in symbols:
         name, version = symbol.split("@@")

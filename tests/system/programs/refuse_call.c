@@ -1,4 +1,4 @@
-/* refuse_call io_uring_setup|io_uring_enter|perf_event_open EPERM|EACCES|kill COMMAND...
+/* refuse_call io_uring_setup|io_uring_enter|rseq|perf_event_open EPERM|EACCES|kill COMMAND...
  * Runs the command under a filter like a container's. */
 #include <errno.h>
 #include <linux/filter.h>
@@ -15,6 +15,7 @@ int main(int argc, char **argv)
         return 2;
     const unsigned call = strcmp(argv[1], "io_uring_setup") == 0   ? SYS_io_uring_setup
                           : strcmp(argv[1], "io_uring_enter") == 0 ? SYS_io_uring_enter
+                          : strcmp(argv[1], "rseq") == 0           ? SYS_rseq
                                                                    : SYS_perf_event_open;
     const unsigned verdict =
         strcmp(argv[2], "kill") == 0

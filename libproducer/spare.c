@@ -1,0 +1,317 @@
+/*
+ * Signals stay open during a claim. A handler that records must not overtake the record that it has
+ * interrupted, so it first publishes that record if it is complete, and else cancels it. The ring
+ * stays claimed, since the interrupted stores may yet come. The last ring is only claimed with
+ * signals blocked, so it is there for handlers whatever has become of the others.
+ */
+#include "libproducer/spare.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include "libproducer/ring.h"
+
+enum { MAX_CLAIM_ROUNDS = 64, MAX_CANCELLATIONS = 16, HANDOVER_TIMEOUT_NS = 50000000 };
+
+#define FRAME_MARK 0xc1a13ed5u
+
+enum outcome { WRITTEN, TAKEN, FULL, CANCELLED, NESTED };
+
+/* Apart from `self`, which a fork resets. Only signal handlers race for it. */
+static __thread volatile struct {
+    volatile uint32_t *frame; /* Points at FRAME_MARK on the stack of a write that is under way. */
+    uint64_t end;             /* The position after its record, once that is complete. */
+    uint64_t handlers_ticks;  /* Of the last record of a handler that has interrupted it. */
+    bool is_cancelled;
+} claim __attribute__((tls_model("initial-exec")));
+
+static const struct shm_ring_view *spares(void)
+{
+    return &session.rings[session.geometry.core_count];
+}
+
+static uint32_t open_count(void)
+{
+    return session.geometry.spare_count - 1;
+}
+
+static uint32_t own_token(void)
+{
+    return SHM_OWNER(atomic_load_explicit(&process.slot, memory_order_relaxed), self.slot);
+}
+
+/* arm64 tells a thread its CPU only through rseq or a system call. */
+static uint64_t cpu_without_call(void)
+{
+#ifdef __x86_64__
+    return (uint64_t)sched_getcpu();
+#else
+    return UINT64_MAX;
+#endif
+}
+
+static bool take(struct shm_ring *ring, uint32_t token)
+{
+    uint32_t nobody = 0;
+
+    /* [claim] Pairs with release(), and with roster_scan() for a dead owner. */
+    return atomic_compare_exchange_strong(&ring->owner, &nobody, token);
+}
+
+static __attribute__((noinline)) void hand_over(struct shm_ring *ring)
+{
+    int saved_errno = errno;
+
+    atomic_store(&ring->is_wanted, 0);
+    atomic_fetch_add(&spares()->ring->handovers, 1);
+    shm_futex_wake(&spares()->ring->handovers, INT_MAX);
+    errno = saved_errno;
+}
+
+static void release(struct shm_ring *ring, uint32_t token)
+{
+    /* [claim] Pairs with take(). It fails after spare_prepare_fork(). [handover] Pairs with
+     * wait_for_handover(). */
+    if (atomic_compare_exchange_strong(&ring->owner, &token, 0) && atomic_load(&ring->is_wanted))
+        hand_over(ring);
+}
+
+static void publish(struct shm_ring *ring, uint64_t end)
+{
+    /* [publish] Pairs with drain_look() in collectord/drain/drain.c. */
+    atomic_store_explicit(&ring->write_pos, end, memory_order_release);
+}
+
+static inline void store_record(const struct shm_ring_view *view, uint64_t write_pos,
+                                uint64_t ticks, uint64_t tag, const uint64_t *words, uint64_t cpu)
+{
+    /* Volatile, or the loop becomes a call of memcpy(). */
+    volatile uint64_t *record = (uint64_t *)(view->data + (write_pos & view->mask & ~7ull));
+
+    record[0] = ticks;
+    record[1] = tag + SHM_TAG(0, 0, 0, 1);
+    for (unsigned i = 0; i < SHM_TAG_WORDS(tag); i++)
+        record[2 + i] = words[i];
+    record[2 + SHM_TAG_WORDS(tag)] = cpu;
+}
+
+static void end_claim(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    claim.end = 0;
+    claim.is_cancelled = false;
+    claim.frame = NULL;
+}
+
+/* Settles the fate of an interrupted record, with signals blocked. Returns the ring it holds. */
+static struct shm_ring *settle(void)
+{
+    struct shm_ring *ring = NULL;
+
+    for (uint32_t i = 0; self.slot && i < open_count(); i++)
+        if (atomic_load(&spares()[i].ring->owner) == own_token())
+            ring = spares()[i].ring;
+    if (!claim.end || claim.is_cancelled)
+        claim.is_cancelled = true;
+    else if (ring)
+        publish(ring, claim.end);
+    return ring;
+}
+
+void spare_abandon(void)
+{
+    if (!claim.frame)
+        return;
+    uint64_t mask = signals_block();
+    struct shm_ring *ring = settle();
+    if (ring)
+        release(ring, own_token());
+    end_claim();
+    signals_restore(mask);
+}
+
+/* Both processes will go on with the record, so nobody else may have its ring while ours lives. */
+void spare_prepare_fork(void)
+{
+    if (!claim.frame)
+        return;
+    uint64_t mask = signals_block();
+    struct shm_ring *ring = settle();
+    if (ring)
+        atomic_store(&ring->owner, SHM_OWNER(atomic_load(&process.slot), 0));
+    signals_restore(mask);
+}
+
+/* A handler has left by longjmp() if the frame is in other use. The kernel reads it for us, since
+ * its stack may be gone. */
+static bool frame_is_dead(void)
+{
+    return syscall(SYS_futex, claim.frame, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, claim.frame,
+                   FRAME_MARK) < 0 &&
+           (errno == EAGAIN || errno == EFAULT);
+}
+
+static inline __attribute__((always_inline)) enum outcome
+write_claimed(const struct shm_ring_view *view, uint64_t ticks, uint64_t cpu, uint64_t tag,
+              const uint64_t *words, bool may_call)
+{
+    struct shm_ring *ring = view->ring;
+    uint64_t write_pos = atomic_load_explicit(&ring->write_pos, memory_order_relaxed);
+    uint64_t size = ring_record_size(tag) + 8;
+
+    if (write_pos + size > atomic_load(&ring->write_limit) &&
+        !(may_call && ring_make_room(view, write_pos, size)))
+        return FULL;
+    store_record(view, write_pos, ring_ticks_in_order(view, ticks), tag, words, cpu);
+    atomic_signal_fence(memory_order_seq_cst);
+    claim.end = write_pos + size;
+    if (claim.is_cancelled)
+        return CANCELLED;
+    atomic_signal_fence(memory_order_seq_cst);
+    publish(ring, write_pos + size);
+    return WRITTEN;
+}
+
+static inline __attribute__((always_inline)) enum outcome
+try_ring(uint32_t index, uint64_t tag, const uint64_t *words, bool may_call)
+{
+    const struct shm_ring_view *view = &spares()[index];
+    enum outcome outcome = TAKEN;
+    volatile uint32_t frame;
+
+    if (claim.frame == &frame)
+        spare_abandon();
+    if (claim.frame)
+        return NESTED;
+    frame = FRAME_MARK;
+    claim.frame = &frame;
+    atomic_signal_fence(memory_order_seq_cst);
+    /* The slow steps come before the claim, so that few threads are pre-empted with one. */
+    uint64_t cpu = cpu_without_call(), ticks = shm_ticks(&session);
+    uint32_t token = own_token();
+    atomic_signal_fence(memory_order_seq_cst);
+    if (!thread_owns(tag)) {
+        outcome = NESTED;
+    } else if (take(view->ring, token)) {
+        outcome = write_claimed(view, ticks, cpu, tag, words, may_call);
+        release(view->ring, token);
+    }
+    if (claim.is_cancelled)
+        self.last_ticks = MAX(self.last_ticks, claim.handlers_ticks) + 1;
+    end_claim();
+    return outcome;
+}
+
+bool spare_write_quickly(uint64_t tag, const uint64_t *words)
+{
+    return try_ring(self.last_spare, tag, words, false) == WRITTEN;
+}
+
+/*
+ * All open rings are with threads that were pre-empted, which need a core to go on. Returns false
+ * if they seem stopped for good. Then nobody here waits again until one of those rings has moved.
+ */
+static bool wait_for_handover(void)
+{
+    static _Atomic uint64_t stuck_at;
+    _Atomic uint32_t *handovers = &spares()->ring->handovers;
+    uint32_t seen = atomic_load(handovers);
+    uint64_t progress = 1;
+
+    for (uint32_t i = 0; i < open_count(); i++) {
+        struct shm_ring *ring = spares()[i].ring;
+
+        /* [handover] Pairs with release(): either it sees the wish, or we see the free ring. */
+        atomic_store(&ring->is_wanted, 1);
+        if (!atomic_load(&ring->owner))
+            return true;
+        progress += atomic_load(&ring->write_pos);
+    }
+    if (atomic_load(&stuck_at) == progress)
+        return false;
+    shm_futex_wait(handovers, seen, HANDOVER_TIMEOUT_NS);
+    if (atomic_load(handovers) == seen)
+        atomic_store(&stuck_at, progress);
+    return true;
+}
+
+const struct shm_ring_view *spare_write(uint64_t tag, const uint64_t *words)
+{
+    const uint32_t count = open_count(), first = self.last_spare;
+
+    for (int rounds = 0; count && rounds < MAX_CLAIM_ROUNDS; rounds++) {
+        const struct shm_ring_view *full = NULL;
+
+        for (uint32_t i = 0; i < count; i++) {
+            uint32_t index = (first + i) % count;
+            enum outcome outcome = CANCELLED;
+
+            for (int tries = 0; outcome == CANCELLED && tries < MAX_CANCELLATIONS; tries++)
+                outcome = try_ring(index, tag, words, true);
+            if (outcome == WRITTEN) {
+                self.last_spare = (uint8_t)index;
+                return NULL;
+            }
+            if (outcome == FULL)
+                full = &spares()[index];
+            else if (outcome != TAKEN)
+                return spare_write_undisturbed(tag, words);
+        }
+        if (full)
+            return full;
+        if (!wait_for_handover())
+            break;
+    }
+    return spare_write_undisturbed(tag, words);
+}
+
+static bool write_undisturbed(const struct shm_ring_view *view, uint64_t tag, const uint64_t *words)
+{
+    uint64_t write_pos = atomic_load(&view->ring->write_pos), size = ring_record_size(tag) + 8;
+
+    if (!ring_make_room(view, write_pos, size))
+        return false;
+    shm_order_clock();
+    store_record(view, write_pos, ring_ticks_in_order(view, 0), tag, words,
+                 (uint64_t)sched_getcpu());
+    claim.handlers_ticks = self.last_ticks;
+    publish(view->ring, write_pos + size);
+    return true;
+}
+
+const struct shm_ring_view *spare_write_undisturbed(uint64_t tag, const uint64_t *words)
+{
+    const uint32_t count = session.geometry.spare_count;
+    const struct shm_ring_view *full = NULL;
+    const uint64_t mask = signals_block();
+    const uint32_t token = SHM_OWNER(atomic_load(&process.slot), 0);
+    const bool is_own = thread_owns(tag);
+
+    if (claim.frame && frame_is_dead())
+        spare_abandon();
+    else if (claim.frame)
+        settle();
+    for (uint32_t tries = 0; is_own && tries < count * MAX_CLAIM_ROUNDS; tries++) {
+        const struct shm_ring_view *view = &spares()[count - 1 - tries % count];
+
+        if (take(view->ring, token)) {
+            bool written = write_undisturbed(view, tag, words);
+
+            release(view->ring, token);
+            if (written) {
+                signals_restore(mask);
+                return NULL;
+            }
+            full = view;
+        }
+        if (tries % count == count - 1) {
+            if (full)
+                break;
+            sched_yield();
+        }
+    }
+    signals_restore(mask);
+    return !is_own ? NULL : full ? full : &spares()[count - 1];
+}

@@ -1,0 +1,87 @@
+"""Where glibc registers no rseq area: our own area, and the path without any."""
+
+import platform
+import sys
+from collections import Counter
+
+import pytest
+
+from core import OWN_RSEQ, PATHS, assert_exactly_once
+from harness import BUILD, assert_balanced, info, need_tool, program
+
+PATIENT = "rings: {wait_timeout: 60s}"
+
+
+def way(session):
+    return info(session.trace)["streams"][0]["recorded_through"]
+
+
+def values(found, name):
+    return [event["value"] for event in found if event["name"] == name]
+
+
+@pytest.mark.parametrize("preload", ["", BUILD / "lib/corering/libcorering-io.so"],
+                         ids=["linked", "adapter"])
+@pytest.mark.parametrize("rival,expected", [
+    ("before", "rseq"), ("after", "rseq"), ("leaves", "rseq"), ("probes", "rseq"),
+    ("foreign", "rseq and spare rings"), ("vforks", "spare rings")])
+def test_a_program_that_wants_the_area_gets_it(session, preload, rival, expected):
+    session.env.update(OWN_RSEQ, LD_PRELOAD=str(preload))
+    assert values(session.record(program("rival"), rival), "n") == list(range(3000))
+    assert way(session) == expected
+
+
+def test_a_program_with_only_an_adapter_gets_our_area(session):
+    session.env.update(OWN_RSEQ, LD_PRELOAD=str(BUILD / "lib/corering/libcorering-io.so"))
+    assert session.record("cat", __file__)
+    assert way(session) == "rseq"
+
+
+def test_a_library_that_is_loaded_late_leaves_the_area_alone(session):
+    """It would not see the program ask for it."""
+    session.env.update(OWN_RSEQ)
+    found = session.record(sys.executable, "-c", f"""if True:
+        import ctypes
+        library = ctypes.CDLL("{BUILD}/lib/libcorering.so")
+        library.cr_note(b"late")""")
+    assert [event["text"] for event in found] == ["late"] and way(session) == "spare rings"
+
+
+@pytest.mark.parametrize("threads", [1, 32])
+def test_without_rseq_events_make_no_system_calls(session, threads):
+    need_tool("strace")
+    session.env.update(OWN_RSEQ)
+    session.start(PATIENT)
+    log = session.folder / "calls"
+    session.run(program("refuse_call"), "rseq", "EPERM", "strace", "-fqq", "-o", log,
+                program("stress"), threads, 320000 // threads)
+    session.stop()
+    assert_exactly_once(session.trace, 320000)
+    assert way(session) == "spare rings"
+    assert len(log.read_text().splitlines()) < 320000 / 20
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the trap flag of x86")
+@pytest.mark.parametrize("path,deed", [
+    ("rseq", "forks"), ("own rseq", "records"),
+    *(("spare rings", deed) for deed in ("records", "jumps", "forks", "exits", "dies"))])
+def test_a_signal_at_each_instruction_of_an_event(session, path, deed):
+    session.env.update(PATHS[path])
+    found = session.record(program("stepped"), deed, config=PATIENT)
+    steps = list(range(int(session.result.stdout)))
+    assert values(found, "before") == steps
+    assert values(found, "after") == ([] if deed in ("exits", "dies") else steps)
+    assert info(session.trace)["dropped"] == 0
+    assert_balanced(found)
+    stepped = values(found, "stepped")
+    if deed == "records":
+        assert stepped == values(found, "handled") == steps
+        names = " ".join(event["name"] for event in found)
+        assert names.count("handler handled handler") == len(steps)
+    elif deed == "forks":
+        # The child may finish the call for itself.
+        assert values([event for event in found if event["pid"] == found[0]["pid"]],
+                      "stepped") == steps
+    else:
+        # An event is there if the handler came after its last store.
+        assert set(Counter(stepped).values()) == {1} and 0 not in stepped and steps[-1] in stepped
