@@ -20,10 +20,14 @@ struct account account_as_seen(const struct replay_thread *thread)
     struct account account = {0};
 
     memcpy(account.ns, thread->activity_ns, sizeof(thread->activity_ns));
+    move(&account, TRACE_WORKING, ACCOUNT_UNKNOWN, replay_unmarked_ns(thread, REPLAY_UNKNOWN));
+    account.polling_ns = replay_unmarked_ns(thread, REPLAY_POLLING);
     if (!thread->is_sampled)
         return account;
 
     struct replay_cpu_use use = replay_cpu_use(thread);
+    account.spinning_ns = replay_unmarked_ns(thread, REPLAY_SPINNING);
+    account.unmarked_runtime_ns = replay_unmarked_ns(thread, REPLAY_OVERHEAD);
     if (use.has_switches) {
         move(&account, TRACE_WORKING, ACCOUNT_PREEMPTED,
              replay_cpu_ns(thread, TRACE_CPU_PREEMPTED, TRACE_WORKING));
@@ -55,8 +59,20 @@ struct account account_of(const struct replay_thread *thread)
     const int64_t doubted_ns = account.unmarked_wait_ns - blocked_ns;
     const int64_t unknown_ns = replay_cpu_ns(thread, TRACE_CPU_UNKNOWN, TRACE_WORKING) + doubted_ns;
 
-    if (unknown_ns > known_ns)
+    if (unknown_ns > known_ns) {
+        struct replay_cpu_use use = replay_cpu_use(thread);
+
+        if (use.has_switches) {
+            int64_t ran_ns = MAX(use.sampled_ns - use.running_ns, 0); /* As samples still show. */
+
+            move(&account, TRACE_WAITING, TRACE_WORKING, doubted_ns);
+            account.unmarked_wait_ns -= doubted_ns;
+            account.waking_ns = MIN(account.waking_ns, account.unmarked_wait_ns);
+            move(&account, TRACE_WORKING, ACCOUNT_UNKNOWN,
+                 CLAMP(unknown_ns - ran_ns, 0, account.ns[TRACE_WORKING]));
+        }
         return account;
+    }
 
     const int64_t more_blocked_ns = part_of(unknown_ns, blocked_ns, known_ns) - doubted_ns;
     move(&account, TRACE_WORKING, ACCOUNT_PREEMPTED, part_of(unknown_ns, preempted_ns, known_ns));
@@ -68,7 +84,7 @@ struct account account_of(const struct replay_thread *thread)
 
 void put_activities(json_t *row, const trace_sum ns[ACCOUNT_PARTS])
 {
-    trace_sum total_ns = ns[ACCOUNT_PREEMPTED];
+    trace_sum total_ns = ns[ACCOUNT_PREEMPTED] + ns[ACCOUNT_UNKNOWN];
 
     for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++) {
         g_autofree char *key = g_strconcat(replay_activity_name(activity), "_ns", NULL);
@@ -77,6 +93,7 @@ void put_activities(json_t *row, const trace_sum ns[ACCOUNT_PARTS])
         total_ns += ns[activity];
     }
     put_int(row, "preempted_work_ns", ns[ACCOUNT_PREEMPTED]);
+    put_int(row, "unknown_ns", ns[ACCOUNT_UNKNOWN]);
     put_int(row, "total_ns", total_ns);
 }
 

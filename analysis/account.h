@@ -6,8 +6,9 @@
 
 #include "libtrace/include/replay.h"
 
-/* The parts of an account are the activities, and the time in which work was kept off the core. */
-enum { ACCOUNT_PREEMPTED = TRACE_ACTIVITY_COUNT, ACCOUNT_PARTS };
+/* The parts of an account are the activities, the time in which work was kept off the core, and the
+ * time that may or may not have been work. */
+enum { ACCOUNT_PREEMPTED = TRACE_ACTIVITY_COUNT, ACCOUNT_UNKNOWN, ACCOUNT_PARTS };
 
 struct account {
     int64_t ns[ACCOUNT_PARTS]; /* They add up to the thread's selected time. */
@@ -15,13 +16,15 @@ struct account {
     /* Of that: woken, but still without a core. It is not counted as pre-empted work, since a
      * thread that competes for a lock often wakes only to wait again. */
     int64_t waking_ns;
+    int64_t spinning_ns, polling_ns; /* Of the waiting, too, and likewise in no span that waits. */
+    int64_t unmarked_runtime_ns;     /* Of the runtime: only the samples showed it. */
 };
 
-/* Up to the thread's now_ns. Without a sampler, this is its activity_ns. */
-/* Time whose CPU state is unknown counts as it would without a sampler. */
+/* Up to the thread's now_ns. Time whose CPU state was lost counts as without a sampler. */
 struct account account_as_seen(const struct replay_thread *thread);
 
-/* Likewise, but if most of the time is known, the rest is shared out in the same proportions. */
+/* Likewise, but if most of the time is known, the rest is shared out in the same proportions.
+ * Otherwise the rest is unknown. */
 struct account account_of(const struct replay_thread *thread);
 
 static inline int64_t useful_ns(const struct replay_thread *thread)

@@ -51,7 +51,6 @@ bool report_open(struct report *report, const char *directory, const struct repo
     };
     report->profiles = REPORT_ARRAY(report, struct cells, cells_clear);
     report->workers = REPORT_ARRAY(report, struct worker, NULL);
-    report->polling = REPORT_ARRAY(report, struct polling, NULL);
     report->identities = REPORT_ARRAY(report, json_t *, json_decrefp);
     report->off_core = REPORT_ARRAY(report, struct off_core, NULL);
     report->work_by_call = REPORT_ARRAY(report, trace_sum, NULL);

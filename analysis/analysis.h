@@ -9,8 +9,8 @@
 #include "analysis/account.h"
 #include "analysis/cells.h"
 #include "analysis/ledger.h"
-#include "analysis/polling.h"
 #include "analysis/report.h"
+#include "libtrace/include/jobs.h"
 #include "libtrace/include/pool.h"
 #include "libtrace/include/records.h"
 
@@ -22,6 +22,17 @@ enum lateness { LATE_SENDER, LATE_RECEIVER, LATE_INTO_COLLECTIVE, LATENESS_COUNT
 struct worker {
     const struct replay_thread *thread;
     int64_t setup_ns; /* In MPI_Init and MPI_Finalize. */
+};
+
+/* Only the workers of one job are compared with each other. */
+struct report_job {
+    uint32_t id;
+    const struct trace_process *leader;
+    GArray *workers; /* struct worker; NULL if nothing of the job is selected. */
+    int64_t from_ns, to_ns;
+    int64_t elapsed_ns, setup_ns;         /* The first is without the second. */
+    trace_sum worker_ns;                  /* As in struct report. */
+    trace_sum activity_ns[ACCOUNT_PARTS]; /* Likewise. */
 };
 
 /* Of the self time of the spans of one name. */
@@ -43,7 +54,6 @@ struct report {
     struct ledger states;    /* By name. */
     struct ledger scheduler; /* Time in the runtime, by name, with the phase as detail. */
     struct ledger joins;     /* By thread and activity, and also by name alone. */
-    GArray *polling;         /* By thread: struct polling. */
     GArray *off_core;        /* By name: struct off_core. */
     struct ledger work;      /* The samples that fell in work: see hot_code.c. */
     GArray *work_by_call;    /* Their time, as a trace_sum. */
@@ -55,8 +65,11 @@ struct report {
     trace_sum worker_ns;                          /* Their time together. */
     trace_sum activity_ns[ACCOUNT_PARTS];         /* Theirs, without set-up and joins. */
     trace_sum explained_ns[TRACE_ACTIVITY_COUNT]; /* Of that, what has been put down to a cause. */
-    trace_sum polling_ns;                         /* Theirs. */
+    trace_sum spinning_ns, polling_ns;            /* Theirs. */
     trace_sum unmarked_wait_ns;                   /* Theirs. */
+    struct trace_jobs *job_list;
+    GArray *jobs;                /* struct report_job, in the order of that list. */
+    GArray *is_worker;           /* By thread, a bool. */
     struct cells sleepers_spans; /* The part of `spans` from threads that only sleep. */
     GArray *span_rows;           /* By name: its json_t in the table of spans, or NULL. */
     GArray *waits_for_preempted; /* By thread, a trace_sum: see preemption_add(). */
@@ -146,8 +159,13 @@ void lateness_add(struct report *report, enum lateness lateness, const struct re
 /* Starting and stopping MPI, which no efficiency or finding counts. */
 bool is_setup(const struct trace_name *name);
 
-/* The part of the thread's working time in which it may only have polled. */
-int64_t polling_time(const struct report *report, const struct replay_thread *thread);
+/* Once the workers are known. NULL only for the collector's own thread. */
+struct report_job *report_job_of(const struct report *report, const struct replay_thread *thread);
+
+static inline bool report_is_worker(const struct report *report, const struct replay_thread *thread)
+{
+    return *ELEMENT(report->is_worker, bool, thread->thread->index);
+}
 
 static inline const struct replay_thread *worker_at(const struct report *report, guint index)
 {

@@ -60,7 +60,7 @@ static void explain(struct report *report, const struct culprit *culprit)
     if (!is_compared)
         return;
     if (others_ns > 0 && (double)own_ns > 1.1 * others_ns &&
-        100 * report->polling_ns <= report->worker_ns)
+        100 * report->activity_ns[ACCOUNT_UNKNOWN] <= report->worker_ns)
         json_object_set_new(figures, "works_more", json_true());
     blame_preemption(report, culprit, figures);
     hot_code_put_excess(report, figures, thread, NULL, report->workers->len - 1);

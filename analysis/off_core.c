@@ -2,8 +2,6 @@
  */
 #include "analysis/analysis.h"
 
-#define NOTABLE_UNKNOWN 0.01 /* Of the workers' time. */
-
 void preemption_add(struct report *report, const struct replay_thread *thread, trace_sum waited_ns)
 {
     *ELEMENT(report->waits_for_preempted, trace_sum, thread->thread->index) += waited_ns;
@@ -107,23 +105,6 @@ static void find_blocked(struct report *report)
              ratio((double)report->activity_ns[TRACE_WORKING], (double)report->totals.selected_ns));
 }
 
-static void note_limits(struct report *report)
-{
-    trace_sum unknown_ns = 0;
-    bool has_switches = false;
-
-    for (guint i = 0; i < report->workers->len; i++) {
-        struct replay_cpu_use use = replay_cpu_use(worker_at(report, i));
-
-        unknown_ns += use.unknown_ns;
-        has_switches |= use.has_switches;
-    }
-    if ((double)unknown_ns > NOTABLE_UNKNOWN * (double)report->worker_ns)
-        put_int(report_note(report, "cpu_unknown"), "unknown_ns", unknown_ns);
-    if (!has_switches && report->workers->len > 0)
-        report_unknown(report, "workers", "no_switches");
-}
-
 static void conclude(void *state, struct report *report)
 {
     (void)state;
@@ -131,7 +112,6 @@ static void conclude(void *state, struct report *report)
         return;
     find_preempted(report);
     find_blocked(report);
-    note_limits(report);
 }
 
 const struct analysis off_core_analysis = {NULL, conclude};

@@ -11,9 +11,9 @@ enum { MAX_FINDINGS = 6, MAX_NOTICES = 20 };
  * first two, and the overheads are the time that no other has explained. */
 /* clang-format off */
 #define ANALYSES(each) \
-    each(profile) each(workers) each(intervals) each(call_tree) each(counters) each(states) \
+    each(profile) each(workers) each(efficiency) each(intervals) each(call_tree) each(counters) each(states) \
     each(phases) each(regions) each(locks) each(traffic) each(partners) each(collectives) \
-    each(lateness) each(tasks) each(locality) each(outliers) each(polling) each(span_cpu) \
+    each(lateness) each(tasks) each(locality) each(outliers) each(span_cpu) \
     each(functions) each(hot_code) each(off_core) each(overheads)
 /* clang-format on */
 #define DECLARE(name) extern const struct analysis name##_analysis;

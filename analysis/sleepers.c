@@ -45,8 +45,7 @@ static int compare_running(const void *left, const void *right)
     return COMPARE(a->use.running_ns, b->use.running_ns);
 }
 
-static void add_sleeper(struct report *report, GHashTable *sleepers,
-                        const struct replay_thread *thread)
+void sleepers_add(struct report *report, GHashTable *sleepers, const struct replay_thread *thread)
 {
     const struct cells *profile = profile_of(report, thread);
 
@@ -55,10 +54,9 @@ static void add_sleeper(struct report *report, GHashTable *sleepers,
         cells_get(&report->sleepers_spans, cell->key)->self += cell->self;
 }
 
-GHashTable *sleepers_find(struct report *report, const GPtrArray *threads)
+void sleepers_find(struct report *report, const GPtrArray *threads, GHashTable *sleepers)
 {
     g_autoptr(GArray) candidates = ZEROED_ARRAY(struct candidate);
-    GHashTable *sleepers = g_hash_table_new(NULL, NULL);
     double most_ns = 0, allowance_ns = 0;
     bool has_ranks = false;
 
@@ -82,9 +80,8 @@ GHashTable *sleepers_find(struct report *report, const GPtrArray *threads)
                         running_ns < (sleeps ? LITTLE : NEXT_TO_NOTHING) * most_ns;
 
         if ((is_launcher || is_small) && !is_meant_to_work(report, candidate->thread)) {
-            add_sleeper(report, sleepers, candidate->thread);
+            sleepers_add(report, sleepers, candidate->thread);
             allowance_ns -= is_launcher ? 0 : running_ns;
         }
     }
-    return sleepers;
 }

@@ -5,8 +5,9 @@
 
 #include "analysis/analysis.h"
 
-/* Returns a set of some of these struct replay_thread, and fills report->sleepers_spans. It is
- * empty without a sampler, and never holds the thread that ran most. */
-GHashTable *sleepers_find(struct report *report, const GPtrArray *threads);
+/* Adds those among one job's struct replay_thread to the set, and to report->sleepers_spans. It
+ * finds none without a sampler, and never the thread that ran most. */
+void sleepers_find(struct report *report, const GPtrArray *threads, GHashTable *sleepers);
+void sleepers_add(struct report *report, GHashTable *sleepers, const struct replay_thread *thread);
 
 #endif

@@ -268,11 +268,17 @@ static const struct sentence {
     {"spans_missing", .text = "Events are missing, so spans may be too, and their time counts for "
                               "the span around them."},
     {"off_core", .text = "The trace cannot tell whether a slow or late thread was working, or was "
-                         "kept off its core."},
+                         "kept off its core. Record with --trace cpu to see that."},
     {"untraced_waits", .text = "Waits that were not traced, and time off the core, count as work, "
-                               "so the parallel efficiency may be lower."},
-    {"untraced_spins", .text = "Threads that spin in a wait that was not traced count as working, "
-                               "so the parallel efficiency may be lower."},
+                               "so the parallel efficiency may be lower. Record with --trace cpu "
+                               "to see them."},
+    {"untraced_spins", .text = "A thread that spins in the program's own code counts as working. "
+                               "Name such functions in the config, under sampling.idle_loops."},
+    {"unseen_threads", .text = "{count} threads of the ranks may have worked or only slept, and "
+                               "are not counted as workers. Record with --trace cpu to tell."},
+    {"lost_states", .text = "For {unknown_ns}, {unknown_share} of the workers' time, the trace "
+                            "cannot tell whether they worked. If context switches were lost, "
+                            "record with sampling.switches set to false."},
     {"short_lives", .text = "The workers did not all live for the whole run. The time before a "
                             "worker starts and after it exits counts as lost."},
     {"no_switches", .text = "No context switches were recorded. These figures come from the "
@@ -280,8 +286,9 @@ static const struct sentence {
     {"cut_stacks", .text = "The stacks of {cut} of the {count} samples were cut, so the totals of "
                            "their outer functions are too low."},
     {"polling",
-     .text = "Workers polled for {polling_ns}, {polling_share} of their time. The trace cannot "
-             "tell how much of that was work between polls, and how much was waiting."},
+     .text = "Workers polled for {unknown_ns}, {unknown_share} of their time. The trace cannot "
+             "tell how much of that was work between polls, and how much was waiting. "
+             "Record again with this release, or with --trace cpu."},
     {"cut_intervals", .text = "An interval that is cut counts with all its calls, since the trace "
                               "does not say when each was made."},
     {"untimed_intervals", .text = "{count} intervals of unknown length are left out."},

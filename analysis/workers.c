@@ -1,6 +1,4 @@
-/* How each worker spent its time, and the efficiencies of the POP methodology. */
-#include <math.h>
-
+/* Which threads are the workers of each job, and how they spent their time. */
 #include "analysis/analysis.h"
 #include "analysis/hot_code.h"
 #include "analysis/sleepers.h"
@@ -8,8 +6,6 @@
 
 enum { MAX_LISTED = 16384 };
 #define OVERSEER_SHARE 0.95 /* A thread that spends this much in joins is not a worker. */
-#define WIDEST_DOUBT 0.02   /* An efficiency that is less certain is only given as a range. */
-#define SIDE_BY_SIDE 0.75   /* Workers that live for less of the run are worth a remark. */
 #define SAME_START 0.1      /* Of the last worker's life. */
 
 static void on_join(void *context, struct replay_thread *thread, struct replay_span *span)
@@ -91,72 +87,133 @@ static int64_t join_time(const struct report *report, const struct replay_thread
     return joins ? MIN(joins->total_ns, thread->activity_ns[TRACE_WAITING]) : 0;
 }
 
-static void enrol(struct report *report, const struct replay_thread *thread,
+static void enrol(struct report *report, struct report_job *job, const struct replay_thread *thread,
                   const struct nested *nested)
 {
     int64_t own_setup_ns = setup_time(report, thread);
     struct worker worker = {thread, own_setup_ns + nested->waiting_ns + nested->io_ns};
     struct account account = account_of(thread);
 
-    g_array_append_val(report->workers, worker);
-    report->worker_ns += recorded_ns(thread);
-    report->polling_ns += polling_time(report, thread);
+    g_array_append_val(job->workers, worker);
+    *ELEMENT(report->is_worker, bool, thread->thread->index) = true;
+    job->setup_ns = MAX(job->setup_ns, worker.setup_ns);
+    job->worker_ns += recorded_ns(thread);
+    report->spinning_ns += account.spinning_ns;
+    report->polling_ns += account.polling_ns;
     report->unmarked_wait_ns += account.unmarked_wait_ns;
-    for (int part = TRACE_WORKING; part < ACCOUNT_PARTS; part++)
-        report->activity_ns[part] += account.ns[part];
-    report->activity_ns[TRACE_RUNTIME] -= own_setup_ns;
-    report->activity_ns[TRACE_IO] -= nested->io_ns;
-    report->activity_ns[TRACE_WAITING] -=
+    account.ns[TRACE_RUNTIME] -= own_setup_ns;
+    account.ns[TRACE_IO] -= nested->io_ns;
+    account.ns[TRACE_WAITING] -=
         MIN(join_time(report, thread) + nested->waiting_ns, thread->activity_ns[TRACE_WAITING]);
+    for (int part = TRACE_WORKING; part < ACCOUNT_PARTS; part++)
+        job->activity_ns[part] += account.ns[part];
 }
 
-static void put_efficiency(json_t *efficiency, const char *key, double counted, double least,
-                           double most)
+static bool only_joins(const struct report *report, const struct replay_thread *thread)
 {
-    g_autofree char *range_key = g_strconcat(key, "_range", NULL);
-
-    put_real(efficiency, key, most - least > WIDEST_DOUBT ? NAN : counted);
-    json_object_set_new(efficiency, range_key, json_pack("[ff]", least, most));
+    return (double)join_time(report, thread) >= OVERSEER_SHARE * (double)recorded_ns(thread);
 }
 
-static void write_efficiency(struct report *report)
+/* Without samples, a launcher or a helper of MPI cannot be told from a thread that computes. */
+static bool is_unseen(const struct replay_thread *thread, bool among_ranks)
 {
-    int64_t most_useful_ns = 0, most_certain_ns = 0, setup_ns = 0;
-    json_t *efficiency = json_object();
+    const struct trace_process *process = thread->thread->process;
 
-    for (guint i = 0; i < report->workers->len; i++) {
-        const struct worker *worker = &g_array_index(report->workers, struct worker, i);
-        int64_t own_ns = useful_ns(worker->thread);
+    return among_ranks && !thread->is_sampled && !replay_shows_work(thread) &&
+           (process->rank < 0 || thread->thread->tid != process->pid);
+}
 
-        most_useful_ns = MAX(most_useful_ns, own_ns);
-        most_certain_ns = MAX(most_certain_ns, own_ns - polling_time(report, worker->thread));
-        setup_ns = MAX(setup_ns, worker->setup_ns);
+/* From its first thread's start to its last one's end, without what the selection leaves out. */
+static void time_job(struct report *report, struct report_job *job, const GPtrArray *threads,
+                     bool by_workers)
+{
+    int64_t longest_ns = 0, left_out_ns = 0;
+
+    job->from_ns = INT64_MAX;
+    for (guint i = 0; i < threads->len; i++) {
+        const struct replay_thread *thread = threads->pdata[i];
+        int64_t life_ns = MIN(thread->now_ns, report->totals.last_ns) - thread->first_ns;
+
+        if (by_workers && job->workers->len > 0 && !report_is_worker(report, thread))
+            continue;
+        job->from_ns = MIN(job->from_ns, thread->first_ns);
+        job->to_ns = MAX(job->to_ns, thread->first_ns + life_ns);
+        if (recorded_ns(thread) > longest_ns) {
+            longest_ns = recorded_ns(thread);
+            left_out_ns = MAX(life_ns - longest_ns, 0);
+        }
     }
+    job->elapsed_ns = report->totals.selected_ns;
+    if (report->jobs->len > 1 || (by_workers && job->workers->len < threads->len))
+        job->elapsed_ns = MIN(job->elapsed_ns, job->to_ns - job->from_ns - left_out_ns);
+    job->elapsed_ns = MAX(job->elapsed_ns - job->setup_ns, 0);
+}
 
-    double mean_ns = ratio((double)report->activity_ns[TRACE_WORKING], report->workers->len);
-    int64_t elapsed_ns = MAX(report->totals.selected_ns - setup_ns, most_useful_ns);
-    put_int(efficiency, "workers", report->workers->len);
-    put_int(efficiency, "elapsed_ns", elapsed_ns);
-    put_int(efficiency, "setup_ns", setup_ns);
-    put_int(efficiency, "mean_useful_ns", (int64_t)mean_ns);
-    put_int(efficiency, "max_useful_ns", most_useful_ns);
+/* Returns how many of the job's threads are unseen. */
+static guint staff(struct report *report, const struct trace_job *found, const GPtrArray *threads,
+                   GArray *nested, GHashTable *sleepers)
+{
+    struct report_job *job = ELEMENT(report->jobs, struct report_job, found->index);
+    guint unseen = 0;
 
-    /* The ranges run from no work between polls to nothing but work. */
-    double certain_ns = mean_ns - ratio((double)report->polling_ns, report->workers->len);
-    double balance = ratio(mean_ns, (double)most_useful_ns);
-    double communication = ratio((double)most_useful_ns, (double)elapsed_ns);
-    double parallel = ratio(mean_ns, (double)elapsed_ns);
-    put_efficiency(efficiency, "load_balance", balance, ratio(certain_ns, (double)most_useful_ns),
-                   MIN(mean_ns / (double)MAX(most_certain_ns, 1), 1));
-    put_efficiency(efficiency, "communication_efficiency", communication,
-                   ratio((double)most_certain_ns, (double)elapsed_ns), communication);
-    put_efficiency(efficiency, "parallel_efficiency", parallel,
-                   ratio(certain_ns, (double)elapsed_ns), parallel);
-    report_unknown(report, "efficiency", report->has_sampler ? "untraced_spins" : "untraced_waits");
-    if (report->has_sampler &&
-        (double)report->worker_ns < SIDE_BY_SIDE * (double)elapsed_ns * report->workers->len)
-        report_unknown(report, "efficiency", "short_lives");
-    json_object_set_new(report->root, "efficiency", efficiency);
+    *job = (struct report_job){.id = found->id,
+                               .leader = found->leader,
+                               .workers = REPORT_ARRAY(report, struct worker, NULL)};
+    sleepers_find(report, threads, sleepers);
+    for (guint i = 0; i < threads->len; i++) {
+        const struct replay_thread *thread = threads->pdata[i];
+
+        if (only_joins(report, thread) || g_hash_table_contains(sleepers, thread))
+            continue;
+        if (is_unseen(thread, found->has_ranks)) {
+            sleepers_add(report, sleepers, thread);
+            unseen++;
+        } else {
+            enrol(report, job, thread, ELEMENT(nested, struct nested, thread->thread->index));
+        }
+    }
+    time_job(report, job, threads, found->has_ranks);
+    g_array_append_vals(report->workers, job->workers->data, job->workers->len);
+    report->worker_ns += job->worker_ns;
+    for (int part = TRACE_WORKING; part < ACCOUNT_PARTS; part++)
+        report->activity_ns[part] += job->activity_ns[part];
+    return unseen;
+}
+
+static void staff_jobs(struct report *report, const GPtrArray *threads, GArray *nested,
+                       GHashTable *sleepers)
+{
+    g_autoptr(GPtrArray) by_job = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    guint unseen = 0;
+
+    report->job_list = report_own(report, jobs_find(report->replay), (GDestroyNotify)jobs_free);
+    report->jobs = g_array_set_size(REPORT_ARRAY(report, struct report_job, NULL),
+                                    jobs_count(report->job_list));
+    report->is_worker = REPORT_ARRAY(report, bool, NULL);
+    while (by_job->len < report->jobs->len)
+        g_ptr_array_add(by_job, g_ptr_array_new());
+    for (guint i = 0; i < threads->len; i++) {
+        const struct replay_thread *thread = threads->pdata[i];
+        const struct trace_job *job = jobs_of(report->job_list, thread->thread->process);
+
+        if (job)
+            g_ptr_array_add(by_job->pdata[job->index], (void *)thread);
+    }
+    for (guint i = 0; i < by_job->len; i++) {
+        const GPtrArray *own = by_job->pdata[i];
+
+        if (own->len > 0)
+            unseen += staff(report, jobs_at(report->job_list, i), own, nested, sleepers);
+    }
+    if (unseen > 0)
+        put_int(report_unknown(report, "workers", "unseen_threads"), "count", unseen);
+}
+
+struct report_job *report_job_of(const struct report *report, const struct replay_thread *thread)
+{
+    const struct trace_job *job = jobs_of(report->job_list, thread->thread->process);
+
+    return job ? &g_array_index(report->jobs, struct report_job, job->index) : NULL;
 }
 
 /* Workers that exit when their share is done record no wait, yet their cores are lost. */
@@ -220,19 +277,13 @@ static void conclude(void *state, struct report *report)
 {
     g_autoptr(GPtrArray) threads = report_threads(report);
     json_t *list = report_list(report, "workers");
-    g_autoptr(GHashTable) sleepers = sleepers_find(report, threads);
+    g_autoptr(GHashTable) sleepers = g_hash_table_new(NULL, NULL);
 
-    for (guint i = 0; i < threads->len; i++) {
+    staff_jobs(report, threads, state, sleepers);
+    for (guint i = 0; i < MIN(threads->len, MAX_LISTED); i++) {
         const struct replay_thread *thread = threads->pdata[i];
-        bool oversees =
-            (double)join_time(report, thread) >= OVERSEER_SHARE * (double)recorded_ns(thread);
-        bool sleeps = g_hash_table_contains(sleepers, thread);
-
-        if (!oversees && !sleeps)
-            enrol(report, thread, ELEMENT(state, struct nested, thread->thread->index));
-        if (i >= MAX_LISTED)
-            continue;
-
+        const struct report_job *job = report_job_of(report, thread);
+        bool sleeps = thread->is_sampled && g_hash_table_contains(sleepers, thread);
         json_t *row = report_row(list);
         struct account account = account_of(thread);
         trace_sum activity_ns[ACCOUNT_PARTS];
@@ -240,8 +291,12 @@ static void conclude(void *state, struct report *report)
             activity_ns[part] = account.ns[part];
         put_identity(report, row, thread);
         put_activities(row, activity_ns);
-        put_int(row, "polling_ns", polling_time(report, thread));
-        json_object_set_new(row, "only_joins", json_boolean(oversees));
+        if (job && report->jobs->len > 1)
+            json_object_set_new(row, "job", json_sprintf(TRACE_JOB_FORMAT, job->id));
+        put_int(row, "spinning_ns", account.spinning_ns);
+        put_int(row, "polling_ns", account.polling_ns);
+        json_object_set_new(row, "is_worker", json_boolean(report_is_worker(report, thread)));
+        json_object_set_new(row, "only_joins", json_boolean(only_joins(report, thread)));
         json_object_set_new(row, "only_sleeps", json_boolean(sleeps));
         put_cpu_use(row, thread);
     }
@@ -251,7 +306,6 @@ static void conclude(void *state, struct report *report)
         put_int(note, "count", threads->len);
         put_int(note, "limit", MAX_LISTED);
     }
-    write_efficiency(report);
     find_last_to_finish(report);
 }
 

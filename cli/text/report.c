@@ -21,7 +21,8 @@ enum { MAX_GRID = 8 };
     OPTIONAL("pre-empted", "preempted_work_ns", TIME_SHARE), \
     OPTIONAL("idle", "idle_ns", TIME_SHARE), OPTIONAL("waiting", "waiting_ns", TIME_SHARE), \
     OPTIONAL("runtime", "runtime_ns", TIME_SHARE), \
-    OPTIONAL("communicating", "communicating_ns", TIME_SHARE), OPTIONAL("io", "io_ns", TIME_SHARE)
+    OPTIONAL("communicating", "communicating_ns", TIME_SHARE), OPTIONAL("io", "io_ns", TIME_SHARE), \
+    OPTIONAL("unknown", "unknown_ns", TIME_SHARE)
 #define WAITS COLUMN("waits", "count", COUNT), COLUMN("waited", "wait_ns", TIME), \
     COLUMN("worst", "worst_ns", TIME), COLUMN("at", "worst_at_ns", TIME)
 #define STAYS COLUMN("count", "count", COUNT), COLUMN("total", "total_ns", TIME), \
@@ -82,6 +83,8 @@ static void print_share(const json_t *efficiency, const char *before, const char
 static void print_efficiency(const struct section *section, const json_t *efficiency, size_t limit)
 {
     (void)limit;
+    if (!json_is_object(efficiency))
+        return;
     printf("\n%s of %" JSON_INTEGER_FORMAT " workers over %s", section->title,
            integer_of(efficiency, "workers"), time_of(efficiency, "elapsed_ns").text);
     if (integer_of(efficiency, "setup_ns"))
@@ -91,6 +94,19 @@ static void print_efficiency(const struct section *section, const json_t *effici
     print_share(efficiency, " = load balance", "load_balance");
     print_share(efficiency, " x communication efficiency", "communication_efficiency");
     putchar('\n');
+}
+
+static void print_jobs(const struct section *section, const json_t *jobs, size_t limit)
+{
+    json_auto_t *rows = json_array();
+
+    for (size_t i = 0; json_array_size(jobs) > 1 && i < json_array_size(jobs); i++) {
+        json_t *row = json_copy(json_array_get(jobs, i));
+
+        json_object_update(row, json_object_get(json_array_get(jobs, i), "efficiency"));
+        json_array_append_new(rows, row);
+    }
+    print_rows(section, rows, limit);
 }
 
 static void print_groups(const struct section *section, const json_t *groups, size_t limit)
@@ -275,9 +291,18 @@ static const struct section sections[] = {
      print_rows},
     {"workers", "Workers",
      COLUMNS(COLUMN("worker", "label", TEXT), ACTIVITIES,
-             OPTIONAL("work that may be polling", "polling_ns", TIME_SHARE)),
+             OPTIONAL("of the waiting: spins", "spinning_ns", TIME_SHARE),
+             OPTIONAL("of the waiting: polls", "polling_ns", TIME_SHARE)),
      print_workers},
     {"efficiency", "Efficiency", NULL, print_efficiency},
+    {"jobs", "Efficiency of each job",
+     COLUMNS(COLUMN("job", "id", TEXT), COLUMN("command", "command", TEXT),
+             COLUMN("from", "from_ns", TIME), COLUMN("time", "elapsed_ns", TIME),
+             COLUMN("workers", "workers", COUNT),
+             COLUMN("parallel", "parallel_efficiency", PERCENT),
+             COLUMN("load balance", "load_balance", PERCENT),
+             COLUMN("communication", "communication_efficiency", PERCENT)),
+     print_jobs},
     {"states", "States",
      COLUMNS(COLUMN("state", "name", TEXT), OPTIONAL("activity", "activity", TEXT), STAYS),
      print_rows},
@@ -382,9 +407,12 @@ void report_print_findings(const json_t *report, const char *if_none)
 void report_print(const json_t *report, size_t limit)
 {
     const json_t *trace = json_object_get(report, "trace");
-    json_int_t workers = integer_of(json_object_get(report, "efficiency"), "workers");
+    const json_t *jobs = json_object_get(report, "jobs");
+    json_int_t workers = 0;
     json_int_t events = integer_of(trace, "events"), samples = integer_of(trace, "samples");
 
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        workers += integer_of(json_object_get(json_array_get(jobs, i), "efficiency"), "workers");
     if (events > 0 || samples == 0)
         printf("%" JSON_INTEGER_FORMAT " events%s", events, samples > 0 ? " and " : "");
     if (samples > 0)
@@ -400,7 +428,7 @@ void report_print(const json_t *report, size_t limit)
          section++) {
         const json_t *value = json_object_get(report, section->key);
         bool is_shown = section->print == print_efficiency
-                            ? workers > 1
+                            ? workers > 1 && json_array_size(jobs) == 1
                             : !json_is_array(value) || json_array_size(value) > 0;
 
         if (is_shown) {

@@ -10,8 +10,6 @@
 #include "libtrace/include/units.h"
 
 enum { MOST_SPANS = 10, MOST_VALUES = 50, MOST_CYCLES = 2, MOST_IN_CYCLE = 6, TABLE_HEAD = 2 };
-/* If a thread polls for more than this part of its busy time, how busy it is cannot be told. */
-#define NOTABLE_POLLING 0.05
 
 const char *const order_names[ORDER_COUNT] = {"rank", "time", "busy", "span"};
 
@@ -128,11 +126,8 @@ static char *describe_doing(const struct worker *worker, bool finished)
     return g_strdup(worker->doing ? worker->doing : "-");
 }
 
-static char *describe_busy(const struct worker *worker, int64_t now_ns)
+static char *describe_busy(const struct worker *worker)
 {
-    if (recent_sum(&worker->watched->polling_ns, now_ns) >
-        NOTABLE_POLLING * recent_sum(&worker->watched->busy_ns, now_ns))
-        return g_strdup("polls");
     return g_strdup_printf("%.0f%%", 100 * MIN(worker->busy, 1));
 }
 
@@ -160,10 +155,10 @@ static void add_worker(GPtrArray *rows, const struct worker *worker, const struc
     SHEET_ADD_ROW(
         rows, rank < 0 ? g_strdup("") : g_strdup_printf("%" PRId32, rank),
         g_strdup(many_hosts ? thread->process->stream->host : ""),
-        g_strdup_printf("%" PRId32, thread->tid), g_strdup(thread->name),
-        describe_busy(worker, watch->now_ns), describe_share(worker, SAMPLED_RUNNING),
-        describe_share(worker, SAMPLED_PREEMPTED), describe_share(worker, SAMPLED_BLOCKED),
-        describe_function(worker), describe_doing(worker, watch->finished),
+        g_strdup_printf("%" PRId32, thread->tid), g_strdup(thread->name), describe_busy(worker),
+        describe_share(worker, SAMPLED_RUNNING), describe_share(worker, SAMPLED_PREEMPTED),
+        describe_share(worker, SAMPLED_BLOCKED), describe_function(worker),
+        describe_doing(worker, watch->finished),
         g_strdup(worker->doing ? long_duration(worker->for_ns).text : ""),
         g_strdup(worker->waits_for ? worker->waits_for : ""), g_strdup(verdicts[worker->health]));
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/account.h"
 #include "libtrace/include/arrays.h"
 #include "libtrace/include/newest.h"
 
@@ -54,10 +55,55 @@ static struct watched_thread *thread_of(struct watch *watch, const struct replay
         struct watched_thread *thread = *slot = g_new0(struct watched_thread, 1);
 
         thread->replayed = replayed;
-        thread->changed_ns = thread->credited_ns = replayed->now_ns;
+        thread->changed_ns = thread->credited_ns = thread->accounted_ns = replayed->now_ns;
         thread->begins = ZEROED_ARRAY(int64_t);
     }
     return *slot;
+}
+
+static void read_account(struct watched_thread *thread)
+{
+    int64_t from_ns = thread->accounted_ns, now_ns = thread->replayed->now_ns;
+
+    if (now_ns <= from_ns)
+        return;
+
+    int64_t work_ns = account_as_seen(thread->replayed).ns[TRACE_WORKING];
+    recent_spread(&thread->busy_ns, from_ns, now_ns, (double)(work_ns - thread->work_ns));
+    thread->work_ns = work_ns;
+    thread->accounted_ns = now_ns;
+}
+
+/* The account takes back work that turns out to have been polling. */
+static void take_polls(struct watched_thread *thread, const struct trace_event *event)
+{
+    const struct replay_thread *replayed = thread->replayed;
+    const struct trace_extent run = trace_event_extent(event);
+    int64_t taken_ns = replay_unmarked_ns(replayed, REPLAY_POLLING) +
+                       replay_unmarked_ns(replayed, REPLAY_UNKNOWN) - thread->polled_ns;
+
+    thread->polled_ns += taken_ns;
+    if (taken_ns <= 0 || replayed->last_call || replayed->exited)
+        return;
+
+    int64_t from_ns = MAX(run.start_ns, replayed->first_ns);
+    recent_spread(&thread->busy_ns, from_ns, replayed->now_ns, (double)-taken_ns);
+    thread->work_ns -= taken_ns;
+    thread->polling_share = (double)taken_ns / (double)MAX(replayed->now_ns - from_ns, 1);
+}
+
+double watch_busy_share(const struct watch *watch, const struct watched_thread *thread)
+{
+    const struct replay_thread *replayed = thread->replayed;
+    int64_t seen_ns = replayed->now_ns - MAX(watch_start(watch), replayed->first_ns);
+    int64_t since_polls_ns = replayed->now_ns - replayed->polled_until_ns;
+    double busy_ns = recent_sum(&thread->busy_ns, watch->now_ns);
+
+    /* Polls are recorded about once a second. Until a call ends them, they are taken to go on. */
+    if (!watch->finished && thread->changed_ns < replayed->polled_until_ns &&
+        since_polls_ns < 2 * RECENT_SECOND_NS)
+        busy_ns -= thread->polling_share * (double)since_polls_ns;
+    return CLAMP(busy_ns / (double)MAX(seen_ns, 1), 0, 1);
 }
 
 /* Books the time since the last change to the span that was on top. */
@@ -70,8 +116,8 @@ static void credit(struct watch *watch, struct watched_thread *thread,
         return;
     if (top->name)
         recent_add_time(&name_of(watch, top->name)->self_ns, thread->credited_ns, now_ns);
-    if (thread->activity == TRACE_WORKING)
-        recent_add_time(&thread->busy_ns, thread->credited_ns, now_ns);
+    if (now_ns - thread->accounted_ns >= CREDIT_CPU_EVERY_NS)
+        read_account(thread);
     thread->credited_ns = now_ns;
 }
 
@@ -113,10 +159,8 @@ static void on_leave(void *context, struct replay_thread *replayed, struct repla
 
 static void on_activity(void *context, struct replay_thread *replayed, enum trace_activity activity)
 {
-    struct watched_thread *thread = thread_of(context, replayed);
-
-    credit(context, thread, &replayed->stack[replayed->depth]);
-    thread->activity = activity;
+    (void)activity;
+    credit(context, thread_of(context, replayed), &replayed->stack[replayed->depth]);
 }
 
 static void add_to_mean(struct watched_values *values, double value, int sign)
@@ -190,11 +234,7 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
     } else if (event->type == TRACE_GAUGE) {
         set_value(watch, &name_of(watch, event->name)->gauge, event);
     } else if (event->type == TRACE_INTERVAL) {
-        struct watched_thread *thread = thread_of(watch, replayed);
-        int64_t ns = polling_take(&thread->polling, replayed, event);
-
-        recent_add_time(&thread->polling_ns, thread->polling.until_ns - ns,
-                        thread->polling.until_ns);
+        take_polls(thread_of(watch, replayed), event);
     } else if (event->type == TRACE_STATE) {
         thread_of(watch, replayed)->state_ns = begin_ns;
         thread_of(watch, replayed)->changed_ns = event->time_ns;
@@ -251,9 +291,11 @@ static bool read_on(struct watch *watch, int64_t goal_ns)
     for (uint32_t i = 0; i < watch->threads->len; i++) {
         struct watched_thread *thread = watch->threads->pdata[i];
 
-        if (thread)
-            credit(watch, thread, &thread->replayed->stack[thread->replayed->depth]);
-        if (thread && thread->sampled)
+        if (!thread)
+            continue;
+        credit(watch, thread, &thread->replayed->stack[thread->replayed->depth]);
+        read_account(thread);
+        if (thread->sampled)
             sampled_credit(thread->sampled, thread->replayed);
     }
     return status != REPLAY_MORE || watch->now_ns >= goal_ns;

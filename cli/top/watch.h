@@ -5,7 +5,6 @@
 #ifndef CLI_TOP_WATCH_H
 #define CLI_TOP_WATCH_H
 
-#include "analysis/polling.h"
 #include "cli/top/sampled.h"
 #include "libtrace/include/records.h"
 
@@ -32,17 +31,17 @@ struct watched_name {
 
 struct watched_thread {
     const struct replay_thread *replayed;
-    struct recent busy_ns;
-    struct recent polling_ns; /* The part of that which may not have been work. */
-    int64_t changed_ns;       /* When its stack or state last changed, or the watch joined. */
-    int64_t state_ns;         /* When its state really began. */
-    GArray *begins;           /* Likewise for its spans, by depth. */
-    const char *lost_in;      /* The innermost span that it was in when it vanished. */
-    struct sampled *sampled;  /* NULL if no sampler has seen it. */
+    struct recent busy_ns;   /* The work of its account. */
+    int64_t changed_ns;      /* When its stack or state last changed, or the watch joined. */
+    int64_t state_ns;        /* When its state really began. */
+    GArray *begins;          /* Likewise for its spans, by depth. */
+    const char *lost_in;     /* The innermost span that it was in when it vanished. */
+    struct sampled *sampled; /* NULL if no sampler has seen it. */
     /* Private. */
     int64_t credited_ns;
-    struct polling polling;
-    enum trace_activity activity;
+    int64_t accounted_ns, work_ns; /* When its account was last read, and the work until then. */
+    int64_t polled_ns;             /* As last seen. */
+    double polling_share;          /* Of the time before its latest polls were recorded. */
 };
 
 struct watch {
@@ -66,6 +65,9 @@ struct watch {
 struct watch *watch_open(const char *directory, char error[TRACE_ERROR_SIZE]);
 bool watch_update(struct watch *watch, char error[TRACE_ERROR_SIZE]);
 void watch_close(struct watch *watch);
+
+/* The share of the recent time in which the thread worked. */
+double watch_busy_share(const struct watch *watch, const struct watched_thread *thread);
 
 /* Where the recent sums begin. */
 int64_t watch_start(const struct watch *watch);

@@ -67,11 +67,10 @@ static struct worker *new_worker(const struct watch *watch, const struct watched
 {
     const struct replay_thread *replayed = watched->replayed;
     struct worker *worker = g_new0(struct worker, 1);
-    int64_t seen_ns = replayed->now_ns - MAX(watch_start(watch), replayed->first_ns);
 
     worker->watched = watched;
     worker->thread = replayed->thread;
-    worker->busy = recent_sum(&watched->busy_ns, watch->now_ns) / (double)MAX(seen_ns, 1);
+    worker->busy = watch_busy_share(watch, watched);
     if (watched->sampled)
         add_sampled(watch, worker);
     if (replayed->exited || watch->finished)

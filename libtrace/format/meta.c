@@ -174,6 +174,8 @@ void stream_facts_put(struct bytes *out, const struct stream_facts *facts)
         bytes_put_int(out, facts->rings[i].node);
         bytes_put_uint(out, facts->rings[i].size);
     }
+    if (facts->idle_loops[0])
+        put_text(out, facts->idle_loops);
 }
 
 bool stream_facts_get(struct cursor cursor, struct stream_facts *facts)
@@ -189,5 +191,7 @@ bool stream_facts_get(struct cursor cursor, struct stream_facts *facts)
         facts->rings[i].node = (int32_t)cursor_int(&cursor);
         facts->rings[i].size = cursor_uint(&cursor);
     }
+    strcpy(facts->idle_loops,
+           cursor_has_more(&cursor) ? cursor_string(&cursor, sizeof facts->idle_loops - 1) : "");
     return !cursor.failed;
 }

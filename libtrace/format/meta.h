@@ -4,6 +4,7 @@
 
 #include "libtrace/format/bytes.h"
 #include "libtrace/format/format.h"
+#include "libtrace/include/stream_settings.h"
 
 /* ---- COLUMN_DEFINITIONS and COLUMN_VOCABULARY: all that the chunk mentions ---- */
 
@@ -106,6 +107,7 @@ int64_t status_time_field_ns(const struct status *status, const struct chunk_hea
 
 struct stream_facts {
     char host[256], session[256], clock[32], writer[32];
+    char idle_loops[STREAM_IDLE_LOOPS_SIZE];
     size_t ring_count, ring_capacity;
     struct trace_ring *rings; /* Their cpu, node and size. */
 };

@@ -154,8 +154,9 @@ struct trace_stream {
     uint32_t index;
     const char *host;
     const char *session;
-    const char *clock;  /* "tsc", "cntvct" or "monotonic" */
-    const char *writer; /* "io_uring" or "pwrite" */
+    const char *clock;      /* "tsc", "cntvct" or "monotonic" */
+    const char *writer;     /* "io_uring" or "pwrite" */
+    const char *idle_loops; /* The config's sampling.idle_loops, one glob a line. */
     uint32_t ring_count;
     const struct trace_ring *rings;
     struct trace_totals totals;
@@ -179,7 +180,7 @@ struct trace_process {
     int32_t pid;
     int32_t parent_pid;
     int32_t rank; /* -1 if it has none. Like a thread's name and worker, it can be set late. */
-    uint32_t job; /* That the rank is one of, or 0. It too can be set late. */
+    uint32_t job; /* From its launcher or CORERING_JOB, or 0: see jobs.h. Set late, too. */
     /* The same once the reader has met a second job, and until then 0: for grouping and naming. */
     uint32_t shown_job;
     const char *command;

@@ -83,6 +83,24 @@ struct replay_span {
     };
 };
 
+/* Each moment of each thread is one of these. */
+enum replay_part {
+    REPLAY_UNRECORDED,
+    REPLAY_WORK,
+    REPLAY_OVERHEAD, /* Of a runtime. */
+    REPLAY_BLOCKED,  /* Also in I/O, and in a wait of which the trace does not say how it waits. */
+    REPLAY_SPINNING,
+    REPLAY_POLLING,
+    REPLAY_PREEMPTED, /* It has work, but no core. */
+    REPLAY_UNKNOWN,
+    REPLAY_PART_COUNT,
+};
+
+static inline bool replay_part_waits(enum replay_part part)
+{
+    return part >= REPLAY_BLOCKED && part <= REPLAY_POLLING;
+}
+
 struct replay_process {
     const struct trace_process *process;
     const struct trace_name *phase; /* NULL before the first. */
@@ -96,7 +114,8 @@ struct replay_thread {
     uint32_t depth;
     /* That of the innermost classified span or of the state, whichever came last; working if there
      * is neither. TRACE_UNCLASSIFIED only while recording is paused. A thread that would be
-     * working, but that the sampler sees blocked, is waiting. */
+     * working, but that the sampler sees blocked or in an idle loop, is waiting. A sample's verdict
+     * is in force during its event(), and until the next sample that falls outside marked waits. */
     enum trace_activity activity;
     int64_t now_ns;                            /* Its times are summed up to here. */
     int64_t activity_ns[TRACE_ACTIVITY_COUNT]; /* Within the selection. */
@@ -112,6 +131,9 @@ struct replay_thread {
     enum trace_cpu_state cpu_state;     /* During event(), a new one is not yet in force. */
     const struct trace_call *last_call; /* Of its last sample, selected or not; or NULL. */
     int64_t last_call_ns;
+    /* How long it waited in its latest row of polls, and when that was recorded. Without samples,
+     * this time moves from working to waiting in activity_ns only then. */
+    int64_t polled_ns, polled_until_ns;
 };
 
 /* A thread's selected time up to its now_ns, without pauses, by the context switches alone. A loss
@@ -126,9 +148,10 @@ struct replay_cpu_use {
     int64_t waking_ns; /* Of preempted_ns: woken, but TRACE_CPU_BLOCKED for want of a core. */
     int64_t unmarked_wait_ns; /* Of activity_ns[TRACE_WAITING]: blocked, though no span said so. */
     uint64_t samples;
-    bool has_switches; /* Without them and without counts, only running_ns is known. */
-    bool has_counts;   /* From TRACE_CPU_USE, which alone gives the faults. */
-    int64_t kernel_ns; /* Of running_ns. */
+    int64_t sampled_ns; /* The CPU time that they stand for. */
+    bool has_switches;  /* Without them and without counts, only running_ns is known. */
+    bool has_counts;    /* From TRACE_CPU_USE, which alone gives the faults. */
+    int64_t kernel_ns;  /* Of running_ns. */
     int64_t minor_faults, major_faults;
 };
 
@@ -159,9 +182,9 @@ struct replay_message {
     uint64_t id;
     /* The communicating or waiting span that the receive is directly in, or NULL. */
     const struct trace_name *receiving_call;
-    int64_t receiving_since_ns;
-    bool is_guess;   /* Paired by order alone, though ends may be missing. */
-    bool is_belated; /* Paired by a mark that came after both ends. */
+    int64_t receiving_since_ns; /* Earlier than that span by any polling that led up to it. */
+    bool is_guess;              /* Paired by order alone, though ends may be missing. */
+    bool is_belated;            /* Paired by a mark that came after both ends. */
 };
 
 #define REPLAY_BIT(type_or_role) (UINT64_C(1) << (type_or_role))
@@ -299,6 +322,16 @@ struct replay_cpu_use replay_cpu_use(const struct replay_thread *thread);
 /* The part of thread->activity_ns[activity] that the switches put in this state. */
 int64_t replay_cpu_ns(const struct replay_thread *thread, enum trace_cpu_state state,
                       enum trace_activity activity);
+
+/* From the thread's now_ns on. */
+enum replay_part replay_part_now(const struct replay_thread *thread);
+
+/* Of the time that its spans call work, how much has turned out to be this part instead: overhead,
+ * blocked, spinning, polling or unknown. Only the last is still in activity_ns[TRACE_WORKING]. */
+int64_t replay_unmarked_ns(const struct replay_thread *thread, enum replay_part part);
+
+/* Whether it has recorded anything that a library's helper thread would not. */
+bool replay_shows_work(const struct replay_thread *thread);
 
 /* A living thread of the process, or NULL. */
 struct replay_thread *replay_find_tid(const struct replay_process *process, int64_t tid);

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define STREAM_IDLE_LOOPS_SIZE 2048 /* Globs, one a line, and a zero. */
+
 /* What to leave free of the disk and of each quota. All zeros is the default. */
 struct space_rule {
     enum { SPACE_AUTO, SPACE_BYTES, SPACE_MILLIONTHS } unit;

@@ -334,7 +334,8 @@ struct stream *stream_open(struct playback *playback, const char *folder, const 
                                            .host = facts->host,
                                            .session = facts->session,
                                            .clock = facts->clock,
-                                           .writer = facts->writer};
+                                           .writer = facts->writer,
+                                           .idle_loops = facts->idle_loops};
     stream->playback = playback;
     stream->folder = must_copy(folder);
     stream->shown_folder = must_copy(shown_folder);

@@ -8,6 +8,8 @@
 
 enum { FEWEST_WAKEUPS = 20 }; /* To judge others by. */
 #define LONGEST_LAG_NS 300e6  /* From the time of a TRACE_CPU_USE until its counts were read. */
+/* Time in the kernel has no stack. Up to this much belongs to the idle loop that came before it. */
+#define LONGEST_YIELDING_NS 200000000
 
 struct split {
     int64_t ns[TRACE_CPU_STATE_COUNT][TRACE_ACTIVITY_COUNT];
@@ -27,7 +29,8 @@ struct cpu {
     int32_t core;
     struct split when_last_unknown;
     int64_t last_unknown_ns;
-    int64_t unmarked_wait_ns;
+    int64_t overruled_ns[REPLAY_PART_COUNT];
+    int64_t kernel_since_seen_ns; /* Sampled since the last stack. */
     int64_t sampled_ns;
     int64_t uncounted_kernel_ns; /* Sampled since the last TRACE_CPU_USE. */
     uint64_t samples;
@@ -59,13 +62,29 @@ static struct cpu *cpu_of(struct thread *thread)
     return thread->cpu;
 }
 
+static enum trace_activity activity_of(enum replay_part part)
+{
+    return !part ? TRACE_WORKING : part == REPLAY_OVERHEAD ? TRACE_RUNTIME : TRACE_WAITING;
+}
+
+int64_t cpu_overruled_ns(const struct thread *thread, enum replay_part part)
+{
+    const enum trace_activity activity = activity_of(part);
+
+    if (!thread->cpu)
+        return 0;
+    return thread->cpu->overruled_ns[part] +
+           (part == thread->overruled
+                ? thread->public.activity_ns[activity] - thread->cpu->shared_out_ns[activity]
+                : 0);
+}
+
 static void share_out(struct thread *thread)
 {
     struct cpu *cpu = thread->cpu;
 
-    if (thread->waits_unmarked)
-        cpu->unmarked_wait_ns +=
-            thread->public.activity_ns[TRACE_WAITING] - cpu->shared_out_ns[TRACE_WAITING];
+    if (thread->overruled)
+        cpu->overruled_ns[thread->overruled] = cpu_overruled_ns(thread, thread->overruled);
     for (int activity = 0; activity < TRACE_ACTIVITY_COUNT; activity++) {
         cpu->split.ns[thread->public.cpu_state][activity] +=
             thread->public.activity_ns[activity] - cpu->shared_out_ns[activity];
@@ -73,11 +92,47 @@ static void share_out(struct thread *thread)
     }
 }
 
-enum trace_activity cpu_activity_while_blocked(struct thread *thread, enum trace_activity marked)
+enum trace_activity cpu_overrule(struct thread *thread, enum trace_activity marked)
 {
+    const enum trace_cpu_state state = thread->public.cpu_state;
+
     share_out(thread);
-    thread->waits_unmarked = marked == TRACE_WORKING;
-    return thread->waits_unmarked ? TRACE_WAITING : marked;
+    if (marked != TRACE_WORKING) {
+        thread->overruled = 0;
+        return marked;
+    }
+    if (state == TRACE_CPU_BLOCKED)
+        thread->overruled = REPLAY_BLOCKED;
+    else if (state == TRACE_CPU_PREEMPTED && thread->last_seen == REPLAY_OVERHEAD)
+        thread->overruled = 0;
+    else
+        thread->overruled = thread->last_seen;
+    return activity_of(thread->overruled);
+}
+
+/* Each sample decides on the CPU time up to the next, so the sums are as exact as the samples. */
+void cpu_judge_sample(struct replay *replay, struct thread *thread, const union trace_arg *args)
+{
+    const struct trace_call *call = trace_call_at(replay->reader, args[0].u);
+    enum replay_part seen = thread->last_seen;
+
+    if (thread->public.activity != TRACE_WORKING && !thread->overruled)
+        return;
+
+    struct cpu *cpu = cpu_of(thread);
+    if (call->kind != TRACE_FRAME_KERNEL) {
+        cpu->kernel_since_seen_ns = 0;
+        seen = idle_loops_judge(&replay->idle_loops, replay->reader, call);
+    } else if ((cpu->kernel_since_seen_ns += replay_sample_ns(args)) > LONGEST_YIELDING_NS) {
+        seen = REPLAY_WORK;
+    }
+    seen = seen == REPLAY_WORK ? 0 : seen;
+    if (seen == thread->last_seen)
+        return;
+    share_out(thread);
+    thread->last_seen = seen;
+    thread->overruled = thread->quick = false;
+    update_activity(replay, thread);
 }
 
 static void set_state(struct replay *replay, struct thread *thread, enum trace_cpu_state state)
@@ -93,7 +148,7 @@ static void set_state(struct replay *replay, struct thread *thread, enum trace_c
                     state == TRACE_CPU_RUNNING;
     cpu->state_since_ns = thread->public.now_ns;
     thread->public.cpu_state = state;
-    thread->waits_unmarked = thread->quick = false;
+    thread->overruled = thread->quick = false;
     update_activity(replay, thread);
 }
 
@@ -297,13 +352,11 @@ struct replay_cpu_use replay_cpu_use(const struct replay_thread *thread)
     if (!cpu)
         return use;
     use.samples = cpu->samples;
+    use.sampled_ns = cpu->sampled_ns;
     use.has_counts = cpu->has_use;
     use.minor_faults = at_most(cpu->use[TRACE_USE_MINOR_FAULTS] + 0.5, INT64_MAX);
     use.major_faults = at_most(cpu->use[TRACE_USE_MAJOR_FAULTS] + 0.5, INT64_MAX);
-    use.unmarked_wait_ns = cpu->unmarked_wait_ns;
-    if (private->waits_unmarked)
-        use.unmarked_wait_ns +=
-            thread->activity_ns[TRACE_WAITING] - cpu->shared_out_ns[TRACE_WAITING];
+    use.unmarked_wait_ns = cpu_overruled_ns(private, REPLAY_BLOCKED);
     use.has_switches = use.unknown_ns < total_ns;
 
     if (use.has_switches) {

@@ -79,6 +79,10 @@ static void take_other(struct replay *replay, struct thread *thread,
         advance(thread, event->time_ns);
     if (take_structure(replay, thread, event))
         return;
+    if (event->type == TRACE_SAMPLE && replay->options.with_cpu)
+        cpu_judge_sample(replay, thread, event->args);
+    else if (event->type == TRACE_INTERVAL)
+        polls_take(replay, thread, event);
 
     tell_event(thread->audience, thread, event);
     if (event->type == TRACE_STATE) {
@@ -163,15 +167,23 @@ end_span(struct replay *replay, struct thread *thread, const struct trace_event 
 static bool is_quick(const struct replay *replay, const struct thread *thread)
 {
     return !replay->gated && thread->public.selected && !thread->silent &&
-           !thread->state_activity && thread->public.cpu_state != TRACE_CPU_BLOCKED;
+           !thread->state_activity && !thread->last_seen &&
+           thread->public.cpu_state != TRACE_CPU_BLOCKED;
 }
 
 static __attribute__((noinline)) void take_carefully(struct replay *replay, struct thread *thread,
                                                      const struct trace_event *event)
 {
+    const struct selection *selection = replay->options.selection;
     struct trace_event later;
 
     if (G_UNLIKELY(event->flags & TRACE_DISPLACED)) {
+        if (thread && event->type == TRACE_INTERVAL) {
+            if (selection->has_to && !thread->public.exited && event->time_ns >= selection->to_ns &&
+                thread->public.now_ns < selection->to_ns)
+                advance(thread, replay->now_ns = MAX(replay->now_ns, selection->to_ns));
+            polls_take(replay, thread, event);
+        }
         supplied_take(replay, event);
         return;
     }
@@ -179,7 +191,7 @@ static __attribute__((noinline)) void take_carefully(struct replay *replay, stru
     if (replay->options.continued && event->flags & TRACE_WINDOW &&
         (event->type == TRACE_END || event->type == TRACE_TRACK_SUSPEND)) {
         later = *event;
-        later.time_ns = replay->now_ns = replay->options.selection->to_ns + 1;
+        later.time_ns = replay->now_ns = selection->to_ns + 1;
         event = &later;
     }
     if (replay->gated) {
@@ -194,6 +206,8 @@ static __attribute__((noinline)) void take_carefully(struct replay *replay, stru
         threads_check_stand_in(replay, thread, event);
     if (replay->supplied.is_placed && trace_supplied_fields(event->kind).count) {
         advance(thread, event->time_ns);
+        if (event->type == TRACE_INTERVAL)
+            polls_take(replay, thread, event);
         supplied_take(replay, event);
         return;
     }

@@ -229,7 +229,8 @@ static void describe_receive(struct replay_message *message, const struct replay
 
     message->to = *end;
     message->receiving_call = blocks ? call->name : NULL;
-    message->receiving_since_ns = blocks ? call->entered_ns : end->time_ns;
+    message->receiving_since_ns =
+        blocks ? call->entered_ns - polls_before_call(end->thread, call) : end->time_ns;
 }
 
 static void describe_send(struct replay_message *message, const struct replay_end *end,

@@ -29,4 +29,7 @@ bool matcher_amend(struct matcher *matcher, const struct trace_event *mark,
 GArray *matcher_backlog(const struct matcher *matcher, int64_t now_ns);
 void matcher_seed(struct matcher *matcher, const struct replay_backlog *backlog, int64_t now_ns);
 
+/* polls.c: how long the thread polled for what it now receives in `call`. */
+int64_t polls_before_call(struct replay_thread *thread, const struct replay_span *call);
+
 #endif

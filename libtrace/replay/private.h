@@ -2,6 +2,7 @@
 #ifndef LIBTRACE_REPLAY_PRIVATE_H
 #define LIBTRACE_REPLAY_PRIVATE_H
 
+#include "libtrace/replay/idle_loops.h"
 #include "libtrace/replay/matcher.h"
 
 /* Who is told of what. Each list ends with NULL. */
@@ -19,13 +20,20 @@ struct audience {
 struct process {
     struct replay_process public;
     GHashTable *by_tid;
-    GHashTable *suspended;   /* struct track, by id */
-    GArray *selected_phases; /* When it was in one: struct trace_extent. May be NULL. */
-    int64_t lost_ns;         /* When events of it were last lost. */
+    GHashTable *suspended;    /* struct track, by id */
+    GArray *selected_phases;  /* When it was in one: struct trace_extent. May be NULL. */
+    int64_t lost_ns;          /* When events of it were last lost. */
+    int64_t met_ns, ended_ns; /* Its first event, and the latest exit of a thread. */
     uint32_t selected_threads;
     bool in_selected_phase;
     bool measuring;
     bool paused;
+};
+
+struct polls {
+    int64_t waited_ns, unknown_ns; /* Taken from its work so far. */
+    int64_t covered_ns, room_ns;   /* The end of the runs, and how much of the last is left. */
+    int64_t call_ns;               /* When the call began that received what it polled for, or 0. */
 };
 
 struct thread {
@@ -38,12 +46,16 @@ struct thread {
     bool quick;  /* See is_quick(). It may be false for longer than it need be. */
     bool silent; /* Paused in any way, or the collector's own. */
     bool paused;
-    bool unread;         /* Its stream has a gap here. */
-    bool stand_in;       /* So far it has only carried what the reader says of its process. */
-    bool wanted;         /* By the selection's ranks and threads... */
-    int32_t wanted_rank; /* ...when it had this rank. */
-    bool waits_unmarked; /* It is blocked, and its spans say that it works. */
-    struct cpu *cpu;     /* NULL until a sampler speaks of it. */
+    bool unread;            /* Its stream has a gap here. */
+    bool stand_in;          /* So far it has only carried what the reader says of its process. */
+    bool wanted;            /* By the selection's ranks and threads... */
+    int32_t wanted_rank;    /* ...when it had this rank. */
+    uint8_t activities_met; /* A bit for that of each span and state. */
+    uint8_t
+        last_seen; /* The enum replay_part that the last sample showed in place of work, or 0. */
+    uint8_t overruled; /* Likewise, what it does now though its spans say that it works. */
+    struct polls polls;
+    struct cpu *cpu; /* NULL until a sampler speaks of it. */
     GList link;
     GList process_link;
     GQueue shown_tracks;
@@ -88,6 +100,7 @@ struct replay {
     GPtrArray *processes;
     GQueue living; /* The processes' threads, once more. */
     struct matcher matcher;
+    struct idle_loops idle_loops;
     struct supplied supplied;
     uint32_t consumer_count;
     struct replay_consumer consumers[REPLAY_MAX_CONSUMERS];
@@ -182,6 +195,7 @@ static inline void enter_top(struct thread *thread, struct replay_span *span)
     span->ending = false;
     if (own == TRACE_UNCLASSIFIED && span->role == REPLAY_TASK)
         own = TRACE_WORKING;
+    thread->activities_met |= 1u << own;
     span->activity = own ? own : span[-1].activity;
     span->classified_depth = own ? thread->public.depth : span[-1].classified_depth;
 }
@@ -199,7 +213,9 @@ void replay_announce(struct replay *replay, struct thread *thread);
 
 /* cpu.c: the sampler's events. */
 void cpu_take(struct replay *replay, struct thread *thread, const struct trace_event *event);
-enum trace_activity cpu_activity_while_blocked(struct thread *thread, enum trace_activity marked);
+void cpu_judge_sample(struct replay *replay, struct thread *thread, const union trace_arg *args);
+enum trace_activity cpu_overrule(struct thread *thread, enum trace_activity marked);
+int64_t cpu_overruled_ns(const struct thread *thread, enum replay_part part);
 /* Makes up a TRACE_CPU_STATE, unless the thread's state is unknown already. */
 void cpu_tell_state(struct replay *replay, struct thread *thread, const struct audience *audience,
                     enum trace_cpu_state state, uint16_t flags);
@@ -211,8 +227,8 @@ static inline void update_activity(struct replay *replay, struct thread *thread)
 
     if (thread->state_activity && thread->state_depth >= top->classified_depth)
         activity = thread->state_activity;
-    if (G_UNLIKELY(thread->public.cpu_state == TRACE_CPU_BLOCKED))
-        activity = cpu_activity_while_blocked(thread, activity);
+    if (G_UNLIKELY(thread->public.cpu_state == TRACE_CPU_BLOCKED || thread->last_seen))
+        activity = cpu_overrule(thread, activity);
     thread->public.activity = G_UNLIKELY(thread->silent) ? TRACE_UNCLASSIFIED : activity;
     if (replay->of_selected.activity[0])
         replay_announce(replay, thread);
@@ -220,6 +236,9 @@ static inline void update_activity(struct replay *replay, struct thread *thread)
 
 /* events.c: takes the next `count` events. Returns false if the reader has fewer. */
 bool events_take(struct replay *replay, uint64_t count);
+
+/* polls.c: takes any interval. */
+void polls_take(struct replay *replay, struct thread *thread, const struct trace_event *event);
 
 /* roles.c */
 void roles_describe(struct replay *replay, struct replay_span *span,

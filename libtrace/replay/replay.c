@@ -149,6 +149,7 @@ void replay_close(struct replay *replay)
     if (replay->reader)
         trace_close(replay->reader);
     matcher_clear(&replay->matcher);
+    idle_loops_clear(&replay->idle_loops);
     g_free(replay->roles);
     g_free(replay);
 }

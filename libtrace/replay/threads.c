@@ -20,6 +20,7 @@ static struct process *process_for(struct replay *replay, const struct trace_pro
     if (!process) {
         process = replay->processes->pdata[recorded->index] = g_new0(struct process, 1);
         process->public.process = recorded;
+        process->met_ns = replay->now_ns;
         process->by_tid = g_hash_table_new(NULL, NULL);
         process->suspended = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
         process->in_selected_phase = selection_holds_phase(replay->options.selection, NULL);
@@ -82,6 +83,7 @@ void threads_end(struct replay *replay, struct thread *thread)
     if (thread->public.exited)
         return;
     thread->public.exited = true;
+    process->ended_ns = MAX(process->ended_ns, thread->public.now_ns);
     if (thread->public.selected)
         edges_stop(replay, thread);
     g_queue_unlink(&replay->living, &thread->link);
@@ -122,6 +124,7 @@ void threads_set_state(struct replay *replay, struct thread *thread, const struc
 {
     thread->public.state = state->length ? state : NULL;
     thread->state_activity = state->activity;
+    thread->activities_met |= 1u << state->activity;
     thread->state_depth = thread->public.depth;
     update_activity(replay, thread);
 }

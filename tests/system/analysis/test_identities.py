@@ -156,4 +156,5 @@ def test_top_does_not_call_a_rank_that_polls_busy(session):
     polling.polls("Test", 10**12, 5000)
     script.play(session)
     text = corering("top", session.trace, "--once").stdout
-    assert re.search(r"^ +0 .* polls ", text, re.M) and re.search(r"^ +1 .* \d+% ", text, re.M)
+    assert [int(re.search(rf"^ +{rank} .* (\d+)% ", text, re.M)[1]) > 50
+            for rank in (0, 1)] == [False, True]

@@ -54,7 +54,7 @@ def section(trace, title, *options):
                               re.S)[0].split())
 
 
-def test_the_efficiency_of_a_rank_that_polls_is_a_range(session):
+def test_polls_as_release_1_recorded_them_leave_the_efficiency_a_range(session):
     script = Script()
     a, b = script.ranks(2, Test=COMMUNICATING, Probe=COMMUNICATING)
     a.mark("start")
@@ -68,10 +68,10 @@ def test_the_efficiency_of_a_rank_that_polls_is_a_range(session):
     efficiency, workers = result["efficiency"], by("label", result["workers"])
     low, high = efficiency["parallel_efficiency_range"]
     assert efficiency["parallel_efficiency"] is None and efficiency["load_balance"] is None
-    assert 0.5 * workers["rank 0"]["working_ns"] < workers["rank 0"]["polling_ns"]
-    assert workers["rank 1"]["polling_ns"] == 0
+    assert workers["rank 0"]["working_ns"] < workers["rank 0"]["unknown_ns"]
+    assert workers["rank 1"]["unknown_ns"] == 0
     assert high - low == pytest.approx(
-        workers["rank 0"]["polling_ns"] / 2 / efficiency["elapsed_ns"])
+        workers["rank 0"]["unknown_ns"] / 2 / efficiency["elapsed_ns"])
     assert re.search(r"efficiency \d+% to \d+% .* polled", section(session.trace, "Efficiency"))
     assert "polled" in section(session.trace, "Findings")
 

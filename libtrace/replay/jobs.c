@@ -1,0 +1,220 @@
+#include "libtrace/include/jobs.h"
+
+#include <string.h>
+
+#include "libtrace/include/arrays.h"
+#include "libtrace/replay/private.h"
+
+/* A process is not seen until its first event, which may come after its parent's last. */
+#define LATE_START_NS 1000000000
+#define RUN_DIGITS 20
+
+struct trace_jobs {
+    GPtrArray *jobs;
+    GPtrArray *by_process;
+};
+
+/* What names a job. Ids are too short to tell thousands of unnamed jobs apart. */
+struct label {
+    uint32_t id;
+    const struct process *root; /* NULL if the job has a name, or is a run. */
+};
+
+struct search {
+    GHashTable *namesakes; /* By host and pid: a GPtrArray of processes. */
+    GHashTable *launches;  /* By a run's id: that of its first MPI launch. */
+    GArray *labels;        /* By process. */
+};
+
+static guint hash_label(const void *label)
+{
+    return ((const struct label *)label)->id;
+}
+
+static gboolean are_equal(const void *left, const void *right)
+{
+    const struct label *a = left, *b = right;
+
+    return a->id == b->id && a->root == b->root;
+}
+
+static uint32_t id_from(const char *text)
+{
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+
+    digest[8] = 0;
+    return (uint32_t)g_ascii_strtoull(digest, NULL, 16) ?: 1;
+}
+
+/* 0 unless `corering run` made the session, which it names after the job. */
+static uint32_t run_of(const struct trace_process *process)
+{
+    const char *session = process->stream->session;
+
+    if (!session || !g_str_has_prefix(session, "run-"))
+        return 0;
+    return strspn(session + strlen("run-"), "0123456789abcdef") == RUN_DIGITS ? id_from(session)
+                                                                              : 0;
+}
+
+static char *place_of(const struct trace_process *process, int32_t pid)
+{
+    return g_strdup_printf("%d %s", pid, process->stream->host);
+}
+
+static bool outlives(const struct process *process, int64_t at_ns)
+{
+    return process->public.threads.length > 0 || at_ns - process->ended_ns <= LATE_START_NS;
+}
+
+/* What the process was before an exec, or else its parent; NULL if neither was traced. */
+static const struct process *origin_of(const struct search *search, const struct process *process)
+{
+    const struct trace_process *own = process->public.process;
+    g_autofree char *own_place = place_of(own, own->pid), *place = place_of(own, own->parent_pid);
+    const GPtrArray *same = g_hash_table_lookup(search->namesakes, own_place);
+    const GPtrArray *parents = g_hash_table_lookup(search->namesakes, place);
+
+    for (guint i = 0; same->pdata[i] != process; i++) {
+        const struct process *earlier = same->pdata[i];
+
+        if (earlier->public.process->parent_pid == own->parent_pid &&
+            outlives(earlier, process->met_ns))
+            return earlier;
+    }
+    for (guint i = 0; parents && i < parents->len; i++) {
+        const struct process *parent = parents->pdata[i];
+
+        if (outlives(parent, process->met_ns) && outlives(process, parent->met_ns))
+            return parent;
+    }
+    return NULL;
+}
+
+static struct label *label_at(const struct search *search, const struct process *process)
+{
+    return &g_array_index(search->labels, struct label, process->public.process->index);
+}
+
+static struct label label_of_root(const struct search *search, const struct process *root)
+{
+    const struct trace_process *process = root->public.process;
+    const uint32_t run = process->job ? 0 : run_of(process);
+    g_autofree char *place = place_of(process, process->pid);
+    g_autofree char *text =
+        g_strdup_printf("%s %d %s", place, process->parent_pid, process->command);
+
+    if (process->job)
+        return (struct label){process->job, NULL};
+    if (run)
+        return (struct label){
+            GPOINTER_TO_UINT(g_hash_table_lookup(search->launches, GUINT_TO_POINTER(run))) ?: run,
+            NULL};
+    /* Ranks whose launcher is unknown exchange messages all the same. */
+    if (process->rank >= 0)
+        return (struct label){id_from("ranks"), NULL};
+    return (struct label){id_from(text), root};
+}
+
+/* Labels the process, and its ancestors on the way. */
+static void label_line(const struct search *search, const struct process *process)
+{
+    g_autoptr(GPtrArray) line = g_ptr_array_new();
+    struct label label = *label_at(search, process);
+
+    /* Each stands as a root for now, so that a cycle of pids ends the walk too. */
+    while (process && !label_at(search, process)->id) {
+        label = *label_at(search, process) = label_of_root(search, process);
+        g_ptr_array_add(line, (void *)process);
+        process = process->public.process->job ? NULL : origin_of(search, process);
+    }
+    if (process)
+        label = *label_at(search, process);
+    for (guint i = 0; i < line->len; i++)
+        *label_at(search, line->pdata[i]) = label;
+}
+
+static void enter(struct search *search, struct process *process)
+{
+    const struct trace_process *recorded = process->public.process;
+    g_autofree char *place = place_of(recorded, recorded->pid);
+    GPtrArray *same = g_hash_table_lookup(search->namesakes, place);
+
+    if (!same)
+        g_hash_table_insert(search->namesakes, g_steal_pointer(&place), same = g_ptr_array_new());
+    g_ptr_array_add(same, process);
+
+    void *run = GUINT_TO_POINTER(recorded->job && recorded->rank >= 0 ? run_of(recorded) : 0);
+    if (run && !g_hash_table_contains(search->launches, run))
+        g_hash_table_insert(search->launches, run, GUINT_TO_POINTER(recorded->job));
+}
+
+static void admit(struct trace_jobs *jobs, GHashTable *by_label, struct label *label,
+                  const struct trace_process *process)
+{
+    struct trace_job *job = g_hash_table_lookup(by_label, label);
+
+    if (!job) {
+        job = g_new(struct trace_job, 1);
+        *job = (struct trace_job){jobs->jobs->len, label->id, process, false};
+        g_ptr_array_add(jobs->jobs, job);
+        g_hash_table_insert(by_label, label, job);
+    }
+    if ((uint32_t)process->rank < (uint32_t)job->leader->rank)
+        job->leader = process;
+    job->has_ranks |= process->rank >= 0;
+    *pointer_at(jobs->by_process, process->index) = job;
+}
+
+struct trace_jobs *jobs_find(const struct replay *replay)
+{
+    struct trace_jobs *jobs = g_new(struct trace_jobs, 1);
+    g_autoptr(GPtrArray) processes = g_ptr_array_new();
+    g_autoptr(GHashTable) by_label = g_hash_table_new(hash_label, are_equal);
+    struct search search = {
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref),
+        g_hash_table_new(NULL, NULL),
+        g_array_set_size(ZEROED_ARRAY(struct label), replay->processes->len)};
+
+    *jobs = (struct trace_jobs){g_ptr_array_new_with_free_func(g_free), g_ptr_array_new()};
+    for (guint i = 0; i < replay->processes->len; i++) {
+        struct process *process = replay->processes->pdata[i];
+
+        if (process && process->public.process->pid != 0) {
+            g_ptr_array_add(processes, process);
+            enter(&search, process);
+        }
+    }
+    for (guint i = 0; i < processes->len; i++) {
+        const struct process *process = processes->pdata[i];
+
+        label_line(&search, process);
+        admit(jobs, by_label, label_at(&search, process), process->public.process);
+    }
+    g_hash_table_unref(search.namesakes);
+    g_hash_table_unref(search.launches);
+    g_array_unref(search.labels);
+    return jobs;
+}
+
+void jobs_free(struct trace_jobs *jobs)
+{
+    g_ptr_array_unref(jobs->jobs);
+    g_ptr_array_unref(jobs->by_process);
+    g_free(jobs);
+}
+
+uint32_t jobs_count(const struct trace_jobs *jobs)
+{
+    return jobs->jobs->len;
+}
+
+const struct trace_job *jobs_at(const struct trace_jobs *jobs, uint32_t index)
+{
+    return jobs->jobs->pdata[index];
+}
+
+const struct trace_job *jobs_of(const struct trace_jobs *jobs, const struct trace_process *process)
+{
+    return process->index < jobs->by_process->len ? jobs->by_process->pdata[process->index] : NULL;
+}
