@@ -120,8 +120,8 @@ static const char *counter_advice(void)
 
     if (fd >= 0) {
         close(fd);
-        return "The kernel counts cycles, but this PAPI does not know the CPU: build corering with "
-               "a newer one.";
+        return "The kernel counts cycles, but PAPI fails to: `corering counters PAPI_TOT_CYC` says "
+               "why.";
     }
     if (errno != EACCES && errno != EPERM && errno != ENOSYS)
         return "The kernel sees no counting hardware. In a virtual machine, turn on its virtual "
@@ -139,15 +139,24 @@ struct diagnosis check_counters(void)
     if (access(path, F_OK) != 0)
         return DIAGNOSIS(HEALTH_WARNING, "Install libpapi-dev, and build corering again.",
                          "this corering was built without PAPI");
-    if (run_installed(probe, (const char *[]){"all", "PAPI_TOT_CYC", NULL}, &errors))
-        return DIAGNOSIS(HEALTH_OK, NULL, "hardware counters work; `corering counters` lists them");
+
+    const bool has_cycles =
+        run_installed(probe, (const char *[]){"all", "PAPI_TOT_CYC", NULL}, &errors);
+    const char *limit = strstr(errors, "libpfm4")
+                            ? ". PAPI does not know this CPU, so they are the kernel's generic ones"
+                            : "";
+
+    if (has_cycles)
+        return DIAGNOSIS(HEALTH_OK, NULL,
+                         "hardware counters work; `corering counters` lists them%s", limit);
     if (strstr(errors, "libpapi.so"))
         return DIAGNOSIS(HEALTH_WARNING, "Install that version of PAPI, or load its module.", "%s",
                          errors);
 
     bool some = run_installed(probe, (const char *[]){"all", "perf::TASK-CLOCK", NULL}, &ignored);
 
-    return DIAGNOSIS(HEALTH_WARNING, counter_advice(), "%s",
+    return DIAGNOSIS(HEALTH_WARNING, counter_advice(), "%s%s",
                      some ? "only software counters work; `corering counters` lists them"
-                          : "neither hardware nor software counters work");
+                          : "neither hardware nor software counters work",
+                     some ? limit : "");
 }

@@ -36,7 +36,7 @@ static char warned_counters[SHM_MAX_COUNTER_SETS * SHM_COUNTERS_PER_SET][SHM_COU
 
 static __thread struct {
     uint64_t sentinel_seen_ns;
-    int set;
+    struct papi_set set;
     int sentinel;
     uint8_t count;
     uint8_t software_set; /* Plus 1, if the running set is of sde counters. */
@@ -44,7 +44,8 @@ static __thread struct {
     uint8_t types[SHM_COUNTERS_PER_SET];
     bool registered;
     bool finished;
-} mine __attribute__((tls_model("initial-exec"))) = {.set = PAPI_NULL, .sentinel = NO_SENTINEL};
+} mine
+    __attribute__((tls_model("initial-exec"))) = {.set = PAPI_EMPTY_SET, .sentinel = NO_SENTINEL};
 
 /* Bounded: the holder may be waiting for the dynamic loader's lock, which this thread may have. */
 static bool take_lock(void)
@@ -243,10 +244,9 @@ static unsigned open_set(unsigned set)
     memset(mine.types, UNSIGNED, sizeof mine.types);
     if (has_descriptors && (mine.sentinel = descriptors_begin_opening(&low)) == NO_SENTINEL)
         fault = "a thread goes without, as the process is running out of descriptors";
-    fault = fault ?: papi_cause(papi.create_eventset(&mine.set));
 
     for (size_t i = 0; i < count; i++) {
-        const char *cause = fault ?: papi_add(mine.set, names[i]);
+        const char *cause = fault ?: papi_add(&mine.set, names[i]);
 
         if (cause) {
             warn_of_counter(names[i], cause);
@@ -256,7 +256,7 @@ static unsigned open_set(unsigned set)
             mine.software_set = papi_is_software_defined(names[i]) ? set + 1 : 0;
         mine.added |= 1u << i;
     }
-    fault = added ? define_kind(names, &kind) ?: papi_cause(papi.start(mine.set)) : NULL;
+    fault = added ? define_kind(names, &kind) ?: papi_start(&mine.set) : NULL;
     descriptors_end_opening(&low, mine.sentinel);
     for (size_t i = 0; fault && i < count; i++) {
         if (mine.added >> i & 1)
@@ -267,7 +267,7 @@ static unsigned open_set(unsigned set)
         return 0;
     }
     mine.count = (uint8_t)added;
-    papi.reset(mine.set); /* The tidying up is not the program's work. */
+    papi_reset(&mine.set); /* The tidying up is not the program's work. */
     return kind;
 }
 
@@ -340,9 +340,9 @@ unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET], unsigned *kind
 {
     if (!mine.count || !may_call_papi(true))
         return 0;
-    int error = papi.read(mine.set, values);
-    if (error != PAPI_OK)
-        give_up(papi_cause(error));
+    const char *fault = papi_read(&mine.set, values);
+    if (fault)
+        give_up(fault);
     else if (mine.software_set)
         learn_types(values, kind);
     return mine.count;
@@ -350,8 +350,8 @@ unsigned counter_set_read(long long values[SHM_COUNTERS_PER_SET], unsigned *kind
 
 void counter_set_reset(void)
 {
-    int error = mine.count && may_call_papi(false) ? papi.reset(mine.set) : PAPI_OK;
+    const char *fault = mine.count && may_call_papi(false) ? papi_reset(&mine.set) : NULL;
 
-    if (error != PAPI_OK)
-        give_up(papi_cause(error));
+    if (fault)
+        give_up(fault);
 }

@@ -5,6 +5,8 @@
 #include <papi.h>
 #include <stdbool.h>
 
+#include "libproducer/papi/kernel.h"
+
 #pragma GCC visibility push(hidden)
 
 /* clang-format off */
@@ -25,12 +27,28 @@ extern struct papi {
 /* Call it once. Up to `most_sets` event sets may then exist at a time. */
 const char *papi_load(unsigned most_sets);
 
-bool papi_is_software_defined(const char *counter);
-const char *papi_add(int set, const char *counter);
-const char *papi_cause(int error);
+/* Why PAPI counts nothing on this CPU, or NULL. The kernel's generic counters stand in then. */
+const char *papi_cpu_obstacle(void);
 
-/* Stops and destroys a set, and makes it PAPI_NULL. */
-void papi_close(int *set);
+bool papi_is_software_defined(const char *counter);
+
+/* At most one of the two is in use. */
+struct papi_set {
+    int handle;
+    struct kernel_set kernel;
+};
+#define PAPI_EMPTY_SET                                                                             \
+    {                                                                                              \
+        .handle = PAPI_NULL                                                                        \
+    }
+
+const char *papi_add(struct papi_set *set, const char *counter);
+const char *papi_start(const struct papi_set *set);
+const char *papi_reset(const struct papi_set *set);
+const char *papi_read(const struct papi_set *set, long long *values);
+
+/* Stops a set, and makes it empty. */
+void papi_close(struct papi_set *set);
 
 #pragma GCC visibility pop
 #endif

@@ -1,6 +1,6 @@
 # Only PAPI's header is needed here: the library is loaded at run time.
 PAPI_CFLAGS := $(call package_cflags,papi)
-PAPI_SOURCES := $(addprefix libproducer/papi/,aside.c counter_set.c descriptors.c library.c)
+PAPI_SOURCES := $(addprefix libproducer/papi/,aside.c counter_set.c descriptors.c kernel.c library.c)
 PAPI_PROBE := $(BUILD)/lib/corering/probe-counters
 PAPI_TEST_SOURCES := tests/system/programs/counted.c tests/bench/programs/counted_spans.c
 
@@ -11,7 +11,7 @@ $(BUILD)/obj/libproducer/papi/%.o $(call objects,$(PAPI_TEST_SOURCES)): OBJECT_F
 $(BUILD)/tests/system/programs/counted: PROGRAM_LIBS += $(shell pkg-config --libs-only-L papi) -lsde
 
 all: $(PAPI_PROBE)
-$(PAPI_PROBE): $(call objects,libproducer/papi/probe.c libproducer/papi/library.c)
+$(PAPI_PROBE): $(call objects,$(addprefix libproducer/papi/,probe.c kernel.c library.c))
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
 

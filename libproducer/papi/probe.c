@@ -10,13 +10,10 @@
 /* PAPI's own tables list counters that then cannot be opened, so each one is tried. */
 static const char *try_counter(const char *name)
 {
-    int set = PAPI_NULL;
+    struct papi_set set = PAPI_EMPTY_SET;
     long long value;
-    const char *cause = papi_cause(papi.create_eventset(&set));
+    const char *cause = papi_add(&set, name) ?: papi_start(&set) ?: papi_read(&set, &value);
 
-    cause = cause ?: papi_add(set, name);
-    cause = cause ?: papi_cause(papi.start(set));
-    cause = cause ?: papi_cause(papi.read(set, &value));
     papi_close(&set);
     return cause;
 }
@@ -44,16 +41,31 @@ static int show_table(int first_code, int component, bool with_failures)
     return working;
 }
 
+static int show_kernels(bool presets, bool with_failures)
+{
+    char name[PAPI_MAX_STR_LEN];
+    int working = 0;
+
+    for (const struct kernel_counter *each = kernel_counters; each->name; each++) {
+        snprintf(name, sizeof name, "perf::%s", each->name);
+        if (!presets || each->preset)
+            working += show(presets ? each->preset : name, each->description, with_failures);
+    }
+    return working;
+}
+
 static int show_all(bool with_failures)
 {
-    int presets = show_table(PAPI_PRESET_MASK, 0, with_failures), others = 0;
+    int presets = papi_cpu_obstacle() ? show_kernels(true, with_failures)
+                                      : show_table(PAPI_PRESET_MASK, 0, with_failures);
+    int others = papi_cpu_obstacle() ? show_kernels(false, with_failures) : 0;
 
     for (int component = 0; component < papi.num_components(); component++) {
         const PAPI_component_info_t *info = papi.get_component_info(component);
 
         if (!info->disabled || info->disabled == PAPI_EDELAY_INIT)
             others += show_table(PAPI_NATIVE_MASK, component, with_failures);
-        else if (with_failures || component == 0)
+        else if (with_failures && component != 0)
             fprintf(stderr, "corering: PAPI's component %s is off: %s\n", info->name,
                     info->disabled_reason);
     }
@@ -72,6 +84,11 @@ int main(int argc, char **argv)
         fprintf(stderr, "corering: cannot use PAPI: %s\n", cause);
         return 1;
     }
+    if (papi_cpu_obstacle())
+        fprintf(stderr,
+                "corering: only the kernel's generic counters are tried, since PAPI's own are off: "
+                "%s\n",
+                papi_cpu_obstacle());
     if (argc <= 2)
         status = show_all(argc == 2 && strcmp(argv[1], "all") == 0);
     for (int i = 2; i < argc; i++)

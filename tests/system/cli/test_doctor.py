@@ -118,6 +118,14 @@ def test_counters_that_the_kernel_refuses(tmp_path, error, paranoid, advice):
     assert says(checks["counters"], "warning", "neither", advice)
 
 
+def test_a_cpu_that_papi_does_not_know():
+    need(PROBE.exists(), "PAPI")
+    said = doctor(LIBPFM_FORCE_PMU="none such")["counters"]
+    if "neither" in said:
+        pytest.skip("the kernel permits no counters")
+    assert "PAPI does not know this CPU" in said
+
+
 def test_a_papi_that_cannot_be_loaded(tmp_path):
     need(PROBE.exists(), "PAPI")
     version = run("pkg-config", "--modversion", "papi").stdout.split(".")

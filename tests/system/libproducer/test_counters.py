@@ -24,9 +24,12 @@ def count(session):
 
 
 def machine_counts(*counters):
+    """Skips only for what the kernel lacks or forbids."""
     result = corering("counters", *counters, status=None)
-    if result.returncode:
+    if "does not permit" in result.stdout or ("cannot count it" in result.stdout
+                                              and FAULTS not in counters):
         pytest.skip(result.stdout + result.stderr)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def readings(found):
@@ -182,10 +185,22 @@ def test_an_unavailable_counter_is_left_out_with_one_warning(count, session, cou
 
 
 def test_a_machine_whose_cpu_papi_does_not_know(count, session):
+    machine_counts(FAULTS)
     session.env["LIBPFM_FORCE_PMU"] = "none such"
-    found = count("faults", sets=[[FAULTS]])
-    assert not readings(found) and spans_of_the_program(found) == 4
-    assert_one_warning(session, found, FAULTS)
+    found = count("faults", sets=[[FAULTS, "RETIRED_UOPS", "perf::TASK-CLOCK", "minor-faults:u"]],
+                  spans=["touch"])
+    for counter in FAULTS, "minor-faults:u":
+        for (faults,), pages in zip(differences(found, counter), [1000, 2000, 3000], strict=True):
+            assert pages <= faults <= pages + 20
+    assert all(ns > 0 for ns, in differences(found, "perf::TASK-CLOCK"))
+    assert_one_warning(session, found, "RETIRED_UOPS", "PAPI's own are off")
+
+
+@pytest.mark.parametrize("ending", [":period=9", ":u=2", ":u=0", ":", ":uk"])
+def test_the_kernels_counters_take_only_modes(ending):
+    need(program("counted").exists(), "PAPI")
+    assert "only the modes" in corering("counters", FAULTS + ending, status=1,
+                                        env=dict(os.environ, LIBPFM_FORCE_PMU="none such")).stdout
 
 
 @pytest.mark.parametrize("sets, spans, loaded", [([], [], False), ([[N]], ["other"], False),
@@ -248,7 +263,8 @@ def test_the_list_has_what_counts_and_nothing_else():
     assert FAULTS in working and len(everything) > len(working)
     assert working == {line.split()[0] for line in everything if " unavailable: " not in line}
     assert "no counter of that name" in corering("counters", FAULTS, "NO_SUCH", status=1).stdout
-    corering("counters", status=1, env=dict(os.environ, LIBPFM_FORCE_PMU="none such"))
+    unknown = corering("counters", env=dict(os.environ, LIBPFM_FORCE_PMU="none such"))
+    assert FAULTS in unknown.stdout and "generic counters" in unknown.stderr
     corering("counters", "--nonsense", status=2)
 
 
