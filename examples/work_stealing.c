@@ -17,6 +17,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define SIDE 32
 #define MAX_TILES 40
@@ -284,7 +286,7 @@ static void fill_matrix(void)
     for (int row = 0; row < tile_count * SIDE; row++)
         for (int column = 0; column <= row; column++)
             *element(row, column) = original(row, column);
-    getcpu(NULL, &node); /* Pages go to the node that touches them first. */
+    syscall(SYS_getcpu, NULL, &node, NULL); /* Pages go to the node that touches them first. */
     cr_placement(CR_NAME("matrix"), tiles, count * sizeof *tiles, (int)node);
     cr_memory(count * sizeof *tiles);
 }

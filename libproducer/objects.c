@@ -93,10 +93,9 @@ struct loaded {
  * ifunc resolvers, this one does not know it. */
 static struct loaded ask_loader(const void *address)
 {
-#if __GLIBC_PREREQ(2, 35)
     struct dl_find_object found;
 
-    if (_dl_find_object((void *)address, &found) == 0) {
+    if (_dl_find_object && _dl_find_object((void *)address, &found) == 0) {
         const struct link_map *map = found.dlfo_link_map;
         const struct image program = {(const void *)getauxval(AT_PHDR), getauxval(AT_PHNUM), 0};
         struct loaded loaded = {map->l_name,
@@ -105,8 +104,6 @@ static struct loaded ask_loader(const void *address)
         loaded.image.bias = map->l_addr;
         return loaded;
     }
-#endif
-    (void)address;
     return (struct loaded){0};
 }
 

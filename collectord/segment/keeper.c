@@ -34,17 +34,18 @@ static void *keep(void *context)
 void keeper_start(struct keeper *keeper, const char *session, int fd)
 {
     pthread_attr_t attributes;
-    sigset_t all;
+    sigset_t all, blocked;
 
     shm_segment_path(session, keeper->path);
     keeper->fd = fd;
     sigfillset(&all);
     pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
+    pthread_sigmask(SIG_BLOCK, &all, &blocked);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     atomic_store(&keeper->is_wanted, true);
     if (pthread_create(&keeper->thread, &attributes, keep, keeper) != 0)
         atomic_store(&keeper->is_wanted, false);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     pthread_attr_destroy(&attributes);
 }
 

@@ -34,7 +34,7 @@ $(PRELOADS) $(STAND_INS) $(call adapter_objects,common/*.c functions/*.c io/*.c 
 	private override SANITIZE :=
 
 $(PRELOADS) $(call adapter,mpi): \
-	$(call adapter_objects,$(patsubst %,common/%.c,adapter binding calls loaded loader_error vfork))
+	$(call adapter_objects,$(patsubst %,common/%.c,adapter binding calls loaded loader_error ranges vfork))
 
 $(PRELOADS): $(call adapter_objects,common/jumps.c) $(STAND_INS) | $(LIBRARY)
 	@mkdir -p $(@D)

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
+#include "compat/keyed_loader_error.h"
+
 #define STACK_BYTES (1 << 20)
 
 /* ThreadSanitizer's, which cannot see the lock that orders PAPI's calls. */
@@ -20,6 +22,9 @@ static ptrdiff_t loader_error_distance;
 
 __attribute__((constructor)) static void find_loader_error(void)
 {
+    if (keyed_error_key() != KEYED_ERROR_ABSENT)
+        return;
+
     char *note = dlvsym(RTLD_DEFAULT, "__libc_dlerror_result", "GLIBC_PRIVATE");
 
     if (note)
@@ -68,7 +73,7 @@ static void restore_float_state(const struct aside *aside)
 
 struct aside aside_begin(void)
 {
-    struct aside aside = {.loader_error = exchange_loader_error(NULL)};
+    struct aside aside = {.loader_error = exchange_loader_error(NULL) ?: keyed_error_set_aside()};
 
     set_float_state_aside(&aside);
     /* It covers reads too. */
@@ -84,7 +89,10 @@ void aside_end(struct aside aside)
     /* The first call hands out an error of PAPI's, and the second frees it. */
     dlerror();
     dlerror();
-    exchange_loader_error(aside.loader_error);
+    if (loader_error_distance)
+        exchange_loader_error(aside.loader_error);
+    else
+        free(keyed_error_put_back(aside.loader_error));
     restore_float_state(&aside);
     if (AnnotateIgnoreWritesEnd)
         AnnotateIgnoreWritesEnd(__FILE__, __LINE__);

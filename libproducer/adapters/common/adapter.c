@@ -20,8 +20,7 @@ void libc_free(void *block) __asm__("__libc_free");
 
 static void abandon_work(const struct open_call *call)
 {
-    if (loader_error_place())
-        *loader_error_place() = (void *)call->subject;
+    loader_error_put_back_in_haste((void *)call->subject);
     pthread_setcancelstate(call->number, NULL);
 }
 

@@ -12,6 +12,7 @@
 #include <stdio.h>
 
 #include "libproducer/adapters/common/adapter.h"
+#include "libproducer/adapters/common/ranges.h"
 
 #define MEET "corering_adapter_meet"
 
@@ -29,6 +30,7 @@ bool binding_is_adapter(const struct link_map *object)
 WRAPPER(void, __cxa_finalize, (void *library))
 {
     NEXT(__cxa_finalize)(library);
+    ranges_forget();
 }
 
 static const struct link_map *wrapped_defining(const struct link_map *first, const char *symbol,
@@ -136,6 +138,7 @@ DEFINE_AS(void, corering_adapter_meet, (const struct link_map *object))
     __typeof__(&wrap_corering_adapter_meet) next =
         loaded_address(loaded_defining(own_object()->l_next, MEET, NULL), MEET, NULL);
 
+    ranges_forget();
     if (is_deeply_bound(object)) {
         loaded_visit_references(object, bind_to_adapter);
         loaded_visit_references(object, report_passing_by);
@@ -149,6 +152,9 @@ DEFINE_AS(void, corering_adapter_meet, (const struct link_map *object))
 DEFINE_AS(void, __gmon_start__, (void))
 {
     int error = errno;
+
+    ranges_forget();
+
     const struct link_map *object = loaded_holding(__builtin_return_address(0));
 
     if (object) {

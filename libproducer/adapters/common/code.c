@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "libproducer/adapters/common/ranges.h"
+
 struct code_name code_names[1u << CODE_NAME_BITS];
 _Atomic unsigned code_generation;
 
@@ -56,8 +58,10 @@ WRAPPER(int, dlclose, (void *library))
     dl_iterate_phdr(count_unloads, &before);
     int result = NEXT(dlclose)(library);
     dl_iterate_phdr(count_unloads, &after);
-    if (after != before)
+    if (after != before) {
+        ranges_forget();
         forget_names();
+    }
     code_generation++;
     return result;
 }

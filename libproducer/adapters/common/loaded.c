@@ -5,20 +5,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libproducer/adapters/common/ranges.h"
+
 #define VERSION_HIDDEN 0x8000
 
 const struct link_map *loaded_holding(const void *address)
 {
-#if __GLIBC_PREREQ(2, 35)
     struct dl_find_object found;
 
+    if (!_dl_find_object)
+        return ranges_holding(address);
     return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
-#else
-    Dl_info info;
-    void *map;
-
-    return dladdr1(address, &info, &map, RTLD_DL_LINKMAP) ? map : NULL;
-#endif
 }
 
 static uintptr_t dynamic_value(const struct link_map *object, int tag)

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+#include "compat/keyed_loader_error.h"
 #include "libproducer/adapters/common/loaded.h"
 
 static bool is_thread_local(const ElfW(Sym) * variable, size_t size)
@@ -15,7 +16,7 @@ static bool is_thread_local(const ElfW(Sym) * variable, size_t size)
 /* Every call of the loader frees the last error, even one that the program has just been handed.
  * No call puts one back. So we set glibc's pointer aside, which lies at a fixed distance from
  * errno. NULL where glibc keeps it otherwise, as before 2.34. */
-void **loader_error_place(void)
+static void **loader_error_place(void)
 {
     static _Atomic ptrdiff_t known = -1;
     ptrdiff_t distance = atomic_load_explicit(&known, memory_order_relaxed);
@@ -36,11 +37,22 @@ void **loader_error_place(void)
 
 void *loader_error_set_aside(void)
 {
-    void **place = loader_error_place(), *error = place ? *place : NULL;
+    void **place = loader_error_place(), *error = place ? *place : keyed_error_set_aside();
 
     if (place)
         *place = NULL;
     return error;
+}
+
+/* Returns what is left to free. */
+static void *restore(void *error)
+{
+    void **place = loader_error_place();
+
+    if (!place)
+        return keyed_error_put_back(error);
+    *place = error;
+    return NULL;
 }
 
 void loader_error_put_back(void *error)
@@ -48,8 +60,16 @@ void loader_error_put_back(void *error)
     void **place = loader_error_place();
 
     /* The first call hands our own error out, and the second frees it. */
-    for (int call = 0; place && *place && call < 2; call++)
+    for (int call = 0; (place ? *place : keyed_error_pending()) && call < 2; call++)
         dlerror();
-    if (place)
-        *place = error;
+
+    void *left = restore(error);
+
+    if (left)
+        free(left);
+}
+
+void loader_error_put_back_in_haste(void *error)
+{
+    restore(error);
 }

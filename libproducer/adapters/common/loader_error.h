@@ -5,7 +5,7 @@
 void *loader_error_set_aside(void);
 void loader_error_put_back(void *error);
 
-/* Where this thread's is kept, or NULL. */
-void **loader_error_place(void);
+/* Safe in a signal handler, since it frees nothing. */
+void loader_error_put_back_in_haste(void *error);
 
 #endif

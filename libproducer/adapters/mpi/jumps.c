@@ -16,6 +16,8 @@ static __thread jump_handler *unheeded __attribute__((tls_model("initial-exec"))
 __attribute__((constructor)) static void find_list(void)
 {
     jump_handler *volatile *words = (jump_handler *volatile *)pthread_self();
+    /* Volatile, or GCC subtracts a TLS offset in a way that new assemblers refuse. */
+    const volatile uintptr_t origin = (uintptr_t)&corering_mpi_thread;
     jump_handler probe;
 
     for (int i = 0; i < SEARCHED_WORDS; i++) {
@@ -23,10 +25,10 @@ __attribute__((constructor)) static void find_list(void)
         jump_handler *pushed = words[i];
         _pthread_cleanup_pop(&probe, 0);
         if (pushed == &probe && words[i] == probe.__prev) {
-            jumps_distance = (uintptr_t)&words[i] - (uintptr_t)&corering_mpi_thread;
+            jumps_distance = (uintptr_t)&words[i] - origin;
             return;
         }
     }
-    jumps_distance = (uintptr_t)&unheeded - (uintptr_t)&corering_mpi_thread;
+    jumps_distance = (uintptr_t)&unheeded - origin;
     cr_notice("mpi: with this C library, a longjmp() out of an MPI call leaves its span open");
 }
