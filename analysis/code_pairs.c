@@ -4,12 +4,13 @@
 
 #include "analysis/json.h"
 
-/* What may end a name: "(heat.c:42)", "(heat+0x1a40)", a bare offset, or the number that a compiler
- * gives the body of a parallel region. A program's own "connect (db:80)" holds no place. */
-#define SOURCE_FILE "[^()]+\\.(?i:c|cc|cpp|cxx|c\\+\\+|h|hh|hpp|hxx|inc|f|for|f\\d\\d|cu|rs|go|py)"
+/* What may end a name: "(heat.c:42)", "(heat+0x1a40)", a bare line or offset, or the number that a
+ * compiler gives the body of a parallel region. A program's own "ask (db:80)" holds no place. */
+#define SOURCE "\\.(?i:c|cc|cpp|cxx|c\\+\\+|h|hh|hpp|hxx|inc|f|for|f\\d\\d|cu|rs|go|py)"
+#define OFFSET "\\+0x[[:xdigit:]]+"
 #define PLACE                                                                                      \
-    "(?: \\((?:" SOURCE_FILE ":\\d+|[^()]+\\+0x[[:xdigit:]]+)\\)|\\+0x[[:xdigit:]]+|"              \
-    "(?<=\\._omp_fn|\\.omp_outlined\\.)\\.\\d+)$"
+    "(?: \\([^()]+(?:" SOURCE ":\\d+|" OFFSET ")\\)|" SOURCE "\\K:\\d+|" OFFSET                    \
+    "|(?<=\\._omp_fn|\\.omp_outlined\\.)\\.\\d+)$"
 
 /* The names that differ only in their place. */
 struct family {

@@ -104,6 +104,7 @@ def test_only_a_slowdown_fails(diff):
 
 @pytest.mark.parametrize("old, new", [
     (["omp loop f (a.c:8)", "omp loop f (a.c:9)"], ["omp loop f (a.c:9)", "omp loop f (a.c:10)"]),
+    (["omp loop a.c:8", "omp loop a.c:9"], ["omp loop a.c:9", "omp loop a.c:10"]),
     (["f (old+0xa0)", "f (old+0x100)"], ["f (new+0x1f0)", "f (new+0x200)"]),
     (["omp task app+0x10", "omp task app+0x20"], ["omp task app+0x30", "omp task app+0x40"]),
 ])
