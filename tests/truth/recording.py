@@ -29,7 +29,8 @@ MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to
 TOOLS = ["gcc", "clang", "mpicc.openmpi", MPIRUN[0]]
 MPI_SETTINGS = {"pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo",
                 "odls_base_sigkill_timeout": "0"}
-MOST_DISTURBANCE = 0.05
+# The share of the time in which a worker may lack a core. Every planted cause costs much more.
+MOST_DISTURBANCE, MOST_HEALTHY_DISTURBANCE = 0.1, 0.05
 LEAST_HEALTHY_EFFICIENCY = 0.9
 LIMIT_S = 60
 LONGEST_WAIT_S = 10
@@ -124,7 +125,7 @@ def find_truth(plan: Plan, clocks: list[dict[str, int]]) -> dict[str, Any]:
     lacked = {c["worker"]: max(c["off_core_ns"], c["queued_ns"]) / elapsed for c in clocks}
     disturbance = max((lacked[worker] for worker in plan.undisturbed), default=0)
     spoiled = ""
-    if disturbance > MOST_DISTURBANCE:
+    if disturbance > (MOST_HEALTHY_DISTURBANCE if plan.cause == "none" else MOST_DISTURBANCE):
         spoiled = f"a worker lacked a core for {disturbance:.0%} of the time"
     elif plan.cause == "none" and plan.style != "server" and useful < LEAST_HEALTHY_EFFICIENCY:
         spoiled = f"it was only {useful:.0%} efficient"
@@ -161,7 +162,8 @@ def wait_for_calm() -> None:
 def record(plan: Plan, folder: Path, corering: Path, attempts: int) -> None:
     (folder / "truth.json").unlink(missing_ok=True)
     for attempt in range(1, attempts + 1):
-        wait_for_calm()
+        if attempt > 1:
+            wait_for_calm()
         truth = find_truth(plan, run_once(plan, folder, corering))
         if not truth["spoiled"]:
             break
