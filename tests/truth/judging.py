@@ -4,12 +4,14 @@ import collections
 import dataclasses
 import json
 import re
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any, Optional
 
 from plans import EVERYONE, Plan
-from recording import load_plan
+from recording import is_recorded, load_plan
 
 WAITED_FOR = {"late", "imbalance", "last_to_finish"}
 # The kinds of finding that name each cause.
@@ -47,16 +49,30 @@ class Verdict:
     efficiency: str = ""
     points_off: Optional[float] = None
     steps_off: Optional[float] = None
+    # What `diff` finds in two runs, with and without their samples.
+    changes: dict[str, list[str]] = dataclasses.field(default_factory=dict)
 
     @property
     def faults(self) -> list[str]:
         return (self.wrong + ["efficiency"] * ((self.points_off or 0) > MOST_POINTS)
-                + ["moment"] * (abs(self.steps_off or 0) > MOST_STEPS))
+                + ["moment"] * (abs(self.steps_off or 0) > MOST_STEPS)
+                + ["diff"] * any(self.changes.values()))
 
 
-def ask(corering: Path, verb: str, folder: Path) -> dict[str, Any]:
-    return json.loads(subprocess.run([corering, verb, folder / "trace", "--json"], check=True,
+def ask(corering: Path, verb: str, *folders: Path) -> dict[str, Any]:
+    traces = [folder / "trace" for folder in folders]
+    return json.loads(subprocess.run([corering, verb, *traces, "--json"], check=True,
                                      stdout=subprocess.PIPE).stdout)
+
+
+def find_changes(corering: Path, folder: Path) -> dict[str, list[str]]:
+    runs = [folder, folder / "again"]
+    with tempfile.TemporaryDirectory() as scratch:
+        copies = [Path(scratch, name) for name in ("before", "after")]
+        for run, copy in zip(runs, copies):
+            shutil.copytree(run / "trace", copy / "trace", ignore=shutil.ignore_patterns("*.cpu"))
+        return {basis: [finding["text"] for finding in ask(corering, "diff", *pair)["findings"]]
+                for basis, pair in (("samples", runs), ("spans", copies))}
 
 
 def names(finding: dict[str, Any], name: str) -> bool:
@@ -109,6 +125,8 @@ def judge(folder: Path, corering: Path) -> Verdict:
             off_ns = slowdown["at_ns"] - onset
             step_us = plan.common_us + (plan.planted_us if off_ns > 0 else 0)
             verdict.steps_off = off_ns / 1000 / step_us
+    if is_recorded(folder / "again"):
+        verdict.changes = find_changes(corering, folder)
     return verdict
 
 
@@ -123,6 +141,9 @@ def print_verdict(verdict: Verdict, explain: bool) -> None:
         if plan.cause != "none":
             print(f"    planted: {who}, {plan.action}, {plan.function or 'no function'}{moment}")
         print(f"    found:   {verdict.text}")
+        for basis, changes in verdict.changes.items():
+            for change in changes:
+                print(f"    diff of {basis}: {change}")
 
 
 def print_heading() -> None:
@@ -147,6 +168,9 @@ def print_figures(verdicts: list[Verdict]) -> bool:
          [v.points_off <= MOST_POINTS for v in counted if v.points_off is not None]),
         (f"Time of a slowdown within {MOST_STEPS} steps", 1, 1,
          [abs(v.steps_off) <= MOST_STEPS for v in counted if v.steps_off is not None]),
+        *((f"Two runs of one program that differ, by {basis}", 0, 0.02,
+           [bool(v.changes[basis]) for v in counted if v.changes])
+          for basis in ("samples", "spans")),
     ]
     print(f"\n{'figure':52} {'measured':11} target")
     all_met = bool(counted)

@@ -159,6 +159,20 @@ def wait_for_calm() -> None:
         time.sleep(0.01)
 
 
+def is_recorded(folder: Path) -> bool:
+    truth = folder / "truth.json"
+    return truth.exists() and not json.loads(truth.read_text())["spoiled"]
+
+
+def record_again(plan: Plan, folder: Path, corering: Path, attempts: int) -> None:
+    """A second run of the same program, for `corering diff`."""
+    (folder / "again").mkdir(exist_ok=True)
+    for name in plan.programs:
+        if (folder / name).exists():
+            shutil.copy(folder / name, folder / "again")
+    record(plan, folder / "again", corering, attempts)
+
+
 def record(plan: Plan, folder: Path, corering: Path, attempts: int) -> None:
     (folder / "truth.json").unlink(missing_ok=True)
     for attempt in range(1, attempts + 1):

@@ -2,11 +2,11 @@
 
 `build` makes the programs in CORPUS, `record` runs those that have no unspoiled trace yet, and
 `judge` reads the traces, which may come from another build. `all` does the three in turn.
+`quick` takes a few programs, and fails only if corering is wrong about one of them every time.
 """
 
 import argparse
 import fnmatch
-import json
 import os
 import shutil
 import sys
@@ -19,17 +19,22 @@ import recording
 
 BUILD = Path(os.environ.get("CORERING_BUILD", Path(__file__).resolve().parents[2] / "build"))
 CORERING = BUILD.resolve() / "bin/corering"
+QUICK = ["imbalance-03", "imbalance-04", "imbalance-06", "late-sender-02", "lock-01",
+         "preempted-00"]
+QUICK_SECONDS, QUICK_CHANCES = 45, 3
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("verb", choices=["all", "build", "record", "judge"])
+    parser.add_argument("verb", choices=["all", "build", "record", "judge", "quick"])
     parser.add_argument("corpus", type=Path)
     parser.add_argument("only", nargs="*", default=["*"], help="globs for names, such as 'lock-*'")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--planted", type=int, default=100, help="programs with a cause")
     parser.add_argument("--healthy", type=int, default=100, help="programs without one")
     parser.add_argument("--attempts", type=int, default=4, help="runs until one is not spoiled")
+    parser.add_argument("--twice", type=int, default=4, metavar="N",
+                        help="run every Nth program twice, for `corering diff`")
     parser.add_argument("--seconds", type=float, default=float("inf"),
                         help="start no recording after this time")
     parser.add_argument("--wrong", action="store_true", help="list only wrong answers, in full")
@@ -67,13 +72,17 @@ def record(options: argparse.Namespace) -> None:
     end = time.monotonic() + options.seconds
     recorded = folders_with("truth.json", options)
     new = [folder for folder in folders_with("plan.json", options) if folder not in recorded]
-    spoiled = [folder for folder in recorded
-               if json.loads((folder / "truth.json").read_text())["spoiled"]]
+    spoiled = [folder for folder in recorded if not recording.is_recorded(folder)]
     for done, folder in enumerate(new + spoiled):
         if time.monotonic() > end:
             print(f"{len(new + spoiled) - done} programs are left to record.")
             return
         recording.record(recording.load_plan(folder), folder, CORERING, options.attempts)
+    for folder in folders_with("plan.json", options)[::options.twice]:
+        plan = recording.load_plan(folder)
+        if (recording.is_recorded(folder) and not recording.is_recorded(folder / "again")
+                and not plan.hang_s and time.monotonic() < end):
+            recording.record_again(plan, folder, CORERING, options.attempts)
 
 
 def judge(options: argparse.Namespace) -> bool:
@@ -86,8 +95,32 @@ def judge(options: argparse.Namespace) -> bool:
     return judging.print_figures(verdicts)
 
 
+def quick(options: argparse.Namespace) -> bool:
+    """Noise makes a wrong answer now and then, and a fault makes one every time."""
+    end = time.monotonic() + QUICK_SECONDS
+    options.only = QUICK
+    build(options)
+    mistakes = dict.fromkeys(QUICK, 0)  # Of the programs that have had no right answer yet.
+    judging.print_heading()
+    while mistakes and max(mistakes.values()) < QUICK_CHANCES and time.monotonic() < end:
+        name = next(iter(mistakes))
+        folder = options.corpus.resolve() / name
+        recording.record(recording.load_plan(folder), folder, CORERING, attempts=1)
+        verdict = judging.judge(folder, CORERING)
+        judging.print_verdict(verdict, explain=True)
+        count = mistakes.pop(name)
+        if verdict.spoiled or verdict.faults:
+            mistakes[name] = count + bool(verdict.faults)
+    print(f"{len(QUICK) - len(mistakes)} of {len(QUICK)} programs got the right answer.")
+    for name, count in mistakes.items():
+        print(f"{name}: " + ("always wrong" if count == QUICK_CHANCES else "no time to decide"))
+    return QUICK_CHANCES not in mistakes.values()
+
+
 def main() -> int:
     options = parse_options()
+    if options.verb == "quick":
+        return int(not quick(options))
     if options.verb in ("all", "build"):
         build(options)
     if options.verb in ("all", "record"):
