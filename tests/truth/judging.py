@@ -61,8 +61,7 @@ class Verdict:
 
 def ask(corering: Path, verb: str, *folders: Path) -> dict[str, Any]:
     traces = [folder / "trace" for folder in folders]
-    return json.loads(subprocess.run([corering, verb, *traces, "--json"], check=True,
-                                     stdout=subprocess.PIPE).stdout)
+    return dict(json.loads(subprocess.check_output([corering, verb, *traces, "--json"])))
 
 
 def find_changes(corering: Path, folder: Path) -> dict[str, list[str]]:

@@ -19,7 +19,7 @@ import recording
 
 BUILD = Path(os.environ.get("CORERING_BUILD", Path(__file__).resolve().parents[2] / "build"))
 CORERING = BUILD.resolve() / "bin/corering"
-QUICK = ["imbalance-03", "imbalance-04", "imbalance-06", "late-sender-02", "lock-01",
+QUICK = ["imbalance-03", "imbalance-04", "imbalance-06", "late-sender-00", "lock-01",
          "preempted-00"]
 QUICK_SECONDS, QUICK_CHANCES = 45, 3
 
