@@ -3,6 +3,7 @@
 #include "cli/options/options.h"
 #include "collectord/life.h"
 #include "collectord/say.h"
+#include "collectord/segment/cores.h"
 #include "shm-layout/segment.h"
 
 enum { EXIT_USAGE = 2 };
@@ -86,8 +87,10 @@ int main(int argc, char **argv)
     } else if (given.print_directory) {
         status = fputs(config.output.directory, stdout) < 0;
     } else if (given.recover) {
+        cores_confine(&config);
         status = life_recover(&config, given.output && !given.resume);
     } else {
+        cores_confine(&config);
         status =
             life_collect(&config, given.config, (int)strtol(given.run_fd, NULL, 10), given.resume);
     }

@@ -108,7 +108,7 @@ static void tend_tables(struct server *server)
         shm_tables_reset(segment);
         describer_forget(&recorder->describer);
         naming_free(&recorder->naming);
-        recorder->gather.keeps_shapes = false;
+        windows_forget_shapes(&recorder->windows);
         recorder->stream.needs_key = true;
         server->tables_were_full = false;
     }

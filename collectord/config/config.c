@@ -19,8 +19,7 @@ static const struct config defaults = {
     .rings = {.wait_timeout_ns = 2 * SECOND},
     .output = {.directory = "trace",
                .flush_interval_ns = 200 * MILLISECOND,
-               .rotate_size = DEFAULT_ROTATE_SIZE,
-               .compression_threads = -1},
+               .rotate_size = DEFAULT_ROTATE_SIZE},
     .sampling = {.hertz = 199, .stack_size = 16 << 10, .switches = true},
 };
 
@@ -277,13 +276,27 @@ static bool take_reserve(struct setting setting, struct space_rule *rule)
     return true;
 }
 
-static bool take_thread_count(struct setting setting, int *count)
+/* `least` stands for one thread. */
+static bool take_thread_count(struct setting setting, long least, long most, unsigned *threads)
 {
-    if (!setting.text || says(setting, "auto"))
+    char problem[64], *rest;
+
+    if (!setting.text)
         return true;
-    *count = setting.text[0] - '0';
-    return (*count >= 0 && *count <= 3 && !setting.text[1]) ||
-           refuse(setting, "expected auto, or 0 to 3");
+    const long count = strtol(setting.text, &rest, 10);
+    const bool is_auto = says(setting, "auto");
+    *threads = is_auto ? 0 : (unsigned)count - least + 1;
+    snprintf(problem, sizeof problem, "expected auto, or %ld to %ld", least, most);
+    return is_auto || (rest != setting.text && !*rest && count >= least && count <= most) ||
+           refuse(setting, problem);
+}
+
+static bool take_collector(const struct config_file *file, const struct yaml_collector *collector,
+                           struct config *config)
+{
+    return take_thread_count(SETTING(collector, threads), 1, CONFIG_MAX_THREADS,
+                             &config->collector.threads) &&
+           take_cores(SETTING(collector, cores), &config->collector.cores);
 }
 
 static bool take_output(const struct config_file *file, const struct yaml_output *output,
@@ -294,8 +307,8 @@ static bool take_output(const struct config_file *file, const struct yaml_output
                          &config->output.flush_interval_ns) &&
            take_retention(SETTING(output, rotate_size), SETTING(output, keep_size), config) &&
            take_reserve(SETTING(output, keep_free), &config->output.keep_free) &&
-           take_thread_count(SETTING(output, compression_threads),
-                             &config->output.compression_threads) &&
+           take_thread_count(SETTING(output, compression_threads), 0, 3,
+                             &config->collector.older_threads) &&
            take_choice(SETTING(output, writer), "auto", "pwrite", &config->output.force_pwrite);
 }
 
@@ -384,6 +397,7 @@ static bool take_all(const struct config_file *file, const struct yaml_config *y
     }
     return (!yaml->rings || take_rings(file, yaml->rings, config)) &&
            (!yaml->output || take_output(file, yaml->output, config)) &&
+           (!yaml->collector || take_collector(file, yaml->collector, config)) &&
            (!yaml->events || take_events(file, yaml->events, config)) &&
            (!yaml->counters || take_counters(file, yaml->counters, config)) &&
            (!yaml->sampling || take_sampling(file, yaml->sampling, &config->sampling));

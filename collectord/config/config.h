@@ -11,6 +11,8 @@
 #include "sampler/orders.h"
 #include "shm-layout/limits.h"
 
+#define CONFIG_MAX_THREADS 64
+
 struct config_ranges {
     size_t count; /* 0 means all. */
     struct units_range items[SHM_MAX_RANGES];
@@ -38,6 +40,11 @@ struct config {
         uint64_t wait_timeout_ns;
         bool force_monotonic_clock; /* clock: auto or monotonic */
     } rings;
+    struct {
+        unsigned threads;       /* 0 for auto. */
+        unsigned older_threads; /* Likewise: output.compression_threads, plus one. */
+        struct config_ranges cores;
+    } collector;
     struct stream_settings output;
     struct {
         struct config_globs include; /* Both take in the lists of `selection_file`. */
@@ -55,6 +62,12 @@ struct config {
     struct sampling_settings sampling;
     size_t rule_bytes; /* How much of SHM_RULES_SIZE the globs take. */
 };
+
+/* 0 for as many as the load needs. */
+static inline unsigned config_threads(const struct config *config)
+{
+    return config->collector.threads ?: config->collector.older_threads;
+}
 
 /* A NULL path gives the defaults. `on_notice` may be NULL. On failure nothing needs freeing. */
 bool config_load(struct config *config, const char *path, void (*on_notice)(const char *text),

@@ -67,6 +67,15 @@ static void print_rings(const struct config *config, FILE *out)
     fprintf(out, "  clock: %s\n", config->rings.force_monotonic_clock ? "monotonic" : "auto");
 }
 
+static void print_collector(const struct config *config, FILE *out)
+{
+    if (config->collector.threads)
+        fprintf(out, "collector:\n  threads: %u\n", config->collector.threads);
+    else
+        fputs("collector:\n  threads: auto\n", out);
+    print_ranges(out, "  cores: ", &config->collector.cores, "\n");
+}
+
 static void print_reserve(struct space_rule rule, FILE *out)
 {
     if (rule.unit == SPACE_MILLIONTHS)
@@ -86,10 +95,8 @@ static void print_output(const struct config *config, FILE *out)
             config->output.keep_size ? units_exact_size(config->output.keep_size).text : "all");
     print_reserve(config->output.keep_free, out);
     fprintf(out, "  writer: %s\n", config->output.force_pwrite ? "pwrite" : "auto");
-    if (config->output.compression_threads < 0)
-        fputs("  compression_threads: auto\n", out);
-    else
-        fprintf(out, "  compression_threads: %d\n", config->output.compression_threads);
+    if (config->collector.older_threads)
+        fprintf(out, "  compression_threads: %u\n", config->collector.older_threads - 1);
 }
 
 static void print_events(const struct config *config, FILE *out)
@@ -129,6 +136,7 @@ void config_print(const struct config *config, FILE *out)
 {
     print_text(out, "session", config->session);
     print_rings(config, out);
+    print_collector(config, out);
     print_output(config, out);
     print_events(config, out);
     print_counters(config, out);

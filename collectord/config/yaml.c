@@ -38,6 +38,12 @@ static const cyaml_schema_field_t rings_fields[] = {
     TEXT(yaml_rings, clock),   CYAML_FIELD_END,
 };
 
+static const cyaml_schema_field_t collector_fields[] = {
+    TEXT(yaml_collector, threads),
+    TEXT(yaml_collector, cores),
+    CYAML_FIELD_END,
+};
+
 static const cyaml_schema_field_t output_fields[] = {
     TEXT(yaml_output, directory),           TEXT(yaml_output, flush_interval),
     TEXT(yaml_output, rotate_size),         TEXT(yaml_output, keep_size),
@@ -72,8 +78,14 @@ static const cyaml_schema_field_t sampling_fields[] = {
 };
 
 static const cyaml_schema_field_t top_fields[] = {
-    TEXT(yaml_config, session), SECTION(rings),    SECTION(output), SECTION(events),
-    SECTION(counters),          SECTION(sampling), CYAML_FIELD_END,
+    TEXT(yaml_config, session),
+    SECTION(rings),
+    SECTION(collector),
+    SECTION(output),
+    SECTION(events),
+    SECTION(counters),
+    SECTION(sampling),
+    CYAML_FIELD_END,
 };
 
 static const cyaml_schema_value_t top_schema = {

@@ -21,6 +21,10 @@ struct yaml_rings {
     unsigned per_core_count;
 };
 
+struct yaml_collector {
+    char *threads, *cores;
+};
+
 struct yaml_output {
     char *directory, *flush_interval, *rotate_size, *keep_size, *keep_free, *writer,
         *compression_threads;
@@ -45,6 +49,7 @@ struct yaml_sampling {
 struct yaml_config {
     char *session;
     struct yaml_rings *rings;
+    struct yaml_collector *collector;
     struct yaml_output *output;
     struct yaml_events *events;
     struct yaml_counters *counters;

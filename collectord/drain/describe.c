@@ -9,13 +9,16 @@
 void describer_init(struct describer *describer, struct session *session)
 {
     describer->session = session;
+    pthread_mutex_init(&describer->learning, NULL);
     describer->pid_namespace = shm_pid_namespace();
 }
 
 void describer_forget(struct describer *describer)
 {
-    for (size_t i = 0; i < SHM_MAX_KINDS; i++)
+    for (size_t i = 0; i < SHM_MAX_KINDS; i++) {
+        atomic_store_explicit(&describer->knows_kind[i], false, memory_order_relaxed);
         bytes_free(&describer->stored_kinds[i]);
+    }
 }
 
 static void store_kind(const struct shm_schema *schema, struct bytes *out)
@@ -32,25 +35,38 @@ static void store_kind(const struct shm_schema *schema, struct bytes *out)
     }
 }
 
-const struct kind_outline *describer_kind(struct describer *describer, uint32_t id)
+static bool learn_kind(struct describer *describer, uint32_t id)
 {
+    struct bytes *stored = &describer->stored_kinds[id];
     char text[SHM_MAX_KIND_BYTES + 1];
     struct shm_schema schema;
 
-    if (id >= SHM_MAX_KINDS)
-        return NULL;
-    struct bytes *stored = &describer->stored_kinds[id];
     if (stored->size)
-        return &describer->kinds[id];
+        return true;
     if (id < SHM_BUILTIN_KINDS)
         strcpy(text, shm_builtin_kinds[id]);
     else if (shm_table_copy_text(&describer->session->segment.kinds, id, text, sizeof text) < 0)
-        return NULL;
+        return false;
     if (shm_parse_kind(text, &schema))
-        return NULL;
+        return false;
     store_kind(&schema, stored);
     describer->kinds[id] = kind_outline(cursor_over(stored));
-    return &describer->kinds[id];
+    /* [kind] Pairs with describer_kind(). */
+    atomic_store_explicit(&describer->knows_kind[id], true, memory_order_release);
+    return true;
+}
+
+const struct kind_outline *describer_kind(struct describer *describer, uint32_t id)
+{
+    if (id >= SHM_MAX_KINDS)
+        return NULL;
+    /* [kind] Pairs with learn_kind(). If relaxed, a worker could see half an outline. */
+    if (atomic_load_explicit(&describer->knows_kind[id], memory_order_acquire))
+        return &describer->kinds[id];
+    pthread_mutex_lock(&describer->learning);
+    const bool is_known = learn_kind(describer, id);
+    pthread_mutex_unlock(&describer->learning);
+    return is_known ? &describer->kinds[id] : NULL;
 }
 
 static void describe_name(struct describer *describer, struct description *description)

@@ -2,6 +2,8 @@
 #ifndef COLLECTORD_DRAIN_DESCRIBE_H
 #define COLLECTORD_DRAIN_DESCRIBE_H
 
+#include <pthread.h>
+
 #include "collectord/segment/naming.h"
 #include "collectord/segment/session.h"
 #include "libtrace/format/batch.h"
@@ -10,7 +12,9 @@
 
 struct describer {
     struct session *session;
-    struct bytes stored_kinds[SHM_MAX_KINDS]; /* Empty until the kind has been looked at. */
+    pthread_mutex_t learning;
+    _Atomic bool knows_kind[SHM_MAX_KINDS]; /* Then the next two stay as they are. */
+    struct bytes stored_kinds[SHM_MAX_KINDS];
     struct kind_outline kinds[SHM_MAX_KINDS];
     uint8_t activities[FORMAT_MAX_IDS]; /* As they were last written. */
     uint64_t pid_namespace;
@@ -26,7 +30,7 @@ struct describer {
 void describer_init(struct describer *describer, struct session *session);
 void describer_forget(struct describer *describer); /* The kinds. */
 
-/* NULL if the segment has no such kind. */
+/* NULL if the segment has no such kind. Of all these, only this is for any thread. */
 const struct kind_outline *describer_kind(struct describer *describer, uint32_t id);
 
 void describer_describe(struct describer *describer, struct description *description);

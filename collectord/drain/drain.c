@@ -16,7 +16,7 @@ void drain_init(struct drain *drain, struct session *session)
     for (uint32_t i = 0; i < segment->ring_count; i++) {
         uint64_t position = atomic_load(&segment->rings[i].ring->read_pos);
 
-        drain->lanes[i] = (struct lane){position, position, position, position, 0, 1, false};
+        drain->lanes[i] = (struct lane){position, position, position, 0, 1, false};
     }
 }
 
@@ -94,7 +94,6 @@ static bool catch_up_with(const struct shm_segment *segment, uint64_t ticks)
 struct backlog drain_survey(struct drain *drain)
 {
     const struct shm_segment *segment = &drain->session->segment;
-    uint64_t most = 0;
     struct backlog backlog = {.oldest_ticks = UINT64_MAX};
 
     for (uint32_t i = 0; i < segment->ring_count; i++) {
@@ -111,10 +110,6 @@ struct backlog drain_survey(struct drain *drain)
         }
         backlog.oldest_ticks = MIN(backlog.oldest_ticks, ticks);
         backlog.bytes += bytes;
-        if (bytes > most) {
-            most = bytes;
-            backlog.fullest_ring = i;
-        }
     }
     return backlog;
 }

@@ -4,11 +4,10 @@
 
 #include "collectord/segment/session.h"
 
-/* collectord's own positions in a ring: released <= taken <= reached <= written. */
+/* collectord's own positions in a ring: released <= taken <= written. */
 struct lane {
     uint64_t released;
     uint64_t taken;   /* Into chunks. */
-    uint64_t reached; /* By the gathering under way. */
     uint64_t written; /* At the last look. */
     uint64_t peak_fill;
     int wake_batch;
@@ -35,7 +34,6 @@ bool drain_has_records(const struct drain *drain);
 struct backlog {
     uint64_t bytes;
     uint64_t oldest_ticks; /* UINT64_MAX if there is none. */
-    uint32_t fullest_ring;
 } drain_survey(struct drain *drain);
 
 static inline const uint64_t *drain_record_at(const struct drain *drain, uint32_t ring,

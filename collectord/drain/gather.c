@@ -1,49 +1,45 @@
 #include "collectord/drain/gather.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "shm-layout/code.h"
 
-#define MAX_WINDOW ((uint64_t)UINT32_MAX)
-
 /* Per event that a chunk may have. They bound the memory of collectord and of every reader. */
 enum { WORDS_PER_EVENT = 4, TEXT_PER_EVENT = 16 };
-enum { MAX_WORDS = WORDS_PER_EVENT * FORMAT_MAX_EVENTS, MAX_KEPT_SHAPES = 16384 };
+enum { MAX_WORDS = WORDS_PER_EVENT * FORMAT_MAX_EVENTS, EVENTS_PER_ANNOUNCEMENT = 4096 };
 enum { HEADER_WORDS = SHM_RECORD_HEADER_SIZE / 8, PREFETCH_BYTES = 1024 };
 
 /* A shape's key is a record's tag with one of these for the thread, so a match vouches for the
  * length too. */
 enum { KEY_PLAIN = 0xffff, KEY_WITH_TEXT = 1 };
 
-void gather_init(struct gather *gather, struct drain *drain, struct describer *describer,
-                 struct roster *roster, uint32_t max_events)
+static uint16_t find_shape(struct encoder *encoder, uint16_t kind_id, uint16_t name,
+                           const struct kind_outline *kind)
 {
-    *gather = (struct gather){.drain = drain,
-                              .describer = describer,
-                              .roster = roster,
-                              .merge = must_allocate(sizeof *gather->merge),
-                              .max_events = max_events,
-                              .window_ticks = MAX_WINDOW,
-                              .encoder = encoder_new(numbers_best())};
+    uint64_t key =
+        SHM_TAG(kind->text_fields ? KEY_WITH_TEXT : KEY_PLAIN, name, kind_id, kind->field_count);
+    uint16_t shape = encoder_shape(encoder, key, kind->field_count, kind->text_fields);
+
+    encoder_watch_times(encoder, shape, kind->times);
+    return shape;
 }
 
-void gather_free(struct gather *gather)
+void gather_adopt_shapes(struct gather *gather, const struct batch_shape *shapes, size_t count)
 {
-    free(gather->merge);
-    encoder_free(gather->encoder);
+    encoder_reset(gather->encoder, 0);
+    for (size_t i = 0; i < count; i++)
+        find_shape(gather->encoder, shapes[i].kind, shapes[i].name,
+                   describer_kind(gather->source->describer, shapes[i].kind));
 }
+
+/* ---- One ring ---- */
 
 static void add_event(struct gather *gather, uint64_t ticks, uint16_t kind_id, uint16_t name,
                       const struct kind_outline *kind, uint32_t args_at)
 {
-    uint64_t key =
-        SHM_TAG(kind->text_fields ? KEY_WITH_TEXT : KEY_PLAIN, name, kind_id, kind->field_count);
-    uint16_t shape = encoder_shape(gather->encoder, key, kind->field_count, kind->text_fields);
-
-    encoder_watch_times(gather->encoder, shape, kind->times);
-    encoder_add(gather->encoder, ticks - gather->base_ticks, shape, args_at);
-    gather->word_count += kind->field_count;
+    encoder_add(gather->encoder, ticks - gather->base_ticks,
+                find_shape(gather->encoder, kind_id, name, kind), args_at);
+    gather->counts.words += kind->field_count;
 }
 
 static bool add_text(struct bytes *out, const uint64_t *words, unsigned count, unsigned text_fields)
@@ -75,8 +71,8 @@ struct lane_cursor {
 static bool add_carefully(struct gather *gather, const struct lane_cursor *at, uint64_t tag,
                           int cpu)
 {
-    const struct shm_segment *segment = &gather->drain->session->segment;
-    const struct kind_outline *kind = describer_kind(gather->describer, SHM_TAG_KIND(tag));
+    const struct shm_segment *segment = gather->source->segment;
+    const struct kind_outline *kind = describer_kind(gather->source->describer, SHM_TAG_KIND(tag));
     struct encoder *encoder = gather->encoder;
     uint32_t args_at = (at->position & at->mask) / 8 + HEADER_WORDS;
     unsigned count = SHM_TAG_WORDS(tag);
@@ -90,7 +86,7 @@ static bool add_carefully(struct gather *gather, const struct lane_cursor *at, u
             return false;
         uint64_t recorded_cpu = SHM_ONCE(at->words[args_at + count]);
         cpu = recorded_cpu < INT16_MAX ? (int)recorded_cpu : -1;
-        gather->spare_events += trace_type_is_event(kind->type);
+        gather->counts.spare_events += trace_type_is_event(kind->type);
     }
     if (kind->text_fields ? !add_text(&encoder->text, at->words + args_at + kind->field_count,
                                       count - kind->field_count, kind->text_fields)
@@ -110,7 +106,7 @@ static bool has_room(const struct gather *gather)
     const struct encoder *encoder = gather->encoder;
 
     return encoder->event_count < gather->event_limit &&
-           gather->word_count <= MAX_WORDS - TRACE_MAX_FIELDS &&
+           gather->counts.words <= MAX_WORDS - TRACE_MAX_FIELDS &&
            encoder->text.size < TEXT_PER_EVENT * gather->event_limit &&
            encoder->batch.shape_count < FORMAT_MAX_IDS;
 }
@@ -124,7 +120,7 @@ static int64_t carefree_words(const struct gather *gather, const struct lane_cur
     int64_t events = MIN(gather->event_limit - gather->encoder->event_count, ENCODER_GROUP);
 
     return MIN(MIN(bytes / 8, HEADER_WORDS * events),
-               MAX_WORDS - TRACE_MAX_FIELDS - (int64_t)gather->word_count);
+               MAX_WORDS - TRACE_MAX_FIELDS - (int64_t)gather->counts.words);
 }
 
 /*
@@ -169,7 +165,7 @@ static __attribute__((noinline)) bool add_quickly(struct gather *gather, struct 
         listed += tag != 0;
     } while (args_at < end);
 
-    gather->word_count += args_at - start - HEADER_WORDS * (event - encoder->event_count);
+    gather->counts.words += args_at - start - HEADER_WORDS * (event - encoder->event_count);
     encoder->event_count = event;
     encoder_add_fields(encoder, with_fields, listed);
     at->position += 8 * (args_at - start);
@@ -207,7 +203,7 @@ static bool add_repeats(struct gather *gather, struct lane_cursor *at, size_t co
         event_ticks[taken] = previous = ticks;
     }
     encoder_add_run(encoder, shape, taken, start + HEADER_WORDS, stride);
-    gather->word_count += taken * last.field_count;
+    gather->counts.words += taken * last.field_count;
     at->position += 8 * stride * taken;
     at->ticks = base + previous;
     return taken == count;
@@ -228,17 +224,27 @@ static bool is_struck(const struct shm_segment *segment, uint64_t tag)
            shm_code_word(segment, SHM_TAG_NAME(tag)) & SHM_CODE_STRUCK;
 }
 
+static void note_damage(struct gather *gather, uint32_t ring)
+{
+    gather->counts.has_damage = true;
+    gather->counts.damaged_ring = ring;
+}
+
+static const uint64_t *words_of(const struct gather *gather, uint32_t ring)
+{
+    return (const uint64_t *)(const void *)gather->source->segment->rings[ring].data;
+}
+
 static void gather_lane(struct gather *gather, uint32_t ring)
 {
-    struct drain *drain = gather->drain;
-    const struct shm_segment *segment = &drain->session->segment;
+    const struct shm_segment *segment = gather->source->segment;
     const int cpu = ring < segment->geometry.core_count ? (int)ring : -1;
-    struct lane *lane = &drain->lanes[ring];
-    struct lane_cursor at = {drain_record_at(drain, ring, 0), segment->rings[ring].mask,
-                             lane->taken, gather->base_ticks, 0};
+    const uint64_t written = gather->source->written[ring];
+    struct lane_cursor at = {words_of(gather, ring), segment->rings[ring].mask,
+                             cut_position(gather->before, ring), gather->base_ticks, 0};
 
-    while (at.position != lane->written) {
-        const uint64_t *record = drain_record_at(drain, ring, at.position);
+    while (at.position != written) {
+        const uint64_t *record = at.words + (at.position & at.mask) / 8;
         uint64_t ticks = SHM_ONCE(record[0]), tag = SHM_ONCE(record[1]);
         uint64_t size = SHM_RECORD_HEADER_SIZE + 8 * SHM_TAG_WORDS(tag);
 
@@ -248,38 +254,37 @@ static void gather_lane(struct gather *gather, uint32_t ring)
             gather->full_at = MAX(ticks, at.ticks);
             break;
         }
-        if (is_struck(segment, tag) && size <= lane->written - at.position) {
-            gather->struck++;
+        if (is_struck(segment, tag) && size <= written - at.position) {
+            gather->counts.struck++;
             at.position += size;
             continue;
         }
-        gather->late += ticks < at.ticks;
+        gather->counts.late += ticks < at.ticks;
         at.ticks = MAX(ticks, at.ticks);
         at.thread = SHM_TAG_THREAD(tag);
-        if (size > lane->written - at.position || !add_carefully(gather, &at, tag, cpu)) {
-            drain_give_up(drain, ring, at.position, "a ring holds an impossible record");
+        if (size > written - at.position || !add_carefully(gather, &at, tag, cpu)) {
+            note_damage(gather, ring);
             break;
         }
         at.position += size;
         if (cpu >= 0)
-            add_ordinary_records(gather, &at, lane->written);
-        if ((int64_t)(lane->written - at.position) < 0) {
-            at.position = lane->written;
-            drain_give_up(drain, ring, at.position, "a ring holds an impossible record");
+            add_ordinary_records(gather, &at, written);
+        if ((int64_t)(written - at.position) < 0) {
+            at.position = written;
+            note_damage(gather, ring);
         }
     }
-    lane->reached = at.position;
+    cut_set_position(gather->after, ring, at.position);
     encoder_end_lane(gather->encoder);
 }
 
 /* Last, so that an exit follows any record of the same time. */
 static void gather_own(struct gather *gather)
 {
-    size_t count;
-    const struct own_event *events = roster_waiting(gather->roster, &count);
+    const struct gather_source *source = gather->source;
 
-    for (; gather->own_events < count; gather->own_events++) {
-        const struct own_event *event = &events[gather->own_events];
+    for (size_t i = gather->heard.own_events; i < source->own_count; i++) {
+        const struct own_event *event = &source->own[i];
         uint64_t ticks = MAX(event->ticks, gather->base_ticks);
 
         if (ticks >= gather->cut_ticks)
@@ -292,96 +297,182 @@ static void gather_own(struct gather *gather)
             bytes_put_string(&gather->encoder->text, event->text, strlen(event->text));
         encoder_start_stretch(gather->encoder, event->thread, -1, event->args);
         add_event(gather, ticks, event->kind, event->name,
-                  describer_kind(gather->describer, event->kind), 0);
+                  describer_kind(source->describer, event->kind), 0);
+        gather->counts.own_events++;
     }
     encoder_end_lane(gather->encoder);
 }
 
-/* The fullest ring goes first: if it alone fills the chunk, the cut moves and nothing is redone. */
-static bool try_to_gather(struct gather *gather, uint32_t fullest)
-{
-    struct lane *lanes = gather->drain->lanes;
-    uint32_t ring_count = gather->drain->session->segment.ring_count;
+/* ---- One window ---- */
 
-    encoder_reset(gather->encoder,
-                  gather->keeps_shapes && gather->encoder->batch.shape_count <= MAX_KEPT_SHAPES);
-    gather->late = gather->spare_events = gather->own_events = gather->word_count = 0;
-    for (uint32_t i = 0; i < ring_count; i++)
-        lanes[i].reached = lanes[i].taken;
-    gather->full_at = gather->struck = 0;
+enum outcome { FITS, OVERFLOWS, LOST_ITS_START };
+
+static bool is_one_tick_wide(const struct gather *gather)
+{
+    return gather->cut_ticks - gather->base_ticks == 1;
+}
+
+static void announce(struct gather *gather, uint32_t reach)
+{
+    /* See gather_what_fits() for how such a cut may still move. */
+    if (reach != CUT_FINAL && is_one_tick_wide(gather))
+        return;
+    cut_announce(gather->after, (struct cut_news){.reach = reach,
+                                                  .first_ring = gather->first_ring,
+                                                  .ticks = gather->cut_ticks,
+                                                  .own_events = gather->heard.own_events +
+                                                                gather->counts.own_events});
+}
+
+static void empty(struct gather *gather)
+{
+    encoder_reset(gather->encoder, gather->kept_shapes);
+    gather->counts = (struct gather_counts){0};
+    gather->full_at = 0;
+}
+
+static void take_nothing_from(struct gather *gather, uint32_t ring)
+{
+    cut_set_position(gather->after, ring, cut_position(gather->before, ring));
+}
+
+/* The fullest ring goes first: if it alone fills the chunk, the cut moves and nothing is redone. */
+static enum outcome try_to_gather(struct gather *gather)
+{
+    const uint32_t ring_count = gather->source->segment->ring_count;
+    const struct encoder *encoder = gather->encoder;
+    uint32_t announced_events = 0;
+
+    empty(gather);
     gather->event_limit = gather->max_events - gather->max_events / 16;
-    gather_lane(gather, fullest);
+    gather_lane(gather, gather->first_ring);
     if (gather->full_at > gather->base_ticks) {
         gather->cut_ticks = gather->full_at;
         gather->full_at = 0;
     }
     gather->event_limit = gather->max_events;
-    for (uint32_t i = 0; i < ring_count && !gather->full_at; i++)
-        if (i != fullest && lanes[i].taken != lanes[i].written)
-            gather_lane(gather, i);
+    for (uint32_t ring = 0; ring < ring_count; ring++) {
+        if (gather->full_at && !is_one_tick_wide(gather))
+            return OVERFLOWS;
+        if (encoder->event_count - announced_events >=
+            EVENTS_PER_ANNOUNCEMENT * gather->max_events / FORMAT_MAX_EVENTS) {
+            announce(gather, ring + 1);
+            announced_events = encoder->event_count;
+        }
+        if (ring == gather->first_ring)
+            continue;
+        if (!cut_await(gather->before, &gather->heard, ring + 2))
+            return LOST_ITS_START;
+        if (gather->full_at)
+            take_nothing_from(gather, ring);
+        else
+            gather_lane(gather, ring);
+    }
+    if (!cut_await(gather->before, &gather->heard, CUT_FINAL))
+        return LOST_ITS_START;
     if (!gather->full_at)
         gather_own(gather);
-    return !gather->full_at;
+    return gather->full_at ? OVERFLOWS : FITS;
 }
 
-static void gather_what_fits(struct gather *gather, uint32_t fullest)
+static void suggest_window(struct gather *gather, uint64_t ticks)
+{
+    atomic_store_explicit(&gather->source->window_ticks, ticks, memory_order_relaxed);
+}
+
+static bool gather_what_fits(struct gather *gather)
 {
     const uint64_t base = gather->base_ticks;
+    enum outcome outcome;
 
-    while (!try_to_gather(gather, fullest)) {
+    while ((outcome = try_to_gather(gather)) == OVERFLOWS) {
         /* More records of one time than a chunk holds: the rest go in the next. */
-        if (gather->cut_ticks - base == 1) {
+        if (is_one_tick_wide(gather)) {
             gather->cut_ticks = base;
-            return;
+            break;
         }
         uint64_t half = base + (gather->cut_ticks - base) / 2;
         gather->cut_ticks = MAX(MIN(half, gather->full_at), base + 1);
+        suggest_window(gather, gather->cut_ticks - base);
+        cut_withdraw(gather->after);
     }
+    return outcome != LOST_ITS_START;
 }
 
 static void adjust_window(struct gather *gather)
 {
     const struct encoder *encoder = gather->encoder;
     double by_events = (double)encoder->event_count / gather->max_events;
-    double by_words = (double)gather->word_count / MAX_WORDS;
+    double by_words = (double)gather->counts.words / MAX_WORDS;
     double by_text = (double)encoder->text.size / TEXT_PER_EVENT / gather->max_events;
     double fullness = MAX(by_events, MAX(by_words, by_text));
     double window =
         (double)(gather->cut_ticks - gather->base_ticks) * (fullness > 0.2 ? 0.8 / fullness : 4) +
         1;
 
-    gather->window_ticks = window < (double)MAX_WINDOW ? (uint64_t)window : MAX_WINDOW;
+    suggest_window(gather,
+                   window < (double)GATHER_MAX_WINDOW ? (uint64_t)window : GATHER_MAX_WINDOW);
 }
 
-uint32_t gather_chunk(struct gather *gather, uint64_t start_ticks, uint64_t watermark)
+/* After a final cut, the window can skip a silence and start with the fullest ring. Returns whether
+ * all that is left fits in it. */
+static bool survey(struct gather *gather)
 {
-    struct drain *drain = gather->drain;
-    const struct encoder *encoder = gather->encoder;
-    const struct backlog backlog = drain_survey(drain);
-    size_t own_count;
-    const struct own_event *own = roster_waiting(gather->roster, &own_count);
-    uint64_t base =
-        MAX(start_ticks, MIN(backlog.oldest_ticks, own_count ? own->ticks : UINT64_MAX));
+    const struct gather_source *source = gather->source;
+    const size_t next_own = gather->heard.own_events;
+    uint64_t oldest = next_own < source->own_count ? source->own[next_own].ticks : UINT64_MAX;
+    uint64_t total = 0, most = 0;
 
-    gather->struck = 0;
-    if (base >= watermark)
-        return 0;
-    bool fits = backlog.bytes <= SHM_RECORD_HEADER_SIZE * gather->max_events;
-    /* Most of them must have been used in the last chunk. */
-    gather->keeps_shapes &= 2 * encoder->used_shape_count > encoder->batch.shape_count;
-    gather->base_ticks = base;
-    gather->cut_ticks = base + MIN(watermark - base, fits ? MAX_WINDOW : gather->window_ticks);
-    gather_what_fits(gather, backlog.fullest_ring);
-    if (gather->cut_ticks < watermark)
+    for (uint32_t ring = 0; ring < source->segment->ring_count; ring++) {
+        const uint64_t position = cut_position(gather->before, ring);
+        const uint64_t bytes = source->written[ring] - position;
+
+        if (!bytes)
+            continue;
+        const uint64_t ticks =
+            SHM_ONCE(words_of(gather, ring)[(position & source->segment->rings[ring].mask) / 8]);
+        oldest = MIN(oldest, ticks);
+        total += bytes;
+        if (bytes > most) {
+            most = bytes;
+            gather->first_ring = ring;
+        }
+    }
+    gather->base_ticks = MAX(gather->base_ticks, oldest);
+    return total <= SHM_RECORD_HEADER_SIZE * gather->max_events;
+}
+
+/* Returns false if the window before has had to start again, so that this one must too. */
+static bool gather_after_news(struct gather *gather)
+{
+    struct gather_source *source = gather->source;
+
+    gather->heard = cut_await_news(gather->before);
+    gather->base_ticks = gather->heard.ticks;
+    gather->first_ring = gather->heard.first_ring;
+    const bool fits = gather->heard.reach == CUT_FINAL && survey(gather);
+    if (gather->base_ticks >= source->watermark) {
+        if (!cut_await(gather->before, &gather->heard, CUT_FINAL))
+            return false;
+        empty(gather);
+        gather->base_ticks = gather->cut_ticks = source->watermark;
+        for (uint32_t ring = 0; ring < source->segment->ring_count; ring++)
+            take_nothing_from(gather, ring);
+        return true;
+    }
+    const uint64_t window = fits
+                                ? GATHER_MAX_WINDOW
+                                : atomic_load_explicit(&source->window_ticks, memory_order_relaxed);
+    gather->cut_ticks = gather->base_ticks + MIN(source->watermark - gather->base_ticks, window);
+    return gather_what_fits(gather);
+}
+
+void gather_window(struct gather *gather)
+{
+    gather->kept_shapes = gather->encoder->batch.shape_count;
+    while (!gather_after_news(gather))
+        cut_withdraw(gather->after);
+    if (gather->cut_ticks < gather->source->watermark)
         adjust_window(gather);
-
-    for (uint32_t i = 0; i < drain->session->segment.ring_count; i++)
-        drain->lanes[i].taken = drain->lanes[i].reached;
-    gather->roster->taken += gather->own_events;
-    /* Unused shapes take space, which matters only in a small chunk. */
-    gather->keeps_shapes = encoder->event_count >= gather->max_events / 8;
-    if (encoder->event_count)
-        gather->order = merge_lanes(gather->merge, encoder->event_ticks, encoder->batch.lane_sizes,
-                                    encoder->batch.lane_count);
-    return encoder->event_count;
+    announce(gather, CUT_FINAL);
 }

@@ -1,41 +1,55 @@
-/* Takes a chunk's worth of records from the rings, checks and encodes them, and merges them. */
+/* Takes one window of time from the rings, which is a chunk's worth of records. It checks and
+ * encodes them, and changes nothing that other windows or the sequencer have. */
 #ifndef COLLECTORD_DRAIN_GATHER_H
 #define COLLECTORD_DRAIN_GATHER_H
 
+#include "collectord/drain/cut.h"
 #include "collectord/drain/describe.h"
-#include "collectord/drain/drain.h"
-#include "collectord/drain/merge.h"
 #include "collectord/segment/roster.h"
 #include "libtrace/write/encode.h"
 
-struct gather {
-    struct drain *drain;
+#define GATHER_MAX_WINDOW ((uint64_t)UINT32_MAX)
+
+/* What a row of windows is taken from. It stays as it is while one of them is under way. */
+struct gather_source {
+    const struct shm_segment *segment;
     struct describer *describer;
-    struct roster *roster;
-    struct merge *merge;
-    uint32_t max_events;
-    uint64_t window_ticks; /* About a chunk's worth, when the rings hold more than that. */
-    bool keeps_shapes;     /* For the next chunk. */
+    uint64_t watermark;
+    uint64_t written[SHM_MAX_RINGS];
+    struct own_event *own;
+    size_t own_count;
+    /* About a chunk's worth, when the rings hold more than that. A hint, which any window sets. */
+    _Atomic uint64_t window_ticks;
+};
 
-    /* What the last gathering gave. Its arguments stay where they were, until they are released. */
+struct gather {
+    /* The caller sets these. The encoder's shapes are kept. */
+    struct gather_source *source;
     struct encoder *encoder;
-    struct batch_order order;
-    uint64_t base_ticks; /* What the events' ticks count from. */
-    uint64_t cut_ticks;  /* Everything before this has been taken. */
-    uint32_t late, spare_events, own_events, word_count;
-    uint32_t struck; /* Records left out: their code was excluded once it had a name. */
+    struct cut *before, *after;
+    uint32_t max_events;
 
-    /* While one is under way. */
-    uint32_t event_limit;
+    /* What it gave. The events' arguments stay where they were, until they are released. */
+    uint64_t base_ticks; /* What the events' ticks count from. Earlier records get this time. */
+    uint64_t cut_ticks;
+    struct gather_counts {
+        uint32_t late, spare_events, own_events, words;
+        uint32_t struck; /* Records left out: their code was excluded once it had a name. */
+        uint32_t damaged_ring;
+        bool has_damage; /* That ring cannot be read past the cut. */
+    } counts;
+
+    /* While it is under way. */
+    struct cut_news heard;
+    uint32_t first_ring, kept_shapes, event_limit;
     uint64_t full_at; /* The time of the record that did not fit, or 0. */
 };
 
-void gather_init(struct gather *gather, struct drain *drain, struct describer *describer,
-                 struct roster *roster, uint32_t max_events);
-void gather_free(struct gather *gather);
+/* Takes the oldest records after `before`, with the source's own events, and makes `after` final.
+ * Meanwhile another thread may be gathering the window that ends at `before`. */
+void gather_window(struct gather *gather);
 
-/* Takes the oldest records before the watermark, with the roster's own. Records before
- * `start_ticks` are given that time. Returns how many there are. */
-uint32_t gather_chunk(struct gather *gather, uint64_t start_ticks, uint64_t watermark);
+/* Replaces the encoder's shapes with those that another gathering has found. */
+void gather_adopt_shapes(struct gather *gather, const struct batch_shape *shapes, size_t count);
 
 #endif

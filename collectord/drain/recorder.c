@@ -8,23 +8,23 @@
 #define URGENT_LAG_NS 20000ull
 
 /* With no `end_ticks`, the chunk ends at its last event. */
-static void write_gathered(struct recorder *recorder, uint64_t end_ticks)
+static void write_window(struct recorder *recorder, struct window *window, uint64_t end_ticks)
 {
-    const struct gather *gather = &recorder->gather;
+    struct encoder *encoder = window->parcel.encoder;
     struct stream_state *stream = &recorder->stream;
 
-    gather->encoder->has_new_shapes |=
-        describer_sees_new_activity(&recorder->describer, &gather->encoder->batch);
-    writer_begin_chunk(recorder->writer, gather->encoder, gather->order, gather->base_ticks,
-                       end_ticks);
-    follow_chunk(&stream->stacks, &stream->status, gather, &stream->next);
+    encoder->has_new_shapes |= describer_sees_new_activity(&recorder->describer, &encoder->batch);
+    recorder->own_events = window->gather.counts.own_events;
+    writer_begin_chunk(recorder->writer, &window->parcel, end_ticks);
+    follow_chunk(&stream->stacks, &stream->status, &window->gather, &window->remainder,
+                 &stream->next);
     writer_end_chunk(recorder->writer);
 }
 
-static uint32_t gather_before(struct recorder *recorder, uint64_t watermark)
+static struct window *take_before(struct recorder *recorder, uint64_t watermark)
 {
-    recorder->gather.max_events = writer_max_events(recorder->writer);
-    return gather_chunk(&recorder->gather, recorder->stream.next.start_ticks, watermark);
+    return windows_take(&recorder->windows, recorder->stream.next.start_ticks, watermark,
+                        writer_max_events(recorder->writer));
 }
 
 static uint64_t look(struct recorder *recorder, uint64_t lag_ns)
@@ -45,10 +45,9 @@ bool recorder_name_code(struct recorder *recorder)
     return true;
 }
 
-/* With `tight`, the stream's time stops at the last event and not at the watermark. */
-static bool drain_to(struct recorder *recorder, uint64_t watermark, bool tight)
+static bool write_windows(struct recorder *recorder, uint64_t watermark, bool tight)
 {
-    for (;;) {
+    for (bool is_last = false; !is_last;) {
         size_t own_count;
 
         roster_waiting(&recorder->roster, &own_count);
@@ -56,18 +55,23 @@ static bool drain_to(struct recorder *recorder, uint64_t watermark, bool tight)
             break;
         if (!recorder_name_code(recorder) || !writer_prepare(recorder->writer))
             return false;
-        uint32_t count = gather_before(recorder, watermark);
-        if (!count && !recorder->gather.struck)
-            break;
-        bool is_last = recorder->gather.cut_ticks == watermark;
-        if (count)
-            write_gathered(recorder, tight || !is_last ? 0 : watermark);
-        else /* Only a chunk gives the rings their room back. */
+        struct window *window = take_before(recorder, watermark);
+        is_last = window->gather.cut_ticks == watermark;
+        if (window->parcel.encoder->event_count)
+            write_window(recorder, window, tight || !is_last ? 0 : watermark);
+        else if (window->gather.counts.struck) /* Only a chunk gives the rings their room back. */
             writer_write_empty(recorder->writer, 0, 0);
-        if (is_last)
-            break;
     }
-    return writer_wait(recorder->writer);
+    return true;
+}
+
+/* With `tight`, the stream's time stops at the last event and not at the watermark. */
+static bool drain_to(struct recorder *recorder, uint64_t watermark, bool tight)
+{
+    const bool is_taken = write_windows(recorder, watermark, tight);
+
+    windows_rest(&recorder->windows);
+    return is_taken && writer_wait(recorder->writer);
 }
 
 bool recorder_drain(struct recorder *recorder, uint64_t lag_ns)
@@ -114,8 +118,11 @@ void recorder_notice_at_once(struct recorder *recorder, const char *text)
 
     say("%s", text);
     roster_add(&recorder->roster, ticks, SHM_KIND_NOTICE)->text = must_copy(text);
-    if (writer_wait(recorder->writer) && gather_before(recorder, ticks + 1)) {
-        write_gathered(recorder, 0);
-        writer_wait(recorder->writer);
-    }
+    if (!writer_wait(recorder->writer))
+        return;
+    struct window *window = take_before(recorder, ticks + 1);
+    if (window->parcel.encoder->event_count)
+        write_window(recorder, window, 0);
+    windows_rest(&recorder->windows);
+    writer_wait(recorder->writer);
 }

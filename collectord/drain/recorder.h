@@ -1,8 +1,9 @@
-/* Moves a session's events from the rings into its stream, and then releases the rings. */
+/* Moves a session's events from the rings into its stream, and then releases the rings. Its
+ * thread is the sequencer: workers run only during these calls, and see none of its state. */
 #ifndef COLLECTORD_DRAIN_RECORDER_H
 #define COLLECTORD_DRAIN_RECORDER_H
 
-#include "collectord/drain/gather.h"
+#include "collectord/drain/windows.h"
 #include "collectord/segment/naming.h"
 #include "libtrace/write/batches.h"
 
@@ -17,7 +18,8 @@ struct recorder {
     struct naming naming;
     struct roster roster;
     struct drain drain;
-    struct gather gather;
+    struct windows windows;
+    uint32_t own_events; /* In the chunk that is being made. */
 
     /* What may be released once chunk number n is written is at n % QUEUE_DEPTH. */
     struct taken {

@@ -46,7 +46,7 @@ static void note_positions(void *context, struct bytes columns[COLUMN_COUNT])
             (struct ring_status){lane->taken, lane->written - lane->released, lane->peak_fill};
     }
     recorder->taken[header->sequence % QUEUE_DEPTH].own_events =
-        header->event_count ? recorder->gather.own_events : 0;
+        header->event_count ? recorder->own_events : 0;
     status->lag_ns = shm_ticks_to_ns(&recorder->session->segment, now - header->end_ticks);
 }
 
@@ -147,7 +147,7 @@ static void continue_rings(struct recorder *recorder)
         /* Unless released chunks have since been damaged or deleted. */
         if ((int64_t)(ring->position - lane->released) > 0)
             drain_release(&recorder->drain, i, ring->position);
-        lane->taken = lane->reached = lane->written = lane->released;
+        lane->taken = lane->written = lane->released;
         lane->peak_fill = ring->peak_fill;
     }
 }
@@ -155,8 +155,8 @@ static void continue_rings(struct recorder *recorder)
 static void begin_draining(struct recorder *recorder)
 {
     drain_init(&recorder->drain, recorder->session);
-    gather_init(&recorder->gather, &recorder->drain, &recorder->describer, &recorder->roster,
-                FORMAT_MAX_EVENTS);
+    windows_init(&recorder->windows, &recorder->drain, &recorder->describer, &recorder->roster,
+                 config_threads(recorder->config));
     roster_init(&recorder->roster, recorder->session, &recorder->stream.stacks);
 }
 
@@ -212,7 +212,7 @@ static void close_with_events_stranded(struct recorder *recorder)
 
     roster_free(&recorder->roster);
     recorder->roster = (struct roster){0};
-    gather_free(&recorder->gather);
+    windows_free(&recorder->windows);
     begin_draining(recorder);
     if (is_rewound)
         join_stream(recorder);
@@ -250,7 +250,7 @@ void recorder_free(struct recorder *recorder)
     describer_forget(&recorder->describer);
     naming_free(&recorder->naming);
     roster_free(&recorder->roster);
-    gather_free(&recorder->gather);
+    windows_free(&recorder->windows);
     for (int i = 0; i < QUEUE_DEPTH; i++)
         free(recorder->taken[i].positions);
     free(recorder);

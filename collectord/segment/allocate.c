@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/mempolicy.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "collectord/say.h"
@@ -17,6 +20,8 @@
 /* Longer than this for one huge page means that the kernel is compacting memory to find it. */
 #define SLOW_COLLAPSE_NS 50000000
 
+enum { MAX_NODES = 1024 };
+
 /* Returns an errno. */
 static int reserve(int fd, size_t offset, size_t size)
 {
@@ -28,16 +33,54 @@ static int reserve(int fd, size_t offset, size_t size)
 
 /* Huge pages are five times quicker to set up, and spare each program thousands of page faults.
  * Linux 6.1 makes them on request, whatever /dev/shm's mount options, from a page that exists. */
-static void ask_for_huge_pages(const struct shm_segment *segment, int fd)
+static bool ask_for_huge_pages(const struct shm_segment *segment, int fd, size_t start, size_t end)
 {
-    for (size_t at = 0; at + SHM_HUGE_PAGE_SIZE <= segment->size; at += SHM_HUGE_PAGE_SIZE) {
+    for (size_t at = roundup(start, SHM_HUGE_PAGE_SIZE); at + SHM_HUGE_PAGE_SIZE <= end;
+         at += SHM_HUGE_PAGE_SIZE) {
         uint64_t began_ns = shm_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
         if (reserve(fd, at, 1) ||
             (madvise((char *)segment->header + at, SHM_HUGE_PAGE_SIZE, MADV_COLLAPSE) != 0 &&
              errno != EAGAIN) ||
             shm_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns > SLOW_COLLAPSE_NS)
-            return;
+            return false;
+    }
+    return true;
+}
+
+/* The wish stays with the file, and a huge page is made where its first page lies. A node that is
+ * full, or forbidden to this job, leaves the choice to the kernel. */
+static void prefer_node(const struct shm_segment *segment, size_t start, size_t end, int node)
+{
+    unsigned long nodes[MAX_NODES / LONG_WIDTH] = {0};
+
+    if (node < 0 || node >= MAX_NODES)
+        return;
+    nodes[node / LONG_WIDTH] = 1ul << node % LONG_WIDTH;
+    syscall(SYS_mbind, (char *)segment->header + start, end - start, (long)MPOL_PREFERRED, nodes,
+            MAX_NODES + 1ul, 0ul);
+}
+
+/* The tables go with the first ring, and the spare rings with the last. */
+void allocate_near_cores(const struct shm_segment *segment, int fd, int (*node_of)(uint32_t cpu))
+{
+    const uint32_t cores = segment->geometry.core_count;
+    const size_t page_size = sysconf(_SC_PAGESIZE);
+    bool has_huge_pages = true;
+    size_t start = 0;
+
+    for (int core = 1, node = node_of(0), next; core <= (int)cores; core++, node = next) {
+        const bool is_last = core == (int)cores;
+
+        next = is_last ? -1 : node_of(core);
+        if (next == node && !is_last)
+            continue;
+        const size_t end =
+            is_last ? segment->size
+                    : (segment->rings[core].data - (char *)segment->header) / page_size * page_size;
+        prefer_node(segment, start, end, node);
+        has_huge_pages = has_huge_pages && ask_for_huge_pages(segment, fd, start, end);
+        start = end;
     }
 }
 
@@ -52,7 +95,7 @@ static int map_and_fill(struct shm_segment *segment, int fd, const struct shm_ge
         return error ? error : errno;
     if ((error = -shm_segment_map_new(segment, fd, geometry)))
         return error;
-    ask_for_huge_pages(segment, fd);
+    allocate_near_cores(segment, fd, geometry_node_of);
     while ((error = posix_fallocate(fd, 0, (off_t)size)) == EINTR)
         continue;
     /* Allocated pages are still zeroed on first touch, which had better be here. */

@@ -20,8 +20,7 @@ struct stream_settings {
     uint64_t rotate_size;
     uint64_t keep_size; /* 0 keeps all. */
     struct space_rule keep_free;
-    int compression_threads; /* -1 to choose by the number of cores. */
-    bool force_pwrite;       /* writer: auto or pwrite */
+    bool force_pwrite; /* writer: auto or pwrite */
 };
 
 #endif

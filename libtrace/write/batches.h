@@ -1,11 +1,11 @@
 /*
- * The steps behind writer_add() and writer_finish(), for a caller that fills an encoder itself and
+ * The steps behind writer_add() and writer_finish(), for a caller that packs a parcel itself and
  * keeps its events until on_written(). Those that return a bool do so as in writer.h.
  */
 #ifndef LIBTRACE_WRITE_BATCHES_H
 #define LIBTRACE_WRITE_BATCHES_H
 
-#include "libtrace/write/encode.h"
+#include "libtrace/write/parcel.h"
 #include "libtrace/write/queue.h"
 #include "libtrace/write/writer.h"
 
@@ -13,10 +13,9 @@
 bool writer_prepare(struct writer *writer);
 uint32_t writer_max_events(const struct writer *writer); /* For that chunk. */
 
-/* The order's ticks count from `base_ticks`. With no `end_ticks`, the chunk ends at its last event.
- * Between the two calls, the caller brings the state's stacks and totals up to date. */
-void writer_begin_chunk(struct writer *writer, struct encoder *encoder, struct batch_order order,
-                        uint64_t base_ticks, uint64_t end_ticks);
+/* With no `end_ticks`, the chunk ends at its last event. Between the two calls, the caller brings
+ * the state's stacks and totals up to date. */
+void writer_begin_chunk(struct writer *writer, struct parcel *parcel, uint64_t end_ticks);
 void writer_end_chunk(struct writer *writer);
 
 bool writer_wait(struct writer *writer); /* Until every chunk is in the file. */

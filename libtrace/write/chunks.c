@@ -3,7 +3,6 @@
 
 #include "libtrace/write/private.h"
 
-#define UNSEALED_MARGIN (QUEUE_DEPTH * (4ull << 20))
 #define RETRY_NS 200000000ull
 /* A seek decodes about this many events at most, or this long a part of a slow trace. */
 #define KEY_EVERY_EVENTS (1u << 18)
@@ -14,41 +13,22 @@
 
 /* ---- Starting and finishing writes ---- */
 
-static bool seal_next(struct writer *writer, bool wait)
+static void start_writing(struct writer *writer, struct pending_chunk *chunk)
 {
-    struct pending_chunk *chunk = &writer->pending[writer->sealed % QUEUE_DEPTH];
     struct chunk_header *header = &chunk->header;
 
-    if (writer->sealed == writer->state->next.sequence ||
-        !packers_is_done(&writer->packers, chunk->packing, wait))
-        return false;
+    if (writer->state->next.flags & CHUNK_KEY)
+        writer->state->next.key_offset = writer->store.end;
+    *header = writer->state->next;
     header->offset = writer->store.end;
-    if (header->flags & CHUNK_KEY)
-        writer->state->next.key_offset = header->offset;
-    header->key_offset = writer->state->next.key_offset;
-    header->released = writer->state->next.released;
     chunk_seal(&chunk->write.data, header);
     chunk->write = (struct write){chunk->write.data, writer->store.fd, header->offset, 0, false, 0};
     queue_start(&writer->queue, &chunk->write);
     writer->store.end += header->size;
     writer->space.headroom -= header->size;
-    writer->sealed++;
     if (header->event_count)
         writer->recent_chunk_size =
             MAX(header->size, writer->recent_chunk_size - writer->recent_chunk_size / 16);
-    return true;
-}
-
-static void seal_what_is_packed(struct writer *writer)
-{
-    while (seal_next(writer, false))
-        continue;
-}
-
-void writer_seal_all(struct writer *writer)
-{
-    while (seal_next(writer, true))
-        continue;
 }
 
 static void release(struct writer *writer, const struct pending_chunk *chunk)
@@ -69,9 +49,6 @@ static bool settle(struct writer *writer, uint64_t allowed)
         struct pending_chunk *chunk = &writer->pending[writer->state->next.released % QUEUE_DEPTH];
         bool is_within = writer->state->next.sequence - writer->state->next.released <= allowed;
 
-        seal_what_is_packed(writer);
-        if (writer->sealed == writer->state->next.released && !seal_next(writer, !is_within))
-            return true;
         queue_reap(&writer->queue, false);
         if (chunk->write.error && timebase_now_ns(CLOCK_MONOTONIC) >= writer->retry_at_ns) {
             queue_start(&writer->queue, &chunk->write);
@@ -113,33 +90,35 @@ static void begin_chunk(struct writer *writer, uint32_t flags, uint64_t end_tick
     header->end_ticks = MAX(end_ticks, header->start_ticks);
     header->ns_per_tick =
         timebase_rate_from(&state->timebase, header->start_ticks, header->start_ns);
-    writer->draft = packers_draft(&writer->packers);
+    chunk_draft_clear(&writer->draft);
 }
 
 void writer_end_chunk(struct writer *writer)
 {
     struct chunk_header *header = &writer->state->next;
     struct pending_chunk *chunk = &writer->pending[header->sequence % QUEUE_DEPTH];
-    struct bytes *columns = writer->draft->columns;
+    struct bytes *columns = writer->draft.columns;
 
     if (writer->client.on_chunk)
         writer->client.on_chunk(writer->client.context, columns);
     status_put(&columns[COLUMN_STATUS], &writer->state->status);
     status_put_reach(&columns[COLUMN_SUPPLIED], &writer->state->status);
-    chunk->header = *header;
-    chunk->packing = packers_submit(&writer->packers, &chunk->write.data);
+    if (header->event_count)
+        packer_append(&writer->packer, &writer->draft, &chunk->write.data);
+    else
+        packer_pack(&writer->packer, &writer->draft, &chunk->write.data);
+    start_writing(writer, chunk);
     header->start_ns = chunk_end_ns(header);
     header->start_ticks = header->end_ticks;
     header->sequence++;
-    seal_what_is_packed(writer);
 }
 
 void writer_write_key(struct writer *writer)
 {
     begin_chunk(writer, CHUNK_KEY, 0);
-    stream_facts_put(&writer->draft->columns[COLUMN_STREAM], &writer->state->facts);
-    definitions_write_for_key(&writer->definitions, writer->draft->columns);
-    writer->key_size = writer->draft->columns[COLUMN_SNAPSHOT].size;
+    stream_facts_put(&writer->draft.columns[COLUMN_STREAM], &writer->state->facts);
+    definitions_write_for_key(&writer->definitions, writer->draft.columns);
+    writer->key_size = writer->draft.columns[COLUMN_SNAPSHOT].size;
     writer_end_chunk(writer);
     writer->state->needs_key = false;
     writer->events_since_key = 0;
@@ -153,16 +132,6 @@ bool writer_write_empty(struct writer *writer, uint32_t flags, uint64_t end_tick
     begin_chunk(writer, flags, end_ticks);
     writer_end_chunk(writer);
     return writer_wait(writer);
-}
-
-/* At either slower pace, compression takes about a twentieth of the time that the events did. */
-static enum pack_pace pace_for(uint64_t events, uint64_t ns)
-{
-    enum { LEISURE_NS = 2000, STEADY_NS = 250, MOST_AT_LEISURE = 8192 };
-
-    if (ns > events * LEISURE_NS && events <= MOST_AT_LEISURE)
-        return PACK_AT_LEISURE;
-    return ns > events * STEADY_NS ? PACK_STEADILY : PACK_IN_HASTE;
 }
 
 /* Finds how far the times that programs supplied lie outside a chunk, for readers that seek. */
@@ -185,29 +154,28 @@ static void measure_spread(struct status *status, const struct encoder *encoder,
     status->farthest.ahead_ns = MAX(status->farthest.ahead_ns, reach->ahead_ns);
 }
 
-void writer_begin_chunk(struct writer *writer, struct encoder *encoder, struct batch_order order,
-                        uint64_t base_ticks, uint64_t end_ticks)
+void writer_begin_chunk(struct writer *writer, struct parcel *parcel, uint64_t end_ticks)
 {
     struct chunk_header *header = &writer->state->next;
-    const uint32_t count = encoder->event_count, span = order.ticks[count - 1];
+    struct encoder *encoder = parcel->encoder;
+    struct bytes *data = &writer->pending[header->sequence % QUEUE_DEPTH].write.data, idle = *data;
 
-    begin_chunk(writer, 0, end_ticks ?: base_ticks + span);
-    header->event_count = count;
-    writer->events_since_key += count;
+    begin_chunk(writer, 0, end_ticks ?: parcel->last_ticks);
+    *data = parcel->packed;
+    parcel->packed = idle;
+    header->event_count = encoder->event_count;
+    writer->events_since_key += encoder->event_count;
     writer->file_is_new = false;
-    writer->draft->pace = pace_for(count, chunk_ns(header, span) - header->start_ns);
-    definitions_write_for_events(&writer->definitions, encoder, writer->draft->columns);
+    writer->draft.pace = parcel->pace;
+    definitions_write_for_events(&writer->definitions, encoder, writer->draft.columns);
     measure_spread(&writer->state->status, encoder, header);
-    encoder_write(encoder, order, base_ticks - header->start_ticks, writer->draft);
+    encoder_write_outline(encoder, parcel->base_ticks - header->start_ticks, &writer->draft);
 }
 
 /* ---- New files and key chunks ---- */
 
-static bool file_is_full(struct writer *writer)
+static bool file_is_full(const struct writer *writer)
 {
-    /* Near the end, the size of the chunks that are still being compressed matters. */
-    if (writer->store.end + UNSEALED_MARGIN > writer->rotate_size)
-        writer_seal_all(writer);
     return !writer->file_is_new &&
            writer->store.end + 2 * writer->recent_chunk_size > writer->rotate_size;
 }

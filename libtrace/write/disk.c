@@ -210,7 +210,7 @@ static void rescue(struct writer *writer)
 bool writer_follow_folder(struct writer *writer, bool at_once)
 {
     const uint64_t now = timebase_now_ns(CLOCK_MONOTONIC), released = writer->state->next.released;
-    const uint64_t written = released == writer->sealed
+    const uint64_t written = released == writer->state->next.sequence
                                  ? writer->store.end
                                  : writer->pending[released % QUEUE_DEPTH].write.offset;
 

@@ -12,7 +12,7 @@ struct encoder *encoder_new(const struct number_coder *coder)
     batch->shapes = must_allocate(FORMAT_MAX_IDS * sizeof *batch->shapes);
     batch->shape_is_used = encoder->shape_is_used;
     encoder->coder = coder;
-    encoder_reset(encoder, false);
+    encoder_reset(encoder, 0);
     return encoder;
 }
 
@@ -25,10 +25,11 @@ void encoder_free(struct encoder *encoder)
     free(encoder->batch.shapes);
     bytes_free(&encoder->text);
     bytes_free(&encoder->shape_list);
+    bytes_free(&encoder->layout);
     free(encoder);
 }
 
-void encoder_reset(struct encoder *encoder, bool keep_shapes)
+void encoder_reset(struct encoder *encoder, uint32_t kept_shapes)
 {
     struct batch *batch = &encoder->batch;
 
@@ -36,10 +37,12 @@ void encoder_reset(struct encoder *encoder, bool keep_shapes)
     for (uint32_t i = 0; i < batch->shape_count; i++)
         encoder->histories[i].first = 0;
     memset(encoder->previous_rest, 0, encoder->previous_rest_size * sizeof(uint64_t));
-    if (!keep_shapes) {
-        for (uint32_t i = 0; i < batch->shape_count; i++)
+    if (kept_shapes < batch->shape_count) {
+        for (uint32_t i = kept_shapes; i < batch->shape_count; i++)
             encoder->slot_keys[encoder->shape_slots[i]] = 0;
-        batch->shape_count = encoder->previous_rest_size = 0;
+        batch->shape_count = kept_shapes;
+        encoder->previous_rest_size = encoder->histories[kept_shapes].rest_at;
+        encoder->has_new_shapes = true;
     }
     batch->lane_count = batch->stretch_count = 0;
     encoder->event_count = encoder->lane_start = encoder->stretch_start = 0;
@@ -237,12 +240,12 @@ static uint32_t count_used_shapes(const struct batch *batch)
     return count;
 }
 
-static void write_layout(const struct encoder *encoder, uint64_t base_ticks, struct bytes *out)
+static void write_layout(const struct encoder *encoder, struct bytes *out)
 {
     const struct batch *batch = &encoder->batch;
     uint32_t unused = batch->shape_count - encoder->used_shape_count;
 
-    bytes_put_uint(out, base_ticks);
+    out->size = 0;
     bytes_put_uint(out, unused);
     for (uint32_t i = 0, previous = 0; unused; i++) {
         if (!batch->shape_is_used[i]) {
@@ -306,19 +309,27 @@ static void write_times(const struct encoder *encoder, const uint32_t *ticks,
     columns[1].size = times.tail - columns[1].data;
 }
 
-void encoder_write(struct encoder *encoder, struct batch_order order, uint64_t base_ticks,
-                   struct chunk_draft *draft)
+void encoder_write_outline(struct encoder *encoder, uint64_t base_ticks, struct chunk_draft *draft)
+{
+    struct bytes *columns = draft->columns;
+
+    if (encoder->has_new_shapes)
+        list_shapes(&encoder->batch, &encoder->shape_list);
+    encoder->has_new_shapes = false;
+    bytes_put(&columns[COLUMN_SHAPES], encoder->shape_list.data, encoder->shape_list.size);
+    bytes_put_uint(&columns[COLUMN_LAYOUT], base_ticks);
+    bytes_put(&columns[COLUMN_LAYOUT], encoder->layout.data, encoder->layout.size);
+}
+
+void encoder_write_events(struct encoder *encoder, struct batch_order order,
+                          struct chunk_draft *draft)
 {
     const struct batch *batch = &encoder->batch;
     struct bytes *columns = draft->columns;
 
     code_waiting(encoder);
-    if (encoder->has_new_shapes)
-        list_shapes(batch, &encoder->shape_list);
-    encoder->has_new_shapes = false;
-    bytes_put(&columns[COLUMN_SHAPES], encoder->shape_list.data, encoder->shape_list.size);
     encoder->used_shape_count = count_used_shapes(batch);
-    write_layout(encoder, base_ticks, &columns[COLUMN_LAYOUT]);
+    write_layout(encoder, &encoder->layout);
     bytes_put(&columns[COLUMN_TEXT], encoder->text.data, encoder->text.size);
     write_indexes(order.lanes, encoder->event_count, batch->lane_count,
                   &columns[COLUMN_EVENT_LANES]);

@@ -13,8 +13,8 @@ struct encoder {
     struct batch batch;
     uint32_t event_count;
     uint32_t lane_start, stretch_start;
-    uint32_t used_shape_count;          /* At the last encoder_write(). */
-    bool has_new_shapes;                /* Since the last encoder_write(). */
+    uint32_t used_shape_count;          /* At the last encoder_write_events(). */
+    bool has_new_shapes;                /* Since the last encoder_write_outline(). */
     int64_t earliest_word, latest_word; /* Of the watched times that are not 0. */
     struct bytes text;                  /* The caller adds the strings of text fields. */
 
@@ -44,7 +44,7 @@ struct encoder {
     int64_t waiting[TRACE_MAX_FIELDS][2 * ENCODER_GROUP + 8];
 
     const uint64_t *stretch_bases[FORMAT_MAX_EVENTS];
-    struct bytes shape_list;
+    struct bytes shape_list, layout;
     const struct number_coder *coder;
     struct number_writer fields[TRACE_MAX_FIELDS];
     struct {
@@ -65,8 +65,9 @@ static inline uint64_t encoder_load_once(const uint64_t *word)
 struct encoder *encoder_new(const struct number_coder *coder);
 void encoder_free(struct encoder *encoder);
 
-/* Drops all events. Keeping the shapes spares a busy stream finding and describing them again. */
-void encoder_reset(struct encoder *encoder, bool keep_shapes);
+/* Drops all events, and all but the first shapes. Keeping those spares a busy stream finding and
+ * describing them again. */
+void encoder_reset(struct encoder *encoder, uint32_t kept_shapes);
 
 /* The caller makes up a key for each shape: not 0, the name in bits 16-31, the kind in 32-47.
  * Names are dense, so a key is nearly always in this slot, and near others that are in use. */
@@ -109,8 +110,12 @@ void encoder_add_run(struct encoder *encoder, uint16_t shape, size_t count, uint
 /* Both steps for one event. The caller keeps to FORMAT_MAX_EVENTS. */
 void encoder_add(struct encoder *encoder, uint32_t ticks, uint16_t shape, uint32_t args_at);
 
-/* The order's ticks count from `base_ticks` after the start of the chunk. */
-void encoder_write(struct encoder *encoder, struct batch_order order, uint64_t base_ticks,
-                   struct chunk_draft *draft);
+/* Writes the columns of the events, from COLUMN_TEXT on. */
+void encoder_write_events(struct encoder *encoder, struct batch_order order,
+                          struct chunk_draft *draft);
+
+/* Then writes the shapes and the layout. The events' ticks count from `base_ticks` after the start
+ * of the chunk. */
+void encoder_write_outline(struct encoder *encoder, uint64_t base_ticks, struct chunk_draft *draft);
 
 #endif

@@ -9,7 +9,7 @@
 enum { MAX_SHAPES = 2048, MAX_WORDS = 4 * FORMAT_MAX_EVENTS, TEXT_PER_EVENT = 32 };
 
 struct lane_of_events {
-    struct encoder *encoder;
+    struct parcel parcel;
     uint64_t base_ticks, last_ticks;
     uint32_t late, word_count;
     uint8_t types[MAX_SHAPES];
@@ -18,7 +18,7 @@ struct lane_of_events {
 
 static uint16_t find_shape(struct writer *writer, const struct writer_event *event)
 {
-    struct encoder *encoder = writer->added->encoder;
+    struct encoder *encoder = writer->added->parcel.encoder;
     const uint64_t key = (uint64_t)event->kind << 32 | (uint64_t)event->name << 16 | 1;
     const uint32_t slot = encoder_find_slot(encoder, key);
 
@@ -36,7 +36,7 @@ static uint16_t find_shape(struct writer *writer, const struct writer_event *eve
 
 static void follow(const struct lane_of_events *added, struct stream_state *state)
 {
-    const struct encoder *encoder = added->encoder;
+    const struct encoder *encoder = added->parcel.encoder;
     const struct batch *batch = &encoder->batch;
     const uint64_t base_ticks = added->base_ticks - state->next.start_ticks;
 
@@ -71,15 +71,15 @@ static bool write_added(struct writer *writer, uint64_t end_ticks)
     if (!writer_wait(writer) || !writer_prepare(writer) || !writer_wait(writer))
         return false;
     /* on_news() may have added a notice, or flushed. */
-    if (!added->encoder->event_count)
+    if (!added->parcel.encoder->event_count)
         return true;
-    encoder_end_lane(added->encoder);
-    writer_begin_chunk(writer, added->encoder,
-                       (struct batch_order){added->encoder->event_ticks, NULL}, added->base_ticks,
-                       MAX(end_ticks, added->last_ticks));
+    encoder_end_lane(added->parcel.encoder);
+    parcel_pack(&added->parcel, (struct batch_order){added->parcel.encoder->event_ticks, NULL},
+                added->base_ticks, writer->state->timebase.nominal_rate);
+    writer_begin_chunk(writer, &added->parcel, MAX(end_ticks, added->last_ticks));
     follow(added, writer->state);
     writer_end_chunk(writer);
-    encoder_reset(added->encoder, false);
+    encoder_reset(added->parcel.encoder, 0);
     added->late = added->word_count = 0;
     return true;
 }
@@ -87,7 +87,7 @@ static bool write_added(struct writer *writer, uint64_t end_ticks)
 static bool is_full(const struct writer *writer, uint64_t ticks)
 {
     const struct lane_of_events *added = writer->added;
-    const struct encoder *encoder = added->encoder;
+    const struct encoder *encoder = added->parcel.encoder;
     const uint32_t max_events = writer_max_events(writer);
 
     return encoder->event_count &&
@@ -100,13 +100,13 @@ bool writer_add(struct writer *writer, const struct writer_event *event)
 {
     if (!writer->added) {
         writer->added = must_allocate(sizeof *writer->added);
-        writer->added->encoder = encoder_new(numbers_best());
+        parcel_init(&writer->added->parcel);
     }
     if (is_full(writer, event->ticks) && !write_added(writer, 0))
         return false;
 
     struct lane_of_events *added = writer->added;
-    struct encoder *encoder = added->encoder;
+    struct encoder *encoder = added->parcel.encoder;
     const struct batch_stretch *next = &encoder->batch.stretches[encoder->batch.stretch_count];
     const uint16_t shape = find_shape(writer, event);
     const struct batch_shape fields = encoder->batch.shapes[shape];
@@ -133,7 +133,7 @@ bool writer_add(struct writer *writer, const struct writer_event *event)
 
 static bool has_added(const struct writer *writer)
 {
-    return writer->added && writer->added->encoder->event_count;
+    return writer->added && writer->added->parcel.encoder->event_count;
 }
 
 bool writer_flush(struct writer *writer, uint64_t ticks)
@@ -158,6 +158,6 @@ bool writer_finish(struct writer *writer, uint64_t ticks)
 void writer_free_added(struct writer *writer)
 {
     if (writer->added)
-        encoder_free(writer->added->encoder);
+        parcel_free(&writer->added->parcel);
     free(writer->added);
 }

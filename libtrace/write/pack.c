@@ -128,6 +128,11 @@ void packer_pack(struct packer *packer, const struct chunk_draft *draft, struct 
     out->size = 0;
     bytes_reserve(out, sizeof(struct chunk_header));
     out->size = sizeof(struct chunk_header);
+    packer_append(packer, draft, out);
+}
+
+void packer_append(struct packer *packer, const struct chunk_draft *draft, struct bytes *out)
+{
     for (unsigned column = 0; column < COLUMN_COUNT; column++) {
         size_t size = draft->columns[column].size;
 

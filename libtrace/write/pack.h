@@ -38,4 +38,7 @@ void packer_free(struct packer *packer);
 /* Replaces `out` with room for a header and the columns, ready for chunk_seal(). */
 void packer_pack(struct packer *packer, const struct chunk_draft *draft, struct bytes *out);
 
+/* Adds other columns to what packer_pack() gave. */
+void packer_append(struct packer *packer, const struct chunk_draft *draft, struct bytes *out);
+
 #endif

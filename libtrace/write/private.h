@@ -4,14 +4,12 @@
 
 #include "libtrace/write/batches.h"
 #include "libtrace/write/definitions.h"
-#include "libtrace/write/packers.h"
 #include "libtrace/write/space.h"
 #include "libtrace/write/store.h"
 
 /* A chunk on its way to the file. */
 struct pending_chunk {
     struct chunk_header header;
-    uint64_t packing;
     struct write write;
 };
 
@@ -21,13 +19,12 @@ struct writer {
     struct writer_client client;
     struct store store;
     struct queue queue;
-    struct packers packers;
+    struct packer packer;
     struct definitions definitions;
     struct lane_of_events *added; /* NULL until writer_add() is called. */
 
-    struct chunk_draft *draft;                 /* Of the chunk that is being made. */
+    struct chunk_draft draft;                  /* Of the chunk that is being made. */
     struct pending_chunk pending[QUEUE_DEPTH]; /* Chunk number n is pending[n % QUEUE_DEPTH]. */
-    uint64_t sealed; /* The chunks before this number have their place in the file. */
     uint64_t rotate_size, recent_chunk_size;
     uint64_t ceded; /* The part of keep_size that is left to another stream. */
     uint64_t events_since_key, key_ticks, key_size;
@@ -50,7 +47,6 @@ bool writer_tell_store_error(struct writer *writer);
 void writer_tell_change(struct writer *writer);
 
 /* chunks.c */
-void writer_seal_all(struct writer *writer);
 void writer_write_key(struct writer *writer); /* Fewer than QUEUE_DEPTH chunks must be pending. */
 
 /* disk.c */

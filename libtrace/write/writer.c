@@ -57,7 +57,7 @@ static bool take_up(struct writer *writer, struct writer_backlog backlog)
                         state->status.ring_count == state->facts.ring_count;
     next->segment_id = backlog.id;
     next->sequence += next->size != 0;
-    writer->sealed = next->released = next->sequence;
+    next->released = next->sequence;
     return true;
 }
 
@@ -98,7 +98,7 @@ struct writer *writer_open(int place, struct stream_state *state,
         writer_free(writer);
         return NULL;
     }
-    packers_start(&writer->packers, settings->compression_threads);
+    packer_init(&writer->packer);
     queue_init(&writer->queue, !settings->force_pwrite);
     folder_host_name(state->facts.host);
     strcpy(state->facts.clock, "monotonic");
@@ -174,7 +174,6 @@ void writer_hurry(struct writer *writer, bool may_use_reserve)
 
 bool writer_rewind(struct writer *writer, const struct writer_backlog *backlog)
 {
-    writer_seal_all(writer);
     queue_wait(&writer->queue);
     close(writer->store.fd);
     writer->store.fd = -1;
@@ -190,7 +189,7 @@ bool writer_sync(struct writer *writer)
     const struct chunk_header *next = &writer->state->next;
 
     /* Half of a last word would look like damage. */
-    if (writer->is_rewound && next->released < writer->sealed &&
+    if (writer->is_rewound && next->released < next->sequence &&
         !store_cut(&writer->store, writer->pending[next->released % QUEUE_DEPTH].write.offset))
         writer_tell_store_error(writer);
     return store_sync(&writer->store) || writer_tell_store_error(writer);
@@ -198,7 +197,8 @@ bool writer_sync(struct writer *writer)
 
 void writer_free(struct writer *writer)
 {
-    packers_stop(&writer->packers);
+    packer_free(&writer->packer);
+    chunk_draft_free(&writer->draft);
     queue_wait(&writer->queue);
     queue_free(&writer->queue);
     store_close(&writer->store);

@@ -7,6 +7,9 @@ rings:
   on_full: drop
   wait_timeout: 3s
   clock: monotonic
+collector:
+  threads: 4
+  cores: "0-1"
 output:
   directory: /traces/solver
   flush_interval: 50ms

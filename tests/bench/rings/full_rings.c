@@ -3,8 +3,10 @@
  * runs a collector as on a host with 256 cores. In each round it stops the collector, fills its
  * rings and lets it write them out. It prints a line for each: the events, the collector's CPU
  * nanoseconds for each of them (all threads, user and system), and those of a bare clock read.
+ * Then come the nanoseconds of each thread that is still there, as NAME=NANOSECONDS.
  * The last line is the number of events that the trace must hold.
  */
+#include <dirent.h>
 #include <err.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -19,7 +21,7 @@
 #include "tests/bench/rings/workload.h"
 #include "tests/bench/timing.h"
 
-enum { NAP_NS = 5000000 };
+enum { NAP_NS = 5000000, MAX_THREADS = 256 };
 
 static struct shm_segment segment;
 static pid_t collector;
@@ -77,19 +79,80 @@ static void let_it_drain(void)
             nap();
 }
 
+struct thread_times {
+    unsigned count;
+    struct {
+        int tid;
+        char name[32];
+        uint64_t ns;
+    } threads[MAX_THREADS];
+};
+
+static bool read_word(int tid, const char *file_name, char word[32])
+{
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", collector, tid, file_name);
+    FILE *file = fopen(path, "r");
+    if (!file)
+        return false;
+    const bool is_read = fscanf(file, "%31s", word) == 1;
+    fclose(file);
+    return is_read;
+}
+
+static void read_thread_times(struct thread_times *times)
+{
+    char path[64], ns[32];
+
+    snprintf(path, sizeof path, "/proc/%d/task", collector);
+    DIR *tasks = opendir(path);
+    if (!tasks)
+        err(1, "%s", path);
+    times->count = 0;
+    for (const struct dirent *entry; times->count < MAX_THREADS && (entry = readdir(tasks));) {
+        __auto_type thread = &times->threads[times->count];
+
+        thread->tid = (int)strtol(entry->d_name, NULL, 10);
+        if (read_word(thread->tid, "comm", thread->name) &&
+            read_word(thread->tid, "schedstat", ns)) {
+            thread->ns = strtoull(ns, NULL, 10);
+            times->count++;
+        }
+    }
+    closedir(tasks);
+}
+
+static void print_thread_times(const struct thread_times *before, uint64_t events)
+{
+    static struct thread_times now;
+
+    read_thread_times(&now);
+    for (unsigned i = 0; i < now.count; i++) {
+        for (unsigned j = 0; j < before->count; j++)
+            if (before->threads[j].tid == now.threads[i].tid)
+                now.threads[i].ns -= before->threads[j].ns;
+        printf(" %s=%.3f", now.threads[i].name, (double)now.threads[i].ns / (double)events);
+    }
+    putchar('\n');
+}
+
 static uint64_t measure_round(void)
 {
+    static struct thread_times times;
     clockid_t collector_clock;
 
     clock_getcpuclockid(collector, &collector_clock);
     stop_collector();
     uint64_t events = workload_fill();
     double clock_ns = time_clock_read();
+    read_thread_times(&times);
     uint64_t before = shm_read_ns(collector_clock);
     let_it_drain();
     double spent_ns = (double)(shm_read_ns(collector_clock) - before);
-    printf("%" PRIu64 " %.3f %.3f\n", events, spent_ns / (double)events,
+    printf("%" PRIu64 " %.3f %.3f", events, spent_ns / (double)events,
            (clock_ns + time_clock_read()) / 2);
+    print_thread_times(&times, events);
     return events;
 }
 

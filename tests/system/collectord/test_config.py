@@ -93,6 +93,8 @@ def test_a_ring_size_is_rounded_up_with_a_notice(check):
     ("```yaml\nsession: job\n```", 1, "remove the ``` lines"),
     ("rings:\n  on_full: 1", 2, "expected wait or drop"),
     ("output:\n  compression_threads: 12", 2, "expected auto, or 0 to 3"),
+    ("collector:\n  threads: 0", 2, "expected auto, or 1 to 64"),
+    ("collector:\n  threads: 2.5", 2, "expected auto, or 1 to 64"),
     ("rings:\n  clock: tsc", 2, "expected auto or monotonic"),
     ("rings:\n  wait_timeout: 2", 2, "needs a unit"),
     ("rings:\n  per_core:\n  - {cores: 0,2-3, size: 1M}", 3, "put a list of cores in quotes"),

@@ -65,7 +65,7 @@ static void every_key_reaches_its_field(void **state)
     assert_int_equal(config.output.keep_size, 5ull << 30);
     assert_int_equal(config.output.keep_free.unit, SPACE_MILLIONTHS);
     assert_int_equal(config.output.keep_free.amount, 25000);
-    assert_int_equal(config.output.compression_threads, 3);
+    assert_int_equal(config_threads(&config), 4);
     assert_true(config.output.force_pwrite && config.events.start_paused);
     assert_int_equal(config.events.include.count, 2);
     assert_string_equal(config.events.include.items[1], "b*");

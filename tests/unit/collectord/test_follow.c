@@ -1,7 +1,8 @@
-/* collectord follows most spans lane by lane. It must end up where a reader does, in time order. */
+/* collectord applies only what remains of a chunk. It must end up where a reader does. */
 #include <stdlib.h>
 
 #include "collectord/drain/follow.h"
+#include "collectord/drain/merge.h"
 #include "libtrace/format/snapshot.h"
 #include "tests/unit/unit.h"
 
@@ -15,8 +16,11 @@ static struct model_event {
 static struct {
     uint16_t lane, depth, names[MODEL_DEPTH];
 } threads[THREADS];
-static struct describer describer;
+static struct kind_outline kinds[TRACE_TYPE_COUNT];
+static struct remainder rest;
 static struct merge merge;
+
+static uint32_t events_per_tick = 1;
 
 static unsigned field_count_of(enum trace_type type)
 {
@@ -27,9 +31,9 @@ static unsigned field_count_of(enum trace_type type)
 static void make_event(struct model_event *event, uint64_t rarity, uint64_t *seed)
 {
     static const enum trace_type unusual[] = {
-        TRACE_END,          TRACE_STATE,         TRACE_GAP,          TRACE_TRACK_RUN,
-        TRACE_TRACK_RESUME, TRACE_TRACK_SUSPEND, TRACE_TRACK_FINISH, TRACE_PHASE,
-        TRACE_NOTICE,       TRACE_PROCESS_EXIT,  TRACE_NAME_OFF,     TRACE_PAUSE};
+        TRACE_END,           TRACE_STATE,        TRACE_GAP,     TRACE_TRACK_RUN, TRACE_TRACK_RESUME,
+        TRACE_TRACK_SUSPEND, TRACE_TRACK_FINISH, TRACE_PHASE,   TRACE_NOTICE,    TRACE_PROCESS_EXIT,
+        TRACE_HOLD,          TRACE_HOLD,         TRACE_RELEASE, TRACE_NAME_OFF,  TRACE_PAUSE};
     uint16_t slot = next_random(seed) % THREADS;
     __auto_type thread = &threads[slot];
     uint64_t choice = next_random(seed) % 5;
@@ -41,8 +45,8 @@ static void make_event(struct model_event *event, uint64_t rarity, uint64_t *see
     for (int i = 0; i < GAP_FIELDS; i++)
         event->args[i] = next_random(seed) % 3;
     if (next_random(seed) % rarity == 0) {
-        /* The last two put the whole chunk in time order. */
-        event->type = unusual[next_random(seed) % (next_random(seed) % 64 ? 10 : 12)];
+        /* The last two end so many spans that they have to be rare. */
+        event->type = unusual[next_random(seed) % (next_random(seed) % 64 ? 13 : 15)];
     } else if (choice < 2 && thread->depth < MODEL_DEPTH) {
         event->type = TRACE_BEGIN;
         thread->names[thread->depth++] = event->name;
@@ -54,7 +58,7 @@ static void make_event(struct model_event *event, uint64_t rarity, uint64_t *see
 
 static void encode_model(struct encoder *encoder)
 {
-    encoder_reset(encoder, true);
+    encoder_reset(encoder, encoder->batch.shape_count);
     for (int lane = 0; lane < LANES; lane++) {
         for (uint32_t i = 0, thread = THREADS; i < EVENTS; i++) {
             const struct model_event *event = &model[i];
@@ -64,7 +68,8 @@ static void encode_model(struct encoder *encoder)
                 continue;
             if (event->thread != thread)
                 encoder_start_stretch(encoder, thread = event->thread, 0, model->args);
-            encoder_add(encoder, i, encoder_shape(encoder, key, field_count_of(event->type), 0),
+            encoder_add(encoder, i / events_per_tick,
+                        encoder_shape(encoder, key, field_count_of(event->type), 0),
                         event->args - model->args);
         }
         encoder_end_lane(encoder);
@@ -82,20 +87,28 @@ static void follow_both_ways(struct stacks *by_lane, struct stacks *by_time, int
 {
     struct chunk_header header = {
         .event_count = EVENTS, .start_ns = start_ns, .ns_per_tick = 1ull << 32};
-    struct gather gather = {.describer = &describer, .encoder = encoder};
+    struct gather gather = {.encoder = encoder};
     struct bytes found = {0}, expected = {0};
     struct status status = {0};
     uint64_t events = 0;
 
     encode_model(encoder);
-    gather.order = merge_lanes(&merge, encoder->event_ticks, encoder->batch.lane_sizes,
-                               encoder->batch.lane_count);
-    follow_chunk(by_lane, &status, &gather, &header);
-    for (const struct model_event *event = model; event < model + EVENTS; event++) {
+    reduce_chunk(&rest, encoder,
+                 merge_lanes(&merge, encoder->event_ticks, encoder->batch.lane_sizes,
+                             encoder->batch.lane_count),
+                 kinds);
+    follow_chunk(by_lane, &status, &gather, &rest, &header);
+    /* Of equal times, the lower lane's come first. */
+    for (uint32_t turn = 0; turn < EVENTS * LANES; turn++) {
+        const uint32_t tick = turn / events_per_tick / LANES, lane = turn / events_per_tick % LANES;
+        const struct model_event *event = &model[tick * events_per_tick + turn % events_per_tick];
+
+        if (event->lane != lane)
+            continue;
         events += trace_type_is_event(event->type);
         stacks_apply(by_time, &(struct stack_event){event->type, event->thread, event->type,
                                                     event->name, field_count_of(event->type),
-                                                    event->args, start_ns + (event - model)});
+                                                    event->args, start_ns + tick});
     }
     snapshot_put(&found, by_lane, mention, NULL);
     snapshot_put(&expected, by_time, mention, NULL);
@@ -121,6 +134,7 @@ static void the_stacks_are_those_of_a_reader(void **state)
     for (int64_t round = 0; round < 300; round++) {
         for (int i = 0; i < EVENTS; i++)
             make_event(&model[i], 4ull << round % 12, &seed);
+        events_per_tick = round % 5 ? 1 : 40;
         follow_both_ways(&by_lane, &by_time, round * EVENTS, encoder);
     }
     /* To the limit of depth, which a span that ends at once must reach as well. */
@@ -161,13 +175,41 @@ static void a_switched_off_span_ends_when_its_track_resumes(void **state)
     encoder_free(encoder);
 }
 
+/* The release finds the held span covered, although what covers it ends in the same chunk. */
+static void a_span_that_has_ended_may_have_hidden_another_from_a_release(void **state)
+{
+    static const struct model_event story[] = {{TRACE_BEGIN, 1, .args = {7}},
+                                               {TRACE_HOLD, 1, .args = {7}},
+                                               {TRACE_BEGIN, .name = 2},
+                                               {TRACE_RELEASE, 3, 1, 1, .args = {7}},
+                                               {TRACE_END, .name = 2}};
+    struct encoder *encoder = encoder_new(&numbers_portable);
+    struct stacks by_lane = {0}, by_time = {0};
+
+    (void)state;
+    for (uint32_t slot = 0; slot < 2; slot++) {
+        stacks_introduce(&by_lane, slot, 0, slot);
+        stacks_introduce(&by_time, slot, 0, slot);
+    }
+    for (int i = 0; i < EVENTS; i++)
+        model[i] = (struct model_event){.type = TRACE_MARK, .name = 1};
+    memcpy(model, story, sizeof story);
+    follow_both_ways(&by_lane, &by_time, 0, encoder);
+    assert_int_equal(by_lane.threads[0].frames[1].flags, FRAME_HELD);
+    assert_int_equal(rest.span_count, 3);
+    stacks_clear(&by_lane);
+    stacks_clear(&by_time);
+    encoder_free(encoder);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_stacks_are_those_of_a_reader),
+        cmocka_unit_test(a_span_that_has_ended_may_have_hidden_another_from_a_release),
         cmocka_unit_test(a_switched_off_span_ends_when_its_track_resumes)};
 
     for (enum trace_type type = 0; type < TRACE_TYPE_COUNT; type++)
-        describer.kinds[type].type = type;
+        kinds[type].type = type;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

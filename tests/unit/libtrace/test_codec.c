@@ -59,7 +59,7 @@ static void encode_random(struct encoder *encoder, struct packer *packer, struct
     uint64_t base = random_of_any_size(seed) >> 16;
     struct chunk_draft draft = {.pace = next_random(seed) % 3};
 
-    encoder_reset(encoder, next_random(seed) % 2);
+    encoder_reset(encoder, next_random(seed) % 3 * encoder->batch.shape_count / 2);
     for (uint32_t lane = 0; lane < lanes; lane++) {
         uint64_t ticks = 0, size = 1 + next_random(seed) % (MAX_EVENTS / lanes);
 
@@ -83,9 +83,10 @@ static void encode_random(struct encoder *encoder, struct packer *packer, struct
                                           .end_ticks = base + UINT32_MAX,
                                           .start_ns = 1000,
                                           .ns_per_tick = next_random(seed) >> 24};
-    encoder_write(encoder,
-                  merge_lanes(&merge, encoder->event_ticks, encoder->batch.lane_sizes, lanes), base,
-                  &draft);
+    encoder_write_events(
+        encoder, merge_lanes(&merge, encoder->event_ticks, encoder->batch.lane_sizes, lanes),
+        &draft);
+    encoder_write_outline(encoder, base, &draft);
     packer_pack(packer, &draft, &chunk->stored);
     chunk_seal(&chunk->stored, &chunk->header);
     chunk_draft_free(&draft);

@@ -1,0 +1,86 @@
+#include "collectord/drain/crew.h"
+
+#include <signal.h>
+
+/* With the lock held. */
+static void do_next_job(struct crew *crew)
+{
+    const uint64_t number = crew->started++;
+    void *job = crew->jobs[number % CREW_MAX_JOBS];
+
+    pthread_mutex_unlock(&crew->lock);
+    crew->do_job(job);
+    pthread_mutex_lock(&crew->lock);
+    crew->is_done[number % CREW_MAX_JOBS] = true;
+    if (number == crew->awaited)
+        pthread_cond_signal(&crew->has_finished);
+}
+
+static void *work(void *context)
+{
+    struct crew *crew = context;
+
+    pthread_mutex_lock(&crew->lock);
+    while (!crew->is_stopping) {
+        if (crew->started == crew->submitted)
+            pthread_cond_wait(&crew->has_work, &crew->lock);
+        else
+            do_next_job(crew);
+    }
+    pthread_mutex_unlock(&crew->lock);
+    return NULL;
+}
+
+void crew_init(struct crew *crew, void (*do_job)(void *job))
+{
+    *crew = (struct crew){.do_job = do_job,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .has_work = PTHREAD_COND_INITIALIZER,
+                          .has_finished = PTHREAD_COND_INITIALIZER};
+}
+
+static void dismiss_all(struct crew *crew)
+{
+    pthread_mutex_lock(&crew->lock);
+    crew->is_stopping = true;
+    pthread_mutex_unlock(&crew->lock);
+    pthread_cond_broadcast(&crew->has_work);
+    while (crew->size)
+        pthread_join(crew->threads[--crew->size], NULL);
+    crew->is_stopping = false;
+}
+
+void crew_resize(struct crew *crew, unsigned size)
+{
+    sigset_t all, before;
+
+    if (size < crew->size)
+        dismiss_all(crew);
+    /* Signals have to wake the main thread. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    while (crew->size < size && pthread_create(&crew->threads[crew->size], NULL, work, crew) == 0)
+        pthread_setname_np(crew->threads[crew->size++], "worker");
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void crew_submit(struct crew *crew, void *job)
+{
+    pthread_mutex_lock(&crew->lock);
+    crew->jobs[crew->submitted % CREW_MAX_JOBS] = job;
+    crew->is_done[crew->submitted++ % CREW_MAX_JOBS] = false;
+    if (!crew->size)
+        do_next_job(crew);
+    pthread_mutex_unlock(&crew->lock);
+    pthread_cond_signal(&crew->has_work);
+}
+
+void *crew_await(struct crew *crew)
+{
+    pthread_mutex_lock(&crew->lock);
+    while (!crew->is_done[crew->awaited % CREW_MAX_JOBS])
+        pthread_cond_wait(&crew->has_finished, &crew->lock);
+    void *job = crew->jobs[crew->awaited++ % CREW_MAX_JOBS];
+    pthread_mutex_unlock(&crew->lock);
+    return job;
+}
