@@ -22,7 +22,7 @@ static void meet_at_condition(void)
 
     if (++arrivals == wanted)
         pthread_cond_broadcast(&all_here);
-    while (arrivals < wanted)
+    while (arrivals < wanted) /* NOLINT(bugprone-infinite-loop): other threads arrive. */
         pthread_cond_wait(&all_here, &mutex);
     pthread_mutex_unlock(&mutex);
 }
