@@ -53,11 +53,7 @@ bool report_open(struct report *report, const char *directory, const struct repo
     report->workers = REPORT_ARRAY(report, struct worker, NULL);
     report->identities = REPORT_ARRAY(report, json_t *, json_decrefp);
     report->off_core = REPORT_ARRAY(report, struct off_core, NULL);
-    report->work_by_call = REPORT_ARRAY(report, trace_sum, NULL);
     report->span_rows = REPORT_ARRAY(report, json_t *, NULL);
-    report->waits_for_preempted = REPORT_ARRAY(report, trace_sum, NULL);
-    report_ledger(report, &report->work);
-    report_ledger(report, &report->lateness);
     report_ledger(report, &report->states);
     report_ledger(report, &report->scheduler);
     report_ledger(report, &report->joins);
@@ -70,7 +66,6 @@ void report_close(struct report *report)
     pool_clear(&report->owned);
     g_clear_pointer(&report->label_uses, g_hash_table_unref);
     cells_clear(&report->spans);
-    cells_clear(&report->sleepers_spans);
     json_decref(report->root);
     replay_close(report->replay);
 }
@@ -238,7 +233,8 @@ json_t *report_finding(struct report *report, const struct finding *finding)
 
     json_array_append_new(json_object_get(report->root, "findings"), row);
     put_int(row, "lost_ns", finding->lost_ns);
-    put_real(row, "share", ratio((double)finding->lost_ns, (double)report->worker_ns));
+    put_int(row, "gain_ns", finding->gain_ns ?: finding->lost_ns / MAX(report->workers->len, 1));
+    put_real(row, "share", MIN(ratio((double)finding->lost_ns, (double)report->worker_ns), 1));
     json_object_set(json_object_get(row, "figures"), "share", json_object_get(row, "share"));
     put_int(row, "from_ns", worst ? worst->worst_from_ns : report->totals.first_ns);
     put_int(row, "to_ns", worst ? worst->worst_from_ns + worst->worst_ns : report->totals.last_ns);

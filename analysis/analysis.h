@@ -16,8 +16,6 @@
 
 #define REPORT_MAX_ROWS 1000 /* Of a list that ranks causes, such as locks or late senders. */
 
-enum lateness { LATE_SENDER, LATE_RECEIVER, LATE_INTO_COLLECTIVE, LATENESS_COUNT };
-
 /* A thread that does part of the work, as opposed to one that only joins others or sleeps. */
 struct worker {
     const struct replay_thread *thread;
@@ -50,29 +48,25 @@ struct report {
 
     /* Filled while replaying, by one analysis for another. */
     GArray *profiles;        /* By thread: struct cells of its spans' self time. */
-    struct ledger lateness;  /* Waiting, by call, late thread and enum lateness. */
     struct ledger states;    /* By name. */
     struct ledger scheduler; /* Time in the runtime, by name, with the phase as detail. */
-    struct ledger joins;     /* By thread and activity, and also by name alone. */
+    struct ledger joins;     /* By thread and activity. */
     GArray *off_core;        /* By name: struct off_core. */
-    struct ledger work;      /* The samples that fell in work: see hot_code.c. */
-    GArray *work_by_call;    /* Their time, as a trace_sum. */
+    struct cells work;       /* The samples that fell in work, by call. */
+    struct blame *blame;
 
     /* Known once the replay is over. */
     struct replay_totals totals;
-    struct cells spans;                           /* The profiles of all threads together. */
-    GArray *workers;                              /* struct worker */
-    trace_sum worker_ns;                          /* Their time together. */
-    trace_sum activity_ns[ACCOUNT_PARTS];         /* Theirs, without set-up and joins. */
-    trace_sum explained_ns[TRACE_ACTIVITY_COUNT]; /* Of that, what has been put down to a cause. */
-    trace_sum spinning_ns, polling_ns;            /* Theirs. */
-    trace_sum unmarked_wait_ns;                   /* Theirs. */
+    struct cells spans;                   /* The profiles of all threads together. */
+    GArray *workers;                      /* struct worker */
+    trace_sum worker_ns;                  /* Their time together. */
+    trace_sum activity_ns[ACCOUNT_PARTS]; /* Theirs, without set-up and joins. */
+    trace_sum spinning_ns, polling_ns;    /* Theirs. */
+    trace_sum unmarked_wait_ns;           /* Theirs. */
     struct trace_jobs *job_list;
-    GArray *jobs;                /* struct report_job, in the order of that list. */
-    GArray *is_worker;           /* By thread, a bool. */
-    struct cells sleepers_spans; /* The part of `spans` from threads that only sleep. */
-    GArray *span_rows;           /* By name: its json_t in the table of spans, or NULL. */
-    GArray *waits_for_preempted; /* By thread, a trace_sum: see preemption_add(). */
+    GArray *jobs;      /* struct report_job, in the order of that list. */
+    GArray *is_worker; /* By thread, a bool. */
+    GArray *span_rows; /* By name: its json_t in the table of spans, or NULL. */
     bool has_hot_function;
     GHashTable *label_uses; /* How many threads go by each short label. */
     GArray *identities;     /* By thread: one json_t, shared by all rows that name it. */
@@ -109,6 +103,7 @@ struct finding {
     const struct ledger_entry *worst; /* NULL if it concerns the whole selection. */
     const struct trace_name *name;
     const struct replay_thread *thread;
+    trace_sum gain_ns; /* The most that mending it would shorten the run; 0 for the mean loss. */
 };
 
 /* These four return an object, in which to put the figures that the kind's sentence needs. */
@@ -149,12 +144,6 @@ GPtrArray *report_threads(const struct report *report);
 
 /* Whether the thread at `index` among report_threads() is the last of its group in a breakdown. */
 bool ends_group(const struct report *report, const GPtrArray *threads, guint index);
-
-/* Others waited this long for the thread only because it was pre-empted. */
-void preemption_add(struct report *report, const struct replay_thread *thread, trace_sum waited_ns);
-
-void lateness_add(struct report *report, enum lateness lateness, const struct replay_thread *late,
-                  const struct trace_name *call, int64_t from_ns, int64_t ns);
 
 /* Starting and stopping MPI, which no efficiency or finding counts. */
 bool is_setup(const struct trace_name *name);

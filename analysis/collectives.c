@@ -1,5 +1,5 @@
 /* The last rank into each collective, and what its lateness cost those that were there before. */
-#include "analysis/analysis.h"
+#include "analysis/blame.h"
 
 struct arrival {
     int64_t time_ns;
@@ -9,7 +9,8 @@ struct arrival {
 /* By channel and sequence number. */
 struct collective {
     struct record record;
-    uint64_t left;
+    uint64_t arrived, left;
+    uint64_t pending; /* Members that have only started it, and may yet wait for it. */
     struct arrival last, root;
     bool selected; /* Some member was. */
 };
@@ -20,10 +21,18 @@ struct finalize {
     struct arrival last;
 };
 
+/* The latest non-blocking collective that a thread has started before the others. */
+struct pending {
+    const struct trace_name *name; /* NULL for none. */
+    uint64_t channel, sequence, members;
+    bool takes_from_root;
+};
+
 struct collectives {
     struct report *report;
     struct records in_progress;
     struct records finalizes;
+    GArray *pending;     /* By thread. */
     struct ledger waits; /* By call and late thread; `amount` is how often it came last. */
 };
 
@@ -43,12 +52,60 @@ static void on_enter(void *context, struct replay_thread *thread, struct replay_
     struct collective *collective =
         records_get(&collectives->in_progress, channel_of(thread, span), span->collective.sequence);
     records_retire(&collectives->in_progress, &collective->record);
+    collective->arrived++;
     collective->last = (struct arrival){thread->now_ns, thread};
     if (span->collective.root >= 0 && span->collective.sent > 0)
         collective->root = collective->last;
 }
 
 /* A member waits for whoever came last before it left, unless it only takes from the root. */
+static void charge(struct collectives *collectives, const struct collective *collective,
+                   const struct replay_thread *thread, const struct trace_name *name,
+                   int64_t from_ns, bool takes_from_root)
+{
+    struct arrival late =
+        takes_from_root && collective->root.thread ? collective->root : collective->last;
+
+    if (!thread->selected)
+        return;
+    if (late.time_ns > from_ns)
+        ledger_add(&collectives->waits, (struct ledger_key){.name = name, .thread = late.thread},
+                   from_ns, late.time_ns - from_ns);
+    blame_wait(collectives->report->blame, (struct wait){thread, late.thread, from_ns, late.time_ns,
+                                                         WAY_COLLECTIVE, .name = name});
+}
+
+static void drop_pending(struct collectives *collectives, struct pending *pending)
+{
+    struct collective *collective =
+        pending->name ? records_find(&collectives->in_progress, pending->channel, pending->sequence)
+                      : NULL;
+
+    pending->name = NULL;
+    if (collective && --collective->pending == 0 && collective->left >= pending->members)
+        records_remove(&collectives->in_progress, &collective->record);
+}
+
+/* A wait does not say which request it is for. If the last member arrives during one that names no
+ * rank, it is taken to be for the collective. */
+static void on_leave_wait(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct collectives *collectives = context;
+    struct pending *pending = ELEMENT(collectives->pending, struct pending, thread->thread->index);
+
+    if (!pending->name || !(g_str_has_prefix(span->name->text, "MPI_Wait") ||
+                            g_str_has_prefix(span->name->text, "MPI_Test")))
+        return;
+
+    const struct collective *collective =
+        records_find(&collectives->in_progress, pending->channel, pending->sequence);
+    if (collective)
+        charge(collectives, collective, thread, pending->name, start_with_polls(thread, span),
+               pending->takes_from_root);
+    if (!collective || collective->arrived >= pending->members)
+        drop_pending(collectives, pending);
+}
+
 static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
 {
     struct collectives *collectives = context;
@@ -62,16 +119,16 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
         return;
 
     bool takes_from_root = span->collective.root >= 0 && span->collective.sent == 0;
-    struct arrival late =
-        takes_from_root && collective->root.thread ? collective->root : collective->last;
-    if (thread->selected && late.time_ns > span->entered_ns) {
-        int64_t wait_ns = late.time_ns - span->entered_ns;
+    if (!g_str_has_prefix(span->name->text, "MPI_I")) {
+        charge(collectives, collective, thread, span->name, span->entered_ns, takes_from_root);
+    } else if (collective->arrived < span->collective.members) {
+        struct pending *pending =
+            ELEMENT(collectives->pending, struct pending, thread->thread->index);
 
-        ledger_add(&collectives->waits,
-                   (struct ledger_key){.name = span->name, .thread = late.thread}, span->entered_ns,
-                   wait_ns);
-        lateness_add(collectives->report, LATE_INTO_COLLECTIVE, late.thread, span->name,
-                     span->entered_ns, wait_ns);
+        collective->pending++;
+        drop_pending(collectives, pending);
+        *pending = (struct pending){span->name, channel_of(thread, span), span->collective.sequence,
+                                    span->collective.members, takes_from_root};
     }
     collective->selected |= thread->selected;
     if (++collective->left < span->collective.members)
@@ -80,7 +137,8 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
         ledger_get(&collectives->waits,
                    (struct ledger_key){.name = span->name, .thread = collective->last.thread})
             ->amount++;
-    records_remove(&collectives->in_progress, &collective->record);
+    if (collective->pending == 0)
+        records_remove(&collectives->in_progress, &collective->record);
 }
 
 /* MPI_Finalize has no fields, but ranks that are done early wait in it for the last. */
@@ -115,8 +173,9 @@ static void on_leave_runtime(void *context, struct replay_thread *thread, struct
 
     struct arrival late = *last_to_finalize(collectives, thread);
     if (late.time_ns > span->entered_ns)
-        lateness_add(collectives->report, LATE_INTO_COLLECTIVE, late.thread, span->name,
-                     span->entered_ns, late.time_ns - span->entered_ns);
+        blame_wait(collectives->report->blame,
+                   (struct wait){thread, late.thread, span->entered_ns, late.time_ns,
+                                 WAY_COLLECTIVE, .name = span->name});
 }
 
 static void *start(struct report *report)
@@ -124,6 +183,7 @@ static void *start(struct report *report)
     struct collectives *collectives = REPORT_NEW(report, struct collectives);
 
     collectives->report = report;
+    collectives->pending = REPORT_ARRAY(report, struct pending, NULL);
     report_records(report, &collectives->finalizes, sizeof(struct finalize), g_free);
     report_records(report, &collectives->in_progress, sizeof(struct collective), g_free);
     report_ledger(report, &collectives->waits);
@@ -138,6 +198,11 @@ static void *start(struct report *report)
                                                          .enter = on_enter_runtime,
                                                          .leave = on_leave_runtime,
                                                          .everywhere = true});
+    replay_add(report->replay,
+               &(struct replay_consumer){.context = collectives,
+                                         .roles = REPLAY_BIT(REPLAY_PLAIN),
+                                         .activities = REPLAY_BIT(TRACE_COMMUNICATING),
+                                         .leave = on_leave_wait});
     return collectives;
 }
 

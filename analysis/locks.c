@@ -1,23 +1,82 @@
 /* Who waited for each lock, for how long, and who held it when the wait began. */
+#include "analysis/locks.h"
+
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "analysis/analysis.h"
+#include "analysis/blame.h"
 
 enum { MAX_LOCKS = 200, MAX_PARTIES = 64 };
 
 struct holder {
     const struct replay_thread *thread;
     const struct trace_name *span; /* What it was in. */
+    const struct trace_name *site; /* Where the waiter takes the lock. It stays until it changes. */
+};
+
+/* By process and address. */
+struct lock {
+    struct record record;
+    const struct replay_thread *holder; /* The last that is known. */
+    int64_t held_since_ns;
+    const struct trace_name *variable;
+    const struct trace_name *site; /* If one has most of the waiting, it is this one... */
+    int64_t site_lead_ns;          /* ...as far as this count tells. */
+    const struct ledger_entry *largest_holder; /* Set at the end. */
 };
 
 /* Each ledger's key has the lock's address as its number, and its process as its detail. */
 struct locks {
+    struct report *report;
+    struct records known;
     GArray *holders;       /* By waiting thread. */
     struct ledger by_lock; /* `amount` is the index of the name of its longest wait. */
     struct ledger by_waiter;
     struct ledger by_holder; /* With the holder's span as its name. */
 };
+
+/* NULL for a wait that began before what was read, or past the limit. */
+static struct lock *lock_at(struct locks *locks, const struct replay_process *process,
+                            uint64_t address)
+{
+    if (!address)
+        return NULL;
+    return g_hash_table_size(locks->known.table) < LEDGER_MAX_ENTRIES
+               ? records_get(&locks->known, (uintptr_t)process, address)
+               : records_find(&locks->known, (uintptr_t)process, address);
+}
+
+static void on_mark(void *context, struct replay_thread *thread, const struct trace_event *event)
+{
+    struct locks *locks = context;
+    const struct replay_span *span = &thread->stack[thread->depth];
+    struct lock *lock = span->role == REPLAY_LOCK && event->arg_count
+                            ? lock_at(locks, thread->process, span->lock.address)
+                            : NULL;
+
+    if (lock && g_str_equal(event->kind->fields[0].name, "variable"))
+        lock->variable = event->name;
+    else if (lock && g_str_equal(event->kind->fields[0].name, "takes"))
+        ELEMENT(locks->holders, struct holder, thread->thread->index)->site = event->name;
+}
+
+/* The wait is ended by the last who had the lock, and then this thread has it. */
+static void pass_on(struct locks *locks, struct lock *lock, const struct replay_thread *thread,
+                    const struct replay_span *span, const struct trace_name *site)
+{
+    lock->site_lead_ns += site == lock->site ? span->self_ns : -span->self_ns;
+    if (lock->site_lead_ns < 0) {
+        lock->site = site;
+        lock->site_lead_ns = -lock->site_lead_ns;
+    }
+    if (!is_part_of_wait(span))
+        blame_wait(locks->report->blame,
+                   (struct wait){thread, lock->holder ?: thread, span->entered_ns, thread->now_ns,
+                                 WAY_LOCK, span->name, lock, .held_since_ns = lock->held_since_ns});
+    lock->holder = thread;
+    lock->held_since_ns = thread->now_ns;
+}
 
 static void on_enter(void *context, struct replay_thread *thread, struct replay_span *span)
 {
@@ -29,8 +88,15 @@ static void on_enter(void *context, struct replay_thread *thread, struct replay_
     /* A holder that has only just got the lock has yet to record the end of its own wait. */
     if (inside && inside->role == REPLAY_LOCK && inside->lock.address == span->lock.address)
         inside--;
-    *ELEMENT(locks->holders, struct holder, thread->thread->index) =
-        (struct holder){holder, inside ? inside->name : NULL};
+
+    struct holder *own = ELEMENT(locks->holders, struct holder, thread->thread->index);
+    struct lock *lock = lock_at(locks, thread->process, span->lock.address);
+    *own = (struct holder){holder, inside ? inside->name : NULL,
+                           g_str_has_prefix(span->name->text, "pthread_") ? own->site : NULL};
+    if (lock && holder && holder != lock->holder) {
+        lock->holder = holder;
+        lock->held_since_ns = thread->now_ns;
+    }
 }
 
 static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
@@ -41,6 +107,10 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
 
     if (is_only_touched(thread, span))
         return;
+
+    struct lock *known = lock_at(locks, thread->process, span->lock.address);
+    if (known)
+        pass_on(locks, known, thread, span, holder->site);
 
     struct ledger_entry *lock = ledger_add(&locks->by_lock, key, span->entered_ns, span->self_ns);
     if (lock == &locks->by_lock.left_out)
@@ -58,11 +128,15 @@ static void *start(struct report *report)
 {
     struct locks *locks = REPORT_NEW(report, struct locks);
 
+    locks->report = report;
+    report_records(report, &locks->known, sizeof(struct lock), g_free);
     locks->holders = REPORT_ARRAY(report, struct holder, NULL);
     report_bounded_ledger(report, &locks->by_lock);
     report_bounded_ledger(report, &locks->by_waiter);
     report_bounded_ledger(report, &locks->by_holder);
     replay_add(report->replay, &(struct replay_consumer){.context = locks,
+                                                         .types = REPLAY_BIT(TRACE_MARK),
+                                                         .event = on_mark,
                                                          .roles = REPLAY_BIT(REPLAY_LOCK),
                                                          .enter = on_enter,
                                                          .leave = on_leave});
@@ -97,20 +171,27 @@ static const struct ledger_entry *write_parties(struct report *report, json_t *l
     return largest;
 }
 
-static void explain(struct report *report, const struct ledger_entry *lock,
-                    const struct trace_name *name, const char *address,
-                    const struct ledger_entry *holder)
+/* The adapter's label goes: "lock in update (a.c:7)" becomes "update (a.c:7)". */
+static void put_names(json_t *object, const struct lock *lock)
 {
-    json_t *figures = report_finding(report, &(struct finding){"lock", lock->total_ns, lock, name,
-                                                               holder ? holder->key.thread : NULL});
+    static const char label[] = "lock in ";
 
-    put_string(figures, "lock", address);
-    put_int(figures, "count", lock->count);
-    if (holder) {
-        put_real(figures, "held_share", ratio((double)holder->total_ns, (double)lock->total_ns));
-        put_name(figures, "inside", holder->key.name);
-    }
-    report->explained_ns[TRACE_WAITING] += lock->total_ns;
+    if (lock->variable)
+        put_name(object, "variable", lock->variable);
+    if (lock->site && g_str_has_prefix(lock->site->text, label))
+        put_string(object, "site", lock->site->text + strlen(label));
+}
+
+void locks_describe(json_t *figures, const void *known, const struct replay_thread *holder)
+{
+    const struct lock *lock = known;
+
+    json_object_set_new(figures, "lock", json_sprintf("0x%" PRIx64, lock->record.ids[1]));
+    put_names(figures, lock);
+    if (lock->largest_holder)
+        json_object_set_new(figures, "has_holder", json_true());
+    if (lock->largest_holder && lock->largest_holder->key.thread == holder)
+        put_name(figures, "inside", lock->largest_holder->key.name);
 }
 
 static void conclude(void *state, struct report *report)
@@ -141,9 +222,11 @@ static void conclude(void *state, struct report *report)
 
         const struct ledger_entry *holder =
             write_parties(report, held, holders, lock, true, &is_cut);
-        /* Waits that began before what was read name no lock, and may be for different ones. */
-        if (lock->key.number)
-            explain(report, lock, name, address, locks->by_holder.left_out.count ? NULL : holder);
+        struct lock *known = records_find(&locks->known, (uintptr_t)process, lock->key.number);
+        if (known) {
+            known->largest_holder = locks->by_holder.left_out.count ? NULL : holder;
+            put_names(row, known);
+        }
         json_object_set_new(row, "waiters", waited);
         json_object_set_new(row, "holders", held);
     }

@@ -208,8 +208,8 @@ static void keep(const struct study *study, json_t *list, const struct candidate
     if (!typical && name && is_work(study, candidate->axis) &&
         study->points.count >= FEWEST_TO_JUDGE &&
         candidate->excess_ns >= NOTABLE_EXCESS * (double)recorded_ns(candidate->thread))
-        report_finding(report,
-                       &(struct finding){"outlier", excess_ns, NULL, name, candidate->thread});
+        report_finding(report, &(struct finding){"outlier", excess_ns, .name = name,
+                                                 .thread = candidate->thread});
 }
 
 static void choose(struct study *study, json_t *outliers)

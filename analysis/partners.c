@@ -3,9 +3,9 @@
  * A sender waits from the start of its call until the receiver last turned to it, if it was still
  * in the call by then: how soon a send returns is the library's choice, so only that shows it.
  */
-#include "analysis/analysis.h"
+#include "analysis/blame.h"
 
-enum { ANY_RANK = -1, PEER = 0, ID = 4 };
+enum { ANY_RANK = -1, PEER = 0, ID = 4, MAX_RECEIVERS = 32 };
 
 struct approach {
     int64_t time_ns;
@@ -25,14 +25,16 @@ struct call {
     int64_t charged_until_ns; /* So that one wait for several messages counts once. */
     bool sends;               /* It has sent, or began with a message on its way to the peer. */
     bool receives;
-    struct approach cause; /* Who caused most of the thread's latest wait, and since when. */
+    /* Of its sends with an open request, for a call that waits for several and names none. */
+    int32_t receivers[MAX_RECEIVERS];
+    uint32_t receiver_count;
 };
 
 struct partners {
     struct report *report;
     GArray *calls; /* By thread. */
     struct records pairs;
-    struct ledger waits[LATE_RECEIVER + 1]; /* By call, late thread and waiting thread. */
+    struct ledger waits[WAY_RECEIVER + 1]; /* By call, late thread and waiting thread. */
 };
 
 static struct pair *pair_of(struct partners *partners, int64_t sender, int64_t receiver)
@@ -72,38 +74,22 @@ static int64_t rank_of(const struct replay_thread *thread)
     return in_job_of(thread, rank >= 0 ? rank : thread->thread->worker);
 }
 
-/* While the late partner was itself waiting, the fault lies with the one that it waited for. */
-static void blame(struct partners *partners, enum lateness lateness, const struct trace_name *name,
-                  const struct replay_thread *waiter, int64_t from_ns, struct approach late)
-{
-    struct call theirs = *call_of(partners, late.thread), *own = call_of(partners, waiter);
-    int64_t wait_ns = late.time_ns - from_ns, since_ns = MAX(from_ns, theirs.cause.time_ns);
-    int64_t passed_on_ns = MIN(late.time_ns, theirs.charged_until_ns) - since_ns;
-
-    if (passed_on_ns > 0 && theirs.cause.thread != waiter)
-        lateness_add(partners->report, lateness, theirs.cause.thread, name, since_ns, passed_on_ns);
-    else
-        passed_on_ns = 0;
-    if (wait_ns > passed_on_ns)
-        lateness_add(partners->report, lateness, late.thread, name, from_ns,
-                     wait_ns - passed_on_ns);
-    own->cause =
-        (struct approach){from_ns, 2 * passed_on_ns > wait_ns ? theirs.cause.thread : late.thread};
-    own->charged_until_ns = late.time_ns;
-}
-
-static void charge(struct partners *partners, enum lateness lateness, const struct trace_name *name,
+static void charge(struct partners *partners, enum way way, const struct trace_name *name,
                    const struct replay_thread *waiter, int64_t from_ns, struct approach late)
 {
     struct call *call = call_of(partners, waiter);
 
     from_ns = MAX(from_ns, call->charged_until_ns);
-    if (!late.thread || late.thread == waiter || late.time_ns <= from_ns)
+    if (!late.thread || late.thread == waiter)
         return;
-    ledger_add(&partners->waits[lateness],
+    blame_wait(partners->report->blame,
+               (struct wait){waiter, late.thread, from_ns, late.time_ns, way, .name = name});
+    if (late.time_ns <= from_ns)
+        return;
+    ledger_add(&partners->waits[way],
                (struct ledger_key){.name = name, .thread = late.thread, .other = waiter}, from_ns,
                late.time_ns - from_ns);
-    blame(partners, lateness, name, waiter, from_ns, late);
+    call->charged_until_ns = late.time_ns;
 }
 
 static void land(struct pair *pair)
@@ -119,7 +105,7 @@ static void on_message(void *context, const struct replay_message *message)
     if (!message->id && message->type == TRACE_SEND)
         land(pair_of(context, rank_of(message->from.thread), rank_of(message->to.thread)));
     if (message->to.selected && message->receiving_call && message->type != TRACE_FLOW_OUT)
-        charge(context, LATE_SENDER, message->receiving_call, message->to.thread,
+        charge(context, WAY_SENDER, message->receiving_call, message->to.thread,
                message->receiving_since_ns, send);
 }
 
@@ -138,10 +124,12 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
         return;
     if (event->type == TRACE_SEND) {
         struct pair *pair = pair_of(partners, self, peer);
+        struct call *call = call_of(partners, thread);
 
         if (pair->in_flight++ == 0)
             pair->sent = (struct approach){event->time_ns, thread};
-        call_of(partners, thread)->sends = true;
+        call->sends = true;
+        call->receivers[call->receiver_count++ % MAX_RECEIVERS] = (int32_t)peer;
         return;
     }
 
@@ -166,22 +154,45 @@ static void on_enter(void *context, struct replay_thread *thread, struct replay_
             (struct approach){thread->now_ns, thread};
 }
 
+/* Of several receivers, the one that turned to this sender last. */
+static struct approach last_receiver(struct partners *partners, const struct replay_thread *thread,
+                                     const struct call *call)
+{
+    struct approach last = {0};
+
+    for (uint32_t i = 0; i < MIN(call->receiver_count, MAX_RECEIVERS); i++) {
+        int64_t self = rank_of(thread), peer = in_job_of(thread, call->receivers[i]);
+        const struct pair *pair = records_find(&partners->pairs, (uint64_t)self, (uint64_t)peer);
+        struct approach one =
+            pair && !pair->in_flight ? pair->at_receive : approach_of(partners, self, peer);
+
+        last = one.time_ns > last.time_ns ? one : last;
+    }
+    return last;
+}
+
 static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
 {
     struct partners *partners = context;
-    const struct call *call = call_of(partners, thread);
+    struct call *call = call_of(partners, thread);
     int64_t self = rank_of(thread), peer = in_job_of(thread, span->peer.rank);
 
+    if (span->peer.rank < 0 && g_str_equal(span->name->text, "MPI_Waitall")) {
+        if (thread->selected && !call->receives)
+            charge(partners, WAY_RECEIVER, span->name, thread, span->entered_ns,
+                   last_receiver(partners, thread, call));
+        call->receiver_count = 0;
+    }
     if (!thread->selected || call->receives || span->peer.rank < 0)
         return;
 
     const struct pair *outgoing = records_find(&partners->pairs, (uint64_t)self, (uint64_t)peer);
     const struct pair *incoming = records_find(&partners->pairs, (uint64_t)peer, (uint64_t)self);
     if (call->sends && outgoing)
-        charge(partners, LATE_RECEIVER, span->name, thread, span->entered_ns,
+        charge(partners, WAY_RECEIVER, span->name, thread, span->entered_ns,
                outgoing->in_flight ? approach_of(partners, self, peer) : outgoing->at_receive);
     else if (incoming && incoming->in_flight) /* A probe. */
-        charge(partners, LATE_SENDER, span->name, thread, span->entered_ns, incoming->sent);
+        charge(partners, WAY_SENDER, span->name, thread, span->entered_ns, incoming->sent);
 }
 
 static void *start(struct report *report)
@@ -191,8 +202,8 @@ static void *start(struct report *report)
     partners->report = report;
     partners->calls = REPORT_ARRAY(report, struct call, NULL);
     report_records(report, &partners->pairs, sizeof(struct pair), g_free);
-    report_bounded_ledger(report, &partners->waits[LATE_SENDER]);
-    report_bounded_ledger(report, &partners->waits[LATE_RECEIVER]);
+    report_bounded_ledger(report, &partners->waits[WAY_SENDER]);
+    report_bounded_ledger(report, &partners->waits[WAY_RECEIVER]);
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = partners,
                                    .types = REPLAY_BIT(TRACE_SEND) | REPLAY_BIT(TRACE_RECEIVE) |
@@ -227,8 +238,8 @@ static void conclude(void *state, struct report *report)
 {
     struct partners *partners = state;
 
-    write_waits(report, &partners->waits[LATE_SENDER], "late_senders");
-    write_waits(report, &partners->waits[LATE_RECEIVER], "late_receivers");
+    write_waits(report, &partners->waits[WAY_SENDER], "late_senders");
+    write_waits(report, &partners->waits[WAY_RECEIVER], "late_receivers");
     if (partners->pairs.forgotten)
         put_int(report_limit(report, "late_receivers", "pairs_forgotten"), "limit",
                 RECORDS_MAX_RETIRED);

@@ -1,10 +1,9 @@
 /*
  * Imbalance in parallel regions. Barriers cut a region into stretches. In each, every member loses
  * the time by which the busiest member, the straggler, was busier than itself. A member that is
- * pre-empted is not busy: if that makes it the last, the others' wait is put down to pre-emption.
+ * pre-empted is not busy.
  */
 #include "analysis/analysis.h"
-#include "analysis/hot_code.h"
 
 struct share {
     const struct trace_name *name;
@@ -12,7 +11,6 @@ struct share {
     uint64_t members; /* 0 if its begin lies before the selection. */
     int64_t since_ns; /* The start of its present stretch... */
     int64_t busy_ns;  /* ...and the thread's busy time until then. */
-    int64_t preempted_ns;
     bool at_barrier;
 };
 
@@ -27,9 +25,6 @@ struct stretch {
     int64_t longest_ns;
     int64_t from_ns;
     const struct replay_thread *straggler;
-    trace_sum preempted_ns;
-    int64_t latest_ns; /* The most that a member was busy or pre-empted. */
-    const struct replay_thread *latest;
 };
 
 struct region {
@@ -43,7 +38,7 @@ struct regions {
     struct report *report;
     GArray *shares; /* By thread, a GArray of its nested shares. */
     struct records regions;
-    struct ledger runs;       /* By name: `amount` counts the members. */
+    struct ledger runs;       /* By name. */
     struct ledger imbalances; /* By name: `amount` is the members' busy time. */
     struct ledger stragglers; /* By name and thread. */
 };
@@ -57,21 +52,14 @@ static void add_member(struct stretch *stretch, const struct replay_thread *thre
                        struct share *share)
 {
     int64_t own_ns = busy_ns(thread) - share->busy_ns;
-    int64_t preempted_ns = MAX(preempted_work_ns(thread) - share->preempted_ns, 0);
 
-    if (own_ns + preempted_ns >= stretch->latest_ns) {
-        stretch->latest_ns = own_ns + preempted_ns;
-        stretch->latest = thread;
-    }
     if (stretch->members++ == 0 || own_ns > stretch->longest_ns) {
         stretch->longest_ns = own_ns;
         stretch->from_ns = share->since_ns;
         stretch->straggler = thread;
     }
     stretch->busy_ns += own_ns;
-    stretch->preempted_ns += preempted_ns;
     share->since_ns = thread->now_ns;
-    share->preempted_ns = preempted_work_ns(thread);
     share->busy_ns = busy_ns(thread);
 }
 
@@ -87,11 +75,6 @@ static void close_stretch(struct regions *regions, const struct trace_name *name
         .amount = stretch->busy_ns,
     };
 
-    trace_sum delay_ns = (trace_sum)stretch->members * (stretch->latest_ns - stretch->longest_ns);
-    if (delay_ns > stretch->preempted_ns) {
-        preemption_add(regions->report, stretch->latest, delay_ns - stretch->preempted_ns);
-        regions->report->explained_ns[TRACE_WAITING] += delay_ns - stretch->preempted_ns;
-    }
     ledger_merge(ledger_get(&regions->imbalances, (struct ledger_key){.name = name}), &loss);
     if (loss.total_ns > 0)
         ledger_merge(ledger_get(&regions->stragglers,
@@ -105,8 +88,7 @@ static void begin_share(struct regions *regions, struct replay_thread *thread,
 {
     struct share share = {
         span->name,     span->region.id, span->flags & TRACE_CLIPPED ? 0 : span->region.members,
-        thread->now_ns, busy_ns(thread), preempted_work_ns(thread),
-        false};
+        thread->now_ns, busy_ns(thread), false};
     struct region *region =
         records_get(&regions->regions, (uintptr_t)thread->process, share.region);
 
@@ -115,7 +97,6 @@ static void begin_share(struct regions *regions, struct replay_thread *thread,
         ledger_get(&regions->imbalances, (struct ledger_key){.name = span->name});
         ledger_get(&regions->runs, (struct ledger_key){.name = span->name})->count++;
     }
-    ledger_get(&regions->runs, (struct ledger_key){.name = span->name})->amount++;
     region->open_shares++;
     records_retire(&regions->regions, &region->record);
     g_array_append_val(shares_of(regions, thread), share);
@@ -238,19 +219,6 @@ static void *start(struct report *report)
     return regions;
 }
 
-static void explain(struct report *report, const struct ledger_entry *region,
-                    const struct ledger_entry *straggler, const struct ledger_entry *runs)
-{
-    struct finding finding = {"imbalance", region->total_ns, straggler, region->key.name,
-                              straggler->key.thread};
-    json_t *figures = report_finding(report, &finding);
-
-    put_real(figures, "caused_share", ratio((double)straggler->total_ns, (double)region->total_ns));
-    hot_code_put_excess(report, figures, finding.thread, finding.name,
-                        ratio((double)runs->amount, (double)runs->count) - 1);
-    report->explained_ns[TRACE_WAITING] += region->total_ns;
-}
-
 static void conclude(void *state, struct report *report)
 {
     struct regions *regions = state;
@@ -281,8 +249,6 @@ static void conclude(void *state, struct report *report)
         put_real(row, "balance", busy > 0 ? busy / (busy + (double)entry->total_ns) : 1);
         put_worker(report, row, "straggler", straggler ? straggler->key.thread : NULL);
         put_int(row, "straggler_lost_ns", straggler ? straggler->total_ns : 0);
-        if (straggler)
-            explain(report, entry, straggler, ledger_get(&regions->runs, entry->key));
     }
 }
 

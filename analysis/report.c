@@ -1,20 +1,19 @@
 /* Runs the analyses over one replay, and says what the trace lacks. */
 #include "analysis/analysis.h"
+#include "analysis/findings.h"
 #include "analysis/slices.h"
 #include "analysis/wording.h"
 
-enum { MAX_FINDINGS = 6, MAX_NOTICES = 20 };
-#define SMALLEST_FINDING 0.01 /* Of the workers' time. */
-#define LARGE_FINDING 0.1     /* Smaller ones come after the hottest function. */
+enum { MAX_NOTICES = 20 };
 
 /* Every analysis: NAME.c defines NAME_analysis. They conclude in this order, since all need the
- * first two, and the overheads are the time that no other has explained. */
+ * first two, and the causes need the locks. */
 /* clang-format off */
 #define ANALYSES(each) \
     each(profile) each(workers) each(efficiency) each(intervals) each(call_tree) each(counters) each(states) \
-    each(phases) each(regions) each(locks) each(traffic) each(partners) each(collectives) \
-    each(lateness) each(tasks) each(locality) each(outliers) each(span_cpu) \
-    each(functions) each(hot_code) each(off_core) each(overheads)
+    each(blame) each(wakers) each(phases) each(regions) each(locks) each(traffic) each(partners) each(collectives) \
+    each(tasks) each(locality) each(outliers) each(span_cpu) \
+    each(functions) each(hot_code) each(causes)
 /* clang-format on */
 #define DECLARE(name) extern const struct analysis name##_analysis;
 #define ADDRESS(name) &name##_analysis,
@@ -141,49 +140,6 @@ static void write_trace(struct run *run, const struct trace_summary *summary)
     note_streams(report, summary);
 }
 
-/* The first finding is the answer, so it names the hottest function if it has none of its own. */
-static void promote_hot_function(json_t *findings)
-{
-    size_t last = json_array_size(findings) - 1, place = 0;
-    json_auto_t *hot = json_incref(json_array_get(findings, last));
-
-    while (place < last && number_at(json_array_get(findings, place), "share") >= LARGE_FINDING)
-        place++;
-    json_array_remove(findings, last);
-    json_array_insert(findings, place, hot);
-
-    json_t *first = json_object_get(json_array_get(findings, 0), "figures");
-    if (!json_object_get(first, "function"))
-        json_object_set(first, "hottest", json_object_get(hot, "figures"));
-}
-
-/* The hot spot loses no time, so it comes last, and is always kept. */
-static void keep_largest_findings(json_t *findings)
-{
-    report_sort(findings, "lost_ns");
-    for (size_t i = json_array_size(findings); i-- > 0;) {
-        json_t *finding = json_array_get(findings, i);
-
-        if (!g_str_equal(string_at(finding, "kind"), "hot_spot") &&
-            (i >= MAX_FINDINGS - 1 || number_at(finding, "share") < SMALLEST_FINDING))
-            json_array_remove(findings, i);
-    }
-}
-
-static void qualify_blame(struct report *report)
-{
-    static const char *const blaming[] = {"late",    "imbalance",      "lock",
-                                          "outlier", "last_to_finish", NULL};
-    const json_t *findings = json_object_get(report->root, "findings");
-
-    for (size_t i = 0; i < json_array_size(findings) && !report->has_sampler; i++) {
-        if (g_strv_contains(blaming, string_at(json_array_get(findings, i), "kind"))) {
-            report_unknown(report, "findings", "off_core");
-            return;
-        }
-    }
-}
-
 static bool run_analyses(struct run *run, const struct analysis *const *analyses, size_t count,
                          char error[TRACE_ERROR_SIZE])
 {
@@ -206,14 +162,13 @@ static bool run_analyses(struct run *run, const struct analysis *const *analyses
         return trace_fail(error, "cancelled");
 
     replay_count(report->replay, &report->totals);
-    for (size_t i = 0; i < count; i++)
-        analyses[i]->conclude(states[i], report);
+    for (size_t i = 0; i < count; i++) {
+        if (analyses[i]->conclude)
+            analyses[i]->conclude(states[i], report);
+    }
     trace_summarize(replay_reader(report->replay), &summary);
     write_trace(run, &summary);
-    keep_largest_findings(json_object_get(report->root, "findings"));
-    if (report->has_hot_function)
-        promote_hot_function(json_object_get(report->root, "findings"));
-    qualify_blame(report);
+    findings_rank(report);
     return true;
 }
 

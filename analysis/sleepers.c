@@ -45,15 +45,6 @@ static int compare_running(const void *left, const void *right)
     return COMPARE(a->use.running_ns, b->use.running_ns);
 }
 
-void sleepers_add(struct report *report, GHashTable *sleepers, const struct replay_thread *thread)
-{
-    const struct cells *profile = profile_of(report, thread);
-
-    g_hash_table_add(sleepers, (void *)thread);
-    for (const struct cell *cell = NULL; (cell = cells_next(profile, cell));)
-        cells_get(&report->sleepers_spans, cell->key)->self += cell->self;
-}
-
 void sleepers_find(struct report *report, const GPtrArray *threads, GHashTable *sleepers)
 {
     g_autoptr(GArray) candidates = ZEROED_ARRAY(struct candidate);
@@ -80,7 +71,7 @@ void sleepers_find(struct report *report, const GPtrArray *threads, GHashTable *
                         running_ns < (sleeps ? LITTLE : NEXT_TO_NOTHING) * most_ns;
 
         if ((is_launcher || is_small) && !is_meant_to_work(report, candidate->thread)) {
-            sleepers_add(report, sleepers, candidate->thread);
+            g_hash_table_add(sleepers, (void *)candidate->thread);
             allowance_ns -= is_launcher ? 0 : running_ns;
         }
     }

@@ -5,9 +5,8 @@
 
 #include "analysis/analysis.h"
 
-/* Adds those among one job's struct replay_thread to the set, and to report->sleepers_spans. It
+/* Adds those among one job's struct replay_thread to the set. It
  * finds none without a sampler, and never the thread that ran most. */
 void sleepers_find(struct report *report, const GPtrArray *threads, GHashTable *sleepers);
-void sleepers_add(struct report *report, GHashTable *sleepers, const struct replay_thread *thread);
 
 #endif

@@ -324,10 +324,10 @@ static void explain(struct report *report, const struct path *critical, trace_su
 
     if (lost_ns <= 0 || !critical->parts[0].name)
         return;
-    report->explained_ns[TRACE_WAITING] += lost_ns;
 
     json_t *figures = report_finding(
-        report, &(struct finding){"critical_path", lost_ns, .name = critical->parts[0].name});
+        report, &(struct finding){"critical_path", lost_ns, .name = critical->parts[0].name,
+                                  .gain_ns = lost_ns / MAX(workers, 1)});
     put_real(figures, "parallelism", ratio((double)work_ns, (double)critical->ns));
     put_int(figures, "workers", workers);
     put_int(figures, "path_ns", critical->ns);

@@ -56,38 +56,69 @@ static void say_function(GString *text, const json_t *figures)
     say(text, figures, is_kernel ? "the kernel" : "\"{function}\"");
     if (has(figures, "inlined_into"))
         say(text, figures, " (inlined into \"{inlined_into}\")");
+    if (has(figures, "callee"))
+        say(text, figures, " (most of it in \"{callee}\")");
     if (has(figures, "named_caller"))
         say(text, figures, " (which has no symbol, and runs under \"{named_caller}\")");
 }
 
+static void say_excess(GString *text, const json_t *figures)
+{
+    if (has(figures, "span")) {
+        say(text, figures,
+            " It spends {function_ns} in \"{span}\", and the others {others_function_ns}.");
+    } else if (has(figures, "function")) {
+        say(text, figures, " It spends {function_ns} in ");
+        say_function(text, figures);
+        if (sum_at(figures, "others_function_ns") > 0)
+            say(text, figures, ", and the others {others_function_ns}");
+        say(text, figures, has(figures, "may_be_chance") ? ", by only a few samples." : ".");
+    }
+}
+
 static void end_with_excess(GString *text, const json_t *figures)
 {
-    if (!has(figures, "function"))
-        return;
-    say(text, figures, " It spends {function_ns} in ");
-    say_function(text, figures);
-    say(text, figures,
-        sum_at(figures, "others_function_ns") > 0 ? ", and the others {others_function_ns}."
-                                                  : ", where the others have no samples.");
+    if (number_at(figures, "caused_share") < 0.75)
+        say(text, figures, " It causes {caused_share} of that, and others like it the rest.");
+    say_excess(text, figures);
 }
 
 static void end_imbalance(GString *text, const json_t *figures)
 {
     say(text, figures,
+        has(figures, "is_region")
+            ? "\"{name}\" is out of balance: its threads lost {lost_ns} to the slowest. "
+            : "The work is out of balance: threads lost {lost_ns} to the slowest, in \"{name}\". ");
+    say(text, figures,
         number_at(figures, "caused_share") > 0.5 ? "The straggler is"
                                                  : "The straggler varies; the worst is");
     say(text, figures, " {worker}, and caused {caused_share} of that.");
+    say_excess(text, figures);
+}
+
+static void end_slow_stage(GString *text, const json_t *figures)
+{
+    say(text, figures,
+        has(figures, "is_guess") ? "others seem to wait for it" : "others wait for it");
+    say(text, figures, ", one of them for {longest_waiter_ns}.");
     end_with_excess(text, figures);
 }
 
 static void end_lock(GString *text, const json_t *figures)
 {
+    say(text, figures, has(figures, "has_others") ? "several locks, most for " : "the lock ");
+    say(text, figures, has(figures, "variable") ? "{variable}" : "{lock}");
+    say(text, figures, has(figures, "site") ? " in {site}, " : " in \"{name}\", ");
     say(text, figures, sum_at(figures, "count") == 1 ? "{count} time." : "{count} times.");
-    if (!has(figures, "worker"))
-        return;
-    say(text, figures,
-        " The waits that make up {held_share} of that time began while it was held by {worker}");
-    say(text, figures, string_at(figures, "inside") ? ", in \"{inside}\"." : ".");
+    if (has(figures, "has_holder")) {
+        say(text, figures, " For {caused_share} of that time it was held by {worker}");
+        say(text, figures, string_at(figures, "inside") ? ", in \"{inside}\"." : ".");
+    }
+    if (has(figures, "function")) {
+        say(text, figures, " Its holders spend most time in ");
+        say_function(text, figures);
+        g_string_append_c(text, '.');
+    }
 }
 
 static void end_late(GString *text, const json_t *figures)
@@ -95,46 +126,70 @@ static void end_late(GString *text, const json_t *figures)
     static const char *const ways[][2] = {{"sender_ns", "{sender_ns} as a sender"},
                                           {"receiver_ns", "{receiver_ns} as a receiver"},
                                           {"collective_ns", "{collective_ns} into collectives"}};
+    size_t said = 0;
 
-    for (size_t i = 0, said = 0; i < G_N_ELEMENTS(ways); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
         if (20 * sum_at(figures, ways[i][0]) < sum_at(figures, "lost_ns"))
             continue;
-        g_string_append(text, said++ ? ", " : "");
+        g_string_append(text, said++ ? ", " : " (");
         say(text, figures, ways[i][1]);
     }
-    say(text, figures, "), most in \"{name}\".");
+    say(text, figures, said ? "), most in \"{name}\"." : ", most in \"{name}\".");
+    if (number_at(figures, "caused_share") < 0.75)
+        say(text, figures, " It causes {caused_share} of that, and others like it the rest.");
     if (has(figures, "works_more"))
         say(text, figures,
             " It works for {working_ns}, the others for {others_working_ns} on average.");
-    if (has(figures, "preempted_ns"))
-        say(text, figures, " Its work was pre-empted for {preempted_ns}.");
-    end_with_excess(text, figures);
+    say_excess(text, figures);
+}
+
+static void say_waiters(GString *text, const json_t *figures)
+{
+    if (20 * sum_at(figures, "waited_ns") > sum_at(figures, "lost_ns"))
+        say(text, figures, " That kept others waiting for {waited_ns}.");
 }
 
 static void end_preempted(GString *text, const json_t *figures)
 {
     say(text, figures,
-        sum_at(figures, "workers") > 1
-            ? "Workers were pre-empted for {preempted_ns}: they had work to do, but no core. "
-              "{worker} lost {worst_ns} of that."
-            : "{worker} was pre-empted for {preempted_ns}: it had work to do, but no core.");
-    if (20 * sum_at(figures, "in_calls_ns") > sum_at(figures, "lost_ns"))
-        say(text, figures, " About {in_calls_ns} more went the same way inside traced calls.");
-    if (20 * sum_at(figures, "waited_ns") > sum_at(figures, "lost_ns"))
-        say(text, figures, " That kept others waiting for about {waited_ns}.");
+        number_at(figures, "caused_share") < 0.9
+            ? "Workers were pre-empted for {own_ns}: they had work to do, but no core. "
+              "{worker} lost {leader_ns} of that."
+            : "{worker} was pre-empted for {leader_ns}: it had work to do, but no core.");
+    say_waiters(text, figures);
+    if (has(figures, "function")) {
+        say(text, figures, " Most of its work is in ");
+        say_function(text, figures);
+        g_string_append_c(text, '.');
+    }
+}
+
+/* For time that threads spend themselves, in a way that `verb` gives. */
+static void say_own_loss(GString *text, const json_t *figures, const char *verb)
+{
+    const bool are_several = number_at(figures, "caused_share") < 0.9;
+
+    say(text, figures, are_several ? "Workers spent {own_ns} " : "{worker} spent {own_ns} ");
+    g_string_append(text, verb);
+    say(text, figures, has(figures, "name") ? ", most in \"{name}\"." : ".");
+    if (are_several)
+        say(text, figures, " The largest part is that of {worker}.");
+    say_waiters(text, figures);
 }
 
 static void end_blocked(GString *text, const json_t *figures)
 {
-    bool are_several = sum_at(figures, "workers") > 1;
-
-    say(text, figures, are_several ? "Workers were" : "{worker} was");
-    say(text, figures, " blocked for {lost_ns} in waits that were not traced");
-    say(text, figures, has(figures, "name") ? ", most inside \"{name}\"." : ".");
-    if (4 * sum_at(figures, "waking_ns") > sum_at(figures, "lost_ns"))
-        say(text, figures, " About {waking_ns} of that was the wait for a core after a wake-up.");
-    if (are_several)
-        say(text, figures, " On average, {busy_workers} of the {workers} were working.");
+    if (!has(figures, "takes_turns")) {
+        say_own_loss(text, figures,
+                     has(figures, "name") ? "blocked"
+                                          : "blocked in waits that were not traced, such as for a "
+                                            "disk or the network");
+        return;
+    }
+    say(text, figures,
+        "Workers seem to take turns: they waited {lost_ns} for each other, and on average "
+        "{busy_workers} of the {workers} were working. Most waited for is {worker}.");
+    say_excess(text, figures);
 }
 
 static void end_critical_path(GString *text, const json_t *figures)
@@ -148,14 +203,27 @@ static void end_critical_path(GString *text, const json_t *figures)
 
 static void end_overhead(GString *text, const json_t *figures)
 {
-    say(text, figures,
-        10 * sum_at(figures, "lost_ns") < 9 * sum_at(figures, "all_ns")
-            ? " with no known cause. Of the {all_ns} in all, most is in \"{name}\"."
-            : ", most in \"{name}\".");
+    static const char *const verbs[][2] = {
+        {"idle", "idle"},
+        {"waiting", "waiting, and the trace does not say for whom"},
+        {"runtime", "in the runtime"},
+        {"communicating", "communicating, without a late partner"},
+        {"io", "on input and output"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        if (g_str_equal(string_at(figures, "kind"), verbs[i][0]))
+            say_own_loss(text, figures, verbs[i][1]);
+    }
 }
 
 static void end_hot_spot(GString *text, const json_t *figures)
 {
+    if (has(figures, "is_alone"))
+        say(text, figures,
+            has(figures, "idle_share")
+                ? "Nothing stands out: the program is idle for {idle_share} of the time. "
+                : "Nothing stands out. ");
     if (has(figures, "function")) {
         say(text, figures, "The hottest code is ");
         say_function(text, figures);
@@ -209,23 +277,25 @@ static const struct sentence {
     void (*end)(GString *text, const json_t *figures); /* Adds what depends on the figures. */
 } sentences[] = {
     /* The findings of a report. */
-    {"imbalance", "\"{name}\" is out of balance: its threads lost {lost_ns} to the slowest. ",
-     end_imbalance},
-    {"lock", "Threads waited {lost_ns} for the lock {lock} in \"{name}\", ", end_lock},
-    {"late", "{worker} is late: others waited {lost_ns} for it (", end_late},
+    {"imbalance", "", end_imbalance},
+    {"lock", "Threads waited {lost_ns} for ", end_lock},
+    {"late", "{worker} is late: others waited {lost_ns} for it", end_late},
+    {"serial", "{worker} works alone, while other threads lose {lost_ns}.", end_with_excess},
+    {"slow_stage", "{worker} is the slow stage: it is busy for {busy_share} of its time, and ",
+     end_slow_stage},
     {"critical_path", "The tasks have work for ", end_critical_path},
     {"last_to_finish",
-     "{worker} finishes last: {count} that started with it had ended up to {worst_ns} before.",
+     "{worker} finishes last: those that started with it were done {lost_ns} sooner in all.",
      end_with_excess},
     {"preempted", "", end_preempted},
     {"blocked", "", end_blocked},
     {"outlier", .text = "{worker} is an outlier: it spends {lost_ns} more in \"{name}\" than a "
                         "typical worker."},
-    {"idle", "Workers were idle for {lost_ns}", end_overhead},
-    {"waiting", "Workers waited for {lost_ns}", end_overhead},
-    {"runtime", "Workers were in the runtime for {lost_ns}", end_overhead},
-    {"communicating", "Workers communicated for {lost_ns}", end_overhead},
-    {"io", "Workers did input and output for {lost_ns}", end_overhead},
+    {"idle", "", end_overhead},
+    {"waiting", "", end_overhead},
+    {"runtime", "", end_overhead},
+    {"communicating", "", end_overhead},
+    {"io", "", end_overhead},
     {"tracing", .text = "Tracing itself held threads up for {lost_ns} at full rings. Use larger "
                         "rings, or exclude the most frequent spans."},
     {"hot_spot", "", end_hot_spot},
@@ -375,6 +445,8 @@ static json_t *word(json_t *figures)
         say(text, figures, sentences[i].text);
         if (sentences[i].end)
             sentences[i].end(text, figures);
+        if (has(figures, "tells_gain"))
+            say(text, figures, " Mending this would gain at most {gain_ns}.");
         if (has(figures, "hottest")) {
             g_string_append(text, " The hottest code overall is ");
             say_function(text, json_object_get(figures, "hottest"));
@@ -393,8 +465,9 @@ static void word_notes(json_t *notes)
 
 static void word_finding(json_t *finding)
 {
-    static const char *const published[] = {"name",    "function",   "object",
-                                            "samples", "working_ns", "others_working_ns"};
+    static const char *const published[] = {
+        "name", "function", "object", "samples", "working_ns", "others_working_ns",
+        "lock", "variable", "site",   "span"};
     json_auto_t *figures = json_incref(json_object_get(finding, "figures"));
 
     for (size_t i = 0; i < G_N_ELEMENTS(published); i++) {

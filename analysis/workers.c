@@ -1,12 +1,10 @@
 /* Which threads are the workers of each job, and how they spent their time. */
 #include "analysis/analysis.h"
-#include "analysis/hot_code.h"
 #include "analysis/sleepers.h"
 #include "libtrace/include/compare.h"
 
 enum { MAX_LISTED = 16384 };
 #define OVERSEER_SHARE 0.95 /* A thread that spends this much in joins is not a worker. */
-#define SAME_START 0.1      /* Of the last worker's life. */
 
 static void on_join(void *context, struct replay_thread *thread, struct replay_span *span)
 {
@@ -14,8 +12,6 @@ static void on_join(void *context, struct replay_thread *thread, struct replay_s
 
     ledger_add(&report->joins, (struct ledger_key){.thread = thread, .number = span->activity},
                span->entered_ns, span->self_ns);
-    ledger_add(&report->joins, (struct ledger_key){.name = span->name}, span->entered_ns,
-               span->self_ns);
 }
 
 /* What a thread spent in other adapters' calls inside MPI_Init and MPI_Finalize. */
@@ -166,7 +162,7 @@ static guint staff(struct report *report, const struct trace_job *found, const G
         if (only_joins(report, thread) || g_hash_table_contains(sleepers, thread))
             continue;
         if (is_unseen(thread, found->has_ranks)) {
-            sleepers_add(report, sleepers, thread);
+            g_hash_table_add(sleepers, (void *)thread);
             unseen++;
         } else {
             enrol(report, job, thread, ELEMENT(nested, struct nested, thread->thread->index));
@@ -214,41 +210,6 @@ struct report_job *report_job_of(const struct report *report, const struct repla
     const struct trace_job *job = jobs_of(report->job_list, thread->thread->process);
 
     return job ? &g_array_index(report->jobs, struct report_job, job->index) : NULL;
-}
-
-/* Workers that exit when their share is done record no wait, yet their cores are lost. */
-static void find_last_to_finish(struct report *report)
-{
-    const struct replay_thread *last = NULL;
-    struct ledger_entry early = {0};
-
-    for (guint i = 0; i < report->workers->len; i++) {
-        const struct replay_thread *thread = worker_at(report, i);
-
-        if (join_time(report, thread) == 0 && (!last || thread->now_ns > last->now_ns))
-            last = thread;
-    }
-    if (!last || 2 * last->activity_ns[TRACE_WORKING] < recorded_ns(last))
-        return;
-
-    double slack_ns = SAME_START * (double)(last->now_ns - last->first_ns);
-    for (guint i = 0; i < report->workers->len; i++) {
-        const struct replay_thread *thread = worker_at(report, i);
-        int64_t shorter_ns = recorded_ns(last) - recorded_ns(thread);
-        bool is_sibling = thread->process == last->process && thread->exited &&
-                          last->thread->tid != last->thread->process->pid;
-
-        if (is_sibling && shorter_ns > 0 && thread->now_ns < last->now_ns &&
-            (double)ABS(thread->first_ns - last->first_ns) <= slack_ns)
-            ledger_count(&early, thread->now_ns, MIN(shorter_ns, last->now_ns - thread->now_ns));
-    }
-    if (early.count == 0)
-        return;
-
-    json_t *figures = report_finding(
-        report, &(struct finding){"last_to_finish", early.total_ns, &early, NULL, last});
-    put_entry(figures, "total_ns", &early);
-    hot_code_put_excess(report, figures, last, NULL, report->workers->len - 1);
 }
 
 static int compare_threads(const void *left, const void *right)
@@ -306,7 +267,6 @@ static void conclude(void *state, struct report *report)
         put_int(note, "count", threads->len);
         put_int(note, "limit", MAX_LISTED);
     }
-    find_last_to_finish(report);
 }
 
 const struct analysis workers_analysis = {start, conclude};

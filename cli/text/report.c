@@ -420,7 +420,7 @@ void report_print(const json_t *report, size_t limit)
     if (workers > 0)
         printf(" of %" JSON_INTEGER_FORMAT " worker%s", workers, workers == 1 ? "" : "s");
     printf(", from %s to %s\n", time_of(trace, "from_ns").text, time_of(trace, "to_ns").text);
-    report_print_findings(report, "None.");
+    report_print_findings(report, workers > 0 ? "Nothing stands out." : "None.");
     functions_print_all(report, limit);
     print_unknown(report, "functions");
     functions_print_neighbours(json_object_get(report, "function"), limit);

@@ -1,0 +1,673 @@
+/* Makes one finding of each cause that blame.c has found, with what mending it would gain. */
+#include "analysis/blame.h"
+#include "analysis/hot_code.h"
+#include "analysis/locks.h"
+#include "libtrace/include/compare.h"
+
+enum { FEWEST_HANDOVERS = 10 }; /* For a process that hardly runs to be a stage of a pipeline. */
+#define SMALLEST_CERTAIN 0.05   /* Of the run, for one thread and a function that is no chance. */
+#define SMALLEST 0.1            /* For all else. */
+#define SMALLEST_NS 5000000
+#define MAINLY 0.75
+#define BUSY 0.2      /* A thread that works for less of its time, and sleeps, is idle. */
+#define SATURATED 0.6 /* One that works for less holds no other back. */
+
+/* One cause, or several that are the same to the user. */
+struct suspect {
+    const struct ledger_entry *cause; /* The largest. */
+    const struct report_job *job;
+    trace_sum leader_ns;         /* What that one lost. */
+    trace_sum own_ns;            /* Spent by the culprits themselves. */
+    struct ledger_entry waits;   /* By workers. */
+    trace_sum by_way[WAYS];      /* The same. */
+    trace_sum longest_waiter_ns; /* The most that one thread waited, even if it is no worker. */
+    const struct ledger_entry *largest_charge;
+    struct contrast contrast;
+    struct code code;
+    bool has_others;    /* Other locks. */
+    GPtrArray *members; /* The others that it stands for. */
+};
+
+static const struct replay_thread *thread_of(const struct suspect *suspect)
+{
+    return suspect->cause->key.thread;
+}
+
+static trace_sum lost_by(const struct suspect *suspect)
+{
+    return suspect->own_ns + suspect->waits.total_ns;
+}
+
+static void clear_suspect(struct suspect *suspect)
+{
+    cells_clear(&suspect->contrast.stacks);
+    g_clear_pointer(&suspect->members, g_ptr_array_unref);
+}
+
+static void add_contrast(struct contrast *sum, const struct contrast *part)
+{
+    for (const struct cell *stack = NULL; (stack = cells_next(&part->stacks, stack));) {
+        struct cell *cell = cells_get(&sum->stacks, stack->key);
+
+        cell->total += stack->total;
+        cell->self += stack->self;
+    }
+    sum->compared_ns += part->compared_ns;
+    sum->once_ns += part->once_ns;
+}
+
+static double busy_share(const struct replay_thread *thread)
+{
+    const struct account account = account_of(thread);
+
+    return ratio((double)(account.ns[TRACE_WORKING] + account.ns[ACCOUNT_PREEMPTED]),
+                 (double)recorded_ns(thread));
+}
+
+/* ---- From charges to suspects ---- */
+
+/* As `sha256sum` is behind `gzip`. A parent or a launcher only watches. */
+static bool is_light_stage(const struct ledger_entry *charge, const struct replay_thread *culprit)
+{
+    const struct trace_process *own = charge->key.thread->thread->process;
+    const struct trace_process *other = culprit->thread->process;
+
+    return charge->key.number == WAY_GUESSED && charge->count >= FEWEST_HANDOVERS && own != other &&
+           own->parent_pid == other->parent_pid && other->rank < 0;
+}
+
+static void take_charge(struct report *report, struct suspect *suspect,
+                        const struct ledger_entry *charge)
+{
+    const struct replay_thread *waiter = charge->key.thread;
+    const bool counts = !waiter || report_is_worker(report, waiter);
+
+    if (waiter && (report_job_of(report, waiter) != suspect->job ||
+                   (!counts && !is_light_stage(charge, thread_of(suspect)))))
+        return;
+    if (waiter)
+        suspect->longest_waiter_ns = MAX(suspect->longest_waiter_ns, charge->total_ns);
+    if (!suspect->largest_charge)
+        suspect->largest_charge = charge;
+    add_contrast(&suspect->contrast,
+                 ELEMENT(report->blame->profiles, struct contrast, charge->order));
+    if (counts) {
+        ledger_merge(&suspect->waits, charge);
+        suspect->by_way[charge->key.number] += charge->total_ns;
+    }
+}
+
+static bool holds_up_others(const struct suspect *suspect)
+{
+    trace_sum ns = 0;
+
+    for (int way = 0; way < WAYS; way++)
+        ns += is_in_lockstep(way) ? suspect->by_way[way] : 0;
+    return 4 * ns > suspect->own_ns;
+}
+
+/* Sleep is a loss only if there was work to do. */
+static bool is_only_idle(const struct suspect *suspect)
+{
+    const struct trace_name *place = suspect->cause->key.name;
+
+    return !holds_up_others(suspect) && busy_share(thread_of(suspect)) < BUSY &&
+           !(place && place->activity == TRACE_WORKING);
+}
+
+static bool is_loss(struct report *report, const struct suspect *suspect)
+{
+    const enum cause_kind kind = kind_of(suspect->cause);
+    const bool is_worker = report_is_worker(report, thread_of(suspect));
+
+    if (kind < CAUSE_PREEMPTED || !suspect->job || !suspect->job->workers)
+        return false;
+    if (kind == CAUSE_ASLEEP)
+        return holds_up_others(suspect) || (is_worker && !is_only_idle(suspect));
+    if (kind < CAUSE_LATE)
+        return is_worker || holds_up_others(suspect);
+    return suspect->largest_charge != NULL;
+}
+
+/* Without context switches, the kernel's totals still say how long a thread had no core. */
+static void add_totals(struct report *report)
+{
+    for (guint i = 0; i < report->workers->len; i++) {
+        const struct replay_thread *thread = worker_at(report, i);
+        const struct account account = account_of(thread);
+        struct ledger_key key = {.thread = thread, .number = CAUSE_PREEMPTED};
+
+        if (!thread->is_sampled || replay_cpu_use(thread).has_switches)
+            continue;
+        ledger_get(&report->blame->causes, key)->total_ns += account.ns[ACCOUNT_PREEMPTED];
+        key.number = CAUSE_ASLEEP;
+        ledger_get(&report->blame->causes, key)->total_ns += account.unmarked_wait_ns;
+    }
+}
+
+static int compare_losses(const void *left, const void *right)
+{
+    const struct suspect *a = *(void *const *)left, *b = *(void *const *)right;
+
+    return COMPARE(lost_by(b), lost_by(a))
+               ?: COMPARE(b->longest_waiter_ns, a->longest_waiter_ns)
+               ?: COMPARE(a->cause->order, b->cause->order);
+}
+
+static GPtrArray *list_suspects(struct report *report)
+{
+    g_autoptr(GPtrArray) causes = ledger_sorted(&report->blame->causes);
+    g_autoptr(GPtrArray) charges = ledger_sorted(&report->blame->charges);
+    GArray *all = REPORT_ARRAY(report, struct suspect, clear_suspect);
+    GPtrArray *suspects = g_ptr_array_new();
+
+    g_array_set_size(all, causes->len);
+    for (guint i = 0; i < causes->len; i++) {
+        const struct ledger_entry *cause = causes->pdata[i];
+
+        g_array_index(all, struct suspect, cause->order) = (struct suspect){
+            cause, report_job_of(report, cause->key.thread), .own_ns = cause->total_ns};
+    }
+    for (guint i = 0; i < charges->len; i++) {
+        const struct ledger_entry *charge = charges->pdata[i], *cause = charge->key.detail;
+
+        take_charge(report, &g_array_index(all, struct suspect, cause->order), charge);
+    }
+    for (guint i = 0; i < all->len; i++) {
+        struct suspect *suspect = &g_array_index(all, struct suspect, i);
+
+        suspect->leader_ns = lost_by(suspect);
+        if (is_loss(report, suspect))
+            g_ptr_array_add(suspects, suspect);
+    }
+    return suspects;
+}
+
+/* ---- One for each cause ---- */
+
+static void absorb(struct suspect *sum, struct suspect *part)
+{
+    const struct ledger_entry worst = sum->waits;
+
+    sum->own_ns += part->own_ns;
+    sum->has_others |= sum->cause->key.detail != part->cause->key.detail;
+    ledger_merge(&sum->waits, &part->waits);
+    if (worst.count) {
+        sum->waits.worst_ns = worst.worst_ns;
+        sum->waits.worst_from_ns = worst.worst_from_ns;
+    }
+    for (int way = 0; way < WAYS; way++)
+        sum->by_way[way] += part->by_way[way];
+    sum->longest_waiter_ns = MAX(sum->longest_waiter_ns, part->longest_waiter_ns);
+    add_contrast(&sum->contrast, &part->contrast);
+    if (!sum->members)
+        sum->members = g_ptr_array_new();
+    g_ptr_array_add(sum->members, part);
+    for (guint i = 0; part->members && i < part->members->len; i++)
+        g_ptr_array_add(sum->members, part->members->pdata[i]);
+}
+
+/* Suspects with equal keys are one. */
+typedef struct ledger_key identity(const struct suspect *suspect);
+
+static struct ledger_key by_place(const struct suspect *suspect)
+{
+    const struct ledger_key key = suspect->cause->key;
+
+    if (key.number == CAUSE_LOCK)
+        return (struct ledger_key){.detail = key.detail};
+    if (key.number == CAUSE_IMBALANCE)
+        return (struct ledger_key){.name = key.name, .detail = suspect->job, .number = key.number};
+    return key.number < CAUSE_LATE
+               ? (struct ledger_key){.detail = suspect->job, .number = key.number}
+               : key;
+}
+
+static struct ledger_key by_function(const struct suspect *suspect)
+{
+    const enum cause_kind kind = kind_of(suspect->cause);
+
+    if (kind < CAUSE_LATE || kind == CAUSE_LOCK || !suspect->code.function)
+        return (struct ledger_key){.detail = suspect};
+    return (struct ledger_key){.name = suspect->code.function->name, .detail = suspect->job};
+}
+
+/* Many threads that are each a little late add up, and so do many locks. */
+static struct ledger_key by_kind_if_small(const struct suspect *suspect)
+{
+    const enum cause_kind kind = kind_of(suspect->cause);
+
+    if ((kind < CAUSE_LATE || kind == CAUSE_BOTTLENECK) ||
+        (double)lost_by(suspect) > SMALLEST_CERTAIN * (double)suspect->job->worker_ns / 2)
+        return (struct ledger_key){.detail = suspect};
+    return (struct ledger_key){.detail = suspect->job, .number = kind};
+}
+
+static void unite(struct report *report, GPtrArray *suspects, identity *key_of)
+{
+    struct ledger seen;
+    guint kept = 0;
+
+    ledger_init(&seen);
+    g_ptr_array_sort(suspects, compare_losses);
+    for (guint i = 0; i < suspects->len; i++) {
+        struct suspect *suspect = suspects->pdata[i];
+        guint place = ledger_get(&seen, key_of(suspect))->order;
+
+        if (place == kept)
+            suspects->pdata[kept++] = suspect;
+        else
+            absorb(suspects->pdata[place], suspect);
+    }
+    g_ptr_array_set_size(suspects, (int)kept);
+    ledger_clear(&seen);
+    for (guint i = 0; i < kept; i++) {
+        struct suspect *suspect = suspects->pdata[i];
+        const struct contrast *contrast = &suspect->contrast;
+
+        suspect->code =
+            hot_code_choose(report, &contrast->stacks,
+                            ratio((double)contrast->once_ns, (double)contrast->compared_ns));
+    }
+}
+
+/* ---- Gains ---- */
+
+/* The threads behind a suspect. */
+struct culprits {
+    GHashTable *notable;
+    double leader_share; /* Of the loss. */
+};
+
+static struct culprits culprits_of(const struct suspect *suspect)
+{
+    struct culprits culprits = {g_hash_table_new(NULL, NULL), 0};
+    trace_sum leader_ns = suspect->leader_ns;
+
+    g_hash_table_add(culprits.notable, (void *)thread_of(suspect));
+    for (guint i = 0; suspect->members && i < suspect->members->len; i++) {
+        const struct suspect *member = suspect->members->pdata[i];
+
+        if (thread_of(member) == thread_of(suspect))
+            leader_ns += member->leader_ns;
+        else if (4 * member->leader_ns > suspect->leader_ns)
+            g_hash_table_add(culprits.notable, (void *)thread_of(member));
+    }
+    culprits.leader_share =
+        lost_by(suspect) > 0 ? ratio((double)leader_ns, (double)lost_by(suspect)) : 1;
+    return culprits;
+}
+
+static const struct replay_thread *worker_of(const struct report_job *job, guint index)
+{
+    return g_array_index(job->workers, struct worker, index).thread;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+/* The most workers that it had at once. */
+static guint team_of(const struct report_job *job)
+{
+    g_autoptr(GArray) starts = ZEROED_ARRAY(int64_t);
+    g_autoptr(GArray) ends = ZEROED_ARRAY(int64_t);
+    guint most = 1;
+
+    for (guint i = 0; i < job->workers->len; i++) {
+        g_array_append_val(starts, worker_of(job, i)->first_ns);
+        g_array_append_val(ends, worker_of(job, i)->now_ns);
+    }
+    g_array_sort(starts, compare_times);
+    g_array_sort(ends, compare_times);
+    for (guint started = 1, ended = 0; started <= starts->len; started++) {
+        while (ended < started &&
+               g_array_index(ends, int64_t, ended) <= g_array_index(starts, int64_t, started - 1))
+            ended++;
+        most = MAX(most, started - ended);
+    }
+    return most;
+}
+
+/* What a job's losses are measured against. */
+struct yardstick {
+    guint team;
+    int64_t elapsed_ns;
+    int64_t undisturbed_ns; /* Without pre-emption, which would hide all else on a busy host. */
+};
+
+static struct yardstick *measure(const struct report_job *job, const GPtrArray *suspects)
+{
+    struct yardstick *yardstick = g_new(struct yardstick, 1);
+    trace_sum preempted_ns = 0;
+
+    *yardstick = (struct yardstick){team_of(job), .elapsed_ns = job->elapsed_ns};
+    for (guint i = 0; i < job->workers->len; i++) {
+        const struct worker *worker = &g_array_index(job->workers, struct worker, i);
+
+        /* A rank that is done early waits in MPI_Finalize, which the job's time leaves out. */
+        yardstick->elapsed_ns =
+            MAX(yardstick->elapsed_ns, recorded_ns(worker->thread) - worker->setup_ns);
+        preempted_ns += replay_cpu_split(worker->thread).ns[TRACE_CPU_PREEMPTED];
+    }
+    for (guint i = 0; i < suspects->len; i++) {
+        const struct suspect *suspect = suspects->pdata[i];
+
+        if (suspect->job == job && kind_of(suspect->cause) == CAUSE_PREEMPTED)
+            preempted_ns = MAX(preempted_ns, lost_by(suspect));
+    }
+    yardstick->undisturbed_ns = (int64_t)MAX(yardstick->elapsed_ns - preempted_ns / yardstick->team,
+                                             yardstick->elapsed_ns / 10);
+    return yardstick;
+}
+
+/* A run lasts at least as long as the work of any thread that the mending does not touch. */
+static int64_t room_to_gain(const struct suspect *suspect, const struct culprits *culprits,
+                            int64_t elapsed_ns)
+{
+    int64_t most_ns = 0;
+
+    for (guint i = 0; i < suspect->job->workers->len; i++) {
+        if (!g_hash_table_contains(culprits->notable, worker_of(suspect->job, i)))
+            most_ns = MAX(most_ns, useful_ns(worker_of(suspect->job, i)));
+    }
+    return MAX(elapsed_ns - most_ns, 0);
+}
+
+/* What a worker lost on average. A culprit that works loses nothing itself. With a selection, it
+ * may be no worker at all. */
+static trace_sum mean_loss(struct report *report, const struct suspect *suspect, guint team)
+{
+    const enum cause_kind kind = kind_of(suspect->cause);
+    const bool is_among = kind >= CAUSE_LATE && report_is_worker(report, thread_of(suspect));
+    const trace_sum ns = lost_by(suspect) / MAX(team - is_among, 1);
+
+    return kind == CAUSE_BOTTLENECK ? MAX(ns, suspect->longest_waiter_ns) : ns;
+}
+
+/* ---- Findings ---- */
+
+static void put_flag(json_t *figures, const char *key, bool is_set)
+{
+    if (is_set)
+        json_object_set_new(figures, key, json_true());
+}
+
+static bool is_main(const struct replay_thread *thread)
+{
+    return thread->thread->tid == thread->thread->process->pid;
+}
+
+/* A rank is compared with ranks, and not with their teams. */
+static bool is_peer(const struct replay_thread *thread, const struct replay_thread *other)
+{
+    return other != thread &&
+           (thread->thread->process->rank < 0 || is_main(thread) == is_main(other));
+}
+
+/* Without samples: the span of work in which it spent longer than its peers. */
+static void put_excess_span(struct report *report, json_t *figures, const struct suspect *suspect,
+                            guint peers)
+{
+    const struct replay_thread *thread = thread_of(suspect);
+    const struct cells *own = ELEMENT(report->profiles, struct cells, thread->thread->index);
+    trace_sum best_ns = suspect->leader_ns / (4 * MAX(peers, 1));
+
+    for (const struct cell *cell = NULL; (cell = cells_next(own, cell));) {
+        trace_sum others_ns = 0;
+
+        if (name_of_cell(report, cell)->activity > TRACE_WORKING || cell->self <= best_ns ||
+            name_of_cell(report, cell) == suspect->cause->key.name)
+            continue;
+        for (guint i = 0; i < suspect->job->workers->len; i++) {
+            const struct replay_thread *other = worker_of(suspect->job, i);
+            const struct cell *theirs =
+                other->thread->index < report->profiles->len && is_peer(thread, other)
+                    ? cells_find(
+                          &g_array_index(report->profiles, struct cells, other->thread->index),
+                          cell->key)
+                    : NULL;
+
+            others_ns += theirs ? theirs->self / peers : 0;
+        }
+        if (cell->self - others_ns > best_ns) {
+            best_ns = cell->self - others_ns;
+            put_name(figures, "span", name_of_cell(report, cell));
+            put_int(figures, "function_ns", cell->self);
+            put_int(figures, "others_function_ns", others_ns);
+        }
+    }
+}
+
+static void explain_work(struct report *report, json_t *figures, const struct suspect *suspect)
+{
+    const struct replay_thread *thread = thread_of(suspect);
+    trace_sum others_ns = 0;
+    guint peers = 0;
+
+    for (guint i = 0; i < suspect->job->workers->len; i++) {
+        if (is_peer(thread, worker_of(suspect->job, i))) {
+            others_ns += useful_ns(worker_of(suspect->job, i));
+            peers++;
+        }
+    }
+    others_ns /= MAX(peers, 1);
+    put_int(figures, "sender_ns", suspect->by_way[WAY_SENDER]);
+    put_int(figures, "receiver_ns", suspect->by_way[WAY_RECEIVER]);
+    put_int(figures, "collective_ns", suspect->by_way[WAY_COLLECTIVE]);
+    put_int(figures, "longest_waiter_ns", suspect->longest_waiter_ns);
+    put_real(figures, "busy_share", busy_share(thread));
+    put_if_known(figures, "working_ns", recorded_ns(thread) > 0, useful_ns(thread));
+    put_if_known(figures, "others_working_ns", recorded_ns(thread) > 0 && peers > 0, others_ns);
+    put_flag(figures, "works_more",
+             others_ns > 0 && 10 * (trace_sum)useful_ns(thread) > 11 * others_ns);
+    if (suspect->code.function)
+        hot_code_put(report, figures, &suspect->code);
+    else
+        put_excess_span(report, figures, suspect, peers);
+}
+
+/* The span or state of this activity in which the thread spent most time. */
+static const struct trace_name *place_of(struct report *report, const struct replay_thread *thread,
+                                         enum trace_activity activity)
+{
+    const struct cells *own = ELEMENT(report->profiles, struct cells, thread->thread->index);
+    g_autoptr(GPtrArray) states = ledger_sorted(&report->states);
+    const struct trace_name *best = NULL;
+    trace_sum best_ns = 0;
+
+    for (const struct cell *cell = NULL; (cell = cells_next(own, cell));) {
+        const struct trace_name *name = name_of_cell(report, cell);
+
+        if (name->activity == activity && cell->self > best_ns && !is_setup(name)) {
+            best = name;
+            best_ns = cell->self;
+        }
+    }
+    for (guint i = 0; i < states->len; i++) {
+        const struct ledger_entry *state = states->pdata[i];
+
+        if (state->key.name->activity == activity && state->total_ns > best_ns)
+            return state->key.name;
+    }
+    return best;
+}
+
+static const struct {
+    const char *name;
+    enum trace_activity activity;
+} kinds[CAUSE_KINDS] = {
+    [CAUSE_PREEMPTED] = {.name = "preempted"},
+    [CAUSE_ASLEEP] = {.name = "blocked"},
+    [CAUSE_IO] = {"io", TRACE_IO},
+    [CAUSE_RUNTIME] = {"runtime", TRACE_RUNTIME},
+    [CAUSE_COMMUNICATING] = {"communicating", TRACE_COMMUNICATING},
+    [CAUSE_WAITING] = {.name = "waiting"},
+    [CAUSE_IDLE] = {.name = "idle"},
+    [CAUSE_LATE] = {.name = "late"},
+    [CAUSE_IMBALANCE] = {.name = "imbalance"},
+    [CAUSE_SERIAL] = {.name = "serial"},
+    [CAUSE_LAST] = {.name = "last_to_finish"},
+    [CAUSE_BOTTLENECK] = {.name = "slow_stage"},
+    [CAUSE_LOCK] = {.name = "lock"},
+};
+
+static const struct trace_name *name_of(struct report *report, const struct suspect *suspect)
+{
+    const enum cause_kind kind = kind_of(suspect->cause);
+
+    if (kinds[kind].activity)
+        return place_of(report, thread_of(suspect), kinds[kind].activity);
+    if (suspect->cause->key.name || kind < CAUSE_LATE)
+        return suspect->cause->key.name;
+    return suspect->largest_charge->key.name;
+}
+
+/* What a thread was running, as far as its past still tells. */
+static void put_own_code(struct report *report, json_t *figures, const struct replay_thread *thread)
+{
+    const struct past *samples = &blame_timeline(report->blame, thread)->samples;
+    struct cells stacks = {0};
+
+    for (uint32_t i = 0; i < samples->count; i++) {
+        const struct trace_call *call = samples->pieces[i].what;
+
+        cells_get(&stacks, cells_key_of_index(0, call->index))->total += samples->pieces[i].ns;
+    }
+
+    const struct code code = hot_code_choose(report, &stacks, 1);
+    if (code.function)
+        hot_code_put(report, figures, &code);
+    cells_clear(&stacks);
+}
+
+/* The kind of finding, or NULL for none. Waits for a signal, and those that only the sampler saw,
+ * do not say what they are for. That shows in who caused them. */
+static const char *judge(const struct suspect *suspect, const struct culprits *culprits,
+                         const struct yardstick *yardstick)
+{
+    const enum cause_kind kind = kind_of(suspect->cause);
+    const double cores =
+        ratio((double)suspect->job->activity_ns[TRACE_WORKING], (double)yardstick->undisturbed_ns);
+
+    if (kind != CAUSE_BOTTLENECK)
+        return kinds[kind].name;
+    /* Threads that keep just one core busy between them take turns. */
+    if (g_hash_table_size(culprits->notable) > 1 && cores < 1 + SATURATED)
+        return cores > SATURATED ? "blocked" : NULL;
+    return busy_share(thread_of(suspect)) >= SATURATED ? kinds[kind].name : NULL;
+}
+
+/* A signal that wakes several threads which do the same work as its sender is a barrier. */
+static bool is_barrier_by_hand(const struct report *report, const struct suspect *suspect)
+{
+    const struct trace_name *call =
+        suspect->largest_charge ? suspect->largest_charge->key.name : NULL;
+
+    return kind_of(suspect->cause) == CAUSE_BOTTLENECK && call &&
+           suspect->by_way[WAY_SIGNAL] > suspect->by_way[WAY_GUESSED] &&
+           g_str_has_prefix(call->text, "pthread_cond") &&
+           hot_code_is_shared(report, &suspect->contrast.stacks);
+}
+
+static void explain(struct report *report, json_t *figures, const struct suspect *suspect)
+{
+    const enum cause_kind kind = kind_of(suspect->cause);
+
+    put_int(figures, "own_ns", suspect->own_ns);
+    put_int(figures, "waited_ns", suspect->waits.total_ns);
+    put_int(figures, "leader_ns", suspect->cause->total_ns);
+    put_int(figures, "count", suspect->waits.count);
+    put_flag(figures, "is_region", kind == CAUSE_IMBALANCE && suspect->cause->key.name);
+    put_flag(figures, "is_guess", suspect->by_way[WAY_GUESSED] >= suspect->by_way[WAY_SIGNAL]);
+    put_flag(figures, "has_others", suspect->has_others);
+    if (kind == CAUSE_LOCK) {
+        locks_describe(figures, suspect->cause->key.detail, thread_of(suspect));
+        if (suspect->code.function)
+            hot_code_put(report, figures, &suspect->code);
+    } else if (kind == CAUSE_PREEMPTED) {
+        put_own_code(report, figures, thread_of(suspect));
+    } else if (kind >= CAUSE_LATE) {
+        explain_work(report, figures, suspect);
+    }
+}
+
+/* Where one thread is to blame, all the time in which anyone waited for it may be won. */
+static trace_sum gain_of(const struct report *report, const struct suspect *suspect,
+                         const struct culprits *culprits, const struct yardstick *yardstick,
+                         trace_sum mean_ns)
+{
+    if (kind_of(suspect->cause) < CAUSE_LATE)
+        return MIN(mean_ns, yardstick->elapsed_ns);
+
+    const int64_t room_ns = room_to_gain(suspect, culprits, yardstick->elapsed_ns);
+    const trace_sum held_ns = culprits->leader_share >= MAINLY ? suspect->waits.amount : 0;
+
+    /* Without a sampler, the others' work may have been waiting. */
+    if (!report->has_sampler)
+        return MIN(MAX(mean_ns, held_ns), yardstick->elapsed_ns);
+    if (kind_of(suspect->cause) == CAUSE_LOCK)
+        return MIN(MAX(mean_ns, MIN(held_ns, room_ns)), yardstick->elapsed_ns);
+    return MIN(MAX(mean_ns, held_ns), room_ns);
+}
+
+static void report_suspect(struct report *report, const struct suspect *suspect,
+                           const struct yardstick *yardstick)
+{
+    const enum cause_kind kind = kind_of(suspect->cause);
+    const double run_ns =
+        (double)(kind == CAUSE_PREEMPTED ? yardstick->elapsed_ns : yardstick->undisturbed_ns);
+    const trace_sum mean_ns = mean_loss(report, suspect, yardstick->team);
+
+    if ((double)MAX(mean_ns, suspect->waits.amount) < MAX(SMALLEST_CERTAIN * run_ns, SMALLEST_NS))
+        return;
+
+    const struct culprits culprits = culprits_of(suspect);
+    const char *name = judge(suspect, &culprits, yardstick);
+    const bool is_certain = suspect->code.is_certain && culprits.leader_share >= MAINLY;
+    const trace_sum gain_ns = gain_of(report, suspect, &culprits, yardstick, mean_ns);
+
+    g_hash_table_unref(culprits.notable);
+    if (!name ||
+        (double)gain_ns < MAX((is_certain ? SMALLEST_CERTAIN : SMALLEST) * run_ns, SMALLEST_NS))
+        return;
+
+    const struct ledger_entry *worst = kind < CAUSE_LATE ? suspect->cause : &suspect->waits;
+    const bool takes_turns = kind == CAUSE_BOTTLENECK && name != kinds[kind].name;
+    json_t *figures = report_finding(
+        report,
+        &(struct finding){!takes_turns && is_barrier_by_hand(report, suspect) ? "imbalance" : name,
+                          lost_by(suspect), worst->count ? worst : NULL, name_of(report, suspect),
+                          thread_of(suspect), gain_ns});
+
+    put_flag(figures, "takes_turns", takes_turns);
+    put_real(figures, "caused_share", culprits.leader_share);
+    put_int(figures, "workers", yardstick->team);
+    put_real(
+        figures, "busy_workers",
+        ratio((double)suspect->job->activity_ns[TRACE_WORKING], (double)yardstick->elapsed_ns));
+    explain(report, figures, suspect);
+}
+
+static void conclude(void *state, struct report *report)
+{
+    g_autoptr(GHashTable) yardsticks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+
+    (void)state;
+    add_totals(report);
+
+    g_autoptr(GPtrArray) suspects = list_suspects(report);
+    unite(report, suspects, by_place);
+    unite(report, suspects, by_function);
+    unite(report, suspects, by_kind_if_small);
+    for (guint i = 0; i < suspects->len; i++) {
+        const struct suspect *suspect = suspects->pdata[i];
+
+        if (!g_hash_table_contains(yardsticks, suspect->job))
+            g_hash_table_insert(yardsticks, (void *)suspect->job, measure(suspect->job, suspects));
+        report_suspect(report, suspect, g_hash_table_lookup(yardsticks, suspect->job));
+    }
+}
+
+const struct analysis causes_analysis = {NULL, conclude};

@@ -1,0 +1,11 @@
+/* What a finding says of a lock. */
+#ifndef ANALYSIS_LOCKS_H
+#define ANALYSIS_LOCKS_H
+
+#include "analysis/analysis.h"
+
+/* Sets `lock` and, if they are known, `variable`, `site` and `inside`. `known` is a wait's `lock`.
+ */
+void locks_describe(json_t *figures, const void *known, const struct replay_thread *holder);
+
+#endif
