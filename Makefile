@@ -122,8 +122,8 @@ TESTS ?= tests/system
 test-system: test-programs
 	$(PYTEST) -n 3 $(TESTS)
 
-source_files = $(shell find analysis cli collectord compat examples export libproducer libtrace \
-	sampler shm-layout symbols tests viewer \
+source_files = $(shell find analysis cli collectord compat examples export libproducer libread libtrace \
+	python sampler shm-layout symbols tests viewer \
 	-name node_modules -prune -o -name '$(1)' -print)
 C_FILES = $(call source_files,*.[ch]) $(call source_files,*.cpp)
 TIDY_FILES := $(filter-out $(TIDY_SKIP),$(call source_files,*.c))

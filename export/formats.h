@@ -15,7 +15,8 @@
     DO(aftermath) \
     DO(vms) \
     DO(folded) \
-    DO(pprof)
+    DO(pprof) \
+    DO(parquet)
 /* clang-format on */
 
 #define DECLARE_FORMAT(name) extern const struct exporter name##_exporter;

@@ -19,11 +19,12 @@ packaging/install.sh "$tree" /usr "$@" >/dev/null
 rm "$tree/usr/share/corering/installed-files" # dpkg keeps the list.
 find "$tree/usr/share" -path "*/share/man/*" -type f -exec gzip -9n {} +
 
-mapfile -t binaries < <(find "$tree/usr/bin" "$tree/usr/lib/corering" "$tree/usr/lib/$SONAME" -type f)
+mapfile -t binaries < <(find "$tree/usr/bin" "$tree/usr/lib/corering" -type f
+    find "$tree/usr/lib" -maxdepth 1 -type f -name '*.so.*')
 strip --strip-unneeded "${binaries[@]}"
 
 mkdir "$tree/DEBIAN"
-echo "libcorering ${SONAME##*.} corering (>= $VERSION)" >"$tree/DEBIAN/shlibs"
+printf "%s corering (>= $VERSION)\n" "libcorering ${SONAME##*.}" "libcorering-read 1" >"$tree/DEBIAN/shlibs"
 echo "activate-noawait ldconfig" >"$tree/DEBIAN/triggers"
 install -m 755 packaging/deb/postinst.sh "$tree/DEBIAN/postinst"
 install -m 755 packaging/deb/prerm.sh "$tree/DEBIAN/prerm"
@@ -32,7 +33,7 @@ install -m 755 packaging/deb/prerm.sh "$tree/DEBIAN/prerm"
 # The MPI backends bind to the traced program's MPI, and PAPI is loaded on demand: neither is needed.
 printf 'Source: corering\n\nPackage: corering\nArchitecture: any\n' >"$work/debian/control"
 depends=$(cd "$work" && dpkg-shlibdeps -O -xcorering --warnings=0 "${binaries[@]}")
-suggests="bash-completion, pkg-config"
+suggests="bash-completion, pkg-config, python3-pandas"
 if [[ -e $tree/usr/lib/corering/probe-counters ]]; then
     suggests+=", libpapi$(pkg-config --modversion papi | cut -d. -f1,2)"
 fi

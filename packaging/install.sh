@@ -72,6 +72,14 @@ put() {
     fi
 }
 
+# Python leaves these beside what it has imported.
+remove_compiled() {
+    local cache=${1%/*}/__pycache__ name=${1##*/}
+
+    rm -f "$cache/${name%.py}".*.pyc
+    rmdir "$cache" 2>/dev/null || true
+}
+
 # Removes what the manifest lists, but for the files just made and the folders that are not empty.
 sweep() {
     local -A is_new=()
@@ -86,6 +94,7 @@ sweep() {
             continue
         elif [[ $path != */ ]]; then
             rm "$root/$path"
+            [[ $path != *.py ]] || remove_compiled "$root/$path"
         elif [[ -L $root/${path%/} ]] || ! rmdir "$root/$path" 2>/dev/null; then
             made+=("$path")
         fi

@@ -5,6 +5,7 @@
 
 #include "analysis/outliers.h"
 #include "cli/command.h"
+#include "cli/parquet.h"
 #include "cli/progress.h"
 #include "cli/shared_options.h"
 #include "export/export.h"
@@ -71,6 +72,17 @@ static bool narrow_to_outliers(const char *trace, char error[TRACE_ERROR_SIZE])
     return outliers_narrow(trace, &how, &given.outliers, &given.selection, error);
 }
 
+static void conclude(const struct output *output, const char *what)
+{
+    if (damaged)
+        command_warn("the trace is damaged; the export holds all that could be read");
+    if (output->stream < 0) {
+        g_autofree char *shown = text_for_terminal(output->shown);
+
+        printf("exported %s to %s\n", what, shown);
+    }
+}
+
 static void describe_result(const struct export_request *request, const struct output *output,
                             struct replay_totals totals)
 {
@@ -92,13 +104,7 @@ static void describe_result(const struct export_request *request, const struct o
     if (only_samples || totals.samples)
         g_string_append_printf(what, "%s%" PRIu64 " samples", what->len ? " and " : "",
                                totals.samples);
-    if (damaged)
-        command_warn("the trace is damaged; the export holds all that could be read");
-    if (output->stream < 0) {
-        g_autofree char *shown = text_for_terminal(output->shown);
-
-        printf("exported %s to %s\n", what->str, shown);
-    }
+    conclude(output, what->str);
 }
 
 static int write_export(const struct exporter *format, const char *trace)
@@ -113,16 +119,21 @@ static int write_export(const struct exporter *format, const char *trace)
                                      .selection = &given.selection,
                                      .on_problem = command_on_problem,
                                      .on_too_many = on_too_many};
-    struct replay_totals totals;
+    struct replay_totals totals = {0};
     char error[TRACE_ERROR_SIZE] = "";
 
     catch_signals();
-    bool done = export_open(&request, given.path, &output, error) &&
-                export_choose(&request, given.samples, &output, error) &&
-                (!given.outliers_only || narrow_to_outliers(trace, error)) &&
-                export_write(&request, &output, &totals, error);
+    bool done = export_open(&request, given.path, &output, error);
+    if (format == &parquet_exporter)
+        done = done && parquet_write(&request, &output, &damaged, error);
+    else
+        done = done && export_choose(&request, given.samples, &output, error) &&
+               (!given.outliers_only || narrow_to_outliers(trace, error)) &&
+               export_write(&request, &output, &totals, error);
     progress_clear();
-    if (done)
+    if (done && format == &parquet_exporter)
+        conclude(&output, "the tables");
+    else if (done)
         describe_result(&request, &output, totals);
     else if (!interrupting_signal)
         command_warn("%s", error);
@@ -155,7 +166,10 @@ static int run_export(char **operands)
             g_ascii_isdigit(given.format[0]) ? "; a time window ends at --until" : "");
 
     const struct exporter *format = export_formats[index];
-    if (given.samples && !format->stack_sample && !format->of_samples)
+    if (format == &parquet_exporter && given.outliers_only)
+        return command_misuse("parquet takes no --outliers; choose with --ranks or --threads");
+    if (given.samples && !format->stack_sample && !format->of_samples &&
+        format != &parquet_exporter)
         return command_misuse("%s cannot hold samples; perfetto, pprof and folded can",
                               format->name);
     return write_export(format, operands[0]);

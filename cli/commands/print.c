@@ -3,6 +3,8 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/print_spans.h"
+#include "cli/shared_options.h"
 #include "cli/text/event.h"
 #include "libtrace/include/newest.h"
 #include "libtrace/include/units.h"
@@ -13,7 +15,9 @@ enum { UNTRIED, WANTED, UNWANTED };
 static struct {
     struct trace_options reading;
     int format; /* An enum event_format. */
-    bool all;
+    bool all, spans, has_shortest;
+    int64_t longer_than_ns;
+    uint32_t top;
 } given = {.reading = {.with_cpu = true, .earlier_ns = INT64_MAX, .later_ns = INT64_MAX}};
 
 static bool is_shown(const struct trace_event *event)
@@ -89,6 +93,25 @@ static bool has_wanted_name(GByteArray *verdicts, const char *glob, const struct
     return *verdict == WANTED;
 }
 
+static int run_on_spans(const char *directory)
+{
+    const struct trace_options *reading = &given.reading;
+    g_autoptr(GPtrArray) options = g_ptr_array_new_with_free_func(g_free);
+
+    g_ptr_array_add(options, g_strdup_printf("from=%" PRId64 "ns", reading->from_ns));
+    if (reading->has_to)
+        g_ptr_array_add(options, g_strdup_printf("until=%" PRId64 "ns", reading->to_ns));
+    if (given.has_shortest)
+        g_ptr_array_add(options,
+                        g_strdup_printf("longer-than=%" PRId64 "ns", given.longer_than_ns));
+    if (reading->name_glob)
+        g_ptr_array_add(options, g_strconcat("name=", reading->name_glob, NULL));
+    if (reading->follow)
+        g_ptr_array_add(options, g_strdup("follow"));
+    g_ptr_array_add(options, NULL);
+    return print_spans(directory, (const char *const *)options->pdata, given.format, given.top);
+}
+
 static int run_print(char **operands)
 {
     const struct trace_options *options = &given.reading;
@@ -96,8 +119,12 @@ static int run_print(char **operands)
 
     if (options->has_to && options->to_ns < options->from_ns)
         return command_misuse("--to is before --from");
+    if (given.spans && given.all)
+        return command_misuse("--all is for events, and does not go with --spans");
     if (options->follow)
         wait_for_trace(directory);
+    if (given.spans)
+        return run_on_spans(directory);
     const char *glob = options->name_glob;
     if (glob && may_have_samples(directory))
         given.reading.name_glob = NULL;
@@ -154,6 +181,18 @@ static bool set_time(void *ns, const char *option, const char *text, char error[
     return true;
 }
 
+static bool set_longer_than(void *ns, const char *option, const char *text,
+                            char error[TRACE_ERROR_SIZE])
+{
+    given.has_shortest = true;
+    return set_time(ns, option, text, error);
+}
+
+static bool set_top(void *top, const char *option, const char *text, char error[TRACE_ERROR_SIZE])
+{
+    return set_count(top, 0, INT32_MAX, option, text, error);
+}
+
 static const struct option_row print_options[] = {
     {"format", 0, "FORMAT", .chosen = &given.format, .choices = formats,
      .help = "text (the default), csv or jsonl"},
@@ -172,6 +211,14 @@ static const struct option_row print_options[] = {
      .help =
          "also thread exits, clock measurements, unknown CPU states, and begins and ends for the "
          "spans that cross --from and --to"},
+    {"spans", .flag = &given.spans,
+     .help =
+         "one row for each span, with its start, duration, self time and arguments; each option "
+         "below implies it"},
+    {"longer-than", 0, "T", .set = set_longer_than, .target = &given.longer_than_ns,
+     .flag = &given.spans, .help = "only the spans that last longer than T"},
+    {"top", 0, "N", .set = set_top, .target = &given.top, .flag = &given.spans,
+     .help = "only the N longest spans, the longest first"},
     {0},
 };
 

@@ -40,7 +40,7 @@ const char *event_writer_heading(const struct event_writer *writer)
                : "";
 }
 
-static char *escape(enum event_format format, const char *text)
+char *event_escape(enum event_format format, const char *text)
 {
     if (format != EVENT_JSONL)
         return format == EVENT_CSV ? text_for_csv(text) : text_for_terminal(text);
@@ -55,13 +55,14 @@ static const char *lasting(struct event_writer *writer, const char *text)
     char *escaped = g_hash_table_lookup(writer->escaped, text);
 
     if (!escaped)
-        g_hash_table_insert(writer->escaped, (char *)text, escaped = escape(writer->format, text));
+        g_hash_table_insert(writer->escaped, (char *)text,
+                            escaped = event_escape(writer->format, text));
     return escaped;
 }
 
 static void put_escaped(GString *out, enum event_format format, const char *text)
 {
-    g_autofree char *escaped = escape(format, text);
+    g_autofree char *escaped = event_escape(format, text);
 
     g_string_append(out, escaped);
 }

@@ -8,6 +8,9 @@
 
 enum event_format { EVENT_TEXT, EVENT_CSV, EVENT_JSONL };
 
+/* The traced program's text as that format may hold it, to g_free(). */
+char *event_escape(enum event_format format, const char *text);
+
 struct event_writer;
 
 struct event_writer *event_writer_new(const struct trace_reader *reader, enum event_format format);

@@ -12,6 +12,12 @@ enum trace_problem {
     TRACE_MISSED,     /* keep_size deleted files ahead of the reader. The trace is sound. */
 };
 
+/* The streams of other hosts are not played, but still set the clocks and the ends of the trace. */
+struct trace_hosts {
+    bool (*are_wanted)(const void *context, const char *host); /* NULL for all. */
+    const void *context;
+};
+
 /* All zeros reads the whole trace, as far as it went on opening. */
 struct trace_options {
     int64_t from_ns; /* Reached by seeking. */
@@ -24,6 +30,7 @@ struct trace_options {
     int64_t earlier_ns, later_ns;
     bool with_cpu;         /* Also play the samplers' streams. It has no effect with a name_glob. */
     const char *name_glob; /* Only events with these names; chunks without any are not decoded. */
+    struct trace_hosts hosts;
     struct name_owners *name_owners; /* So that several readers give namesakes the same names. */
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);
     void *context;

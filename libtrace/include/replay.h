@@ -229,7 +229,8 @@ struct replay_consumer {
 /* All zeros replays the whole trace once. */
 struct replay_options {
     const struct selection *selection; /* Must outlive the replay. */
-    bool follow;                       /* This and the next are as in struct trace_options. */
+    bool follow;                       /* This and the next two are as in trace_options. */
+    struct trace_hosts hosts;
     struct name_owners *name_owners;
     bool with_cpu;         /* Also what the samplers saw. */
     bool without_matching; /* Saves time where no one needs messages or the unmatched counts. */

@@ -81,7 +81,11 @@ static inline bool stream_is_left_out(const struct stream *stream)
 {
     const struct trace_options *options = &stream->playback->options;
 
-    return stream->public.is_sampler && (!options->with_cpu || options->name_glob);
+    if (stream->public.is_sampler && (!options->with_cpu || options->name_glob))
+        return true;
+    /* Before its first chunk, a stream does not know its host. */
+    return options->hosts.are_wanted && stream->clock.origin_ns &&
+           !options->hosts.are_wanted(options->hosts.context, stream->public.host);
 }
 
 /* Once the stream is aligned. */

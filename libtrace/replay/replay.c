@@ -118,6 +118,7 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
         .has_to = selection->has_to,
         .follow = replay->options.follow,
         .with_cpu = replay->options.with_cpu,
+        .hosts = replay->options.hosts,
         .name_owners = replay->options.name_owners,
         .on_problem = on_problem,
         .context = replay,

@@ -1,0 +1,117 @@
+#include "cli/print_spans.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/command.h"
+#include "cli/text/span.h"
+
+enum { POLL_US = 25000 };
+
+struct line {
+    int64_t duration_ns;
+    char *text;
+};
+
+struct listing {
+    struct span_writer *writer;
+    GString *buffer;
+    uint32_t top;
+    GArray *longest;   /* Candidates for the top. */
+    int64_t beaten_ns; /* A span that is no longer than this is none. */
+};
+
+static int longer_first(const void *left, const void *right)
+{
+    int64_t a = ((const struct line *)left)->duration_ns;
+    int64_t b = ((const struct line *)right)->duration_ns;
+
+    return (a < b) - (a > b);
+}
+
+static void clear_line(void *line)
+{
+    g_free(((struct line *)line)->text);
+}
+
+/* GLib's sort is stable, so of equal spans the first stays. */
+static void keep_top(struct listing *listing)
+{
+    g_array_sort(listing->longest, longer_first);
+    if (listing->longest->len < listing->top)
+        return;
+    g_array_set_size(listing->longest, listing->top);
+    listing->beaten_ns = g_array_index(listing->longest, struct line, listing->top - 1).duration_ns;
+}
+
+static void take_batch(struct listing *listing, const struct cr_reader *reader)
+{
+    const int64_t *durations = cr_read_column(reader, "duration_ns")->values;
+    size_t count = cr_read_batch(reader)->row_count;
+
+    span_writer_restart(listing->writer);
+    for (size_t row = 0; row < count; row++) {
+        if (durations[row] <= listing->beaten_ns)
+            continue;
+        span_writer_put(listing->writer, row, g_string_truncate(listing->buffer, 0));
+        if (!listing->top) {
+            fputs(listing->buffer->str, stdout);
+            continue;
+        }
+        g_array_append_vals(listing->longest,
+                            &(struct line){durations[row], g_strdup(listing->buffer->str)}, 1);
+        if (listing->longest->len / 2 >= listing->top)
+            keep_top(listing);
+    }
+}
+
+/* Returns whether the trace is sound. */
+static bool take_all(struct listing *listing, struct cr_reader *reader)
+{
+    bool is_sound = true;
+
+    for (enum cr_read_status status; fflush(stdout) == 0 && !ferror(stdout) &&
+                                     (status = cr_read_next(reader)) != CR_READ_END;) {
+        if (status == CR_READ_ROWS)
+            take_batch(listing, reader);
+        else if (status == CR_READ_WAIT)
+            g_usleep(POLL_US);
+        else
+            command_warn("%s", cr_read_message(reader));
+        if (status == CR_READ_FAILED)
+            return false;
+        is_sound &= status != CR_READ_DAMAGE;
+    }
+    return is_sound;
+}
+
+int print_spans(const char *directory, const char *const *options, enum event_format format,
+                uint32_t top)
+{
+    char error[CR_READ_ERROR_SIZE];
+    struct cr_reader *reader = cr_read_open(directory, "spans", options, error);
+
+    if (!reader)
+        return errno == EINVAL ? command_misuse("--%s", error) : command_fail("%s", error);
+
+    g_autoptr(GString) buffer = g_string_new(NULL);
+    g_autoptr(GArray) longest = g_array_new(FALSE, FALSE, sizeof(struct line));
+    struct listing listing = {span_writer_new(reader, format), buffer, top, longest, -1};
+
+    g_array_set_clear_func(longest, clear_line);
+    span_put_heading(cr_read_batch(reader), format, buffer);
+    fputs(buffer->str, stdout);
+
+    bool is_sound = take_all(&listing, reader);
+    if (top)
+        keep_top(&listing);
+    for (guint i = 0; i < longest->len; i++)
+        fputs(g_array_index(longest, struct line, i).text, stdout);
+    if (cr_read_loss(reader, "dropped"))
+        command_warn("%" PRId64 " events were dropped while recording, so spans may be missing",
+                     cr_read_loss(reader, "dropped"));
+    span_writer_free(listing.writer);
+    cr_read_close(reader);
+    return is_sound ? EXIT_DONE : EXIT_FAILED;
+}

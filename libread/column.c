@@ -1,0 +1,209 @@
+#include "libread/column.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "libtrace/include/text.h"
+
+enum { RECENT_BITS = 13 };
+
+struct recent {
+    const void *key;
+    int32_t code;
+};
+
+static enum cr_column_type type_of(enum source source)
+{
+    switch (source) {
+    case FROM_INT64:
+        return CR_COLUMN_INT64;
+    case FROM_UINT64:
+        return CR_COLUMN_UINT64;
+    case FROM_DOUBLE:
+        return CR_COLUMN_DOUBLE;
+    case FROM_TEXT:
+    case FROM_PASSING_TEXT:
+    case FROM_OBJECT:
+    case FROM_HOST:
+    case FROM_JOB:
+        return CR_COLUMN_TEXT;
+    default:
+        return CR_COLUMN_INT32;
+    }
+}
+
+struct column *column_new(const struct column_plan *plan)
+{
+    struct column *column = g_new0(struct column, 1);
+
+    column->plan = plan;
+    column->public = (struct cr_column){.name = plan->name, .type = type_of(plan->source)};
+    if (column->public.type == CR_COLUMN_TEXT) {
+        column->texts = g_ptr_array_new();
+        column->copies = g_string_chunk_new(1 << 14);
+        column->codes = g_hash_table_new(g_str_hash, g_str_equal);
+        column->recent = g_new0(struct recent, 1 << RECENT_BITS);
+    }
+    return column;
+}
+
+void column_free(struct column *column)
+{
+    g_clear_pointer(&column->texts, g_ptr_array_unref);
+    g_clear_pointer(&column->copies, g_string_chunk_free);
+    g_clear_pointer(&column->codes, g_hash_table_unref);
+    g_free(column->recent);
+    g_free(column->values);
+    g_free(column);
+}
+
+void column_empty(struct column *column)
+{
+    if (!column->public.text_count)
+        return;
+    g_ptr_array_set_size(column->texts, 0);
+    g_string_chunk_clear(column->copies);
+    g_hash_table_remove_all(column->codes);
+    memset(column->recent, 0, sizeof(struct recent) << RECENT_BITS);
+    column->public.text_count = column->text_bytes = 0;
+}
+
+void *column_take_values(struct column *column)
+{
+    column->public.values = NULL;
+    return g_steal_pointer(&column->values);
+}
+
+static int32_t code_of(struct column *column, const char *text)
+{
+    /* Escapes keep texts apart that differ only in their invalid bytes. */
+    g_autofree char *escaped = g_utf8_validate(text, -1, NULL) ? NULL : text_for_terminal(text);
+    void *code;
+
+    text = escaped ?: text;
+    if (g_hash_table_lookup_extended(column->codes, text, NULL, &code))
+        return GPOINTER_TO_INT(code);
+
+    char *copy = g_string_chunk_insert(column->copies, text);
+    g_hash_table_insert(column->codes, copy, GUINT_TO_POINTER(column->texts->len));
+    g_ptr_array_add(column->texts, copy);
+    column->text_bytes += strlen(copy);
+    column->public.texts = (const char *const *)column->texts->pdata;
+    return (int32_t)column->public.text_count++;
+}
+
+static inline int32_t code_of_lasting(struct column *column, const char *text)
+{
+    struct recent *recent =
+        &column->recent[(uint64_t)(uintptr_t)text * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+
+    if (G_UNLIKELY(recent->key != text))
+        *recent = (struct recent){text, code_of(column, text)};
+    return recent->code;
+}
+
+static void reserve(struct column *column, size_t rows)
+{
+    enum cr_column_type type = column->public.type;
+    size_t size = type == CR_COLUMN_INT32 || type == CR_COLUMN_TEXT ? 4 : 8;
+
+    if (column->values && rows <= column->capacity)
+        return;
+
+    size_t capacity = rows > column->capacity ? 2 * rows : column->capacity;
+    void *values = g_try_realloc_n(column->values, capacity, size);
+    if (!values)
+        out_of_memory();
+    column->public.values = column->values = values;
+    column->capacity = capacity;
+}
+
+#define FILL(type, value)                                                                          \
+    for (type *to = (type *)column->values + filled, *end = to + scan->row_count; to < end;        \
+         cell += stride)                                                                           \
+    *to++ = (type)(value)
+
+void column_fill(struct column *column, size_t filled, const struct scan *scan)
+{
+    if (!scan->row_count)
+        return;
+
+    const union cell *cell = scan->cells + column->plan->cell;
+    const size_t stride = scan->table->cell_count;
+    reserve(column, filled + scan->row_count);
+    switch (column->plan->source) {
+    case FROM_INT32:
+        FILL(int32_t, cell->number);
+        break;
+    case FROM_INT64:
+    case FROM_UINT64:
+        FILL(int64_t, cell->number);
+        break;
+    case FROM_DOUBLE:
+        FILL(double, cell->real);
+        break;
+    case FROM_TEXT:
+        FILL(int32_t, code_of_lasting(column, cell->text));
+        break;
+    case FROM_PASSING_TEXT:
+        FILL(int32_t, *cell->text ? code_of(column, cell->text) : code_of_lasting(column, ""));
+        break;
+    case FROM_OBJECT:
+        FILL(int32_t, *cell->text ? code_of(column, cell->text) : code_of_lasting(column, "{}"));
+        break;
+    case FROM_HOST:
+        FILL(int32_t, code_of_lasting(column, cell->thread->process->stream->host));
+        break;
+    case FROM_JOB: /* Until column_seal(). */
+        FILL(int32_t, cell->thread->process->index);
+        break;
+    case FROM_RANK:
+        FILL(int32_t, cell->thread->process->rank);
+        break;
+    case FROM_PID:
+        FILL(int32_t, cell->thread->process->pid);
+        break;
+    case FROM_TID:
+        FILL(int32_t, cell->thread->tid);
+        break;
+    case FROM_WORKER:
+        FILL(int32_t, cell->thread->worker);
+        break;
+    }
+}
+
+/* Finding the jobs takes time for each process, so it is done at most once for a batch. */
+static int32_t code_of_job(struct column *column, struct scan *scan, uint32_t index, bool *is_fresh)
+{
+    const struct trace_process *process = trace_process_at(replay_reader(scan->replay), index);
+    const struct trace_job *job = scan->jobs ? jobs_of(scan->jobs, process) : NULL;
+    char text[16] = "";
+
+    if (!*is_fresh && process->pid && (!job || (process->job && process->job != job->id))) {
+        g_clear_pointer(&scan->jobs, jobs_free);
+        scan->jobs = jobs_find(scan->replay);
+        job = jobs_of(scan->jobs, process);
+        *is_fresh = true;
+    }
+    if (job || process->job)
+        snprintf(text, sizeof text, TRACE_JOB_FORMAT, job ? job->id : process->job);
+    return code_of(column, text);
+}
+
+void column_seal(struct column *column, size_t filled, struct scan *scan)
+{
+    int32_t *values = column->values;
+    bool is_fresh = false;
+
+    if (column->plan->source != FROM_JOB)
+        return;
+    for (size_t row = 0; row < filled; row++) {
+        uint32_t process = (uint32_t)values[row];
+        struct recent *recent = &column->recent[process % (1 << RECENT_BITS)];
+        const void *key = GSIZE_TO_POINTER((size_t)process + 1);
+
+        if (G_UNLIKELY(recent->key != key))
+            *recent = (struct recent){key, code_of_job(column, scan, process, &is_fresh)};
+        values[row] = recent->code;
+    }
+}

@@ -1,0 +1,35 @@
+/* One column of the batch that is being filled. */
+#ifndef LIBREAD_COLUMN_H
+#define LIBREAD_COLUMN_H
+
+#include <corering/read.h>
+
+#include "libread/table.h"
+
+struct column {
+    struct cr_column public;
+    const struct column_plan *plan;
+    void *values;
+    size_t capacity; /* In rows. */
+    /* Of a column of texts: */
+    GPtrArray *texts;
+    GStringChunk *copies;
+    GHashTable *codes;     /* By text. */
+    struct recent *recent; /* Codes by address, which spares most rows the hashing. */
+    size_t text_bytes;
+};
+
+struct column *column_new(const struct column_plan *plan);
+void column_free(struct column *column);
+void column_empty(struct column *column);
+
+/* Puts the scan's rows behind the first `filled`. */
+void column_fill(struct column *column, size_t filled, const struct scan *scan);
+
+/* Completes a batch of so many rows. */
+void column_seal(struct column *column, size_t filled, struct scan *scan);
+
+/* Until it is emptied, the column then has no values. The caller has them, to g_free(). */
+void *column_take_values(struct column *column);
+
+#endif

@@ -1,0 +1,99 @@
+/*
+ * Reads a trace as tables, in batches of rows. docs/reading.md lists the tables, their columns and
+ * the options. Build with `pkg-config --cflags --libs corering-read`.
+ *
+ * Tables, columns and options go by name. Later versions add more of them, add statuses and column
+ * types, and add members at the end of the two structs, which only the library allocates.
+ *
+ * A reader belongs to one thread at a time, and shares nothing with another.
+ */
+#ifndef CORERING_READ_H
+#define CORERING_READ_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CR_READ_VERSION 1 /* Grows with each addition. */
+#define CR_READ_ERROR_SIZE 1024
+
+enum cr_column_type {
+    CR_COLUMN_INT32,
+    CR_COLUMN_INT64,
+    CR_COLUMN_UINT64,
+    CR_COLUMN_DOUBLE,
+    CR_COLUMN_TEXT, /* Each value is an int32_t, which is an index into `texts`. */
+};
+
+struct cr_column {
+    const char *name;
+    enum cr_column_type type;
+    const void *values;       /* One for each row. None is missing. */
+    const char *const *texts; /* Those of this batch, each once, in valid UTF-8. */
+    size_t text_count;
+};
+
+struct cr_batch {
+    size_t row_count;
+    size_t column_count;
+    const struct cr_column *const *columns;
+};
+
+enum cr_read_status {
+    CR_READ_END,
+    CR_READ_ROWS,    /* There may be none, since a call returns after a bounded amount of work. */
+    CR_READ_WAIT,    /* With the option "follow": nothing new has been written. */
+    CR_READ_DAMAGE,  /* A part of a file cannot be read. The next call goes on behind it. */
+    CR_READ_DELETED, /* keep_size deleted files ahead of the reader. Likewise. */
+    CR_READ_FAILED,  /* Out of memory. Only cr_read_close() is left. */
+};
+
+struct cr_reader;
+struct ArrowArrayStream; /* Of Arrow's C stream interface. */
+
+/* The CR_READ_VERSION of the library that is loaded. */
+int cr_read_version(void);
+
+/* `options` is NULL, or "NAME=VALUE" strings and then NULL. Returns NULL with a sentence in
+ * `error`, and errno EINVAL for a wrong table or option, ENOENT for no readable trace, or ENOMEM.
+ */
+struct cr_reader *cr_read_open(const char *directory, const char *table, const char *const *options,
+                               char error[CR_READ_ERROR_SIZE]);
+void cr_read_close(struct cr_reader *reader);
+
+/* Replaces the batch, which has no rows unless the status is CR_READ_ROWS. It never waits. */
+enum cr_read_status cr_read_next(struct cr_reader *reader);
+
+/* The batch and its columns keep their addresses, names and types from opening to closing. Their
+ * values and texts last until the next cr_read_next(). An unknown name gives NULL. */
+const struct cr_batch *cr_read_batch(const struct cr_reader *reader);
+const struct cr_column *cr_read_column(const struct cr_reader *reader, const char *name);
+
+/* After damage, deletion or failure: a sentence, which names the file if there is one. */
+const char *cr_read_message(const struct cr_reader *reader);
+
+/* What is missing from the selected part that has been read so far: "dropped" events,
+ * "lost_samples", or "unmatched" sends, which have no row. Returns -1 for any other word. */
+int64_t cr_read_loss(const struct cr_reader *reader, const char *what);
+
+/* The nanoseconds of a time as options take it, such as "1.5s"; or -1 with a sentence in `error`.
+ */
+int64_t cr_read_time(const char *text, char error[CR_READ_ERROR_SIZE]);
+
+/* Hands the reader over to an Arrow stream, whose release() closes it. Texts are dictionaries.
+ * Damage and deletion are errors of get_next(), which with "follow" waits for rows. */
+void cr_read_to_arrow(struct cr_reader *reader, struct ArrowArrayStream *stream);
+
+static inline const char *cr_column_text(const struct cr_column *column, size_t row)
+{
+    return column->texts[((const int32_t *)column->values)[row]];
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

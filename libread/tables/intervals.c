@@ -1,0 +1,53 @@
+/* One row for each interval, whose times the program supplied. */
+#include "libread/arguments.h"
+
+enum { NAME, START, DURATION, TRACK, ARGS, FLAGS, THREAD, CELLS };
+enum { OWN_FIELDS = 3 };
+
+struct intervals {
+    struct scan *scan;
+    struct arguments *arguments;
+};
+
+static void on_interval(void *self, struct replay_thread *thread, const struct trace_event *event)
+{
+    struct intervals *intervals = self;
+    struct trace_extent extent = trace_event_extent(event);
+    int64_t duration_ns = (int64_t)MIN((uint64_t)extent.end_ns - extent.start_ns, INT64_MAX);
+
+    if (duration_ns < intervals->scan->query.shortest_ns ||
+        !scan_wants(intervals->scan, thread->thread, event->name))
+        return;
+
+    union cell *row = scan_add_row(intervals->scan);
+    row[NAME].text = event->name->text;
+    row[START].number = extent.start_ns;
+    row[DURATION].number = duration_ns;
+    row[TRACK].number = event->args[0].i;
+    row[ARGS].text = arguments_keep(intervals->arguments, event, OWN_FIELDS);
+    row[FLAGS].text = flags_word(event->flags);
+    row[THREAD].thread = thread->thread;
+}
+
+static void start(void *self)
+{
+    struct intervals *intervals = self;
+
+    intervals->arguments = arguments_new(intervals->scan);
+}
+
+const struct table intervals_table = {
+    .name = "intervals",
+    .columns = (const struct column_plan[]){{"name", FROM_TEXT, NAME},
+                                            {"start_ns", FROM_INT64, START},
+                                            {"duration_ns", FROM_INT64, DURATION},
+                                            {"track", FROM_UINT64, TRACK},
+                                            {"args", FROM_OBJECT, ARGS},
+                                            {"flags", FROM_TEXT, FLAGS},
+                                            THREAD_COLUMNS("", THREAD),
+                                            {0}},
+    .cell_count = CELLS,
+    .state_size = sizeof(struct intervals),
+    .consumer = {.types = REPLAY_BIT(TRACE_INTERVAL), .event = on_interval},
+    .start = start,
+};

@@ -1,0 +1,93 @@
+"""Turns keyword arguments into the options that the reader and the commands share."""
+
+import datetime
+import numbers
+import operator
+from collections.abc import Iterable
+from typing import Any, Callable, TypedDict, Union
+
+from .native import parse_time
+
+Time = Union[str, int, datetime.timedelta]  # "1.5s", or whole nanoseconds.
+Numbers = Union[str, int, Iterable[int]]  # "0,4-7", 3, or range(4).
+Globs = Union[str, Iterable[str]]
+
+
+class Selection(TypedDict, total=False):
+    """The keyword arguments of every table. A row must pass all that are given."""
+
+    name: Globs
+    host: Globs
+    rank: Numbers
+    thread: Numbers
+    phase: Globs
+    measured: Union[bool, Numbers]
+    start: Time
+    end: Time
+    last: Time
+    longer_than: Time
+    columns: Union[str, Iterable[str]]
+
+
+def _time(value: Any) -> list[str]:
+    if isinstance(value, datetime.timedelta):
+        return [f"{value // datetime.timedelta(microseconds=1)}us"]
+    if isinstance(value, (str, numbers.Integral)):
+        return [value if isinstance(value, str) else f"{value}ns"]
+    raise TypeError(f'expected a time such as "1.5s", or whole nanoseconds, not {value!r}')
+
+
+def nanoseconds(time: Time) -> int:
+    return parse_time(_time(time)[0])
+
+
+def _numbers(value: Any) -> list[str]:
+    if isinstance(value, (str, numbers.Integral)):
+        return [str(value)]
+    ranges: list[list[int]] = []
+    for number in sorted({operator.index(item) for item in value}):
+        if ranges and ranges[-1][1] == number - 1:
+            ranges[-1][1] = number
+        else:
+            ranges.append([number, number])
+    return [f"{first}-{last}" for first, last in ranges]
+
+
+def _texts(value: Any) -> list[str]:
+    texts = [value] if isinstance(value, str) else list(value)
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError(f"expected text, not {value!r}")
+    return texts
+
+
+_OPTIONS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
+    "name": ("name", _texts),
+    "host": ("host", _texts),
+    "rank": ("ranks", _numbers),
+    "thread": ("threads", _numbers),
+    "phase": ("phase", _texts),
+    "measured": ("measured", lambda value: [""] if value is True else _numbers(value)),
+    "start": ("from", _time),
+    "end": ("until", _time),
+    "last": ("last", _time),
+    "longer_than": ("longer-than", _time),
+    "columns": ("columns", lambda value: [",".join(_texts(value))]),
+}
+
+
+def options_of(selection: Selection) -> list[str]:
+    options = []
+    for key, value in selection.items():
+        if key not in _OPTIONS:
+            raise TypeError(f"cannot select by {key!r}; there are: {', '.join(_OPTIONS)}")
+        if value is None or value is False:
+            continue
+        name, spell = _OPTIONS[key]
+        try:
+            values = spell(value)
+        except TypeError as error:
+            raise TypeError(f"{key}: {error}") from None
+        if not values:
+            raise ValueError(f"{key} is empty, and would select nothing")
+        options += [f"{name}={text}" for text in values]
+    return options

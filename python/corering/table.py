@@ -1,0 +1,110 @@
+"""A table of a trace, and the ways to read it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Optional
+
+from .errors import DamagedTraceError, warn_of_loss
+from .native import Reader, Status
+
+if TYPE_CHECKING:
+    import dask.dataframe
+    import pandas
+
+    from .selection import Time
+    from .trace import Trace
+
+_POLL_S = 0.025
+_LOSSES = {"dropped": "events were dropped while recording",
+           "lost_samples": "samples or context switches were lost while recording"}
+
+
+class Table:
+    """A selection of rows. It holds none: each use reads the trace again, batch by batch."""
+
+    def __init__(self, trace: "Trace", name: str, options: Sequence[str] = ()) -> None:
+        self.trace, self.name, self.options = trace, name, tuple(options)
+        self.columns: list[str]
+        with self._open() as reader:
+            self.columns = list(reader.columns())
+
+    def __repr__(self) -> str:
+        selection = "".join(f" {option}" for option in self.options)
+        return f"<{self.name} of {self.trace.path}{selection}: {', '.join(self.columns)}>"
+
+    def _open(self, *more: str) -> Reader:
+        return Reader(self.trace.path, self.name, [*self.options, *more])
+
+    def _advance(self, reader: Reader) -> Iterator[None]:
+        """Yields whenever the reader has a batch with rows, and tells of all that goes wrong."""
+        while (status := reader.next()) != Status.END:
+            if status == Status.WAIT:
+                time.sleep(_POLL_S)
+            elif status == Status.FAILED:
+                raise MemoryError(reader.message())
+            elif status == Status.DAMAGE and not self.trace.salvage:
+                raise DamagedTraceError(reader.message())
+            elif status != Status.ROWS:
+                warn_of_loss(reader.message())
+            elif reader.row_count():
+                yield
+        if unmatched := reader.loss("unmatched"):
+            warn_of_loss(f"{self.trace.path}: {unmatched} sends have no receive in the trace, and "
+                         "so no row")
+
+    def _batches(self, follow: bool) -> Iterator[Reader]:
+        told = self.trace._warn_of_losses(is_followed=follow)
+
+        def warn_of_new_losses() -> None:
+            for what, words in _LOSSES.items():
+                if (count := reader.loss(what)) > told[what]:
+                    told[what] = count
+                    warn_of_loss(f"{self.trace.path}: {count} {words}")
+
+        with self._open(*["follow"] * follow) as reader:
+            for _ in self._advance(reader):
+                warn_of_new_losses()
+                yield reader
+            warn_of_new_losses()
+
+    def _frame(self, *more: str) -> "pandas.DataFrame":
+        from .frames import FrameBuilder
+
+        with self._open(*more) as reader:
+            builder = FrameBuilder(reader.columns())
+            for _ in self._advance(reader):
+                builder.add(reader.columns())
+        return builder.finish()
+
+    def rows(self, follow: bool = False) -> Iterator[dict[str, Any]]:
+        """Each row as a dict. With `follow`, it goes on until a live trace is closed."""
+        for reader in self._batches(follow):
+            columns = [column.to_list() for column in reader.columns().values()]
+            yield from (dict(zip(self.columns, row)) for row in zip(*columns))
+
+    def batches(self, follow: bool = False) -> Iterator["pandas.DataFrame"]:
+        """Frames of up to about 65,000 rows. `follow` is as for rows()."""
+        from .frames import FrameBuilder
+
+        for reader in self._batches(follow):
+            builder = FrameBuilder(batch := reader.columns())
+            builder.add(batch)
+            yield builder.finish()
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """All rows in one frame. Texts are categories."""
+        self.trace._warn_of_losses()
+        return self._frame()
+
+    def to_dask(self, window: Optional["Time"] = None) -> "dask.dataframe.DataFrame":
+        """One partition for each host and window of time. Workers must see the trace at the same
+        path. By default a window has about 4 million events."""
+        from .partitions import to_dask
+
+        self.trace._warn_of_losses()
+        return to_dask(self, window)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """A new stream, for any library that knows Arrow's PyCapsule interface."""
+        self.trace._warn_of_losses()
+        return self._open(*["salvage"] * self.trace.salvage).into_capsule()
