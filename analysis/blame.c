@@ -368,7 +368,7 @@ static void drop_negligible(struct shares *shares)
     }
 }
 
-static const enum cause_kind kind_of_way[WAYS] = {
+const enum cause_kind kind_of_way[WAYS] = {
     [WAY_SENDER] = CAUSE_LATE,        [WAY_RECEIVER] = CAUSE_LATE, [WAY_COLLECTIVE] = CAUSE_LATE,
     [WAY_BARRIER] = CAUSE_IMBALANCE,  [WAY_LOCK] = CAUSE_LOCK,     [WAY_TEAM] = CAUSE_SERIAL,
     [WAY_UNBORN] = CAUSE_SERIAL,      [WAY_JOIN] = CAUSE_LAST,     [WAY_SIGNAL] = CAUSE_BOTTLENECK,

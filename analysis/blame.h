@@ -45,6 +45,9 @@ enum way {
     WAYS,
 };
 
+/* What the ender's work becomes. */
+extern const enum cause_kind kind_of_way[WAYS];
+
 struct wait {
     const struct replay_thread *waiter, *ender;
     int64_t from_ns, until_ns;

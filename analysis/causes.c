@@ -76,6 +76,12 @@ static bool is_light_stage(const struct ledger_entry *charge, const struct repla
            own->parent_pid == other->parent_pid && other->rank < 0;
 }
 
+/* As opposed to a wait further down a chain. */
+static bool is_direct(const struct ledger_entry *charge)
+{
+    return kind_of_way[charge->key.number] == kind_of(charge->key.detail);
+}
+
 static void take_charge(struct report *report, struct suspect *suspect,
                         const struct ledger_entry *charge)
 {
@@ -87,7 +93,7 @@ static void take_charge(struct report *report, struct suspect *suspect,
         return;
     if (waiter)
         suspect->longest_waiter_ns = MAX(suspect->longest_waiter_ns, charge->total_ns);
-    if (!suspect->largest_charge)
+    if (!suspect->largest_charge || (is_direct(charge) && !is_direct(suspect->largest_charge)))
         suspect->largest_charge = charge;
     add_contrast(&suspect->contrast,
                  ELEMENT(report->blame->profiles, struct contrast, charge->order));
@@ -548,14 +554,18 @@ static const char *judge(const struct suspect *suspect, const struct culprits *c
                          const struct yardstick *yardstick)
 {
     const enum cause_kind kind = kind_of(suspect->cause);
+    const guint count = g_hash_table_size(culprits->notable);
     const double cores =
         ratio((double)suspect->job->activity_ns[TRACE_WORKING], (double)yardstick->undisturbed_ns);
 
     if (kind != CAUSE_BOTTLENECK)
         return kinds[kind].name;
     /* Threads that keep just one core busy between them take turns. */
-    if (g_hash_table_size(culprits->notable) > 1 && cores < 1 + SATURATED)
+    if (count > 1 && cores < 1 + SATURATED)
         return cores > SATURATED ? "blocked" : NULL;
+    /* A pool that keeps most of the workers busy is as it should be. */
+    if (count > 1 && 2 * count > yardstick->team)
+        return NULL;
     return busy_share(thread_of(suspect)) >= SATURATED ? kinds[kind].name : NULL;
 }
 
@@ -578,7 +588,6 @@ static void explain(struct report *report, json_t *figures, const struct suspect
     put_int(figures, "own_ns", suspect->own_ns);
     put_int(figures, "waited_ns", suspect->waits.total_ns);
     put_int(figures, "leader_ns", suspect->cause->total_ns);
-    put_int(figures, "count", suspect->waits.count);
     put_flag(figures, "is_region", kind == CAUSE_IMBALANCE && suspect->cause->key.name);
     put_flag(figures, "is_guess", suspect->by_way[WAY_GUESSED] >= suspect->by_way[WAY_SIGNAL]);
     put_flag(figures, "has_others", suspect->has_others);
@@ -616,17 +625,20 @@ static void report_suspect(struct report *report, const struct suspect *suspect,
                            const struct yardstick *yardstick)
 {
     const enum cause_kind kind = kind_of(suspect->cause);
-    const double run_ns =
-        (double)(kind == CAUSE_PREEMPTED ? yardstick->elapsed_ns : yardstick->undisturbed_ns);
     const trace_sum mean_ns = mean_loss(report, suspect, yardstick->team);
 
-    if ((double)MAX(mean_ns, suspect->waits.amount) < MAX(SMALLEST_CERTAIN * run_ns, SMALLEST_NS))
+    if ((double)MAX(mean_ns, suspect->waits.amount) <
+        MAX(SMALLEST_CERTAIN * (double)yardstick->undisturbed_ns, SMALLEST_NS))
         return;
 
     const struct culprits culprits = culprits_of(suspect);
     const char *name = judge(suspect, &culprits, yardstick);
     const bool is_certain = suspect->code.is_certain && culprits.leader_share >= MAINLY;
     const trace_sum gain_ns = gain_of(report, suspect, &culprits, yardstick, mean_ns);
+    const bool takes_turns = kind == CAUSE_BOTTLENECK && name != kinds[kind].name;
+    /* On a busy host, pre-emption blurs all but these. */
+    const bool is_clear = is_certain || takes_turns || kind == CAUSE_ASLEEP || kind == CAUSE_IO;
+    const double run_ns = (double)(is_clear ? yardstick->undisturbed_ns : yardstick->elapsed_ns);
 
     g_hash_table_unref(culprits.notable);
     if (!name ||
@@ -634,12 +646,11 @@ static void report_suspect(struct report *report, const struct suspect *suspect,
         return;
 
     const struct ledger_entry *worst = kind < CAUSE_LATE ? suspect->cause : &suspect->waits;
-    const bool takes_turns = kind == CAUSE_BOTTLENECK && name != kinds[kind].name;
     json_t *figures = report_finding(
-        report,
-        &(struct finding){!takes_turns && is_barrier_by_hand(report, suspect) ? "imbalance" : name,
-                          lost_by(suspect), worst->count ? worst : NULL, name_of(report, suspect),
-                          thread_of(suspect), gain_ns});
+        report, &(struct finding){
+                    !takes_turns && is_barrier_by_hand(report, suspect) ? "imbalance" : name,
+                    MAX(lost_by(suspect), suspect->longest_waiter_ns), worst->count ? worst : NULL,
+                    name_of(report, suspect), thread_of(suspect), gain_ns});
 
     put_flag(figures, "takes_turns", takes_turns);
     put_real(figures, "caused_share", culprits.leader_share);

@@ -20,6 +20,7 @@ struct lock {
     struct record record;
     const struct replay_thread *holder; /* The last that is known. */
     int64_t held_since_ns;
+    uint64_t waits;
     const struct trace_name *variable;
     const struct trace_name *site; /* If one has most of the waiting, it is this one... */
     int64_t site_lead_ns;          /* ...as far as this count tells. */
@@ -74,6 +75,7 @@ static void pass_on(struct locks *locks, struct lock *lock, const struct replay_
         blame_wait(locks->report->blame,
                    (struct wait){thread, lock->holder ?: thread, span->entered_ns, thread->now_ns,
                                  WAY_LOCK, span->name, lock, .held_since_ns = lock->held_since_ns});
+    lock->waits++;
     lock->holder = thread;
     lock->held_since_ns = thread->now_ns;
 }
@@ -187,6 +189,7 @@ void locks_describe(json_t *figures, const void *known, const struct replay_thre
     const struct lock *lock = known;
 
     json_object_set_new(figures, "lock", json_sprintf("0x%" PRIx64, lock->record.ids[1]));
+    put_int(figures, "count", lock->waits);
     put_names(figures, lock);
     if (lock->largest_holder)
         json_object_set_new(figures, "has_holder", json_true());

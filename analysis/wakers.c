@@ -41,6 +41,7 @@ enum purpose { UNTRIED, OTHER, BARRIER, SIGNAL, SLEEP };
 struct waiter {
     enum purpose purpose; /* Of the span that it last began. */
     uint64_t address;
+    struct trace_extent tries; /* Its waits for that address, while none has been signalled. */
     const struct replay_thread *joined;
     bool has_idled;
 };
@@ -103,18 +104,24 @@ static void leave_barrier(struct wakers *wakers, const struct replay_thread *thr
         records_remove(&wakers->objects, &barrier->record);
 }
 
+/* A thread that times out and at once waits again has waited all along. */
 static void leave_signalled(struct wakers *wakers, const struct replay_thread *thread,
-                            const struct replay_span *span, uint64_t address)
+                            const struct replay_span *span, struct waiter *waiter)
 {
     const struct object *object =
-        records_find(&wakers->objects, (uintptr_t)thread->process, address);
+        records_find(&wakers->objects, (uintptr_t)thread->process, waiter->address);
+    struct trace_extent *tries = &waiter->tries;
 
-    if (object && object->last.thread && object->last.time_ns >= span->entered_ns)
-        blame_wait(wakers->blame,
-                   (struct wait){thread, object->last.thread, span->entered_ns,
-                                 object->last.time_ns, WAY_SIGNAL, .name = span->name});
-    else
+    if (span->entered_ns - tries->end_ns >= (tries->end_ns - tries->start_ns) / 8)
+        tries->start_ns = span->entered_ns;
+    tries->end_ns = thread->now_ns;
+    if (!object || !object->last.thread || object->last.time_ns < span->entered_ns) {
         blame_timeline(wakers->blame, thread)->is_idle = true;
+        return;
+    }
+    blame_wait(wakers->blame, (struct wait){thread, object->last.thread, tries->start_ns,
+                                            object->last.time_ns, WAY_SIGNAL, .name = span->name});
+    *tries = (struct trace_extent){0};
 }
 
 /* By the first field of a begin or a mark. */
@@ -148,7 +155,10 @@ static void take_fields(struct wakers *wakers, const struct replay_thread *threa
         struct waiter *waiter = waiter_of(wakers, thread);
 
         waiter->purpose = purpose_of(wakers, event->kind);
-        waiter->address = event->args[0].u;
+        if (waiter->purpose == SIGNAL && waiter->address != event->args[0].u) {
+            waiter->address = event->args[0].u;
+            waiter->tries = (struct trace_extent){0};
+        }
         if (waiter->purpose == SIGNAL && g_str_equal(event->name->text, "pthread_barrier_wait")) {
             waiter->purpose = BARRIER;
             arrive(wakers, thread, waiter->address, 1);
@@ -425,7 +435,7 @@ static void on_leave_wait(void *context, struct replay_thread *thread, struct re
     if (waiter->purpose == BARRIER)
         leave_barrier(wakers, thread, span, waiter->address);
     else if (waiter->purpose == SIGNAL && !is_part_of_wait(span))
-        leave_signalled(wakers, thread, span, waiter->address);
+        leave_signalled(wakers, thread, span, waiter);
     else if (waiter->purpose == SLEEP && !is_part_of_wait(span))
         blame_timeline(wakers->blame, thread)->is_asleep = true;
     waiter->purpose = OTHER;
