@@ -437,17 +437,16 @@ static void compare_code(struct blame *blame, const struct wait *wait, int64_t s
 }
 
 static struct ledger_entry *charge_of(struct blame *blame, const struct wait *wait,
-                                      const struct ledger_entry *cause, uint32_t count)
+                                      const struct ledger_entry *cause)
 {
     const bool is_team = wait->way <= WAY_BARRIER || wait->way == WAY_TEAM;
     const bool is_crowded = g_hash_table_size(blame->charges.entries) >= LEDGER_MAX_ENTRIES;
 
-    return ledger_get(
-        &blame->charges,
-        (struct ledger_key){.name = wait->name,
-                            .detail = cause,
-                            .thread = is_team || is_crowded || count > 1 ? NULL : wait->waiter,
-                            .number = wait->way});
+    return ledger_get(&blame->charges,
+                      (struct ledger_key){.name = wait->name,
+                                          .detail = cause,
+                                          .thread = is_team || is_crowded ? NULL : wait->waiter,
+                                          .number = wait->way});
 }
 
 /* Shares the wait out, `count` times over. Leaves in `shares` what one waiter lost to each cause.
@@ -475,7 +474,7 @@ static void charge(struct blame *blame, const struct wait *wait, int64_t start_n
         if (ns <= 0 || wait->loses_nothing)
             continue;
 
-        struct ledger_entry *entry = charge_of(blame, wait, share->cause, count);
+        struct ledger_entry *entry = charge_of(blame, wait, share->cause);
         struct mark *mark = ELEMENT(blame->marks, struct mark, share->cause->order);
         ledger_merge(entry,
                      &(struct ledger_entry){

@@ -7,6 +7,7 @@
 enum { FEWEST_HANDOVERS = 10 }; /* For a process that hardly runs to be a stage of a pipeline. */
 #define SMALLEST_CERTAIN 0.05   /* Of the run, for one thread and a function that is no chance. */
 #define SMALLEST 0.1            /* For all else. */
+#define SMALLEST_PREEMPTED 0.15 /* Where all cores are in use, the tracer itself takes some. */
 #define SMALLEST_NS 5000000
 #define MAINLY 0.75
 #define BUSY 0.2      /* A thread that works for less of its time, and sleeps, is idle. */
@@ -91,7 +92,7 @@ static void take_charge(struct report *report, struct suspect *suspect,
     if (waiter && (report_job_of(report, waiter) != suspect->job ||
                    (!counts && !is_light_stage(charge, thread_of(suspect)))))
         return;
-    if (waiter)
+    if (waiter && charge->key.number >= WAY_SIGNAL)
         suspect->longest_waiter_ns = MAX(suspect->longest_waiter_ns, charge->total_ns);
     if (!suspect->largest_charge || (is_direct(charge) && !is_direct(suspect->largest_charge)))
         suspect->largest_charge = charge;
@@ -338,17 +339,40 @@ static guint team_of(const struct report_job *job)
 
 /* What a job's losses are measured against. */
 struct yardstick {
-    guint team;
+    guint team, cores; /* The second is 0 if it is unknown. */
     int64_t elapsed_ns;
     int64_t undisturbed_ns; /* Without pre-emption, which would hide all else on a busy host. */
 };
 
-static struct yardstick *measure(const struct report_job *job, const GPtrArray *suspects)
+/* Of all its hosts. Each has a ring for each core. */
+static guint cores_of(const struct report *report, const struct report_job *job)
+{
+    g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal);
+    struct trace_summary summary;
+    guint cores = 0;
+
+    for (guint i = 0; i < job->workers->len; i++)
+        g_hash_table_add(hosts, (void *)worker_of(job, i)->thread->process->stream->host);
+    trace_summarize(replay_reader(report->replay), &summary);
+    for (uint32_t i = 0; i < summary.stream_count; i++) {
+        const struct trace_stream *stream = trace_stream_at(replay_reader(report->replay), i);
+
+        if (stream->is_sampler || !g_hash_table_remove(hosts, stream->host))
+            continue;
+        for (uint32_t ring = 0; ring < stream->ring_count; ring++)
+            cores += stream->rings[ring].cpu >= 0;
+    }
+    return g_hash_table_size(hosts) ? 0 : cores;
+}
+
+static struct yardstick *measure(const struct report *report, const struct report_job *job,
+                                 const GPtrArray *suspects)
 {
     struct yardstick *yardstick = g_new(struct yardstick, 1);
     trace_sum preempted_ns = 0;
 
-    *yardstick = (struct yardstick){team_of(job), .elapsed_ns = job->elapsed_ns};
+    *yardstick =
+        (struct yardstick){team_of(job), cores_of(report, job), .elapsed_ns = job->elapsed_ns};
     for (guint i = 0; i < job->workers->len; i++) {
         const struct worker *worker = &g_array_index(job->workers, struct worker, i);
 
@@ -621,6 +645,14 @@ static trace_sum gain_of(const struct report *report, const struct suspect *susp
     return MIN(MAX(mean_ns, held_ns), room_ns);
 }
 
+/* With more workers than cores, pre-emption cannot be avoided, and the work still has to be done.
+ */
+static trace_sum gain_if_crowded(const struct suspect *suspect, const struct yardstick *yardstick)
+{
+    return MAX(yardstick->elapsed_ns - suspect->job->activity_ns[TRACE_WORKING] / yardstick->cores,
+               1);
+}
+
 static void report_suspect(struct report *report, const struct suspect *suspect,
                            const struct yardstick *yardstick)
 {
@@ -634,16 +666,24 @@ static void report_suspect(struct report *report, const struct suspect *suspect,
     const struct culprits culprits = culprits_of(suspect);
     const char *name = judge(suspect, &culprits, yardstick);
     const bool is_certain = suspect->code.is_certain && culprits.leader_share >= MAINLY;
-    const trace_sum gain_ns = gain_of(report, suspect, &culprits, yardstick, mean_ns);
+    trace_sum gain_ns = gain_of(report, suspect, &culprits, yardstick, mean_ns);
     const bool takes_turns = kind == CAUSE_BOTTLENECK && name != kinds[kind].name;
     /* On a busy host, pre-emption blurs all but these. */
-    const bool is_clear = is_certain || takes_turns || kind == CAUSE_ASLEEP || kind == CAUSE_IO;
+    const bool is_clear = is_certain || takes_turns ||
+                          (kind == CAUSE_ASLEEP && suspect->cause->key.name) || kind == CAUSE_IO;
+    const double least = is_certain                ? SMALLEST_CERTAIN
+                         : kind == CAUSE_PREEMPTED ? SMALLEST_PREEMPTED
+                                                   : SMALLEST;
     const double run_ns = (double)(is_clear ? yardstick->undisturbed_ns : yardstick->elapsed_ns);
 
     g_hash_table_unref(culprits.notable);
-    if (!name ||
-        (double)gain_ns < MAX((is_certain ? SMALLEST_CERTAIN : SMALLEST) * run_ns, SMALLEST_NS))
+    if (!name || (double)gain_ns < MAX(least * run_ns, SMALLEST_NS))
         return;
+
+    const bool is_crowded =
+        kind == CAUSE_PREEMPTED && yardstick->cores && yardstick->team > yardstick->cores;
+    if (is_crowded)
+        gain_ns = MIN(gain_ns, gain_if_crowded(suspect, yardstick));
 
     const struct ledger_entry *worst = kind < CAUSE_LATE ? suspect->cause : &suspect->waits;
     json_t *figures = report_finding(
@@ -652,6 +692,8 @@ static void report_suspect(struct report *report, const struct suspect *suspect,
                     MAX(lost_by(suspect), suspect->longest_waiter_ns), worst->count ? worst : NULL,
                     name_of(report, suspect), thread_of(suspect), gain_ns});
 
+    if (is_crowded)
+        put_int(figures, "cores", yardstick->cores);
     put_flag(figures, "takes_turns", takes_turns);
     put_real(figures, "caused_share", culprits.leader_share);
     put_int(figures, "workers", yardstick->team);
@@ -676,7 +718,8 @@ static void conclude(void *state, struct report *report)
         const struct suspect *suspect = suspects->pdata[i];
 
         if (!g_hash_table_contains(yardsticks, suspect->job))
-            g_hash_table_insert(yardsticks, (void *)suspect->job, measure(suspect->job, suspects));
+            g_hash_table_insert(yardsticks, (void *)suspect->job,
+                                measure(report, suspect->job, suspects));
         report_suspect(report, suspect, g_hash_table_lookup(yardsticks, suspect->job));
     }
 }

@@ -1,5 +1,7 @@
 #include "analysis/findings.h"
 
+#include <string.h>
+
 #include "libtrace/include/compare.h"
 
 enum { MAX_CAUSES = 5 };
@@ -57,6 +59,21 @@ static bool is_worth_telling(const json_t *finding, const GPtrArray *all)
     return number_at(finding, "share") >= SMALLEST_SHARE || is_kind(finding, "slow_stage");
 }
 
+/* The pthread adapter names a place as "sleep in solve (a.c:7)", and a lock's as "solve (a.c:7)".
+ */
+static void name_function_of_place(json_t *finding)
+{
+    const json_t *figures = json_object_get(finding, "figures");
+    const char *name = string_at(finding, "name") ?: "", *site = string_at(figures, "site");
+
+    if (g_str_has_prefix(name, "sleep in ") || g_str_has_prefix(name, "disk sync in "))
+        site = strstr(name, " in ") + strlen(" in ");
+
+    const char *end = site ? g_strrstr(site, " (") : NULL;
+    if (end && !json_object_get(figures, "function"))
+        json_object_set_new(finding, "function", json_stringn(site, (size_t)(end - site)));
+}
+
 /* The first finding is the answer, so it names the hottest function if it has none of its own. */
 static void complete_first(struct report *report, json_t *findings)
 {
@@ -70,7 +87,7 @@ static void complete_first(struct report *report, json_t *findings)
         if (working < IDLE_SHARE && report->has_sampler)
             put_real(figures, "idle_share", 1 - working);
     } else if (tier_of(first) == CAUSE && report->has_hot_function &&
-               !json_object_get(figures, "function") && !json_object_get(figures, "site")) {
+               !json_object_get(figures, "function") && !json_object_get(first, "function")) {
         json_object_set(figures, "hottest", json_object_get(last, "figures"));
     }
 }
@@ -104,6 +121,7 @@ void findings_rank(struct report *report)
         if (is_cause && (causes == MAX_CAUSES || !is_worth_telling(all->pdata[i], all)))
             continue;
         causes += is_cause;
+        name_function_of_place(all->pdata[i]);
         if (is_cause && !is_kind(all->pdata[i], "outlier") && !is_kind(all->pdata[i], "tracing"))
             json_object_set_new(json_object_get(all->pdata[i], "figures"), "tells_gain",
                                 json_true());

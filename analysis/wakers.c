@@ -232,7 +232,10 @@ static void on_exit_of(void *context, struct timeline *timeline)
         charge_gone(wakers, threads_of(wakers, thread), thread, WAY_UNBORN);
         threads_of(wakers, thread)->gone_count = 0;
     }
-    if (!family || !was_busy_since(wakers, thread, thread->first_ns, thread->now_ns))
+
+    const struct account account = account_of(thread);
+    if (!family ||
+        account.ns[TRACE_WORKING] + account.ns[ACCOUNT_PREEMPTED] <= recorded_ns(thread) / BUSY)
         return;
     charge_gone(wakers, family, thread, WAY_JOIN);
     family->gone = thread;

@@ -114,7 +114,7 @@ static void end_lock(GString *text, const json_t *figures)
         say(text, figures, " For {caused_share} of that time it was held by {worker}");
         say(text, figures, string_at(figures, "inside") ? ", in \"{inside}\"." : ".");
     }
-    if (has(figures, "function")) {
+    if (has(figures, "samples")) {
         say(text, figures, " Its holders spend most time in ");
         say_function(text, figures);
         g_string_append_c(text, '.');
@@ -156,6 +156,8 @@ static void end_preempted(GString *text, const json_t *figures)
             ? "Workers were pre-empted for {own_ns}: they had work to do, but no core. "
               "{worker} lost {leader_ns} of that."
             : "{worker} was pre-empted for {leader_ns}: it had work to do, but no core.");
+    if (has(figures, "cores"))
+        say(text, figures, " There are {workers} workers for {cores} cores.");
     say_waiters(text, figures);
     if (has(figures, "function")) {
         say(text, figures, " Most of its work is in ");
@@ -445,7 +447,10 @@ static json_t *word(json_t *figures)
         say(text, figures, sentences[i].text);
         if (sentences[i].end)
             sentences[i].end(text, figures);
-        if (has(figures, "tells_gain"))
+        if (has(figures, "tells_gain") && has(figures, "cores") &&
+            sum_at(figures, "gain_ns") < sum_at(figures, "lost_ns") / sum_at(figures, "workers"))
+            say(text, figures, " Without more cores, mending this would gain at most {gain_ns}.");
+        else if (has(figures, "tells_gain"))
             say(text, figures, " Mending this would gain at most {gain_ns}.");
         if (has(figures, "hottest")) {
             g_string_append(text, " The hottest code overall is ");
