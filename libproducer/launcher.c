@@ -90,7 +90,11 @@ static uint32_t job_from_hydra(void)
 uint32_t launcher_job(void)
 {
     const char *namespace = secure_getenv("PMIX_NAMESPACE");
+    const char *name = secure_getenv("CORERING_JOB");
 
+    /* With the mark, the name comes from `corering run`, whose command may launch several jobs. */
+    if (name && *name && !secure_getenv("CORERING_JOB_MARK"))
+        return job_from("name", name, NULL);
     if (secure_getenv("MPI_LOCALNRANKS"))
         return job_from_hydra();
     /* Open MPI 4 has only 16 bits for the namespace, but a random key besides. */

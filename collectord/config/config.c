@@ -385,6 +385,24 @@ static bool take_sampling(const struct config_file *file, const struct yaml_samp
            (!sampling->switches || take_boolean(SETTING(sampling, switches), &settings->switches));
 }
 
+static bool take_idle_loops(const struct config_file *file, const struct yaml_sampling *sampling,
+                            struct config *config)
+{
+    size_t used = 0;
+
+    for (unsigned i = 0; i < sampling->idle_loops_count; i++) {
+        const struct setting glob = {file, "sampling.idle_loops", sampling->idle_loops[i]};
+
+        if (!*glob.text || strchr(glob.text, '\n'))
+            return refuse(glob, "expected the name of a function, or a glob");
+        used += snprintf(config->idle_loops + used, sizeof config->idle_loops - used, "%s\n",
+                         glob.text);
+        if (used >= sizeof config->idle_loops)
+            return refuse(glob, "the list must be shorter than 2 KiB");
+    }
+    return true;
+}
+
 static bool take_all(const struct config_file *file, const struct yaml_config *yaml,
                      struct config *config)
 {
@@ -400,7 +418,8 @@ static bool take_all(const struct config_file *file, const struct yaml_config *y
            (!yaml->collector || take_collector(file, yaml->collector, config)) &&
            (!yaml->events || take_events(file, yaml->events, config)) &&
            (!yaml->counters || take_counters(file, yaml->counters, config)) &&
-           (!yaml->sampling || take_sampling(file, yaml->sampling, &config->sampling));
+           (!yaml->sampling || (take_sampling(file, yaml->sampling, &config->sampling) &&
+                                take_idle_loops(file, yaml->sampling, config)));
 }
 
 bool config_load(struct config *config, const char *path, void (*on_notice)(const char *text),

@@ -60,7 +60,8 @@ struct config {
         uint64_t rotate_interval_ns; /* 0 changes sets only on request. */
     } counters;
     struct sampling_settings sampling;
-    size_t rule_bytes; /* How much of SHM_RULES_SIZE the globs take. */
+    char idle_loops[STREAM_IDLE_LOOPS_SIZE]; /* sampling.idle_loops: each glob ends a line. */
+    size_t rule_bytes;                       /* How much of SHM_RULES_SIZE the globs take. */
 };
 
 /* 0 for as many as the load needs. */

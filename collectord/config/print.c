@@ -132,6 +132,18 @@ static void print_sampling(const struct sampling_settings *sampling, FILE *out)
     fprintf(out, "  switches: %s\n", sampling->switches ? "true" : "false");
 }
 
+static void print_idle_loops(const struct config *config, FILE *out)
+{
+    char globs[sizeof config->idle_loops], *rest = strcpy(globs, config->idle_loops);
+
+    fputs("  idle_loops: [", out);
+    while (rest && *rest) {
+        fputs(rest == globs ? "" : ", ", out);
+        print_quoted(out, strsep(&rest, "\n"));
+    }
+    fputs("]\n", out);
+}
+
 void config_print(const struct config *config, FILE *out)
 {
     print_text(out, "session", config->session);
@@ -141,4 +153,5 @@ void config_print(const struct config *config, FILE *out)
     print_events(config, out);
     print_counters(config, out);
     print_sampling(&config->sampling, out);
+    print_idle_loops(config, out);
 }

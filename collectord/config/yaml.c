@@ -74,6 +74,7 @@ static const cyaml_schema_field_t sampling_fields[] = {
     TEXT(yaml_sampling, hertz),
     TEXT(yaml_sampling, stack_size),
     TEXT(yaml_sampling, switches),
+    LIST(yaml_sampling, idle_loops, &text_schema, STREAM_IDLE_LOOPS_SIZE / 2),
     CYAML_FIELD_END,
 };
 

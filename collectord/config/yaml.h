@@ -44,6 +44,8 @@ struct yaml_counters {
 
 struct yaml_sampling {
     char *enabled, *hertz, *stack_size, *switches;
+    char **idle_loops;
+    unsigned idle_loops_count;
 };
 
 struct yaml_config {

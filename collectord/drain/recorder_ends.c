@@ -125,6 +125,7 @@ struct recorder *recorder_open(struct session *session, const struct config *con
     recorder->config = config;
     strcpy(recorder->stream.directory, directory);
     strcpy(recorder->stream.facts.session, session->name);
+    strcpy(recorder->stream.facts.idle_loops, config->idle_loops);
     describe_rings(&session->segment, &recorder->stream.facts);
     recorder->writer =
         writer_open(place, &recorder->stream, &config->output, &client, &backlog, error);

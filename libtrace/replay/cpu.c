@@ -8,8 +8,8 @@
 
 enum { FEWEST_WAKEUPS = 20 }; /* To judge others by. */
 #define LONGEST_LAG_NS 300e6  /* From the time of a TRACE_CPU_USE until its counts were read. */
-/* Time in the kernel has no stack. Up to this much belongs to the idle loop that came before it. */
-#define LONGEST_YIELDING_NS 200000000
+#define LONGEST_YIELDING_NS 200000000 /* In the kernel, after a sample in an idle loop. */
+enum { MOST_VOTES = 4 };
 
 struct split {
     int64_t ns[TRACE_CPU_STATE_COUNT][TRACE_ACTIVITY_COUNT];
@@ -30,7 +30,9 @@ struct cpu {
     struct split when_last_unknown;
     int64_t last_unknown_ns;
     int64_t overruled_ns[REPLAY_PART_COUNT];
-    int64_t kernel_since_seen_ns; /* Sampled since the last stack. */
+    enum replay_part last_wait; /* That a sample showed... */
+    int64_t since_wait_ns;      /* ...this much sampled time ago. */
+    int yield_votes;            /* Positive if it is mostly such waits that enter the kernel. */
     int64_t sampled_ns;
     int64_t uncounted_kernel_ns; /* Sampled since the last TRACE_CPU_USE. */
     uint64_t samples;
@@ -110,22 +112,42 @@ enum trace_activity cpu_overrule(struct thread *thread, enum trace_activity mark
     return activity_of(thread->overruled);
 }
 
+/* Time in the kernel has no stack, and a loop that yields spends most of its time there. The
+ * samples that follow such time show whose it was. */
+static enum replay_part judge(struct replay *replay, struct thread *thread,
+                              const struct trace_call *call, int64_t ns)
+{
+    struct cpu *cpu = cpu_of(thread);
+    const struct trace_call *before = thread->public.last_call;
+
+    cpu->since_wait_ns += ns;
+    if (call->kind == TRACE_FRAME_KERNEL) {
+        if (cpu->since_wait_ns <= LONGEST_YIELDING_NS &&
+            (cpu->yield_votes > 0 || replay_part_waits(thread->last_seen)))
+            return cpu->last_wait;
+        return thread->last_seen == REPLAY_OVERHEAD ? REPLAY_OVERHEAD : REPLAY_WORK;
+    }
+
+    const enum replay_part part = idle_loops_judge(&replay->idle_loops, replay->reader, call);
+    if (replay_part_waits(part)) {
+        cpu->last_wait = part;
+        cpu->since_wait_ns = 0;
+    }
+    if (before && before->kind == TRACE_FRAME_KERNEL && replay_part_waits(part))
+        cpu->yield_votes = MIN(cpu->yield_votes + 2, MOST_VOTES);
+    else if (before && before->kind == TRACE_FRAME_KERNEL)
+        cpu->yield_votes = MAX(cpu->yield_votes - 1, -1);
+    return part;
+}
+
 /* Each sample decides on the CPU time up to the next, so the sums are as exact as the samples. */
 void cpu_judge_sample(struct replay *replay, struct thread *thread, const union trace_arg *args)
 {
-    const struct trace_call *call = trace_call_at(replay->reader, args[0].u);
-    enum replay_part seen = thread->last_seen;
-
     if (thread->public.activity != TRACE_WORKING && !thread->overruled)
         return;
 
-    struct cpu *cpu = cpu_of(thread);
-    if (call->kind != TRACE_FRAME_KERNEL) {
-        cpu->kernel_since_seen_ns = 0;
-        seen = idle_loops_judge(&replay->idle_loops, replay->reader, call);
-    } else if ((cpu->kernel_since_seen_ns += replay_sample_ns(args)) > LONGEST_YIELDING_NS) {
-        seen = REPLAY_WORK;
-    }
+    enum replay_part seen =
+        judge(replay, thread, trace_call_at(replay->reader, args[0].u), replay_sample_ns(args));
     seen = seen == REPLAY_WORK ? 0 : seen;
     if (seen == thread->last_seen)
         return;
@@ -135,12 +157,39 @@ void cpu_judge_sample(struct replay *replay, struct thread *thread, const union 
     update_activity(replay, thread);
 }
 
+int64_t cpu_move_work_to_waiting(struct thread *thread, int64_t ns)
+{
+    static const enum trace_cpu_state states[] = {TRACE_CPU_UNKNOWN, TRACE_CPU_RUNNING};
+    struct cpu *cpu = thread->cpu;
+
+    if (cpu) {
+        int64_t left_ns = ns;
+
+        share_out(thread);
+        for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
+            int64_t *in_state = cpu->split.ns[states[i]];
+            int64_t part_ns = MIN(left_ns, MAX(in_state[TRACE_WORKING], 0));
+
+            in_state[TRACE_WORKING] -= part_ns;
+            in_state[TRACE_WAITING] += part_ns;
+            left_ns -= part_ns;
+        }
+        ns -= left_ns;
+        cpu->shared_out_ns[TRACE_WORKING] -= ns;
+        cpu->shared_out_ns[TRACE_WAITING] += ns;
+    }
+    thread->public.activity_ns[TRACE_WORKING] -= ns;
+    thread->public.activity_ns[TRACE_WAITING] += ns;
+    return ns;
+}
+
 static void set_state(struct replay *replay, struct thread *thread, enum trace_cpu_state state)
 {
     struct cpu *cpu = cpu_of(thread);
 
     share_out(thread);
     if (state == TRACE_CPU_UNKNOWN) {
+        thread->last_seen = 0;
         cpu->when_last_unknown = cpu->split;
         cpu->last_unknown_ns = thread->public.now_ns;
     }

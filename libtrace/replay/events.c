@@ -220,6 +220,9 @@ static __attribute__((noinline)) void take_carefully(struct replay *replay, stru
         end_span(replay, thread, event, false);
     else
         take_other(replay, thread, event);
+    if (thread->polls.covered_ns && thread->cpu && event->type == TRACE_BEGIN &&
+        event->name->activity == TRACE_COMMUNICATING)
+        polls_note_call(thread);
     thread->quick = is_quick(replay, thread);
 }
 

@@ -23,7 +23,7 @@ static const struct rule {
     {NULL, "MPI_Wti* PMPI_Wti* mpi_wti* pmpi_wti* ompi_wti*", REPLAY_WORK, WITH_CALLS, NULL},
     {NULL,
      "MPI_Test* PMPI_Test* MPI_I*probe PMPI_I*probe MPI_Win_test PMPI_Win_test "
-     "MPI_Request_get_status PMPI_Request_get_status",
+     "MPI_Request_get_status PMPI_Request_get_status corering_mpi_Test* corering_mpi_I*probe",
      REPLAY_POLLING, WITH_CALLS, NULL},
     {NULL,
      "MPI_Init* PMPI_Init* MPI_Finalize PMPI_Finalize MPI_Pack* PMPI_Pack* MPI_Unpack* "

@@ -20,6 +20,26 @@ static bool follows_polls(const struct replay_thread *thread, int64_t at_ns)
     return at_ns - thread->polled_until_ns <= MAX(SHORTEST_BREAK_NS, thread->polled_ns / 10);
 }
 
+void polls_note_call(struct thread *thread)
+{
+    thread->polls.off_core_ns = cpu_overruled_ns(thread, REPLAY_BLOCKED) +
+                                replay_cpu_ns(&thread->public, TRACE_CPU_PREEMPTED, TRACE_WORKING);
+}
+
+/* Takes what a sampler has not shown already. Its samples are compared in sum, as they are few. */
+static void take_from_work(struct thread *thread, int64_t ns)
+{
+    struct polls *polls = &thread->polls;
+    const int64_t before_ns = polls->off_core_ns;
+
+    polls_note_call(thread);
+    polls->measured_ns += ns - CLAMP(polls->off_core_ns - before_ns, 0, ns);
+    ns = MIN(polls->measured_ns - replay_unmarked_ns(&thread->public, REPLAY_POLLING),
+             thread->public.activity_ns[TRACE_WORKING] - polls->unknown_ns);
+    if (ns > 0)
+        polls->waited_ns += cpu_move_work_to_waiting(thread, ns);
+}
+
 void polls_take(struct replay *replay, struct thread *thread, const struct trace_event *event)
 {
     struct replay_thread *public = &thread->public;
@@ -53,16 +73,11 @@ void polls_take(struct replay *replay, struct thread *thread, const struct trace
         public->polled_until_ns = public->now_ns;
     }
     thread->polls.room_ns -= ns;
-
-    /* The samples have shown these polls already. */
-    if (public->last_call || public->cpu_state != TRACE_CPU_UNKNOWN)
-        return;
-    ns = MIN(ns, public->activity_ns[TRACE_WORKING] - thread->polls.unknown_ns);
-    if (is_measured) {
-        public->activity_ns[TRACE_WORKING] -= ns;
-        public->activity_ns[TRACE_WAITING] += ns;
-    }
-    *(is_measured ? &thread->polls.waited_ns : &thread->polls.unknown_ns) += ns;
+    if (is_measured)
+        take_from_work(thread, ns);
+    else if (!public->is_sampled)
+        thread->polls.unknown_ns +=
+            MIN(ns, public->activity_ns[TRACE_WORKING] - thread->polls.unknown_ns);
 }
 
 int64_t polls_before_call(struct replay_thread *public, const struct replay_span *call)

@@ -31,6 +31,8 @@ struct process {
 };
 
 struct polls {
+    int64_t measured_ns;           /* By the adapter, less what the switches have shown. */
+    int64_t off_core_ns;           /* Of its unmarked time, up to the last call or run. */
     int64_t waited_ns, unknown_ns; /* Taken from its work so far. */
     int64_t covered_ns, room_ns;   /* The end of the runs, and how much of the last is left. */
     int64_t call_ns;               /* When the call began that received what it polled for, or 0. */
@@ -215,6 +217,7 @@ void replay_announce(struct replay *replay, struct thread *thread);
 void cpu_take(struct replay *replay, struct thread *thread, const struct trace_event *event);
 void cpu_judge_sample(struct replay *replay, struct thread *thread, const union trace_arg *args);
 enum trace_activity cpu_overrule(struct thread *thread, enum trace_activity marked);
+int64_t cpu_move_work_to_waiting(struct thread *thread, int64_t ns); /* Returns how much it did. */
 int64_t cpu_overruled_ns(const struct thread *thread, enum replay_part part);
 /* Makes up a TRACE_CPU_STATE, unless the thread's state is unknown already. */
 void cpu_tell_state(struct replay *replay, struct thread *thread, const struct audience *audience,
@@ -239,6 +242,7 @@ bool events_take(struct replay *replay, uint64_t count);
 
 /* polls.c: takes any interval. */
 void polls_take(struct replay *replay, struct thread *thread, const struct trace_event *event);
+void polls_note_call(struct thread *thread); /* No run reaches back beyond this. */
 
 /* roles.c */
 void roles_describe(struct replay *replay, struct replay_span *span,

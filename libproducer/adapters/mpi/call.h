@@ -28,7 +28,7 @@ struct call {
     bool open; /* Its span has begun. */
     bool has_bytes;
     uint64_t bytes;            /* That it moved to or from files. */
-    cr_time polled;            /* When a poll began, if it may be the first of a run. */
+    cr_time polled;            /* When a poll began, if it is timed. */
     struct communicator *held; /* Another thread may free it meanwhile. */
     /* Takes back what was noted before the real call, if that fails or is abandoned. */
     void (*on_failure)(struct call *call, int error);
@@ -177,7 +177,8 @@ static inline void call_begin_on(struct call *call, const struct transfer *trans
 
 IN_WRAPPER void poll_begin(struct call *call)
 {
-    call->polled = !polls_find(call->name) && cr_enabled(call->name) ? cr_now() : 0;
+    call->polled =
+        polls_times_next(polls_find(call->name)) && cr_enabled(call->name) ? cr_now() : 0;
 }
 
 /* A poll that found something gets a span, and any other joins a run. Returns `found`. */

@@ -14,10 +14,13 @@ struct poll_run {
     uint64_t next_timed, timed_count; /* The numbers of the next timed poll, and of the last. */
     cr_time start;
     cr_time end;
+    uint64_t waited_ns; /* The part of it in which the program did nothing else. */
 };
 
 extern __thread struct poll_runs {
     unsigned count;
+    cr_time cpu_read_at; /* When the thread's CPU time was last read... */
+    uint64_t cpu_ns;     /* ...and what it was. */
     struct poll_run runs[POLLS_MAX_RUNS];
 } poll_runs __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
@@ -30,17 +33,22 @@ static inline struct poll_run *polls_find(cr_name name)
     return NULL;
 }
 
+static inline bool polls_times_next(const struct poll_run *run)
+{
+    return !run || run->count + 1 >= run->next_timed;
+}
+
 void polls_add_timed(struct poll_run *run, cr_name name, cr_time began);
 
-/* Counts a poll that has just returned. `began` matters only for the first of a run. */
+/* Counts a poll that has just returned. `began` matters only for one that is timed. */
 static inline void polls_add(cr_name name, cr_time began)
 {
     struct poll_run *run = polls_find(name);
 
-    if (run && run->count + 1 < run->next_timed)
-        run->count++;
-    else
+    if (polls_times_next(run))
         polls_add_timed(run, name, began);
+    else
+        run->count++;
 }
 
 void polls_record(void);
