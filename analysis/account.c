@@ -63,7 +63,7 @@ struct account account_of(const struct replay_thread *thread)
 
     if (!use.has_switches)
         return account;
-    if (unknown_ns > known_ns) {
+    if (unknown_ns > known_ns + account.polling_ns) {
         int64_t ran_ns = MAX(use.sampled_ns - use.running_ns, 0); /* As samples still show. */
 
         move(&account, TRACE_WAITING, TRACE_WORKING, doubted_ns);

@@ -9,7 +9,7 @@
 enum { FEWEST_WAKEUPS = 20 }; /* To judge others by. */
 #define LONGEST_LAG_NS 300e6  /* From the time of a TRACE_CPU_USE until its counts were read. */
 #define LONGEST_YIELDING_NS 200000000 /* In the kernel, after a sample in an idle loop. */
-enum { MOST_VOTES = 4 };
+enum { VOTES_OF_A_YIELD = 8, MOST_VOTES = 32 };
 
 struct split {
     int64_t ns[TRACE_CPU_STATE_COUNT][TRACE_ACTIVITY_COUNT];
@@ -32,7 +32,7 @@ struct cpu {
     int64_t overruled_ns[REPLAY_PART_COUNT];
     enum replay_part last_wait; /* That a sample showed... */
     int64_t since_wait_ns;      /* ...this much sampled time ago. */
-    int yield_votes;            /* Positive if it is mostly such waits that enter the kernel. */
+    int yield_votes;            /* Positive while its time in the kernel is put down to yielding. */
     int64_t sampled_ns;
     int64_t uncounted_kernel_ns; /* Sampled since the last TRACE_CPU_USE. */
     uint64_t samples;
@@ -112,8 +112,8 @@ enum trace_activity cpu_overrule(struct thread *thread, enum trace_activity mark
     return activity_of(thread->overruled);
 }
 
-/* Time in the kernel has no stack, and a loop that yields spends most of its time there. The
- * samples that follow such time show whose it was. */
+/* Time in the kernel has no stack, and a loop that yields spends most of its time there. A sample
+ * in sched_yield speaks for that, and each return from the kernel to work speaks against it. */
 static enum replay_part judge(struct replay *replay, struct thread *thread,
                               const struct trace_call *call, int64_t ns)
 {
@@ -133,10 +133,10 @@ static enum replay_part judge(struct replay *replay, struct thread *thread,
         cpu->last_wait = part;
         cpu->since_wait_ns = 0;
     }
-    if (before && before->kind == TRACE_FRAME_KERNEL && replay_part_waits(part))
-        cpu->yield_votes = MIN(cpu->yield_votes + 2, MOST_VOTES);
-    else if (before && before->kind == TRACE_FRAME_KERNEL)
-        cpu->yield_votes = MAX(cpu->yield_votes - 1, -1);
+    if (part == REPLAY_POLLING && g_str_has_suffix(call->function->name->text, "sched_yield"))
+        cpu->yield_votes = MIN(cpu->yield_votes + VOTES_OF_A_YIELD, MOST_VOTES);
+    else if (part == REPLAY_WORK && before && before->kind == TRACE_FRAME_KERNEL)
+        cpu->yield_votes = MAX(cpu->yield_votes - 1, 0);
     return part;
 }
 
