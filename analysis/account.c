@@ -4,6 +4,8 @@
 
 #include "analysis/json.h"
 
+enum { MOST_GUESSED = 4 }; /* Times the time that is known. */
+
 static int64_t part_of(int64_t ns, int64_t part, int64_t whole)
 {
     return whole > 0 && part > 0 ? (int64_t)((double)ns * MIN((double)part / (double)whole, 1)) : 0;
@@ -63,7 +65,7 @@ struct account account_of(const struct replay_thread *thread)
 
     if (!use.has_switches)
         return account;
-    if (unknown_ns > known_ns + account.polling_ns) {
+    if (unknown_ns > MOST_GUESSED * (known_ns + account.polling_ns)) {
         int64_t ran_ns = MAX(use.sampled_ns - use.running_ns, 0); /* As samples still show. */
 
         move(&account, TRACE_WAITING, TRACE_WORKING, doubted_ns);

@@ -23,7 +23,7 @@ struct account {
 /* Up to the thread's now_ns. Time whose CPU state was lost counts as without a sampler. */
 struct account account_as_seen(const struct replay_thread *thread);
 
-/* Likewise, but if most of the time is known, the rest is shared out in the same proportions.
+/* Likewise, but if a fifth of the time is known, the rest is shared out in the same proportions.
  * Otherwise the rest is unknown. */
 struct account account_of(const struct replay_thread *thread);
 

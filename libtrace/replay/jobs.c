@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libtrace/include/arrays.h"
+#include "libtrace/include/compare.h"
 #include "libtrace/replay/private.h"
 
 /* A process is not seen until its first event, which may come after its parent's last. */
@@ -166,6 +167,13 @@ static void admit(struct trace_jobs *jobs, GHashTable *by_label, struct label *l
     *pointer_at(jobs->by_process, process->index) = job;
 }
 
+static int compare_starts(const void *left, const void *right)
+{
+    const struct process *a = *(struct process *const *)left, *b = *(struct process *const *)right;
+
+    return COMPARE(a->met_ns, b->met_ns);
+}
+
 struct trace_jobs *jobs_find(const struct replay *replay)
 {
     struct trace_jobs *jobs = g_new(struct trace_jobs, 1);
@@ -180,11 +188,12 @@ struct trace_jobs *jobs_find(const struct replay *replay)
     for (guint i = 0; i < replay->processes->len; i++) {
         struct process *process = replay->processes->pdata[i];
 
-        if (process && process->public.process->pid != 0) {
+        if (process && process->public.process->pid != 0)
             g_ptr_array_add(processes, process);
-            enter(&search, process);
-        }
     }
+    g_ptr_array_sort(processes, compare_starts);
+    for (guint i = 0; i < processes->len; i++)
+        enter(&search, processes->pdata[i]);
     for (guint i = 0; i < processes->len; i++) {
         const struct process *process = processes->pdata[i];
 

@@ -35,3 +35,4 @@ sampling:
   hertz: 99
   stack_size: 32KiB
   switches: false
+  idle_loops: ["wait_for_*"]

@@ -86,7 +86,8 @@ def test_gromacs(mpi, adapters):
     mpi.record(RANKS, "gmx_mpi", "mdrun", "-ntomp", 1, "-dlb", "no", "-dd", RANKS, 1, 1,
                "-noconfout", adapters=adapters)
     log = (mpi.folder / "md.log").read_text()
-    rows = re.findall(r"(?m)^ ([A-Z][^\d\n]+?) +(?:\d+ +\d+ +\d+ +)?([\d.]+) +[\d.]+ +([\d.]+)$", log)
+    rows = re.findall(r"(?m)^ ([A-Z][^\d\n]+?) +(?:\d+ +\d+ +\d+ +)?([\d.]+) +[\d.]+ +([\d.]+)$",
+                      log)
     whole_s = next(float(seconds) for name, seconds, _ in rows if name == "Total")
     share = sum(float(percent) for name, _, percent in rows if "Comm." in name) / 100
     compare(f"GROMACS, {adapters}", share * whole_s, waiting_s(report(mpi.trace)), whole_s)

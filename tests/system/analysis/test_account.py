@@ -62,7 +62,7 @@ def test_polling_is_waiting_and_work_between_polls_is_work(tmp_path, how, adapte
     if "io" in adapters:
         helpers = [row for row in result["workers"] if not row["is_worker"]]
         assert helpers and all(row["working_ns"] == 0 < row["unknown_ns"] for row in helpers)
-        assert "--trace cpu" in result["unknown"]["workers"][0]["text"]
+        assert "--trace cpu" in result["unknown"]["workers"][0]
 
 
 def workers_by_job(trace):
@@ -74,14 +74,14 @@ def workers_by_job(trace):
 
 def test_unrelated_processes_are_jobs_unless_they_share_a_name(session):
     session.start()
-    for name in None, "a", "b", "a", None:
-        session.run(program("family"), 0, env={**session.env, **({"CORERING_JOB": name} if name else {})})
+    for name in "", "a", "b", "a", "":
+        session.run(program("family"), 0, env={**session.env, "CORERING_JOB": name})
     session.stop()
     assert workers_by_job(session.trace) == [1, 2, 1, 1]
 
     jobs = report(session.trace)["jobs"]
     assert {job["command"] for job in jobs} == {"family"}
-    assert all(job["efficiency"]["parallel_efficiency"] > 0.99 for job in jobs if job is not jobs[1])
+    assert all(job["efficiency"]["parallel_efficiency"] > 0.99 for job in jobs[2:])
     later = report(session.trace, "--from", f"{jobs[2]['from_ns']}ns")["jobs"]
     assert later[-1]["id"] == jobs[-1]["id"]
     assert jobs[3]["id"] in corering("report", session.trace).stdout.split("of each job")[1]

@@ -1,7 +1,7 @@
 # The MPI test programs, once for each MPI that is installed.
 
 MPI_TESTS := tests/system/mpi
-MPI_TEST_SOURCES := $(addprefix $(MPI_TESTS)/,messages.c collectives.c crowd.c order.c ring.c)
+MPI_TEST_SOURCES := $(addprefix $(MPI_TESTS)/,messages.c collectives.c crowd.c order.c polling.c ring.c)
 
 define MPI_TEST_RULES
 $(BUILD)/$(MPI_TESTS)/$(1)/%.o: $(MPI_TESTS)/%.c
