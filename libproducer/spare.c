@@ -15,6 +15,8 @@
 
 enum { MAX_CLAIM_ROUNDS = 64, MAX_CANCELLATIONS = 16, HANDOVER_TIMEOUT_NS = 50000000 };
 
+enum { TOO_FEW_TICKS_TO_MOVE = 512 }; /* No thread gets to another CPU in half a microsecond. */
+
 #define FRAME_MARK 0xc1a13ed5u
 
 enum outcome { WRITTEN, TAKEN, FULL, CANCELLED, NESTED };
@@ -24,6 +26,8 @@ static __thread volatile struct {
     volatile uint32_t *frame; /* Points at FRAME_MARK on the stack of a write that is under way. */
     uint64_t end;             /* The position after its record, once that is complete. */
     uint64_t handlers_ticks;  /* Of the last record of a handler that has interrupted it. */
+    uint64_t cpu_ticks;       /* When the thread was last known to be on `cpu`. */
+    int32_t cpu;
     bool is_cancelled;
 } claim __attribute__((tls_model("initial-exec")));
 
@@ -43,21 +47,17 @@ static uint32_t own_token(void)
 }
 
 /* arm64 tells a thread its CPU only through rseq or a system call. */
-static uint64_t cpu_without_call(void)
+static uint64_t cpu_at(uint64_t ticks)
 {
 #ifdef __x86_64__
-    return (uint64_t)sched_getcpu();
+    if (ticks - claim.cpu_ticks - 1 >= TOO_FEW_TICKS_TO_MOVE)
+        claim.cpu = sched_getcpu();
+    claim.cpu_ticks = ticks;
+    return (uint64_t)claim.cpu;
 #else
+    (void)ticks;
     return UINT64_MAX;
 #endif
-}
-
-static bool take(struct shm_ring *ring, uint32_t token)
-{
-    uint32_t nobody = 0;
-
-    /* [claim] Pairs with release(), and with roster_scan() for a dead owner. */
-    return atomic_compare_exchange_strong(&ring->owner, &nobody, token);
 }
 
 static __attribute__((noinline)) void hand_over(struct shm_ring *ring)
@@ -70,12 +70,26 @@ static __attribute__((noinline)) void hand_over(struct shm_ring *ring)
     errno = saved_errno;
 }
 
-static void release(struct shm_ring *ring, uint32_t token)
+/* No fence, which would cost a clock read. So a wish may be seen only by the next release. */
+static inline void release(struct shm_ring *ring)
 {
-    /* [claim] Pairs with take(). It fails after spare_prepare_fork(). [handover] Pairs with
-     * wait_for_handover(). */
-    if (atomic_compare_exchange_strong(&ring->owner, &token, 0) && atomic_load(&ring->is_wanted))
+    /* [claim] Pairs with take(). */
+    atomic_store_explicit(&ring->owner, 0, memory_order_release);
+    if (atomic_load_explicit(&ring->is_wanted, memory_order_relaxed))
         hand_over(ring);
+}
+
+static inline bool take(struct shm_ring *ring, uint32_t token)
+{
+    uint32_t nobody = 0;
+
+    /* [claim] Pairs with release(), and with roster_scan() for a dead owner. */
+    if (!atomic_compare_exchange_strong(&ring->owner, &nobody, token))
+        return false;
+    if (!atomic_load(&ring->forked_by))
+        return true;
+    atomic_store(&ring->owner, 0);
+    return false;
 }
 
 static void publish(struct shm_ring *ring, uint64_t end)
@@ -90,6 +104,10 @@ static inline void store_record(const struct shm_ring_view *view, uint64_t write
     /* Volatile, or the loop becomes a call of memcpy(). */
     volatile uint64_t *record = (uint64_t *)(view->data + (write_pos & view->mask & ~7ull));
 
+#ifdef __x86_64__
+    /* The next claim waits for these stores, so they must not miss the cache. */
+    __asm__("prefetchw 1024(%0)" : : "r"(record));
+#endif
     record[0] = ticks;
     record[1] = tag + SHM_TAG(0, 0, 0, 1);
     for (unsigned i = 0; i < SHM_TAG_WORDS(tag); i++)
@@ -127,7 +145,7 @@ void spare_abandon(void)
     uint64_t mask = signals_block();
     struct shm_ring *ring = settle();
     if (ring)
-        release(ring, own_token());
+        release(ring);
     end_claim();
     signals_restore(mask);
 }
@@ -140,7 +158,7 @@ void spare_prepare_fork(void)
     uint64_t mask = signals_block();
     struct shm_ring *ring = settle();
     if (ring)
-        atomic_store(&ring->owner, SHM_OWNER(atomic_load(&process.slot), 0));
+        atomic_store(&ring->forked_by, atomic_load(&process.slot));
     signals_restore(mask);
 }
 
@@ -189,14 +207,14 @@ try_ring(uint32_t index, uint64_t tag, const uint64_t *words, bool may_call)
     claim.frame = &frame;
     atomic_signal_fence(memory_order_seq_cst);
     /* The slow steps come before the claim, so that few threads are pre-empted with one. */
-    uint64_t cpu = cpu_without_call(), ticks = shm_ticks(&session);
+    uint64_t ticks = shm_ticks(&session), cpu = cpu_at(ticks);
     uint32_t token = own_token();
     atomic_signal_fence(memory_order_seq_cst);
     if (!thread_owns(tag)) {
         outcome = NESTED;
     } else if (take(view->ring, token)) {
         outcome = write_claimed(view, ticks, cpu, tag, words, may_call);
-        release(view->ring, token);
+        release(view->ring);
     }
     if (claim.is_cancelled)
         self.last_ticks = MAX(self.last_ticks, claim.handlers_ticks) + 1;
@@ -220,12 +238,12 @@ static bool wait_for_handover(void)
     uint32_t seen = atomic_load(handovers);
     uint64_t progress = 1;
 
+    for (uint32_t i = 0; i < open_count(); i++)
+        atomic_store(&spares()[i].ring->is_wanted, 1);
     for (uint32_t i = 0; i < open_count(); i++) {
         struct shm_ring *ring = spares()[i].ring;
 
-        /* [handover] Pairs with release(): either it sees the wish, or we see the free ring. */
-        atomic_store(&ring->is_wanted, 1);
-        if (!atomic_load(&ring->owner))
+        if (!atomic_load(&ring->owner) && !atomic_load(&ring->forked_by))
             return true;
         progress += atomic_load(&ring->write_pos);
     }
@@ -299,7 +317,7 @@ const struct shm_ring_view *spare_write_undisturbed(uint64_t tag, const uint64_t
         if (take(view->ring, token)) {
             bool written = write_undisturbed(view, tag, words);
 
-            release(view->ring, token);
+            release(view->ring);
             if (written) {
                 signals_restore(mask);
                 return NULL;

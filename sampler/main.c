@@ -1,5 +1,4 @@
 /* collectord starts this program. With `--check [PID...]` it only says whether it could sample. */
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -29,19 +28,6 @@ static void block_signals(void)
     sigprocmask(SIG_SETMASK, &blocked, NULL);
 }
 
-/* A launcher binds each rank to its cores, and we would otherwise do the work for all ranks on
- * those of the one that started us. The kernel keeps us within the job's cpuset. */
-static void leave_cores_of_rank(void)
-{
-    cpu_set_t all;
-    int rank = -1;
-
-    proc_read_rank(getpid(), &rank);
-    memset(&all, 0xff, sizeof all);
-    if (rank >= 0)
-        sched_setaffinity(0, sizeof all, &all);
-}
-
 static int check(char **pids)
 {
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(int));
@@ -68,6 +54,5 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     block_signals();
-    leave_cores_of_rank();
     return service_run(&orders);
 }

@@ -10,7 +10,6 @@
  *   [publish]  a record is complete before collectord reads it
  *   [release]  a record is in the file before a producer overwrites it
  *   [claim]    one owner's records in a spare ring precede the next owner's
- *   [handover] a producer never sleeps for a spare ring that is free
  *   [entry]    a name's text is complete before anyone compares or stores it
  *   [code]     code is entered before collectord names it, and named before anyone reads that
  *   [rules]    a name made while the rules change ends up judged by the new ones
@@ -65,6 +64,7 @@ struct shm_ring {
     _Atomic uint64_t write_limit; /* Producers: how far the fast path goes before it looks up. */
     _Atomic uint64_t last_ticks;  /* Producers, in spare rings and while the clock is checked. */
     _Atomic uint32_t owner;       /* Spare rings: SHM_OWNER(), or 0. */
+    _Atomic uint32_t forked_by;   /* Spare rings: the process that keeps it out of use, or 0. */
     _Atomic uint32_t is_wanted;   /* Spare rings: a producer sleeps until the owner lets go. */
     _Atomic uint32_t handovers;   /* The first spare ring: the futex that it sleeps on. */
     _Alignas(128) _Atomic uint64_t read_pos; /* collectord. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/run/ancestry.h"
 #include "libtrace/format/folder.h"
 #include "libtrace/include/reader.h"
 #include "shm-layout/stopwatch.h"
@@ -16,32 +17,15 @@
 #define REPORT_MARK ".reported"
 #define MARK_PATIENCE_S 5
 
-/* Wrapper scripts may stand between a launcher and us. */
-#define MAX_ANCESTORS 64
+/* Starts an identity that the next launch may have too. */
+#define UNNAMED "unnamed hydra "
+
+#define NAMING_ADVICE                                                                              \
+    "set CORERING_JOB to a text that is the same in all ranks and new for each job"
 
 static const char *variable(const char *name)
 {
     return getenv(name) ?: "";
-}
-
-/* Ends with a zero, besides any that it holds. NULL if it cannot be read. */
-static char *process_file(pid_t pid, const char *name, size_t *size)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    char *text;
-
-    return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
-}
-
-static pid_t parent_of(pid_t pid)
-{
-    static const char label[] = "\nPPid:";
-    char *status = process_file(pid, "status", NULL);
-    const char *line = status ? strstr(status, label) : NULL;
-    pid_t parent = line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
-
-    g_free(status);
-    return parent;
 }
 
 /* Hydra puts no name of the job in the environment. But its proxy on every host has mpiexec's
@@ -50,9 +34,9 @@ static char *hydra_identity(void)
 {
     pid_t pid = getppid();
 
-    for (int level = 0; level < MAX_ANCESTORS && pid > 0; level++, pid = parent_of(pid)) {
+    for (int level = 0; level < MAX_ANCESTORS && pid > 0; level++, pid = ancestry_parent(pid)) {
         size_t size = 0;
-        g_autofree char *words = process_file(pid, "cmdline", &size);
+        g_autofree char *words = ancestry_file(pid, "cmdline", &size);
 
         for (size_t at = 0; at < size; at += strlen(words + at) + 1) {
             size_t next = at + strlen(words + at) + 1;
@@ -64,10 +48,29 @@ static char *hydra_identity(void)
     return NULL;
 }
 
-/* A step with one task may be an interactive shell, in which each run is a job of its own. */
+static bool has_terminal(void)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (terminal >= 0)
+        close(terminal);
+    return terminal >= 0;
+}
+
+/* Steps that are started from such a shell inherit its variable, but not its terminal. */
+static bool is_in_interactive_shell(void)
+{
+    const char *task = getenv("SLURM_TASK_PID");
+
+    return getenv("SLURM_PTY_PORT") &&
+           (!task || (strtol(task, NULL, 10) != getpid() && has_terminal()));
+}
+
+/* In an interactive shell each run is a job of its own, and a step with one task may be one. */
 static bool is_parallel_step(void)
 {
-    return *variable("SLURM_STEP_ID") && strtol(variable("SLURM_STEP_NUM_TASKS"), NULL, 10) > 1;
+    return *variable("SLURM_STEP_ID") && strtol(variable("SLURM_STEP_NUM_TASKS"), NULL, 10) > 1 &&
+           !is_in_interactive_shell();
 }
 
 /* Inner launchers come first: under sbatch, mpirun's ranks inherit steps that differ by host. */
@@ -84,12 +87,13 @@ char *job_identity(void)
     if (getenv("OMPI_COMM_WORLD_RANK"))
         return g_strdup_printf("pmix %s %s", variable("PMIX_NAMESPACE"),
                                variable("OMPI_MCA_orte_precondition_transports"));
-    /* A proxy out of sight, as from a container. Better to join two jobs than to refuse a rank. */
+    /* A proxy out of sight, as from a container. */
     if (getenv("MPI_LOCALNRANKS") && strtol(variable("PMI_SIZE"), NULL, 10) > 1)
-        return g_strdup_printf("hydra %s %s", variable("SLURM_JOB_ID"), variable("PMI_SIZE"));
+        return g_strdup_printf(UNNAMED "%s %s", variable("SLURM_JOB_ID"), variable("PMI_SIZE"));
     if (is_parallel_step())
-        return g_strdup_printf("slurm %s.%s %s", variable("SLURM_JOB_ID"),
-                               variable("SLURM_STEP_ID"), variable("SLURM_RESTART_COUNT"));
+        return g_strdup_printf("slurm %s %s.%s %s", variable("SLURM_CLUSTER_NAME"),
+                               variable("SLURM_JOB_ID"), variable("SLURM_STEP_ID"),
+                               variable("SLURM_RESTART_COUNT"));
     if (*variable("PMIX_NAMESPACE") && !*variable("SLURM_STEP_ID"))
         return g_strdup_printf("pmix %s", variable("PMIX_NAMESPACE"));
     return g_uuid_string_random();
@@ -139,6 +143,16 @@ char *job_mark(const char *job)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, job, -1);
 }
 
+/* Where launches cannot be told apart, a rank that comes a second time is another launch's. */
+static bool rank_has_been_here(const char *directory, const char *job)
+{
+    if (!g_str_has_prefix(job, UNNAMED))
+        return false;
+    g_autofree char *mark =
+        g_strdup_printf("%s/.rank-%ld", directory, strtol(variable("PMI_RANK"), NULL, 10));
+    return write_mark(mark, "") == EEXIST;
+}
+
 /* Returns 0, EEXIST for another job's folder, or another errno after saying it. */
 static int claim(const char *directory, const char *job, bool *is_first)
 {
@@ -162,7 +176,7 @@ static int claim(const char *directory, const char *job, bool *is_first)
     }
     if (!owner)
         owner = read_mark(mark);
-    return owner && strcmp(owner, digest) == 0 ? 0 : EEXIST;
+    return owner && strcmp(owner, digest) == 0 && !rank_has_been_here(directory, job) ? 0 : EEXIST;
 }
 
 /* The mark is the first file of a trace, so it is looked for last. */
@@ -177,18 +191,35 @@ static bool is_something_else(const char *path)
     return g_dir_read_name(folder) && access(mark, F_OK) != 0;
 }
 
+/* Only rank 1, so that a job says it once. */
+static bool is_second_rank(void)
+{
+    static const char *const names[] = {"PMI_RANK",    "PMIX_RANK",   "FLUX_TASK_RANK",
+                                        "PALS_RANKID", "ALPS_APP_PE", "MV2_COMM_WORLD_RANK"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (strcmp(variable(names[i]), "1") == 0)
+            return true;
+    return false;
+}
+
 bool job_claim_folder(const char **directory, const char *job, bool *is_first)
 {
     static char numbered[32];
+    const bool is_alone = g_uuid_string_is_valid(job) && strcmp(job, variable("CORERING_JOB")) != 0;
     int error = EEXIST;
 
     if (*directory) {
         error = claim(*directory, job, is_first);
         if (error == EEXIST)
-            command_warn("%s holds another job's trace: choose a new folder with -o, or remove it",
-                         *directory);
+            command_warn(
+                "%s holds another job's trace: choose a new folder with -o, or remove it%s",
+                *directory, is_alone ? ". If this is one of that job's ranks, " NAMING_ADVICE : "");
         return !error;
     }
+    if (is_alone && is_second_rank())
+        command_warn(
+            "the launcher is unknown, so each rank gets a folder of its own: " NAMING_ADVICE);
     *directory = numbered;
     for (unsigned number = 1; error == EEXIST; number++) {
         snprintf(numbered, sizeof numbered, "profile-%u", number);

@@ -10,6 +10,7 @@
 
 #include "cli/collector.h"
 #include "cli/command.h"
+#include "cli/run/allocation.h"
 #include "cli/run/job.h"
 #include "libtrace/format/folder.h"
 #include "shm-layout/address.h"
@@ -77,7 +78,9 @@ static int start_collector(struct lease *lease)
     const char *arguments[] = {"--job-resumes", "--for-run", "3",       "-s",
                                lease->name,     "-o",        directory, lease->config ? "-c" : NULL,
                                lease->config,   NULL};
+    const struct cores own = allocation_enter();
     pid_t pid = collector_start(arguments + !lease->session, ends[1]);
+    allocation_leave(&own);
     close(ends[1]);
     bool is_ready = pid && TEMP_FAILURE_RETRY(read(ends[0], &ready, 1)) == 1;
     if (is_ready) {

@@ -151,11 +151,13 @@ static void queue_exit(struct roster *roster, uint32_t slot, uint64_t ticks, boo
 static void free_spare_rings(const struct shm_segment *segment, uint32_t dead_owner)
 {
     for (uint32_t i = segment->geometry.core_count; i < segment->ring_count; i++) {
-        uint32_t owner = atomic_load(&segment->rings[i].ring->owner);
+        struct shm_ring *ring = segment->rings[i].ring;
+        uint32_t owner = atomic_load(&ring->owner), forked_by = dead_owner;
 
         /* [claim] Pairs with take() in libproducer/spare.c. */
         if (SHM_OWNER_PROCESS(owner) == dead_owner)
-            atomic_compare_exchange_strong(&segment->rings[i].ring->owner, &owner, 0);
+            atomic_compare_exchange_strong(&ring->owner, &owner, 0);
+        atomic_compare_exchange_strong(&ring->forked_by, &forked_by, 0);
     }
 }
 

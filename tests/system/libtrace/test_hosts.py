@@ -172,6 +172,8 @@ def test_ranks_under_different_proxies_of_hydra_are_one_job(tmp_path):
 
 STEP = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2"}
 MPIRUN = {"OMPI_COMM_WORLD_RANK": "0", "PMIX_NAMESPACE": "17", "SLURM_JOB_ID": "7"}
+SHELL = {**STEP, "SLURM_PTY_PORT": "4000"}
+UNSEEN_HYDRA = {"MPI_LOCALNRANKS": "2", "PMI_SIZE": "2", "PMI_RANK": "0"}
 
 
 @pytest.mark.parametrize("first, second, same", [
@@ -180,6 +182,10 @@ MPIRUN = {"OMPI_COMM_WORLD_RANK": "0", "PMIX_NAMESPACE": "17", "SLURM_JOB_ID": "
     (STEP, {**STEP, "SLURM_RESTART_COUNT": "1"}, False),
     ({"SLURM_JOB_ID": "7"}, {"SLURM_JOB_ID": "7"}, False),  # Two runs in one batch script.
     ({**STEP, "SLURM_STEP_NUM_TASKS": "1"}, {**STEP, "SLURM_STEP_NUM_TASKS": "1"}, False),
+    (STEP, {**STEP, "SLURM_CLUSTER_NAME": "other"}, False),
+    (SHELL, SHELL, False),
+    (UNSEEN_HYDRA, {**UNSEEN_HYDRA, "PMI_RANK": "1"}, True),
+    (UNSEEN_HYDRA, UNSEEN_HYDRA, False),
     (MPIRUN, {**MPIRUN, **STEP}, True),  # mpirun starts its daemons on other hosts with srun.
     (MPIRUN, {**MPIRUN, "PMIX_NAMESPACE": "18"}, False),
     ({"CORERING_JOB": "a"}, {"CORERING_JOB": "a"}, True),
@@ -189,6 +195,16 @@ def test_which_runs_are_one_job(tmp_path, first, second, same):
     for variables, status in (first, 0), (second, 0 if same else 1):
         corering("run", "-o", tmp_path / "trace", "--", "true", env={**os.environ, **variables},
                  status=status)
+
+
+def test_an_unknown_launcher_is_told_what_to_set(tmp_path):
+    def rank(number, *words, **options):
+        return corering(*words, "--", "true", cwd=tmp_path,
+                        env={**os.environ, "FLUX_TASK_RANK": str(number)}, **options).stderr
+
+    assert "CORERING_JOB" not in rank(0, "run")
+    assert "set CORERING_JOB" in rank(1, "run", status=1)
+    assert "set CORERING_JOB" in rank(1, "profile", status=None)
 
 
 def test_a_thousand_streams_merge_within_the_usual_descriptor_limit(tmp_path):

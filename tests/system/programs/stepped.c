@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #ifdef __x86_64__
-enum { TRAP_FLAG = 0x100, MAX_STEPS = 400 };
+enum { TRAP_FLAG = 0x100, MAX_STEPS = 300 };
 
 static const char *deed;
 static volatile long step, steps_left;

@@ -148,13 +148,14 @@ def test_ranks_share_a_sampler_and_a_report(family, outside, tmp_path):
             if sample["name"] == "alpha"} == {0, 1, 2}
 
 
-def test_the_sampler_does_not_stay_on_the_cores_of_one_rank(session):
+def test_collector_and_sampler_do_not_stay_on_the_cores_of_one_rank(session):
     cores = os.sched_getaffinity(0)
     if len(cores) == 1:
         pytest.skip("needs two cores")
     session.env["PMI_RANK"] = "0"
     job = Job(session, preexec_fn=lambda: os.sched_setaffinity(0, [min(cores)]))
-    assert os.sched_getaffinity(job.pid_of("sampler")) >= cores > os.sched_getaffinity(job.pid)
+    assert os.sched_getaffinity(job.pid_of("sampler")) == cores > os.sched_getaffinity(job.pid)
+    assert os.sched_getaffinity(job.pid_of("collector")) == cores
     job.go_on()
     job.end()
 
