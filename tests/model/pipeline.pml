@@ -9,7 +9,8 @@
  * Each -DWITHOUT_... removes one ordering step; check.sh requires Spin to find the fault.
  *
  * Memory is sequentially consistent here, so a missing barrier is written as the reordering that it
- * would allow. Not modelled: spare rings, drops, waiting, rotation and damage to the file.
+ * would allow. claims.pml has the spare rings. Not modelled: drops, waiting, rotation and damage
+ * to the file.
  */
 #define CORES 2
 #define THREADS 2
