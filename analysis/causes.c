@@ -593,15 +593,15 @@ static const char *judge(const struct suspect *suspect, const struct culprits *c
     return busy_share(thread_of(suspect)) >= SATURATED ? kinds[kind].name : NULL;
 }
 
-/* A signal that wakes several threads which do the same work as its sender is a barrier. */
+/* Threads that wait for one of their own kind, which runs the same code, are at a barrier. */
 static bool is_barrier_by_hand(const struct report *report, const struct suspect *suspect)
 {
-    const struct trace_name *call =
-        suspect->largest_charge ? suspect->largest_charge->key.name : NULL;
+    const struct ledger_entry *charge = suspect->largest_charge;
 
-    return kind_of(suspect->cause) == CAUSE_BOTTLENECK && call &&
-           suspect->by_way[WAY_SIGNAL] > suspect->by_way[WAY_GUESSED] &&
-           g_str_has_prefix(call->text, "pthread_cond") &&
+    if (kind_of(suspect->cause) != CAUSE_BOTTLENECK || !charge->key.thread ||
+        charge->key.thread->process != thread_of(suspect)->process)
+        return false;
+    return (!charge->key.name || g_str_has_prefix(charge->key.name->text, "pthread_cond")) &&
            hot_code_is_shared(report, &suspect->contrast.stacks);
 }
 

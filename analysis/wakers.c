@@ -10,8 +10,9 @@
 enum {
     MAX_CORES = 8192,
     SHORTEST_GUESS_NS = 20000,
-    WAKE_NS = 300000, /* From a waker's last moment of work until the other runs. */
-    BUSY = 4,         /* A thread that works for one part in so many shares in the work. */
+    WAKE_NS = 300000,       /* From a waker's last moment of work until the other runs. */
+    SPIN_END_NS = 10000000, /* Only the next samples show that a thread has stopped spinning. */
+    BUSY = 4,               /* A thread that works for one part in so many shares in the work. */
 };
 
 struct moment {
@@ -299,7 +300,8 @@ static const struct timeline *guess_waker(struct wakers *wakers, const struct ti
 {
     const GPtrArray *cores = cores_of(wakers, waiter->thread);
     const int64_t now_ns = waiter->thread->now_ns;
-    const int64_t earliest_ns = now_ns - MAX((now_ns - waiter->since_ns) / 8, WAKE_NS);
+    const int64_t lag_ns = waiter->is_unmarked && !waiter->has_blocked ? SPIN_END_NS : WAKE_NS;
+    const int64_t earliest_ns = now_ns - MAX((now_ns - waiter->since_ns) / 8, lag_ns);
     const struct timeline *best = NULL;
     int64_t best_ns = 0;
 

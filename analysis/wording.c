@@ -88,7 +88,7 @@ static void end_imbalance(GString *text, const json_t *figures)
     say(text, figures,
         has(figures, "is_region")
             ? "\"{name}\" is out of balance: its threads lost {lost_ns} to the slowest. "
-            : "The work is out of balance: threads lost {lost_ns} to the slowest, in \"{name}\". ");
+            : "The work is out of balance: threads lost {lost_ns} to the slowest. ");
     say(text, figures,
         number_at(figures, "caused_share") > 0.5 ? "The straggler is"
                                                  : "The straggler varies; the worst is");
