@@ -1,15 +1,18 @@
 #include "collectord/drain/crew.h"
 
 #include <signal.h>
+#include <stdlib.h>
+
+#include "libtrace/format/bytes.h"
 
 /* With the lock held. */
-static void do_next_job(struct crew *crew)
+static void do_next_job(struct crew *crew, void *scratch)
 {
     const uint64_t number = crew->started++;
     void *job = crew->jobs[number % CREW_MAX_JOBS];
 
     pthread_mutex_unlock(&crew->lock);
-    crew->do_job(job);
+    crew->do_job(job, scratch);
     pthread_mutex_lock(&crew->lock);
     crew->is_done[number % CREW_MAX_JOBS] = true;
     if (number == crew->awaited)
@@ -19,21 +22,25 @@ static void do_next_job(struct crew *crew)
 static void *work(void *context)
 {
     struct crew *crew = context;
+    void *scratch = must_allocate(crew->scratch_size);
 
     pthread_mutex_lock(&crew->lock);
     while (!crew->is_stopping) {
         if (crew->started == crew->submitted)
             pthread_cond_wait(&crew->has_work, &crew->lock);
         else
-            do_next_job(crew);
+            do_next_job(crew, scratch);
     }
     pthread_mutex_unlock(&crew->lock);
+    free(scratch);
     return NULL;
 }
 
-void crew_init(struct crew *crew, void (*do_job)(void *job))
+void crew_init(struct crew *crew, void (*do_job)(void *job, void *scratch), size_t scratch_size)
 {
     *crew = (struct crew){.do_job = do_job,
+                          .scratch_size = scratch_size,
+                          .own_scratch = must_allocate(scratch_size),
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .has_work = PTHREAD_COND_INITIALIZER,
                           .has_finished = PTHREAD_COND_INITIALIZER};
@@ -48,6 +55,12 @@ static void dismiss_all(struct crew *crew)
     while (crew->size)
         pthread_join(crew->threads[--crew->size], NULL);
     crew->is_stopping = false;
+}
+
+void crew_free(struct crew *crew)
+{
+    dismiss_all(crew);
+    free(crew->own_scratch);
 }
 
 void crew_resize(struct crew *crew, unsigned size)
@@ -70,7 +83,7 @@ void crew_submit(struct crew *crew, void *job)
     crew->jobs[crew->submitted % CREW_MAX_JOBS] = job;
     crew->is_done[crew->submitted++ % CREW_MAX_JOBS] = false;
     if (!crew->size)
-        do_next_job(crew);
+        do_next_job(crew, crew->own_scratch);
     pthread_mutex_unlock(&crew->lock);
     pthread_cond_signal(&crew->has_work);
 }

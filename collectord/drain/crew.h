@@ -9,7 +9,9 @@
 #define CREW_MAX_JOBS (CONFIG_MAX_THREADS + 2) /* Submitted, and not yet awaited. */
 
 struct crew {
-    void (*do_job)(void *job);
+    void (*do_job)(void *job, void *scratch);
+    size_t scratch_size;
+    void *own_scratch;
     pthread_mutex_t lock;
     pthread_cond_t has_work, has_finished;
     void *jobs[CREW_MAX_JOBS]; /* Number n is at n % CREW_MAX_JOBS. */
@@ -20,7 +22,9 @@ struct crew {
     pthread_t threads[CONFIG_MAX_THREADS];
 };
 
-void crew_init(struct crew *crew, void (*do_job)(void *job));
+/* Each thread has its own scratch memory, which so stays in the cache of its core. */
+void crew_init(struct crew *crew, void (*do_job)(void *job, void *scratch), size_t scratch_size);
+void crew_free(struct crew *crew); /* All zeros is freed already. */
 
 /* No job may be under way. The crew stays smaller if the system gives no more threads. */
 void crew_resize(struct crew *crew, unsigned size);

@@ -182,18 +182,3 @@ void describer_describe(struct describer *describer, struct description *descrip
     else
         describe_process(describer, description);
 }
-
-bool describer_sees_new_activity(struct describer *describer, const struct batch *batch)
-{
-    const struct shm_entry *names = describer->session->segment.names.entries;
-    bool is_new = false;
-
-    for (uint32_t i = 0; i < batch->shape_count; i++) {
-        uint16_t name = batch->shapes[i].name;
-        uint8_t activity = atomic_load(&names[name].activity);
-
-        is_new |= activity != describer->activities[name];
-        describer->activities[name] = activity;
-    }
-    return is_new;
-}

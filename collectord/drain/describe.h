@@ -6,7 +6,6 @@
 
 #include "collectord/segment/naming.h"
 #include "collectord/segment/session.h"
-#include "libtrace/format/batch.h"
 #include "libtrace/format/kinds.h"
 #include "libtrace/write/writer.h"
 
@@ -16,7 +15,6 @@ struct describer {
     _Atomic bool knows_kind[SHM_MAX_KINDS]; /* Then the next two stay as they are. */
     struct bytes stored_kinds[SHM_MAX_KINDS];
     struct kind_outline kinds[SHM_MAX_KINDS];
-    uint8_t activities[FORMAT_MAX_IDS]; /* As they were last written. */
     uint64_t pid_namespace;
     uint32_t name_read_at_s[SHM_MAX_THREADS];
 
@@ -34,8 +32,5 @@ void describer_forget(struct describer *describer); /* The kinds. */
 const struct kind_outline *describer_kind(struct describer *describer, uint32_t id);
 
 void describer_describe(struct describer *describer, struct description *description);
-
-/* Whether one of the batch's names has been classified since it was last written. */
-bool describer_sees_new_activity(struct describer *describer, const struct batch *batch);
 
 #endif

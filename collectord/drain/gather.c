@@ -7,7 +7,11 @@
 /* Per event that a chunk may have. They bound the memory of collectord and of every reader. */
 enum { WORDS_PER_EVENT = 4, TEXT_PER_EVENT = 16 };
 enum { MAX_WORDS = WORDS_PER_EVENT * FORMAT_MAX_EVENTS, EVENTS_PER_ANNOUNCEMENT = 4096 };
-enum { HEADER_WORDS = SHM_RECORD_HEADER_SIZE / 8, PREFETCH_BYTES = 1024 };
+enum {
+    HEADER_WORDS = SHM_RECORD_HEADER_SIZE / 8,
+    PREFETCH_BYTES = 1024,
+    SHORT_LANE_BYTES = 32 << 10
+};
 
 /* A shape's key is a record's tag with one of these for the thread, so a match vouches for the
  * length too. */
@@ -65,6 +69,8 @@ struct lane_cursor {
     uint64_t position;
     uint64_t ticks; /* Of the last record taken. */
     uint16_t thread;
+    uint64_t start;
+    const char *next_lane; /* Where that starts, or NULL. Only for prefetching. */
 };
 
 /* Any record but one of a known shape, without text, in the present stretch. */
@@ -123,34 +129,51 @@ static int64_t carefree_words(const struct gather *gather, const struct lane_cur
                MAX_WORDS - TRACE_MAX_FIELDS - (int64_t)gather->counts.words);
 }
 
+/* With many rings a lane is over before the processor's own prefetching has caught on. So while one
+ * is read, the next is fetched at the same pace. Returns how far off to fetch, in bytes. */
+static uintptr_t prefetch_distance(const struct lane_cursor *at)
+{
+    const uint64_t done = at->position - at->start;
+
+    if (!at->next_lane || done >= SHORT_LANE_BYTES)
+        return PREFETCH_BYTES;
+    return (uintptr_t)at->next_lane + done - (uintptr_t)at->words - (at->position & at->mask);
+}
+
 /*
  * The collector's hot loop. Takes the records that start in the next `count` words, for as long as
  * they are in order, of the same thread, and of a known shape without text; and returns whether all
  * were. No branch in it depends on the kind of a record, which could not be foreseen.
+ * In a spare ring, the CPU must stay the same too.
  */
-static __attribute__((noinline)) bool add_quickly(struct gather *gather, struct lane_cursor *at,
-                                                  size_t count)
+static inline __attribute__((always_inline)) bool
+add_quickly_from(struct gather *gather, struct lane_cursor *at, size_t count, const bool is_spare)
 {
     struct encoder *encoder = gather->encoder;
     const size_t start = (at->position & at->mask) / 8 + HEADER_WORDS, end = start + count;
     const uint64_t *words = at->words;
     const uint64_t base = gather->base_ticks, window = gather->cut_ticks - base;
     const uint16_t thread = at->thread;
+    const uintptr_t ahead = (uintptr_t)words + prefetch_distance(at);
+    const uint64_t cpu = encoder->batch.stretches[encoder->batch.stretch_count - 1].cpu;
+    const size_t other_words = HEADER_WORDS + is_spare;
     uint16_t with_fields[ENCODER_GROUP];
     uint64_t previous = at->ticks - base;
     size_t args_at = start, event = encoder->event_count, listed = 0;
 
     do {
         uint64_t ticks = encoder_load_once(&words[args_at - 2]) - base;
-        uint64_t tag = encoder_load_once(&words[args_at - 1]);
+        uint64_t tag = encoder_load_once(&words[args_at - 1]) - SHM_TAG(0, 0, 0, is_spare);
         size_t slot = encoder_first_slot(tag);
 
-        __builtin_prefetch(&words[args_at + PREFETCH_BYTES / 8]);
+        __builtin_prefetch((const void *)(ahead + 8 * args_at));
         if (__builtin_expect(encoder->slot_keys[slot] != (tag | KEY_PLAIN), 0) &&
             !encoder->slot_keys[slot = encoder_find_slot(encoder, tag | KEY_PLAIN)])
             break;
         if (__builtin_expect(SHM_TAG_THREAD(tag) != thread || ticks >= window || ticks < previous,
                              0))
+            break;
+        if (is_spare && encoder_load_once(&words[args_at + SHM_TAG_WORDS(tag)]) != cpu)
             break;
         size_t shape = encoder->slot_shapes[slot];
         encoder->event_ticks[event] = previous = ticks;
@@ -160,17 +183,23 @@ static __attribute__((noinline)) bool add_quickly(struct gather *gather, struct 
         with_fields[listed] = event;
         event++;
         tag >>= 48;
-        args_at += HEADER_WORDS + tag;
+        args_at += other_words + tag;
         __asm__("" : "+r"(tag), "+r"(event));
         listed += tag != 0;
     } while (args_at < end);
 
-    gather->counts.words += args_at - start - HEADER_WORDS * (event - encoder->event_count);
+    gather->counts.words += args_at - start - other_words * (event - encoder->event_count);
     encoder->event_count = event;
     encoder_add_fields(encoder, with_fields, listed);
     at->position += 8 * (args_at - start);
     at->ticks = base + previous;
     return args_at >= end;
+}
+
+static __attribute__((noinline)) bool add_quickly(struct gather *gather, struct lane_cursor *at,
+                                                  size_t count)
+{
+    return add_quickly_from(gather, at, count, false);
 }
 
 /* The same for records that repeat the one before, as a counter in a loop does, in a third of the
@@ -217,6 +246,21 @@ static void add_ordinary_records(struct gather *gather, struct lane_cursor *at, 
             return;
 }
 
+static void add_spare_records(struct gather *gather, struct lane_cursor *at, uint64_t end)
+{
+    const struct kind_outline *kinds = gather->source->describer->kinds;
+    const struct encoder *encoder = gather->encoder;
+    uint32_t event = encoder->event_count, events = 0;
+
+    for (int64_t count; (count = carefree_words(gather, at, end)) > 0;)
+        if (!add_quickly_from(gather, at, count, true))
+            break;
+    for (; event < encoder->event_count; event++)
+        events += trace_type_is_event(
+            kinds[encoder->batch.shapes[encoder->event_shapes[event]].kind].type);
+    gather->counts.spare_events += events;
+}
+
 /* Such a name never gets a shape, so the loops above stop at its records. */
 static bool is_struck(const struct shm_segment *segment, uint64_t tag)
 {
@@ -235,13 +279,31 @@ static const uint64_t *words_of(const struct gather *gather, uint32_t ring)
     return (const uint64_t *)(const void *)gather->source->segment->rings[ring].data;
 }
 
+static const char *next_lane_after(const struct gather *gather, uint32_t ring)
+{
+    const struct shm_segment *segment = gather->source->segment;
+
+    while (++ring < segment->ring_count) {
+        const uint64_t position = cut_position(gather->before, ring);
+
+        if (position != gather->source->written[ring] && ring != gather->first_ring)
+            return segment->rings[ring].data + (position & segment->rings[ring].mask);
+    }
+    return NULL;
+}
+
 static void gather_lane(struct gather *gather, uint32_t ring)
 {
     const struct shm_segment *segment = gather->source->segment;
     const int cpu = ring < segment->geometry.core_count ? (int)ring : -1;
     const uint64_t written = gather->source->written[ring];
-    struct lane_cursor at = {words_of(gather, ring), segment->rings[ring].mask,
-                             cut_position(gather->before, ring), gather->base_ticks, 0};
+    const uint64_t start = cut_position(gather->before, ring);
+    struct lane_cursor at = {.words = words_of(gather, ring),
+                             .mask = segment->rings[ring].mask,
+                             .position = start,
+                             .ticks = gather->base_ticks,
+                             .start = start,
+                             .next_lane = next_lane_after(gather, ring)};
 
     while (at.position != written) {
         const uint64_t *record = at.words + (at.position & at.mask) / 8;
@@ -269,6 +331,8 @@ static void gather_lane(struct gather *gather, uint32_t ring)
         at.position += size;
         if (cpu >= 0)
             add_ordinary_records(gather, &at, written);
+        else
+            add_spare_records(gather, &at, written);
         if ((int64_t)(written - at.position) < 0) {
             at.position = written;
             note_damage(gather, ring);
@@ -363,7 +427,7 @@ static enum outcome try_to_gather(struct gather *gather)
             continue;
         if (!cut_await(gather->before, &gather->heard, ring + 2))
             return LOST_ITS_START;
-        if (gather->full_at)
+        if (gather->full_at || cut_position(gather->before, ring) == gather->source->written[ring])
             take_nothing_from(gather, ring);
         else
             gather_lane(gather, ring);

@@ -10,10 +10,8 @@
 /* With no `end_ticks`, the chunk ends at its last event. */
 static void write_window(struct recorder *recorder, struct window *window, uint64_t end_ticks)
 {
-    struct encoder *encoder = window->parcel.encoder;
     struct stream_state *stream = &recorder->stream;
 
-    encoder->has_new_shapes |= describer_sees_new_activity(&recorder->describer, &encoder->batch);
     recorder->own_events = window->gather.counts.own_events;
     writer_begin_chunk(recorder->writer, &window->parcel, end_ticks);
     follow_chunk(&stream->stacks, &stream->status, &window->gather, &window->remainder,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "collectord/drain/merge.h"
 #include "collectord/segment/cores.h"
 #include "shm-layout/clock.h"
 
@@ -12,7 +13,16 @@ enum { EXTRA_WINDOWS = CREW_MAX_JOBS - CONFIG_MAX_THREADS };
 
 /* ---- What a worker does ---- */
 
-static void make_window(void *job)
+static void read_activities(struct window *window)
+{
+    const struct shm_entry *names = window->gather.source->segment->names.entries;
+    const struct batch *batch = &window->gather.encoder->batch;
+
+    for (uint32_t i = 0; i < batch->shape_count; i++)
+        window->activities[i] = atomic_load(&names[batch->shapes[i].name].activity);
+}
+
+static void make_window(void *job, void *merge)
 {
     const uint64_t began_ns = shm_read_ns(CLOCK_THREAD_CPUTIME_ID);
     struct window *window = job;
@@ -21,11 +31,11 @@ static void make_window(void *job)
 
     gather_window(gather);
     if (encoder->event_count) {
-        const struct batch_order order =
-            merge_lanes(&window->merge, encoder->event_ticks, encoder->batch.lane_sizes,
-                        encoder->batch.lane_count);
+        const struct batch_order order = merge_lanes(
+            merge, encoder->event_ticks, encoder->batch.lane_sizes, encoder->batch.lane_count);
 
         reduce_chunk(&window->remainder, encoder, order, gather->source->describer->kinds);
+        read_activities(window);
         parcel_pack(&window->parcel, order, gather->base_ticks,
                     gather->source->segment->ns_per_tick);
     }
@@ -47,12 +57,15 @@ static void copy_shapes(const struct batch *batch, struct bytes *shapes)
 }
 
 /* The longest list wins, so that the windows soon agree. */
-static void pass_on_shapes(struct windows *windows, const struct gather *gather)
+static void pass_on_shapes(struct windows *windows, const struct window *window)
 {
+    const struct gather *gather = &window->gather;
     struct encoder *encoder = gather->encoder;
     const struct batch *batch = &encoder->batch;
 
-    if (!has_shapes(batch, &windows->written_shapes)) {
+    if (!has_shapes(batch, &windows->written_shapes) ||
+        memcmp(windows->written_activities, window->activities, batch->shape_count) != 0) {
+        memcpy(windows->written_activities, window->activities, batch->shape_count);
         encoder->has_new_shapes = true;
         copy_shapes(batch, &windows->written_shapes);
     }
@@ -210,7 +223,7 @@ struct window *windows_take(struct windows *windows, uint64_t start_ticks, uint6
                       "a ring holds an impossible record");
     }
     if (gather->encoder->event_count)
-        pass_on_shapes(windows, gather);
+        pass_on_shapes(windows, window);
     note_work(windows, gather->cut_ticks, window->work_ns);
     return window;
 }
@@ -232,13 +245,13 @@ void windows_init(struct windows *windows, struct drain *drain, struct describer
                                 .source = {.segment = &drain->session->segment,
                                            .describer = describer,
                                            .window_ticks = GATHER_MAX_WINDOW}};
-    crew_init(&windows->crew, make_window);
+    crew_init(&windows->crew, make_window, sizeof(struct merge));
     staff(windows);
 }
 
 void windows_free(struct windows *windows)
 {
-    crew_resize(&windows->crew, 0);
+    crew_free(&windows->crew);
     free_slots(windows, 0);
     for (unsigned i = 0; i <= CREW_MAX_JOBS; i++)
         cut_free(windows->cuts[i]);

@@ -9,7 +9,6 @@
 #include "collectord/drain/crew.h"
 #include "collectord/drain/drain.h"
 #include "collectord/drain/gather.h"
-#include "collectord/drain/merge.h"
 #include "collectord/drain/reduce.h"
 #include "collectord/drain/staffing.h"
 #include "libtrace/write/parcel.h"
@@ -18,7 +17,7 @@ struct window {
     struct gather gather;
     struct parcel parcel;
     struct remainder remainder;
-    struct merge merge;
+    uint8_t activities[FORMAT_MAX_IDS]; /* Of each shape's name. */
     uint64_t work_ns;
 };
 
@@ -41,6 +40,7 @@ struct windows {
     /* Lists of batch_shape. All windows start with the same, so that neither the sequencer nor a
      * reader handles a busy stream's definitions twice. */
     struct bytes kept_shapes, written_shapes;
+    uint8_t written_activities[FORMAT_MAX_IDS];
 };
 
 /* `threads` is collector.threads. */

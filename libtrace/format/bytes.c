@@ -35,15 +35,20 @@ void *array_grow(void *array, size_t *capacity, size_t index, size_t item_size)
     return items;
 }
 
-uint8_t *bytes_reserve(struct bytes *bytes, size_t more)
+static inline uint8_t *reserve(struct bytes *bytes, size_t more)
 {
     size_t needed = bytes->size + more + BYTES_PADDING;
 
-    if (needed > bytes->capacity) {
+    if (__builtin_expect(needed > bytes->capacity, 0)) {
         bytes->capacity = needed + needed / 2;
         bytes->data = must_resize(bytes->data, bytes->capacity);
     }
     return bytes->data + bytes->size;
+}
+
+uint8_t *bytes_reserve(struct bytes *bytes, size_t more)
+{
+    return reserve(bytes, more);
 }
 
 void bytes_free(struct bytes *bytes)
@@ -61,12 +66,7 @@ void bytes_put(struct bytes *bytes, const void *data, size_t size)
 
 void bytes_put_uint(struct bytes *bytes, uint64_t value)
 {
-    uint8_t *at = bytes_reserve(bytes, 10);
-
-    for (; value > 127; value >>= 7)
-        *at++ = (uint8_t)(value | 128);
-    *at++ = (uint8_t)value;
-    bytes->size = at - bytes->data;
+    bytes->size = bytes_store_uint(reserve(bytes, BYTES_MAX_UINT), value) - bytes->data;
 }
 
 void bytes_put_int(struct bytes *bytes, int64_t value)

@@ -37,6 +37,17 @@ void bytes_put_uint(struct bytes *bytes, uint64_t value); /* LEB128 */
 void bytes_put_int(struct bytes *bytes, int64_t value);   /* Zigzag, then LEB128 */
 void bytes_put_string(struct bytes *bytes, const char *text, size_t length); /* And a zero */
 
+#define BYTES_MAX_UINT 10
+
+/* For many numbers in room that was reserved at once. Returns the new end. */
+static inline uint8_t *bytes_store_uint(uint8_t *at, uint64_t value)
+{
+    for (; value > 127; value >>= 7)
+        *at++ = (uint8_t)(value | 128);
+    *at++ = (uint8_t)value;
+    return at;
+}
+
 /* After a fault, `failed` stays set and reads give 0 or "". */
 struct cursor {
     const uint8_t *at;

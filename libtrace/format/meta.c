@@ -90,11 +90,15 @@ void status_put(struct bytes *out, const struct status *status)
     for (size_t i = 0; i < sizeof status_words / sizeof *status_words; i++)
         bytes_put_int(out, *(const int64_t *)((const char *)status + status_words[i]));
     bytes_put_uint(out, status->ring_count);
+    uint8_t *at = bytes_reserve(out, 3 * BYTES_MAX_UINT * status->ring_count);
     for (size_t i = 0; i < status->ring_count; i++) {
-        bytes_put_uint(out, status->rings[i].position);
-        bytes_put_uint(out, status->rings[i].fill);
-        bytes_put_uint(out, status->rings[i].peak_fill);
+        const struct ring_status ring = status->rings[i];
+
+        at = bytes_store_uint(at, ring.position);
+        at = bytes_store_uint(at, ring.fill);
+        at = bytes_store_uint(at, ring.peak_fill);
     }
+    out->size = at - out->data;
     if (status->totals.samples || status->totals.lost_samples) {
         bytes_put_uint(out, status->totals.samples);
         bytes_put_uint(out, status->totals.lost_samples);

@@ -37,7 +37,7 @@ static void release(struct writer *writer, const struct pending_chunk *chunk)
     if (writer->client.on_written)
         writer->client.on_written(writer->client.context, chunk->header.sequence);
     writer->state->bytes_written += chunk->write.data.size;
-    store_written(&writer->store, chunk->write.offset + chunk->write.data.size);
+    store_written(&writer->store, &writer->queue, chunk->write.offset + chunk->write.data.size);
     if (chunk->header.offset == 0)
         writer_retain(writer);
 }

@@ -6,6 +6,7 @@
 
 enum { MIN_WORTH_COMPRESSING = 48, MAX_PREFIX_SIZE = 16, MAX_REMEMBERED_SIZE = 256 << 10 };
 enum { SAMPLE_SIZE = 8 << 10, MIN_WORTH_A_TRIAL = 1 << 10, CHUNKS_PER_TRIAL = 32 };
+enum { SMALL_PART = 64 };
 
 /* Each takes about twice as long as the one before, or more. */
 enum method { STORE, CODE_BYTES, FIND_LONG_REPEATS, FIND_ALL_REPEATS };
@@ -123,6 +124,13 @@ static void pack_unless_repeated(struct packer *packer, unsigned column,
     bytes_put(out, packed->data, packed->size);
 }
 
+/* These two are packed in the order of the chunks, where time is dearest, and never repeat. */
+static bool is_left_plain(const struct chunk_draft *draft, unsigned column, size_t chunk_size)
+{
+    return (column == COLUMN_STATUS || column == COLUMN_LAYOUT) && draft->pace == PACK_IN_HASTE &&
+           draft->columns[column].size < chunk_size / SMALL_PART;
+}
+
 void packer_pack(struct packer *packer, const struct chunk_draft *draft, struct bytes *out)
 {
     out->size = 0;
@@ -136,7 +144,9 @@ void packer_append(struct packer *packer, const struct chunk_draft *draft, struc
     for (unsigned column = 0; column < COLUMN_COUNT; column++) {
         size_t size = draft->columns[column].size;
 
-        if (size && column <= COLUMN_SHAPES && size <= MAX_REMEMBERED_SIZE)
+        if (size && is_left_plain(draft, column, out->size))
+            pack_column(packer, column, &draft->columns[column], STORE, out);
+        else if (size && column <= COLUMN_SHAPES && size <= MAX_REMEMBERED_SIZE)
             pack_unless_repeated(packer, column, draft, out);
         else if (size)
             pack_column(packer, column, &draft->columns[column],

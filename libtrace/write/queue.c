@@ -1,7 +1,11 @@
 #include "libtrace/write/queue.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+enum { CHORES = 2, LONGEST_RANGE = 1 << 30 }; /* io_uring takes lengths of 32 bits. */
 
 static bool ring_can_write(struct io_uring *ring)
 {
@@ -20,8 +24,9 @@ static bool ring_can_write(struct io_uring *ring)
 
 void queue_init(struct queue *queue, bool try_io_uring)
 {
-    queue->in_flight = 0;
-    queue->has_ring = try_io_uring && io_uring_queue_init(QUEUE_DEPTH, &queue->ring, 0) == 0;
+    queue->in_flight = queue->chores = 0;
+    queue->has_ring =
+        try_io_uring && io_uring_queue_init(QUEUE_DEPTH + CHORES, &queue->ring, 0) == 0;
     if (queue->has_ring && !ring_can_write(&queue->ring))
         queue_free(queue);
 }
@@ -66,6 +71,38 @@ void queue_start(struct queue *queue, struct write *write)
     }
 }
 
+static struct io_uring_sqe *add_chore(struct queue *queue)
+{
+    queue->in_flight++;
+    queue->chores++;
+    return io_uring_get_sqe(&queue->ring);
+}
+
+void queue_write_back(struct queue *queue, int fd, uint64_t start, uint64_t end)
+{
+    /* Pages that are still being written are passed over, and go next time. A length of 0 would
+     * mean the whole file. */
+    const uint32_t dropped = MAX(MIN(start, LONGEST_RANGE), 1);
+    const uint64_t dropped_from = start - MIN(start, dropped);
+
+    if (!queue->has_ring) {
+        posix_fadvise(fd, (off_t)dropped_from, dropped, POSIX_FADV_DONTNEED);
+        sync_file_range(fd, (off_t)start, (off_t)(end - start), SYNC_FILE_RANGE_WRITE);
+        return;
+    }
+    while (queue->chores)
+        queue_reap(queue, true);
+    struct io_uring_sqe *request = add_chore(queue);
+    io_uring_prep_fadvise(request, fd, dropped_from, dropped, POSIX_FADV_DONTNEED);
+    io_uring_sqe_set_data(request, NULL);
+    io_uring_sqe_set_flags(request, IOSQE_IO_HARDLINK);
+    request = add_chore(queue);
+    io_uring_prep_sync_file_range(request, fd, MIN(end - start, LONGEST_RANGE), start,
+                                  SYNC_FILE_RANGE_WRITE);
+    io_uring_sqe_set_data(request, NULL);
+    io_uring_submit(&queue->ring);
+}
+
 void queue_reap(struct queue *queue, bool wait)
 {
     struct io_uring_cqe *done;
@@ -80,8 +117,12 @@ void queue_reap(struct queue *queue, bool wait)
         int result = done->res;
 
         io_uring_cqe_seen(&queue->ring, done);
-        write->in_flight = false;
         queue->in_flight--;
+        if (!write) {
+            queue->chores--;
+            continue;
+        }
+        write->in_flight = false;
         if (account(write, result))
             queue_start(queue, write);
     }

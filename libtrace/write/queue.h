@@ -20,7 +20,8 @@ struct write {
 struct queue {
     struct io_uring ring;
     bool has_ring;
-    unsigned in_flight;
+    unsigned in_flight; /* Writes and chores. */
+    unsigned chores;
 };
 
 void queue_init(struct queue *queue, bool try_io_uring);
@@ -28,6 +29,10 @@ void queue_free(struct queue *queue);
 
 /* At most QUEUE_DEPTH at a time. Short writes are carried on without being asked. */
 void queue_start(struct queue *queue, struct write *write);
+
+/* Drops the pages before `start` from the cache, and starts writing back those from there to `end`.
+ * That takes as long as the writes did, so with io_uring it waits only for the call before. */
+void queue_write_back(struct queue *queue, int fd, uint64_t start, uint64_t end);
 
 /* Takes in the writes that have ended, after waiting for one if `wait` and any is in flight. */
 void queue_reap(struct queue *queue, bool wait);

@@ -305,16 +305,12 @@ bool store_retain(struct store *store, uint64_t room)
     return fine;
 }
 
-void store_written(struct store *store, uint64_t offset)
+void store_written(struct store *store, struct queue *queue, uint64_t offset)
 {
     if (offset < store->flushed + FLUSH_STEP)
         return;
     drop_previous_file(store);
-    /* Pages that are still being written are passed over, and go next time. */
-    if (store->flushed)
-        posix_fadvise(store->fd, 0, (off_t)store->flushed, POSIX_FADV_DONTNEED);
-    sync_file_range(store->fd, (off_t)store->flushed, (off_t)(offset - store->flushed),
-                    SYNC_FILE_RANGE_WRITE);
+    queue_write_back(queue, store->fd, store->flushed, offset);
     store->flushed = offset;
 }
 

@@ -5,6 +5,7 @@
 #include "libtrace/format/folder.h"
 #include "libtrace/include/error.h"
 
+struct queue;
 struct writer_client;
 
 struct store {
@@ -58,7 +59,7 @@ int store_rescue(struct store *store, const char *session, uint64_t whole_up_to,
 bool store_retain(struct store *store, uint64_t room);
 
 /* Everything before `offset` has been written: starts syncing it, and drops older pages. */
-void store_written(struct store *store, uint64_t offset);
+void store_written(struct store *store, struct queue *queue, uint64_t offset);
 
 /* Frees the little disk space kept for a last word. */
 bool store_spend_spare(struct store *store);
