@@ -4,6 +4,7 @@ import shutil
 import statistics
 import subprocess
 import time
+from dataclasses import dataclass
 
 import lttng
 from common import BUILD, COLLECTORD, CORERING, bytes_in, info, program, timed
@@ -90,21 +91,65 @@ def measure_tail(table):
               "clock reads")
 
 
-def measure_full_rings(table):
-    """See rings/full_rings.c, and rings/workload.c for the events."""
-    trace = table.scratch / "full-rings"
-    *rounds, total = timed(BUILD / "tests/bench/rings/full_rings", ROUNDS, COLLECTORD, "-o",
-                           trace).output.splitlines()
+@dataclass
+class Drain:
+    """One round of rings/full_rings.c. The times are nanoseconds for each event."""
+    total: float
+    clock: float
+    sequencer: float
+    workers: list
+
+    @classmethod
+    def of(cls, line):
+        _, total, clock, *threads = line.split()
+        times = [thread.split("=") for thread in threads]
+        return cls(float(total), float(clock),
+                   sum(float(ns) for name, ns in times if name == "collectord"),
+                   [float(ns) for name, ns in times if name == "worker"])
+
+    @property
+    def writing(self):
+        """The rest is the threads of io_uring, of which some may have gone."""
+        return self.total - self.sequencer - sum(self.workers)
+
+
+def drain_full_rings(table, config):
+    """See rings/workload.c for the events. Returns the rounds, and the bytes for each event."""
+    trace, file = table.scratch / "full-rings", table.scratch / "full-rings.yaml"
+    file.write_text(config)
+    *rounds, total = timed(BUILD / "tests/bench/rings/full_rings", ROUNDS, COLLECTORD, "-c", file,
+                           "-o", trace).output.splitlines()
     timed(CORERING, "check", trace)
     found = info(trace)
     if (found["events"], found["threads"]) != (int(total), 256) or any(
             found[fault] for fault in ("dropped", "late", "truncated_spans", "unmatched_ends")):
         raise RuntimeError(f"expected {total} events in order: {found}")
-    table.add("collector CPU per event, 256 full rings of mixed events",
-              [float(line.split()[1]) / float(line.split()[2]) for line in rounds], "clock reads",
-              at_most=1.25)
-    table.add("  bytes per event", [found["bytes"] / found["events"]])
     shutil.rmtree(trace)
+    return [Drain.of(line) for line in rounds], found["bytes"] / found["events"]
+
+
+def measure_full_rings(table):
+    rounds, size = drain_full_rings(table, "")
+    table.add("collector CPU per event, 256 full rings of mixed events",
+              [it.total / it.clock for it in rounds], "clock reads", at_most=1.25)
+    table.add("  bytes per event", [size])
+    rounds, _ = drain_full_rings(table, "collector: {threads: 1}")
+    table.add("  with collector.threads 1", [it.total / it.clock for it in rounds], "clock reads",
+              at_most=1.25)
+
+    rounds, _ = drain_full_rings(table, "collector: {threads: 2}")
+    table.add("  with two workers: the sequencer", [it.sequencer / it.clock for it in rounds],
+              "clock reads", at_most=0.1)
+    table.add("    each worker", [ns / it.clock for it in rounds for ns in it.workers],
+              "clock reads")
+    table.add("    the kernel's threads that write", [it.writing / it.clock for it in rounds],
+              "clock reads")
+    table.add("    ESTIMATE of a large host's limit, by the slower serial part",
+              [1e3 / max(it.sequencer, it.writing) for it in rounds], "M/s")
+    rounds, _ = drain_full_rings(table, "collector: {threads: 2}\noutput: {writer: pwrite}")
+    table.add("  the same without io_uring: the sequencer, which writes too",
+              [it.sequencer / it.clock for it in rounds], "clock reads")
+    table.add("    ESTIMATE of a large host's limit", [1e3 / it.sequencer for it in rounds], "M/s")
 
 
 def measure_spans(table):

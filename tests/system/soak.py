@@ -67,8 +67,8 @@ def one_round(session, chance, steps, outlasts=False):
     config = (f"rings: {{size: {chance.choice(['4KiB', '64KiB', '8MiB'])}, "
               f"wait_timeout: {timeout}s, "
               f"clock: {chance.choice(['auto', 'monotonic'])}}}\n"
+              f"collector: {{threads: {chance.choice(['auto', 1, 2, 9])}}}\n"
               f"output: {{rotate_size: {chance.choice(['256KiB', '1GiB'])}, "
-              f"compression_threads: {chance.choice([0, 0, 1, 3])}, "
               f"writer: {chance.choice(['auto', 'pwrite'])}}}")
     programs, running, bystanders = [], [], []
     session.start(config)
