@@ -1,6 +1,7 @@
 /*
  * Before 2.34, glibc keeps what dlerror() has to say as thread-specific data, under a key that it
- * does not tell. These set that aside and put it back. On a later glibc they do nothing.
+ * does not tell. These set that aside and put it back. They are not for a glibc that has
+ * __libc_dlerror_result, which late releases of RHEL 8 have too.
  */
 #ifndef COMPAT_KEYED_LOADER_ERROR_H
 #define COMPAT_KEYED_LOADER_ERROR_H

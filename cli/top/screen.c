@@ -217,11 +217,6 @@ bool screen_run(struct watch *watch, struct dashboard dashboard, char error[TRAC
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 
-    /* The ncurses of the portable archive does not know where this host keeps its terminals. */
-    g_autofree char *folders = g_strconcat(
-        g_getenv("TERMINFO_DIRS") ?: "", ":/etc/terminfo:/lib/terminfo:/usr/share/terminfo", NULL);
-    g_setenv("TERMINFO_DIRS", folders, TRUE);
-
     SCREEN *terminal = newterm(NULL, stdout, stdin);
     if (!terminal) {
         snprintf(error, TRACE_ERROR_SIZE, "TERM names no known terminal; try --once");

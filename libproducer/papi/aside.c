@@ -22,21 +22,18 @@ static ptrdiff_t loader_error_distance;
 
 __attribute__((constructor)) static void find_loader_error(void)
 {
-    if (keyed_error_key() != KEYED_ERROR_ABSENT)
-        return;
-
+    void *pending = keyed_error_set_aside();
     char *note = dlvsym(RTLD_DEFAULT, "__libc_dlerror_result", "GLIBC_PRIVATE");
 
     if (note)
         loader_error_distance = note - (char *)&errno;
     else
         dlerror();
+    free(keyed_error_put_back(pending));
 }
 
 static void *exchange_loader_error(void *error)
 {
-    if (!loader_error_distance)
-        return NULL;
     void **note = (void **)((uintptr_t)&errno + loader_error_distance), *before = *note;
     *note = error;
     return before;
@@ -73,7 +70,8 @@ static void restore_float_state(const struct aside *aside)
 
 struct aside aside_begin(void)
 {
-    struct aside aside = {.loader_error = exchange_loader_error(NULL) ?: keyed_error_set_aside()};
+    struct aside aside = {.loader_error = loader_error_distance ? exchange_loader_error(NULL)
+                                                                : keyed_error_set_aside()};
 
     set_float_state_aside(&aside);
     /* It covers reads too. */

@@ -58,6 +58,16 @@ static bool is_deeply_bound(const struct link_map *object)
     return loaded_visit_references(object, shows_deep_binding);
 }
 
+/* Before glibc 2.34, libc and libpthread both define such functions as write(). Either will do. */
+static bool are_twins(const struct link_map *one, const struct link_map *other)
+{
+    const char *libc = "gnu_get_libc_version", *libpthread = "__pthread_get_minstack";
+
+    return one && other && one != other &&
+           ((loaded_symbol(one, libc, NULL) && loaded_symbol(other, libpthread, NULL)) ||
+            (loaded_symbol(one, libpthread, NULL) && loaded_symbol(other, libc, NULL)));
+}
+
 void *binding_target(const struct loaded_reference *reference)
 {
     if (!reference->is_call || loaded_holding(*reference->word) != reference->object)
@@ -65,10 +75,12 @@ void *binding_target(const struct loaded_reference *reference)
 
     const char *symbol = reference->symbol, *version = loaded_version(reference);
     const struct link_map *first = wrapped_defining(_r_debug.r_map, symbol, version);
+    const struct link_map *second = first ? wrapped_defining(first->l_next, symbol, version) : NULL;
 
+    if (are_twins(first, second))
+        second = wrapped_defining(second->l_next, symbol, version);
     /* The loader does not tell in which order it searches for such an object. */
-    if (first && wrapped_defining(first->l_next, symbol, version) &&
-        is_deeply_bound(reference->object))
+    if (second && is_deeply_bound(reference->object))
         return NULL;
     return loaded_address(first, symbol, version);
 }
@@ -91,8 +103,9 @@ static bool bind_to_adapter(const struct loaded_reference *reference)
         return false;
 
     void *target = binding_target(reference);
+    void *wrapped = wrapped_function(reference->symbol, loaded_version(reference));
 
-    if (target && target == wrapped_function(reference->symbol, loaded_version(reference)))
+    if (target && (target == wrapped || are_twins(loaded_holding(target), loaded_holding(wrapped))))
         loaded_store(reference->object, reference->word, own_wrapper(reference));
     return false;
 }

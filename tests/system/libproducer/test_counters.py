@@ -170,7 +170,7 @@ def test_adapters_do_not_record_papis_own_calls(tmp_path):
     machine_counts(FAULTS)
     traced = trace(tmp_path, "io,pthread", program("counted"), "naps",
                    config=f"counters: {{sets: [['{FAULTS}']], spans: ['*']}}")
-    assert len(traced.find("counters")) == 24 and not traced.find("begin", "read")
+    assert traced.count("counters")["nap"] == 24 and not traced.find("begin", "read")
 
 
 @pytest.mark.parametrize("counter, cause", [("NO_SUCH_COUNTER", "no counter of that name"),
