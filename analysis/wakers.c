@@ -209,16 +209,16 @@ static void on_start(void *context, struct timeline *timeline)
     struct wakers *wakers = context;
     const struct replay_thread *thread = timeline->thread;
     struct family *family = siblings_of(wakers, thread);
-    const struct replay_thread *main =
+    const struct replay_thread *creator =
         replay_find_tid(thread->process, thread->thread->process->pid);
 
     if (!family)
         return;
     family->gone_count = 0;
     /* Without a sampler, a thread is first seen at its first event. */
-    if (main && main != thread && main->selected && main->is_sampled)
+    if (creator && creator != thread && creator->selected && creator->is_sampled)
         blame_absence(wakers->blame,
-                      (struct wait){thread, main, MAX(family->charged_ns, main->first_ns),
+                      (struct wait){thread, creator, MAX(family->charged_ns, creator->first_ns),
                                     thread->now_ns, .way = WAY_UNBORN},
                       1);
 }
