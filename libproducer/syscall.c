@@ -9,10 +9,8 @@
 #include <gnu/libc-version.h>
 #include <link.h>
 
+#include "libproducer/adapters/common/loader_error.h"
 #include "libproducer/area.h"
-
-/* Before glibc 2.34 it is in libdl. Where that is not loaded, nobody else passes calls on. */
-#pragma weak dlsym
 
 #define TEXT_OF(token) #token
 #define TEXT(macro) TEXT_OF(macro)
@@ -100,7 +98,10 @@ __attribute__((constructor(101))) static void take_place(void)
 {
     if (dl_iterate_phdr(find_first, NULL) != THIS_COPY)
         return;
-    if (dlsym)
-        syscall_next = dlsym(RTLD_NEXT, "syscall");
+
+    void *pending = loader_error_set_aside();
+
+    syscall_next = dlsym(RTLD_NEXT, "syscall");
+    loader_error_put_back(pending);
     corering_sees_rseq();
 }

@@ -4,6 +4,8 @@ ADAPTER_FOLDER := $(BUILD)/lib/corering
 adapter = $(ADAPTER_FOLDER)/libcorering-$(1).so
 adapter_objects = $(call objects,$(wildcard $(addprefix $(ADAPTER_SOURCE)/,$(1))))
 STAND_INS := $(call objects,libproducer/memory_lock.c libproducer/syscall.c)
+# libcorering too must leave dlerror() as it finds it.
+PRODUCER_SOURCES += $(patsubst %,$(ADAPTER_SOURCE)/common/%.c,loaded loader_error ranges)
 
 # The header is in clang's private folder, whose other headers would displace gcc's under -I.
 OMPT_FOLDER := $(dir $(lastword $(wildcard /usr/lib/llvm-*/lib/clang/*/include/omp-tools.h \

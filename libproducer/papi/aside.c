@@ -1,11 +1,9 @@
 #include "libproducer/papi/aside.h"
 
-#include <dlfcn.h>
-#include <errno.h>
 #include <stddef.h>
 #include <sys/mman.h>
 
-#include "compat/keyed_loader_error.h"
+#include "libproducer/adapters/common/loader_error.h"
 
 #define STACK_BYTES (1 << 20)
 
@@ -16,28 +14,6 @@ ANNOTATION AnnotateIgnoreWritesEnd(const char *file, int line);
 /* MemorySanitizer's, which cannot see what PAPI initializes. */
 ANNOTATION __msan_scoped_disable_interceptor_checks(void);
 ANNOTATION __msan_scoped_enable_interceptor_checks(void);
-
-/* From errno to glibc's note of what dlerror() has to say, which no public call can put back. */
-static ptrdiff_t loader_error_distance;
-
-__attribute__((constructor)) static void find_loader_error(void)
-{
-    void *pending = keyed_error_set_aside();
-    char *note = dlvsym(RTLD_DEFAULT, "__libc_dlerror_result", "GLIBC_PRIVATE");
-
-    if (note)
-        loader_error_distance = note - (char *)&errno;
-    else
-        dlerror();
-    free(keyed_error_put_back(pending));
-}
-
-static void *exchange_loader_error(void *error)
-{
-    void **note = (void **)((uintptr_t)&errno + loader_error_distance), *before = *note;
-    *note = error;
-    return before;
-}
 
 /* <fenv.h> would need libm. Setting aside also switches traps off. */
 #ifdef __x86_64__
@@ -70,8 +46,7 @@ static void restore_float_state(const struct aside *aside)
 
 struct aside aside_begin(void)
 {
-    struct aside aside = {.loader_error = loader_error_distance ? exchange_loader_error(NULL)
-                                                                : keyed_error_set_aside()};
+    struct aside aside = {.loader_error = loader_error_set_aside()};
 
     set_float_state_aside(&aside);
     /* It covers reads too. */
@@ -84,13 +59,7 @@ struct aside aside_begin(void)
 
 void aside_end(struct aside aside)
 {
-    /* The first call hands out an error of PAPI's, and the second frees it. */
-    dlerror();
-    dlerror();
-    if (loader_error_distance)
-        exchange_loader_error(aside.loader_error);
-    else
-        free(keyed_error_put_back(aside.loader_error));
+    loader_error_put_back(aside.loader_error);
     restore_float_state(&aside);
     if (AnnotateIgnoreWritesEnd)
         AnnotateIgnoreWritesEnd(__FILE__, __LINE__);

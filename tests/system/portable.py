@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,8 @@ class Host:
                        "mount --rbind /dev dev", "mount --rbind /sys sys"]
         for library in (COMPILER / TARGET / "sysroot/lib64").glob("*-2.28.so"):
             own = f"lib/{platform.machine()}-linux-gnu/{library.name.replace('2.28', '2.31')}"
-            if glibc == "2.28" and (OLD_ROOT / own).exists():
+            # Debian 11's programs need the newer libm.
+            if glibc == "2.28" and (OLD_ROOT / own).exists() and "libm-" not in own:
                 self.mounts.append(f"mount --bind {library} {own}")
         assert self.sh("getconf GNU_LIBC_VERSION").stdout == f"glibc {glibc}\n"
 
@@ -128,6 +130,15 @@ def test_a_users_program_with_counters_that_keep_its_loader_error(host):
     compile_for_it("app", HOME / "app.c", *flags.stdout.split(), "-ldl", f"-Wl,-rpath,{PREFIX}/lib")
     host.record("-c counters.yaml", "./app")
     assert host.count("counters", "step") == 20
+
+
+def test_python_reads_a_trace_with_the_bundled_libraries():
+    Host("2.31").record("--trace io", "cat /etc/hosts")
+    packages = OLD_ROOT / PREFIX[1:] / "lib/python3/dist-packages"
+    maps = run(sys.executable, "-Bc", "import corering; corering.open('trace').spans()"
+               ".__arrow_c_stream__(); print(open('/proc/self/maps').read())",
+               cwd=HOME, env={"PYTHONPATH": str(packages)}).stdout
+    assert "bundled/corering-libglib" in maps and "/libglib" not in maps
 
 
 def test_top_knows_the_hosts_terminals(host):

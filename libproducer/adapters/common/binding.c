@@ -116,6 +116,12 @@ static bool report_passing_by(const struct loaded_reference *reference)
 
     if (!passes_by(reference))
         return false;
+
+    /* What libcorering stands in for too, such as syscall(), is never recorded. */
+    const struct link_map *library = loaded_defining(_r_debug.r_map, "cr_attached", NULL);
+
+    if (library && loaded_symbol(library, reference->symbol, NULL))
+        return false;
     snprintf(notice, sizeof notice,
              "calls of %.80s and the like are not recorded in %.300s: it was loaded with "
              "RTLD_DEEPBIND, and may use another than the program's",

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-#include "compat/keyed_loader_error.h"
+#include "libproducer/adapters/common/keyed_error.h"
 #include "libproducer/adapters/common/loaded.h"
 
 static bool is_thread_local(const ElfW(Sym) * variable, size_t size)
@@ -33,6 +33,12 @@ static void **loader_error_place(void)
         atomic_store_explicit(&known, distance, memory_order_relaxed);
     }
     return distance ? (void **)((uintptr_t)&errno + distance) : NULL;
+}
+
+/* Later, another thread might be unloading an object that the search passes. */
+__attribute__((constructor)) static void find_place(void)
+{
+    loader_error_place();
 }
 
 void *loader_error_set_aside(void)

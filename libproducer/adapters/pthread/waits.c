@@ -218,10 +218,10 @@ SIGNAL(sem_post, "sem_post", sem_t)
 #ifdef __x86_64__
 /* Here glibc keeps an older condition variable of another layout. Standing in for the newer
  * version alone leaves the programs that use the old one untouched. */
-__asm__(".symver pthread_cond_wait, pthread_cond_wait@GLIBC_2.3.2, remove\n"
-        ".symver pthread_cond_signal, pthread_cond_signal@GLIBC_2.3.2, remove\n"
-        ".symver pthread_cond_broadcast, pthread_cond_broadcast@GLIBC_2.3.2, remove\n"
-        ".symver pthread_cond_timedwait, pthread_cond_timedwait@GLIBC_2.3.2, remove");
+__asm__(".symver pthread_cond_wait, pthread_cond_wait@@@GLIBC_2.3.2\n"
+        ".symver pthread_cond_signal, pthread_cond_signal@@@GLIBC_2.3.2\n"
+        ".symver pthread_cond_broadcast, pthread_cond_broadcast@@@GLIBC_2.3.2\n"
+        ".symver pthread_cond_timedwait, pthread_cond_timedwait@@@GLIBC_2.3.2");
 
 /* Before glibc 2.36, dlsym(RTLD_NEXT) finds the old one. */
 static void prefer_new_version(struct adapter_next *next)

@@ -3,8 +3,8 @@
  * does not tell. These set that aside and put it back. They are not for a glibc that has
  * __libc_dlerror_result, which late releases of RHEL 8 have too.
  */
-#ifndef COMPAT_KEYED_LOADER_ERROR_H
-#define COMPAT_KEYED_LOADER_ERROR_H
+#ifndef ADAPTERS_COMMON_KEYED_ERROR_H
+#define ADAPTERS_COMMON_KEYED_ERROR_H
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
