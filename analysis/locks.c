@@ -184,6 +184,14 @@ static void put_names(json_t *object, const struct lock *lock)
         put_string(object, "site", lock->site->text + strlen(label));
 }
 
+struct ledger_key locks_identity(const void *known)
+{
+    const struct lock *lock = known;
+    const struct trace_name *name = lock->variable ?: lock->site;
+
+    return (struct ledger_key){.name = name, .number = name ? 0 : lock->record.ids[1]};
+}
+
 void locks_describe(json_t *figures, const void *known, const struct replay_thread *holder)
 {
     const struct lock *lock = known;

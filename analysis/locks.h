@@ -8,4 +8,7 @@
  */
 void locks_describe(json_t *figures, const void *known, const struct replay_thread *holder);
 
+/* Equal for locks that are the same to the user, such as one variable in each rank. */
+struct ledger_key locks_identity(const void *known);
+
 #endif

@@ -1,5 +1,6 @@
 #include "analysis/suspects.h"
 
+#include "analysis/locks.h"
 #include "libtrace/include/compare.h"
 
 enum { FEWEST_HANDOVERS = 10 }; /* For a process that hardly runs to be a stage of a pipeline. */
@@ -181,8 +182,12 @@ static struct ledger_key by_place(const struct suspect *suspect)
 {
     const struct ledger_key key = suspect->cause->key;
 
-    if (key.number == CAUSE_LOCK)
-        return (struct ledger_key){.detail = key.detail};
+    if (key.number == CAUSE_LOCK) {
+        struct ledger_key lock = locks_identity(key.detail);
+
+        lock.detail = &suspect->job->workers; /* Its job, but unlike the other keys. */
+        return lock;
+    }
     if (key.number == CAUSE_IMBALANCE)
         return (struct ledger_key){.name = key.name, .detail = suspect->job, .number = key.number};
     return key.number < CAUSE_LATE
