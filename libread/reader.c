@@ -179,7 +179,8 @@ static void plan_window(struct cr_reader *reader, struct replay_options *how)
         break;
     case TIMING_LASTING:
         /* What the replay makes up at its start then lies outside the part. */
-        replayed->from_ns = query->part_from_ns ? query->part_from_ns - 1 : replayed->from_ns;
+        if (query->part_from_ns && !scan->table->needs_history)
+            replayed->from_ns = query->part_from_ns - 1;
         break;
     case TIMING_MATCHED:
         scan->starts.start_ns = MAX(scan->starts.start_ns, replayed->from_ns);

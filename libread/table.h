@@ -74,7 +74,8 @@ struct table {
     unsigned cell_count;
     enum timing timing;
     bool with_cpu;
-    size_t state_size; /* Of the consumer's context, which starts with a pointer to the scan. */
+    bool needs_history; /* A part cannot be reached by seeking. */
+    size_t state_size;  /* Of the consumer's context, which starts with a pointer to the scan. */
     struct replay_consumer consumer;
     void (*start)(void *self); /* These two may be NULL. */
     void (*finish)(void *self);

@@ -25,7 +25,7 @@ static void on_sample(void *self, struct replay_thread *thread, const struct tra
     const struct trace_name *span = thread->stack[thread->depth].name;
 
     /* As in the report, a paused thread has no samples. */
-    if (thread->activity == TRACE_UNCLASSIFIED ||
+    if (thread->activity == TRACE_UNCLASSIFIED || !scan_wants_start(scan, event->time_ns) ||
         !scan_wants(scan, thread->thread, call->function->name))
         return;
 
@@ -64,6 +64,7 @@ const struct table samples_table = {
                                             THREAD_COLUMNS("", THREAD),
                                             {0}},
     .cell_count = CELLS,
+    .timing = TIMING_LASTING, /* So that a part knows the spans around its first sample. */
     .with_cpu = true,
     .state_size = sizeof(struct samples),
     .consumer = {.types = REPLAY_BIT(TRACE_SAMPLE), .event = on_sample},

@@ -80,6 +80,7 @@ const struct table states_table = {
     .cell_count = CELLS,
     .timing = TIMING_LASTING,
     .with_cpu = true,
+    .needs_history = true, /* A snapshot does not say who is paused. */
     .state_size = sizeof(struct states),
     .consumer = {.types = REPLAY_BIT(TRACE_STATE) | REPLAY_BIT(TRACE_CPU_STATE),
                  .event = on_event,
