@@ -28,5 +28,5 @@ wheel:
 
 lint: lint-python
 lint-python:
-	$(PYTHON) -m mypy --strict --python-version 3.9 --ignore-missing-imports \
-		--cache-dir $(BUILD)/mypy python/corering $(wildcard python/*.py)
+	$(PYTHON) -m mypy --config-file pyproject.toml --cache-dir $(BUILD)/mypy \
+		python/corering $(wildcard python/*.py)

@@ -2,55 +2,71 @@
 
 import mmap
 from contextlib import suppress
-from typing import Any, Optional
+from typing import Any, Union
 
 import numpy
 import pandas
 
 from .native import Column
 
-_FIRST_ROWS = 1 << 12
 
+class _Numbers:
+    """A column in a mapping of its own, which grows without a copy and becomes the frame's.
+    Fresh pages cost more than all the rest, so it touches as few as it can."""
 
-class _Growing:
-    """A column in a mapping of its own, which grows without a copy and becomes the frame's."""
-
-    def __init__(self, model: Column) -> None:
-        self.dtype = numpy.dtype(model.format)
-        self.codes: Optional[dict[bytes, int]] = None if model.texts is None else {}
+    def __init__(self, form: str) -> None:
+        self.dtype = numpy.dtype(form)
         self.count = 0
-        self.memory = mmap.mmap(-1, _FIRST_ROWS * self.dtype.itemsize, flags=mmap.MAP_PRIVATE)
-        with suppress(OSError, AttributeError):  # Page faults would take most of the time.
+        self.memory = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
+        with suppress(OSError, AttributeError):
             self.memory.madvise(mmap.MADV_HUGEPAGE)
 
-    def extend(self, column: Column) -> None:
-        values = numpy.frombuffer(column.values, self.dtype)
+    def append(self, values: Any) -> None:
         start = self.count * self.dtype.itemsize
-        if start + values.nbytes > len(self.memory):
-            # The kernel aligns a multiple of its huge pages, and then moves them whole.
-            self.memory.resize(1 << (start + values.nbytes).bit_length())
-        place = numpy.frombuffer(self.memory, self.dtype, len(values), start)
         self.count += len(values)
-        if self.codes is None or column.texts is None:
-            place[:] = values
-            return
-        codes = [self.codes.setdefault(text, len(self.codes)) for text in column.texts]
-        if codes == list(range(len(codes))):
-            place[:] = values
-        else:
-            numpy.array(codes, self.dtype).take(values, out=place, mode="wrap")
+        end = self.count * self.dtype.itemsize
+        if end > len(self.memory):
+            # The kernel aligns a multiple of its huge pages, and then moves them whole.
+            self.memory.resize(1 << end.bit_length())
+        if len(values) and (values[0] or values.view("B").max()):  # A new page holds zeros.
+            numpy.frombuffer(self.memory, self.dtype, len(values), start)[:] = values
+
+    def extend(self, column: Column) -> None:
+        self.append(numpy.frombuffer(column.values, column.format))
 
     def finish(self) -> Any:
         self.memory.resize(max(self.count * self.dtype.itemsize, 1))
-        values = numpy.frombuffer(self.memory, self.dtype, self.count)
-        if self.codes is None:
-            return values
-        return pandas.Categorical.from_codes(values, [text.decode() for text in self.codes])
+        return numpy.frombuffer(self.memory, self.dtype, self.count)
+
+
+class _Texts:
+    """Its codes are as narrow as pandas keeps them."""
+
+    def __init__(self) -> None:
+        self.known: dict[bytes, int] = {}
+        self.codes = _Numbers("b")
+
+    def extend(self, column: Column) -> None:
+        codes = [self.known.setdefault(text, len(self.known)) for text in column.texts or ()]
+        while len(self.known) >= numpy.iinfo(self.codes.dtype).max:
+            narrow, self.codes = self.codes, _Numbers(f"i{2 * self.codes.dtype.itemsize}")
+            self.codes.append(narrow.finish())
+        values = numpy.frombuffer(column.values, column.format)
+        if len(codes) == 1:
+            self.codes.append(numpy.full(len(values), codes[0], self.codes.dtype))
+        else:
+            self.codes.append(numpy.array(codes, self.codes.dtype).take(values, mode="wrap"))
+
+    def finish(self) -> Any:
+        texts = [text.decode() for text in self.known]
+        return pandas.Categorical.from_codes(self.codes.finish(), texts)
 
 
 class FrameBuilder:
     def __init__(self, model: dict[str, Column]) -> None:
-        self._columns = {name: _Growing(column) for name, column in model.items()}
+        self._columns: dict[str, Union[_Numbers, _Texts]] = {
+            name: _Numbers(column.format) if column.texts is None else _Texts()
+            for name, column in model.items()}
 
     def add(self, batch: dict[str, Column]) -> None:
         for name, column in batch.items():

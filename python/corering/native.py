@@ -64,6 +64,9 @@ class Column(NamedTuple):
     values: memoryview  # Bytes.
     texts: Optional[list[bytes]]  # If there are any, the values are positions in them.
 
+    def copy(self) -> "Column":
+        return self._replace(values=memoryview(self.values.tobytes()))
+
     def to_list(self) -> list[Any]:
         values = self.values.cast(self.format).tolist()
         if self.texts is None:
@@ -109,7 +112,7 @@ class Reader:
             column = pointer.contents
             form = _FORMATS[column.type]
             size = self.row_count() * (4 if form == "i" else 8)
-            values = (ctypes.c_char * size).from_address(column.values) if size else b""
+            values: Any = (ctypes.c_char * size).from_address(column.values) if size else b""
             texts = column.texts[:column.text_count] if column.type == _TEXT else None
             found[column.name.decode()] = Column(form, memoryview(values).cast("B"), texts)
         return found

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Optional
 
 from .errors import DamagedTraceError, warn_of_loss
@@ -70,10 +71,15 @@ class Table:
     def _frame(self, *more: str) -> "pandas.DataFrame":
         from .frames import FrameBuilder
 
-        with self._open(*more) as reader:
+        # While one batch goes into the frame, the next is read. Neither holds Python's lock.
+        with self._open(*more) as reader, ThreadPoolExecutor(1) as pool:
             builder = FrameBuilder(reader.columns())
+            added = pool.submit(builder.add, {})
             for _ in self._advance(reader):
-                builder.add(reader.columns())
+                batch = {name: column.copy() for name, column in reader.columns().items()}
+                added.result()
+                added = pool.submit(builder.add, batch)
+            added.result()
         return builder.finish()
 
     def rows(self, follow: bool = False) -> Iterator[dict[str, Any]]:

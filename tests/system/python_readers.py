@@ -44,7 +44,8 @@ def test_every_library_gets_the_same_rows(trace, tmp_path):
         assert pyarrow.types.is_dictionary(arrow.schema.field("host").type)
         for found in (arrow.to_pylist(), polars.DataFrame(table).to_dicts(),
                       table.to_pandas().to_dict("records"),
-                      [dict(zip(table.columns, row)) for row in duckdb.from_arrow(table).fetchall()],
+                      [dict(zip(table.columns, row))
+                       for row in duckdb.from_arrow(table).fetchall()],
                       pyarrow.parquet.read_table(tmp_path / f"out/{name}.parquet").to_pylist()):
             assert bag(found) == expected, name
 
@@ -52,7 +53,8 @@ def test_every_library_gets_the_same_rows(trace, tmp_path):
 def test_duckdb_finds_a_table_by_its_variable():
     spans = package.open(STORED).spans()
     sums = spans.to_pandas().groupby("rank")["duration_ns"].sum().to_dict()
-    assert dict(duckdb.sql("select rank, sum(duration_ns) from spans group by 1").fetchall()) == sums
+    found = duckdb.sql("select rank, sum(duration_ns) from spans group by 1").fetchall()
+    assert dict(found) == sums
     intervals = package.open(STORED).intervals(name="kernel")  # noqa: F841
     assert duckdb.sql("select args ->> 'grid' from intervals").fetchall() == [("64",)]
 
@@ -84,8 +86,8 @@ def test_damage_reaches_every_library(tmp_path):
 
 
 def test_an_interrupted_export_leaves_nothing(flood, tmp_path):
-    export = subprocess.Popen([CORERING, "export", flood, "--to", "parquet", "-o", tmp_path / "out"],
-                              env=WITH_PYARROW)
+    export = subprocess.Popen([CORERING, "export", flood, "--to", "parquet",
+                               "-o", tmp_path / "out"], env=WITH_PYARROW)
     wait_until(lambda: list(tmp_path.glob(".*/out/spans.parquet")), "the first file")
     export.terminate()
     assert export.wait(TIMEOUT) == -signal.SIGTERM and not list(tmp_path.iterdir())
@@ -94,7 +96,7 @@ def test_an_interrupted_export_leaves_nothing(flood, tmp_path):
 def test_dask_on_a_cluster(monkeypatch, flood):
     monkeypatch.setenv("PYTHONPATH", str(PACKAGES))
     trace = package.open(STORED)
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1",
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1",
                                   dashboard_address=None) as cluster, distributed.Client(cluster):
         assert trace.spans().to_dask("100ms").npartitions == 2 * 5
         for table in (trace.spans(), trace.spans(start="50ms", end="300ms", host="ash"),

@@ -39,11 +39,11 @@ print(open("/proc/self/maps").read())"""
 def test_the_notebook_finds_the_rank_with_more_atoms(tmp_path, monkeypatch):
     need_tool("lmp")
     mpi = Mpi("openmpi", tmp_path)
-    mpi.record(2, "lmp", "-var", "fill", 13, "-in", ROOT / "tests/system/mpi/melt.lmp", "-log", "none")
+    mpi.record(2, "lmp", "-var", "fill", 13, "-log", "none",
+               "-in", ROOT / "tests/system/mpi/melt.lmp")
     monkeypatch.setenv("PYTHONPATH", str(PACKAGES))
     notebook = nbformat.read(ROOT / "examples/lammps.ipynb", as_version=4)
-    nbclient.NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-    nbformat.write(notebook, tmp_path / "done.ipynb")
+    nbclient.execute(notebook, cwd=tmp_path, timeout=300)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     printed = "".join(output.get("text", "") for output in outputs)
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 3

@@ -27,8 +27,8 @@ def spans_of_events(trace):
     """Pairs the begins and ends that `print` shows."""
     stacks, found = {}, []
     for event in events(trace):
-        stack = stacks.setdefault((event["host"], event["pid"], event.get("track") or -event["tid"]),
-                                  [])
+        track = event.get("track") or -event["tid"]
+        stack = stacks.setdefault((event["host"], event["pid"], track), [])
         args = {**event.get("args", {}), **{key: event[key] for key in ("value", "text")
                                             if key in event}}
         if event["kind"] == "begin":

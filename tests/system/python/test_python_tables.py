@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import pickle
+import re
 import shutil
 from collections import Counter
 from datetime import timedelta
@@ -85,7 +86,8 @@ def test_hosts_and_parts_hold_each_row_once(trace, table):
                   enumerate(times[::max(len(times) // 7, 2)])), ""]
     pieces = [row for host in {stream["host"] for stream in opened.streams().rows()}
               for start, end in zip(cuts, cuts[1:])
-              for row in package.Table(opened, table, [*options, f"host={host}", f"part={start}..{end}"]).rows()]
+              for row in package.Table(opened, table,
+                                       [*options, f"host={host}", f"part={start}..{end}"]).rows()]
     assert bag(pieces) == bag(whole)
 
 
@@ -134,7 +136,7 @@ def test_each_way_to_select():
     spans = unmoved()
     tid = spans[0]["tid"]
     for selection, holds in [
-            ({"name": ["ma*", "span"]}, lambda row: row["name"][:2] == "ma" or row["name"] == "span"),
+            ({"name": ["ma*", "span"]}, lambda row: re.fullmatch("ma.*|span", row["name"])),
             ({"host": "b*"}, lambda row: row["host"] == "birch"),
             ({"rank": range(2, 4)}, lambda row: row["rank"] in (2, 3)),
             ({"thread": tid}, lambda row: row["tid"] == tid),
