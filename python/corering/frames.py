@@ -1,7 +1,6 @@
 """Gathers batches into a pandas frame, without pyarrow."""
 
 import mmap
-from contextlib import suppress
 from typing import Any, Union
 
 import numpy
@@ -18,15 +17,12 @@ class _Numbers:
         self.dtype = numpy.dtype(form)
         self.count = 0
         self.memory = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
-        with suppress(OSError, AttributeError):
-            self.memory.madvise(mmap.MADV_HUGEPAGE)
 
     def append(self, values: Any) -> None:
         start = self.count * self.dtype.itemsize
         self.count += len(values)
         end = self.count * self.dtype.itemsize
         if end > len(self.memory):
-            # The kernel aligns a multiple of its huge pages, and then moves them whole.
             self.memory.resize(1 << end.bit_length())
         if len(values) and (values[0] or values.view("B").max()):  # A new page holds zeros.
             numpy.frombuffer(self.memory, self.dtype, len(values), start)[:] = values
