@@ -31,6 +31,7 @@ static void second_function(int64_t ns)
 static void planted_function(int worker, int64_t ns)
 {
     static char block[4096];
+    static _Atomic int holders;
     int64_t end = clock_ns(CLOCK_MONOTONIC) + ns;
     int file;
 
@@ -67,7 +68,8 @@ static void planted_function(int worker, int64_t ns)
         break;
     case DEADLOCK:
         pthread_mutex_lock(worker % 2 ? &planted_mutex : &second_mutex);
-        usleep(100000);
+        for (holders++; holders < 2;)
+            usleep(1000);
         pthread_mutex_lock(worker % 2 ? &second_mutex : &planted_mutex);
         break;
     }
