@@ -43,8 +43,9 @@ uint64_t proc_ticks_to_ns(uint64_t ticks)
 
 bool proc_read_thread(int pid, int tid, struct proc_thread *thread)
 {
-    enum { PARENT = 4, FLAGS = 9, MINOR = 10, MAJOR = 12, KERNEL = 15, START = 22, PF_EXITING = 4 };
-    uint64_t fields[START + 1];
+    enum { PARENT = 4, FLAGS = 9, MINOR = 10, MAJOR = 12, KERNEL = 15, START = 22, RESIDENT = 24 };
+    enum { PF_EXITING = 4 };
+    uint64_t fields[RESIDENT + 1];
     char text[1024];
 
     read_start(pid, tid, "stat", text, sizeof text);
@@ -55,14 +56,15 @@ bool proc_read_thread(int pid, int tid, struct proc_thread *thread)
     *at = '\0';
     g_strlcpy(thread->name, name + 1, sizeof thread->name);
     at += 3;
-    for (int i = PARENT; i <= START; i++)
+    for (int i = PARENT; i <= RESIDENT; i++)
         fields[i] = strtoull(at, &at, 10);
     thread->is_exiting = fields[FLAGS] & PF_EXITING;
     thread->parent = (int)fields[PARENT];
     thread->start_ticks = fields[START];
     thread->totals = (struct sink_totals){.kernel_ns = proc_ticks_to_ns(fields[KERNEL]),
                                           .minor_faults = fields[MINOR],
-                                          .major_faults = fields[MAJOR]};
+                                          .major_faults = fields[MAJOR],
+ .resident_bytes = fields[RESIDENT] * sysconf(_SC_PAGESIZE)};
     return true;
 }
 

@@ -41,6 +41,7 @@ struct sink_totals {
     uint64_t running_ns, waiting_ns; /* On a core, and ready for one. */
     uint64_t kernel_ns;              /* The part of running_ns, in steps of 10 ms. */
     uint64_t minor_faults, major_faults;
+    uint64_t resident_bytes; /* No sum: what its process has now. */
 };
 
 enum sink_frame_kind {

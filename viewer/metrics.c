@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/json.h"
 #include "libtrace/include/newest.h"
 
 struct metrics {
@@ -248,7 +249,52 @@ static void add_values(GString *text, struct summary *summary)
     }
 }
 
-GString *metrics_scrape(struct metrics *metrics, char error[TRACE_ERROR_SIZE])
+static void add_steps(GString *text, const json_t *rows)
+{
+    static const struct family family = {"step_seconds", "gauge",
+                                         "How long the job's newest steps took."};
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    add_family(text, &family);
+    for (size_t i = json_array_size(rows); i-- > 0;) {
+        const json_t *row = json_array_get(rows, i);
+        g_autoptr(GString) labels = g_string_new(NULL);
+
+        add_label(labels, "job_id", string_at(row, "job"));
+        add_label(labels, "name", string_at(row, "name"));
+        if (g_hash_table_add(seen, g_strdup(labels->str)))
+            add_sample(text, &family, labels->str, number_at(row, "last_step_ns") / 1e9);
+    }
+}
+
+/* Of findings with the same labels, the last is the newest. */
+static void add_findings(GString *text, const json_t *findings)
+{
+    static const struct family family = {"finding_since_seconds", "gauge",
+                                         "When a slowdown, hang or growth of memory began."};
+    static const char *const keys[] = {"kind", "shape", "function"};
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    add_family(text, &family);
+    for (size_t i = json_array_size(findings); i-- > 0;) {
+        const json_t *finding = json_array_get(findings, i);
+        const char *worker = string_at(json_object_get(finding, "worker"), "label");
+        g_autoptr(GString) labels = g_string_new(NULL);
+
+        add_label(labels, "job_id", string_at(finding, "job"));
+        for (size_t key = 0; key < G_N_ELEMENTS(keys); key++) {
+            if (string_at(finding, keys[key]))
+                add_label(labels, keys[key], string_at(finding, keys[key]));
+        }
+        if (worker)
+            add_label(labels, "worker", worker);
+        if (!json_is_number(json_object_get(finding, "until_ns")) &&
+            g_hash_table_add(seen, g_strdup(labels->str)))
+            add_sample(text, &family, labels->str, number_at(finding, "at_ns") / 1e9);
+    }
+}
+
+GString *metrics_scrape(struct metrics *metrics, const json_t *course, char error[TRACE_ERROR_SIZE])
 {
     static const struct family behind = {"view_lag_seconds", "gauge",
                                          "How much of the trace the span and value series lack."};
@@ -265,6 +311,8 @@ GString *metrics_scrape(struct metrics *metrics, char error[TRACE_ERROR_SIZE])
     add_spans(text, metrics);
     g_mutex_unlock(&metrics->lock);
     add_values(text, metrics->summary);
+    add_steps(text, json_object_get(course, "steps"));
+    add_findings(text, json_object_get(course, "findings"));
 
     struct summary_status status = summary_status(metrics->summary);
     add_family(text, &behind);

@@ -13,7 +13,7 @@ struct metrics;
 struct metrics *metrics_new(struct summary *summary);
 void metrics_free(struct metrics *metrics);
 
-/* Returns NULL with a message in `error`. */
-GString *metrics_scrape(struct metrics *metrics, char error[TRACE_ERROR_SIZE]);
+/* `course` is a monitor_result(), or NULL. Returns NULL with a message in `error`. */
+GString *metrics_scrape(struct metrics *metrics, const json_t *course, char error[TRACE_ERROR_SIZE]);
 
 #endif

@@ -4,6 +4,7 @@
 #include <semaphore.h>
 
 #include "analysis/json.h"
+#include "analysis/monitor.h"
 #include "analysis/report.h"
 #include "viewer/assets.h"
 #include "viewer/inspect.h"
@@ -18,6 +19,7 @@ enum slots { NO_SLOT, READING_SLOTS, REPORT_SLOTS, SLOT_KINDS };
 struct routes {
     struct summary *summary;
     struct metrics *metrics;
+    struct monitor *monitor; /* Started when it is first needed, since it reads the trace again. */
     char *base;
     char *instance; /* Tells a page that its server has been started anew. */
     sem_t slots[SLOT_KINDS];
@@ -78,6 +80,14 @@ static struct reply json_reply(const struct call *call, json_t *json)
     return reply;
 }
 
+static json_t *course_of(struct routes *routes, int64_t patience_us)
+{
+    if (g_once_init_enter(&routes->monitor))
+        g_once_init_leave(&routes->monitor, monitor_start(summary_source(routes->summary)->directory,
+                                                          MONITOR_LONG_LOOK));
+    return monitor_result(routes->monitor, patience_us);
+}
+
 static struct reply serve_status(struct call *call)
 {
     const struct source *source = summary_source(call->routes->summary);
@@ -108,6 +118,13 @@ static struct reply serve_status(struct call *call)
                          : "stopped",
         "events", (json_int_t)status.events, "dropped", (json_int_t)status.dropped, "samples",
         (json_int_t)status.samples, "notice", text_to_json(notice));
+
+    /* The page has the report for a trace that was already finished. */
+    json_auto_t *course = status.complete && !g_atomic_pointer_get(&call->routes->monitor)
+                              ? NULL
+                              : course_of(call->routes, 0);
+    json_object_set_new(answer, "findings",
+                        course ? json_incref(json_object_get(course, "findings")) : json_array());
     return json_reply(call, answer);
 }
 
@@ -207,7 +224,8 @@ static struct reply serve_report(struct call *call)
 
 static struct reply serve_metrics(struct call *call)
 {
-    GString *text = metrics_scrape(call->routes->metrics, call->error);
+    json_auto_t *course = course_of(call->routes, G_USEC_PER_SEC);
+    GString *text = metrics_scrape(call->routes->metrics, course, call->error);
 
     if (!text)
         return server_refusal(MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", call->error);
@@ -267,7 +285,7 @@ struct routes *routes_new(struct summary *summary, const char *token)
 {
     static const unsigned slots[SLOT_KINDS] = {
         [NO_SLOT] = SERVER_MAX_CONNECTIONS, [READING_SLOTS] = 3, [REPORT_SLOTS] = 2};
-    struct routes *routes = g_new(struct routes, 1);
+    struct routes *routes = g_new0(struct routes, 1);
     g_autofree char *escaped = g_uri_escape_string(token, NULL, FALSE);
 
     routes->summary = summary;
@@ -284,6 +302,7 @@ void routes_free(struct routes *routes)
 {
     for (int kind = 0; kind < SLOT_KINDS; kind++)
         sem_destroy(&routes->slots[kind]);
+    g_clear_pointer(&routes->monitor, monitor_stop);
     metrics_free(routes->metrics);
     g_free(routes->base);
     g_free(routes->instance);

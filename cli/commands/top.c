@@ -8,6 +8,8 @@
 #include "cli/top/screen.h"
 #include "libtrace/include/newest.h"
 
+enum { ONCE_PATIENCE_US = 20 * 1000 * 1000 };
+
 static struct {
     const char *session, *filter;
     int order;
@@ -18,6 +20,7 @@ static void print_once(const struct watch *watch, struct dashboard dashboard)
 {
     struct sheet sheet = sheet_new(SHEET_UNLIMITED);
 
+    json_decref(monitor_result(dashboard.monitor, ONCE_PATIENCE_US));
     dashboard.height = SHEET_UNLIMITED;
     dashboard_draw(&dashboard, watch, &sheet);
     for (unsigned i = 0; i < sheet.lines->len; i++)
@@ -36,10 +39,12 @@ static int show(const char *directory, struct dashboard dashboard, bool once)
         return command_fail("%s", error);
     trace_summarize(replay_reader(watch->replay), &summary);
     dashboard.grown_us = g_get_monotonic_time() - newest_age_ns(&summary) / 1000;
+    dashboard.monitor = monitor_start(directory, once ? MONITOR_QUICK_LOOK : MONITOR_LONG_LOOK);
     if (once)
         print_once(watch, dashboard);
     else
         succeeded = screen_run(watch, dashboard, error);
+    monitor_stop(dashboard.monitor);
     watch_close(watch);
     if (!succeeded)
         return command_fail("%s", error);

@@ -2,6 +2,7 @@
 #ifndef CLI_TOP_DASHBOARD_H
 #define CLI_TOP_DASHBOARD_H
 
+#include "analysis/monitor.h"
 #include "cli/top/sheet.h"
 #include "cli/top/workers.h"
 
@@ -22,6 +23,7 @@ struct dashboard {
     int first_shown;
     const char *cursor_host; /* Interned. */
     uint64_t cursor_thread;
+    struct monitor *monitor;
     int64_t grown_us; /* When the trace last grew, by the monotonic clock. */
 };
 

@@ -28,6 +28,7 @@ enum trace_cpu_use {
     TRACE_USE_KERNEL_NS,  /* The part of the running time, in steps of 10 ms. */
     TRACE_USE_MINOR_FAULTS,
     TRACE_USE_MAJOR_FAULTS,
+    TRACE_USE_RESIDENT_BYTES, /* No rise, but all that its process has now. It may be missing. */
 };
 
 enum trace_frame_kind {

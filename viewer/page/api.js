@@ -12,6 +12,7 @@
  * @property {number} dropped
  * @property {number} samples
  * @property {string} notice
+ * @property {Finding[]} findings Slowdowns, hangs and growing memory.
  *
  * @typedef {{text: string, activity: string}} Name
  * @typedef {{host: string, process: string, rank: number, pid: number, label: string}} Row

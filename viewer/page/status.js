@@ -1,12 +1,13 @@
 // The header's account of the trace, and of anything that went wrong.
 
-import { byId } from "./dom.js";
+import { byId, make } from "./dom.js";
 import { count, duration } from "./format.js";
 
 /** @import { Status } from "./api.js" */
 
 const STATES = { live: "live", stopped: "not being written", complete: "finished" };
 const ERROR_MS = 4000;
+const MOST_ALARMS = 4;
 
 let errorUntil = 0;
 
@@ -21,6 +22,14 @@ export function showError(error) {
   errorUntil = performance.now() + ERROR_MS;
   // fetch() reports a failed connection as a TypeError.
   showNotice(error instanceof TypeError ? "No answer from corering view. Is it still running?" : String(error));
+}
+
+/** @param {Status} status */
+function showAlarms({ findings }) {
+  const texts = findings.slice(-MOST_ALARMS).map(({ text }) => text);
+  if (byId("alarms").textContent === texts.join("")) return;
+  byId("alarms").replaceChildren(...texts.map((text) => make("li", "", text)));
+  byId("alarms").hidden = !texts.length;
 }
 
 /** @param {Status} status */
@@ -39,5 +48,6 @@ export function showStatus(status) {
   byId("badge").textContent = STATES[status.state];
   byId("badge").className = `badge ${status.state === "stopped" ? "alarm" : status.state}`;
   byId("follow").hidden = status.state === "complete";
+  showAlarms(status);
   if (performance.now() > errorUntil) showNotice(status.notice);
 }

@@ -1,0 +1,112 @@
+#include "analysis/course_wording.h"
+
+#include "analysis/json.h"
+#include "analysis/wording.h"
+
+enum { MOST_IN_CYCLE = 6 };
+
+static bool is(const json_t *figures, const char *key, const char *value)
+{
+    return g_strcmp0(string_at(figures, key), value) == 0;
+}
+
+/* `in` leads up to the first of function and span that there is. */
+static void say_place(GString *text, const json_t *figures, const char *in)
+{
+    if (string_at(figures, "function")) {
+        g_string_append(text, in);
+        wording_say(text, figures,
+                    is(figures, "function", "[kernel]") ? "the kernel" : "\"{function}\"");
+        if (string_at(figures, "caller"))
+            wording_say(text, figures, ", called from \"{caller}\"");
+        in = ", inside ";
+    }
+    if (string_at(figures, "name") && !is(figures, "function", string_at(figures, "name"))) {
+        g_string_append(text, in);
+        wording_say(text, figures, "\"{name}\"");
+    }
+}
+
+static void say_others(GString *text, const json_t *figures)
+{
+    if (sum_at(figures, "others") > 0)
+        wording_say(text, figures,
+                    sum_at(figures, "others") == 1 ? " So does 1 other." : " So do {others} others.");
+}
+
+void say_slowdown(GString *text, const json_t *figures)
+{
+    bool sleeps = is(figures, "cause", "sleep"), stalls = is(figures, "shape", "stalls");
+
+    wording_say(text, figures,
+                stalls ? "Steps stall every {every_steps} steps ({every_ns}): one then takes "
+                         "{after_ns}, not {before_ns}."
+                : is(figures, "shape", "drift")
+                    ? "Steps slowly went from {before_ns} to {after_ns}, from about {at_ns} on."
+                    : "Steps went from {before_ns} to {after_ns} at {at_ns}.");
+    if (json_is_number(json_object_get(figures, "until_ns")))
+        wording_say(text, figures, " That lasted until {until_ns}.");
+    if (is(figures, "cause", "communication")) {
+        g_string_append(text, " No rank works longer, so the time goes to communication.");
+        return;
+    }
+    wording_say(text, figures,
+                sleeps ? " {worker} is blocked for {more_ns} more" : " {worker} spends {more_ns} more");
+    if (string_at(figures, "function") || string_at(figures, "name"))
+        say_place(text, figures, " in ");
+    else
+        g_string_append(text, sleeps ? ", outside all spans" : " in its own code");
+    g_string_append_c(text, '.');
+    say_others(text, figures);
+}
+
+static void say_cycle(GString *text, const json_t *figures)
+{
+    const json_t *cycle = json_object_get(figures, "cycle");
+    size_t length = json_array_size(cycle);
+
+    wording_say(text, figures, "Deadlock since {at_ns}: {worker}");
+    for (size_t i = 0; i < MIN(length, MOST_IN_CYCLE); i++) {
+        wording_say(text, json_array_get(cycle, i),
+                    i ? ", which waits in \"{name}\" for " : " waits in \"{name}\" for ");
+        wording_say(text, json_array_get(cycle, (i + 1) % length), length > 1 ? "{worker}" : "itself");
+    }
+    g_string_append(text, length > MOST_IN_CYCLE ? ", and so on in a circle." : ".");
+    if (sum_at(figures, "waiting") > (trace_sum)length)
+        wording_say(text, figures, " In all, {waiting} threads are held up.");
+}
+
+void say_hung(GString *text, const json_t *figures)
+{
+    const json_t *waiter = json_array_get(json_object_get(figures, "waiters"), 0);
+
+    if (is(figures, "state", "deadlocked")) {
+        say_cycle(text, figures);
+        return;
+    }
+    if (is(figures, "state", "exited")) {
+        wording_say(text, figures, "No progress since {at_ns}, when {worker} ended");
+    } else {
+        wording_say(text, figures, "No progress since {at_ns}: {worker} waits for no one, and ");
+        g_string_append(text, is(figures, "state", "running")  ? "is running"
+                              : is(figures, "state", "asleep") ? "is blocked"
+                                                               : "stands");
+        if (!string_at(figures, "function") && !string_at(figures, "name"))
+            g_string_append(text, " outside all traced calls");
+    }
+    say_place(text, figures, " in ");
+    g_string_append_c(text, '.');
+    if (waiter)
+        wording_say(text, waiter, " {worker} waits in \"{name}\" for {waits_for}.");
+    if (sum_at(figures, "waiting") > 1)
+        wording_say(text, figures, " In all, {waiting} threads are held up.");
+}
+
+void say_growing_memory(GString *text, const json_t *figures)
+{
+    wording_say(text, figures,
+                "The memory of {worker} keeps growing: from {before_bytes} at {at_ns} to "
+                "{after_bytes}, by {per_second_bytes} a second.");
+    if (sum_at(figures, "others") > 0)
+        wording_say(text, figures, " So does that of {others} more.");
+}
