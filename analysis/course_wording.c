@@ -13,6 +13,8 @@ static bool is(const json_t *figures, const char *key, const char *value)
 /* `in` leads up to the first of function and span that there is. */
 static void say_place(GString *text, const json_t *figures, const char *in)
 {
+    const char *name = string_at(figures, "name");
+
     if (string_at(figures, "function")) {
         g_string_append(text, in);
         wording_say(text, figures,
@@ -21,7 +23,7 @@ static void say_place(GString *text, const json_t *figures, const char *in)
             wording_say(text, figures, ", called from \"{caller}\"");
         in = ", inside ";
     }
-    if (string_at(figures, "name") && !is(figures, "function", string_at(figures, "name"))) {
+    if (name && !is(figures, "function", name)) {
         g_string_append(text, in);
         wording_say(text, figures, "\"{name}\"");
     }

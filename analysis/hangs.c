@@ -47,12 +47,21 @@ static bool is_finalizing(const struct node *node)
 
 static bool waits(const struct node *node)
 {
-    return node->span && (waits_for_others(node->span) || is_finalizing(node));
+    return node->span && (waits_for_others(node->span) || is_finalizing(node) || is_thread_barrier(node->span->name));
 }
 
 static bool was_killed(const struct node *node)
 {
     return node->pace->thread->exited && !node->pace->has_exited_cleanly;
+}
+
+static const struct pace_span *known_span(const struct node *node, const struct trace_name *name)
+{
+    for (unsigned i = 0; i < HISTORY_SPANS; i++) {
+        if (node->pace->spans[i].name == name)
+            return &node->pace->spans[i];
+    }
+    return NULL;
 }
 
 static int64_t still_ns(const struct node *node)
@@ -62,8 +71,11 @@ static int64_t still_ns(const struct node *node)
 
 static bool has_waited_long(const struct node *node)
 {
-    return waits(node) && still_ns(node) >= SHORTEST_HANG_NS &&
-           still_ns(node) / HANG_FACTOR >= node->pace->longest_wait_ns;
+    if (!waits(node) || still_ns(node) < SHORTEST_HANG_NS)
+        return false;
+
+    const struct pace_span *known = known_span(node, node->span->name);
+    return !known || still_ns(node) / HANG_FACTOR >= known->longest_ns;
 }
 
 static struct node make_node(const struct pace *pace)
@@ -190,6 +202,22 @@ static struct node *awaited_member(const struct graph *graph, const struct node 
     return best;
 }
 
+/* At a barrier of POSIX threads, those are expected that have come to one before. */
+static struct node *awaited_regular(const struct graph *graph, const struct node *node)
+{
+    struct node *best = NULL;
+
+    for (struct node *other = graph->nodes; other < graph->nodes + graph->count; other++) {
+        const struct pace_span *known = known_span(other, node->span->name);
+
+        if (process_of(other) != process_of(node) || !known || other->pace->has_exited_cleanly ||
+            (other->span && other->span->name == node->span->name))
+            continue;
+        best = suspect_of(best, other);
+    }
+    return best;
+}
+
 /* A lock may have changed hands since this wait began, so the newest word on it counts. */
 static struct node *holder_of(const struct graph *graph, const struct node *node)
 {
@@ -230,7 +258,7 @@ static struct node *find_awaited(struct graph *graph, const struct node *node)
     } else if (span->role == REPLAY_COLLECTIVE) {
         scope = span->collective.sequence << 8 | span->role;
         key = span->collective.channel;
-    } else {
+    } else if (!is_thread_barrier(span->name)) {
         scope = span->role;
     }
 
@@ -238,7 +266,7 @@ static struct node *find_awaited(struct graph *graph, const struct node *node)
     if (!group->is_known || group->awaited == node)
         group->awaited = span->role == REPLAY_LOCK      ? holder_of(graph, node)
                          : span->role == REPLAY_BARRIER ? awaited_member(graph, node)
-                                                        : awaited_rank(graph, node);
+                                                        : is_thread_barrier(span->name) ? awaited_regular(graph, node) : awaited_rank(graph, node);
     group->is_known = true;
     return group->awaited;
 }
@@ -277,7 +305,7 @@ static bool is_idle(const struct graph *graph, const struct node *node)
         (node->span && node->span->activity == TRACE_IDLE) ||
         (node->span && awaits_input(node->span->name)))
         return true;
-    if (!node->span || node->span->name->activity != TRACE_WAITING)
+    if (!node->span || node->span->name->activity != TRACE_WAITING || is_sleep(node->span->name))
         return false;
 
     /* It sleeps on a condition. That is no hang while its process gets on, or has no ranks. */
@@ -296,7 +324,7 @@ static bool is_stuck_in_step(const struct graph *graph, const struct node *node)
     const struct replay_thread *thread = node->pace->thread;
 
     if (!job->span || !node->span || job->span->marker != MARKER_WORK ||
-        node->span->activity > TRACE_WORKING || node->pace != job->pacer ||
+        (node->span->activity > TRACE_WORKING && !is_sleep(node->span->name)) || node->pace != job->pacer ||
         still_ns(node) / HANG_FACTOR < job->span->longest_ns)
         return false;
     if (node->pace->is_cut_off)

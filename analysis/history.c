@@ -97,6 +97,7 @@ static void merge_two(GArray *closed)
 
     struct history_slice *slice = &all[best], *next = slice + 1;
     slice->period.to_ns = next->period.to_ns;
+    slice->slept_ns += next->slept_ns;
     for (int sum = 0; sum < HISTORY_SUMS; sum++)
         slice->sums[sum] += next->sums[sum];
     for (int span = 0; span < HISTORY_SPANS; span++)
@@ -143,6 +144,7 @@ static void add_slice(struct history_total *total, const struct history_slice *s
         return;
     total->ns += ns;
     total->phase = slice->phase;
+    total->sums[HISTORY_ASLEEP] += slice->slept_ns;
     if (series)
         total->steps += (series_number_at(series, own.to_ns) - series_number_at(series, own.from_ns)) /
                         series_cycle(series);

@@ -21,6 +21,11 @@ struct paces {
     GHashTable *timed; /* How many threads have series, by the key in ask_for_series(). */
 };
 
+bool is_sleep(const struct trace_name *span)
+{
+    return span && span->activity == TRACE_WAITING && g_str_has_prefix(span->text, "sleep in ");
+}
+
 bool awaits_input(const struct trace_name *span)
 {
     return span->activity == TRACE_IO &&
@@ -113,7 +118,7 @@ static __attribute__((noinline)) void keep_bout(struct pace *pace, const struct 
 {
     double weight_ns;
 
-    if (!is_own(span->activity) || pace->thread->activity == TRACE_IDLE)
+    if (!(is_own(span->activity) || is_sleep(span->name)) || pace->thread->activity == TRACE_IDLE)
         return;
     book_cpu_state(pace);
 
@@ -144,7 +149,7 @@ static inline void take_edge(struct pace *pace, const struct replay_span *span,
 static enum pace_marker marker_of(const struct replay_span *span)
 {
     if (span->role == REPLAY_COLLECTIVE || span->role == REPLAY_REGION ||
-        span->role == REPLAY_BARRIER || g_str_equal(span->name->text, "pthread_barrier_wait"))
+        span->role == REPLAY_BARRIER || is_thread_barrier(span->name))
         return MARKER_COLLECTIVE;
     if (span->role == REPLAY_PEER)
         return MARKER_MESSAGE;
@@ -188,7 +193,7 @@ static __attribute__((noinline)) struct pace_span *admit_span(struct pace *pace,
     history_forget_span(&pace->history, (unsigned)(least - pace->spans));
     series_clear(&least->series);
     *least = (struct pace_span){span->name, .first_ns = span->entered_ns, .marker = marker_of(span),
-                                .is_own = is_own(span->name->activity)};
+                                .is_own = is_own(span->name->activity) || is_sleep(span->name)};
     least->series.longest_cycle = least->marker == MARKER_MESSAGE      ? SERIES_MAX_CYCLE
                                   : least->marker == MARKER_COLLECTIVE ? SERIES_MAX_CYCLE / 4
                                                                        : 1;
@@ -254,7 +259,7 @@ static __attribute__((noinline)) void cut_off(struct pace *pace, const struct re
     pace->open_spans |= known ? 1u << (known - pace->spans) : 0;
 }
 
-static void leave_call(struct pace *pace, const struct replay_span *span, int64_t ns)
+static void leave_call(struct pace *pace, const struct replay_span *span)
 {
     if (span->role != REPLAY_LOCK)
         pace->history.open.sums[HISTORY_CALLS]++;
@@ -264,8 +269,16 @@ static void leave_call(struct pace *pace, const struct replay_span *span, int64_
         pace->last_lock = span->lock.address;
         pace->last_lock_ns = pace->edge_ns;
     }
-    if (waits_for_others(span))
-        pace->longest_wait_ns = MAX(pace->longest_wait_ns, ns);
+}
+
+static void leave_wait(struct pace *pace, const struct pace_span *known, int64_t ns)
+{
+    if (known->is_own)
+        pace->history.open.slept_ns += (double)ns;
+    if (known->marker == MARKER_COLLECTIVE) {
+        pace->history.open.sums[HISTORY_CALLS]++;
+        pace->progress_ns = pace->edge_ns;
+    }
 }
 
 static inline void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
@@ -280,7 +293,7 @@ static inline void on_leave(void *context, struct replay_thread *thread, struct 
     }
     take_edge(pace, span, span);
     if (span->role > REPLAY_TASK)
-        leave_call(pace, span, ns);
+        leave_call(pace, span);
 
     struct pace_span *known = &pace->spans[pace->hints[span->name->index % PACE_HINTS]];
     if (G_LIKELY(known->name == span->name) || (known = admit_span(pace, span))) {
@@ -288,6 +301,8 @@ static inline void on_leave(void *context, struct replay_thread *thread, struct 
         known->total_ns += ns;
         known->longest_ns = MAX(known->longest_ns, ns);
         pace->history.open.span_ns[known - pace->spans] += (float)span->self_ns;
+        if (G_UNLIKELY(span->role == REPLAY_PLAIN && span->name->activity == TRACE_WAITING))
+            leave_wait(pace, known, ns);
         if (pace->has_series && known->marker != MARKER_NONE && !(span->flags & TRACE_CLIPPED)) {
             series_add(&known->series, span->entered_ns);
             if (G_UNLIKELY(known->series.count == UNTIMED_TICKS))

@@ -54,7 +54,7 @@ struct pace {
     int64_t ended_ns;    /* Also at its exit. */
     bool is_out_of_view, has_exited_cleanly;
 
-    int64_t longest_wait_ns, communicated_ns;
+    int64_t communicated_ns; /* When it last left a call of MPI. */
     uint64_t last_lock; /* That it got after a wait, and when. */
     int64_t last_lock_ns;
     struct pace_channel channels[PACE_CHANNELS]; /* The newest first. */
@@ -70,11 +70,20 @@ void paces_free(struct paces *paces);
 /* NULL for a thread that has done nothing. */
 const struct pace *pace_of(const struct paces *paces, const struct replay_thread *thread);
 
+/* It has no role, since its fields do not say who takes part. */
+static inline bool is_thread_barrier(const struct trace_name *span)
+{
+    return span && span->activity == TRACE_WAITING && g_str_equal(span->text, "pthread_barrier_wait");
+}
+
 /* A wait whose fields say for whom. */
 static inline bool waits_for_others(const struct replay_span *span)
 {
     return span->role != REPLAY_PLAIN && span->role != REPLAY_TASK && span->role != REPLAY_REGION;
 }
+
+/* Whether the span is a sleep, which waits for no one. */
+bool is_sleep(const struct trace_name *span);
 
 /* Whether the span waits for input, as a server does for its next request. */
 bool awaits_input(const struct trace_name *span);

@@ -90,7 +90,7 @@ static unsigned find_cycle(const struct series *series, guint first, guint count
         gaps[i] = ns_per_tick(series, first + i, first + i + 1);
         long_ns += gaps[i] > mean_ns / 2 ? gaps[i] : 0;
     }
-    for (unsigned lag = 1; lag <= series->longest_cycle && 4 * lag < count; lag++) {
+    for (unsigned lag = 1; lag <= series->longest_cycle && 8 * lag < count; lag++) {
         guint longs = 0, repeated = 0;
 
         for (guint i = 0; i + lag < count; i++) {
@@ -98,7 +98,7 @@ static unsigned find_cycle(const struct series *series, guint first, guint count
             repeated += gaps[i] > mean_ns / 2 && gaps[i + lag] > mean_ns / 2;
         }
         if (4 * repeated >= 3 * longs)
-            return long_ns > 0.7 * mean_ns * count ? lag : 1;
+            return long_ns > 0.8 * mean_ns * count ? lag : 1;
     }
     return 1;
 }

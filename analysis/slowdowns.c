@@ -125,8 +125,13 @@ static bool has_moved_on(const struct course_job *job, const struct change *chan
 /* A thread that takes part in the steps, unlike a helper that sleeps through them. */
 static bool takes_part(const struct course_job *job, const struct contrast *contrast)
 {
-    return contrast->pace == job->pacer || contrast->before.sums[HISTORY_CALLS] > 0 ||
-           share_of(&contrast->before, HISTORY_WORK) > 0.05 ||
+    if (contrast->pace == job->pacer || contrast->before.sums[HISTORY_CALLS] > 0)
+        return true;
+    /* After lost records a sleeper may seem to work, but it has no samples. */
+    if (contrast->pace->thread->is_sampled && replay_cpu_use(contrast->pace->thread).has_switches &&
+        contrast->before.functions->len + contrast->after.functions->len == 0)
+        return false;
+    return share_of(&contrast->before, HISTORY_WORK) > 0.05 ||
            share_of(&contrast->after, HISTORY_WORK) > 0.05;
 }
 
@@ -162,8 +167,11 @@ static void survey_threads(const struct course_job *job, const struct change *ch
 /* A server that gets fewer requests also takes longer from one to the next. */
 static bool may_be_idle(const struct course_job *job, const struct cause *cause)
 {
-    return job->span->marker == MARKER_WORK && job->pacer->thread->thread->process->rank < 0 &&
-           !cause->call && (!cause->span || awaits_input(cause->span));
+    if (job->span->marker != MARKER_WORK || job->pacer->thread->thread->process->rank >= 0 ||
+        cause->call)
+        return false;
+    return !cause->span || awaits_input(cause->span) ||
+           (is_sleep(cause->span) && 4 * job->span->total_ns < 3 * (job->series.last_ns - job->span->first_ns));
 }
 
 static struct cause blame_thread(const struct course_job *job, const struct change *change,
@@ -252,7 +260,7 @@ static unsigned match_stalls(const struct pace *pace, const struct change *chang
             continue;
         count++;
         asleep += 2 * bout->blocked_ns > bout->period.to_ns - bout->period.from_ns ||
-                  (bout->span && bout->span->activity == TRACE_IO);
+                  (bout->span && bout->span->activity > TRACE_WORKING);
         cause->span = bout->span;
         cause->call = bout->votes > votes ? bout->call : cause->call;
         votes = MAX(votes, bout->votes);

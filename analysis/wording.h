@@ -2,10 +2,14 @@
 #ifndef ANALYSIS_WORDING_H
 #define ANALYSIS_WORDING_H
 
+#include <glib.h>
 #include <jansson.h>
 
 /* Gives each finding a `text` in place of its `figures`, and turns each entry of `notes` and
  * `unknown` into a sentence. Returns `result`, which the terminal, the JSON and the page show. */
 json_t *wording_apply(json_t *result);
+
+/* Appends the sentence, with each {key} replaced by that figure. */
+void wording_say(GString *text, const json_t *figures, const char *sentence);
 
 #endif

@@ -4,12 +4,14 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "analysis/json.h"
 #include "cli/top/names.h"
 #include "libtrace/include/compare.h"
 #include "libtrace/include/newest.h"
 #include "libtrace/include/units.h"
 
 enum { MOST_SPANS = 10, MOST_VALUES = 50, MOST_CYCLES = 2, MOST_IN_CYCLE = 6, TABLE_HEAD = 2 };
+enum { MOST_FINDINGS = 3 };
 
 const char *const order_names[ORDER_COUNT] = {"rank", "time", "busy", "span"};
 
@@ -62,7 +64,8 @@ static void draw_header(const struct dashboard *dashboard, const struct watch *w
                   totals.lost_samples);
 }
 
-static void draw_cycles(const GPtrArray *workers, struct sheet *sheet)
+/* Returns whether there are any. */
+static bool draw_cycles(const GPtrArray *workers, struct sheet *sheet)
 {
     g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
     int cycles = 0;
@@ -85,6 +88,45 @@ static void draw_cycles(const GPtrArray *workers, struct sheet *sheet)
         sheet_add(sheet, STYLE_ALARM, "DEADLOCK? %s%s", text->str,
                   length > MOST_IN_CYCLE ? ", and so on in a circle" : "");
         cycles++;
+    }
+    return cycles > 0;
+}
+
+static void draw_paragraph(struct sheet *sheet, enum style style, const char *text)
+{
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    g_autoptr(GString) line = g_string_new(words[0]);
+
+    for (char **word = words + 1; *words && *word; word++) {
+        if (line->len + strlen(*word) >= (size_t)sheet->width) {
+            sheet_add(sheet, style, "%s", line->str);
+            g_string_assign(line, " ");
+        }
+        g_string_append_printf(line, " %s", *word);
+    }
+    sheet_add(sheet, style, "%s", line->str);
+}
+
+/* The newest job's steps, and the newest findings. */
+static void draw_course(const json_t *course, bool has_shown_cycles, struct sheet *sheet)
+{
+    const json_t *jobs = json_object_get(course, "steps");
+    const json_t *steps = json_array_get(jobs, json_array_size(jobs) - 1);
+    const json_t *findings = json_object_get(course, "findings");
+    size_t count = json_array_size(findings);
+
+    if (steps)
+        sheet_add(sheet, STYLE_PLAIN, "steps %s   usually %s   last %s",
+                  sheet_count(number_at(steps, "count")).text,
+                  units_duration(sum_at(steps, "step_ns")).text,
+                  units_duration(sum_at(steps, "last_step_ns")).text);
+    for (size_t i = count - MIN(count, MOST_FINDINGS); i < count; i++) {
+        const json_t *finding = json_array_get(findings, i);
+
+        if (!(has_shown_cycles && json_object_get(finding, "cycle")))
+            draw_paragraph(sheet,
+                           g_str_equal(string_at(finding, "kind"), "hung") ? STYLE_ALARM : STYLE_WARNING,
+                           string_at(finding, "text"));
     }
 }
 
@@ -322,14 +364,15 @@ static void draw_tables(struct dashboard *dashboard, const struct watch *watch,
 
 void dashboard_draw(struct dashboard *dashboard, const struct watch *watch, struct sheet *sheet)
 {
-    g_autoptr(GPtrArray) all = workers_list(watch);
+    json_auto_t *course = monitor_result(dashboard->monitor, 0);
+    g_autoptr(GPtrArray) all = workers_list(watch, json_object_get(course, "findings"));
 
     g_ptr_array_sort_with_data(all, compare_workers, dashboard);
 
     g_autoptr(GPtrArray) workers = filter_workers(dashboard, all);
     const struct worker *chosen = place_cursor(dashboard, watch, workers);
     draw_header(dashboard, watch, sheet);
-    draw_cycles(all, sheet);
+    draw_course(course, draw_cycles(all, sheet), sheet);
     if (dashboard->shows_stack && chosen)
         draw_stack(watch, chosen, sheet);
     else

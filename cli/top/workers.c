@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/json.h"
 #include "libtrace/include/compare.h"
 #include "libtrace/include/rank.h"
 
@@ -12,6 +13,7 @@
 enum { STUCK_FACTOR = 4, MOST_LISTED = 4, WORLD_CHANNEL = 0 };
 
 struct census {
+    const json_t *findings;
     GPtrArray *workers;
     GHashTable *by_thread;   /* By struct replay_thread. */
     GHashTable *by_rank;     /* The thread that speaks for the rank: one in a call, if any is. */
@@ -174,6 +176,25 @@ static void wait_for_own_job(const struct census *census, struct worker *worker)
     wait_for_all(worker, absent, true);
 }
 
+/* The watch has not read back far enough to know who belongs to a communicator. The monitor has. */
+static char *name_absent_member(const struct census *census, const struct worker *worker)
+{
+    const struct trace_process *process = worker->thread->process;
+
+    for (size_t i = 0; i < json_array_size(census->findings); i++) {
+        const json_t *waiters = json_object_get(json_array_get(census->findings, i), "waiters");
+
+        for (size_t k = 0; k < json_array_size(waiters); k++) {
+            const json_t *row = json_array_get(waiters, k), *waiter = json_object_get(row, "worker");
+
+            if (sum_at(waiter, "tid") == worker->thread->tid &&
+                g_strcmp0(string_at(waiter, "host"), process->stream->host) == 0)
+                return g_strdup(string_at(json_object_get(row, "waits_for"), "label"));
+        }
+    }
+    return g_strdup("its communicator");
+}
+
 static void find_awaited(const struct census *census, struct worker *worker)
 {
     const struct replay_span *span = top_of(worker);
@@ -192,7 +213,7 @@ static void find_awaited(const struct census *census, struct worker *worker)
     } else if (is_in_world_collective(worker)) {
         wait_for_own_job(census, worker);
     } else if (span->role == REPLAY_COLLECTIVE) {
-        worker->waits_for = g_strdup("its communicator");
+        worker->waits_for = name_absent_member(census, worker);
     }
 }
 
@@ -253,12 +274,12 @@ static void mark_cycles(const GPtrArray *workers)
     }
 }
 
-GPtrArray *workers_list(const struct watch *watch)
+GPtrArray *workers_list(const struct watch *watch, const json_t *findings)
 {
     g_autoptr(GHashTable) by_thread = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_rank = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) absent_ranks = g_ptr_array_new();
-    struct census census = {g_ptr_array_new_with_free_func(free_worker), by_thread, by_rank,
+    struct census census = {findings, g_ptr_array_new_with_free_func(free_worker), by_thread, by_rank,
                             absent_ranks};
 
     for (uint32_t i = 0; i < watch->threads->len; i++) {

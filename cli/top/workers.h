@@ -2,6 +2,8 @@
 #ifndef CLI_TOP_WORKERS_H
 #define CLI_TOP_WORKERS_H
 
+#include <jansson.h>
+
 #include "cli/top/watch.h"
 
 enum worker_health { WORKER_FINE, WORKER_STUCK, WORKER_DEADLOCKED };
@@ -21,8 +23,9 @@ struct worker {
     enum worker_health health;
 };
 
-/* An array of pointers to struct worker, which it owns. Valid until the watch is updated. */
-GPtrArray *workers_list(const struct watch *watch);
+/* An array of pointers to struct worker, which it owns. Valid until the watch is updated.
+ * `findings` are the monitor's, or NULL. */
+GPtrArray *workers_list(const struct watch *watch, const json_t *findings);
 
 /* "rank 3" or "thread 1234", to g_free(). */
 char *worker_title(const struct worker *worker, const struct worker *seen_from);
