@@ -52,13 +52,17 @@ static double lifetime_of(const struct pace_span *span)
                : (double)(span->series.last_ns - series_tick(&span->series, 0).ns);
 }
 
-/* Ticks in the middle of its life, which leaves out a burst of calls at the start or the end. */
+/* How many ticks it would have had at the pace of its slowest quarter. That leaves out bursts. */
 static double steady_ticks(const struct pace_span *span)
 {
-    int64_t margin_ns = (int64_t)(lifetime_of(span) / 8);
+    int64_t quarter_ns = (int64_t)(lifetime_of(span) / 4);
+    int64_t from_ns = series_tick(&span->series, 0).ns + quarter_ns / 2;
+    double fewest = INFINITY;
 
-    return series_number_at(&span->series, span->series.last_ns - margin_ns) -
-           series_number_at(&span->series, series_tick(&span->series, 0).ns + margin_ns);
+    for (int i = 0; i < 3; i++, from_ns += quarter_ns)
+        fewest = MIN(fewest, series_number_at(&span->series, from_ns + quarter_ns) -
+                                 series_number_at(&span->series, from_ns));
+    return 4 * fewest;
 }
 
 static double steady_steps(const struct pace_span *span)

@@ -90,7 +90,7 @@ static unsigned find_cycle(const struct series *series, guint first, guint count
         gaps[i] = ns_per_tick(series, first + i, first + i + 1);
         long_ns += gaps[i] > mean_ns / 2 ? gaps[i] : 0;
     }
-    for (unsigned lag = 1; lag <= series->longest_cycle && 8 * lag < count; lag++) {
+    for (unsigned lag = 1; lag <= series->longest_cycle && 12 * lag < count; lag++) {
         guint longs = 0, repeated = 0;
 
         for (guint i = 0; i + lag < count; i++) {
