@@ -12,6 +12,7 @@ enum { DRIFT_PARTS = 8, DRIFT_BLOCKS = 96, MIN_STALLS = 4 };
 #define SPLIT_EVIDENCE 0.25  /* In the logarithm of a time, for one block. */
 #define SHORTEST_LEVEL_NS 2e8
 #define LASTING_NS 5e9       /* A slowdown that passes must have lasted this long. */
+#define SIGMAS 6
 #define STALLED_SHARE 0.05
 
 /* The series in blocks of several ticks, which evens out steps that alternate. */
@@ -227,13 +228,26 @@ static void add_sudden(GArray *changes, const struct blocks *blocks, struct segm
     g_array_prepend_val(changes, change);
 }
 
+/* Whether two levels differ by far more than chance, as judged from one block to the next. */
+static bool is_beyond_chance(const struct blocks *blocks, struct segment before, struct segment after)
+{
+    double left = before.to - before.from, right = after.to - after.from;
+    guint count = after.to - before.from - 1;
+    g_autofree double *jumps = g_new(double, count);
+
+    for (guint i = 0; i < count; i++)
+        jumps[i] = fabs(log(blocks->step_ns[before.from + i + 1] / blocks->step_ns[before.from + i]));
+    return log(after.step_ns / before.step_ns) * sqrt(left * right / (left + right)) >
+           SIGMAS * quantile_of(jumps, count, 0.6);
+}
+
 static bool is_sudden(const struct blocks *blocks, struct segment before, struct segment after)
 {
     double just_before_ns =
         quantile(blocks, MAX(before.to - MIN(before.to, NEAR_BLOCKS), before.from), before.to, 0.25);
     double just_after_ns = quantile(blocks, after.from, MIN(after.from + NEAR_BLOCKS, after.to), 0.5);
 
-    return after.step_ns >= SLOWER * before.step_ns &&
+    return after.step_ns >= SLOWER * before.step_ns && is_beyond_chance(blocks, before, after) &&
            2 * (just_after_ns - just_before_ns) > after.step_ns - before.step_ns &&
            quantile(blocks, after.from, after.to, 0.25) >
                quantile(blocks, before.from, before.to, 0.75);
@@ -290,7 +304,7 @@ static void find_drift(GArray *changes, const struct blocks *blocks)
         if (!first_risen && parts[i].step_ns - parts[lowest].step_ns > 0.2 * whole_ns)
             first_risen = i;
     }
-    if (rises < 3 || first_risen == last)
+    if (rises < 3 || first_risen == last || !is_beyond_chance(blocks, parts[lowest], parts[last]))
         return;
 
     /* It began where the line through the risen parts meets the first level. */
@@ -341,7 +355,7 @@ static bool find_stalls_above(GArray *changes, const struct series *series, doub
     if (count < MIN_STALLS || !(are_even(steps, count - 1, 0.1) || are_even(times, count - 1, 0.1)))
         return false;
     change.stall_count = count;
-    change.is_by_count = are_even(steps, count - 1, 0.02);
+    change.is_by_count = are_even(steps, count - 1, 0.1);
     change.every_steps = quantile_of(steps, count - 1, 0.5) / series_cycle(series);
     change.every_ns = quantile_of(times, count - 1, 0.5);
     change.before_ns = quantile_of(usual, count, 0.5);

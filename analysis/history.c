@@ -52,6 +52,7 @@ const struct trace_call *history_add_sample(struct history *history, const struc
     while (call->kind == TRACE_FRAME_INLINED && call->caller &&
            g_str_has_prefix(call->file, "/usr/"))
         call = call->caller;
+    history->open.sums[HISTORY_SAMPLED] += (double)ns;
     add_function(&history->open, (struct history_function){call, (double)ns});
     return call;
 }

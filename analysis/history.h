@@ -15,6 +15,7 @@ enum history_sum {
     HISTORY_ASLEEP,    /* In I/O, or blocked where no span says that it waits. */
     HISTORY_PREEMPTED, /* In any activity. */
     HISTORY_CALLS,     /* The number of waits and calls to a runtime. */
+    HISTORY_SAMPLED,
     HISTORY_SUMS,
 };
 

@@ -60,13 +60,17 @@ guint series_locate(const struct series *series, guint first, guint last, int64_
     double middle_ns = (before_ns + after_ns) / 2, sum = 0, least = 0;
     guint found = first, end = first;
 
-    /* Each time counts for no more than the change itself, so that a stall cannot move it. */
+    /* No time counts for more than the change itself, and a step that was held up says nothing. */
     for (guint i = first; i < last; i++) {
         int64_t number = series_tick(series, i).number;
 
         while (end + 1 < series->ticks->len && series_tick(series, end).number < number + window)
             end++;
-        sum += (CLAMP(ns_per_tick(series, i, end), before_ns, after_ns) - middle_ns) *
+
+        double ns = ns_per_tick(series, i, end);
+        if (ns > 2 * after_ns - before_ns && window == 1 && series_tick(series, end).number == number + 1)
+            continue;
+        sum += (CLAMP(ns, before_ns, after_ns) - middle_ns) *
                (double)(series_tick(series, i + 1).number - number);
         if (sum < least) {
             least = sum;

@@ -3,7 +3,7 @@
 
 #define EXPLAINED 0.5        /* A cause accounts for this much of a change. */
 #define SURE_WITHOUT_CPU 1.3 /* Without a sampler, a smaller change may be the host's. */
-#define BY_DESIGN_FACTOR 10  /* Up to this, a long step that all compute is the program's way. */
+#define BY_DESIGN_FACTOR 10  /* Up to this, a long step that all compute is by design; else half. */
 #define SHORTEST_UNEXPLAINED_NS 2e9
 
 /* One thread on both sides of a change. */
@@ -53,11 +53,18 @@ static double share_of(const struct history_total *total, enum history_sum sum)
     return ratio(total->sums[sum], total->ns);
 }
 
+/* Samples may be few or lost, so they only share out the time of work. */
+static double work_in(const struct history_total *total, const struct trace_function *function,
+                      const struct trace_call *call)
+{
+    return history_function_ns(total, function, call) *
+           MAX(ratio(total->sums[HISTORY_WORK], total->sums[HISTORY_SAMPLED]), 0.5);
+}
+
 static double rise_in(const struct contrast *contrast, const struct trace_function *function,
                       const struct trace_call *call)
 {
-    return rise(contrast, history_function_ns(&contrast->before, function, call),
-                history_function_ns(&contrast->after, function, call));
+    return rise(contrast, work_in(&contrast->before, function, call), work_in(&contrast->after, function, call));
 }
 
 static void find_function(const struct contrast *contrast, struct cause *cause)
@@ -306,7 +313,7 @@ static struct cause explain_stalls(const struct course_job *job, const struct ch
     if (best.pace && may_be_idle(job, &best))
         return (struct cause){.verdict = "idle"};
     if (best.pace && g_str_equal(best.verdict, "work") && change->is_by_count &&
-        2 * sharers > count_steppers(job) && change->after_ns < BY_DESIGN_FACTOR * change->before_ns)
+        change->after_ns < change->before_ns * (2 * sharers > count_steppers(job) ? BY_DESIGN_FACTOR : BY_DESIGN_FACTOR / 2))
         return (struct cause){.verdict = "by_design"};
     return best;
 }

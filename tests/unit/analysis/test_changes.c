@@ -24,6 +24,7 @@ struct plan {
 struct outcome {
     GArray *changes;
     int64_t planted_ns;
+    struct period near; /* From two steps before that to two steps after. */
     unsigned cycle;
 };
 
@@ -55,6 +56,10 @@ static struct outcome play(struct plan plan, guint32 seed)
     for (int step = 0; step < plan.steps; step++) {
         if (step == plan.slower_from + plan.drift_from)
             outcome.planted_ns = now_ns;
+        if (step == plan.slower_from - 2)
+            outcome.near.from_ns = now_ns;
+        if (step == plan.slower_from + 2)
+            outcome.near.to_ns = now_ns + MS;
         for (int call = 0; call < MAX(plan.calls, 1); call++)
             series_add(&series, now_ns += 1000);
         now_ns += (int64_t)(step_ms(&plan, step, random) * MS);
@@ -101,7 +106,7 @@ static void a_sudden_change_is_placed_within_two_steps(void **state)
             struct outcome outcome = play(plans[i], seed);
             const struct change *change = only(outcome.changes, CHANGE_SUDDEN);
 
-            if (!change || llabs(change->at_ns - outcome.planted_ns) > 2 * 19 * MS)
+            if (!change || change->at_ns < outcome.near.from_ns || change->at_ns > outcome.near.to_ns)
                 fail_msg("plan %zu, seed %u: %.0f ms off", i, seed,
                          change ? (double)(change->at_ns - outcome.planted_ns) / MS : -1);
             assert_in_range(change->before_ns, 11 * MS, 15 * MS);
