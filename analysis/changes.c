@@ -228,17 +228,23 @@ static void add_sudden(GArray *changes, const struct blocks *blocks, struct segm
     g_array_prepend_val(changes, change);
 }
 
-/* Whether two levels differ by far more than chance, as judged from one block to the next. */
-static bool is_beyond_chance(const struct blocks *blocks, struct segment before, struct segment after)
+/* How much the logarithm varies from one block to the next. */
+static double noise_of(const struct blocks *blocks, struct segment segment)
 {
-    double left = before.to - before.from, right = after.to - after.from;
-    guint count = after.to - before.from - 1;
+    guint count = segment.to - segment.from - 1;
     g_autofree double *jumps = g_new(double, count);
 
     for (guint i = 0; i < count; i++)
-        jumps[i] = fabs(log(blocks->step_ns[before.from + i + 1] / blocks->step_ns[before.from + i]));
+        jumps[i] = fabs(log(blocks->step_ns[segment.from + i + 1] / blocks->step_ns[segment.from + i]));
+    return quantile_of(jumps, count, 0.55);
+}
+
+static bool is_beyond_chance(const struct blocks *blocks, struct segment before, struct segment after)
+{
+    double left = before.to - before.from, right = after.to - after.from;
+
     return log(after.step_ns / before.step_ns) * sqrt(left * right / (left + right)) >
-           SIGMAS * quantile_of(jumps, count, 0.6);
+           SIGMAS * MAX(noise_of(blocks, before), noise_of(blocks, after));
 }
 
 static bool is_sudden(const struct blocks *blocks, struct segment before, struct segment after)

@@ -419,7 +419,8 @@ static bool report_standstill(const struct graph *graph, const struct node *node
                    "state", "exited");
         return true;
     }
-    if (waits(node) || still_ns(node) < SHORTEST_HANG_NS || pace->has_exited_cleanly ||
+    /* A process may end on purpose with threads that still wait. An MPI job may not. */
+    if (waits(node) || still_ns(node) < SHORTEST_HANG_NS || (pace->has_exited_cleanly && process_of(node)->rank < 0) ||
         !(node->is_awaited || is_stuck_in_step(graph, node)) || is_idle(graph, node))
         return false;
 
