@@ -7,11 +7,11 @@
 enum { MAX_SEGMENTS = 24, MIN_BLOCKS = 4, SMOOTHING = 5, NEAR_BLOCKS = 8 };
 enum { DRIFT_PARTS = 8, DRIFT_BLOCKS = 96, MIN_STALLS = 4 };
 
-#define SLOWER 1.2           /* A smaller change is none. */
-#define ALIKE 1.12           /* Levels within this are one. */
-#define SPLIT_EVIDENCE 0.25  /* In the logarithm of a time, for one block. */
+#define SLOWER 1.2          /* A smaller change is none. */
+#define ALIKE 1.12          /* Levels within this are one. */
+#define SPLIT_EVIDENCE 0.25 /* In the logarithm of a time, for one block. */
 #define SHORTEST_LEVEL_NS 2e8
-#define LASTING_NS 5e9       /* A slowdown that passes must have lasted this long. */
+#define LASTING_NS 5e9 /* A slowdown that passes must have lasted this long. */
 #define SIGMAS 6
 #define STALLED_SHARE 0.05
 
@@ -45,7 +45,11 @@ static struct tick start_of(const struct blocks *blocks, guint block)
 static struct blocks make_blocks(const struct series *series, int64_t steps)
 {
     unsigned cycle = series_cycle(series);
-    struct blocks blocks = {series, steps * cycle, cycle, 0, g_new0(guint, series->ticks->len),
+    struct blocks blocks = {series,
+                            steps * cycle,
+                            cycle,
+                            0,
+                            g_new0(guint, series->ticks->len),
                             g_new(double, series->ticks->len)};
 
     for (guint i = 1; i < series->ticks->len; i++) {
@@ -146,8 +150,8 @@ static bool join_once(GArray *segments, const struct blocks *blocks)
     for (guint i = 1; i < segments->len; i++) {
         double difference = fabs(log(all[i].step_ns / all[i - 1].step_ns));
 
-        if (difference < least && (difference < log(ALIKE) || is_brief(blocks, all[i]) ||
-                                   is_brief(blocks, all[i - 1]))) {
+        if (difference < least &&
+            (difference < log(ALIKE) || is_brief(blocks, all[i]) || is_brief(blocks, all[i - 1]))) {
             least = difference;
             best = i;
         }
@@ -196,7 +200,8 @@ static bool is_clean(const struct blocks *blocks, struct segment before, struct 
         struct segment segment = i ? after : before;
 
         spread[i] = quantile(blocks, segment.from, segment.to, 0.75) /
-                        quantile(blocks, segment.from, segment.to, 0.25) - 1;
+                        quantile(blocks, segment.from, segment.to, 0.25) -
+                    1;
     }
     return quantile(blocks, after.from, after.to, 0.05) > ALIKE * before.step_ns &&
            spread[1] < MAX(0.15, 1.5 * spread[0]);
@@ -217,9 +222,9 @@ static void describe(struct change *change, const struct blocks *blocks, struct 
 static void add_sudden(GArray *changes, const struct blocks *blocks, struct segment before,
                        struct segment after)
 {
-    guint at = series_locate(blocks->series, blocks->starts[before.from], blocks->starts[after.to],
-                             blocks->width, before.step_ns / blocks->cycle,
-                             after.step_ns / blocks->cycle);
+    guint at =
+        series_locate(blocks->series, blocks->starts[before.from], blocks->starts[after.to],
+                      blocks->width, before.step_ns / blocks->cycle, after.step_ns / blocks->cycle);
     struct change change = {CHANGE_SUDDEN, .at_ns = series_tick(blocks->series, at).ns};
 
     describe(&change, blocks, before, after);
@@ -235,11 +240,13 @@ static double noise_of(const struct blocks *blocks, struct segment segment)
     g_autofree double *jumps = g_new(double, count);
 
     for (guint i = 0; i < count; i++)
-        jumps[i] = fabs(log(blocks->step_ns[segment.from + i + 1] / blocks->step_ns[segment.from + i]));
+        jumps[i] =
+            fabs(log(blocks->step_ns[segment.from + i + 1] / blocks->step_ns[segment.from + i]));
     return quantile_of(jumps, count, 0.55);
 }
 
-static bool is_beyond_chance(const struct blocks *blocks, struct segment before, struct segment after)
+static bool is_beyond_chance(const struct blocks *blocks, struct segment before,
+                             struct segment after)
 {
     double left = before.to - before.from, right = after.to - after.from;
 
@@ -249,11 +256,12 @@ static bool is_beyond_chance(const struct blocks *blocks, struct segment before,
 
 static bool is_sudden(const struct blocks *blocks, struct segment before, struct segment after)
 {
-    double just_before_ns =
-        quantile(blocks, MAX(before.to - MIN(before.to, NEAR_BLOCKS), before.from), before.to, 0.25);
-    double just_after_ns = quantile(blocks, after.from, MIN(after.from + NEAR_BLOCKS, after.to), 0.5);
+    double just_before_ns = quantile(
+        blocks, MAX(before.to - MIN(before.to, NEAR_BLOCKS), before.from), before.to, 0.25);
+    double just_after_ns =
+        quantile(blocks, after.from, MIN(after.from + NEAR_BLOCKS, after.to), 0.5);
 
-    return after.step_ns >= SLOWER * before.step_ns && is_beyond_chance(blocks, before, after) &&
+    return after.step_ns >= SLOWER * before.step_ns && after.to - after.from >= CHANGES_MIN_STEPS && is_beyond_chance(blocks, before, after) &&
            2 * (just_after_ns - just_before_ns) > after.step_ns - before.step_ns &&
            quantile(blocks, after.from, after.to, 0.25) >
                quantile(blocks, before.from, before.to, 0.75);
@@ -294,7 +302,8 @@ static void find_drift(GArray *changes, const struct blocks *blocks)
     for (guint i = 0; i < DRIFT_PARTS; i++) {
         parts[i] = segment_of(blocks, i * blocks->count / DRIFT_PARTS,
                               (i + 1) * blocks->count / DRIFT_PARTS);
-        lowest = i < DRIFT_PARTS / 2 && ALIKE * parts[i].step_ns < parts[lowest].step_ns ? i : lowest;
+        lowest =
+            i < DRIFT_PARTS / 2 && ALIKE * parts[i].step_ns < parts[lowest].step_ns ? i : lowest;
     }
 
     double whole_ns = parts[last].step_ns - parts[lowest].step_ns;
@@ -316,7 +325,8 @@ static void find_drift(GArray *changes, const struct blocks *blocks)
     /* It began where the line through the risen parts meets the first level. */
     double slope = MAX(parts[last].step_ns - parts[first_risen].step_ns, 1) / (last - first_risen);
     double onset = first_risen + 0.5 - (parts[first_risen].step_ns - parts[lowest].step_ns) / slope;
-    guint at = onset < lowest + 1 ? parts[lowest].from : (guint)(onset * blocks->count / DRIFT_PARTS);
+    guint at =
+        onset < lowest + 1 ? parts[lowest].from : (guint)(onset * blocks->count / DRIFT_PARTS);
     struct change change = {CHANGE_DRIFT, .at_ns = start_of(blocks, at).ns};
 
     describe(&change, blocks, parts[lowest], parts[last]);
@@ -370,7 +380,8 @@ static bool find_stalls_above(GArray *changes, const struct series *series, doub
     change.until_ns = change.stalls[count - 1].to_ns;
     change.lost_ns = count * (change.after_ns - change.before_ns);
     change.goes_on = (double)(series->last_ns - change.until_ns) < 2 * change.every_ns;
-    if (change.every_steps < 3 || change.after_ns - change.before_ns < STALLED_SHARE * change.every_ns)
+    if (change.every_steps < 3 ||
+        change.after_ns - change.before_ns < STALLED_SHARE * change.every_ns)
         return false;
     g_array_append_val(changes, change);
     return true;

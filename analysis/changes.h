@@ -15,7 +15,7 @@ struct period {
 struct change {
     enum change_shape shape;
     int64_t at_ns, until_ns;
-    double before_ns, after_ns; /* A usual step. For stalls: a usual one, and one that stalls. */
+    double before_ns, after_ns;  /* A usual step. For stalls: a usual one, and one that stalls. */
     struct period before, after; /* When steps took that long. Not for stalls. */
     double lost_ns;
     bool goes_on;  /* To the end of the series. */

@@ -86,14 +86,15 @@ static void find_candidates(const struct course_job *job, struct candidate best[
             double lifetime_ns = pace->has_series ? lifetime_of(span) : 0;
 
             longest_ns = MAX(longest_ns, lifetime_ns);
-            if (pass == 0 || lifetime_ns <= longest_ns / 2 || steady_ticks(span) < CHANGES_MIN_STEPS)
+            if (pass == 0 || lifetime_ns <= longest_ns / 2 ||
+                steady_ticks(span) < CHANGES_MIN_STEPS)
                 continue;
 
             /* The lowest rank keeps its place against an equal, so that the choice is steady. */
             struct candidate *rival = &best[span->marker];
             double merit = (double)span->total_ns;
-            if (!rival->span ||
-                (rival->span->name != span->name && merit > rival->merit * (rival->pace == pace ? 1 : 1.5)))
+            if (!rival->span || (rival->span->name != span->name &&
+                                 merit > rival->merit * (rival->pace == pace ? 1 : 1.5)))
                 *rival = (struct candidate){pace, span, merit};
         }
     }

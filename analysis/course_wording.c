@@ -33,7 +33,8 @@ static void say_others(GString *text, const json_t *figures)
 {
     if (sum_at(figures, "others") > 0)
         wording_say(text, figures,
-                    sum_at(figures, "others") == 1 ? " So does 1 other." : " So do {others} others.");
+                    sum_at(figures, "others") == 1 ? " So does 1 other."
+                                                   : " So do {others} others.");
 }
 
 void say_slowdown(GString *text, const json_t *figures)
@@ -53,7 +54,8 @@ void say_slowdown(GString *text, const json_t *figures)
         return;
     }
     wording_say(text, figures,
-                sleeps ? " {worker} is blocked for {more_ns} more" : " {worker} spends {more_ns} more");
+                sleeps ? " {worker} is blocked for {more_ns} more"
+                       : " {worker} spends {more_ns} more");
     if (string_at(figures, "function") || string_at(figures, "name"))
         say_place(text, figures, " in ");
     else
@@ -71,7 +73,8 @@ static void say_cycle(GString *text, const json_t *figures)
     for (size_t i = 0; i < MIN(length, MOST_IN_CYCLE); i++) {
         wording_say(text, json_array_get(cycle, i),
                     i ? ", which waits in \"{name}\" for " : " waits in \"{name}\" for ");
-        wording_say(text, json_array_get(cycle, (i + 1) % length), length > 1 ? "{worker}" : "itself");
+        wording_say(text, json_array_get(cycle, (i + 1) % length),
+                    length > 1 ? "{worker}" : "itself");
     }
     g_string_append(text, length > MOST_IN_CYCLE ? ", and so on in a circle." : ".");
     if (sum_at(figures, "waiting") > (trace_sum)length)

@@ -142,8 +142,9 @@ void growth_conclude(const struct growth *growth, const struct course_job *job)
     if (!worst.thread)
         return;
 
-    json_t *figures = course_finding(job, (struct finding){"growing_memory", .thread = worst.thread},
-                                     (struct period){worst.from.ns, worst.to.ns});
+    json_t *figures =
+        course_finding(job, (struct finding){"growing_memory", .thread = worst.thread},
+                       (struct period){worst.from.ns, worst.to.ns});
     put_int(figures, "before_bytes", (trace_sum)worst.from.bytes);
     put_int(figures, "after_bytes", (trace_sum)worst.to.bytes);
     put_int(figures, "per_second_bytes",

@@ -47,7 +47,8 @@ static bool is_finalizing(const struct node *node)
 
 static bool waits(const struct node *node)
 {
-    return node->span && (waits_for_others(node->span) || is_finalizing(node) || is_thread_barrier(node->span->name));
+    return node->span && (waits_for_others(node->span) || is_finalizing(node) ||
+                          is_thread_barrier(node->span->name));
 }
 
 static bool was_killed(const struct node *node)
@@ -147,8 +148,8 @@ static bool is_absent(const struct graph *graph, const struct node *rank,
     const struct pace *pace = rank->pace;
 
     /* Its begin lay before what was read, so it has only a channel. */
-    if (!collective->collective.members || (waits(rank) && rank->span->role == REPLAY_COLLECTIVE &&
-                                            !rank->span->collective.members))
+    if (!collective->collective.members ||
+        (waits(rank) && rank->span->role == REPLAY_COLLECTIVE && !rank->span->collective.members))
         return false;
     for (unsigned i = 0; i < pace->channel_count; i++) {
         if (pace->channels[i].id == collective->collective.channel)
@@ -264,9 +265,10 @@ static struct node *find_awaited(struct graph *graph, const struct node *node)
 
     struct group *group = records_get(&graph->groups, scope, key);
     if (!group->is_known || group->awaited == node)
-        group->awaited = span->role == REPLAY_LOCK      ? holder_of(graph, node)
-                         : span->role == REPLAY_BARRIER ? awaited_member(graph, node)
-                                                        : is_thread_barrier(span->name) ? awaited_regular(graph, node) : awaited_rank(graph, node);
+        group->awaited = span->role == REPLAY_LOCK       ? holder_of(graph, node)
+                         : span->role == REPLAY_BARRIER  ? awaited_member(graph, node)
+                         : is_thread_barrier(span->name) ? awaited_regular(graph, node)
+                                                         : awaited_rank(graph, node);
     group->is_known = true;
     return group->awaited;
 }
@@ -324,8 +326,8 @@ static bool is_stuck_in_step(const struct graph *graph, const struct node *node)
     const struct replay_thread *thread = node->pace->thread;
 
     if (!job->span || !node->span || job->span->marker != MARKER_WORK ||
-        (node->span->activity > TRACE_WORKING && !is_sleep(node->span->name)) || node->pace != job->pacer ||
-        still_ns(node) / HANG_FACTOR < job->span->longest_ns)
+        (node->span->activity > TRACE_WORKING && !is_sleep(node->span->name)) ||
+        node->pace != job->pacer || still_ns(node) / HANG_FACTOR < job->span->longest_ns)
         return false;
     if (node->pace->is_cut_off)
         return node->pace->open_spans >> (job->span - node->pace->spans) & 1;
@@ -420,7 +422,8 @@ static bool report_standstill(const struct graph *graph, const struct node *node
         return true;
     }
     /* A process may end on purpose with threads that still wait. An MPI job may not. */
-    if (waits(node) || still_ns(node) < SHORTEST_HANG_NS || (pace->has_exited_cleanly && process_of(node)->rank < 0) ||
+    if (waits(node) || still_ns(node) < SHORTEST_HANG_NS ||
+        (pace->has_exited_cleanly && process_of(node)->rank < 0) ||
         !(node->is_awaited || is_stuck_in_step(graph, node)) || is_idle(graph, node))
         return false;
 

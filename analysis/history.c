@@ -62,9 +62,10 @@ static void read_totals(const struct replay_thread *thread, double totals[HISTOR
     struct account account = account_as_seen(thread);
 
     totals[HISTORY_WORK] = (double)account.ns[TRACE_WORKING];
-    totals[HISTORY_ASLEEP] = (double)account.ns[TRACE_IO] + (double)account.unmarked_wait_ns -
-                             (double)account.waking_ns;
-    totals[HISTORY_PREEMPTED] = thread->is_sampled ? (double)replay_cpu_use(thread).preempted_ns : 0;
+    totals[HISTORY_ASLEEP] =
+        (double)account.ns[TRACE_IO] + (double)account.unmarked_wait_ns - (double)account.waking_ns;
+    totals[HISTORY_PREEMPTED] =
+        thread->is_sampled ? (double)replay_cpu_use(thread).preempted_ns : 0;
 }
 
 static struct history_slice open_slice(const struct history *history,
@@ -147,8 +148,9 @@ static void add_slice(struct history_total *total, const struct history_slice *s
     total->phase = slice->phase;
     total->sums[HISTORY_ASLEEP] += slice->slept_ns;
     if (series)
-        total->steps += (series_number_at(series, own.to_ns) - series_number_at(series, own.from_ns)) /
-                        series_cycle(series);
+        total->steps +=
+            (series_number_at(series, own.to_ns) - series_number_at(series, own.from_ns)) /
+            series_cycle(series);
     for (int sum = 0; sum < HISTORY_SUMS; sum++)
         total->sums[sum] += slice->sums[sum];
     for (int span = 0; span < HISTORY_SPANS; span++)

@@ -29,7 +29,7 @@ struct history_slice {
     struct period period;
     const struct trace_name *phase;
     double sums[HISTORY_SUMS];
-    double slept_ns; /* In traced sleeps. */
+    double slept_ns;              /* In traced sleeps. */
     float span_ns[HISTORY_SPANS]; /* Self time, by the caller's numbering. */
     struct history_function functions[HISTORY_FUNCTIONS]; /* The largest. */
 };

@@ -46,10 +46,10 @@ static void publish(struct monitor *monitor, struct report *report, void *course
     course_analysis.conclude(course, report);
     wording_apply(report->root);
 
-    json_auto_t *shared = json_pack("{sOsOsIsI}", "findings", findings, "steps",
-                                    json_object_get(report->root, "steps"), "from_ns",
-                                    (json_int_t)report->totals.first_ns, "to_ns",
-                                    (json_int_t)report->totals.last_ns);
+    json_auto_t *shared =
+        json_pack("{sOsOsIsI}", "findings", findings, "steps",
+                  json_object_get(report->root, "steps"), "from_ns",
+                  (json_int_t)report->totals.first_ns, "to_ns", (json_int_t)report->totals.last_ns);
     json_t *result = json_deep_copy(shared);
 
     g_mutex_lock(&monitor->lock);
@@ -134,8 +134,8 @@ static void *run(void *context)
         if (events > most_events)
             selection.last_ns = 1 + (int64_t)((double)summary.end_ns * ratio(most_events, events));
 
-        bool is_done = report_open(&report, monitor->directory, &options, error) &&
-                       follow(monitor, &report);
+        bool is_done =
+            report_open(&report, monitor->directory, &options, error) && follow(monitor, &report);
         if (is_done)
             trace_summarize(replay_reader(report.replay), &summary);
         report_close(&report);

@@ -237,8 +237,8 @@ static void on_enter(void *context, struct replay_thread *thread, struct replay_
 
     take_edge(pace, span, span - 1);
     if (span->role == REPLAY_COLLECTIVE && span->collective.members)
-        join_channel(pace,
-                     (struct pace_channel){span->collective.channel, span->collective.sequence + 1});
+        join_channel(
+            pace, (struct pace_channel){span->collective.channel, span->collective.sequence + 1});
 }
 
 /* The innermost span is the first to be cut off. */

@@ -55,7 +55,7 @@ struct pace {
     bool is_out_of_view, has_exited_cleanly;
 
     int64_t communicated_ns; /* When it last left a call of MPI. */
-    uint64_t last_lock; /* That it got after a wait, and when. */
+    uint64_t last_lock;      /* That it got after a wait, and when. */
     int64_t last_lock_ns;
     struct pace_channel channels[PACE_CHANNELS]; /* The newest first. */
     unsigned channel_count;
@@ -73,7 +73,8 @@ const struct pace *pace_of(const struct paces *paces, const struct replay_thread
 /* It has no role, since its fields do not say who takes part. */
 static inline bool is_thread_barrier(const struct trace_name *span)
 {
-    return span && span->activity == TRACE_WAITING && g_str_equal(span->text, "pthread_barrier_wait");
+    return span && span->activity == TRACE_WAITING &&
+           g_str_equal(span->text, "pthread_barrier_wait");
 }
 
 /* A wait whose fields say for whom. */

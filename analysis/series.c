@@ -68,7 +68,8 @@ guint series_locate(const struct series *series, guint first, guint last, int64_
             end++;
 
         double ns = ns_per_tick(series, i, end);
-        if (ns > 2 * after_ns - before_ns && window == 1 && series_tick(series, end).number == number + 1)
+        if (ns > 2 * after_ns - before_ns && window == 1 &&
+            series_tick(series, end).number == number + 1)
             continue;
         sum += (CLAMP(ns, before_ns, after_ns) - middle_ns) *
                (double)(series_tick(series, i + 1).number - number);
@@ -207,7 +208,8 @@ static unsigned digest_new_ticks(struct series *series)
     for (guint first = series->digested; first + 1 < length; first += part) {
         guint count = MIN(part, length - 1 - first);
 
-        series->digest->cycle_votes[series->skip_mask ? 1 : find_cycle(series, first, count)] += count;
+        series->digest->cycle_votes[series->skip_mask ? 1 : find_cycle(series, first, count)] +=
+            count;
     }
     note_stalls(series, series_cycle(series));
     return series_cycle(series);
@@ -227,8 +229,8 @@ static void thin(struct series *series)
     for (guint i = 0; i < series->ticks->len; i++) {
         struct tick tick = series_tick(series, i);
         int64_t step = tick.number / unit;
-        int64_t stride = power_of_two_below(
-            MIN((newest - step) / TICKS_PER_OCTAVE, newest / TICKS_OVERALL + 1));
+        int64_t stride =
+            power_of_two_below(MIN((newest - step) / TICKS_PER_OCTAVE, newest / TICKS_OVERALL + 1));
 
         while (pin < pins->len && g_array_index(pins, int64_t, pin) < tick.number)
             pin++;

@@ -3,7 +3,8 @@
 
 #define EXPLAINED 0.5        /* A cause accounts for this much of a change. */
 #define SURE_WITHOUT_CPU 1.3 /* Without a sampler, a smaller change may be the host's. */
-#define BY_DESIGN_FACTOR 10  /* Up to this, a long step that all compute is by design; else half. */
+#define BY_DESIGN_FACTOR 10  /* Up to this, a long step that all compute is by design; else half.  \
+                              */
 #define SHORTEST_UNEXPLAINED_NS 2e9
 
 /* One thread on both sides of a change. */
@@ -64,7 +65,8 @@ static double work_in(const struct history_total *total, const struct trace_func
 static double rise_in(const struct contrast *contrast, const struct trace_function *function,
                       const struct trace_call *call)
 {
-    return rise(contrast, work_in(&contrast->before, function, call), work_in(&contrast->after, function, call));
+    return rise(contrast, work_in(&contrast->before, function, call),
+                work_in(&contrast->after, function, call));
 }
 
 static void find_function(const struct contrast *contrast, struct cause *cause)
@@ -178,7 +180,8 @@ static bool may_be_idle(const struct course_job *job, const struct cause *cause)
         cause->call)
         return false;
     return !cause->span || awaits_input(cause->span) ||
-           (is_sleep(cause->span) && 4 * job->span->total_ns < 3 * (job->series.last_ns - job->span->first_ns));
+           (is_sleep(cause->span) &&
+            4 * job->span->total_ns < 3 * (job->series.last_ns - job->span->first_ns));
 }
 
 static struct cause blame_thread(const struct course_job *job, const struct change *change,
@@ -206,7 +209,8 @@ static struct cause judge(const struct course_job *job, const struct change *cha
     if (survey->more_preempted_share * change->after_ns > EXPLAINED * more_ns &&
         survey->most[HISTORY_WORK].more_ns < MAX(EXPLAINED * more_ns, 0.4 * change->before_ns))
         return (struct cause){.verdict = "preempted"};
-    if (!is_sampled && (!change->is_clean || change->after_ns < SURE_WITHOUT_CPU * change->before_ns))
+    if (!is_sampled &&
+        (!change->is_clean || change->after_ns < SURE_WITHOUT_CPU * change->before_ns))
         return (struct cause){.verdict = "unknown"};
     if (has_moved_on(job, change))
         return (struct cause){.verdict = "other_work"};
@@ -313,7 +317,9 @@ static struct cause explain_stalls(const struct course_job *job, const struct ch
     if (best.pace && may_be_idle(job, &best))
         return (struct cause){.verdict = "idle"};
     if (best.pace && g_str_equal(best.verdict, "work") && change->is_by_count &&
-        change->after_ns < change->before_ns * (2 * sharers > count_steppers(job) ? BY_DESIGN_FACTOR : BY_DESIGN_FACTOR / 2))
+        change->after_ns <
+            change->before_ns *
+                (2 * sharers > count_steppers(job) ? BY_DESIGN_FACTOR : BY_DESIGN_FACTOR / 2))
         return (struct cause){.verdict = "by_design"};
     return best;
 }
@@ -360,9 +366,10 @@ void slowdowns_conclude(const struct course_job *job, json_t *rows)
 
     for (guint i = 0; i < changes->len; i++) {
         const struct change *change = &g_array_index(changes, struct change, i);
-        struct cause cause = job->pacer->lost_ns > change->at_ns ? (struct cause){.verdict = "tracing"}
-                             : change->shape == CHANGE_STALLS    ? explain_stalls(job, change)
-                                                                 : explain_change(job, change);
+        struct cause cause = job->pacer->lost_ns > change->at_ns
+                                 ? (struct cause){.verdict = "tracing"}
+                             : change->shape == CHANGE_STALLS ? explain_stalls(job, change)
+                                                              : explain_change(job, change);
 
         put_change(report_row(rows), change, &cause);
         if (cause.pace || g_str_equal(cause.verdict, "communication"))

@@ -8,6 +8,7 @@
  */
 #include "analysis/wording.h"
 
+#include "analysis/course_wording.h"
 #include "analysis/json.h"
 #include "libtrace/include/units.h"
 
@@ -23,6 +24,8 @@ static void append_figure(GString *text, const json_t *figures, const char *key)
         g_string_append_printf(text, "{%s}", key);
     else if (g_str_has_suffix(key, "_ns"))
         g_string_append(text, units_duration(sum_from_json(value)).text);
+    else if (g_str_has_suffix(key, "_bytes"))
+        g_string_append(text, units_size(sum_from_json(value)).text);
     else if (g_str_has_suffix(key, "_share"))
         g_string_append_printf(text, "%.0f%%", 100 * json_number_value(value));
     else if (json_is_integer(value))
@@ -41,6 +44,11 @@ static void say(GString *text, const json_t *figures, const char *sentence)
         else
             g_string_append(text, parts[i]);
     }
+}
+
+void wording_say(GString *text, const json_t *figures, const char *sentence)
+{
+    say(text, figures, sentence);
 }
 
 static bool has(const json_t *figures, const char *key)
@@ -298,6 +306,9 @@ static const struct sentence {
     {"runtime", "", end_overhead},
     {"communicating", "", end_overhead},
     {"io", "", end_overhead},
+    {"slowdown", "", say_slowdown},
+    {"hung", "", say_hung},
+    {"growing_memory", "", say_growing_memory},
     {"tracing", .text = "Tracing itself held threads up for {lost_ns} at full rings. Use larger "
                         "rings, or exclude the most frequent spans."},
     {"hot_spot", "", end_hot_spot},

@@ -61,10 +61,11 @@ bool proc_read_thread(int pid, int tid, struct proc_thread *thread)
     thread->is_exiting = fields[FLAGS] & PF_EXITING;
     thread->parent = (int)fields[PARENT];
     thread->start_ticks = fields[START];
-    thread->totals = (struct sink_totals){.kernel_ns = proc_ticks_to_ns(fields[KERNEL]),
-                                          .minor_faults = fields[MINOR],
-                                          .major_faults = fields[MAJOR],
- .resident_bytes = fields[RESIDENT] * sysconf(_SC_PAGESIZE)};
+    thread->totals =
+        (struct sink_totals){.kernel_ns = proc_ticks_to_ns(fields[KERNEL]),
+                             .minor_faults = fields[MINOR],
+                             .major_faults = fields[MAJOR],
+                             .resident_bytes = fields[RESIDENT] * sysconf(_SC_PAGESIZE)};
     return true;
 }
 

@@ -46,7 +46,8 @@ static void describe(void *context, struct description *description)
         recording->kind.size = 0;
         kind_put_plain(&recording->kind, definition->id);
         if (definition->id == TRACE_CPU_USE)
-            kind_put_field(&recording->kind, "resident_bytes", strlen("resident_bytes"), TRACE_UINT);
+            kind_put_field(&recording->kind, "resident_bytes", strlen("resident_bytes"),
+                           TRACE_UINT);
         definition->kind = cursor_over(&recording->kind);
     } else {
         slots_describe(&recording->slots, description);
@@ -220,8 +221,9 @@ static void on_totals(void *context, uint64_t time, struct sink_thread *source,
     {                                                                                              \
         .u = now->total - MIN(then->total, now->total)                                             \
     }
-    const union trace_arg args[] = {RISE(running_ns), RISE(waiting_ns), RISE(kernel_ns),
-                                    RISE(minor_faults), RISE(major_faults), {.u = now->resident_bytes}};
+    const union trace_arg args[] = {RISE(running_ns),   RISE(waiting_ns),
+                                    RISE(kernel_ns),    RISE(minor_faults),
+                                    RISE(major_faults), {.u = now->resident_bytes}};
     if (thread->has_baseline &&
         !add(context, (struct writer_event){time, thread->id, TRACE_CPU_USE, 0, -1, args}))
         return;

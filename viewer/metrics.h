@@ -14,6 +14,7 @@ struct metrics *metrics_new(struct summary *summary);
 void metrics_free(struct metrics *metrics);
 
 /* `course` is a monitor_result(), or NULL. Returns NULL with a message in `error`. */
-GString *metrics_scrape(struct metrics *metrics, const json_t *course, char error[TRACE_ERROR_SIZE]);
+GString *metrics_scrape(struct metrics *metrics, const json_t *course,
+                        char error[TRACE_ERROR_SIZE]);
 
 #endif

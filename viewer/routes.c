@@ -83,8 +83,9 @@ static struct reply json_reply(const struct call *call, json_t *json)
 static json_t *course_of(struct routes *routes, int64_t patience_us)
 {
     if (g_once_init_enter(&routes->monitor))
-        g_once_init_leave(&routes->monitor, monitor_start(summary_source(routes->summary)->directory,
-                                                          MONITOR_LONG_LOOK));
+        g_once_init_leave(
+            &routes->monitor,
+            monitor_start(summary_source(routes->summary)->directory, MONITOR_LONG_LOOK));
     return monitor_result(routes->monitor, patience_us);
 }
 

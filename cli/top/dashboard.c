@@ -125,7 +125,8 @@ static void draw_course(const json_t *course, bool has_shown_cycles, struct shee
 
         if (!(has_shown_cycles && json_object_get(finding, "cycle")))
             draw_paragraph(sheet,
-                           g_str_equal(string_at(finding, "kind"), "hung") ? STYLE_ALARM : STYLE_WARNING,
+                           g_str_equal(string_at(finding, "kind"), "hung") ? STYLE_ALARM
+                                                                           : STYLE_WARNING,
                            string_at(finding, "text"));
     }
 }

@@ -185,7 +185,8 @@ static char *name_absent_member(const struct census *census, const struct worker
         const json_t *waiters = json_object_get(json_array_get(census->findings, i), "waiters");
 
         for (size_t k = 0; k < json_array_size(waiters); k++) {
-            const json_t *row = json_array_get(waiters, k), *waiter = json_object_get(row, "worker");
+            const json_t *row = json_array_get(waiters, k),
+                         *waiter = json_object_get(row, "worker");
 
             if (sum_at(waiter, "tid") == worker->thread->tid &&
                 g_strcmp0(string_at(waiter, "host"), process->stream->host) == 0)
@@ -279,8 +280,8 @@ GPtrArray *workers_list(const struct watch *watch, const json_t *findings)
     g_autoptr(GHashTable) by_thread = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_rank = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) absent_ranks = g_ptr_array_new();
-    struct census census = {findings, g_ptr_array_new_with_free_func(free_worker), by_thread, by_rank,
-                            absent_ranks};
+    struct census census = {findings, g_ptr_array_new_with_free_func(free_worker), by_thread,
+                            by_rank, absent_ranks};
 
     for (uint32_t i = 0; i < watch->threads->len; i++) {
         const struct watched_thread *watched = watch->threads->pdata[i];

@@ -108,6 +108,8 @@ def test_the_rank_that_is_missing_from_a_communicator_is_named(session):
     for rank in ranks[1], ranks[3]:
         rank.begin("Barrier", 7, 1, 3, -1, 0, 0, fields=COLLECTIVE)
     ranks[0].delay(2200)
+    for rank in ranks:
+        rank.delay(0)  # A process ends after its last line.
     hung, = alarms(script.play(session))
 
     assert (hung["kind"], hung["rank"], hung["name"], hung["waiting"]) == ("hung", 2, "solve", 2)

@@ -15,10 +15,10 @@ struct plan {
     int slower_from, slower_until; /* Half as long again; to the end if the second is 0. */
     int drift_from;                /* Up to twice as long. */
     int long_every, long_factor;
-    int warm_up;       /* So many steps take three times as long. */
-    int slow_half_of;  /* The second half of each run of so many steps takes twice as long. */
-    int calls;         /* In a step, of which all but one take no time. */
-    double hiccups;    /* This share of the steps is held up. */
+    int warm_up;      /* So many steps take three times as long. */
+    int slow_half_of; /* The second half of each run of so many steps takes twice as long. */
+    int calls;        /* In a step, of which all but one take no time. */
+    double hiccups;   /* This share of the steps is held up. */
 };
 
 struct outcome {
@@ -106,7 +106,8 @@ static void a_sudden_change_is_placed_within_two_steps(void **state)
             struct outcome outcome = play(plans[i], seed);
             const struct change *change = only(outcome.changes, CHANGE_SUDDEN);
 
-            if (!change || change->at_ns < outcome.near.from_ns || change->at_ns > outcome.near.to_ns)
+            if (!change || change->at_ns < outcome.near.from_ns ||
+                change->at_ns > outcome.near.to_ns)
                 fail_msg("plan %zu, seed %u: %.0f ms off", i, seed,
                          change ? (double)(change->at_ns - outcome.planted_ns) / MS : -1);
             assert_in_range(change->before_ns, 11 * MS, 15 * MS);
@@ -137,8 +138,8 @@ static void healthy_steps_have_no_change(void **state)
             g_autoptr(GArray) changes = play(plans[i], seed).changes;
 
             if (changes->len > 0)
-                fail_msg("plan %zu, seed %u: shape %d", i, seed,
-                         g_array_index(changes, struct change, 0).shape);
+                fail_msg("plan %zu, seed %u: a change at %.0f ms", i, seed,
+                         (double)g_array_index(changes, struct change, 0).at_ns / MS);
         }
     }
 }
