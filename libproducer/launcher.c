@@ -1,6 +1,7 @@
 #include "libproducer/launcher.h"
 
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -86,6 +87,22 @@ static uint32_t job_from_hydra(void)
     return address ? job_from("hydra", address, option_in(words, size, "--pgid")) : 0;
 }
 
+/* The shell of `srun --pty`, in which each command is a job. Steps that are started from it inherit
+ * its variable, but not its terminal. */
+static bool is_in_interactive_shell(void)
+{
+    const char *job_of_run = secure_getenv("CORERING_JOB") ?: "";
+    int task = number_in("SLURM_TASK_PID");
+
+    if (!secure_getenv("SLURM_PTY_PORT") || task == getpid() ||
+        strncmp(job_of_run, "slurm ", strlen("slurm ")) == 0)
+        return false;
+    long terminal = syscall(SYS_openat, AT_FDCWD, "/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (terminal >= 0)
+        syscall(SYS_close, terminal);
+    return terminal >= 0 || task < 0;
+}
+
 /* Inner launchers come first: under sbatch, mpirun's ranks inherit steps that differ by host. */
 uint32_t launcher_job(void)
 {
@@ -100,7 +117,8 @@ uint32_t launcher_job(void)
     /* Open MPI 4 has only 16 bits for the namespace, but a random key besides. */
     if (namespace)
         return job_from("pmix", namespace, secure_getenv("OMPI_MCA_orte_precondition_transports"));
-    if (secure_getenv("SLURM_STEP_ID") && number_in("SLURM_STEP_NUM_TASKS") > 1)
+    if (secure_getenv("SLURM_STEP_ID") && number_in("SLURM_STEP_NUM_TASKS") > 1 &&
+        !is_in_interactive_shell())
         return job_from("slurm", secure_getenv("SLURM_JOB_ID"), secure_getenv("SLURM_STEP_ID"));
     return 0;
 }

@@ -19,7 +19,8 @@ def recorded(request):
         assert stream["clock"] == ("cntvct" if request.param == "auto" else "monotonic")
         way = stream["recorded_through"]
         # An event that signals restart many times in a row takes a spare ring.
-        assert way == "rseq" or (name, way) == ("signals", "rseq and spare rings")
+        assert way == ("spare rings" if name == "spare" else "rseq") or (name, way) == (
+            "signals", "rseq and spare rings")
         return folder
 
     return folder_of
@@ -32,6 +33,15 @@ class Killed(Stress):
 
 def test_every_event_once_and_in_order(recorded):
     assert_exactly_once(recorded("stress") / "trace", 8 * 16000)
+
+
+def test_our_own_area_gives_way_to_the_programs(recorded):
+    found = events(recorded("own") / "trace", kind="counter")
+    assert [event["value"] for event in found] == list(range(3000))
+
+
+def test_without_rseq(recorded):
+    assert_exactly_once(recorded("spare") / "trace", 8 * 4000)
 
 
 def test_moved_and_killed_threads_lose_nothing(recorded):

@@ -1,12 +1,13 @@
 """Where glibc registers no rseq area: our own area, and the path without any."""
 
 import platform
+import signal
 import sys
 from collections import Counter
 
 import pytest
 
-from core import OWN_RSEQ, PATHS, assert_exactly_once
+from core import OWN_RSEQ, PATHS, WITHOUT_RSEQ, Stress, advance, assert_exactly_once, verify
 from harness import BUILD, assert_balanced, info, need_tool, program
 
 PATIENT = "rings: {wait_timeout: 60s}"
@@ -59,6 +60,22 @@ def test_without_rseq_events_make_no_system_calls(session, threads):
     assert_exactly_once(session.trace, 320000)
     assert way(session) == "spare rings"
     assert len(log.read_text().splitlines()) < 320000 / 20
+
+
+def test_stopped_processes_that_hold_spare_rings_do_not_hold_up_the_others(session):
+    session.env.update(WITHOUT_RSEQ)
+    session.start(PATIENT)
+    stopped = []
+    for number in range(12):
+        stopped.append(Stress(session, 4, 0, f"progress{number}"))
+        advance(stopped[-1], 1000)
+        stopped[-1].process.send_signal(signal.SIGSTOP)
+    for stress in stopped:
+        stress.kill()
+    session.stop()
+    tallies = verify(session.trace)
+    for stress in stopped:
+        stress.assert_nothing_lost(tallies)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the trap flag of x86")
