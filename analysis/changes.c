@@ -261,7 +261,8 @@ static bool is_sudden(const struct blocks *blocks, struct segment before, struct
     double just_after_ns =
         quantile(blocks, after.from, MIN(after.from + NEAR_BLOCKS, after.to), 0.5);
 
-    return after.step_ns >= SLOWER * before.step_ns && after.to - after.from >= CHANGES_MIN_STEPS && is_beyond_chance(blocks, before, after) &&
+    return after.step_ns >= SLOWER * before.step_ns && after.to - after.from >= CHANGES_MIN_STEPS &&
+           is_beyond_chance(blocks, before, after) &&
            2 * (just_after_ns - just_before_ns) > after.step_ns - before.step_ns &&
            quantile(blocks, after.from, after.to, 0.25) >
                quantile(blocks, before.from, before.to, 0.75);

@@ -64,6 +64,19 @@ void say_slowdown(GString *text, const json_t *figures)
     say_others(text, figures);
 }
 
+static void say_wait(GString *text, const json_t *wait)
+{
+    bool is_own = json_equal(json_object_get(wait, "worker"), json_object_get(wait, "waits_for"));
+
+    wording_say(text, wait,
+                string_at(wait, "site") ? " waits in {site} for " : " waits in \"{name}\" for ");
+    if (string_at(wait, "lock"))
+        wording_say(text, wait, "\"{lock}\", held by ");
+    else if (string_at(wait, "site"))
+        g_string_append(text, "a lock held by ");
+    wording_say(text, wait, is_own ? "itself" : "{waits_for}");
+}
+
 static void say_cycle(GString *text, const json_t *figures)
 {
     const json_t *cycle = json_object_get(figures, "cycle");
@@ -71,10 +84,8 @@ static void say_cycle(GString *text, const json_t *figures)
 
     wording_say(text, figures, "Deadlock since {at_ns}: {worker}");
     for (size_t i = 0; i < MIN(length, MOST_IN_CYCLE); i++) {
-        wording_say(text, json_array_get(cycle, i),
-                    i ? ", which waits in \"{name}\" for " : " waits in \"{name}\" for ");
-        wording_say(text, json_array_get(cycle, (i + 1) % length),
-                    length > 1 ? "{worker}" : "itself");
+        g_string_append(text, i ? ", which" : "");
+        say_wait(text, json_array_get(cycle, i));
     }
     g_string_append(text, length > MOST_IN_CYCLE ? ", and so on in a circle." : ".");
     if (sum_at(figures, "waiting") > (trace_sum)length)
@@ -101,8 +112,11 @@ void say_hung(GString *text, const json_t *figures)
     }
     say_place(text, figures, " in ");
     g_string_append_c(text, '.');
-    if (waiter)
-        wording_say(text, waiter, " {worker} waits in \"{name}\" for {waits_for}.");
+    if (waiter) {
+        wording_say(text, waiter, " {worker}");
+        say_wait(text, waiter);
+        g_string_append_c(text, '.');
+    }
     if (sum_at(figures, "waiting") > 1)
         wording_say(text, figures, " In all, {waiting} threads are held up.");
 }

@@ -338,6 +338,21 @@ static bool is_stuck_in_step(const struct graph *graph, const struct node *node)
     return false;
 }
 
+static void put_wait(struct report *report, json_t *row, const struct node *waiter)
+{
+    const struct pace *pace = waiter->pace;
+    uint64_t lock = waiter->span->role == REPLAY_LOCK ? waiter->span->lock.address : 0;
+
+    put_worker(report, row, "worker", pace->thread);
+    put_name(row, "name", waiter->span->name);
+    put_worker(report, row, "waits_for", waiter->next->pace->thread);
+    if (lock && pace->lock_variable.lock == lock)
+        put_name(row, "lock", pace->lock_variable.name);
+    if (lock && pace->lock_site.lock == lock &&
+        g_str_has_prefix(pace->lock_site.name->text, "lock in "))
+        put_string(row, "site", pace->lock_site.name->text + strlen("lock in "));
+}
+
 static json_t *add_finding(const struct graph *graph, const struct node *end, struct period period)
 {
     struct report *report = graph->job->report;
@@ -350,14 +365,8 @@ static json_t *add_finding(const struct graph *graph, const struct node *end, st
 
     put_int(figures, "for_ns", period.to_ns - period.from_ns);
     put_int(figures, "waiting", end->waiters ? end->waiters->len : 0);
-    for (guint i = 0; end->waiters && i < MIN(end->waiters->len, MAX_LISTED); i++) {
-        const struct node *waiter = end->waiters->pdata[i];
-        json_t *row = report_row(waiters);
-
-        put_worker(report, row, "worker", waiter->pace->thread);
-        put_name(row, "name", waiter->span->name);
-        put_worker(report, row, "waits_for", waiter->next->pace->thread);
-    }
+    for (guint i = 0; end->waiters && i < MIN(end->waiters->len, MAX_LISTED); i++)
+        put_wait(report, report_row(waiters), end->waiters->pdata[i]);
     json_object_set_new(figures, "waiters", waiters);
     return figures;
 }
@@ -375,10 +384,7 @@ static void report_deadlock(const struct graph *graph, const struct node *end)
     } while ((at = at->next) != end);
     at = first;
     do {
-        json_t *row = report_row(cycle);
-
-        put_worker(graph->job->report, row, "worker", at->pace->thread);
-        put_name(row, "name", at->span->name);
+        put_wait(graph->job->report, report_row(cycle), at);
     } while ((at = at->next) != first && json_array_size(cycle) < MAX_LISTED);
 
     struct node named = *first;

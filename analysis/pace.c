@@ -328,6 +328,18 @@ static void take_sample(struct paces *paces, struct pace *pace, const union trac
     bout->votes += bout->call->function == call->function ? 1 : -1;
 }
 
+static void take_mark(struct pace *pace, const struct trace_event *mark)
+{
+    if (mark->arg_count == 3 && g_str_equal(mark->name->text, "communicator"))
+        join_channel(pace, (struct pace_channel){mark->args[0].u, 0});
+    if (mark->arg_count != 1 || pace->thread->stack[pace->thread->depth].role != REPLAY_LOCK)
+        return;
+    if (g_str_equal(mark->kind->fields[0].name, "takes"))
+        pace->lock_site = (struct pace_lock_name){mark->args[0].u, mark->name};
+    if (g_str_equal(mark->kind->fields[0].name, "variable"))
+        pace->lock_variable = (struct pace_lock_name){mark->args[0].u, mark->name};
+}
+
 static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
 {
     if (event->flags & TRACE_DISPLACED || thread->exited)
@@ -339,8 +351,7 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     } else if (event->type == TRACE_SAMPLE) {
         take_sample(context, pace, event->args);
     } else if (event->type == TRACE_MARK) {
-        if (event->arg_count == 3 && g_str_equal(event->name->text, "communicator"))
-            join_channel(pace, (struct pace_channel){event->args[0].u, 0});
+        take_mark(pace, event);
     } else if (event->type == TRACE_THREAD_EXIT) {
         pace->ended_ns = event->time_ns;
         pace->has_exited_cleanly = event->args[0].u;

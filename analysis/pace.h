@@ -34,6 +34,12 @@ struct pace_channel {
     uint64_t id, entered; /* One more than the sequence number of its last collective there. */
 };
 
+/* A name that the adapter gave in a mark, inside a wait for a lock. */
+struct pace_lock_name {
+    uint64_t lock;
+    const struct trace_name *name;
+};
+
 struct pace {
     const struct replay_thread *thread;
     int64_t edge_ns;     /* Its last begin or end. */
@@ -57,6 +63,7 @@ struct pace {
     int64_t communicated_ns; /* When it last left a call of MPI. */
     uint64_t last_lock;      /* That it got after a wait, and when. */
     int64_t last_lock_ns;
+    struct pace_lock_name lock_site, lock_variable;
     struct pace_channel channels[PACE_CHANNELS]; /* The newest first. */
     unsigned channel_count;
 };
