@@ -118,10 +118,11 @@ static void reserve(struct column *column, size_t rows)
     column->capacity = capacity;
 }
 
-#define FILL(type, value)                                                                          \
-    for (type *to = (type *)column->values + filled, *end = to + scan->row_count; to < end;        \
-         cell += stride)                                                                           \
-    *to++ = (type)(value)
+#define FILL(array, value)                                                                         \
+    do {                                                                                           \
+        for (size_t row = filled; row < end; row++, cell += stride)                                \
+            (array)[row] = (value);                                                                \
+    } while (0)
 
 void column_fill(struct column *column, size_t filled, const struct scan *scan)
 {
@@ -129,45 +130,49 @@ void column_fill(struct column *column, size_t filled, const struct scan *scan)
         return;
 
     const union cell *cell = scan->cells + column->plan->cell;
-    const size_t stride = scan->table->cell_count;
-    reserve(column, filled + scan->row_count);
+    const size_t stride = scan->table->cell_count, end = filled + scan->row_count;
+    reserve(column, end);
+
+    int32_t *narrow = column->values;
+    int64_t *wide = column->values;
+    double *reals = column->values;
     switch (column->plan->source) {
     case FROM_INT32:
-        FILL(int32_t, cell->number);
+        FILL(narrow, (int32_t)cell->number);
         break;
     case FROM_INT64:
     case FROM_UINT64:
-        FILL(int64_t, cell->number);
+        FILL(wide, cell->number);
         break;
     case FROM_DOUBLE:
-        FILL(double, cell->real);
+        FILL(reals, cell->real);
         break;
     case FROM_TEXT:
-        FILL(int32_t, code_of_lasting(column, cell->text));
+        FILL(narrow, code_of_lasting(column, cell->text));
         break;
     case FROM_PASSING_TEXT:
-        FILL(int32_t, *cell->text ? code_of(column, cell->text) : code_of_lasting(column, ""));
+        FILL(narrow, *cell->text ? code_of(column, cell->text) : code_of_lasting(column, ""));
         break;
     case FROM_OBJECT:
-        FILL(int32_t, *cell->text ? code_of(column, cell->text) : code_of_lasting(column, "{}"));
+        FILL(narrow, *cell->text ? code_of(column, cell->text) : code_of_lasting(column, "{}"));
         break;
     case FROM_HOST:
-        FILL(int32_t, code_of_lasting(column, cell->thread->process->stream->host));
+        FILL(narrow, code_of_lasting(column, cell->thread->process->stream->host));
         break;
     case FROM_JOB: /* Until column_seal(). */
-        FILL(int32_t, cell->thread->process->index);
+        FILL(narrow, (int32_t)cell->thread->process->index);
         break;
     case FROM_RANK:
-        FILL(int32_t, cell->thread->process->rank);
+        FILL(narrow, cell->thread->process->rank);
         break;
     case FROM_PID:
-        FILL(int32_t, cell->thread->process->pid);
+        FILL(narrow, cell->thread->process->pid);
         break;
     case FROM_TID:
-        FILL(int32_t, cell->thread->tid);
+        FILL(narrow, cell->thread->tid);
         break;
     case FROM_WORKER:
-        FILL(int32_t, cell->thread->worker);
+        FILL(narrow, cell->thread->worker);
         break;
     }
 }

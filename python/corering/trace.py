@@ -27,7 +27,7 @@ class Trace:
     def __init__(self, path: str | os.PathLike[str], salvage: bool = False) -> None:
         self.path = os.path.abspath(os.fsdecode(path))
         self.salvage = salvage
-        self._streams()
+        self.streams()  # Fails if there is no trace.
         if salvage:  # An Arrow stream has no way to warn, so the damage is looked for now.
             with self.threads()._open() as reader:
                 list(self.threads()._advance(reader))

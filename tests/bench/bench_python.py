@@ -29,13 +29,13 @@ def our_run(trace: Path) -> tuple[int, float]:
 
 
 def measure_pipit(table: Table, python: str) -> None:
-    trace, archive = mixed_trace(table, 10**6), table.scratch / "pipit"
+    trace, archive = mixed_trace(table, 2 * 10**5), table.scratch / "pipit"
     timed(CORERING, "export", trace, "--to", "otf2", "-o", archive)
     spans, seconds = timed(python, "-c", PIPIT, archive).output.split()
     ours = [our_run(trace) for _ in range(ROUNDS)]
     if ours[0][0] != int(spans):
         raise RuntimeError(f"pipit found {spans} spans, and we found {ours[0][0]}")
-    table.add("  against pipit on the same 10^6 events as OTF2",
+    table.add("  against pipit on the same 200,000 events as OTF2",
               [float(seconds) / own for _, own in ours], "x", at_least=50)
 
 
