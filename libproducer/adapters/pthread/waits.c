@@ -163,8 +163,8 @@ static bool try_semaphore(sem_t *semaphore)
                     result ? errno : 0);                                                           \
     }
 
-#define SIGNAL(symbol, text, type)                                                                 \
-    WRAPPER(int, symbol, (type * object))                                                          \
+#define SIGNAL(symbol, text, parameters)                                                           \
+    WRAPPER(int, symbol, parameters)                                                               \
     {                                                                                              \
         if (atomic_load_explicit(waiters_of(object), memory_order_relaxed))                        \
             EMIT(MARK, NAME_IF_ON(text, CR_RUNTIME), "wakes:address", {.u = (uintptr_t)object});   \
@@ -208,11 +208,11 @@ SEMAPHORE(sem_timedwait, (sem_t *object, const struct timespec *until), (object,
 SEMAPHORE(sem_clockwait, (sem_t *object, clockid_t clock, const struct timespec *until),
           (object, clock, until), is_deadline(clock, until))
 
-SIGNAL(pthread_cond_signal, "pthread_cond_signal", pthread_cond_t)
-SIGNAL(pthread_cond_broadcast, "pthread_cond_broadcast", pthread_cond_t)
-SIGNAL(cnd_signal, "pthread_cond_signal", cnd_t)
-SIGNAL(cnd_broadcast, "pthread_cond_broadcast", cnd_t)
-SIGNAL(sem_post, "sem_post", sem_t)
+SIGNAL(pthread_cond_signal, "pthread_cond_signal", (pthread_cond_t *object))
+SIGNAL(pthread_cond_broadcast, "pthread_cond_broadcast", (pthread_cond_t *object))
+SIGNAL(cnd_signal, "pthread_cond_signal", (cnd_t *object))
+SIGNAL(cnd_broadcast, "pthread_cond_broadcast", (cnd_t *object))
+SIGNAL(sem_post, "sem_post", (sem_t *object))
 /* clang-format on */
 
 #ifdef __x86_64__
