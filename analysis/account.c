@@ -55,8 +55,10 @@ struct account account_of(const struct replay_thread *thread)
     const int64_t preempted_ns = replay_cpu_ns(thread, TRACE_CPU_PREEMPTED, TRACE_WORKING);
     const int64_t blocked_ns =
         MIN(account.unmarked_wait_ns, replay_cpu_ns(thread, TRACE_CPU_BLOCKED, TRACE_WAITING));
+    /* Polls that the adapter has measured are complete. */
+    const int64_t seen_polling_ns = thread->polled_until_ns ? 0 : account.polling_ns;
     const int64_t known_ns = replay_cpu_ns(thread, TRACE_CPU_RUNNING, TRACE_WORKING) +
-                             preempted_ns + blocked_ns + account.spinning_ns;
+                             preempted_ns + blocked_ns + account.spinning_ns + seen_polling_ns;
     /* It seemed blocked until a loss was reported. */
     const int64_t doubted_ns = account.unmarked_wait_ns - blocked_ns;
     const int64_t unknown_ns = replay_cpu_ns(thread, TRACE_CPU_UNKNOWN, TRACE_WORKING) + doubted_ns;
@@ -65,7 +67,7 @@ struct account account_of(const struct replay_thread *thread)
 
     if (!use.has_switches)
         return account;
-    if (unknown_ns > MOST_GUESSED * (known_ns + account.polling_ns)) {
+    if (unknown_ns > MOST_GUESSED * (known_ns + account.polling_ns - seen_polling_ns)) {
         int64_t ran_ns = MAX(use.sampled_ns - use.running_ns, 0); /* As samples still show. */
 
         move(&account, TRACE_WAITING, TRACE_WORKING, doubted_ns);
@@ -77,9 +79,12 @@ struct account account_of(const struct replay_thread *thread)
     }
 
     const int64_t more_spinning_ns = part_of(unknown_ns, account.spinning_ns, known_ns);
+    const int64_t more_polling_ns = part_of(unknown_ns, seen_polling_ns, known_ns);
     const int64_t more_blocked_ns = part_of(unknown_ns, blocked_ns, known_ns) - doubted_ns;
     move(&account, TRACE_WORKING, ACCOUNT_PREEMPTED, part_of(unknown_ns, preempted_ns, known_ns));
-    move(&account, TRACE_WORKING, TRACE_WAITING, more_blocked_ns + more_spinning_ns);
+    move(&account, TRACE_WORKING, TRACE_WAITING,
+         more_blocked_ns + more_spinning_ns + more_polling_ns);
+    account.polling_ns += more_polling_ns;
     account.spinning_ns += more_spinning_ns;
     account.unmarked_wait_ns += more_blocked_ns;
     account.waking_ns = MIN(account.waking_ns, account.unmarked_wait_ns);

@@ -6,8 +6,9 @@
 
 #include "libtrace/replay/private.h"
 
-enum { FEWEST_WAKEUPS = 20 }; /* To judge others by. */
-#define LONGEST_LAG_NS 300e6  /* From the time of a TRACE_CPU_USE until its counts were read. */
+enum { FEWEST_WAKEUPS = 20 };    /* To judge others by. */
+#define LONGEST_LAG_NS 300e6     /* From the time of a TRACE_CPU_USE until its counts were read. */
+#define LATEST_EXIT_NS 250000000 /* Until the collector notices one. */
 #define LONGEST_YIELDING_NS 200000000 /* In the kernel, after a sample in an idle loop. */
 enum { VOTES_OF_A_YIELD = 8, MOST_VOTES = 32 };
 
@@ -299,6 +300,14 @@ static void take_sample(struct replay *replay, struct thread *thread, const unio
             cpu->uncounted_kernel_ns += replay_sample_ns(args);
         replay->totals.samples++;
     }
+}
+
+bool cpu_has_ended_before(const struct thread *thread, int64_t exit_ns)
+{
+    return thread->cpu && thread->cpu->state_name && thread->public.depth == 0 &&
+           thread->public.cpu_state == TRACE_CPU_UNKNOWN &&
+           thread->cpu->state_since_ns == thread->public.now_ns &&
+           exit_ns - thread->public.now_ns < LATEST_EXIT_NS;
 }
 
 void cpu_take(struct replay *replay, struct thread *thread, const struct trace_event *event)

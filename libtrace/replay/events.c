@@ -75,7 +75,8 @@ static void take_other(struct replay *replay, struct thread *thread,
                        const struct trace_event *event)
 {
     /* A thread that was found dead did not live until then. */
-    if (event->type != TRACE_THREAD_EXIT || event->args[0].u)
+    if (event->type != TRACE_THREAD_EXIT ||
+        (event->args[0].u && !cpu_has_ended_before(thread, event->time_ns)))
         advance(thread, event->time_ns);
     if (take_structure(replay, thread, event))
         return;

@@ -71,7 +71,7 @@ static const struct rule {
     /* Rust. */
     {NULL,
      "*rayon_core::sleep::* *rayon_core::*find_work* *rayon_core::*WorkerThread*steal* "
-     "*crossbeam_utils::backoff::*",
+     "*crossbeam_utils::backoff::* *crossbeam_deque::*::steal*",
      REPLAY_SPINNING, WITH_CALLS, NULL},
     {NULL, "*rayon_core::*wait_until_cold* *std::sys::*lock_contended*", REPLAY_SPINNING, ITSELF,
      NULL},

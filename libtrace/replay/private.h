@@ -215,6 +215,8 @@ void replay_announce(struct replay *replay, struct thread *thread);
 
 /* cpu.c: the sampler's events. */
 void cpu_take(struct replay *replay, struct thread *thread, const struct trace_event *event);
+/* Whether the sampler saw the last of the thread shortly before the collector noticed its exit. */
+bool cpu_has_ended_before(const struct thread *thread, int64_t exit_ns);
 void cpu_judge_sample(struct replay *replay, struct thread *thread, const union trace_arg *args);
 enum trace_activity cpu_overrule(struct thread *thread, enum trace_activity marked);
 int64_t cpu_move_work_to_waiting(struct thread *thread, int64_t ns); /* Returns how much it did. */

@@ -41,7 +41,10 @@ ATOMIC_POSITIONS bohr
 
 @pytest.fixture
 def mpi(tmp_path):
-    return Mpi("openmpi", tmp_path)
+    """Ranks spin without yielding, as they do on a cluster."""
+    mpi = Mpi("openmpi", tmp_path)
+    mpi.env["OMPI_MCA_mpi_yield_when_idle"] = "0"
+    return mpi
 
 
 def ranks_of(result):
@@ -96,6 +99,7 @@ def test_gromacs(mpi, adapters):
 def test_quantum_espresso(mpi):
     """It times rank 0's exchanges in its FFTs. On one core, they take much of the run."""
     need_tool("pw.x")
+    mpi.env["OMPI_MCA_mpi_yield_when_idle"] = "1"
     mpi.run("ld1.x", input=ATOM)
     (mpi.folder / "scf.in").write_text(MOLECULES)
     output = mpi.record(RANKS, "taskset", "-c", min(os.sched_getaffinity(0)),
