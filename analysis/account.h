@@ -32,6 +32,25 @@ static inline int64_t useful_ns(const struct replay_thread *thread)
     return account_of(thread).ns[TRACE_WORKING];
 }
 
+/* The thread's selected time. */
+static inline int64_t recorded_ns(const struct replay_thread *thread)
+{
+    int64_t sum = 0;
+
+    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
+        sum += thread->activity_ns[activity];
+    return sum;
+}
+
+/* The part of it in which it is neither idle, waiting nor pre-empted. Cheap enough for every event.
+ */
+static inline int64_t busy_ns(const struct replay_thread *thread)
+{
+    return recorded_ns(thread) - thread->activity_ns[TRACE_IDLE] -
+           thread->activity_ns[TRACE_WAITING] -
+           (thread->is_sampled ? replay_cpu_ns(thread, TRACE_CPU_PREEMPTED, TRACE_WORKING) : 0);
+}
+
 /* Sets working_ns, idle_ns and so on, and their sum as total_ns. */
 void put_activities(json_t *row, const trace_sum ns[ACCOUNT_PARTS]);
 

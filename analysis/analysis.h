@@ -172,29 +172,6 @@ static inline double ratio(double part, double whole)
     return whole > 0 ? part / whole : 0;
 }
 
-/* The thread's selected time. */
-static inline int64_t recorded_ns(const struct replay_thread *thread)
-{
-    int64_t sum = 0;
-
-    for (int activity = TRACE_WORKING; activity < TRACE_ACTIVITY_COUNT; activity++)
-        sum += thread->activity_ns[activity];
-    return sum;
-}
-
-/* The part of it in which its work was kept off the core, as far as the switches tell. */
-static inline int64_t preempted_work_ns(const struct replay_thread *thread)
-{
-    return thread->is_sampled ? replay_cpu_ns(thread, TRACE_CPU_PREEMPTED, TRACE_WORKING) : 0;
-}
-
-/* The part of it in which it is not held up. */
-static inline int64_t busy_ns(const struct replay_thread *thread)
-{
-    return recorded_ns(thread) - thread->activity_ns[TRACE_IDLE] -
-           thread->activity_ns[TRACE_WAITING] - preempted_work_ns(thread);
-}
-
 /* During leave(): the selection's edge fell so that none of the span's time is inside. */
 static inline bool is_only_touched(const struct replay_thread *thread,
                                    const struct replay_span *span)

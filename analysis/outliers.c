@@ -25,6 +25,7 @@ struct candidate {
 
 struct study {
     struct report *report;
+    const struct report_job *job;
     GArray *times;    /* By thread: struct cells of self time. The group is the phase, or 0. */
     GArray *features; /* struct cell: the keys that are compared; `total` is their range */
     struct kmeans_points points;
@@ -51,9 +52,14 @@ static void *start(struct report *report)
     return times;
 }
 
+static const struct replay_thread *thread_at(const struct study *study, guint worker)
+{
+    return g_array_index(study->job->workers, struct worker, worker).thread;
+}
+
 static const struct cells *times_of(const struct study *study, guint worker)
 {
-    return ELEMENT(study->times, struct cells, worker_at(study->report, worker)->thread->index);
+    return ELEMENT(study->times, struct cells, thread_at(study, worker)->thread->index);
 }
 
 static int compare_spreads(const void *left, const void *right)
@@ -125,7 +131,7 @@ static struct candidate judge(const struct study *study, guint worker)
 {
     guint axes = study->points.dimensions;
     const double *point = study->points.values + (size_t)worker * axes, *nearest = NULL;
-    struct candidate candidate = {.thread = worker_at(study->report, worker),
+    struct candidate candidate = {.thread = thread_at(study, worker),
                                   .cluster = study->clusters->members[worker]};
 
     for (guint cluster = 0; cluster < study->clusters->count; cluster++) {
@@ -240,23 +246,29 @@ static void choose(struct study *study, json_t *outliers)
             keep(study, json_object_get(outliers, "kept"), candidate);
         more -= !candidate->represents && more > 0;
     }
-    put_int(outliers, "clusters", study->clusters->count);
-    put_int(outliers, "spans_compared", study->features->len);
+    put_int(outliers, "clusters", MAX(study->clusters->count, sum_at(outliers, "clusters")));
+    put_int(outliers, "spans_compared",
+            MAX(study->features->len, sum_at(outliers, "spans_compared")));
     kmeans_clear(&found);
     study->clusters = NULL;
 }
 
 static void conclude(void *state, struct report *report)
 {
-    g_autoptr(GArray) features = ZEROED_ARRAY(struct cell);
-    struct study study = {.report = report,
-                          .times = state ? state : report->profiles,
-                          .features = features,
-                          .points.count = report->workers->len};
     json_t *outliers = json_pack("{sisis[]}", "clusters", 0, "spans_compared", 0, "kept");
 
-    if (report->workers->len > 0)
-        choose(&study, outliers);
+    for (guint i = 0; i < report->jobs->len; i++) {
+        const struct report_job *job = &g_array_index(report->jobs, struct report_job, i);
+        g_autoptr(GArray) features = ZEROED_ARRAY(struct cell);
+
+        if (job->workers && job->workers->len > 0)
+            choose(&(struct study){.report = report,
+                                   .job = job,
+                                   .times = state ? state : report->profiles,
+                                   .features = features,
+                                   .points.count = job->workers->len},
+                   outliers);
+    }
     json_object_set_new(report->root, "outliers", outliers);
 }
 
