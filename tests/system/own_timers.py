@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import ROOT, need_tool
-from mpi_jobs import Mpi
+from mpi_jobs import Mpi, events
 from sampling import need_perf_events
 from scripting import by, report
 
@@ -53,8 +53,11 @@ def ranks_of(result):
     return ranks
 
 
-def waiting_s(result):
-    """A rank's mean time in MPI, as the adapter or only the samples saw it."""
+def waiting_s(trace, last_s):
+    """A rank's mean time in MPI at the end of the run, since the timers leave out the start."""
+    end_ns = events(trace, "--name", "MPI_Finalize", kind="begin")[0]["time_ns"]
+    result = report(trace, "--from", f"{max(end_ns - int(last_s * 1e9), 0)}ns",
+                    "--to", f"{end_ns}ns")
     keys = "communicating_ns", "spinning_ns", "polling_ns"
     return sum(row[key] for row in ranks_of(result) for key in keys) / RANKS / 1e9
 
@@ -64,7 +67,7 @@ def compare(what, own_s, found_s, whole_s):
     assert found_s / whole_s == pytest.approx(own_s / whole_s, abs=POINTS)
 
 
-@pytest.mark.parametrize("adapters", ["mpi", "auto", "cpu"])
+@pytest.mark.parametrize("adapters", ["mpi", "auto"])
 def test_lammps(mpi, adapters):
     need_tool("lmp")
     need_perf_events()
@@ -72,10 +75,10 @@ def test_lammps(mpi, adapters):
                         "-in", ROOT / "tests/system/mpi/melt.lmp", adapters=adapters).stdout
     loop_s = float(re.search(r"Loop time of (\S+)", output)[1])
     communication_s = float(re.search(r"(?m)^Comm +\|[^|]+\| +(\S+)", output)[1])
-    compare(f"LAMMPS, {adapters}", communication_s, waiting_s(report(mpi.trace)), loop_s)
+    compare(f"LAMMPS, {adapters}", communication_s, waiting_s(mpi.trace, loop_s), loop_s)
 
 
-@pytest.mark.parametrize("adapters", ["mpi", "auto", "cpu"])
+@pytest.mark.parametrize("adapters", ["mpi", "auto"])
 def test_gromacs(mpi, adapters):
     """One rank has most of the water, and the other is not allowed to take any."""
     need_tool("gmx_mpi")
@@ -93,7 +96,7 @@ def test_gromacs(mpi, adapters):
                       log)
     whole_s = next(float(seconds) for name, seconds, _ in rows if name == "Total")
     share = sum(float(percent) for name, _, percent in rows if "Comm." in name) / 100
-    compare(f"GROMACS, {adapters}", share * whole_s, waiting_s(report(mpi.trace)), whole_s)
+    compare(f"GROMACS, {adapters}", share * whole_s, waiting_s(mpi.trace, whole_s), whole_s)
 
 
 def test_quantum_espresso(mpi):

@@ -184,6 +184,8 @@ IN_WRAPPER void poll_begin(struct call *call)
 /* A poll that found something gets a span, and any other joins a run. Returns `found`. */
 IN_WRAPPER bool poll_end(struct call *call, bool found)
 {
+    if (found && poll_runs.count)
+        polls_finish(call->name, call->polled);
     if (found)
         call_begin(call);
     else if (cr_enabled(call->name))

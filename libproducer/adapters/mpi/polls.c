@@ -59,9 +59,9 @@ static uint64_t time_off_core(const struct poll_run *run, cr_time now)
 }
 
 /* Of the time since the last timed poll. Those in between are taken to be like this one. */
-static uint64_t time_waited(const struct poll_run *run, cr_time began, cr_time now)
+static uint64_t time_waited(const struct poll_run *run, uint64_t count, cr_time began, cr_time now)
 {
-    uint64_t polls = run->count - run->timed_count, passed_ns = now - run->end;
+    uint64_t polls = count - run->timed_count, passed_ns = now - run->end;
     uint64_t inside_ns = polls * (now - began);
     uint64_t gap_ns = passed_ns > inside_ns ? passed_ns - inside_ns : 0;
 
@@ -90,7 +90,7 @@ void polls_add_timed(struct poll_run *run, cr_name name, cr_time began)
 
     uint64_t untimed = ++run->count / POLLS_PER_UNTIMED;
     if (now > run->end)
-        run->waited_ns += time_waited(run, began, now);
+        run->waited_ns += time_waited(run, run->count, began, now);
     if (now - run->end > QUICK_POLL_NS * (run->count - run->timed_count))
         untimed = 0;
     run->next_timed = run->count + 1 + (untimed < MAX_UNTIMED ? untimed : MAX_UNTIMED);
@@ -98,6 +98,17 @@ void polls_add_timed(struct poll_run *run, cr_name name, cr_time began)
     run->end = now;
     if (now > run->start + LONGEST_RUN_NS)
         polls_flush();
+}
+
+void polls_finish(cr_name name, cr_time began)
+{
+    struct poll_run *run = polls_find(name);
+    cr_time now = run ? cr_now() : 0;
+
+    if (!run || now <= run->end)
+        return;
+    run->waited_ns += time_waited(run, run->count + 1, began && began <= now ? began : now, now);
+    run->end = now;
 }
 
 static void flush_at_thread_exit(void *unused)

@@ -51,6 +51,9 @@ static inline void polls_add(cr_name name, cr_time began)
         run->count++;
 }
 
+/* Draws the run out to the poll that has just found something. */
+void polls_finish(cr_name name, cr_time began);
+
 void polls_record(void);
 
 /* Records the runs so far. */
