@@ -36,7 +36,8 @@ def test_other_loops_are_work(tmp_path, how):
 
 
 @pytest.mark.parametrize("loops, message", [
-    ('""', "expected the name of a function"), (", ".join(["a" * 100] * 21), "shorter than 2 KiB")])
+    (r'"a\nb"', "expected the name of a function"),
+    (", ".join(["a" * 100] * 21), "shorter than 2 KiB")])
 def test_bad_idle_loops_are_refused(tmp_path, loops, message):
     (tmp_path / "config.yaml").write_text(f"sampling: {{idle_loops: [{loops}]}}")
     result = run(COLLECTORD, "-c", tmp_path / "config.yaml", "-o", tmp_path / "trace", status=None)
@@ -55,7 +56,11 @@ def test_polling_is_waiting_and_work_between_polls_is_work(tmp_path, how, adapte
     poller = by("label", result["workers"])["rank 0"]
 
     assert result["efficiency"]["workers"] == 2 and len(result["jobs"]) == 1
-    assert poller["working_ns"] == pytest.approx(worked_ns, abs=0.3 * polled_ns)
+    if "cpu" in adapters:
+        assert poller["working_ns"] < 0.4 * polled_ns
+    else:
+        # Without a sampler, time off the core before and after the polls counts as work.
+        assert poller["polling_ns"] == pytest.approx(polled_ns - worked_ns, abs=0.3 * polled_ns)
     if how != "works":
         wait = result["late_senders"][0]
         assert wait["late"]["rank"] == 1 and wait["wait_ns"] > 0.5 * polled_ns
