@@ -97,16 +97,13 @@ static bool is_brief(const struct blocks *blocks, struct segment segment)
 }
 
 /* Running sums of the logarithms of running medians, which single slow steps do not move. */
-static double *smooth_sums(const struct blocks *blocks)
+static void smooth_sums(const struct blocks *blocks, double *sums)
 {
-    double *sums = g_new0(double, blocks->count + 1);
-
     for (guint i = 0; i < blocks->count; i++) {
         guint from = MIN(i - MIN(i, SMOOTHING / 2), blocks->count - SMOOTHING);
 
         sums[i + 1] = sums[i] + log(quantile(blocks, from, from + SMOOTHING, 0.5));
     }
-    return sums;
 }
 
 /* Splits the segment in which two means differ most clearly. Returns whether there was one. */
@@ -166,8 +163,9 @@ static bool join_once(GArray *segments, const struct blocks *blocks)
 static GArray *find_levels(const struct blocks *blocks)
 {
     GArray *segments = ZEROED_ARRAY(struct segment);
-    g_autofree double *sums = smooth_sums(blocks);
+    SCRATCH(double, sums, blocks->count + 1);
 
+    smooth_sums(blocks, sums);
     ELEMENT(segments, struct segment, 0)->to = blocks->count;
     while (segments->len < MAX_SEGMENTS && split_once(segments, sums))
         continue;
@@ -237,7 +235,7 @@ static void add_sudden(GArray *changes, const struct blocks *blocks, struct segm
 static double noise_of(const struct blocks *blocks, struct segment segment)
 {
     guint count = segment.to - segment.from - 1;
-    g_autofree double *jumps = g_new(double, count);
+    SCRATCH(double, jumps, count);
 
     for (guint i = 0; i < count; i++)
         jumps[i] =

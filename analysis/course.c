@@ -158,7 +158,7 @@ static json_t *list_times(const struct series *series, const json_t *changes)
 static double median_step_ns(const json_t *points, size_t from)
 {
     size_t count = json_array_size(points) - from;
-    g_autofree double *times = g_new(double, count);
+    SCRATCH(double, times, count);
 
     for (size_t i = 0; i < count; i++)
         times[i] = number_at(json_array_get(points, from + i), "step_ns");
@@ -212,10 +212,11 @@ static void conclude(void *state, struct report *report)
 {
     const struct course *course = state;
     struct trace_jobs *found = jobs_find(report->replay);
-    g_autofree struct course_job *jobs = g_new0(struct course_job, jobs_count(found));
+    const uint32_t count = jobs_count(found);
+    SCRATCH(struct course_job, jobs, count);
     json_t *rows = report_list(report, "steps");
 
-    for (uint32_t i = 0; i < jobs_count(found); i++)
+    for (uint32_t i = 0; i < count; i++)
         jobs[i] = (struct course_job){report, g_ptr_array_new(), .id = jobs_at(found, i)->id};
     for (uint32_t i = 0; i < replay_thread_count(report->replay); i++) {
         const struct replay_thread *thread = replay_thread_at(report->replay, i);
@@ -225,7 +226,7 @@ static void conclude(void *state, struct report *report)
         if (job)
             g_ptr_array_add(jobs[job->index].paces, (void *)pace);
     }
-    for (uint32_t i = 0; i < jobs_count(found); i++) {
+    for (uint32_t i = 0; i < count; i++) {
         conclude_job(course, &jobs[i], rows);
         g_ptr_array_unref(jobs[i].paces);
     }

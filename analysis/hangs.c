@@ -451,7 +451,7 @@ static bool report_standstill(const struct graph *graph, const struct node *node
 
 void hangs_conclude(const struct course_job *job)
 {
-    g_autofree struct node *nodes = g_new(struct node, job->paces->len);
+    SCRATCH(struct node, nodes, job->paces->len);
     g_autoptr(GHashTable) by_rank = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) ranks = g_ptr_array_new();
     struct graph graph = {job, nodes, job->paces->len, by_rank, .ranks = ranks};

@@ -45,9 +45,9 @@ const struct trace_call *history_add_sample(struct history *history, const struc
 {
     const struct trace_call *own = call;
 
-    while (own && is_system(own))
+    while (own->caller && is_system(own))
         own = own->caller;
-    if (own && own->kind <= TRACE_FRAME_INLINED)
+    if (!is_system(own) && own->kind <= TRACE_FRAME_INLINED)
         call = own;
     while (call->kind == TRACE_FRAME_INLINED && call->caller &&
            g_str_has_prefix(call->file, "/usr/"))

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "libtrace/include/arrays.h"
 #include "libtrace/include/compare.h"
@@ -24,8 +25,9 @@ static int compare_doubles(const void *left, const void *right)
 
 double quantile_of(const double *values, size_t count, double share)
 {
-    g_autofree double *sorted = g_memdup2(values, count * sizeof(double));
+    SCRATCH(double, sorted, count);
 
+    memcpy(sorted, values, count * sizeof(double));
     qsort(sorted, count, sizeof(double), compare_doubles);
     return sorted[MIN((size_t)(share * (double)count), count - 1)];
 }
@@ -88,7 +90,7 @@ guint series_locate(const struct series *series, guint first, guint last, int64_
  * come back at a fixed distance. Returns that distance, or 1. */
 static unsigned find_cycle(const struct series *series, guint first, guint count)
 {
-    g_autofree double *gaps = g_new(double, count);
+    SCRATCH(double, gaps, count);
     double mean_ns = ns_per_tick(series, first, first + count), long_ns = 0;
 
     for (guint i = 0; i < count; i++) {

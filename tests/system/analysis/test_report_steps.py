@@ -90,7 +90,7 @@ def test_jobs_that_stop_or_leak(session):
     assert deadlock["kind"] == "hung" and deadlock["text"].startswith(expected["deadlock"])
     assert len({row["worker"]["tid"] for row in deadlock["cycle"]}) == 2
     assert {row["lock"].split("+")[0] for row in deadlock["cycle"]} == {"locks"}
-    assert all(row["site"].startswith("stop ") for row in deadlock["cycle"])
+    assert all("(steps.c:" in row["site"] for row in deadlock["cycle"])
     assert (spin["kind"], spin["function"]) == ("hung", "retry_for_ever")
     waiter, = spin["waiters"]
     assert waiter["worker"]["tid"] == pids["spin"] != spin["worker"]["tid"]
