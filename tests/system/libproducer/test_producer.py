@@ -305,7 +305,7 @@ def test_changing_affinity(session, path):
     assert [event["args"]["i"] for event in found] == list(range(300))
     # Without rseq, arm64 has only a system call to tell the CPU.
     is_known = path == "rseq" or (platform.machine() == "x86_64" and not EMULATOR)
-    assert all(event.get("cpu") == (event["args"]["cpu"] if is_known else None) for event in found)
+    assert all(event["cpu"] == (event["args"]["cpu"] if is_known else -1) for event in found)
 
 
 def test_a_thread_named_after_its_first_event(session):
