@@ -197,7 +197,7 @@ static void conclude_job(const struct course *course, struct course_job *job, js
     choose_step(job);
     hangs_conclude(job);
     growth_conclude(course->growth, job);
-    if (!job->span)
+    if (!job->series.ticks)
         return;
 
     json_auto_t *changes = json_array();
