@@ -51,22 +51,27 @@ static bool learn_kind(struct describer *describer, uint32_t id)
         return false;
     store_kind(&schema, stored);
     describer->kinds[id] = kind_outline(cursor_over(stored));
-    /* [kind] Pairs with describer_kind(). */
+    /* [kind] Pairs with has_kind(). */
     atomic_store_explicit(&describer->knows_kind[id], true, memory_order_release);
     return true;
 }
 
-const struct kind_outline *describer_kind(struct describer *describer, uint32_t id)
+static bool has_kind(struct describer *describer, uint32_t id)
 {
     if (id >= SHM_MAX_KINDS)
-        return NULL;
+        return false;
     /* [kind] Pairs with learn_kind(). If relaxed, a worker could see half an outline. */
     if (atomic_load_explicit(&describer->knows_kind[id], memory_order_acquire))
-        return &describer->kinds[id];
+        return true;
     pthread_mutex_lock(&describer->learning);
     const bool is_known = learn_kind(describer, id);
     pthread_mutex_unlock(&describer->learning);
-    return is_known ? &describer->kinds[id] : NULL;
+    return is_known;
+}
+
+const struct kind_outline *describer_kind(struct describer *describer, uint32_t id)
+{
+    return has_kind(describer, id) ? &describer->kinds[id] : NULL;
 }
 
 static void describe_name(struct describer *describer, struct description *description)
@@ -91,9 +96,9 @@ static void describe_kind(struct describer *describer, struct definition *defini
 {
     uint32_t id = definition->id;
 
-    if (!describer_kind(describer, id)) {
+    if (!has_kind(describer, id)) {
         session_note_damage(describer->session, "a kind of event was overwritten");
-        describer_kind(describer, id = SHM_KIND_BEGIN);
+        has_kind(describer, id = SHM_KIND_BEGIN);
     }
     definition->kind = cursor_over(&describer->stored_kinds[id]);
 }

@@ -12,7 +12,7 @@
 /* More workers than this would wait for the sequencer. */
 enum { MOST_UNASKED = 16 };
 /* Loads, in percent of a core. */
-enum { TOO_MUCH_FOR_ONE = 75, FOR_EACH_WORKER = 60 };
+enum { TOO_MUCH_FOR_ONE = 90, FOR_EACH_WORKER = 60 };
 
 /* A single worker would only do what the main thread can. */
 static unsigned workers_for(uint64_t threads)
@@ -32,11 +32,20 @@ struct staffing staffing_for(unsigned threads, unsigned cores)
         .most = workers_for(MIN(MIN(cores, MOST_UNASKED), space.rlim_cur / SPACE_PER_WORKER))};
 }
 
+/* Programs that wait record only as fast as the collector goes, which hides what they need. Then it
+ * counts that the collector shares its core, and that it spends up to a third of its time on
+ * writing.
+ */
+static uint64_t work_of(struct effort effort)
+{
+    return effort.is_behind ? effort.wall_ns + effort.wall_ns / 2 : effort.processor_ns;
+}
+
 /* The load compares the work with the time in which the events were recorded. So it shows what a
  * burst would need, however far behind the collector is. */
-void staffing_note(struct staffing *staffing, uint64_t trace_ns, uint64_t work_ns)
+void staffing_note(struct staffing *staffing, uint64_t trace_ns, struct effort effort)
 {
-    staffing->work_ns += work_ns;
+    staffing->work_ns += work_of(effort);
     if (trace_ns <= staffing->since_ns ||
         (staffing->work_ns < ENOUGH_WORK_NS && trace_ns - staffing->since_ns < LONGEST_STRETCH_NS))
         return;

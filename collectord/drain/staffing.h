@@ -2,6 +2,7 @@
 #ifndef COLLECTORD_DRAIN_STAFFING_H
 #define COLLECTORD_DRAIN_STAFFING_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct staffing {
@@ -14,7 +15,13 @@ struct staffing {
 /* `threads` is collector.threads, or 0 for auto. */
 struct staffing staffing_for(unsigned threads, unsigned cores);
 
-/* The events up to this time in the trace have taken `work_ns` more of processor time. */
-void staffing_note(struct staffing *staffing, uint64_t trace_ns, uint64_t work_ns);
+/* What making a window has taken. */
+struct effort {
+    uint64_t processor_ns, wall_ns;
+    bool is_behind; /* Programs wait for room in the rings, or soon will. */
+};
+
+/* The events up to this time in the trace have taken that much more. */
+void staffing_note(struct staffing *staffing, uint64_t trace_ns, struct effort effort);
 
 #endif

@@ -24,7 +24,8 @@ static void read_activities(struct window *window)
 
 static void make_window(void *job, void *merge)
 {
-    const uint64_t began_ns = shm_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    const uint64_t processor_ns = shm_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    const uint64_t wall_ns = shm_read_ns(CLOCK_MONOTONIC);
     struct window *window = job;
     struct gather *gather = &window->gather;
     struct encoder *encoder = gather->encoder;
@@ -39,7 +40,8 @@ static void make_window(void *job, void *merge)
         parcel_pack(&window->parcel, order, gather->base_ticks,
                     gather->source->segment->ns_per_tick);
     }
-    window->work_ns = shm_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    window->effort.processor_ns = shm_read_ns(CLOCK_THREAD_CPUTIME_ID) - processor_ns;
+    window->effort.wall_ns = shm_read_ns(CLOCK_MONOTONIC) - wall_ns;
 }
 
 /* ---- Shapes ---- */
@@ -108,9 +110,9 @@ static void staff(struct windows *windows)
     free_slots(windows, widest_row(windows));
 }
 
-static void note_work(struct windows *windows, uint64_t ticks, uint64_t work_ns)
+static void note_work(struct windows *windows, uint64_t ticks, struct effort effort)
 {
-    staffing_note(&windows->staffing, shm_ticks_to_ns(windows->source.segment, ticks), work_ns);
+    staffing_note(&windows->staffing, shm_ticks_to_ns(windows->source.segment, ticks), effort);
 }
 
 /* ---- A row of windows ---- */
@@ -142,6 +144,7 @@ static void begin_row(struct windows *windows, uint64_t start_ticks, uint64_t wa
 
     staff(windows);
     windows->has_row = true;
+    windows->is_behind = drain_is_filled_to(windows->drain, 2);
     windows->issued = 0;
     windows->width = MIN(widest_row(windows), 1 + bytes / SHM_RECORD_HEADER_SIZE / max_events);
     source->watermark = watermark;
@@ -224,7 +227,10 @@ struct window *windows_take(struct windows *windows, uint64_t start_ticks, uint6
     }
     if (gather->encoder->event_count)
         pass_on_shapes(windows, window);
-    note_work(windows, gather->cut_ticks, window->work_ns);
+    window->effort.is_behind = windows->is_behind;
+    /* Workers could only take turns at a single ring. */
+    note_work(windows, gather->cut_ticks,
+              gather->encoder->batch.lane_count > 1 ? window->effort : (struct effort){0});
     return window;
 }
 
@@ -232,7 +238,7 @@ void windows_rest(struct windows *windows)
 {
     end_row(windows);
     if (!drain_has_records(windows->drain))
-        note_work(windows, windows->drain->now_ticks, 0);
+        note_work(windows, windows->drain->now_ticks, (struct effort){0});
     staff(windows);
 }
 

@@ -18,7 +18,7 @@ struct window {
     struct parcel parcel;
     struct remainder remainder;
     uint8_t activities[FORMAT_MAX_IDS]; /* Of each shape's name. */
-    uint64_t work_ns;
+    struct effort effort;
 };
 
 struct windows {
@@ -30,7 +30,7 @@ struct windows {
 
     /* The row of windows under way. Number n of it is made in slots[n % width], and lies between
      * the cuts n and n + 1, modulo width + 1. */
-    bool has_row;
+    bool has_row, is_behind;
     unsigned width;
     uint64_t issued, roster_serial;
     struct gather_source source;

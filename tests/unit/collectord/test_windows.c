@@ -264,7 +264,7 @@ static void workers_join_in_the_middle_of_a_backlog_and_leave_after_it(void **st
 static unsigned workers_after(struct staffing *staffing, uint64_t *trace_ns, uint64_t work_ns)
 {
     for (int i = 0; i < 100; i++)
-        staffing_note(staffing, *trace_ns += 1000000, work_ns);
+        staffing_note(staffing, *trace_ns += 1000000, (struct effort){work_ns, 5 * work_ns, false});
     return staffing->workers;
 }
 
@@ -288,12 +288,24 @@ static void workers_come_with_the_load_and_go_after_it(void **state)
     assert_int_equal(workers_after(&fixed, &(uint64_t){100 * ns}, 0), 3);
 }
 
+/* It has half a core, and makes windows for two thirds of that. The programs go at its pace. */
+static void a_collector_that_holds_programs_up_gets_workers(void **state)
+{
+    struct staffing staffing = staffing_for(0, 128);
+
+    (void)state;
+    for (uint64_t ns = 1000000; ns < 100000000; ns += 1000000)
+        staffing_note(&staffing, ns, (struct effort){333000, 666000, true});
+    assert_int_equal(staffing.workers, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_number_of_threads_writes_the_same_events),
         cmocka_unit_test(a_kill_loses_nothing_and_repeats_nothing),
         cmocka_unit_test(workers_join_in_the_middle_of_a_backlog_and_leave_after_it),
+        cmocka_unit_test(a_collector_that_holds_programs_up_gets_workers),
         cmocka_unit_test(workers_come_with_the_load_and_go_after_it)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
