@@ -16,7 +16,8 @@ Settings = Optional[dict[str, str]]
 VERSION = re.findall(r"^VERSION := (.*)", Path("Makefile").read_text(), re.M)[0]
 TAG = "py3-none-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
 PACKAGE = "lib/python3/dist-packages/corering"
-PREFIX_FILES = ["bin/corering", "lib/libcorering-read.so.1"]  # The command makes the report.
+# The command makes the report.
+PREFIX_FILES = ["bin/corering", "lib/libcorering-read.so.1", "lib/libcorering.so.1"]
 METADATA = f"""Metadata-Version: 2.1
 Name: corering
 Version: {VERSION}

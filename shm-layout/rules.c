@@ -94,9 +94,25 @@ static bool matches_as_fortran_symbol(const char *glob, const char *end, const c
     return matches(glob, end, symbol);
 }
 
+/* A pattern may leave out the place at the end of a name such as "step (solver.py:12)". */
+static __attribute__((noinline)) bool matches_without_place(const char *glob, const char *end,
+                                                            const char *text)
+{
+    const char *colon = strrchr(text, ':'), *place = strstr(text, " (");
+    const size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    char plain[SHM_MAX_NAME_BYTES + 1];
+
+    if (!digits || strcmp(colon + 1 + digits, ")") != 0 || !place ||
+        place - text > SHM_MAX_NAME_BYTES)
+        return false;
+    *(char *)mempcpy(plain, text, place - text) = '\0';
+    return matches(glob, end, plain);
+}
+
 static bool matches_either(const char *glob, const char *end, const char *text, const char *plain)
 {
-    return matches(glob, end, text) || (plain && matches(glob, end, plain)) ||
+    return matches(glob, end, text) ||
+           (plain ? matches(glob, end, plain) : matches_without_place(glob, end, text)) ||
            matches_as_fortran_symbol(glob, end, plain ?: text);
 }
 

@@ -29,7 +29,7 @@ struct adapter {
 enum { FIRST_PRELOADED = 2 };
 
 static const struct adapter adapters[] = {
-    {.name = "auto", .help = "cpu, omp, mpi and pthread, as far as they apply here"},
+    {.name = "auto", .help = "cpu, omp, mpi, pthread and kokkos, as far as they apply here"},
     {.name = "cpu", .help = "stack samples, and when each thread runs, is pre-empted or blocks"},
     {"omp",
      "OpenMP's regions, loops, tasks and barriers",
@@ -67,6 +67,18 @@ static const struct adapter adapters[] = {
      NULL,
      .cause = "the program allocated nothing, has an allocator of its own built in, or uses a "
               "sanitizer's"},
+    {"python",
+     "calls of Python functions, and garbage collections",
+     {"* (*:*)", "python gc"},
+     NULL,
+     .cause = "the program ran no CPython of release 3.9 or later"},
+    {"kokkos",
+     "Kokkos's loops, regions, copies, fences and allocations",
+     {"kokkos *"},
+     NULL,
+     "the program does not use Kokkos, or names another Kokkos tool on its command line or in its "
+     "code",
+     .is_cheap = true},
 };
 
 static bool is_chosen(unsigned chosen, size_t index)

@@ -21,7 +21,7 @@ TIDY_FLAGS += -idirafter $(OMPT_FOLDER)
 endif
 $(call adapter,omp) $(call objects,cli/run/adapters.c): $(CONFIGURATION)
 
-PRELOADS := $(foreach name,omp pthread io functions malloc,$(call adapter,$(name)))
+PRELOADS := $(foreach name,omp pthread io functions malloc python kokkos,$(call adapter,$(name)))
 
 $(call adapter,omp): $(filter-out $(call objects,$(WITHOUT_OMPT)), \
 	$(call adapter_objects,omp/*.c common/code.c common/needed.c))
@@ -30,10 +30,12 @@ $(call adapter,pthread): ADAPTER_LINK := -Wl,--version-script=$(ADAPTER_SOURCE)/
 $(call adapter,io): $(call adapter_objects,io/*.c)
 $(call adapter,functions): $(call adapter_objects,functions/*.c common/code.c common/needed.c)
 $(call adapter,malloc): $(call adapter_objects,malloc/*.c)
+$(call adapter,python): $(call adapter_objects,python/*.c common/code.c)
+$(call adapter,kokkos): $(call adapter_objects,kokkos/offer.c)
 
 # Adapters stand in front of a sanitizer's own wrappers, and run before it has started.
-$(PRELOADS) $(STAND_INS) $(call adapter_objects,common/*.c functions/*.c io/*.c malloc/*.c omp/*.c pthread/*.c): \
-	private override SANITIZE :=
+$(PRELOADS) $(STAND_INS) $(call adapter_objects,common/*.c functions/*.c io/*.c malloc/*.c omp/*.c pthread/*.c \
+	kokkos/*.c python/*.c): private override SANITIZE :=
 
 $(PRELOADS) $(call adapter,mpi): \
 	$(call adapter_objects,$(patsubst %,common/%.c,adapter binding calls loaded loader_error ranges vfork))

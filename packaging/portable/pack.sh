@@ -21,7 +21,7 @@ is_everywhere() {
 
 # What is loaded into a traced program.
 is_guest() {
-    [[ $1 == "$tree"/lib/libcorering.so* || $1 =~ ^"$tree"/lib/corering/(libcorering-|mpi/) ]]
+    [[ $1 == "$tree"/lib/libcorering.so* || $1 =~ ^"$tree"/lib/corering/(libcorering-|kokkos-|mpi/) ]]
 }
 
 binaries() {

@@ -99,7 +99,8 @@ def test_no_bundled_library_enters_the_program(host):
     def libraries(maps):
         return set(re.findall(r"/([^/\n]*\.so[.\d]*)$", maps, re.M))
 
-    traced = host.record("--trace mpi,omp,pthread,io,functions,malloc", "cat /proc/self/maps")
+    traced = host.record("--trace mpi,omp,pthread,io,functions,malloc,python,kokkos",
+                         "cat /proc/self/maps")
     added = libraries(traced.stdout) - libraries(host.sh("cat /proc/self/maps").stdout)
     assert "libcorering.so.1" in added
     assert all(re.match("libcorering|lib(dl|pthread)-", name) for name in added), added

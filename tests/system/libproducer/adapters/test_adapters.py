@@ -203,5 +203,5 @@ def test_run_without_events_suggests_trace(tmp_path):
 @pytest.mark.parametrize("adapters", ["io,openmp", ",", ""])
 def test_unknown_adapter_is_refused(tmp_path, adapters):
     result = corering("run", "-o", tmp_path / "trace", "--trace", adapters, "--", "true", status=2)
-    assert "omp, mpi, pthread, io, functions and malloc" in result.stderr
+    assert "omp, mpi, pthread, io, functions, malloc, python" in result.stderr
     assert not (tmp_path / "trace").exists()

@@ -1,0 +1,130 @@
+"""Records the program's own spans, marks and counters, through libcorering.
+
+--trace python knows this file by its name, and records none of its functions.
+"""
+
+import ctypes
+import functools
+import inspect
+import operator
+import os
+import sys
+from collections.abc import Callable, Generator
+from ctypes import c_char_p, c_double, c_int, c_int64, c_uint64, c_void_p
+from typing import Any, Optional, TypeVar, cast
+
+from .native import PREFIX
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_SONAME = "libcorering.so.1"
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_SIGNATURES: dict[str, list[Any]] = {
+    "cr_attached": [c_int],
+    "cr_intern": [c_void_p, c_char_p],
+    "cr_now": [c_uint64],
+    "cr_begin": [None, c_void_p],
+    "cr_end": [None, c_void_p],
+    "cr_mark": [None, c_void_p],
+    "cr_counter": [None, c_void_p, c_int64],
+    "cr_gauge": [None, c_void_p, c_double],
+    "cr_interval": [None, c_void_p, c_uint64, c_uint64, c_uint64],
+}
+
+
+@functools.lru_cache(maxsize=None)
+def _library() -> Any:
+    """Loaded at the first use, so that a program which only reads traces joins no session."""
+    try:  # An adapter or an extension module may have brought one, and a process needs just one.
+        library = ctypes.PyDLL(_SONAME, os.RTLD_NOLOAD)
+    except OSError:
+        library = ctypes.PyDLL(str(PREFIX / "lib" / _SONAME))
+    for name, (result, *arguments) in _SIGNATURES.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    return library
+
+
+def _intern(name: str) -> Optional[int]:
+    """None without a collector."""
+    if not isinstance(name, str):
+        raise TypeError(f'expected a name, as in corering.span("solve"), not {name!r}')
+    library = _library()
+    return library.cr_intern(name.encode(errors="replace")) if library.cr_attached() else None
+
+
+def mark(name: str) -> None:
+    """Records that something happened at this moment."""
+    if interned := _intern(name):
+        _library().cr_mark(interned)
+
+
+def counter(name: str, value: float) -> None:
+    """Records this thread's present value. What is no 64-bit integer is recorded as a gauge."""
+    interned = _intern(name)
+    try:
+        whole = operator.index(value)  # type: ignore[arg-type]
+    except TypeError:
+        whole = None
+    if whole is not None and -2**63 <= whole < 2**63:
+        record, value = _library().cr_counter, whole
+    else:
+        record, value = _library().cr_gauge, float(value)
+    if interned:
+        record(interned, value)
+
+
+class span:
+    """Records a `with` block, or each call of a function that it decorates.
+
+    Generators and coroutines take turns, so their blocks do not nest and are recorded as intervals.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = _intern(name)
+        self._starts: dict[int, list[int]] = {}  # Of the open intervals, by their frames.
+
+    def __enter__(self) -> None:
+        if not self._name:
+            return
+        frame = sys._getframe(1)
+        if frame.f_code.co_flags & _SUSPENDS:
+            self._starts.setdefault(id(frame), []).append(_library().cr_now())
+        else:
+            _library().cr_begin(self._name)
+
+    def __exit__(self, *_: object) -> None:
+        if not self._name:
+            return
+        library = _library()
+        if self._starts and (key := id(sys._getframe(1))) in self._starts:
+            library.cr_interval(self._name, 0, self._starts[key].pop(), library.cr_now())
+            if not self._starts[key]:
+                del self._starts[key]
+        else:
+            library.cr_end(self._name)
+
+    def __call__(self, function: _Function) -> _Function:
+        if inspect.isasyncgenfunction(function):
+            raise TypeError("corering.span cannot decorate an asynchronous generator; "
+                            "use it in a `with` block inside")
+        if not self._name:
+            return function
+
+        def call(*args: Any, **options: Any) -> Any:
+            with self:
+                return function(*args, **options)
+
+        def generate(*args: Any, **options: Any) -> Generator[Any, Any, Any]:
+            with self:
+                return (yield from function(*args, **options))
+
+        async def wait(*args: Any, **options: Any) -> Any:
+            with self:
+                return await function(*args, **options)
+
+        wrapper: Callable[..., Any] = call
+        if inspect.iscoroutinefunction(function):
+            wrapper = wait
+        elif inspect.isgeneratorfunction(function):
+            wrapper = generate
+        return cast(_Function, functools.wraps(function)(wrapper))
