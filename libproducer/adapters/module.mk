@@ -31,7 +31,7 @@ $(call adapter,io): $(call adapter_objects,io/*.c)
 $(call adapter,functions): $(call adapter_objects,functions/*.c common/code.c common/needed.c)
 $(call adapter,malloc): $(call adapter_objects,malloc/*.c)
 $(call adapter,python): $(call adapter_objects,python/*.c common/code.c)
-$(call adapter,kokkos): $(call adapter_objects,kokkos/offer.c)
+$(call adapter,kokkos): $(call adapter_objects,kokkos/offer.c kokkos/executable.c)
 
 # Adapters stand in front of a sanitizer's own wrappers, and run before it has started.
 $(PRELOADS) $(STAND_INS) $(call adapter_objects,common/*.c functions/*.c io/*.c malloc/*.c omp/*.c pthread/*.c \

@@ -10,6 +10,7 @@
 
 #include "libproducer/adapters/common/adapter.h"
 #include "libproducer/adapters/common/loaded.h"
+#include "libproducer/adapters/kokkos/executable.h"
 
 #define OLD_VARIABLE "KOKKOS_PROFILE_LIBRARY"
 #define NEW_VARIABLE "KOKKOS_TOOLS_LIBS"
@@ -99,8 +100,21 @@ static bool load_own_tool(void)
     return !strchr(tool_path, ';') && dlopen(tool_path, RTLD_NOW);
 }
 
-static bool load_tools(const char *users_list)
+/* Loading a tool would replace the callbacks that the program has set itself. */
+static bool has_callbacks(const struct link_map *kokkos)
 {
+    const char *symbol = "_ZN6Kokkos5Tools20profileLibraryLoadedEv";
+    bool (*has_any)(void) = loaded_address(kokkos, symbol, NULL);
+
+    if (!has_any && kokkos == _r_debug.r_map)
+        has_any = executable_function(symbol);
+    return has_any && has_any();
+}
+
+static bool load_tools(const struct link_map *kokkos, const char *users_list)
+{
+    if (has_callbacks(kokkos))
+        return give_way("the program has set the callbacks of another tool");
     if (has_tool_option)
         return give_way("its command line names another tool; name that in " NEW_VARIABLE
                         ", or before Kokkos 3.7 in " OLD_VARIABLE ", to have both");
@@ -122,7 +136,7 @@ static __attribute__((noinline)) bool offers_tool(const char *variable)
 
     if (state == UNTRIED) {
         state = GIVEN_WAY;
-        if (load_tools(new ? new : old))
+        if (load_tools(loaded_holding(variable), new ? new : old))
             state = LOADED;
         else
             dlerror(); /* Or the program would find our failure there. */

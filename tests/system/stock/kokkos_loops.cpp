@@ -1,9 +1,14 @@
 // Does each thing that Kokkos tells its tools of, a known number of times.
 #include <Kokkos_Core.hpp>
 #include <cstdio>
+#include <cstdlib>
 
 int main(int argc, char **argv)
 {
+    if (std::getenv("OWN_CALLBACK"))
+        Kokkos::Tools::Experimental::set_push_region_callback(
+            [](const char *label) { std::puts(label); });
+
     Kokkos::ScopeGuard guard(argc, argv);
     const int size = 1000;
     Kokkos::View<double *> field("field", size), saved("saved", size);

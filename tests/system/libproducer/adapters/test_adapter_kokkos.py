@@ -69,6 +69,12 @@ def test_it_gives_way_to_a_tool_on_the_command_line(loops, tool, tmp_path):
     assert "names another tool" in corering("info", traced.folder).stdout
 
 
+def test_it_gives_way_to_callbacks_that_the_program_has_set(loops, tmp_path):
+    traced = trace(tmp_path, "kokkos", loops, env={"OWN_CALLBACK": "1"})
+    assert traced.stdout == "solve\n3000\n" and not traced.find("begin")
+    assert "callbacks of another tool" in corering("info", traced.folder).stdout
+
+
 def test_a_tool_that_is_missing_fails_as_it_would_alone(loops, tmp_path):
     command = ["env", "KOKKOS_PROFILE_LIBRARY=/no/such/tool.so", loops]
     traced = trace(tmp_path, "kokkos", *command, status=None)
