@@ -82,8 +82,8 @@ def test_the_tests_that_the_guarantees_name_exist():
 
 def test_the_architecture_names_files_that_exist():
     page = (ROOT / "docs/architecture.md").read_text()
-    paths = set(re.findall(r"`((?:[a-z][a-z-]+/)+[a-z_-]+\.\w+)`", page))
-    paths -= {"include/corering.h", "common/adapter.h"}
-    for folder, starts in re.findall(r"^\| `(\S+/)` \|.*\| (`.*`) \|$", page, re.M):
+    folder_row = re.compile(r"^\| `(\S+/)` \|.*\| (`.*`) \|$", re.M)
+    paths = set(re.findall(r"`((?:[a-z][a-z-]+/)+[a-z_-]+\.\w+)`", folder_row.sub("", page)))
+    for folder, starts in folder_row.findall(page):
         paths |= {folder + name for name in re.findall(r"`(\S+)`", starts)}
     assert len(paths) > 50 and not [path for path in paths if not (ROOT / path).exists()]

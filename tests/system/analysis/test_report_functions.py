@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -21,6 +22,11 @@ def about(ms):
     return pytest.approx(ms * MS, rel=0.15, abs=6 * MS)
 
 
+def stolen_ticks():
+    """Time that the hypervisor gave to others looks like running, but is on no thread's clock."""
+    return int(Path("/proc/stat").read_text().split()[8])
+
+
 @pytest.fixture(scope="module")
 def record(tmp_path_factory):
     need_perf_events()
@@ -29,12 +35,16 @@ def record(tmp_path_factory):
                 f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lcorering")
 
     def record(*words, trace="cpu", switches="true", wrapper=()):
-        output = folder / f"trace-{len(list(folder.glob('trace-*')))}"
         (folder / "config.yaml").write_text(
             f"rings: {{size: 64KiB}}\nsampling: {{hertz: 999, switches: {switches}}}")
-        result = run(*wrapper, CORERING, "run", "-c", folder / "config.yaml", "-o", output,
-                     "--trace", trace, "--", app, *words,
-                     env={**os.environ, "OMP_WAIT_POLICY": "passive"})
+        for _ in range(4):
+            output = folder / f"trace-{len(list(folder.glob('trace-*')))}"
+            stolen = stolen_ticks()
+            result = run(*wrapper, CORERING, "run", "-c", folder / "config.yaml", "-o", output,
+                         "--trace", trace, "--", app, *words,
+                         env={**os.environ, "OMP_WAIT_POLICY": "passive"})
+            if stolen_ticks() - stolen <= 1:
+                break
         truth = {int(tid): (int(running), int(waiting))
                  for _, tid, running, waiting in map(str.split, result.stdout.splitlines())}
         return SimpleNamespace(trace=output, truth=truth, report=report(output))

@@ -14,8 +14,8 @@ $(MPI_TEST_SOURCES:$(MPI_TESTS)/%.c=$(BUILD)/$(MPI_TESTS)/$(1)/%): %: %.o | $(LI
 $(addprefix $(BUILD)/$(MPI_TESTS)/$(1)/,ring.so cancels.so): %.so: %.o | $(LIBRARY)
 	$$(LINK) -shared $$< $$(WITH_LIBRARY) $$(call package_libs,$(MPI_PACKAGE_$(1))) -o $$@
 
-mpi-test-programs: $(addprefix $(BUILD)/$(MPI_TESTS)/$(1)/,messages collectives crowd order ring \
-	ring.so cancels.so)
+mpi-test-programs: $(MPI_TEST_SOURCES:$(MPI_TESTS)/%.c=$(BUILD)/$(MPI_TESTS)/$(1)/%) \
+	$(addprefix $(BUILD)/$(MPI_TESTS)/$(1)/,ring.so cancels.so)
 endef
 $(foreach family,$(MPI_FAMILIES),$(eval $(call MPI_TEST_RULES,$(family))))
 
