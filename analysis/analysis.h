@@ -54,6 +54,7 @@ struct report {
     GArray *off_core;        /* By name: struct off_core. */
     struct cells work;       /* The samples that fell in work, by call. */
     struct blame *blame;
+    struct gpus *gpus; /* NULL until a GPU has been seen. */
 
     /* Known once the replay is over. */
     struct replay_totals totals;

@@ -17,6 +17,7 @@ enum cause_kind {
     CAUSE_PREEMPTED,
     CAUSE_ASLEEP, /* No thread in the trace ended the wait. */
     CAUSE_IO,
+    CAUSE_GPU,
     CAUSE_RUNTIME,
     CAUSE_COMMUNICATING,
     CAUSE_WAITING,
@@ -69,6 +70,7 @@ struct timeline {
     bool is_idle;             /* If it has none, it waits for something to do. */
     bool has_blocked;         /* In the present wait. */
     bool is_unmarked;         /* No span or state says that it waits. */
+    bool is_for_gpu;          /* The present wait. */
     bool has_marked_partners; /* An adapter sees how it waits for others. */
     uint32_t setup_depth;
     const struct trace_name *place;  /* The span or state of the present wait, or NULL. */

@@ -1,4 +1,5 @@
 /* Makes a finding of each suspect that is worth one, with what mending it would gain. */
+#include "analysis/gpu.h"
 #include "analysis/locks.h"
 #include "analysis/suspects.h"
 #include "libtrace/include/compare.h"
@@ -259,6 +260,7 @@ static const struct {
     [CAUSE_PREEMPTED] = {.name = "preempted"},
     [CAUSE_ASLEEP] = {.name = "blocked"},
     [CAUSE_IO] = {"io", TRACE_IO},
+    [CAUSE_GPU] = {.name = "gpu_wait"},
     [CAUSE_RUNTIME] = {"runtime", TRACE_RUNTIME},
     [CAUSE_COMMUNICATING] = {"communicating", TRACE_COMMUNICATING},
     [CAUSE_WAITING] = {.name = "waiting"},
@@ -347,6 +349,8 @@ static void explain(struct report *report, json_t *figures, const struct suspect
         locks_describe(figures, suspect->cause->key.detail, thread_of(suspect));
         if (suspect->code.function)
             hot_code_put(report, figures, &suspect->code);
+    } else if (kind == CAUSE_GPU) {
+        gpu_explain_waits(report, figures, thread_of(suspect));
     } else if (kind == CAUSE_PREEMPTED) {
         put_own_code(report, figures, thread_of(suspect));
     } else if (kind >= CAUSE_LATE) {

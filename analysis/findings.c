@@ -43,6 +43,12 @@ static bool is_repeat(const json_t *finding, const json_t *other)
     static const char *const waited_for[] = {"late", "imbalance", "slow_stage", "serial", NULL};
     static const char *const starved[] = {"idle", "waiting", NULL};
 
+    if (is_kind(finding, "gpu_wait"))
+        return (is_kind(other, "gpu_small_launches") || is_kind(other, "gpu_exposed_copies")) &&
+               2 * sum_at(other, "gain_ns") >= sum_at(finding, "gain_ns");
+    if (is_kind(other, "gpu_small_launches"))
+        return is_kind(finding, "runtime") &&
+               g_str_has_prefix(string_at(finding, "name") ?: "", "cuLaunch");
     if (is_kind(finding, "outlier"))
         return is_among(other, waited_for) &&
                json_object_get(finding, "worker") == json_object_get(other, "worker");

@@ -1,6 +1,7 @@
 /* Intervals with times of their own. They may overlap anything, so they have a table apart. */
 #include "analysis/analysis.h"
 #include "analysis/histogram.h"
+#include "libtrace/include/gpu.h"
 
 enum { START = 1, END = 2, FIRST_OWN_FIELD = 3 };
 
@@ -27,6 +28,8 @@ static void on_interval(void *context, struct replay_thread *thread,
         intervals->corrections++;
         return;
     }
+    if (gpu_is_work(event))
+        return;
     if (args[START].i == TRACE_NO_TIME || args[END].i == TRACE_NO_TIME ||
         __builtin_sub_overflow(args[END].i, args[START].i, &duration_ns) || duration_ns < 0) {
         intervals->untimed++;

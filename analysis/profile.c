@@ -1,6 +1,7 @@
 /* Count, total and self time, and the spread of durations, for each name of span or task. */
 #include "analysis/profile.h"
 
+#include "analysis/gpu.h"
 enum { PAGE_NAMES = 64, BATCH_SIZE = 64, MAX_BREAKDOWN_ROWS = 1 << 17 };
 
 struct page {
@@ -27,6 +28,7 @@ struct piece {
 struct profile {
     GArray *spreads; /* struct spread, by name */
     struct replay *replay;
+    struct gpus *const *gpus;
     GArray *threads; /* struct cells. Only a breakdown fills more than their self time. */
     bool by_thread;
     profile_cut_handler *on_cut;
@@ -138,6 +140,9 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
         counts = cut = !taken && !is_only_touched(thread, span);
     }
 
+    /* A consumer of its own would cost every trace a call for each span. */
+    if (G_UNLIKELY(*profile->gpus))
+        gpu_take_span(*profile->gpus, thread, span);
     __builtin_prefetch(&page->self_ns[name % PAGE_NAMES]);
     __builtin_prefetch(spread);
     __builtin_prefetch(&spread->durations.size);
@@ -171,6 +176,7 @@ static void *start(struct report *report)
 
     profile->spreads = REPORT_ARRAY(report, struct spread, clear_spread);
     profile->replay = report->replay;
+    profile->gpus = &report->gpus;
     profile->threads = report->profiles;
     profile->by_thread = report->options->by != REPORT_WHOLE;
     report_own(report, profile, (GDestroyNotify)retire_all);

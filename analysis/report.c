@@ -13,7 +13,7 @@ enum { MAX_NOTICES = 20 };
     each(profile) each(workers) each(efficiency) each(intervals) each(call_tree) each(counters) each(states) \
     each(blame) each(wakers) each(phases) each(regions) each(locks) each(traffic) each(partners) each(collectives) \
     each(tasks) each(locality) each(outliers) each(span_cpu) \
-    each(course) each(functions) each(hot_code) each(causes)
+    each(course) each(functions) each(hot_code) each(gpu) each(causes)
 /* clang-format on */
 #define DECLARE(name) extern const struct analysis name##_analysis;
 #define ADDRESS(name) &name##_analysis,

@@ -1,5 +1,7 @@
 #include "analysis/timelines.h"
 
+#include "libtrace/include/gpu.h"
+
 enum {
     MAX_SAMPLES = 512,
     SLOW_WAKE_NS = 300000,       /* A woken thread that takes longer to run had no core... */
@@ -22,8 +24,9 @@ struct timeline *blame_timeline(struct blame *blame, const struct replay_thread 
 struct ledger_entry *timeline_own_cause(struct blame *blame, struct timeline *timeline,
                                         enum cause_kind kind)
 {
-    const bool has_place = kind == CAUSE_ASLEEP || ((kind == CAUSE_WAITING || kind == CAUSE_IDLE) &&
-                                                    !timeline->is_unmarked);
+    const bool has_place =
+        kind == CAUSE_ASLEEP || kind == CAUSE_GPU ||
+        ((kind == CAUSE_WAITING || kind == CAUSE_IDLE) && !timeline->is_unmarked);
     const struct trace_name *name = kind == CAUSE_WORK ? timeline->region
                                     : has_place        ? timeline->place
                                                        : NULL;
@@ -82,14 +85,17 @@ static bool waits_for_input(const struct timeline *timeline, int64_t ns)
 /* Writes what is left of a wait, for which nobody else is to blame. */
 static void end_wait(struct blame *blame, struct timeline *timeline, int64_t now_ns)
 {
-    if (!timeline->is_followed && !timeline->is_asleep)
+    if (!timeline->is_followed && !timeline->is_asleep && !timeline->is_for_gpu)
         blame->on_wake(blame->context, timeline);
 
     const int64_t left_ns = now_ns - timeline->written_ns;
     enum cause_kind kind = kind_of_activity[timeline->activity];
     int64_t off_ns = scaled(timeline->preempted_ns, left_ns, now_ns - timeline->since_ns);
 
-    if (timeline->is_followed) {
+    if (timeline->is_for_gpu) {
+        kind = CAUSE_GPU;
+        off_ns = 0;
+    } else if (timeline->is_followed) {
         int64_t last_ns = timeline->off_to_ns - MAX(timeline->off_from_ns, timeline->written_ns);
 
         if (last_ns > SLOW_WAKE_NS &&
@@ -124,6 +130,7 @@ static void begin_wait(struct timeline *timeline, int64_t now_ns)
     timeline->is_asleep = timeline->is_idle = false;
     timeline->is_unmarked = !is_state && top->activity != timeline->activity;
     timeline->place = is_state ? thread->state : top->role == REPLAY_REGION ? NULL : top->name;
+    timeline->is_for_gpu = top->role == REPLAY_PLAIN && gpu_is_wait(top->kind);
     timeline->has_blocked = timeline->cpu_state == TRACE_CPU_BLOCKED;
     timeline->active_ns = now_ns - timeline->since_ns;
     timeline->since_ns = now_ns;

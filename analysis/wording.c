@@ -9,6 +9,7 @@
 #include "analysis/wording.h"
 
 #include "analysis/course_wording.h"
+#include "analysis/gpu_wording.h"
 #include "analysis/json.h"
 #include "libtrace/include/units.h"
 
@@ -227,6 +228,12 @@ static void end_overhead(GString *text, const json_t *figures)
     }
 }
 
+static void say_gpu_wait(GString *text, const json_t *figures)
+{
+    say_own_loss(text, figures, "waiting for the GPU");
+    end_gpu_wait(text, figures);
+}
+
 static void end_hot_spot(GString *text, const json_t *figures)
 {
     if (has(figures, "is_alone"))
@@ -306,6 +313,19 @@ static const struct sentence {
     {"runtime", "", end_overhead},
     {"communicating", "", end_overhead},
     {"io", "", end_overhead},
+    {"gpu_wait", "", say_gpu_wait},
+    {"gpu_starved",
+     "{gpu} waits for the host: for {lost_ns}, {gpu_share} of the time, it had finished all that "
+     "the process had launched. It waits most for {worker}.",
+     end_gpu_starved},
+    {"gpu_small_launches",
+     .text =
+         "Launches are too small to pay: {count} kernels on {gpu} ran for {mean_ns} on average, "
+         "and it rested for {lost_ns} before them. Fuse them, or launch them as a graph."},
+    {"gpu_exposed_copies",
+     "Copies overlap nothing: for {lost_ns}, {gpu_share} of the time, {gpu} copied and ran no "
+     "kernel. Copy less, or copy on another stream while kernels run.",
+     end_gpu_copies},
     {"slowdown", "", say_slowdown},
     {"hung", "", say_hung},
     {"growing_memory", "", say_growing_memory},
@@ -318,6 +338,11 @@ static const struct sentence {
     {"more_notices", .text = "There are more notices: `corering print` shows them all."},
     {"dropped", .text = "{count} events were dropped at full rings, so counts and times are too "
                         "low. Larger rings or `on_full: wait` prevent that."},
+    {"gpu_lost", .text =
+                     "{count} records of GPU work were dropped by CUPTI or had no times, so the "
+                     "GPU's figures are too low, and its rests are not judged."},
+    {"gpu_late", .text = "{count} kernels or copies were recorded long after later ones, so the "
+                         "GPU's busy time may be too low, and its rests are not judged."},
     {"lost_samples", .text = "{count} samples and context switches were lost, so the functions' "
                              "times are too low. A lower `hertz` or `stack_size` prevents that."},
     {"cpu_unknown", .text =
@@ -427,6 +452,9 @@ static const char *rows_of(const char *table)
 {
     static const char *const names[][2] = {
         {"collectives", "last ranks into collectives"},
+        {"gpu_kernels", "kernels"},
+        {"gpu_ranges", "kernels by range"},
+        {"gpu_waits", "waits for the GPU"},
         {"late_receivers", "late receivers"},
         {"late_senders", "late senders"},
         {"matrix", "communicating pairs"},
@@ -483,7 +511,7 @@ static void word_finding(json_t *finding)
 {
     static const char *const published[] = {
         "name", "function", "object", "samples", "working_ns", "others_working_ns",
-        "lock", "variable", "site",   "span"};
+        "lock", "variable", "site",   "span",    "gpu",        "kernel"};
     json_auto_t *figures = json_incref(json_object_get(finding, "figures"));
 
     for (size_t i = 0; i < G_N_ELEMENTS(published); i++) {

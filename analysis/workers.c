@@ -2,6 +2,7 @@
 #include "analysis/analysis.h"
 #include "analysis/sleepers.h"
 #include "libtrace/include/compare.h"
+#include "libtrace/include/gpu.h"
 
 enum { MAX_LISTED = 16384 };
 #define OVERSEER_SHARE 0.95 /* A thread that spends this much in joins is not a worker. */
@@ -227,7 +228,7 @@ GPtrArray *report_threads(const struct report *report)
     for (uint32_t i = 0; i < replay_thread_count(report->replay); i++) {
         struct replay_thread *thread = replay_thread_at(report->replay, i);
 
-        if (thread && recorded_ns(thread) > 0)
+        if (thread && recorded_ns(thread) > 0 && !gpu_is_recorder(thread->thread))
             g_ptr_array_add(threads, thread);
     }
     g_ptr_array_sort(threads, compare_threads);

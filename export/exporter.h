@@ -17,8 +17,9 @@ struct export
     struct rows rows;
     struct dictionary series; /* The names of counters and gauges. */
     int64_t start_realtime_ns;
-    int64_t from_ns, to_ns; /* Times that the program supplied are kept within these. */
-    int64_t last_ns;        /* The latest time reported so far. */
+    int64_t from_ns, to_ns;  /* Times that the program supplied are kept within these. */
+    uint32_t interval_names; /* The names on bands of intervals have lower indexes. */
+    int64_t last_ns;         /* The latest time reported so far. */
 };
 
 enum point_kind { POINT_COUNTER, POINT_GAUGE, POINT_HARDWARE };
@@ -58,8 +59,9 @@ struct exporter {
     size_t row_size; /* Of row->own. */
     double gauge_step;    /* If not 0, it stores a gauge as a 64-bit count of these. */
     bool shows_collector; /* It has a row for what the collector itself reports. */
-    bool shows_intervals; /* Intervals come as frames on bands, after all else. */
-    bool shows_course;    /* So do states and phases, as they happen. */
+    bool
+        shows_intervals; /* Intervals come as frames on bands, after all else. A GPU's always do. */
+    bool shows_course;   /* So do states and phases, as they happen. */
 
     /* For a format that holds either spans or stack samples: the calls that write the samples. */
     const struct exporter *of_samples;

@@ -12,12 +12,14 @@ DEBIAN_zlib := zlib1g-dev
 DEBIAN_ncursesw := libncurses-dev
 DEBIAN_libmicrohttpd := libmicrohttpd-dev
 
-FEATURES := mpi papi otf2 ompt symbols man
+FEATURES := mpi papi otf2 ompt symbols cuda nvtx man
 LOSS_mpi := no --trace mpi (needs libopenmpi-dev or libmpich-dev)
 LOSS_papi := no PAPI counters (needs libpapi-dev)
 LOSS_otf2 := no export --to otf2 (needs libopen-trace-format2-dev, version 3 or later)
 LOSS_ompt := --trace omp does not see the OpenMP runtime of LLVM (needs libomp-dev)
 LOSS_symbols := no sampler, and adapters show functions as addresses (needs libdw-dev and libiberty-dev)
+LOSS_cuda := no --trace cuda (needs libiberty-dev, and the headers of CUDA and CUPTI below CUDA_HOME)
+LOSS_nvtx := no --trace nvtx (needs the headers of NVTX 3 below CUDA_HOME)
 LOSS_man := no man pages (needs lowdown)
 
 ifneq ($(filter-out $(FEATURES),$(WITHOUT)),)

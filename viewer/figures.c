@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "libtrace/include/gpu.h"
 #include "viewer/lineage.h"
 
 #define UNKNOWN (LEGEND_NONE - 1) /* Not looked up yet. */
@@ -82,8 +83,9 @@ static void place_keyed(struct figures *figures, struct figure *figure, uint64_t
     struct keyed_band *known = records_find(&figures->bands, owner, key);
 
     if (!known) {
-        uint32_t row =
-            plot ? figure->row : legend_track_row(figures->legend, recorded->process, label);
+        uint32_t row = plot ? figure->row
+                            : legend_track_row(figures->legend, recorded->process, label,
+                                               gpu_title_of(figure->event).text);
         uint32_t band = legend_band(figures->legend,
                                     (struct band){row, figure->kind, plot ? label : 0, is_gauge});
 
@@ -200,6 +202,8 @@ static void show_event(struct figures *figures, struct replay_thread *replayed,
     if (figure.kind != BAND_PLOT && figure.band == LEGEND_NONE)
         figure.band = band_of(figures, thread, figure.kind, 0);
     figures->sink.figure(figures->sink.context, &figure);
+    if (figures->sink.arrow && figure.row != LEGEND_NONE && gpu_is_work(event))
+        lineage_take_work(figures->lineage, &figure, &figures->sink);
 }
 
 static void on_event(void *context, struct replay_thread *replayed, const struct trace_event *event)
@@ -231,6 +235,9 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
         thread->row != LEGEND_NONE)
         lineage_take(figures->lineage, event, thread->row, figures_name(figures, event->name),
                      &figures->sink);
+    if (event->type == TRACE_BEGIN && recorded && figures->sink.arrow &&
+        thread->row != LEGEND_NONE && gpu_launch_of(event))
+        lineage_take_launch(figures->lineage, event, thread->row);
     if (recorded && trace_type_is_event(event->type)) {
         figures->events++;
         thread->last_ns = event->time_ns;

@@ -199,7 +199,7 @@ uint32_t legend_thread_row(struct legend *legend, const struct trace_thread *thr
 }
 
 uint32_t legend_track_row(struct legend *legend, const struct trace_process *process,
-                          uint64_t track)
+                          uint64_t track, const char *title)
 {
     g_autofree char *owner = key_of_process(process);
     g_autofree char *key = g_strdup_printf("%s/track %" PRIu64, owner, track);
@@ -211,7 +211,8 @@ uint32_t legend_track_row(struct legend *legend, const struct trace_process *pro
         !has_room(legend, legend->rows.entries->len, LEGEND_MAX_ROWS))
         return id;
     g_hash_table_insert(legend->track_rows, g_strdup(owner), GUINT_TO_POINTER(siblings + 1));
-    return put(legend, &legend->rows, key, describe_row(key, process, strrchr(key, '/') + 1));
+    return put(legend, &legend->rows, key,
+               describe_row(key, process, *title ? title : strrchr(key, '/') + 1));
 }
 
 static uint32_t put_band(struct legend *legend, struct band band)

@@ -50,7 +50,7 @@ struct legend_size legend_size(struct legend *legend);
 uint32_t legend_name(struct legend *legend, const char *text, enum trace_activity activity);
 uint32_t legend_thread_row(struct legend *legend, const struct trace_thread *thread, bool relabel);
 uint32_t legend_track_row(struct legend *legend, const struct trace_process *process,
-                          uint64_t track);
+                          uint64_t track, const char *title); /* Empty for "track N". */
 uint32_t legend_band(struct legend *legend, struct band band);
 
 /* By number, below the sizes. The text is valid UTF-8 and lives as long as the legend. */

@@ -1,5 +1,7 @@
 #include "viewer/lineage.h"
 
+#include "libtrace/include/gpu.h"
+
 struct task_key {
     uint64_t track;
     uint64_t process;
@@ -114,4 +116,30 @@ void lineage_take(struct lineage *lineage, const struct trace_event *event, uint
     } else if (task->dependences < LINEAGE_MAX_DEPENDENCES) {
         task->awaited[task->dependences++] = event->args[0].u;
     }
+}
+
+/* A launch is kept as a task, under an id that programs are unlikely to give to theirs. */
+static uint64_t track_of_launch(const struct trace_event *event)
+{
+    return gpu_launch_of(event) ^ UINT64_C(0x9e3779b9) << 32;
+}
+
+void lineage_take_launch(struct lineage *lineage, const struct trace_event *begin, uint32_t row)
+{
+    struct task *launch = add(lineage, begin, track_of_launch(begin));
+
+    launch->step = TRACE_TRACK_CREATE;
+    launch->step_ns = begin->time_ns;
+    launch->step_row = row;
+}
+
+void lineage_take_work(struct lineage *lineage, const struct figure *work,
+                       const struct figures_sink *sink)
+{
+    struct task *launch = find(lineage, work->event, track_of_launch(work->event));
+
+    if (launch)
+        show_causes(lineage, launch, work->event,
+                    (struct arrow){.to_ns = work->from_ns, .to_row = work->row, .name = work->name},
+                    sink);
 }

@@ -1,5 +1,5 @@
 /* Arrows to the start of each task: from the ends of those it depends on, else from its creation.
- */
+ * Likewise from each launch to its first work on a GPU. */
 #ifndef VIEWER_LINEAGE_H
 #define VIEWER_LINEAGE_H
 
@@ -20,5 +20,9 @@ void lineage_free(struct lineage *lineage);
 /* Takes an event of LINEAGE_TYPES, with its row and name in the legend. */
 void lineage_take(struct lineage *lineage, const struct trace_event *event, uint32_t row,
                   uint32_t name, const struct figures_sink *sink);
+
+void lineage_take_launch(struct lineage *lineage, const struct trace_event *begin, uint32_t row);
+void lineage_take_work(struct lineage *lineage, const struct figure *work,
+                       const struct figures_sink *sink);
 
 #endif

@@ -289,6 +289,25 @@ static const struct section sections[] = {
              COLUMN("calls", "calls", COUNT), COLUMN("total", "total_ns", TIME), SPREAD,
              OPTIONAL("cut", "cut", COUNT)),
      print_rows},
+    {"gpus", "GPUs",
+     COLUMNS(COLUMN("device", "gpu", TEXT), COLUMN("busy", "busy_ns", TIME_SHARE),
+             COLUMN("in kernels", "kernel_ns", TIME_SHARE),
+             OPTIONAL("only copying", "exposed_copy_ns", TIME_SHARE),
+             OPTIONAL("waiting for the host", "starved_ns", TIME_SHARE),
+             COLUMN("kernels", "kernels", COUNT), OPTIONAL("copies", "copies", COUNT)),
+     print_rows},
+    {"gpu_kernels", "Kernels",
+     COLUMNS(COLUMN("kernel", "name", TEXT), STAYS, COLUMN("mean", "mean_ns", TIME)), print_rows},
+    {"gpu_ranges", "Kernels, by the range that launched them",
+     COLUMNS(COLUMN("range", "range", TEXT), COLUMN("kernel", "name", TEXT), STAYS), print_rows},
+    {"gpu_copies", "Copies and memsets",
+     COLUMNS(COLUMN("what", "name", TEXT), VOLUME, COLUMN("total", "total_ns", TIME),
+             COLUMN("a second", "bytes_per_second", BYTES), OPTIONAL("cut", "cut", COUNT)),
+     print_rows},
+    {"gpu_waits", "Waits for the GPU",
+     COLUMNS(COLUMN("waiter", "waiter", TEXT), COLUMN("in", "call", TEXT),
+             COLUMN("for", "name", TEXT), STAYS),
+     print_rows},
     {"workers", "Workers",
      COLUMNS(COLUMN("worker", "label", TEXT), ACTIVITIES,
              OPTIONAL("of the waiting: spins", "spinning_ns", TIME_SHARE),
@@ -392,7 +411,7 @@ void report_print_findings(const json_t *report, const char *if_none)
         g_autofree char *number = g_strdup_printf("  %zu. ", i + 1);
         g_autoptr(GString) text = g_string_new(string_at(finding, "text"));
 
-        if (number_at(finding, "share") > 0)
+        if (number_at(finding, "share") > 0 && !json_object_get(finding, "gpu"))
             g_string_append_printf(text, " [%.0f%% of the workers' time]",
                                    100 * number_at(finding, "share"));
         table_paragraph(number, text->str);

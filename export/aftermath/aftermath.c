@@ -289,8 +289,9 @@ static void finish(void *self)
         struct row *row = export->rows.arranged->pdata[i];
 
         end_state(aftermath, row, row->group->last_ns);
-        g_hash_table_insert(aftermath->workers, export_pair(row->group->index, row->thread->worker),
-                            row);
+        if (row->thread)
+            g_hash_table_insert(aftermath->workers,
+                                export_pair(row->group->index, row->thread->worker), row);
     }
     aftermath_write(aftermath);
 }

@@ -15,8 +15,9 @@ static void write_prefix(struct sink *sink, enum record_type type, int64_t time_
     sink_little_endian(sink, type, 4);
     sink_little_endian(sink, time_ns, 8);
     sink_little_endian(sink, row->position, 4);
-    sink_little_endian(sink,
-                       row->thread->worker >= 0 ? (uint32_t)row->thread->worker : row->position, 4);
+    sink_little_endian(
+        sink,
+        row->thread && row->thread->worker >= 0 ? (uint32_t)row->thread->worker : row->position, 4);
     sink_little_endian(sink, running.function, 8);
     sink_little_endian(sink, running.frame, 8);
 }

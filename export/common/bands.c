@@ -7,12 +7,13 @@
 #include "libtrace/include/compare.h"
 
 /* Device queues are few and get bands of their own. Tasks may be millions, and share them. */
-enum { MAX_TRACKS_PER_PROCESS = 64 };
+enum { MAX_TRACKS_PER_PROCESS = 64, MAX_WITH_GPU_STREAMS = 1024 };
 
 struct owner {
     const struct trace_process *process;
     const struct trace_thread *thread;
     uint64_t track;
+    struct gpu_title gpu;
 };
 
 struct band {
@@ -54,9 +55,12 @@ void bands_free(struct bands *bands)
     g_free(bands);
 }
 
-static uint32_t number_owner(struct bands *bands, const struct row *thread, uint64_t track)
+static uint32_t number_owner(struct bands *bands, const struct row *thread,
+                             const struct trace_event *event)
 {
-    struct owner owner = {thread->group->process, track ? NULL : thread->thread, track};
+    const uint64_t track = event->args[0].u;
+    const bool is_gpu = gpu_is_work(event);
+    struct owner owner = {thread->group->process, track ? NULL : thread->thread, .track = track};
     guint tracks = GPOINTER_TO_UINT(g_hash_table_lookup(bands->track_counts, thread->group));
     char key[48];
 
@@ -64,7 +68,7 @@ static uint32_t number_owner(struct bands *bands, const struct row *thread, uint
         g_snprintf(key, sizeof(key), "%" PRIu32 " %" PRIu64, thread->group->index, track);
     else
         g_snprintf(key, sizeof(key), "%" PRIu32, thread->index);
-    if (track && tracks >= MAX_TRACKS_PER_PROCESS &&
+    if (track && tracks >= (is_gpu ? MAX_WITH_GPU_STREAMS : MAX_TRACKS_PER_PROCESS) &&
         !g_hash_table_contains(bands->owner_keys.numbers, key)) {
         owner.track = 0;
         g_snprintf(key, sizeof(key), "%" PRIu32 " others", thread->group->index);
@@ -72,6 +76,7 @@ static uint32_t number_owner(struct bands *bands, const struct row *thread, uint
 
     uint32_t number = dictionary_number(&bands->owner_keys, key);
     if (number == bands->owners->len) {
+        owner.gpu = owner.track ? gpu_title_of(event) : owner.gpu;
         g_array_append_val(bands->owners, owner);
         g_hash_table_insert(bands->track_counts, thread->group,
                             GUINT_TO_POINTER(tracks + (track != 0)));
@@ -83,9 +88,10 @@ void bands_add(struct bands *bands, const struct row *thread, const struct trace
 {
     int64_t start_ns, end_ns;
 
+    bands->export->interval_names = MAX(bands->export->interval_names, event->name->index + 1);
     export_interval(bands->export, event, &start_ns, &end_ns);
-    stored_write(spool_add(bands->spool, number_owner(bands, thread, event->args[0].u), start_ns,
-                           end_ns, stored_size(event)),
+    stored_write(spool_add(bands->spool, number_owner(bands, thread, event), start_ns, end_ns,
+                           stored_size(event)),
                  event);
 }
 
@@ -104,6 +110,7 @@ static GSequenceIter *add_band(struct bands *bands)
 
     band->row = rows_add(&bands->export->rows, ROW_INTERVALS, owner->process, owner->thread);
     band->row->track = owner->track;
+    band->row->gpu = owner->gpu;
     band->row->band = bands->band_count++;
     return g_sequence_prepend(bands->by_free_time, band);
 }

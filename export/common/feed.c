@@ -48,7 +48,7 @@ static struct row *announce(struct feed *feed, struct row *row)
 static inline void tell_changed(struct feed *feed, struct row *row, int64_t time_ns)
 {
     reach(feed, row, time_ns);
-    if (feed->exporter->changed && row->kind == ROW_THREAD)
+    if (feed->exporter->changed && (row->kind == ROW_THREAD || !feed->exporter->shows_intervals))
         feed->exporter->changed(feed->self, row, time_ns);
 }
 
@@ -251,9 +251,10 @@ static bool take_special(struct feed *feed, struct row *row, const struct trace_
             (event->type == TRACE_COUNTERS ? take_reading : take_value)(feed, row, event);
         return exporter->point;
     case TRACE_INTERVAL:
-        if (exporter->shows_intervals)
-            bands_add(feed->bands, row, event);
-        return exporter->shows_intervals;
+        if (!exporter->shows_intervals && !(gpu_is_work(event) && event->args[0].u))
+            return false;
+        bands_add(feed->bands, row, event);
+        return true;
     case TRACE_CORRECTION:
         take_correction(feed, row, event);
         return true;
@@ -452,7 +453,10 @@ static void show_intervals(struct feed *feed)
     for (struct band_item item; bands_next(feed->bands, &item);) {
         if (item.is_new_row)
             announce(feed, item.row);
+        item.row->activity = TRACE_WORKING;
         open_frame(feed, item.row, item.event->name, NULL, item.start_ns, item.event);
+        row_top(item.row)->self_ns = item.end_ns - item.start_ns;
+        item.row->activity = TRACE_UNCLASSIFIED;
         close_frame(feed, item.row, item.end_ns, NULL);
     }
 }

@@ -69,6 +69,10 @@ static int compare_rows(const void *left, const void *right)
     if (p != q)
         return (p->pid == 0) != (q->pid == 0) ? COMPARE(q->pid, p->pid)
                                               : COMPARE(a->group->index, b->group->index);
+    if (a->kind == b->kind && row_is_gpu(a) != row_is_gpu(b))
+        return COMPARE(row_is_gpu(a), row_is_gpu(b));
+    if (row_is_gpu(a) && row_is_gpu(b))
+        return COMPARE(a->track, b->track);
     if (a->kind != ROW_THREAD || b->kind != ROW_THREAD)
         return COMPARE(a->kind, b->kind);
     if (a->thread->worker != b->thread->worker)
@@ -107,6 +111,8 @@ char *row_name(const struct row *row)
         append_thread(name, row->thread);
     } else if (row->kind == ROW_PHASES) {
         g_string_append(name, "phases");
+    } else if (row_is_gpu(row)) {
+        g_string_printf(name, row->band ? "%s (%" PRIu32 ")" : "%s", row->gpu.text, row->band + 1);
     } else {
         g_string_append(name, row->kind == ROW_STATES       ? "states of "
                               : row->kind == ROW_CPU_STATES ? "CPU state of "

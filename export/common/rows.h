@@ -2,6 +2,7 @@
 #ifndef EXPORT_COMMON_ROWS_H
 #define EXPORT_COMMON_ROWS_H
 
+#include "libtrace/include/gpu.h"
 #include "libtrace/include/pool.h"
 #include "libtrace/include/replay.h"
 
@@ -40,6 +41,7 @@ struct row {
     struct row_group *group;
     const struct trace_thread *thread; /* NULL for the band of a process or of tracks. */
     uint64_t track;                    /* Of intervals; 0 for a thread's, or for many tracks. */
+    struct gpu_title gpu;              /* Of the band of a GPU's stream. Otherwise empty. */
     uint32_t band;
     uint32_t index;          /* In order of appearance. */
     uint32_t position;       /* Set by rows_arrange(), like the next. */
@@ -75,6 +77,11 @@ struct row *rows_add(struct rows *rows, enum row_kind kind, const struct trace_p
 
 /* Orders processes by rank, and in each the threads by worker number and then the bands. */
 void rows_arrange(struct rows *rows);
+
+static inline bool row_is_gpu(const struct row *row)
+{
+    return row->gpu.text[0];
+}
 
 static inline struct frame *row_top(const struct row *row)
 {

@@ -21,6 +21,8 @@ void stack_sums_init(struct stack_sums *sums)
     sums->stacks = POOL_ARRAY(pool, struct stack);
     sums->limit = MAX_STACKS;
     sums->numbers = POOL_TABLE(pool, NULL);
+    sums->streams = POOL_OWN(pool, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+                             g_hash_table_unref);
     sums->of_calls = POOL_ARRAY(pool, uint32_t);
 }
 
@@ -48,6 +50,7 @@ static uint32_t number_of(struct stack_sums *sums, uint32_t parent, const struct
 
     if (number)
         return number;
+    sums->next_name = MAX(sums->next_name, name->index + 1);
     g_array_append_val(sums->stacks, stack);
     g_hash_table_insert(sums->numbers, key, GUINT_TO_POINTER(sums->stacks->len));
     return sums->stacks->len;
@@ -58,6 +61,24 @@ static void number_frame(struct stack_sums *sums, struct frame *frame)
     frame->mark = number_of(sums, frame[-1].mark, frame->name);
 }
 
+/* A GPU's time is not the host's, so its work lies below a frame with the name of its stream. Its
+ * rows come last, when the trace's own names are all known. */
+static void number_root(struct stack_sums *sums, struct row *row)
+{
+    if (!row_is_gpu(row))
+        return;
+
+    struct trace_name *name = g_hash_table_lookup(sums->streams, row->gpu.text);
+    if (!name) {
+        sums->next_name = MAX(sums->next_name, sums->export->interval_names);
+        name = g_new(struct trace_name, 1);
+        *name =
+            (struct trace_name){row->gpu.text, strlen(row->gpu.text), .index = sums->next_name++};
+        g_hash_table_insert(sums->streams, row->gpu.text, name);
+    }
+    row->stack[0].mark = number_of(sums, 0, name);
+}
+
 void stack_sums_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
 {
     struct stack_sums *sums = self;
@@ -65,10 +86,12 @@ void stack_sums_open(void *self, struct row *row, int64_t time_ns, const struct 
 
     (void)time_ns, (void)event;
     if (sums->stacks->len < sums->limit) {
+        number_root(sums, row);
         number_frame(sums, row_top(row));
         return;
     }
     stack_sums_write(sums);
+    number_root(sums, row);
     for (guint i = 0; i < rows->len; i++) {
         struct row *other = rows->pdata[i];
 

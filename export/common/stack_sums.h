@@ -14,6 +14,8 @@ struct stack_sums {
     guint limit;
     GHashTable *numbers; /* By parent and name. */
     GArray *of_calls;    /* The number of each call's stack, or 0. */
+    GHashTable *streams; /* A name for each stream of a GPU, by its text. */
+    uint32_t next_name;  /* No name in a stack has this index or a higher one. */
 };
 
 /* Set `write` first. */

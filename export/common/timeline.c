@@ -22,6 +22,7 @@ void timeline_init(struct timeline *timeline)
     timeline->spare_id = FIRST_SPARE_ID;
     records_init(POOL_OWN(pool, &timeline->created, records_clear), sizeof(struct created_task),
                  g_free);
+    records_init(POOL_OWN(pool, &timeline->launched, records_clear), sizeof(struct record), g_free);
 }
 
 static void release_held(struct timeline *timeline)
@@ -162,6 +163,23 @@ static void link_task(struct timeline *timeline, struct slice *slice)
     }
 }
 
+/* The work of a launch is written long after it, so both ends make the arrow's id by themselves. */
+static void link_launch(struct timeline *timeline, struct slice *slice)
+{
+    const uint64_t launch = gpu_launch_of(slice->event), group = slice->row->group->index;
+
+    if (!launch)
+        return;
+    /* A graph has much work, and one arrow. */
+    if (slice->event->type == TRACE_INTERVAL) {
+        if (records_find(&timeline->launched, group, launch))
+            return;
+        records_retire(&timeline->launched, records_get(&timeline->launched, group, launch));
+    }
+    slice->arrow = UINT64_C(1) << 52 | group << 32 | (uint32_t)launch;
+    slice->ends_arrow = slice->event->type == TRACE_INTERVAL;
+}
+
 static void write_edge(struct timeline *timeline, enum slice_edge edge, const struct row *row,
                        int64_t time_ns, const struct trace_event *event)
 {
@@ -170,6 +188,8 @@ static void write_edge(struct timeline *timeline, enum slice_edge edge, const st
     release_held(timeline);
     if (event && event->type == TRACE_TRACK_RUN)
         link_task(timeline, &slice);
+    else if (event && edge == SLICE_BEGIN)
+        link_launch(timeline, &slice);
     if (edge == SLICE_END && event && event->type != TRACE_END)
         slice.event = NULL; /* It would only repeat the track. */
     timeline->write(timeline, &slice);

@@ -29,7 +29,8 @@ struct timeline {
     GHashTable *taken_ids;
     GArray *pids; /* By group. */
     uint32_t spare_id;
-    struct records created; /* Tasks that have not run yet. */
+    struct records created;  /* Tasks that have not run yet. */
+    struct records launched; /* The latest launches whose arrow has ended. */
     uint64_t task_arrows;
     bool is_too_deep;
     /* An end of a message waits to learn whether it completes one. */

@@ -151,6 +151,16 @@ CR_API_ void cr_emit(cr_kind kind, cr_name name, const cr_arg *args, unsigned co
 #define CR_FIELDS_COLLECTIVE                                                                       \
     "channel:uint sequence:uint members:uint root:int sent:uint received:uint"
 
+/* For a GPU. A span that launches work, and the intervals of that work, share a number other than
+ * 0. Give each stream a track. A wait may launch too, and its device or stream may be -1 for any.
+ */
+#define CR_FIELDS_GPU_LAUNCH "gpu_launch:uint"
+#define CR_FIELDS_GPU_WAIT "gpu_launch:uint device:int stream:int"
+#define CR_FIELDS_GPU_WORK                                                                         \
+    "device:uint stream:uint work:int{0=kernel,1=copy,2=memset} gpu_launch:uint"
+#define CR_FIELDS_RANGE "range_category:uint" /* A span that the kernels it launches count for. */
+#define CR_GPU_RECORDER "corering-gpu"        /* A thread of this name is no worker. */
+
 /* ---- Tracks and workers ---- */
 
 enum cr_step {
