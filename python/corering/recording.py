@@ -10,8 +10,8 @@ import operator
 import os
 import sys
 from collections.abc import Callable, Generator
-from ctypes import c_char_p, c_double, c_int, c_int64, c_uint64, c_void_p
-from typing import Any, Optional, TypeVar, cast
+from ctypes import c_char_p, c_double, c_int64, c_uint64, c_void_p
+from typing import Any, TypeVar, cast
 
 from .native import PREFIX
 
@@ -19,7 +19,6 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SONAME = "libcorering.so.1"
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _SIGNATURES: dict[str, list[Any]] = {
-    "cr_attached": [c_int],
     "cr_intern": [c_void_p, c_char_p],
     "cr_now": [c_uint64],
     "cr_begin": [None, c_void_p],
@@ -44,33 +43,27 @@ def _library() -> Any:
     return library
 
 
-def _intern(name: str) -> Optional[int]:
-    """None without a collector."""
+def _intern(name: str) -> int:
     if not isinstance(name, str):
         raise TypeError(f'expected a name, as in corering.span("solve"), not {name!r}')
-    library = _library()
-    return library.cr_intern(name.encode(errors="replace")) if library.cr_attached() else None
+    return cast(int, _library().cr_intern(name.encode(errors="replace")))
 
 
 def mark(name: str) -> None:
     """Records that something happened at this moment."""
-    if interned := _intern(name):
-        _library().cr_mark(interned)
+    _library().cr_mark(_intern(name))
 
 
 def counter(name: str, value: float) -> None:
     """Records this thread's present value. What is no 64-bit integer is recorded as a gauge."""
-    interned = _intern(name)
     try:
         whole = operator.index(value)  # type: ignore[arg-type]
     except TypeError:
         whole = None
     if whole is not None and -2**63 <= whole < 2**63:
-        record, value = _library().cr_counter, whole
+        _library().cr_counter(_intern(name), whole)
     else:
-        record, value = _library().cr_gauge, float(value)
-    if interned:
-        record(interned, value)
+        _library().cr_gauge(_intern(name), float(value))
 
 
 class span:
@@ -84,8 +77,6 @@ class span:
         self._starts: dict[int, list[int]] = {}  # Of the open intervals, by their frames.
 
     def __enter__(self) -> None:
-        if not self._name:
-            return
         frame = sys._getframe(1)
         if frame.f_code.co_flags & _SUSPENDS:
             self._starts.setdefault(id(frame), []).append(_library().cr_now())
@@ -93,8 +84,6 @@ class span:
             _library().cr_begin(self._name)
 
     def __exit__(self, *_: object) -> None:
-        if not self._name:
-            return
         library = _library()
         if self._starts and (key := id(sys._getframe(1))) in self._starts:
             library.cr_interval(self._name, 0, self._starts[key].pop(), library.cr_now())
@@ -107,8 +96,6 @@ class span:
         if inspect.isasyncgenfunction(function):
             raise TypeError("corering.span cannot decorate an asynchronous generator; "
                             "use it in a `with` block inside")
-        if not self._name:
-            return function
 
         def call(*args: Any, **options: Any) -> Any:
             with self:

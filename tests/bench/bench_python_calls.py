@@ -1,5 +1,5 @@
-"""What --trace python adds to a call, beside cProfile and VizTracer in the same interpreter.
-TRACED_PYTHON names that, since Debian has no VizTracer."""
+"""What a call takes under --trace python, and under cProfile and VizTracer.
+TRACED_PYTHON names another interpreter for all three, since Debian has no VizTracer."""
 
 import os
 import subprocess
@@ -40,17 +40,19 @@ def measure(table: Table) -> None:
         print("not measured: VizTracer, which needs a TRACED_PYTHON that has it")
         del loops["VizTracer"]
 
+    untraced: list[float] = []
     ours: list[float] = []
     theirs: dict[str, list[float]] = {name: [] for name in loops}
     for _ in range(ROUNDS):
-        untraced = float(plain.run(keep_output=True).output)
-        ours.append(float(plain.record(keep_output=True).output) - untraced)
+        untraced.append(float(plain.run(keep_output=True).output))
+        ours.append(float(plain.record(keep_output=True).output))
         if plain.dropped or plain.info["events"] < 2 * LOOPS * CALLS:
             raise RuntimeError(f"{plain.info['events']} events for {LOOPS * CALLS} calls")
         for name, loop in loops.items():
-            theirs[name].append(float(loop.run(keep_output=True).output) - untraced)
-    table.add("added to a Python call", ours, "ns")
+            theirs[name].append(float(loop.run(keep_output=True).output))
+    table.add("a Python call, untraced", untraced, "ns")
+    table.add("  under --trace python", ours, "ns")
     for name, costs in theirs.items():
         table.add(f"  under {name}", costs, "ns")
-        table.add(f"  cheaper than {name} by", [their / our for our, their in zip(ours, costs)],
-                  "x", at_least=1)
+        table.add(f"  faster than under {name} by",
+                  [their / our for our, their in zip(ours, costs)], "x", at_least=1)

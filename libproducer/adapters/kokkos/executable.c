@@ -56,8 +56,9 @@ void *executable_function(const char *symbol)
     if (fd < 0)
         return NULL;
 
-    void *bytes = fstat(fd, &status) == 0 ? mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
-                                          : MAP_FAILED;
+    void *bytes = fstat(fd, &status) == 0
+                      ? mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
+                      : MAP_FAILED;
 
     close(fd);
     if (bytes == MAP_FAILED)
