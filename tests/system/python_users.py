@@ -29,11 +29,13 @@ def test_pip_installs_a_package_that_needs_no_other_part(source, tmp_path):
     script = """import corering, sys
 trace = corering.open(sys.argv[1])
 print(len(trace.spans().to_pandas()), len(trace.report()["spans"]), "pyarrow" in sys.modules)
+corering.mark("read")
 print(open("/proc/self/maps").read())"""
     printed = run(sys.executable, "-c", script, STORED, cwd=tmp_path / "site", env=env).stdout
     assert printed.split()[:3] == [str(len(events(STORED, "--spans"))),
                                    str(len(report(STORED)["spans"])), "False"]
     assert f"{tmp_path}/site/corering/prefix/lib/libcorering-read.so.1" in printed
+    assert f"{tmp_path}/site/corering/prefix/lib/libcorering.so.1" in printed
 
 
 def test_the_notebook_finds_the_rank_with_more_atoms(tmp_path, monkeypatch):
