@@ -215,6 +215,18 @@ static trace_sum count_lost(const struct gpus *gpus)
     return count;
 }
 
+static trace_sum count_work(const struct gpus *gpus)
+{
+    trace_sum count = 0;
+
+    for (guint i = 0; i < gpus->devices->len; i++) {
+        const uint64_t *counts = ((const struct gpu_device *)gpus->devices->pdata[i])->counts;
+
+        count += counts[GPU_KERNEL] + counts[GPU_COPY] + counts[GPU_MEMSET];
+    }
+    return count;
+}
+
 void gpu_conclude(void *state, struct report *report)
 {
     struct gpus *gpus = state;
@@ -235,8 +247,9 @@ void gpu_conclude(void *state, struct report *report)
     list_copies(gpus, report);
     if (gpus->late)
         put_int(report_limit(report, "gpus", "gpu_late"), "count", gpus->late);
-    /* What is missing would look like rest. */
-    if (gpus->late || lost > 0 || report->totals.dropped)
+    /* What is missing would look like rest. A little is lost whenever a program exits mid-kernel.
+     */
+    if (gpus->late || 100 * lost > count_work(gpus) || report->totals.dropped)
         return;
     find_starved(gpus, times);
     find_small(gpus, times);

@@ -206,6 +206,10 @@ static void take_polls(struct timeline *timeline, const struct trace_event *inte
 
 static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
 {
+    /* The stand-in for a thread outside the selection lasts only for this call. */
+    if (!thread->process)
+        return;
+
     struct blame *blame = context;
     struct timeline *timeline = blame_timeline(blame, thread);
 

@@ -340,7 +340,7 @@ static const struct sentence {
                         "low. Larger rings or `on_full: wait` prevent that."},
     {"gpu_lost", .text =
                      "{count} records of GPU work were dropped by CUPTI or had no times, so the "
-                     "GPU's figures are too low, and its rests are not judged."},
+                     "GPU's figures are too low."},
     {"gpu_late", .text = "{count} kernels or copies were recorded long after later ones, so the "
                          "GPU's busy time may be too low, and its rests are not judged."},
     {"lost_samples", .text = "{count} samples and context switches were lost, so the functions' "

@@ -41,9 +41,10 @@ endif
 $(foreach feature,$(LEFT_OUT),$(info notice: building without $(feature): $(LOSS_$(feature))))
 endif
 
-LOSSES := $(foreach feature,$(LEFT_OUT),"$(LOSS_$(feature))",)
-TIDY_FLAGS += -DLOSSES=
-$(call objects,cli/commands/doctor.c): OBJECT_FLAGS += -DLOSSES='$(LOSSES)'
+losses = $(foreach feature,$(1),"$(LOSS_$(feature))",)
+TIDY_FLAGS += -DLOSSES= -DGPU_LOSSES=
+$(call objects,cli/commands/doctor.c): OBJECT_FLAGS += -DLOSSES='$(call losses,$(filter-out cuda nvtx,$(LEFT_OUT)))' \
+	-DGPU_LOSSES='$(call losses,$(filter cuda nvtx,$(LEFT_OUT)))'
 $(call objects,cli/commands/doctor.c $(shell grep -rl --include='*.c' CORERING_VERSION cli collectord export viewer \
 	libproducer libtrace)): $(CONFIGURATION)
 

@@ -62,10 +62,12 @@ static struct diagnosis check_sampling(void)
 static struct diagnosis check_features(void)
 {
     static const char *const losses[] = {LOSSES NULL}; /* From packaging/dependencies.mk. */
-    g_autofree char *list = g_strjoinv("; ", (char **)losses);
+    static const char *const all[] = {LOSSES GPU_LOSSES NULL};
+    g_autofree char *list = g_strjoinv("; ", (char **)all);
 
-    if (!*list)
-        return DIAGNOSIS(HEALTH_OK, NULL, "the build left nothing out");
+    /* Most hosts have no use for NVIDIA's headers. */
+    if (!losses[0])
+        return DIAGNOSIS(HEALTH_OK, NULL, "%s", *list ? list : "the build left nothing out");
     return DIAGNOSIS(HEALTH_WARNING, "Install those that you want, and build corering again.", "%s",
                      list);
 }

@@ -24,12 +24,13 @@ struct adapter {
     const char *field;    /* ...and, unless this is NULL, some have this field. */
     const char *cause;    /* Why a program that loaded it may give it nothing to record. */
     bool is_cheap;        /* So `auto` includes it. */
+    const char *variable; /* That tells NVIDIA's libraries where it is, or NULL. */
 };
 
 enum { FIRST_PRELOADED = 2 };
 
 static const struct adapter adapters[] = {
-    {.name = "auto", .help = "cpu, omp, mpi, pthread and kokkos, as far as they apply here"},
+    {.name = "auto", .help = "cpu, omp, mpi, pthread, kokkos and nvtx, as far as they apply here"},
     {.name = "cpu", .help = "stack samples, and when each thread runs, is pre-empted or blocks"},
     {"omp",
      "OpenMP's regions, loops, tasks and barriers",
@@ -79,6 +80,19 @@ static const struct adapter adapters[] = {
      "the program does not use Kokkos, or names another Kokkos tool on its command line or in its "
      "code",
      .is_cheap = true},
+    {"cuda",
+     "kernels and copies on NVIDIA GPUs, and the calls that launch and wait for them",
+     {"cu*"},
+     "gpu_launch",
+     "the program launched nothing on a GPU, or CUPTI could not start, as it then said above",
+     .variable = "CUDA_INJECTION64_PATH"},
+    {"nvtx",
+     "NVTX's ranges and marks",
+     {"*"},
+     "range_category",
+     "the program made no NVTX range or mark",
+     .is_cheap = true,
+     .variable = "NVTX_INJECTION64_PATH"},
 };
 
 static bool is_chosen(unsigned chosen, size_t index)
@@ -161,6 +175,19 @@ static unsigned choose_for(const char *program, const char *folder)
     return chosen;
 }
 
+/* There is room for one tool, and one that the user has named keeps it. */
+static void inject(const struct adapter *adapter, const char *path, char ***environment)
+{
+    const char *other = g_environ_getenv(*environment, adapter->variable);
+    g_autofree char *file = library_of(adapter);
+
+    if (other && *other && !g_str_has_suffix(other, file))
+        command_warn("--trace %s gives way to another profiler: %s is already set to %s",
+                     adapter->name, adapter->variable, other);
+    else
+        *environment = g_environ_setenv(*environment, adapter->variable, path, TRUE);
+}
+
 int adapters_prepare(unsigned chosen, const char *program, char ***environment)
 {
     g_autofree char *folder = command_installed_path("lib/corering");
@@ -191,6 +218,8 @@ int adapters_prepare(unsigned chosen, const char *program, char ***environment)
                                 adapters[i].name, path);
         append_item(preload, ':', by_search ? file : path);
         append_item(names, ',', adapters[i].name);
+        if (adapters[i].variable)
+            inject(&adapters[i], path, environment);
     }
     if (by_search)
         prepend(environment, "LD_LIBRARY_PATH", folder);
@@ -236,6 +265,13 @@ static bool recorded_nothing(const struct adapter *adapter, const char *director
     return true;
 }
 
+/* The driver's device on Linux, on WSL and on Jetson. */
+static bool has_gpu(void)
+{
+    return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0 ||
+           access("/dev/nvmap", F_OK) == 0;
+}
+
 void adapters_explain(unsigned chosen, const char *directory, char *const *command)
 {
     if (!chosen && surely_lacks(directory, NULL, NULL))
@@ -251,6 +287,9 @@ void adapters_explain(unsigned chosen, const char *directory, char *const *comma
         if (obstacle)
             command_warn("--trace %s recorded nothing: %s %s, so no adapter can be loaded into it",
                          adapters[i].name, command[0], obstacle);
+        else if (g_str_equal(adapters[i].name, "cuda") && !has_gpu())
+            command_warn("--trace cuda recorded nothing: this host has no NVIDIA GPU, or its "
+                         "driver is not loaded");
         else
             command_warn("--trace %s recorded nothing: most likely %s. A filter in the config, or "
                          "a wrapper that clears LD_PRELOAD, has the same effect",

@@ -22,6 +22,7 @@ endif
 $(call adapter,omp) $(call objects,cli/run/adapters.c): $(CONFIGURATION)
 
 PRELOADS := $(foreach name,omp pthread io functions malloc python kokkos,$(call adapter,$(name)))
+include $(ADAPTER_SOURCE)/gpu.mk
 
 $(call adapter,omp): $(filter-out $(call objects,$(WITHOUT_OMPT)), \
 	$(call adapter_objects,omp/*.c common/code.c common/needed.c))

@@ -7,7 +7,7 @@ PORTABLE_TOOLS := $(PORTABLE)/tools
 PORTABLE_LIBS := $(PORTABLE_TOOLS)/libraries/lib
 PORTABLE_MAKE = PKG_CONFIG_PATH= \
 	PKG_CONFIG_LIBDIR=$(PORTABLE_TOOLS)/borrowed/lib/pkgconfig:$(PORTABLE_LIBS)/pkgconfig \
-	$(MAKE) BUILD=$(PORTABLE)/build \
+	$(MAKE) BUILD=$(PORTABLE)/build CUDA_HOME=$(PORTABLE_TOOLS)/cuda \
 	CC=$(PORTABLE_TOOLS)/compiler/bin/$(MACHINE)-conda-linux-gnu-gcc CFLAGS=-O2 \
 	CPPFLAGS="$(foreach part,borrowed libraries,-isystem $(PORTABLE_TOOLS)/$(part)/include)" \
 	LDFLAGS="-L$(PORTABLE_TOOLS)/borrowed/lib -L$(PORTABLE_LIBS) -Wl,--as-needed,--build-id,-rpath,$(PORTABLE_LIBS),-rpath-link,$(PORTABLE_LIBS)" \

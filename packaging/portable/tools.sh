@@ -29,6 +29,8 @@ get libraries glib=2.68 elfutils jansson libmicrohttpd libsystemd0 liburing papi
     yaml zlib zstd
 get openmpi --no-deps openmpi=5
 get mpich --no-deps 'mpich=4.3=h*'
+# Only the headers are used. The adapter loads the CUPTI of the host on which it runs.
+[[ $platform != linux-64 ]] || get cuda 'cuda-version=13.*' cuda-{cupti,cudart,nvtx}-dev cuda-crt-dev_linux-64
 
 # conda-forge lacks these, and its ncurses cannot read a host's terminal descriptions. A static
 # library names no version of glibc, so this host's will do.
