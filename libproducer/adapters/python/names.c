@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "libproducer/adapters/python/waits.h"
+
 /* Its functions begin and end the program's own spans, which spans around them would cut. */
 #define OWN_MODULE "/corering/recording.py"
 
@@ -161,7 +163,8 @@ static cr_name make(py_object *code, struct texts *texts)
 
     snprintf(texts->name, sizeof texts->name, "%s (%s:%ld)", texts->qualified, file,
              py_integer_attribute(code, "co_firstlineno"));
-    return cr_intern(is_own_module(texts->path) ? NULL : texts->name);
+    return cr_classify(cr_intern(is_own_module(texts->path) ? NULL : texts->name),
+                       activity_of_function(file, texts->qualified));
 }
 
 cr_name names_make(py_object *code)

@@ -70,6 +70,13 @@ def test_collections_are_spans(flow):
     assert end["collected"] == int(flow.stdout.split()[-1]) >= 10
 
 
+def test_waits_of_the_standard_library_are_not_work(flow):
+    report = json.loads(corering("report", flow.folder, "--json", "--top", 0).stdout)
+    activities = {span["name"].split(" (")[0]: span.get("activity") for span in report["spans"]}
+    assert activities["Thread.join"] == activities["EpollSelector.select"] == "waiting"
+    assert activities["in_thread"] != "waiting"
+
+
 def test_workers_of_each_start_method(tmp_path):
     traced = trace(tmp_path, "python", PYTHON, SCRIPTS / "workers.py", config=only("workers.py"))
     pids = [int(word) for word in traced.stdout.split()]
