@@ -128,7 +128,7 @@ static __attribute__((noinline)) bool offers_tool(const char *variable)
 {
     static enum { UNTRIED, GIVEN_WAY, LOADED } state;
 
-    if (!cr_attached() || !lies_beside(variable, "KOKKOS_NUM_THREADS"))
+    if (!lies_beside(variable, "KOKKOS_NUM_THREADS"))
         return false;
 
     const bool knows_new = lies_beside(variable, NEW_VARIABLE);

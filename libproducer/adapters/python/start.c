@@ -70,7 +70,7 @@ static int audit(const char *event, py_object *arguments, void *context)
 
 static void consider(const struct link_map *object)
 {
-    if (interpreter || !loaded_symbol(object, "Py_IsInitialized", NULL) || !cr_attached())
+    if (interpreter || !loaded_symbol(object, "Py_IsInitialized", NULL))
         return;
 
     struct adapter_work work = adapter_work_begin();
