@@ -15,6 +15,7 @@ enum {
 
 struct monitor {
     const char *directory;
+    struct selection selection;
     uint64_t most_events;
     GThread *thread;
     atomic_bool stops;
@@ -107,7 +108,9 @@ static void await_growth(struct monitor *monitor, const struct trace_summary *re
     while (now.start_realtime_ns + now.end_ns <= read->start_realtime_ns + read->end_ns &&
            rest(monitor, 2 * PERIOD_US)) {
         char error[TRACE_ERROR_SIZE];
-        struct trace_reader *reader = trace_open(monitor->directory, NULL, error);
+        struct trace_reader *reader =
+            trace_open(monitor->directory,
+                       &(struct trace_options){.processes = monitor->selection.processes}, error);
 
         if (reader)
             trace_summarize(reader, &now);
@@ -124,7 +127,7 @@ static void *run(void *context)
         char error[TRACE_ERROR_SIZE];
         struct trace_summary summary;
         uint64_t events = look_at(monitor->directory, &summary);
-        struct selection selection = {0};
+        struct selection selection = monitor->selection;
         struct report_options options = {.replay = {.selection = &selection,
                                                     .follow = true,
                                                     .without_matching = true,
@@ -132,7 +135,9 @@ static void *run(void *context)
         struct report report;
 
         if (events > most_events)
-            selection.last_ns = 1 + (int64_t)((double)summary.end_ns * ratio(most_events, events));
+            selection = selection_newest(
+                &selection, summary.end_ns,
+                1 + (int64_t)((double)summary.end_ns * ratio(most_events, events)));
 
         bool is_done =
             report_open(&report, monitor->directory, &options, error) && follow(monitor, &report);
@@ -146,12 +151,15 @@ static void *run(void *context)
     return NULL;
 }
 
-struct monitor *monitor_start(const char *directory, uint64_t most_events)
+struct monitor *monitor_start(const char *directory, const struct selection *selection,
+                              uint64_t most_events)
 {
     struct monitor *monitor = g_new0(struct monitor, 1);
     sigset_t all, before;
 
     monitor->directory = directory;
+    if (selection)
+        monitor->selection = *selection;
     monitor->most_events = most_events;
     g_mutex_init(&monitor->lock);
     g_cond_init(&monitor->changed);

@@ -8,14 +8,18 @@
 #include <jansson.h>
 #include <stdint.h>
 
+#include "libtrace/include/selection.h"
+
 /* How many events it may go back at the start. */
 #define MONITOR_LONG_LOOK (UINT64_C(128) << 20)
 #define MONITOR_QUICK_LOOK (UINT64_C(4) << 20)
 
 struct monitor;
 
-/* `directory` must outlive it. It keeps trying a trace that it cannot open. */
-struct monitor *monitor_start(const char *directory, uint64_t most_events);
+/* `directory` and `selection`, which may be NULL, must outlive it. It keeps trying a trace that it
+ * cannot open. */
+struct monitor *monitor_start(const char *directory, const struct selection *selection,
+                              uint64_t most_events);
 void monitor_stop(struct monitor *monitor);
 
 /* A copy of the newest {findings, steps, from_ns, to_ns}, in the form of a report. It waits this

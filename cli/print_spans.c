@@ -6,6 +6,8 @@
 
 #include "cli/command.h"
 #include "cli/text/span.h"
+#include "libtrace/include/job_list.h"
+#include "libtrace/include/wall.h"
 
 enum { POLL_US = 25000 };
 
@@ -16,10 +18,14 @@ struct line {
 
 struct listing {
     struct span_writer *writer;
+    enum event_format format;
     GString *buffer;
     uint32_t top;
-    GArray *longest;   /* Candidates for the top. */
-    int64_t beaten_ns; /* A span that is no longer than this is none. */
+    GArray *longest;         /* Candidates for the top. */
+    int64_t beaten_ns;       /* A span that is no longer than this is none. */
+    const char *timed_trace; /* The folder, if starts are shown by the wall clock. */
+    struct job_list *clock;
+    int64_t skew_ns;
 };
 
 static int longer_first(const void *left, const void *right)
@@ -45,16 +51,47 @@ static void keep_top(struct listing *listing)
     listing->beaten_ns = g_array_index(listing->longest, struct line, listing->top - 1).duration_ns;
 }
 
+/* A live trace may have had another step of the clock since the last batch. */
+static void update_clock(struct listing *listing)
+{
+    char error[TRACE_ERROR_SIZE];
+    struct trace_reader *reader = trace_open(listing->timed_trace, NULL, error);
+    const int64_t skew_ns = reader ? trace_stream_at(reader, 0)->wall_skew_ns : listing->skew_ns;
+    struct job_list *clock =
+        skew_ns != listing->skew_ns ? job_list_open(listing->timed_trace, NULL, error) : NULL;
+
+    trace_close(reader);
+    if (!clock)
+        return;
+    g_clear_pointer(&listing->clock, job_list_close);
+    listing->clock = clock;
+    listing->skew_ns = skew_ns;
+}
+
+static void add_wall_time(struct listing *listing, int64_t start_ns)
+{
+    const struct wall_clock clock = {&listing->clock->summary, &listing->clock->census};
+    GString *line = g_string_truncate(listing->buffer, listing->buffer->len - 1);
+
+    event_put_wall_time(listing->format, "start", wall_at(clock, start_ns), line, 0);
+    g_string_append_c(line, '\n');
+}
+
 static void take_batch(struct listing *listing, const struct cr_reader *reader)
 {
     const int64_t *durations = cr_read_column(reader, "duration_ns")->values;
+    const int64_t *starts = cr_read_column(reader, "start_ns")->values;
     size_t count = cr_read_batch(reader)->row_count;
 
+    if (listing->timed_trace && count)
+        update_clock(listing);
     span_writer_restart(listing->writer);
     for (size_t row = 0; row < count; row++) {
         if (durations[row] <= listing->beaten_ns)
             continue;
         span_writer_put(listing->writer, row, g_string_truncate(listing->buffer, 0));
+        if (listing->clock)
+            add_wall_time(listing, starts[row]);
         if (!listing->top) {
             fputs(listing->buffer->str, stdout);
             continue;
@@ -87,7 +124,7 @@ static bool take_all(struct listing *listing, struct cr_reader *reader)
 }
 
 int print_spans(const char *directory, const char *const *options, enum event_format format,
-                uint32_t top)
+                uint32_t top, bool by_wall_clock)
 {
     char error[CR_READ_ERROR_SIZE];
     struct cr_reader *reader = cr_read_open(directory, "spans", options, error);
@@ -97,10 +134,15 @@ int print_spans(const char *directory, const char *const *options, enum event_fo
 
     g_autoptr(GString) buffer = g_string_new(NULL);
     g_autoptr(GArray) longest = g_array_new(FALSE, FALSE, sizeof(struct line));
-    struct listing listing = {span_writer_new(reader, format), buffer, top, longest, -1};
+    struct listing listing = {span_writer_new(reader, format),  format, buffer,   top, longest, -1,
+                              by_wall_clock ? directory : NULL, NULL,   INT64_MIN};
 
     g_array_set_clear_func(longest, clear_line);
     span_put_heading(cr_read_batch(reader), format, buffer);
+    if (by_wall_clock && format == EVENT_CSV)
+        g_string_insert(buffer, buffer->len - 1, ",start");
+    else if (by_wall_clock && format == EVENT_TEXT)
+        g_string_prepend(buffer, "                     "); /* The times are that much wider. */
     fputs(buffer->str, stdout);
 
     bool is_sound = take_all(&listing, reader);
@@ -111,6 +153,7 @@ int print_spans(const char *directory, const char *const *options, enum event_fo
     if (cr_read_loss(reader, "dropped"))
         command_warn("%" PRId64 " events were dropped while recording, so spans may be missing",
                      cr_read_loss(reader, "dropped"));
+    g_clear_pointer(&listing.clock, job_list_close);
     span_writer_free(listing.writer);
     cr_read_close(reader);
     return is_sound ? EXIT_DONE : EXIT_FAILED;

@@ -35,6 +35,8 @@ json_t *report_command_build(const char *directory)
     struct report_command *command = &report_command;
     char error[TRACE_ERROR_SIZE];
 
+    if (!resolve_selection(&command->selection, directory))
+        return NULL;
     command->options.replay = (struct replay_options){.selection = &command->selection,
                                                       .on_progress = progress_update,
                                                       .on_problem = command_on_problem,

@@ -1,6 +1,7 @@
 #include "cli/shared_options.h"
 
 #include "analysis/outliers.h"
+#include "cli/command.h"
 
 static bool set_selection(void *selection, const char *name, const char *value,
                           char error[TRACE_ERROR_SIZE])
@@ -9,6 +10,19 @@ static bool set_selection(void *selection, const char *name, const char *value,
 
     return selection_set(selection, name, value, fault) ||
            trace_fail(error, "--%s '%s': %s", name, value ?: "", fault);
+}
+
+bool resolve_selection(struct selection *selection, const char *directory)
+{
+    char error[TRACE_ERROR_SIZE];
+
+    if (!selection_resolve(selection, directory, error)) {
+        command_warn("%s", error);
+        return false;
+    }
+    for (guint i = 0; selection->remarks && i < selection->remarks->len; i++)
+        command_warn("%s", (const char *)selection->remarks->pdata[i]);
+    return true;
 }
 
 bool set_count(uint32_t *count, uint32_t least, uint32_t most, const char *name, const char *value,
@@ -46,10 +60,24 @@ static bool set_outliers(void *target, const char *name, const char *value,
     return is_set && (!*fault || trace_fail(error, "--%s '%s': %s", name, value, fault));
 }
 
-const struct option_row selection_options[] = {
+const struct option_row job_options[] = {
+    {"job", 0, "JOB", .set = set_selection,
+     .help = "only this job: an id from `corering jobs`, last, or a glob for its program's name"},
+    {"pid", 0, "LIST", .set = set_selection, .help = "only the processes with these ids"},
+    {0},
+};
+
+const struct option_row window_options[] = {
     {"from", 0, "T", .set = set_selection,
-     .help = "start at this time since the trace began, such as 1.5s"},
+     .help = "start at this time: 1.5s after the trace began, 03:12, '2026-12-29 03:12:05', "
+             "ISO 8601 with a zone, or -10min"},
     {"until", 0, "T", .set = set_selection, .help = "end at this time"},
+    {0},
+};
+
+const struct option_row selection_options[] = {
+    {.include = job_options},
+    {.include = window_options},
     {"last", 0, "T", .set = set_selection, .help = "only the newest T of the trace"},
     {"ranks", 0, "LIST", .set = set_selection, .help = "only these ranks, such as 0,4-7"},
     {"threads", 0, "LIST", .set = set_selection, .help = "only the threads with these ids"},

@@ -233,6 +233,16 @@ static bool start_scan(struct cr_reader *reader, const char *directory,
     return true;
 }
 
+static bool holds_trace(const char *directory)
+{
+    char error[TRACE_ERROR_SIZE];
+    struct trace_reader *reader = trace_open(directory, NULL, error);
+    bool is_there = reader;
+
+    trace_close(reader);
+    return is_there;
+}
+
 /* Returns 0 or an errno. */
 static int start(struct cr_reader *reader, const char *directory, const char *table,
                  const char *const *options, char error[TRACE_ERROR_SIZE])
@@ -248,9 +258,13 @@ static int start(struct cr_reader *reader, const char *directory, const char *ta
         if (!query_set(&scan->query, *options, error))
             return EINVAL;
     }
+    directory = directory ?: "";
+    scan->query.selection.follows = scan->query.follow;
+    if (!selection_resolve(&scan->query.selection, directory, error))
+        return holds_trace(directory) ? EINVAL : ENOENT;
     if (!check_query(scan->table, &scan->query, error) || !add_columns(reader, error))
         return EINVAL;
-    return start_scan(reader, directory ?: "", error) ? 0 : ENOENT;
+    return start_scan(reader, directory, error) ? 0 : ENOENT;
 }
 
 static int start_or_give_up(struct cr_reader *reader, const char *directory, const char *table,

@@ -307,6 +307,7 @@ struct recording *recording_open(int place, const struct stream_settings *settin
     recording->now_ns = timebase_now_ns(CLOCK_MONOTONIC);
     slots_init(&recording->slots);
     g_strlcpy(recording->stream.facts.session, session, sizeof recording->stream.facts.session);
+    recording->stream.reads_wall_clock = true;
     recording->writer =
         writer_open(place, &recording->stream, &recording->settings, &client, NULL, error);
     if (!recording->writer) {

@@ -85,7 +85,7 @@ static json_t *course_of(struct routes *routes, int64_t patience_us)
     if (g_once_init_enter(&routes->monitor))
         g_once_init_leave(
             &routes->monitor,
-            monitor_start(summary_source(routes->summary)->directory, MONITOR_LONG_LOOK));
+            monitor_start(summary_source(routes->summary)->directory, NULL, MONITOR_LONG_LOOK));
     return monitor_result(routes->monitor, patience_us);
 }
 

@@ -50,9 +50,27 @@ static bool is_saved(const char *path)
     return g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_DIR);
 }
 
-static json_t *load(const char *path)
+/* A selection is resolved for one trace, so each side gets its own. `job` may be NULL. */
+static json_t *load(const char *path, const GPtrArray *words, const char *job)
 {
-    return is_saved(path) ? load_saved(path) : report_command_build(path);
+    struct selection *selection = &report_command.selection;
+    char error[TRACE_ERROR_SIZE];
+
+    if (is_saved(path))
+        return load_saved(path);
+    *selection = (struct selection){0};
+    for (guint i = 0; words && i < words->len; i++) {
+        g_auto(GStrv) parts = g_strsplit(words->pdata[i], "=", 2);
+
+        if (!g_str_equal(parts[0], "job"))
+            selection_set(selection, parts[0], parts[1], error);
+    }
+    if (job)
+        selection_set(selection, "job", job, error);
+
+    json_t *report = report_command_build(path);
+    selection_clear(selection);
+    return report;
 }
 
 /* clang-format off */
@@ -119,15 +137,26 @@ static void print(const json_t *comparison, size_t limit)
     json_decref(runs);
 }
 
-static int run(char **runs)
+static int run(char **operands)
 {
-    if (g_strv_length(runs) != 2)
-        return command_misuse("expected two runs: the one before and the one after");
+    const struct selection given = report_command.selection;
+    const guint count = g_strv_length(operands), job_count = given.jobs ? given.jobs->len : 0;
+
+    if (job_count > 2)
+        return command_misuse("give --job once for both runs, or twice: before and after");
+    if (count != 2 && !(count == 1 && job_count == 2))
+        return command_misuse("expected two runs: the one before and the one after; for two jobs "
+                              "of one trace, give --job twice");
+
+    const char *const runs[] = {operands[0], operands[count - 1]};
+    const char *const jobs[] = {job_count ? given.jobs->pdata[0] : NULL,
+                                job_count ? given.jobs->pdata[job_count - 1] : NULL};
     if (report_command.selects && is_saved(runs[0]) && is_saved(runs[1]))
         return command_misuse("a selection applies to trace folders, not to saved reports");
 
-    json_t *before = load(runs[0]);
-    json_t *after = before ? load(runs[1]) : NULL;
+    json_t *before = load(runs[0], given.words, jobs[0]);
+    json_t *after = before ? load(runs[1], given.words, jobs[1]) : NULL;
+    report_command.selection = given;
     json_t *comparison = after ? comparison_build(before, after) : NULL;
     json_decref(before);
     json_decref(after);
@@ -138,14 +167,16 @@ static int run(char **runs)
     int status = report_command_print(comparison, print);
     if (fails) {
         fflush(stdout);
-        command_warn("%s is slower than %s", runs[1], runs[0]);
+        command_warn("%s is slower than %s", count == 1 ? jobs[1] : runs[1],
+                     count == 1 ? jobs[0] : runs[0]);
     }
     return fails ? EXIT_FAILED : status;
 }
 
 COMMAND("diff", run, .summary = "Show what got slower or faster between two runs",
-        .details = "Each run is a trace folder, or a file saved from `corering report --json`.\n",
-        .operands = "BEFORE_PATH AFTER_PATH",
+        .details = "Each run is a trace folder, or a file saved from `corering report --json`.\n"
+                   "To compare two jobs of one trace, name the folder once and give --job twice.\n",
+        .operands = "BEFORE_PATH [AFTER_PATH]",
         .options = OPTIONS({"fail-if-slower", .flag = &fails_on_slowdown,
                             .help = "exit with status 1 if the second run is slower"},
                            {.include = report_command_options}))

@@ -172,6 +172,8 @@ static int run_export(char **operands)
         format != &parquet_exporter)
         return command_misuse("%s cannot hold samples; perfetto, pprof and folded can",
                               format->name);
+    if (!resolve_selection(&given.selection, operands[0]))
+        return EXIT_FAILED;
     return write_export(format, operands[0]);
 }
 

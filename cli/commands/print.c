@@ -14,8 +14,9 @@ enum { UNTRIED, WANTED, UNWANTED };
 
 static struct {
     struct trace_options reading;
+    struct selection selection;
     int format; /* An enum event_format. */
-    bool all, spans, has_shortest;
+    bool all, spans, has_shortest, by_wall_clock;
     int64_t longer_than_ns;
     uint32_t top;
 } given = {.reading = {.with_cpu = true, .earlier_ns = INT64_MAX, .later_ns = INT64_MAX}};
@@ -93,14 +94,18 @@ static bool has_wanted_name(GByteArray *verdicts, const char *glob, const struct
     return *verdict == WANTED;
 }
 
+static bool has_wanted_pid(const struct trace_event *event)
+{
+    return selection_holds_number(&given.selection.pids, event->thread->process->pid);
+}
+
 static int run_on_spans(const char *directory)
 {
     const struct trace_options *reading = &given.reading;
     g_autoptr(GPtrArray) options = g_ptr_array_new_with_free_func(g_free);
 
-    g_ptr_array_add(options, g_strdup_printf("from=%" PRId64 "ns", reading->from_ns));
-    if (reading->has_to)
-        g_ptr_array_add(options, g_strdup_printf("until=%" PRId64 "ns", reading->to_ns));
+    for (guint i = 0; given.selection.words && i < given.selection.words->len; i++)
+        g_ptr_array_add(options, g_strdup(given.selection.words->pdata[i]));
     if (given.has_shortest)
         g_ptr_array_add(options,
                         g_strdup_printf("longer-than=%" PRId64 "ns", given.longer_than_ns));
@@ -109,7 +114,8 @@ static int run_on_spans(const char *directory)
     if (reading->follow)
         g_ptr_array_add(options, g_strdup("follow"));
     g_ptr_array_add(options, NULL);
-    return print_spans(directory, (const char *const *)options->pdata, given.format, given.top);
+    return print_spans(directory, (const char *const *)options->pdata, given.format, given.top,
+                       given.by_wall_clock);
 }
 
 static int run_print(char **operands)
@@ -117,12 +123,17 @@ static int run_print(char **operands)
     const struct trace_options *options = &given.reading;
     const char *directory = operands[0];
 
-    if (options->has_to && options->to_ns < options->from_ns)
-        return command_misuse("--to is before --from");
     if (given.spans && given.all)
         return command_misuse("--all is for events, and does not go with --spans");
     if (options->follow)
         wait_for_trace(directory);
+    given.selection.follows = options->follow;
+    if (!resolve_selection(&given.selection, directory))
+        return EXIT_FAILED;
+    given.reading.from_ns = given.selection.from_ns;
+    given.reading.to_ns = given.selection.to_ns;
+    given.reading.has_to = given.selection.has_to;
+    given.reading.processes = given.selection.processes;
     if (given.spans)
         return run_on_spans(directory);
     const char *glob = options->name_glob;
@@ -132,13 +143,14 @@ static int run_print(char **operands)
 
     if (!reader)
         return EXIT_FAILED;
-    struct event_writer *writer = event_writer_new(reader, given.format);
+    struct event_writer *writer = event_writer_new(reader, given.format, given.by_wall_clock);
     g_autoptr(GByteArray) verdicts = g_byte_array_new();
     g_autoptr(GString) buffer = g_string_new(event_writer_heading(writer));
     for (;;) {
         const struct trace_event *event = trace_next(reader);
 
-        if (event && (!glob || has_wanted_name(verdicts, glob, event->name))) {
+        if (event && has_wanted_pid(event) &&
+            (!glob || has_wanted_name(verdicts, glob, event->name))) {
             struct trace_event line = *event;
 
             line.time_ns = trace_recorded_ns(reader, event);
@@ -181,6 +193,20 @@ static bool set_time(void *ns, const char *option, const char *text, char error[
     return true;
 }
 
+static bool set_bound(void *selection, const char *option, const char *text,
+                      char error[TRACE_ERROR_SIZE])
+{
+    char fault[TRACE_ERROR_SIZE];
+    int64_t ns = 0;
+
+    if (!wall_is_meant(text) && !set_time(&ns, option, text, error))
+        return false;
+    g_autofree char *value =
+        wall_is_meant(text) ? g_strdup(text) : g_strdup_printf("%" PRId64 "ns", ns);
+    return selection_set(selection, option, value, fault) ||
+           trace_fail(error, "--%s %s: %s", option, text, fault);
+}
+
 static bool set_longer_than(void *ns, const char *option, const char *text,
                             char error[TRACE_ERROR_SIZE])
 {
@@ -198,13 +224,15 @@ static const struct option_row print_options[] = {
      .help = "text (the default), csv or jsonl"},
     {"follow", 'f', .flag = &given.reading.follow,
      .help = "go on with a live trace until its collector closes it"},
-    {"from", 0, "T", .set = set_time, .target = &given.reading.from_ns,
-     .help = "start at this time since the trace began, such as 1.5s or 200ms; a bare whole "
-             "number is nanoseconds"},
-    {"to", 0, "T", .set = set_time, .target = &given.reading.to_ns, .flag = &given.reading.has_to,
+    {.include = job_options, .target = &given.selection},
+    {"from", 0, "T", .set = set_bound, .target = &given.selection,
+     .help = "start at this time: 1.5s after the trace began, 03:12, '2026-12-29 03:12:05', ISO "
+             "8601 with a zone, or -10min; a bare whole number is nanoseconds"},
+    {"to", 0, "T", .set = set_bound, .target = &given.selection,
      .help = "end at this time, which is included"},
-    {"until", 0, "T", .set = set_time, .target = &given.reading.to_ns,
-     .flag = &given.reading.has_to, .help = "the same as --to, and as in report and export"},
+    {"until", 0, "T", .set = set_bound, .target = &given.selection,
+     .help = "the same as --to, and as in report and export"},
+    {"wall-clock", .flag = &given.by_wall_clock, .help = "show times as dates and times of day"},
     {"name", 0, "GLOB", .text = &given.reading.name_glob,
      .help = "only events with these names; a sample has the name of its innermost function"},
     {"all", .flag = &given.all,

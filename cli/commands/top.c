@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/session.h"
+#include "cli/shared_options.h"
 #include "cli/top/screen.h"
 #include "libtrace/include/newest.h"
 
@@ -12,6 +13,7 @@ enum { ONCE_PATIENCE_US = 20 * 1000 * 1000 };
 
 static struct {
     const char *session, *filter;
+    struct selection selection;
     int order;
     bool once;
 } given = {.filter = ""};
@@ -31,15 +33,20 @@ static void print_once(const struct watch *watch, struct dashboard dashboard)
 static int show(const char *directory, struct dashboard dashboard, bool once)
 {
     char error[TRACE_ERROR_SIZE];
-    struct watch *watch = watch_open(directory, error);
     struct trace_summary summary;
     bool succeeded = true;
 
+    given.selection.follows = !once;
+    if (!resolve_selection(&given.selection, directory))
+        return EXIT_FAILED;
+
+    struct watch *watch = watch_open(directory, &given.selection, error);
     if (!watch)
         return command_fail("%s", error);
     trace_summarize(replay_reader(watch->replay), &summary);
     dashboard.grown_us = g_get_monotonic_time() - newest_age_ns(&summary) / 1000;
-    dashboard.monitor = monitor_start(directory, once ? MONITOR_QUICK_LOOK : MONITOR_LONG_LOOK);
+    dashboard.monitor =
+        monitor_start(directory, &given.selection, once ? MONITOR_QUICK_LOOK : MONITOR_LONG_LOOK);
     if (once)
         print_once(watch, dashboard);
     else
@@ -86,6 +93,8 @@ static const struct option_row options[] = {
      .help = "rank (the default), time, busy or span"},
     {"filter", 0, "TEXT", .text = &given.filter,
      .help = "only the threads, spans and values that hold TEXT"},
+    {.include = job_options, .target = &given.selection},
+    {.include = window_options, .target = &given.selection},
     {0},
 };
 

@@ -8,6 +8,7 @@
 #include "libtrace/include/rank.h"
 #include "libtrace/include/samples.h"
 #include "libtrace/include/text.h"
+#include "libtrace/include/wall.h"
 
 struct event_writer {
     const struct trace_reader *reader;
@@ -15,14 +16,24 @@ struct event_writer {
     GHashTable *escaped; /* By address, for text that lives as long as the reader. */
     GString *scratch;
     const struct trace_call *call; /* Of the event being written, if it is a sample. */
+    bool by_wall_clock;
+    int64_t start_realtime_ns;
 };
 
-struct event_writer *event_writer_new(const struct trace_reader *reader, enum event_format format)
+struct event_writer *event_writer_new(const struct trace_reader *reader, enum event_format format,
+                                      bool by_wall_clock)
 {
     struct event_writer *writer = g_new(struct event_writer, 1);
+    struct trace_summary summary;
 
-    *writer = (struct event_writer){reader, format, g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                    g_string_new(NULL), NULL};
+    trace_summarize(reader, &summary);
+    *writer = (struct event_writer){reader,
+                                    format,
+                                    g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                    g_string_new(NULL),
+                                    NULL,
+                                    by_wall_clock,
+                                    summary.start_realtime_ns};
     return writer;
 }
 
@@ -35,9 +46,28 @@ void event_writer_free(struct event_writer *writer)
 
 const char *event_writer_heading(const struct event_writer *writer)
 {
-    return writer->format == EVENT_CSV
-               ? "time_ns,host,pid,tid,cpu,kind,name,value,text,rank,worker,track,flags,args,job\n"
-               : "";
+#define HEADING "time_ns,host,pid,tid,cpu,kind,name,value,text,rank,worker,track,flags,args,job"
+    return writer->format != EVENT_CSV ? ""
+           : writer->by_wall_clock     ? HEADING ",time\n"
+                                       : HEADING "\n";
+}
+
+void event_put_wall_time(enum event_format format, const char *key, int64_t realtime_ns,
+                         GString *out, size_t start)
+{
+    const struct wall_text time = wall_format(realtime_ns, WALL_EXACT);
+
+    if (format == EVENT_TEXT) {
+        const size_t blanks = strspn(out->str + start, " ");
+
+        g_string_erase(out, start, blanks + strcspn(out->str + start + blanks, " "));
+        g_string_insert(out, start, time.text);
+    } else if (format == EVENT_CSV) {
+        g_string_append(g_string_append_c(out, ','), time.text);
+    } else {
+        g_string_append_printf(g_string_truncate(out, out->len - 1), ",\"%s\":\"%s\"}", key,
+                               time.text);
+    }
 }
 
 char *event_escape(enum event_format format, const char *text)
@@ -373,6 +403,7 @@ static struct trace_event spell_out(struct event_writer *writer, const struct tr
 
 void event_writer_put(struct event_writer *writer, const struct trace_event *event, GString *out)
 {
+    const size_t start = out->len;
     struct trace_event spelled;
 
     writer->call = NULL;
@@ -386,5 +417,10 @@ void event_writer_put(struct event_writer *writer, const struct trace_event *eve
         put_csv(writer, event, out);
     else
         put_json(writer, event, out);
+    if (writer->by_wall_clock)
+        event_put_wall_time(writer->format, "time",
+                            (int64_t)((uint64_t)writer->start_realtime_ns + event->time_ns +
+                                      event->thread->process->stream->wall_skew_ns),
+                            out, start);
     g_string_append_c(out, '\n');
 }

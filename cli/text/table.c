@@ -133,8 +133,9 @@ void table_print(const char *title, const json_t *rows, const struct table_colum
         }
     }
 
-    g_autofree char *safe_title = text_for_terminal(title);
-    printf("\n%s\n", safe_title);
+    g_autofree char *safe_title = title ? text_for_terminal(title) : NULL;
+    if (title)
+        printf("\n%s\n", safe_title);
     for (size_t line = 0; line <= shown; line++)
         print_line((char **)cells->pdata + line * count, used, widths, count);
     if (shown < all)

@@ -32,7 +32,7 @@ struct table_column {
 #define COLUMNS(...) (const struct table_column[]){__VA_ARGS__, {0}}
 /* clang-format on */
 
-/* Prints nothing for no rows. A `limit` of 0 prints all. */
+/* Prints nothing for no rows. The title may be NULL. A `limit` of 0 prints all. */
 void table_print(const char *title, const json_t *rows, const struct table_column *columns,
                  size_t limit);
 

@@ -259,14 +259,15 @@ static bool reopen(struct watch *watch, int64_t back_ns, int64_t *end_ns,
     for (g_hash_table_iter_init(&each, watch->names); g_hash_table_iter_next(&each, NULL, &name);)
         ((struct watched_name *)name)->self_ns = ((struct watched_name *)name)->ended =
             watch->events;
-    watch->selection.last_ns = back_ns;
+    watch->selection = selection_newest(watch->given, watch->end_ns, back_ns);
     watch->replay = replay_open(watch->directory, &options, error);
     if (!watch->replay)
         return false;
     trace_summarize(replay_reader(watch->replay), &summary);
-    *end_ns = summary.end_ns;
+    *end_ns = selection_end_ns(watch->given, summary.end_ns);
     watch->has_sampler = summary.sampler_count > 0;
-    watch->joined_ns = MAX(summary.first_ns, summary.end_ns - back_ns);
+    watch->joined_ns = MAX(MAX(summary.first_ns, *end_ns - back_ns),
+                           MAX(watch->given->from_ns, watch->given->processes.first_ns));
     replay_add(watch->replay, &(struct replay_consumer){.context = watch,
                                                         .types = REPLAY_ALL,
                                                         .event = on_event,
@@ -284,7 +285,7 @@ static bool read_on(struct watch *watch, int64_t goal_ns)
     struct trace_summary summary;
 
     trace_summarize(replay_reader(watch->replay), &summary);
-    watch->now_ns = MIN(summary.position_ns, summary.end_ns);
+    watch->now_ns = MIN(summary.position_ns, selection_end_ns(watch->given, summary.end_ns));
     watch->finished = status == REPLAY_DONE;
     if (!watch->finished)
         replay_settle(watch->replay);
@@ -319,18 +320,23 @@ static bool is_too_far_back(struct watch *watch, uint64_t all_events)
 static bool join(struct watch *watch, int64_t back_ns, char error[TRACE_ERROR_SIZE])
 {
     struct trace_reader *newest = newest_open(watch->directory, error);
+    struct trace_summary summary;
     int64_t end_ns;
 
     if (!newest)
         return false;
 
     uint64_t all_events = count_recorded(newest);
+    trace_summarize(newest, &summary);
     trace_close(newest);
+    watch->end_ns = summary.end_ns;
+
+    const bool reaches_end = selection_end_ns(watch->given, summary.end_ns) == summary.end_ns;
     while (reopen(watch, back_ns, &end_ns, error)) {
         bool last_try = back_ns <= SHORTEST_LOOK_BACK_NS;
 
         back_ns = end_ns - watch->joined_ns;
-        if (last_try || !is_too_far_back(watch, all_events)) {
+        if (last_try || !reaches_end || !is_too_far_back(watch, all_events)) {
             if (read_on(watch, end_ns) || last_try)
                 return true;
             back_ns = end_ns - watch->now_ns;
@@ -340,11 +346,13 @@ static bool join(struct watch *watch, int64_t back_ns, char error[TRACE_ERROR_SI
     return false;
 }
 
-struct watch *watch_open(const char *directory, char error[TRACE_ERROR_SIZE])
+struct watch *watch_open(const char *directory, const struct selection *selection,
+                         char error[TRACE_ERROR_SIZE])
 {
     struct watch *watch = g_new0(struct watch, 1);
 
     watch->directory = directory;
+    watch->given = selection;
     watch->names = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_name);
     watch->names_by_index = g_ptr_array_new();
     watch->threads = g_ptr_array_new_with_free_func(free_thread);
@@ -368,7 +376,7 @@ static bool has_grown(struct watch *watch)
         trace_summarize(reader, &summary);
     trace_close(reader);
     trace_summarize(replay_reader(watch->replay), &watched);
-    return summary.end_ns > watch->now_ns ||
+    return selection_end_ns(watch->given, summary.end_ns) > watch->now_ns ||
            (summary.end_ns &&
             summary.start_realtime_ns > watched.start_realtime_ns + watched.end_ns);
 }

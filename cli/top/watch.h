@@ -55,14 +55,17 @@ struct watch {
     bool finished;
     bool has_sampler;
     /* Private. */
+    const struct selection *given; /* It must outlive the watch. */
     struct selection selection;
     GPtrArray *names_by_index;
+    int64_t end_ns; /* Of the trace, when it was last joined. */
     int64_t clipped_begin_ns;
     int64_t look_again_us;
 };
 
 /* These two return NULL and false with a message in `error`. */
-struct watch *watch_open(const char *directory, char error[TRACE_ERROR_SIZE]);
+struct watch *watch_open(const char *directory, const struct selection *selection,
+                         char error[TRACE_ERROR_SIZE]);
 bool watch_update(struct watch *watch, char error[TRACE_ERROR_SIZE]);
 void watch_close(struct watch *watch);
 

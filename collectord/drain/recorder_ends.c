@@ -127,6 +127,7 @@ struct recorder *recorder_open(struct session *session, const struct config *con
     strcpy(recorder->stream.facts.session, session->name);
     strcpy(recorder->stream.facts.idle_loops, config->idle_loops);
     describe_rings(&session->segment, &recorder->stream.facts);
+    recorder->stream.reads_wall_clock = true;
     recorder->writer =
         writer_open(place, &recorder->stream, &config->output, &client, &backlog, error);
     if (!recorder->writer) {

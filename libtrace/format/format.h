@@ -71,8 +71,16 @@ enum column {
     COLUMN_JOBS,
     COLUMN_NAMESPACES,
     COLUMN_CALLS,
+    COLUMN_CENSUS,
+    COLUMN_WALL_SKEW,
+    COLUMN_LAUNCHES,
     COLUMN_COUNT,
 };
+
+static inline bool format_is_time(int64_t ns)
+{
+    return ns >= -FORMAT_MAX_NS && ns <= FORMAT_MAX_NS;
+}
 
 static inline int64_t chunk_ns(const struct chunk_header *header, uint64_t ticks_since_start)
 {

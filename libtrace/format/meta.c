@@ -107,8 +107,7 @@ void status_put(struct bytes *out, const struct status *status)
 
 static bool clock_point_is_possible(const struct clock_point *point)
 {
-    return point->ns >= -FORMAT_MAX_NS && point->ns <= FORMAT_MAX_NS &&
-           point->uncertainty_ns <= FORMAT_MAX_NS;
+    return format_is_time(point->ns) && point->uncertainty_ns <= FORMAT_MAX_NS;
 }
 
 bool status_get(struct cursor cursor, struct status *status)
@@ -151,6 +150,20 @@ bool status_get_reach(struct cursor cursor, struct status *status)
         *words[i] = is_known ? (int64_t)cursor_below(&cursor, SUPPLIED_UNKNOWN_NS + 1)
                              : SUPPLIED_UNKNOWN_NS;
     return !cursor.failed;
+}
+
+void status_put_skew(struct bytes *out, const struct status *status)
+{
+    if (status->wall_skew_ns)
+        bytes_put_int(out, status->wall_skew_ns);
+}
+
+bool status_get_skew(struct cursor cursor, struct status *status)
+{
+    const int64_t skew_ns = cursor_has_more(&cursor) ? cursor_int(&cursor) : 0;
+
+    status->wall_skew_ns = format_is_time(skew_ns) ? skew_ns : 0;
+    return !cursor.failed && format_is_time(skew_ns);
 }
 
 int64_t status_time_field_ns(const struct status *status, const struct chunk_header *header,

@@ -79,6 +79,7 @@ struct status {
     uint64_t stranded; /* Events that could not be written before the collector stopped. */
     uint64_t program_ns_per_tick; /* The rate of cr_now(), and so of time fields. */
     int64_t monotonic_offset_ns;  /* The stream's time less the host's CLOCK_MONOTONIC. */
+    int64_t wall_skew_ns;         /* The host's CLOCK_REALTIME less time 0 and the stream's time. */
     struct clock_point first_clock, last_clock;
     struct supplied_reach reach, farthest; /* In this chunk, and in any of the stream so far. */
     size_t ring_count, ring_capacity;
@@ -91,6 +92,10 @@ bool status_get(struct cursor cursor, struct status *status);
 /* COLUMN_SUPPLIED holds `reach` and `farthest`. Without it, they are unknown. */
 void status_put_reach(struct bytes *out, const struct status *status);
 bool status_get_reach(struct cursor cursor, struct status *status);
+
+/* COLUMN_WALL_SKEW is left out while it is 0. */
+void status_put_skew(struct bytes *out, const struct status *status);
+bool status_get_skew(struct cursor cursor, struct status *status);
 
 /* What a time field would hold for the start of the chunk. */
 static inline uint64_t status_start_word(const struct status *status,

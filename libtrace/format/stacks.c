@@ -374,6 +374,8 @@ bool stacks_apply(struct stacks *stacks, const struct stack_event *event)
 {
     struct thread_stack *thread = &stacks->threads[event->thread];
 
+    if (stacks->on_remark && !trace_type_is_event(event->type))
+        stacks->on_remark(stacks->context, thread->process, event);
     switch (event->type) {
     case TRACE_BEGIN:
         insist_on_room(stacks, thread);
@@ -504,5 +506,6 @@ void stacks_clear(struct stacks *stacks)
     free(stacks->threads);
     free(stacks->phases);
     stacks_drop_parked(stacks);
-    *stacks = (struct stacks){.on_change = stacks->on_change, .context = stacks->context};
+    *stacks = (struct stacks){
+        .on_change = stacks->on_change, .on_remark = stacks->on_remark, .context = stacks->context};
 }

@@ -88,6 +88,8 @@ struct stacks {
     void *parked; /* A tsearch() tree of parked_track. */
     uint32_t parked_count, frame_count;
     void (*on_change)(void *context, const struct stack_change *change);
+    /* Before each of the tracer's own events is applied. It may be NULL. */
+    void (*on_remark)(void *context, uint32_t process, const struct stack_event *event);
     void *context;
 };
 

@@ -160,12 +160,14 @@ struct trace_stream {
     uint32_t ring_count;
     const struct trace_ring *rings;
     struct trace_totals totals;
-    uint64_t bytes;         /* On disk. */
-    uint64_t lag_ns;        /* How far the collector was behind the clock. */
-    int64_t end_ns;         /* It has recorded everything up to here. */
-    bool closed;            /* By its collector. */
-    bool rotated_away;      /* Its first files have been deleted. */
-    uint64_t events_before; /* In those files. */
+    uint64_t bytes;          /* On disk. */
+    uint64_t lag_ns;         /* How far the collector was behind the clock. */
+    int64_t end_ns;          /* It has recorded everything up to here. */
+    int64_t wall_skew_ns;    /* The sum of the wall clock's steps: see census.h. */
+    int64_t end_realtime_ns; /* Its host's wall clock at end_ns, since the Unix epoch. */
+    bool closed;             /* By its collector. */
+    bool rotated_away;       /* Its first files have been deleted. */
+    uint64_t events_before;  /* In those files. */
     bool is_sampler;
     bool shares_host;       /* A sampler's, which has the clock and the threads of a collector's. */
     bool is_copy;           /* An earlier stream has the same events. */
@@ -184,6 +186,9 @@ struct trace_process {
     /* The same once the reader has met a second job, and until then 0: for grouping and naming. */
     uint32_t shown_job;
     const char *command;
+    const char *scheduler_id; /* Such as Slurm's job and step, or NULL or "". */
+    const char *arguments;    /* Likewise. They are stored only if the config asks. */
+    uint64_t birth;           /* The `id` that its collector gave it, or else its own. */
     bool is_alias; /* The other stream of its host defines it too, and events name that one. */
 };
 

@@ -18,6 +18,16 @@ struct trace_hosts {
     const void *context;
 };
 
+/* Leaves out the events of other processes, as if they had never been recorded. The trace then
+ * seems to end at last_ns. */
+struct trace_processes {
+    /* NULL for all. It is asked once for each process, at its first event. */
+    bool (*are_wanted)(void *context, const struct trace_process *process);
+    void *context;
+    int64_t first_ns,
+        last_ns; /* They have no event outside these. The first is reached by seeking. */
+};
+
 /* All zeros reads the whole trace, as far as it went on opening. */
 struct trace_options {
     int64_t from_ns; /* Reached by seeking. */
@@ -31,6 +41,7 @@ struct trace_options {
     bool with_cpu;         /* Also play the samplers' streams. It has no effect with a name_glob. */
     const char *name_glob; /* Only events with these names; chunks without any are not decoded. */
     struct trace_hosts hosts;
+    struct trace_processes processes;
     struct name_owners *name_owners; /* So that several readers give namesakes the same names. */
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);
     void *context;
@@ -41,6 +52,7 @@ struct trace_summary {
     int64_t first_ns;          /* Above 0 once the oldest files have been deleted. */
     int64_t whole_ns;          /* From here on, no stream lacks a deleted file. */
     int64_t end_ns;            /* As found on opening, or read since. */
+    int64_t end_realtime_ns;   /* The wall clock at the end of the newest stream. */
     int64_t position_ns;       /* Everything before this has been returned. */
     uint64_t bytes;
     bool complete; /* Every stream was closed by its collector. */

@@ -128,6 +128,7 @@ static struct catalog_process *define_process(struct catalog *catalog,
 {
     struct catalog_process model = {.public = {.index = catalog->lists[DEFINES_PROCESS].count,
                                                .id = definition->process.identity,
+                                               .birth = definition->process.identity,
                                                .stream = stream,
                                                .pid = definition->process.pid,
                                                .parent_pid = definition->process.parent_pid}};
@@ -178,6 +179,7 @@ void catalog_join_process(struct catalog_process *shown, struct catalog_process 
         return;
     shown->public.command = alias->public.command;
     alias->public.command = command;
+    shown->public.birth = alias->public.birth;
     shown->public.rank = alias->public.rank;
     shown->public.job = alias->public.job;
     shown->public.shown_job = alias->public.shown_job;
@@ -284,6 +286,8 @@ static void free_kind(void *item)
 static void free_process(void *item)
 {
     free((void *)((struct trace_process *)item)->command);
+    free((void *)((struct trace_process *)item)->scheduler_id);
+    free((void *)((struct trace_process *)item)->arguments);
     free(item);
 }
 

@@ -50,6 +50,7 @@ bool load_status(struct load *load)
     load->is_sampler |= load->shared->chunk.columns[COLUMN_CALLS].size > 0;
     return status_get(open_column(load, COLUMN_STATUS), &load->status) &&
            status_get_reach(open_column(load, COLUMN_SUPPLIED), &load->status) &&
+           status_get_skew(open_column(load, COLUMN_WALL_SKEW), &load->status) &&
            (!(load->shared->chunk.header.flags & CHUNK_KEY) ||
             stream_facts_get(open_column(load, COLUMN_STREAM), &load->facts));
 }
@@ -123,6 +124,26 @@ static bool define_more_of_processes(struct load *load, enum column column)
     return !cursor.failed;
 }
 
+static bool define_launches(struct load *load)
+{
+    struct cursor cursor = open_column(load, COLUMN_LAUNCHES);
+
+    while (cursor_has_more(&cursor)) {
+        struct catalog_process *process =
+            catalog_look_up(&load->map, DEFINES_PROCESS, cursor_below(&cursor, FORMAT_MAX_IDS));
+        const char *scheduler_id = cursor_string(&cursor, FORMAT_MAX_STRING);
+        const char *arguments = cursor_string(&cursor, FORMAT_MAX_STRING);
+
+        if (!process || cursor.failed)
+            return false;
+        if (!process->public.arguments) {
+            process->public.scheduler_id = must_copy(scheduler_id);
+            process->public.arguments = must_copy(arguments);
+        }
+    }
+    return !cursor.failed;
+}
+
 static uint64_t hash_column(const struct load *load, enum column column)
 {
     struct cursor stored = load->shared->chunk.columns[column].stored;
@@ -150,7 +171,7 @@ bool load_definitions(struct load *load)
 
     load->decoded.event_count = 0;
     if (!define_all(load, COLUMN_DEFINITIONS) || !define_more_of_processes(load, COLUMN_JOBS) ||
-        !define_more_of_processes(load, COLUMN_NAMESPACES) ||
+        !define_more_of_processes(load, COLUMN_NAMESPACES) || !define_launches(load) ||
         !calls_define(&load->shared->calls, &load->shared->catalog, &load->calls,
                       open_column(load, COLUMN_CALLS)) ||
         !define_vocabulary(load) ||

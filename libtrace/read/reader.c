@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "libtrace/read/join.h"
+#include "libtrace/read/tally.h"
 
 #define MAX_STREAMS 65536
 /* A follower holds the others back this long for a silent stream. Heartbeats come more often. */
@@ -45,6 +46,8 @@ struct trace_reader {
     int64_t polled_at, awake_ns; /* The second leaves out most of any suspension. */
     struct trace_event delayed;
     int64_t delayed_from_ns;
+    uint8_t *verdicts; /* On processes, by index: 0 if not asked, else 1 + whether it is wanted. */
+    size_t verdict_capacity;
 };
 
 static int64_t monotonic_ns(void)
@@ -214,6 +217,8 @@ static struct stream *only_played(const struct trace_reader *reader)
 {
     struct stream *only = NULL;
 
+    if (reader->playback.options.processes.are_wanted)
+        return NULL;
     for (size_t i = 0; i < reader->count; i++) {
         struct stream *stream = reader->sources[i].stream;
 
@@ -279,6 +284,7 @@ void trace_close(struct trace_reader *reader)
     load_shared_free(&reader->playback.shared);
     free(reader->sources);
     free(reader->heap);
+    free(reader->verdicts);
     for (size_t i = 0; i < reader->refused_count; i++)
         free(reader->refused[i]);
     free(reader->refused);
@@ -425,11 +431,43 @@ static const struct trace_event *next_due(struct trace_reader *reader)
     return event;
 }
 
+static bool is_wanted(struct trace_reader *reader, const struct trace_event *event)
+{
+    const struct trace_processes *processes = &reader->playback.options.processes;
+    const struct trace_process *process = event->thread->process;
+
+    if (!process->pid)
+        return event->time_ns >= processes->first_ns && event->time_ns <= processes->last_ns;
+    ARRAY_REACH(reader->verdicts, reader->verdict_capacity, process->index);
+    if (!reader->verdicts[process->index])
+        reader->verdicts[process->index] = 1 + processes->are_wanted(processes->context, process);
+    return reader->verdicts[process->index] - 1;
+}
+
+/* The stream has counted the event, which is taken back if it is left out. */
+static bool passes(struct trace_reader *reader, const struct trace_event *event)
+{
+    struct trace_summary *counts = &reader->playback.counts;
+
+    if (!reader->playback.options.processes.are_wanted || is_wanted(reader, event))
+        return true;
+    if (event->type == TRACE_DROPPED) {
+        counts->dropped -= event->args[0].u;
+    } else if (event->type == TRACE_WAIT) {
+        counts->wait_ns -= event->args[0].u;
+        counts->waits -= event->args[1].u;
+    } else if (event->type == TRACE_END && event->flags & TRACE_TRUNCATED) {
+        counts->truncated_spans--;
+    }
+    return false;
+}
+
 static const struct trace_event *next_merged(struct trace_reader *reader)
 {
     const struct trace_event *event;
 
-    while ((event = next_due(reader)) && !(event = join_top(reader, event)))
+    while ((event = next_due(reader)) &&
+           !((event = join_top(reader, event)) && passes(reader, event)))
         continue;
     if (!event)
         return NULL;
@@ -501,6 +539,7 @@ static int64_t position(const struct trace_reader *reader)
 void trace_summarize(const struct trace_reader *reader, struct trace_summary *summary)
 {
     const struct catalog_list *lists = reader->playback.shared.catalog.lists;
+    const struct trace_processes *processes = &reader->playback.options.processes;
 
     *summary = reader->playback.counts;
     summary->start_realtime_ns = reader->start_realtime_ns;
@@ -517,6 +556,8 @@ void trace_summarize(const struct trace_reader *reader, struct trace_summary *su
             summary->whole_ns = first;
         if (stream->public.end_ns > summary->end_ns)
             summary->end_ns = stream->public.end_ns;
+        if (stream->public.end_realtime_ns > summary->end_realtime_ns)
+            summary->end_realtime_ns = stream->public.end_realtime_ns;
         summary->events -= stream->ready.end - stream->ready.next;
         summary->bytes += stream->public.bytes;
         summary->copied_streams += stream->public.is_copy;
@@ -524,9 +565,33 @@ void trace_summarize(const struct trace_reader *reader, struct trace_summary *su
         summary->host_count += !stream->public.shares_host;
         summary->complete &= stream->public.closed;
     }
+    if (processes->are_wanted && summary->end_ns > processes->last_ns) {
+        summary->end_ns = processes->last_ns;
+        summary->complete = true;
+    }
     summary->stream_count = reader->count;
     summary->process_count = lists[DEFINES_PROCESS].count;
     summary->thread_count = lists[DEFINES_THREAD].count;
+}
+
+void trace_take_census(struct trace_reader *reader, struct trace_census *census)
+{
+    const struct stream *oldest = NULL;
+
+    *census = (struct trace_census){0};
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct stream *stream = reader->sources[i].stream;
+
+        if (stream->clock.origin_ns && !stream->public.shares_host &&
+            (!oldest || stream->end_ns - stream->first_ns > oldest->end_ns - oldest->first_ns))
+            oldest = stream;
+    }
+    for (size_t i = 0; i < reader->count; i++) {
+        struct stream *stream = reader->sources[i].stream;
+
+        if (!stream->public.is_copy)
+            tally_stream(stream, stream == oldest, census);
+    }
 }
 
 const struct trace_stream *trace_stream_at(const struct trace_reader *reader, uint32_t index)

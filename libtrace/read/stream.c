@@ -214,6 +214,14 @@ static bool is_worth_skimming_on(const struct stream *stream)
                                       MIN(behind_ns, options->later_ns)) <= options->to_ns;
 }
 
+static bool has_passed_the_processes(const struct stream *stream)
+{
+    const struct trace_processes *processes = &stream->playback->options.processes;
+
+    return processes->are_wanted && stream->header.size && !stream->quiet_before &&
+           stream_aligned(stream, chunk_end_ns(&stream->header)) > processes->last_ns;
+}
+
 /* Returns false if there is nothing to do for now. */
 static bool leave_chunk(struct stream *stream)
 {
@@ -231,6 +239,12 @@ static bool leave_chunk(struct stream *stream)
         move_to(stream, end);
     }
     if (stream->stage == STREAM_SKIMMING_AFTER && !is_worth_skimming_on(stream)) {
+        stream->stage = STREAM_DONE;
+        return true;
+    }
+    if (has_passed_the_processes(stream)) {
+        if (stream->stage == STREAM_PLAYING && !stream->skipping)
+            stacks_close_all(&stream->load.stacks, TRACE_TRUNCATED | TRACE_CLIPPED);
         stream->stage = STREAM_DONE;
         return true;
     }
@@ -366,12 +380,16 @@ void stream_start(struct stream *stream)
         stream->stage = STREAM_DONE;
         return;
     }
-    walk_seek(&stream->walk, from);
-    if (from <= 0 || ahead_ns == 0)
+    const int64_t first =
+        options->processes.are_wanted
+            ? align_to_stream(&stream->clock.alignment, options->processes.first_ns)
+            : 0;
+    walk_seek(&stream->walk, MAX(from, first));
+    if (from <= first || ahead_ns == 0)
         return;
     stream->window_key = stream->walk.place;
     stream->stage = STREAM_SKIMMING_BEFORE;
-    walk_seek(&stream->walk, from - ahead_ns);
+    walk_seek(&stream->walk, MAX(from - ahead_ns, first));
 }
 
 void stream_close(struct stream *stream)

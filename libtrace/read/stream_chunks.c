@@ -42,6 +42,7 @@ static void publish_status(struct stream *stream)
         stream->public.totals.events = stream->public.totals.late = 0;
     }
     stream->public.lag_ns = status->lag_ns;
+    stream->public.wall_skew_ns = status->wall_skew_ns;
 }
 
 /* For a chunk that is the newest seen so far. */
@@ -51,6 +52,7 @@ static void extend(struct stream *stream, const struct chunk_header *header)
     struct stream_clock *clock = &stream->clock;
 
     stream->end_ns = chunk_end_ns(header);
+    stream->public.end_realtime_ns = header->origin_ns + stream->end_ns + status->wall_skew_ns;
     stream->public.closed = header->flags & CHUNK_CLOSED;
     stream->public.end_ns = align_to_trace(&clock->alignment, stream->end_ns);
     if (!clock->origin_ns ||

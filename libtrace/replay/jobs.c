@@ -1,9 +1,11 @@
 #include "libtrace/include/jobs.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "libtrace/include/arrays.h"
 #include "libtrace/include/compare.h"
+#include "libtrace/replay/job_members.h"
 #include "libtrace/replay/private.h"
 
 /* A process is not seen until its first event, which may come after its parent's last. */
@@ -18,7 +20,7 @@ struct trace_jobs {
 /* What names a job. Ids are too short to tell thousands of unnamed jobs apart. */
 struct label {
     uint32_t id;
-    const struct process *root; /* NULL if the job has a name, or is a run. */
+    const struct job_member *root; /* NULL if the job has a name, or is a run. */
 };
 
 struct search {
@@ -47,8 +49,7 @@ static uint32_t id_from(const char *text)
     return (uint32_t)g_ascii_strtoull(digest, NULL, 16) ?: 1;
 }
 
-/* 0 unless `corering run` made the session, which it names after the job. */
-static uint32_t run_of(const struct trace_process *process)
+uint32_t jobs_run_of(const struct trace_process *process)
 {
     const char *session = process->stream->session;
 
@@ -63,47 +64,47 @@ static char *place_of(const struct trace_process *process, int32_t pid)
     return g_strdup_printf("%d %s", pid, process->stream->host);
 }
 
-static bool outlives(const struct process *process, int64_t at_ns)
+static bool outlives(const struct job_member *member, int64_t at_ns)
 {
-    return process->public.threads.length > 0 || at_ns - process->ended_ns <= LATE_START_NS;
+    return member->is_alive || at_ns - member->ended_ns <= LATE_START_NS;
 }
 
 /* What the process was before an exec, or else its parent; NULL if neither was traced. */
-static const struct process *origin_of(const struct search *search, const struct process *process)
+static const struct job_member *origin_of(const struct search *search,
+                                          const struct job_member *member)
 {
-    const struct trace_process *own = process->public.process;
+    const struct trace_process *own = member->process;
     g_autofree char *own_place = place_of(own, own->pid), *place = place_of(own, own->parent_pid);
     const GPtrArray *same = g_hash_table_lookup(search->namesakes, own_place);
     const GPtrArray *parents = g_hash_table_lookup(search->namesakes, place);
 
-    for (guint i = 0; same->pdata[i] != process; i++) {
-        const struct process *earlier = same->pdata[i];
+    for (guint i = 0; same->pdata[i] != member; i++) {
+        const struct job_member *earlier = same->pdata[i];
 
-        if (earlier->public.process->parent_pid == own->parent_pid &&
-            outlives(earlier, process->met_ns))
+        if (earlier->process->parent_pid == own->parent_pid && outlives(earlier, member->met_ns))
             return earlier;
     }
     for (guint i = 0; parents && i < parents->len; i++) {
-        const struct process *parent = parents->pdata[i];
+        const struct job_member *parent = parents->pdata[i];
 
-        if (outlives(parent, process->met_ns) && outlives(process, parent->met_ns))
+        if (outlives(parent, member->met_ns) && outlives(member, parent->met_ns))
             return parent;
     }
     return NULL;
 }
 
-static struct label *label_at(const struct search *search, const struct process *process)
+static struct label *label_at(const struct search *search, const struct job_member *member)
 {
-    return &g_array_index(search->labels, struct label, process->public.process->index);
+    return &g_array_index(search->labels, struct label, member->process->index);
 }
 
-static struct label label_of_root(const struct search *search, const struct process *root)
+static struct label label_of_root(const struct search *search, const struct job_member *root)
 {
-    const struct trace_process *process = root->public.process;
-    const uint32_t run = process->job ? 0 : run_of(process);
-    g_autofree char *place = place_of(process, process->pid);
+    const struct trace_process *process = root->process;
+    const uint32_t run = process->job ? 0 : jobs_run_of(process);
+    /* Over weeks, the same parent starts the same command with the same pid again. */
     g_autofree char *text =
-        g_strdup_printf("%s %d %s", place, process->parent_pid, process->command);
+        g_strdup_printf("%" PRIu64 " %s", process->birth, process->stream->host);
 
     if (process->job)
         return (struct label){process->job, NULL};
@@ -118,34 +119,34 @@ static struct label label_of_root(const struct search *search, const struct proc
 }
 
 /* Labels the process, and its ancestors on the way. */
-static void label_line(const struct search *search, const struct process *process)
+static void label_line(const struct search *search, const struct job_member *member)
 {
     g_autoptr(GPtrArray) line = g_ptr_array_new();
-    struct label label = *label_at(search, process);
+    struct label label = *label_at(search, member);
 
     /* Each stands as a root for now, so that a cycle of pids ends the walk too. */
-    while (process && !label_at(search, process)->id) {
-        label = *label_at(search, process) = label_of_root(search, process);
-        g_ptr_array_add(line, (void *)process);
-        process = process->public.process->job ? NULL : origin_of(search, process);
+    while (member && !label_at(search, member)->id) {
+        label = *label_at(search, member) = label_of_root(search, member);
+        g_ptr_array_add(line, (void *)member);
+        member = member->process->job ? NULL : origin_of(search, member);
     }
-    if (process)
-        label = *label_at(search, process);
+    if (member)
+        label = *label_at(search, member);
     for (guint i = 0; i < line->len; i++)
         *label_at(search, line->pdata[i]) = label;
 }
 
-static void enter(struct search *search, struct process *process)
+static void enter(struct search *search, struct job_member *member)
 {
-    const struct trace_process *recorded = process->public.process;
+    const struct trace_process *recorded = member->process;
     g_autofree char *place = place_of(recorded, recorded->pid);
     GPtrArray *same = g_hash_table_lookup(search->namesakes, place);
 
     if (!same)
         g_hash_table_insert(search->namesakes, g_steal_pointer(&place), same = g_ptr_array_new());
-    g_ptr_array_add(same, process);
+    g_ptr_array_add(same, member);
 
-    void *run = GUINT_TO_POINTER(recorded->job && recorded->rank >= 0 ? run_of(recorded) : 0);
+    void *run = GUINT_TO_POINTER(recorded->job && recorded->rank >= 0 ? jobs_run_of(recorded) : 0);
     if (run && !g_hash_table_contains(search->launches, run))
         g_hash_table_insert(search->launches, run, GUINT_TO_POINTER(recorded->job));
 }
@@ -169,41 +170,53 @@ static void admit(struct trace_jobs *jobs, GHashTable *by_label, struct label *l
 
 static int compare_starts(const void *left, const void *right)
 {
-    const struct process *a = *(struct process *const *)left, *b = *(struct process *const *)right;
+    const struct job_member *a = *(struct job_member *const *)left,
+                            *b = *(struct job_member *const *)right;
 
     return COMPARE(a->met_ns, b->met_ns);
 }
 
-struct trace_jobs *jobs_find(const struct replay *replay)
+struct trace_jobs *jobs_group(const GArray *members)
 {
     struct trace_jobs *jobs = g_new(struct trace_jobs, 1);
-    g_autoptr(GPtrArray) processes = g_ptr_array_new();
+    g_autoptr(GPtrArray) present = g_ptr_array_new();
     g_autoptr(GHashTable) by_label = g_hash_table_new(hash_label, are_equal);
     struct search search = {
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref),
-        g_hash_table_new(NULL, NULL),
-        g_array_set_size(ZEROED_ARRAY(struct label), replay->processes->len)};
+        g_hash_table_new(NULL, NULL), g_array_set_size(ZEROED_ARRAY(struct label), members->len)};
 
     *jobs = (struct trace_jobs){g_ptr_array_new_with_free_func(g_free), g_ptr_array_new()};
-    for (guint i = 0; i < replay->processes->len; i++) {
-        struct process *process = replay->processes->pdata[i];
+    for (guint i = 0; i < members->len; i++)
+        if (g_array_index(members, struct job_member, i).process)
+            g_ptr_array_add(present, &g_array_index(members, struct job_member, i));
+    g_ptr_array_sort(present, compare_starts);
+    for (guint i = 0; i < present->len; i++)
+        enter(&search, present->pdata[i]);
+    for (guint i = 0; i < present->len; i++) {
+        const struct job_member *member = present->pdata[i];
 
-        if (process && process->public.process->pid != 0)
-            g_ptr_array_add(processes, process);
-    }
-    g_ptr_array_sort(processes, compare_starts);
-    for (guint i = 0; i < processes->len; i++)
-        enter(&search, processes->pdata[i]);
-    for (guint i = 0; i < processes->len; i++) {
-        const struct process *process = processes->pdata[i];
-
-        label_line(&search, process);
-        admit(jobs, by_label, label_at(&search, process), process->public.process);
+        label_line(&search, member);
+        admit(jobs, by_label, label_at(&search, member), member->process);
     }
     g_hash_table_unref(search.namesakes);
     g_hash_table_unref(search.launches);
     g_array_unref(search.labels);
     return jobs;
+}
+
+struct trace_jobs *jobs_find(const struct replay *replay)
+{
+    g_autoptr(GArray) members = ZEROED_ARRAY(struct job_member);
+
+    for (guint i = 0; i < replay->processes->len; i++) {
+        const struct process *process = replay->processes->pdata[i];
+
+        if (process && process->public.process->pid != 0)
+            *ELEMENT(members, struct job_member, i) =
+                (struct job_member){process->public.process, process->met_ns, process->ended_ns,
+                                    process->public.threads.length > 0};
+    }
+    return jobs_group(members);
 }
 
 void jobs_free(struct trace_jobs *jobs)

@@ -44,7 +44,7 @@ double newest_ring_fill(const struct trace_stream *stream)
 
 int64_t newest_age_ns(const struct trace_summary *summary)
 {
-    int64_t end_us = summary->start_realtime_ns / 1000 + summary->end_ns / 1000;
+    int64_t end_us = summary->end_realtime_ns / 1000;
 
     return CLAMP(g_get_real_time() - end_us, 0, INT64_MAX / 2000) * 1000;
 }

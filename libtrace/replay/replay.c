@@ -119,12 +119,16 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
         .follow = replay->options.follow,
         .with_cpu = replay->options.with_cpu,
         .hosts = replay->options.hosts,
+        .processes = selection->processes,
         .name_owners = replay->options.name_owners,
         .on_problem = on_problem,
         .context = replay,
     };
     supplied_plan(&replay->options, &reading);
-    replay->reader = trace_open(directory, &reading, error);
+    if (selection_is_resolved(selection))
+        replay->reader = trace_open(directory, &reading, error);
+    else
+        trace_fail(error, "this reader cannot select by job or by the wall clock");
     if (!replay->reader) {
         replay_close(replay);
         return NULL;
@@ -135,7 +139,8 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
     replay->from_ns = selection->last_ns ? summary.end_ns - selection->last_ns : selection->from_ns;
     replay->in_window = !selection->measured;
     replay->gated = selection->measured || selection->phases || selection->threads ||
-                    selection->ranks.count > 0 || selection->tids.count > 0;
+                    selection->ranks.count > 0 || selection->tids.count > 0 ||
+                    selection->pids.count > 0;
     replay->matcher.incomplete |= reading.from_ns || reading.last_ns || summary.first_ns > 0;
     supplied_start(replay);
     return replay;

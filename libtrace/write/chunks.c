@@ -25,6 +25,8 @@ static void start_writing(struct writer *writer, struct pending_chunk *chunk)
     chunk->write = (struct write){chunk->write.data, writer->store.fd, header->offset, 0, false, 0};
     queue_start(&writer->queue, &chunk->write);
     writer->store.end += header->size;
+    if (header->flags & CHUNK_KEY || writer->counted.end)
+        writer->counted.end = writer->store.end;
     writer->space.headroom -= header->size;
     if (header->event_count)
         writer->recent_chunk_size =
@@ -101,6 +103,8 @@ void writer_end_chunk(struct writer *writer)
 
     if (writer->client.on_chunk)
         writer->client.on_chunk(writer->client.context, columns);
+    writer_index_clock(writer);
+    status_put_skew(&columns[COLUMN_WALL_SKEW], &writer->state->status);
     status_put(&columns[COLUMN_STATUS], &writer->state->status);
     status_put_reach(&columns[COLUMN_SUPPLIED], &writer->state->status);
     if (header->event_count)
@@ -118,6 +122,7 @@ void writer_write_key(struct writer *writer)
     begin_chunk(writer, CHUNK_KEY, 0);
     stream_facts_put(&writer->draft.columns[COLUMN_STREAM], &writer->state->facts);
     definitions_write_for_key(&writer->definitions, writer->draft.columns);
+    writer_index_key(writer);
     writer->key_size = writer->draft.columns[COLUMN_SNAPSHOT].size;
     writer_end_chunk(writer);
     writer->state->needs_key = false;
@@ -168,6 +173,7 @@ void writer_begin_chunk(struct writer *writer, struct parcel *parcel, uint64_t e
     writer->file_is_new = false;
     writer->draft.pace = parcel->pace;
     definitions_write_for_events(&writer->definitions, encoder, writer->draft.columns);
+    writer_index_events(writer, encoder, parcel->base_ticks - header->start_ticks);
     measure_spread(&writer->state->status, encoder, header);
     encoder_write_outline(encoder, parcel->base_ticks - header->start_ticks, &writer->draft);
 }

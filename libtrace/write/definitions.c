@@ -1,5 +1,7 @@
 #include "libtrace/write/definitions.h"
 
+#include <string.h>
+
 #include "libtrace/format/snapshot.h"
 
 static bool mention(void *context, enum definition_type type, uint32_t id)
@@ -19,6 +21,32 @@ static void put_unless_zero(struct bytes *column, uint32_t id, uint32_t value)
         return;
     bytes_put_uint(column, id);
     bytes_put_uint(column, value);
+}
+
+static void write_more_of_process(struct definitions *definitions,
+                                  const struct description *description, struct bytes *columns)
+{
+    const struct definition *definition = &description->definition;
+    const struct trace_process process = {.id = definition->process.identity,
+                                          .pid = definition->process.pid,
+                                          .parent_pid = definition->process.parent_pid,
+                                          .rank = definition->process.rank,
+                                          .job = description->job,
+                                          .command = definition->text,
+                                          .scheduler_id = description->scheduler_id ?: "",
+                                          .arguments = description->arguments ?: ""};
+    struct bytes *launches = &columns[COLUMN_LAUNCHES];
+
+    put_unless_zero(&columns[COLUMN_JOBS], definition->id, description->job);
+    put_unless_zero(&columns[COLUMN_NAMESPACES], definition->id, description->pid_namespace);
+    if (*process.scheduler_id || *process.arguments) {
+        bytes_put_uint(launches, definition->id);
+        bytes_put_string(launches, process.scheduler_id, strlen(process.scheduler_id));
+        bytes_put_string(launches, process.arguments, strlen(process.arguments));
+    }
+    census_define(
+        definitions->census, definition->id,
+        &(struct trace_life){.process = process, .pid_namespace = description->pid_namespace});
 }
 
 static void write_mentioned(struct definitions *definitions, struct bytes *out,
@@ -49,8 +77,7 @@ static void write_mentioned(struct definitions *definitions, struct bytes *out,
             } else if (type == DEFINES_NAME && description.origin.file_name) {
                 origin_put(origins, &description.origin, &previous);
             } else if (type == DEFINES_PROCESS) {
-                put_unless_zero(&columns[COLUMN_JOBS], id, description.job);
-                put_unless_zero(&columns[COLUMN_NAMESPACES], id, description.pid_namespace);
+                write_more_of_process(definitions, &description, columns);
             }
         }
         definitions->mentions[type].count = 0;

@@ -2,12 +2,14 @@
 #ifndef LIBTRACE_WRITE_DEFINITIONS_H
 #define LIBTRACE_WRITE_DEFINITIONS_H
 
+#include "libtrace/format/census.h"
 #include "libtrace/write/encode.h"
 #include "libtrace/write/writer.h"
 
 struct definitions {
     const struct writer_client *client;
     struct stacks *stacks; /* Each thread that is defined is introduced to these. */
+    struct census *census; /* And each process to this. */
     struct {
         uint16_t ids[FORMAT_MAX_IDS];
         bool is_listed[FORMAT_MAX_IDS];

@@ -21,6 +21,8 @@ struct writer {
     struct queue queue;
     struct packer packer;
     struct definitions definitions;
+    struct census census;
+    struct census_range counted;  /* Its end is 0 before the first key chunk. */
     struct lane_of_events *added; /* NULL until writer_add() is called. */
 
     struct chunk_draft draft;                  /* Of the chunk that is being made. */
@@ -48,6 +50,11 @@ void writer_tell_change(struct writer *writer);
 
 /* chunks.c */
 void writer_write_key(struct writer *writer); /* Fewer than QUEUE_DEPTH chunks must be pending. */
+
+/* index.c. Each is called for the chunk that is being made. */
+void writer_index_key(struct writer *writer); /* Once its definitions are written. */
+void writer_index_events(struct writer *writer, const struct encoder *encoder, uint64_t base_ticks);
+void writer_index_clock(struct writer *writer);
 
 /* disk.c */
 bool writer_has_room(struct writer *writer);  /* It also stops and resumes at the reserve. */

@@ -34,14 +34,21 @@ void writer_tell_change(struct writer *writer)
 
 static void add_loss(void *context, const struct stack_change *change)
 {
-    struct trace_totals *totals = context;
+    struct writer *writer = context;
+    struct trace_totals *totals = &writer->state->status.totals;
 
+    census_note_change(&writer->census, change);
     if (change->made_up && change->type == TRACE_DROPPED) {
         totals->dropped += change->values[0];
     } else if (change->made_up && change->type == TRACE_WAIT) {
         totals->wait_ns += change->values[0];
         totals->waits += change->values[1];
     }
+}
+
+static void note_remark(void *writer, uint32_t process, const struct stack_event *event)
+{
+    census_note_remark(&((struct writer *)writer)->census, process, event);
 }
 
 static bool take_up(struct writer *writer, struct writer_backlog backlog)
@@ -52,7 +59,9 @@ static bool take_up(struct writer *writer, struct writer_backlog backlog)
     if (!resume_stream(&writer->store, backlog, state))
         return false;
     state->stacks.on_change = add_loss;
-    state->stacks.context = &state->status.totals;
+    state->stacks.on_remark = note_remark;
+    state->stacks.context = writer;
+    writer->counted = (struct census_range){0};
     writer->continues = next->size && next->segment_id == backlog.id &&
                         state->status.ring_count == state->facts.ring_count;
     next->segment_id = backlog.id;
@@ -88,6 +97,7 @@ struct writer *writer_open(int place, struct stream_state *state,
     writer->client = *client;
     writer->definitions.client = &writer->client;
     writer->definitions.stacks = &state->stacks;
+    writer->definitions.census = &writer->census;
     writer->space.rule = settings->keep_free;
     writer->store = store_at(place, &writer->client, state->directory);
     if (!place_directory(place, client->suffix, state->directory) && !*state->directory)
@@ -203,6 +213,7 @@ void writer_free(struct writer *writer)
     queue_free(&writer->queue);
     store_close(&writer->store);
     definitions_free(&writer->definitions);
+    census_free(&writer->census);
     writer_free_added(writer);
     for (int i = 0; i < QUEUE_DEPTH; i++)
         bytes_free(&writer->pending[i].write.data);

@@ -24,6 +24,7 @@ struct stream_state {
     struct stream_facts facts;
     struct timebase timebase; /* At first, ticks are the nanoseconds of CLOCK_MONOTONIC. */
     struct status status;     /* Every chunk repeats it. */
+    bool reads_wall_clock;    /* Its events are of the present, so steps of the clock are noted. */
     bool needs_key;           /* Set this after giving a new meaning to ids that were in use. */
     /* Where the trace was last seen: for messages, never for access. What the caller puts here
      * before writer_open() stands if the kernel cannot say. */
@@ -41,6 +42,7 @@ struct description {
     struct origin origin;   /* Only for the name of a function. */
     uint32_t job;           /* Only for a process that is part of a job. */
     uint32_t pid_namespace; /* Only for a process that is in another than the writer. */
+    const char *scheduler_id, *arguments; /* Only for a process, and either may be NULL. */
 };
 
 enum writer_news {

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _EVENTS_PER_WINDOW = 4_000_000
 _MAX_PARTITIONS = 1_000_000
-_UNCUT_BY = {"last", "measured", "phase", "threads"}  # The reader cannot combine these with parts.
+_UNCUT_BY = {"last", "measured", "phase", "threads", "job", "pid"}
 
 
 def _parts(first_ns: int, last_ns: int, length_ns: int) -> list[list[str]]:
@@ -27,6 +27,10 @@ def _parts(first_ns: int, last_ns: int, length_ns: int) -> list[list[str]]:
     return [[f"part={start}..{end}"] for start, end in zip(ends, ends[1:])] if cuts else [[]]
 
 
+def _is_duration(text: str) -> bool:
+    return not re.search(r"[:-]|^\s*[A-Za-z]", text)
+
+
 def _plan(table: "Table", window_ns: Optional[int]) -> list[list[str]]:
     """The options that each partition has in place of the table's hosts."""
     hosts = [option for option in table.options if option.startswith("host=")]
@@ -34,8 +38,14 @@ def _plan(table: "Table", window_ns: Optional[int]) -> list[list[str]]:
     streams = table.trace._streams(hosts)
     if not streams or table.name in ("threads", "streams"):
         return [hosts]
-    if window_ns and _UNCUT_BY & given.keys():
-        raise ValueError("a window does not go with last, measured, phase or thread")
+    is_cut = True
+    # The reader cannot combine some with parts, and it alone knows where the others lie.
+    if _UNCUT_BY & given.keys() or not all(_is_duration(given.get(key, "0"))
+                                           for key in ("from", "until")):
+        if window_ns:
+            raise ValueError("a window does not go with last, measured, phase, thread, job, pid "
+                             "or a time of day")
+        given, is_cut = {}, False
 
     first_ns = max(streams[0]["trace_first_ns"], nanoseconds(given.get("from", 0)))
     end_ns = max(stream["end_ns"] for stream in streams)
@@ -51,7 +61,7 @@ def _plan(table: "Table", window_ns: Optional[int]) -> list[list[str]]:
     plan = []
     for options, count in groups:
         length_ns = window_ns or max(end_ns * _EVENTS_PER_WINDOW // max(count, 1), 1)
-        parts = [[]] if _UNCUT_BY & given.keys() else _parts(first_ns, last_ns, length_ns)
+        parts = _parts(first_ns, last_ns, length_ns) if is_cut else [[]]
         plan += [options + part for part in parts]
     return plan
 

@@ -9,6 +9,7 @@ from typing import Any, Callable, TypedDict, Union
 from .native import parse_time
 
 Time = Union[str, int, datetime.timedelta]  # "1.5s", or whole nanoseconds.
+Moment = Union[Time, datetime.datetime]  # Also "03:12", "2026-12-29 03:12:05" or "-10min".
 Numbers = Union[str, int, Iterable[int]]  # "0,4-7", 3, or range(4).
 Globs = Union[str, Iterable[str]]
 
@@ -18,12 +19,14 @@ class Selection(TypedDict, total=False):
 
     name: Globs
     host: Globs
+    job: Globs
+    pid: Numbers
     rank: Numbers
     thread: Numbers
     phase: Globs
     measured: Union[bool, Numbers]
-    start: Time
-    end: Time
+    start: Moment
+    end: Moment
     last: Time
     longer_than: Time
     columns: Union[str, Iterable[str]]
@@ -35,6 +38,10 @@ def _time(value: Any) -> list[str]:
     if isinstance(value, (str, numbers.Integral)):
         return [value if isinstance(value, str) else f"{value}ns"]
     raise TypeError(f'expected a time such as "1.5s", or whole nanoseconds, not {value!r}')
+
+
+def _moment(value: Any) -> list[str]:
+    return [value.isoformat()] if isinstance(value, datetime.datetime) else _time(value)
 
 
 def nanoseconds(time: Time) -> int:
@@ -63,12 +70,14 @@ def _texts(value: Any) -> list[str]:
 _OPTIONS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
     "name": ("name", _texts),
     "host": ("host", _texts),
+    "job": ("job", _texts),
+    "pid": ("pid", _numbers),
     "rank": ("ranks", _numbers),
     "thread": ("threads", _numbers),
     "phase": ("phase", _texts),
     "measured": ("measured", lambda value: [""] if value is True else _numbers(value)),
-    "start": ("from", _time),
-    "end": ("until", _time),
+    "start": ("from", _moment),
+    "end": ("until", _moment),
     "last": ("last", _time),
     "longer_than": ("longer-than", _time),
     "columns": ("columns", lambda value: [",".join(_texts(value))]),

@@ -1,7 +1,7 @@
 TOOLS := $(BUILD)/tests/system/tools
 
 test-programs: $(TOOLS)/verify $(TOOLS)/faulty_writes.so $(TOOLS)/leaping_clock.so \
-	$(TOOLS)/quotas.so
+	$(TOOLS)/quotas.so $(TOOLS)/stepped_clock.so
 
 $(TOOLS)/verify: $(call objects,tests/system/tools/verify.c tests/out_of_memory.c $(TRACE_SOURCES))
 	@mkdir -p $(@D)
