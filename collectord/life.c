@@ -12,6 +12,7 @@
 #include "collectord/segment/filters.h"
 #include "collectord/segment/geometry.h"
 #include "collectord/serve.h"
+#include "shm-layout/alarm.h"
 
 /* In steps, so that a suspension uses up only one. */
 enum { LEASE_WAIT_STEPS = 40, LEASE_STEP_MS = 250 };
@@ -285,6 +286,8 @@ static struct recorder *start(const struct config *config, const char *directory
 static void announce(const char *directory, int run_fd)
 {
     if (run_fd < 0) {
+        /* [alarm] Pairs with await_collector() in libproducer/attachment.c. */
+        shm_alarm_ring();
         say("ready: session \"%s\", writing to %s", session.name, directory);
         sd_notify(0, "READY=1");
         return;
@@ -304,7 +307,12 @@ static int leave(bool drained, bool alone)
     bool is_lost = drained && !alone && session_is_removed(&session);
 
     if (is_lost)
-        say("programs are still attached to the removed segment: they go on untraced");
+        say("programs are still attached to the removed segment: they go on untraced, until "
+            "another collector starts");
+    if (session.segment.header) {
+        atomic_store(&session.segment.header->served_ticks, 0);
+        session_call_in(&session);
+    }
     if (damaged || is_lost || (drained && alone))
         session_retire(&session);
     else if (drained)

@@ -30,7 +30,7 @@ struct server {
     struct recorder *recorder;
     struct session *session;
     bool for_run;
-    bool tables_were_full, segment_was_removed;
+    bool tables_were_full, lacked_mirrors, segment_was_removed;
     uint64_t watchdog_ns;
     uint64_t flush_at, survey_at, wrote_at, watchdog_at;
     uint64_t sequence_seen;
@@ -100,11 +100,18 @@ static void tend_tables(struct server *server)
         recorder_notice(recorder, text);
         server->tables_were_full = true;
     }
+    if (!server->lacked_mirrors && atomic_load(&segment->header->lacked_mirrors)) {
+        recorder_notice(recorder, "too many programs were started before the collector: some keep "
+                                  "the filters that they found, whatever `corering ctl` changes");
+        server->lacked_mirrors = true;
+    }
     bool crowded = shm_table_count(&segment->names) > segment->names.capacity / 2 ||
-                   segment->names.counts->text_bytes > segment->names.text_size / 2;
+                   segment->names.counts->text_bytes > segment->names.text_size / 2 ||
+                   segment->header->mirrors_used > segment->mirror_capacity / 2;
     if ((!overflows && !crowded) || !session_shut_out(server->session, SHM_LOCK_ATTACHED))
         return;
-    if (recorder_survey(recorder, 0) && recorder->roster.count == 0) {
+    if (session_shut_out(server->session, SHM_LOCK_GUEST) && recorder_survey(recorder, 0) &&
+        recorder->roster.count == 0) {
         shm_tables_reset(segment);
         describer_forget(&recorder->describer);
         naming_free(&recorder->naming);
@@ -112,6 +119,7 @@ static void tend_tables(struct server *server)
         recorder->stream.needs_key = true;
         server->tables_were_full = false;
     }
+    session_let_in(server->session, SHM_LOCK_GUEST);
     session_let_in(server->session, SHM_LOCK_ATTACHED);
 }
 
@@ -206,6 +214,8 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
     server->survey_at = now + MAX_SURVEY_INTERVAL_NS;
     if (!session_check(server->session))
         return false;
+    /* So that after a burst, programs still find out soon if this collector is killed. */
+    session_call_in(server->session);
     notice_removals(server);
     writer_tend(recorder->writer);
     sampling_tend(recorder);
@@ -249,6 +259,7 @@ void serve(struct recorder *recorder, const char *config_path, bool for_run)
     for (;;) {
         uint32_t chimes = atomic_exchange(&header->doorbell, 0);
 
+        atomic_store(&header->served_ticks, shm_ticks(&recorder->session->segment));
         if (reload_asked && !for_run)
             reload(recorder, config_path);
         if ((stop_asked && !for_run) || !work(&server, chimes, shm_read_ns(CLOCK_MONOTONIC)))

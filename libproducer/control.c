@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "libproducer/record.h"
-#include "shm-layout/table.h"
+#include "shm-layout/text.h"
 
 int cr_attached(void)
 {
@@ -12,10 +12,14 @@ int cr_attached(void)
 void cr_set_thread_name(const char *text)
 {
     int saved_errno = errno;
-    struct shm_thread *slot = text && cr_attached() ? thread_enter() : NULL;
 
+    if (!text)
+        return;
+    struct shm_thread *slot = cr_attached() ? thread_enter() : NULL;
+    shm_copy_text(self.name, text, sizeof self.name - 1);
+    self.has_name = true;
     if (slot) {
-        thread_set_name(slot, text);
+        thread_share_name(slot);
         thread_leave();
     }
     errno = saved_errno;
@@ -36,8 +40,7 @@ void cr_set_worker(int worker)
 
 void cr_set_rank(int rank)
 {
-    if (cr_attached())
-        process_set_rank(rank < 0 ? -1 : rank);
+    process_set_rank(rank < 0 ? -1 : rank);
 }
 
 uint32_t cr_job(void)
@@ -47,8 +50,7 @@ uint32_t cr_job(void)
 
 void cr_set_job(uint32_t job)
 {
-    if (cr_attached())
-        process_set_job(job);
+    process_set_job(job);
 }
 
 uint64_t cr_new_id(void)
@@ -57,38 +59,39 @@ uint64_t cr_new_id(void)
     const uint64_t first = 1ull << 48, range = (1ull << 53) - first;
     /* Each process counts up from a random start. Small steps cost least in the trace, and two
      * runs of ids meet far less often than two ids that are each drawn at random. */
-    int saved_errno = errno;
-    uint64_t start = cr_attached() && process_enter() ? process.id % range : 0;
+    static _Atomic uint64_t given_untraced;
+    const int saved_errno = errno;
+    const bool has_slot = cr_attached() && process_enter();
+    const uint64_t start = has_slot ? process()->id % range : 0;
+    _Atomic uint64_t *given = has_slot ? &process()->ids_given : &given_untraced;
 
     errno = saved_errno;
-    return first +
-           (start + atomic_fetch_add_explicit(&process.ids_given, 1, memory_order_relaxed)) % range;
+    return first + (start + atomic_fetch_add_explicit(given, 1, memory_order_relaxed)) % range;
 }
 
 void cr_align_clock(uint64_t round, cr_time at, uint64_t uncertainty_ns)
 {
     if (cr_attached())
-        record(SHM_KIND_CLOCK, SHM_NO_NAME, (uint64_t[]){round, at, uncertainty_ns}, 3);
+        record(SHM_KIND_CLOCK, NO_NAME, (uint64_t[]){round, at, uncertainty_ns}, 3);
 }
 
 void cr_notice(const char *text)
 {
     if (cr_attached())
-        record_with_text(SHM_TAG(0, SHM_NO_NAME, SHM_KIND_NOTICE, 1), (uint64_t[]){0}, &text, 1);
+        record_with_text(SHM_KIND_NOTICE, NO_NAME, (uint64_t[]){0}, 1, &text, 1);
 }
 
 static void set_paused(enum cr_reach reach, bool paused)
 {
-    if (!cr_attached())
-        return;
     if (reach == CR_PROCESS) {
         process_set_paused(paused);
     } else {
         self.paused = paused;
         thread_close_gate();
     }
-    record(paused ? SHM_KIND_PAUSE : SHM_KIND_RESUME, SHM_NO_NAME,
-           (uint64_t[]){reach == CR_PROCESS}, 1);
+    if (cr_attached())
+        record(paused ? SHM_KIND_PAUSE : SHM_KIND_RESUME, NO_NAME,
+               (uint64_t[]){reach == CR_PROCESS}, 1);
 }
 
 void cr_pause(enum cr_reach reach)
@@ -106,6 +109,6 @@ void cr_flush(void)
     int saved_errno = errno;
 
     if (cr_attached())
-        shm_ring_doorbell(session.header, SHM_CHIME_FLUSH);
+        shm_ring_doorbell(session()->header, SHM_CHIME_FLUSH);
     errno = saved_errno;
 }

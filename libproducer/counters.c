@@ -12,6 +12,7 @@
 enum request { PREPARE, AT_BEGIN, AT_END, READ, RESET, USE_SET };
 
 static __thread struct {
+    const struct attachment *attachment; /* Whose sets these are. */
     uint64_t started_ns;
     unsigned kind; /* Of the readings; 0 while nothing counts. */
     uint32_t open_spans;
@@ -32,14 +33,19 @@ void counter_set_warn(const char *what, const char *cause)
 
 static unsigned configured_sets(void)
 {
-    uint32_t count = SHM_ONCE(session.header->settings.counter_set_count);
+    if (process_attach() != ATTACHED)
+        return 0;
+    if (mine.attachment != self.attachment)
+        mine.started = false;
+    mine.attachment = self.attachment;
 
+    uint32_t count = SHM_ONCE(session()->header->settings.counter_set_count);
     return count <= SHM_MAX_COUNTER_SETS ? count : 0;
 }
 
 static uint64_t now_ns(void)
 {
-    return shm_ticks_to_ns(&session, shm_ticks(&session));
+    return shm_ticks_to_ns(session(), shm_ticks(session()));
 }
 
 /* It takes milliseconds, so inside a span of the program it has one of its own, which never has
@@ -62,7 +68,7 @@ static void start(unsigned set)
 /* A span's two readings should come from one set, so open spans may put it off by one interval. */
 static bool rotate_if_due(unsigned set_count)
 {
-    uint64_t interval = SHM_ONCE(session.header->settings.counter_rotate_ns);
+    uint64_t interval = SHM_ONCE(session()->header->settings.counter_rotate_ns);
 
     if (!interval || set_count < 2 || now_ns() - mine.started_ns < interval << !!mine.open_spans)
         return false;
@@ -81,7 +87,7 @@ static inline __attribute__((always_inline)) void record_reading(cr_name name)
         return;
     words[0] = mine.set;
     words[1] = mine.was_reset;
-    record(mine.kind, entry_of(name)->tag, words, 2 + count);
+    record(mine.kind, name, words, 2 + count);
     /* If this reading went unrecorded, the next one has to tell of the reset. */
     mine.was_reset = mine.was_reset && (self.has_gap || record_is_paused());
 }
@@ -155,8 +161,8 @@ static void handle(enum request request, cr_name name)
 
 void counters_prepare_span(void)
 {
-    if (!corering_adapter_busy &&
-        (!mine.started || SHM_ONCE(session.header->settings.counter_rotate_ns)))
+    if (!corering_adapter_busy && (!mine.started || mine.attachment != self.attachment ||
+                                   SHM_ONCE(session()->header->settings.counter_rotate_ns)))
         handle(PREPARE, NULL);
 }
 
@@ -174,14 +180,14 @@ void cr_read_counters(cr_name name)
 
 void cr_reset_counters(void)
 {
-    if (cr_attached() && configured_sets())
+    if (configured_sets())
         handle(RESET, CR_NAME("counters"));
 }
 
 void cr_use_counter_set(unsigned set)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
-    unsigned set_count = cr_attached() ? configured_sets() : 0;
+    unsigned set_count = configured_sets();
 
     if (set < set_count && (set != mine.set || !mine.started)) {
         mine.set = (uint8_t)set;

@@ -18,7 +18,7 @@ static __attribute__((noinline)) void record_counted(enum shm_kind kind, cr_name
         counters_read_at_span(name, false);
     else
         counters_prepare_span();
-    record(kind, entry_of(name)->tag, NULL, 0);
+    record(kind, name, NULL, 0);
     if (kind == SHM_KIND_BEGIN)
         counters_read_at_span(name, true);
 }
@@ -26,7 +26,7 @@ static __attribute__((noinline)) void record_counted(enum shm_kind kind, cr_name
 void cr_begin(cr_name name)
 {
     if (is_plainly_on(name))
-        record(SHM_KIND_BEGIN, entry_of(name)->tag, NULL, 0);
+        record(SHM_KIND_BEGIN, name, NULL, 0);
     else if (cr_enabled(name))
         record_counted(SHM_KIND_BEGIN, name);
 }
@@ -34,7 +34,7 @@ void cr_begin(cr_name name)
 void cr_end(cr_name name)
 {
     if (is_plainly_on(name))
-        record(SHM_KIND_END, entry_of(name)->tag, NULL, 0);
+        record(SHM_KIND_END, name, NULL, 0);
     else if (cr_enabled(name))
         record_counted(SHM_KIND_END, name);
 }
@@ -56,12 +56,12 @@ void cr_gauge(cr_name name, double value)
 
 void cr_counter_on_(cr_name name, int64_t value)
 {
-    record(SHM_KIND_COUNTER, entry_of(name)->tag, (uint64_t[]){value}, 1);
+    record(SHM_KIND_COUNTER, name, (uint64_t[]){value}, 1);
 }
 
 void cr_gauge_on_(cr_name name, double value)
 {
-    record(SHM_KIND_GAUGE, entry_of(name)->tag, (uint64_t[]){word_of_double(value)}, 1);
+    record(SHM_KIND_GAUGE, name, (uint64_t[]){word_of_double(value)}, 1);
 }
 
 static void record_note(enum shm_kind kind, const uint64_t *words, unsigned count, const char *text)
@@ -69,7 +69,7 @@ static void record_note(enum shm_kind kind, const uint64_t *words, unsigned coun
     cr_name name = CR_NAME("note");
 
     if (cr_enabled(name))
-        record_with_text(SHM_TAG(0, 0, kind, count) | entry_of(name)->tag, words, &text, 1);
+        record_with_text(kind, name, words, count, &text, 1);
 }
 
 void cr_note(const char *text)
@@ -84,10 +84,20 @@ void cr_note_over(const char *text, cr_time start, cr_time end)
 
 cr_time cr_now(void)
 {
-    if (process_attach() != ATTACHED)
-        return shm_read_ns(CLOCK_MONOTONIC);
-    return shm_ticks_to_ns(&session,
-                           shm_clock_is_checked(&session) ? thread_ticks(0) : shm_ticks(&session));
+    enum attachment_state state = process_attach();
+
+    /* Asked again, since a change that was under way may not have seen the flag. */
+    if (!atomic_load_explicit(&attachment_has_told_time, memory_order_relaxed)) {
+        atomic_store(&attachment_has_told_time, true);
+        state = process_attach();
+    }
+    if (state != ATTACHED)
+        return unattached.time_offset_ns + shm_read_ns(CLOCK_MONOTONIC);
+
+    const struct attachment *attachment = self.attachment;
+    const struct shm_segment *segment = &attachment->session;
+    const uint64_t ticks = shm_clock_is_checked(segment) ? thread_ticks(0) : shm_ticks(segment);
+    return attachment->time_offset_ns + shm_ticks_to_ns(segment, ticks);
 }
 
 void cr_interval(cr_name name, cr_track track, cr_time start, cr_time end)
@@ -144,13 +154,21 @@ void cr_push(cr_name name, cr_track track, int target, uint64_t bytes)
     RECORD(SHM_KIND_PUSH, name, track, target, bytes);
 }
 
+static bool session_is_paused(void)
+{
+    return process_attach() == ATTACHED &&
+           session()->rules[atomic_load(&session()->header->rules_epoch) & 1].paused;
+}
+
 static void record_state(void)
 {
-    uint16_t id = self.states[0];
+    cr_name name = name_with_number(self.states[0]);
 
-    if (atomic_load_explicit(&session.names.entries[id].state, memory_order_relaxed))
-        record(SHM_KIND_STATE, SHM_TAG(0, id, 0, 0), NULL, 0);
-    else if (session.rules[atomic_load(&session.header->rules_epoch) & 1].paused)
+    if (!self.states[0] && process_attach() != ATTACHED)
+        return;
+    if (cr_enabled(name) && (self.states[0] || !session_is_paused()))
+        record(SHM_KIND_STATE, name, NULL, 0);
+    else if (session_is_paused())
         record_hide_state();
 }
 
@@ -159,7 +177,7 @@ void cr_state(cr_name name)
     if (!name_is_real(name))
         return;
     memmove(self.states + 1, self.states, sizeof self.states - sizeof *self.states);
-    self.states[0] = entry_of(name) - session.names.entries;
+    self.states[0] = name_number(name);
     record_state();
 }
 

@@ -1,4 +1,6 @@
 /* The public calls for events with the program's own arguments. */
+#include "libproducer/kinds.h"
+
 #include <errno.h>
 
 #include "libproducer/adapters/common/shapes.h"
@@ -13,13 +15,19 @@ struct cr_kind_ {
     uint8_t shape;
     uint8_t field_count;
     bool is_plain_receive; /* It lacks plain_types only because it must follow its send. */
-    uint16_t id;
+    uint16_t id;           /* Its number. */
+    uint16_t times;
     uint32_t types;       /* As CR_TYPE_() packs them. */
     uint32_t plain_types; /* The same, or 0 if it needs emit_in_full(). */
 };
 
 static struct cr_kind_ kinds[SHM_MAX_KINDS];
-static const struct cr_kind_ untraced;
+static struct shm_table_counts counts = {.entries = SHM_BUILTIN_KINDS};
+static struct shm_entry entries[SHM_MAX_KINDS];
+static _Atomic uint32_t buckets[2 * SHM_MAX_KINDS];
+static char texts_kept[SHM_KIND_TEXT_SIZE];
+static const struct shm_table kept = {&counts,    entries,       buckets,
+                                      texts_kept, SHM_MAX_KINDS, sizeof texts_kept};
 static const struct cr_kind_ hold = {.id = SHM_KIND_HOLD}, release = {.id = SHM_KIND_RELEASE};
 
 _Static_assert(CR_NAME_COUNTED == SHM_NAME_COUNTED, "adapters know a counted name");
@@ -29,11 +37,38 @@ enum shm_kind kind_shape(unsigned kind)
     return kind < SHM_BUILTIN_KINDS ? kind : kinds[kind].shape;
 }
 
+uint32_t kind_times(unsigned number)
+{
+    return number < SHM_BUILTIN_KINDS ? kind_builtin_times(number) : kinds[number].times;
+}
+
+int kind_enter(struct attachment *attachment, unsigned number)
+{
+    const struct shm_segment *segment = &attachment->session;
+    int id = atomic_load_explicit(&attachment->kind_ids[number], memory_order_relaxed) - 1;
+
+    if (id >= 0)
+        return id;
+    id = (int)number;
+    if (number >= SHM_BUILTIN_KINDS) {
+        const struct shm_entry *entry =
+            shm_intern_kind(segment, texts_kept + entries[number].offset, entries[number].size - 1);
+
+        if (!entry)
+            return -1;
+        id = (int)(entry - segment->kinds.entries);
+    }
+    /* Only the slow path converts times. [entry] Passes on what shm_intern_kind() has seen. */
+    if (!attachment->time_offset_ns || !kind_times(number))
+        atomic_store(&attachment->kind_ids[number], id + 1);
+    return id;
+}
+
 /* Threads that race here store the same values. */
 static cr_kind remember(unsigned id, enum shm_kind shape, const struct shm_schema *schema)
 {
     struct cr_kind_ *kind = &kinds[id];
-    uint32_t types = 0;
+    uint32_t types = 0, times = 0;
     bool has_text = false;
 
     /* [kind] Pairs with the store below. */
@@ -43,6 +78,7 @@ static cr_kind remember(unsigned id, enum shm_kind shape, const struct shm_schem
         char type = schema->fields[i].type;
 
         has_text |= type == 's';
+        times |= (type == 't') << i;
         types = types << 2 | (type == 's'   ? CR_TYPE_STRING_
                               : type == 'f' ? CR_TYPE_FLOAT_
                                             : CR_TYPE_INTEGER_);
@@ -53,9 +89,29 @@ static cr_kind remember(unsigned id, enum shm_kind shape, const struct shm_schem
     kind->is_plain_receive = !has_text && shape == SHM_KIND_RECEIVE;
     kind->id = id;
     kind->types = types;
+    kind->times = times;
     /* [kind] Pairs with the load above. */
     atomic_store(&kind->ready, true);
     return kind;
+}
+
+const char *kind_define(enum shm_kind shape, const char *text, unsigned *number)
+{
+    struct shm_schema schema;
+    const char *fault = shm_parse_kind(text, &schema);
+
+    if (fault)
+        return fault;
+    const struct shm_entry *entry = shm_table_intern(&kept, text, strlen(text), NULL, NULL);
+    if (entry)
+        remember(entry - entries, shape, &schema);
+    else if (process_attach() == ATTACHED)
+        atomic_fetch_add(&session()->header->kinds.overflows, 1);
+    if (!entry ||
+        (process_attach() == ATTACHED && kind_enter(self.attachment, entry - entries) < 0))
+        return "the session has too many kinds of event";
+    *number = entry - entries;
+    return NULL;
 }
 
 static void report_fault(char *buffer, const char *fields, const char *fault)
@@ -75,21 +131,18 @@ static cr_kind define(enum shm_kind shape, const char *fields)
     size_t length = strnlen(fields, sizeof text);
     const char *fault = "the list is too long";
     struct shm_schema schema;
+    unsigned number = 0;
 
     if (end + 1 + length < text + sizeof text) {
         if (length)
-            end = stpcpy(stpcpy(end, " "), fields);
-        fault = shm_parse_kind(text, &schema);
+            stpcpy(stpcpy(end, " "), fields);
+        fault = kind_define(shape, text, &number);
     }
-    if (!fault) {
-        const struct shm_entry *entry = shm_intern_kind(&session, text, end - text);
-
-        if (entry)
-            return remember(entry - session.kinds.entries, shape, &schema);
-        fault = "the session has too many kinds of event";
-    }
+    if (!fault)
+        return &kinds[number];
     int saved_errno = errno;
-    report_fault(text, fields, fault);
+    if (cr_attached())
+        report_fault(text, fields, fault);
     errno = saved_errno;
     shm_parse_kind(shm_builtin_kinds[shape], &schema);
     return remember(shape, shape, &schema);
@@ -104,8 +157,6 @@ cr_kind cr_define(enum cr_shape shape, const char *fields)
     };
     enum shm_kind builtin = (unsigned)shape <= CR_SHAPE_RECEIVE ? builtins[shape] : SHM_KIND_MARK;
 
-    if (process_attach() != ATTACHED)
-        return &untraced;
     if (shape == CR_SHAPE_HOLD || shape == CR_SHAPE_RELEASE)
         return shape == CR_SHAPE_HOLD ? &hold : &release;
     return define(builtin, fields ? fields : "");
@@ -160,7 +211,7 @@ static void emit_for_region(cr_kind kind, cr_name name, const cr_arg *region)
         return;
     if (kind == &release)
         shm_order_clock();
-    record(kind->id, entry_of(name)->tag, &region->u, 1);
+    record(kind->id, name, &region->u, 1);
 }
 
 /* `types` is 0 where the caller vouches that the arguments have their fields' types. */
@@ -172,8 +223,6 @@ static __attribute__((noinline)) void emit_in_full(cr_kind kind, cr_name name, c
     unsigned text_count = 0;
     bool counted = name->state == SHM_NAME_COUNTED;
 
-    if (kind == &untraced)
-        return;
     if (kind == &hold || kind == &release)
         return count ? emit_for_region(kind, name, args) : (void)0;
     for (unsigned i = 0; i < kind->field_count; i++) {
@@ -192,10 +241,9 @@ static __attribute__((noinline)) void emit_in_full(cr_kind kind, cr_name name, c
     if (kind->shape == SHM_KIND_RECEIVE)
         shm_order_clock();
     if (text_count)
-        record_with_text(SHM_TAG(0, 0, kind->id, kind->field_count) | entry_of(name)->tag, words,
-                         texts, text_count);
+        record_with_text(kind->id, name, words, kind->field_count, texts, text_count);
     else
-        record(kind->id, entry_of(name)->tag, words, kind->field_count);
+        record(kind->id, name, words, kind->field_count);
     if (counted && kind->shape == SHM_KIND_BEGIN)
         counters_read_at_span(name, true);
 }
@@ -204,16 +252,16 @@ static __attribute__((noinline)) void emit_in_full(cr_kind kind, cr_name name, c
 static inline __attribute__((always_inline)) void record_plainly(cr_kind kind, cr_name name,
                                                                  const cr_arg *args)
 {
-    const unsigned id = kind->id, count = kind->field_count, name_tag = entry_of(name)->tag;
+    const unsigned id = kind->id, count = kind->field_count;
 
     if (count <= 2)
-        count == 1 ? record(id, name_tag, &args->u, 1) : record(id, name_tag, &args->u, 2);
+        count == 1 ? record(id, name, &args->u, 1) : record(id, name, &args->u, 2);
     else if (count <= 4)
-        count == 3 ? record(id, name_tag, &args->u, 3) : record(id, name_tag, &args->u, 4);
+        count == 3 ? record(id, name, &args->u, 3) : record(id, name, &args->u, 4);
     else if (count == 6) /* A numbered message, or a collective. */
-        record(id, name_tag, &args->u, 6);
+        record(id, name, &args->u, 6);
     else
-        record(id, name_tag, &args->u, count);
+        record(id, name, &args->u, count);
 }
 
 static __attribute__((noinline)) void record_receive(cr_kind kind, cr_name name, const cr_arg *args)

@@ -107,10 +107,10 @@ static bool is_in_interactive_shell(void)
 uint32_t launcher_job(void)
 {
     const char *namespace = secure_getenv("PMIX_NAMESPACE");
-    const char *name = secure_getenv("CORERING_JOB");
+    const char *name = secure_getenv("CORERING_JOB"), *mark = secure_getenv("CORERING_JOB_MARK");
 
     /* With the mark, the name comes from `corering run`, whose command may launch several jobs. */
-    if (name && *name && !secure_getenv("CORERING_JOB_MARK"))
+    if (name && *name && !mark)
         return job_from("name", name, NULL);
     if (secure_getenv("MPI_LOCALNRANKS"))
         return job_from_hydra();
@@ -120,5 +120,6 @@ uint32_t launcher_job(void)
     if (secure_getenv("SLURM_STEP_ID") && number_in("SLURM_STEP_NUM_TASKS") > 1 &&
         !is_in_interactive_shell())
         return job_from("slurm", secure_getenv("SLURM_JOB_ID"), secure_getenv("SLURM_STEP_ID"));
-    return 0;
+    /* Readers know any other run by its session. */
+    return name && mark && strcmp(mark, "joined") == 0 ? job_from("name", name, NULL) : 0;
 }

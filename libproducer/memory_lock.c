@@ -16,7 +16,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libproducer/pages.h"
 #include "shm-layout/segment.h"
+
+#pragma weak corering_pages
 
 enum { MAX_LIBRARIES = 16, LINE_HEAD_SIZE = 128 };
 
@@ -25,7 +28,7 @@ struct range {
 };
 
 struct survey {
-    struct range libraries[MAX_LIBRARIES]; /* The tracer's. */
+    struct range libraries[MAX_LIBRARIES + PAGES_NOTED]; /* The tracer's, and its other memory. */
     int library_count;
     int lock_flags;
     uint64_t programs_bytes;
@@ -128,6 +131,9 @@ static int lock_current(int flags)
     struct rlimit limit;
 
     dl_iterate_phdr(note_library, &survey);
+    for (const struct pages_range *pages = corering_pages;
+         pages && pages < corering_pages + PAGES_NOTED && pages->end; pages++)
+        survey.libraries[survey.library_count++] = (struct range){pages->start, pages->end};
     /* Even where all fits, the tracer must not use up what the program may need later. */
     if (syscall(SYS_mlockall, flags) == 0) {
         visit_mappings(&survey, unlock_tracers);

@@ -1,80 +1,312 @@
-/* The public calls that make names. */
-#include "libproducer/record.h"
-#include "shm-layout/table.h"
-#include "shm-layout/text.h"
+#include "libproducer/names.h"
 
-enum { MAX_NUMBERED = 65536 };
+#include <errno.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 
-_Static_assert(CR_MAX_NAME_BYTES == SHM_MAX_NAME_BYTES && CR_MAX_TEXT_BYTES == SHM_MAX_TEXT_BYTES,
-               "the header states the limits");
+#include "libproducer/code.h"
+#include "libproducer/pages.h"
+#include "libproducer/thread.h"
+#include "shm-layout/alarm.h"
+#include "shm-layout/mirrors.h"
 
-static const struct cr_name_ untraced = {SHM_NAME_OFF}, undecided = {CR_UNRESOLVED_};
-static _Atomic(cr_name) numbered[MAX_NUMBERED];
+#define VIEW_SIZE (SHM_MAX_NAMES * sizeof(struct shm_entry))
 
-cr_name name_of(const struct shm_entry *entry)
+/* What only this process knows of a name. It lies VIEW_SIZE after it. */
+struct shadow {
+    _Atomic uint32_t era; /* The last in which it was known to lie on the right pages. */
+    _Atomic uint16_t number;
+    _Atomic uint8_t activity;
+    uint64_t pass; /* Of the first entry of a page: the last that has replaced the page. */
+};
+
+struct view {
+    _Alignas(SHM_LARGEST_PAGE) struct shm_entry entries[SHM_MAX_NAMES];
+    struct shadow shadows[SHM_MAX_NAMES];
+};
+
+_Static_assert(sizeof(struct view) == 2 * VIEW_SIZE, "a shadow is as large as an entry");
+
+const struct cr_name_ name_never_on = {SHM_NAME_OFF}, name_undecided = {CR_UNRESOLVED_};
+const struct shm_entry no_name_entry = {.state = SHM_NAME_ON};
+
+static struct shm_table_counts counts = {.entries = SHM_OVERFLOW_NAME + 1};
+static struct shm_table kept = {&counts, .capacity = SHM_MAX_NAMES,
+                                .text_size = SHM_NAME_TEXT_SIZE};
+static _Atomic(cr_name) *names; /* By number. NULL if there was no room for all this. */
+
+/* Odd during a change. [era] A new name is entered above before its maker reads this again, and a
+ * change raises this before it reads the names: one of them sees the other. */
+static _Atomic uint32_t era;
+
+/* Only a change uses these. */
+static struct view *unused_view;
+static uint64_t passes;
+static size_t size_in_pass; /* Of the pages that the last pass has replaced. */
+
+static struct shadow *shadow_of(const void *name)
 {
-    return (cr_name)(const void *)(entry ? entry : &session.names.entries[SHM_OVERFLOW_NAME]);
+    return (struct shadow *)((uintptr_t)name + VIEW_SIZE);
 }
 
-/* Out of line: a signal handler's stack may be small, and long names are rare. */
-static __attribute__((noinline)) cr_name intern_cut(const char *text)
+uint16_t names_keep(const void *bytes, size_t length)
 {
-    char cut[SHM_MAX_NAME_BYTES + 1];
-    char *end = cut + shm_copy_text(cut, text, SHM_MAX_NAME_BYTES - strlen("#4294967295..."));
+    const struct shm_entry *entry =
+        names ? shm_table_intern(&kept, bytes, length, NULL, NULL) : NULL;
 
-    /* A hash of the whole text keeps apart names that differ only after the cut. */
-    end = shm_put_decimal(stpcpy(end, "#"), shm_hash_text(text, strlen(text)));
-    return name_of(shm_intern_name(&session, cut, stpcpy(end, "...") - cut));
+    if (!entry)
+        atomic_fetch_add(&session()->header->names.overflows, 1);
+    return entry ? entry - kept.entries : SHM_OVERFLOW_NAME;
 }
 
-cr_name cr_intern(const char *text)
+const char *names_bytes(uint16_t number, size_t *length)
 {
-    enum attachment attachment = process_attach();
-
-    if (attachment == NOT_TRIED)
-        return &undecided;
-    if (attachment == UNTRACED || !text)
-        return &untraced;
-    size_t length = strnlen(text, SHM_MAX_NAME_BYTES + 1);
-    return length > SHM_MAX_NAME_BYTES ? intern_cut(text)
-                                       : name_of(shm_intern_name(&session, text, length));
+    *length = kept.entries[number].size - 1;
+    return kept.text + kept.entries[number].offset;
 }
 
-cr_name cr_label(unsigned id, const char *text)
+/* NULL if the segment's table is full. */
+static struct shm_entry *enter(const struct shm_segment *segment, uint16_t number, bool may_wait)
 {
-    cr_name name = cr_intern(text);
+    size_t length;
+    const char *bytes = names_bytes(number, &length);
 
-    /* [numbered] Pairs with cr_numbered(), as [site] does in the header. */
-    if (id < MAX_NUMBERED && name != &undecided)
-        atomic_store_explicit(&numbered[id], name, memory_order_release);
-    return name;
+    if (number == SHM_OVERFLOW_NAME)
+        return &segment->names.entries[SHM_OVERFLOW_NAME];
+    return length && !*bytes ? code_enter(segment, bytes, length, may_wait)
+                             : shm_intern_name(segment, bytes, length);
 }
 
-cr_name cr_numbered(unsigned id)
+static cr_name make(uint16_t number, uint32_t now)
 {
-    /* [numbered] Pairs with cr_label(). */
-    cr_name name =
-        id < MAX_NUMBERED ? atomic_load_explicit(&numbered[id], memory_order_acquire) : 0;
-    char text[16] = "#";
+    const struct attachment *attachment = atomic_load(&attachment_in_use);
+    const struct shm_segment *segment = &attachment->session;
+    size_t place = number;
 
-    if (name)
-        return name;
-    *shm_put_decimal(text + 1, id) = '\0';
-    return cr_label(id, text);
+    if (attachment != &unattached) {
+        const int saved_errno = errno;
+        const struct shm_entry *entry = enter(segment, number, true);
+
+        errno = saved_errno;
+        if (!entry)
+            return NULL;
+        place = entry - segment->names.entries;
+    }
+    if (!attachment->view)
+        return NULL;
+    struct shadow *shadow = shadow_of(&attachment->view[place]);
+    atomic_store(&shadow->number, number);
+    shm_raise(&shadow->era, now);
+    return (cr_name)(const void *)&attachment->view[place];
 }
 
-cr_name cr_classify(cr_name name, enum cr_activity activity)
+static void await_change(void)
 {
-    if (!name_is_real(name))
-        return name;
-    struct shm_entry *entry = (struct shm_entry *)entry_of(name);
-    /* Every thread reads this cache line at every event, so it is written only to change it. */
-    if (atomic_load_explicit(&entry->activity, memory_order_relaxed) != activity)
-        atomic_store_explicit(&entry->activity, (uint8_t)activity, memory_order_relaxed);
-    return name;
+}
+
+/* A name that a change has missed was never handed out, and is simply made again. */
+static void forget_missed(void)
+{
+    for (uint32_t number = SHM_OVERFLOW_NAME; number < shm_table_count(&kept); number++) {
+        cr_name name = atomic_load(&names[number]);
+
+        if (name && atomic_load(&shadow_of(name)->era) < atomic_load(&era))
+            atomic_store(&names[number], NULL);
+    }
+}
+
+cr_name names_get(uint16_t number)
+{
+    while (names) {
+        const uint32_t now = atomic_load(&era);
+        cr_name name = atomic_load(&names[number]), made;
+
+        if (now & 1 || (name && atomic_load(&shadow_of(name)->era) < now)) {
+            if (!attachment_exclusively(now & 1 ? await_change : forget_missed) ||
+                (now & 1 && atomic_load(&era) == now))
+                return &name_undecided;
+        } else if (name) {
+            /* [era] Pairs with names_begin_change(). */
+            if (atomic_load(&era) == now)
+                return name;
+        } else if ((made = make(number, now))) {
+            atomic_compare_exchange_strong(&names[number], &name, made);
+        } else if (number != SHM_OVERFLOW_NAME) {
+            number = SHM_OVERFLOW_NAME;
+        } else {
+            break;
+        }
+    }
+    return &name_never_on;
 }
 
 bool name_is_real(cr_name name)
 {
-    return name && name != &untraced && name != &undecided;
+    return name && name != &name_never_on && name != &name_undecided;
+}
+
+uint16_t name_number(cr_name name)
+{
+    return atomic_load_explicit(&shadow_of(name)->number, memory_order_relaxed);
+}
+
+cr_name name_with_number(uint16_t number)
+{
+    return number ? atomic_load_explicit(&names[number], memory_order_relaxed) : NO_NAME;
+}
+
+void name_keep_activity(cr_name name, uint8_t activity)
+{
+    if (atomic_load_explicit(&shadow_of(name)->activity, memory_order_relaxed) != activity)
+        atomic_store(&shadow_of(name)->activity, activity);
+}
+
+bool names_alarm_has_rung(void)
+{
+    return unattached.view && atomic_load_explicit(&unattached.view->state, memory_order_relaxed);
+}
+
+/* ---- A change of attachment ---- */
+
+/* Not static: after mlockall(MCL_FUTURE), so large a library could not be loaded. */
+static void allocate_tables(void)
+{
+    struct {
+        struct shm_entry entries[SHM_MAX_NAMES];
+        _Atomic uint32_t buckets[2 * SHM_MAX_NAMES];
+        _Atomic(cr_name) names[SHM_MAX_NAMES];
+        char text[SHM_NAME_TEXT_SIZE];
+    } *tables = pages_allocate(sizeof *tables);
+
+    if (!tables)
+        return;
+    kept.entries = tables->entries;
+    kept.buckets = tables->buckets;
+    kept.text = tables->text;
+    names = tables->names;
+}
+
+void names_begin_change(void)
+{
+    if (atomic_load(&era) == 0)
+        allocate_tables();
+    /* [era] Pairs with names_get(). */
+    atomic_store(&era, (atomic_load(&era) + 1) | 1);
+}
+
+static struct view *peek_at_view(void)
+{
+    if (names && !unused_view)
+        unused_view = pages_allocate(sizeof *unused_view);
+    return unused_view;
+}
+
+static size_t offset_in(const struct shm_segment *segment, const struct shm_entry *entry)
+{
+    return (const char *)entry - (const char *)segment->header;
+}
+
+struct shm_entry *names_map_view(const struct shm_segment *segment, int fd)
+{
+    struct view *view = peek_at_view();
+
+    if (!view || !pages_share(view, segment->names.capacity * sizeof *view->entries, PROT_READ, fd,
+                              offset_in(segment, segment->names.entries)))
+        return NULL;
+    unused_view = NULL;
+    return view->entries;
+}
+
+/* The start of the pages of this size that hold the name, or NULL if this pass has had them. */
+static void *first_visit(const void *name, size_t size)
+{
+    void *start = (void *)((uintptr_t)name & -size);
+
+    if (shadow_of(start)->pass == passes)
+        return NULL;
+    shadow_of(start)->pass = passes;
+    return start;
+}
+
+/* Without mirrors, the names keep the state that they have now. */
+static bool map_mirrors(void *page, size_t size, const struct shm_segment *segment, int fd)
+{
+    const struct shm_entry *mirrors = shm_mirrors_take(segment, size / sizeof *mirrors);
+
+    if (mirrors && pages_share(page, size, PROT_READ | PROT_WRITE, fd, offset_in(segment, mirrors)))
+        return true;
+    atomic_store(&segment->header->lacked_mirrors, 1);
+    return pages_blank(page, size);
+}
+
+bool names_mirror(const struct shm_segment *segment, int fd)
+{
+    const size_t page_size = getauxval(AT_PAGESZ);
+
+    passes++;
+    size_in_pass = page_size;
+    for (uint32_t number = SHM_OVERFLOW_NAME; names && number < shm_table_count(&kept); number++) {
+        cr_name name = atomic_load(&names[number]);
+        void *page = name ? first_visit(name, page_size) : NULL;
+
+        if (page && !map_mirrors(page, page_size, segment, fd))
+            return false;
+        if (!name)
+            continue;
+        struct shm_entry *entry =
+            enter(segment, number, false) ?: &segment->names.entries[SHM_OVERFLOW_NAME];
+        if (atomic_load(&shadow_of(name)->activity))
+            atomic_store(&entry->activity, shadow_of(name)->activity);
+        shm_mirror_point((struct shm_entry *)entry_of(name), entry);
+        shm_raise(&shadow_of(name)->era, atomic_load(&era) + 1);
+    }
+    return true;
+}
+
+static void cover(const void *name, int alarm)
+{
+    void *start = first_visit(name, SHM_ALARM_SIZE);
+
+    if (start && (alarm < 0 || !pages_share(start, SHM_ALARM_SIZE, PROT_READ, alarm, 0)))
+        pages_blank(start, SHM_ALARM_SIZE);
+}
+
+void names_await(int alarm)
+{
+    passes++;
+    size_in_pass = SHM_ALARM_SIZE;
+    if (!unattached.view && peek_at_view()) {
+        unattached.view = unused_view->entries;
+        unused_view = NULL;
+    }
+    for (size_t at = 0; unattached.view && at < VIEW_SIZE; at += SHM_ALARM_SIZE)
+        cover((char *)unattached.view + at, alarm);
+    for (uint32_t number = SHM_OVERFLOW_NAME; names && number < shm_table_count(&kept); number++) {
+        cr_name name = atomic_load(&names[number]);
+
+        if (name) {
+            cover(name, alarm);
+            shm_raise(&shadow_of(name)->era, atomic_load(&era) + 1);
+        }
+    }
+}
+
+/* Any page that is left of a segment would keep all of its memory. */
+static void blank_the_rest(char *view)
+{
+    const size_t step = size_in_pass;
+
+    for (size_t start = 0, end = 0; start < VIEW_SIZE; start = end += step) {
+        while (end < VIEW_SIZE && shadow_of(view + end)->pass != passes)
+            end += step;
+        if (end > start)
+            pages_blank(view + start, end - start);
+    }
+}
+
+void names_end_change(struct shm_entry *view_left)
+{
+    if (view_left)
+        blank_the_rest((char *)view_left);
+    atomic_store(&era, (atomic_load(&era) + 1) & ~1u);
 }

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "libproducer/process.h"
+#include "libproducer/names.h"
 #include "shm-layout/code.h"
 
 enum { KNOWN_OBJECTS = 1024, ID_BITS = 16, SMALLEST_PAGE = 4096 };
@@ -244,9 +244,8 @@ static struct object enter(const void *address, struct loaded loaded, struct scr
             status.st_ino == mapping.inode)
             entry->modified_ns = modified_ns(&status);
     }
-    const struct shm_entry *entered =
-        shm_intern_code(&session, entry, offsetof(struct shm_object, path) + length, getpid());
-    return (struct object){entered ? entered - session.names.entries : 0, loaded.image.bias};
+    const uint16_t number = names_keep(entry, offsetof(struct shm_object, path) + length);
+    return (struct object){number == SHM_OVERFLOW_NAME ? 0 : number, loaded.image.bias};
 }
 
 struct object object_of(const void *address)

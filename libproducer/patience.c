@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "libproducer/process.h"
+#include "libproducer/thread.h"
 #include "shm-layout/stopwatch.h"
 
 #define MAX_TIMEOUT_NS 3600000000000ull
@@ -15,17 +15,17 @@ enum { SLEEPS_PER_TIMEOUT = 16 };
 
 static uint64_t timeout_ns(void)
 {
-    uint64_t configured = SHM_ONCE(session.header->settings.wait_timeout_ns);
+    uint64_t configured = SHM_ONCE(session()->header->settings.wait_timeout_ns);
 
     return MIN(configured, MAX_TIMEOUT_NS);
 }
 
 static bool is_pointless(uint64_t released)
 {
-    const struct shm_header *header = session.header;
+    const struct shm_header *header = session()->header;
 
     return header->settings.drop_when_full || atomic_load(&header->stalled_at) == released + 1 ||
-           atomic_load(&header->retired);
+           atomic_load(&header->retired) || self.attachment->is_left;
 }
 
 static uint64_t longest_sleep_ns(uint64_t timeout)
@@ -35,12 +35,14 @@ static uint64_t longest_sleep_ns(uint64_t timeout)
 
 static uint64_t now_ns(void)
 {
-    return shm_ticks_to_ns(&session, shm_ticks(&session));
+    return shm_ticks_to_ns(session(), shm_ticks(session()));
 }
 
 uint64_t patience_left(struct patience *patience)
 {
-    struct shm_header *header = session.header;
+    attachment_look();
+
+    struct shm_header *header = session()->header;
     uint64_t released = atomic_load(&header->released), timeout = timeout_ns();
 
     if (is_pointless(released))
@@ -59,7 +61,7 @@ uint64_t patience_left(struct patience *patience)
     if (shm_stopwatch_advance(&patience->waited, now, SHM_STOPWATCH_STEP_NS) >
         timeout + MAX_STARVATION_NS)
         return 0;
-    return MIN(timeout - waited, sleep);
+    return MIN(MIN(timeout - waited, sleep), ATTACHMENT_LOOK_EVERY_NS);
 }
 
 bool patience_wait_for_slot(struct patience *patience)
@@ -67,11 +69,11 @@ bool patience_wait_for_slot(struct patience *patience)
     /* When every slot is alive the collector moves on and frees none. One wait shows that. */
     static _Atomic uint64_t gave_up_ns;
     uint64_t now = now_ns(), gave_up = atomic_load(&gave_up_ns), timeout = timeout_ns();
-    uint64_t released = atomic_load(&session.header->released);
+    uint64_t released = atomic_load(&session()->header->released);
 
     if (gave_up && now - gave_up < MAX_STARVATION_NS)
         return false;
-    shm_ring_doorbell(session.header, SHM_CHIME_FLUSH);
+    shm_ring_doorbell(session()->header, SHM_CHIME_FLUSH);
     if (is_pointless(released))
         return false;
     if (!atomic_load(&patience->waited.read_at_ns))
@@ -82,7 +84,7 @@ bool patience_wait_for_slot(struct patience *patience)
         atomic_store(&gave_up_ns, now);
         /* Or each new process would wait as long for a collector that is gone. */
         if (patience->released == released)
-            atomic_store(&session.header->stalled_at, released + 1);
+            atomic_store(&session()->header->stalled_at, released + 1);
         return false;
     }
     shm_sleep(SLOT_NAP_NS);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -11,23 +10,16 @@
 
 #include "libproducer/launcher.h"
 #include "libproducer/patience.h"
+#include "libproducer/thread.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/namespaces.h"
 #include "shm-layout/slots.h"
 #include "shm-layout/text.h"
 
-enum { NAP_NS = 200000, MAX_ATTACH_NAPS = 2500, MAX_BUSY_NAPS = 300000 };
-
-struct shm_segment session;
-struct process process;
-
-/* Unlike `process`, a child inherits these. */
-static _Atomic enum attachment attachment;
-static char session_name[SHM_MAX_SESSION_BYTES + 1];
-static _Atomic bool paused_by_program, rank_left_out, gates_may_be_open;
+/* A child inherits these, and they outlast an attachment. */
+static _Atomic bool paused_by_program, has_rank, has_job;
 static _Atomic int own_rank = -1;
 static _Atomic uint32_t own_job;
-static uint32_t family;
 /* Of the last process in this line of descent that asked. */
 static _Atomic pid_t namespace_pid;
 static _Atomic uint64_t pid_namespace;
@@ -56,24 +48,7 @@ void process_warn(const char *const *parts)
     syscall(SYS_write, STDERR_FILENO, line, end - line);
 }
 
-/* Runs `step` on one thread at a time, with no signal handler in between. */
-static void exclusively(void (*step)(void))
-{
-    uint64_t mask = signals_block();
-
-    for (int naps = 0; naps < MAX_BUSY_NAPS; naps++) {
-        if (!atomic_exchange(&process.busy, 1)) {
-            step();
-            atomic_store(&process.busy, 0);
-            break;
-        }
-        shm_sleep(NAP_NS);
-    }
-    signals_restore(mask);
-}
-
-/* Unique to this process and instant, as good as. */
-static uint64_t scramble(uint64_t seed)
+uint64_t process_scramble(uint64_t seed)
 {
     uint64_t bits =
         (seed ^ shm_read_ns(CLOCK_MONOTONIC) << 12 ^ (uint64_t)getpid() << 40) * 0x9e3779b97f4a7c15;
@@ -84,12 +59,12 @@ static uint64_t scramble(uint64_t seed)
 /* A parent outside a process's namespace has the pid 0 there. */
 void process_follow_namespace(bool parent_has_asked)
 {
-    if (atomic_load(&attachment) != ATTACHED)
+    if (!atomic_load(&namespace_pid))
         return;
     pid_t pid = getpid(), asker = atomic_exchange(&namespace_pid, pid);
     /* A made-up number still tells this process's descendants that they are neighbours. */
     if (parent_has_asked ? getppid() == 0 : pid != asker && getppid() != asker)
-        atomic_store(&pid_namespace, scramble(0));
+        atomic_store(&pid_namespace, process_scramble(0));
 }
 
 /* After chroot there may be no /proc to say. */
@@ -97,122 +72,52 @@ static uint64_t find_pid_namespace(void)
 {
     uint64_t told = shm_pid_namespace();
 
+    if (!atomic_load(&namespace_pid))
+        atomic_store(&namespace_pid, -1);
     process_follow_namespace(false);
     if (told)
         atomic_store(&pid_namespace, told);
     return atomic_load(&pid_namespace);
 }
 
-/* -EBUSY while a collector has the segment to itself, to reset or replace it. */
-static int map_session(void)
+static void judge_rank(struct attachment *attachment)
 {
-    int fd = shm_segment_open(session_name, 0);
+    const int rank = atomic_load(&own_rank);
 
-    if (fd < 0)
-        return fd;
-    family = scramble(0) % SHM_GROUPS;
-    /* The mapping keeps these locks, in children too, until the last of them exits or execs. */
-    bool is_locked =
-        shm_lock(fd, SHM_LOCK_ATTACHED, F_RDLCK) && shm_lock(fd, SHM_LOCK_FAMILY + family, F_RDLCK);
-    int error = is_locked ? shm_segment_map(&session, fd) : -EBUSY;
-    shm_close(fd);
-    if (!error && atomic_load(&session.header->retired)) {
-        shm_segment_unmap(&session);
-        return -ENOENT;
-    }
-    return error;
+    atomic_store(&attachment->rank_left_out,
+                 rank >= 0 && !shm_ranges_hold(&attachment->session.header->settings.ranks, rank));
 }
 
-static void explain_refusal(int error)
+void process_ask_launcher(void)
 {
-    const char *reason = error == -EACCES    ? "its segment is not private to this user"
-                         : error == -EPROTO  ? "its collector is another version of corering"
-                         : error == -EBADMSG ? "its segment is damaged"
-                         : error == -EINVAL  ? "a session name is " SHM_SESSION_RULE
-                         : error == -ETIME   ? "an emulated program needs rings.clock: monotonic"
-                         : error == -ENOMEM  ? "its segment does not fit in this process's limits"
-                         : error == -EBUSY   ? "its collector is not letting programs attach"
-                                             : strerrordesc_np(-error);
-
-    process_warn(
-        (const char *[]){"not tracing in session \"", shm_current_session(), "\": ", reason, NULL});
+    if (!atomic_load(&has_rank))
+        atomic_store(&own_rank, launcher_rank());
+    if (!atomic_load(&has_job))
+        atomic_store(&own_job, launcher_job());
 }
 
-static int try_to_attach(void)
+void process_prepare(struct attachment *next)
 {
-    int error = -EINVAL;
-
-    /* A set-user-id program's session would be chosen, or fed, by whoever started it. */
-    if (getauxval(AT_SECURE))
-        return -ENOENT;
-    if (shm_session_is_valid(shm_current_session())) {
-        shm_share_bytes(session_name, shm_current_session(), strlen(shm_current_session()) + 1);
-        for (int naps = 0; (error = map_session()) == -EBUSY && naps < MAX_ATTACH_NAPS; naps++)
-            shm_sleep(NAP_NS);
-    }
-    if (error)
-        return error;
-    madvise(&process, sizeof process, MADV_WIPEONFORK);
-    process_set_rank(launcher_rank());
-    process_set_job(launcher_job());
-    /* [attached] Pairs with process_attach(). */
-    atomic_store(&attachment, ATTACHED);
+    judge_rank(next);
     find_pid_namespace();
-    return 0;
-}
-
-static void attach_or_give_up(void)
-{
-    int error = atomic_load(&attachment) == NOT_TRIED ? try_to_attach() : 0;
-
-    if (!error)
-        return;
-    if (error != -ENOENT && error != -EAGAIN)
-        explain_refusal(error);
-    atomic_store(&attachment, UNTRACED);
-}
-
-static void attach_if_possible(void)
-{
-    if (atomic_load(&attachment) == NOT_TRIED)
-        try_to_attach();
-}
-
-enum attachment process_attach(void)
-{
-    /* [attached] Pairs with try_to_attach(). The environment is missing until libc has started. */
-    if (atomic_load(&attachment) == NOT_TRIED && environ) {
-        int saved_errno = errno;
-
-        exclusively(attach_or_give_up);
-        errno = saved_errno;
-    }
-    return atomic_load(&attachment);
-}
-
-/* Before the program can change its user, root or environment. A failure is not final yet. */
-__attribute__((constructor)) static void attach_early(void)
-{
-    int saved_errno = errno;
-
-    exclusively(attach_if_possible);
-    errno = saved_errno;
 }
 
 __attribute__((destructor)) static void note_exit(void)
 {
-    uint32_t slot = atomic_load(&process.slot);
+    const struct attachment *attachment = atomic_load(&attachment_in_use);
+    const struct shm_segment *segment = &attachment->session;
+    uint32_t slot = atomic_load(&attachment->process.slot);
 
     if (slot)
-        atomic_store(&session.processes[slot].exit_ticks, shm_ticks(&session));
+        atomic_store(&segment->processes[slot].exit_ticks, shm_ticks(segment));
 }
 
-static void open_fast_path(bool is_open)
+static void open_fast_path(struct attachment *attachment, bool is_open)
 {
-    struct rseq_table *table = &process.fast_path;
+    struct rseq_table *table = &attachment->process.fast_path;
 
-    for (uint32_t cpu = 0; cpu < session.geometry.core_count; cpu++) {
-        const struct shm_ring_view *view = &session.rings[cpu];
+    for (uint32_t cpu = 0; cpu < attachment->session.geometry.core_count; cpu++) {
+        const struct shm_ring_view *view = &attachment->session.rings[cpu];
 
         table->masks[cpu] = view->mask;
         table->data[cpu] = view->data;
@@ -223,48 +128,64 @@ static void open_fast_path(bool is_open)
     }
 }
 
-static bool may_open_fast_path(void)
+static bool is_paused(const struct attachment *attachment)
 {
-    return atomic_load(&process.slot) && atomic_load(&process.gates_are_own) &&
-           !process_is_paused();
+    return atomic_load(&paused_by_program) || atomic_load(&attachment->rank_left_out);
 }
 
-static void update_fast_path(void)
+static bool may_open_fast_path(const struct attachment *attachment)
+{
+    return atomic_load(&attachment->process.slot) &&
+           atomic_load(&attachment->process.gates_are_own) && !is_paused(attachment) &&
+           !atomic_load(&attachment->is_left);
+}
+
+static void update_fast_path(struct attachment *attachment)
 {
     bool is_open;
 
     /* If two threads disagree, the one that is wrong finds out after its stores. */
     do {
-        is_open = may_open_fast_path();
-        open_fast_path(is_open);
+        is_open = may_open_fast_path(attachment);
+        open_fast_path(attachment, is_open);
         atomic_thread_fence(memory_order_seq_cst);
-    } while (is_open != may_open_fast_path());
+    } while (is_open != may_open_fast_path(attachment));
+}
+
+void process_shut(struct attachment *old)
+{
+    atomic_store(&old->is_left, true);
+    update_fast_path(old);
+    if (old->process.pin)
+        syscall(SYS_munmap, old->process.pin, 1ul);
 }
 
 void process_trust_gates(void)
 {
-    atomic_store(&process.gates_are_own, true);
-    update_fast_path();
+    atomic_store(&process()->gates_are_own, true);
+    update_fast_path(self.attachment);
 }
 
 void process_forget_parent(void)
 {
-    atomic_store(&gates_may_be_open, false);
-    if (!atomic_load(&process.slot) && !atomic_load(&process.busy))
+    atomic_store(&self.attachment->gates_may_be_open, false);
+    if (!atomic_load(&process()->slot))
         return;
-    open_fast_path(false);
-    memset(&process.slot, 0, (char *)(process.populated + SHM_MAX_RINGS) - (char *)&process.slot);
+    open_fast_path(self.attachment, false);
+    memset(&process()->slot, 0,
+           (char *)(process()->populated + SHM_MAX_RINGS) - (char *)&process()->slot);
 }
 
 bool process_is_paused(void)
 {
-    return atomic_load(&paused_by_program) || atomic_load(&rank_left_out);
+    return is_paused(self.attachment);
 }
 
 void process_set_paused(bool paused)
 {
     atomic_store(&paused_by_program, paused);
-    update_fast_path();
+    if (process_attach() == ATTACHED)
+        update_fast_path(self.attachment);
 }
 
 uint32_t process_job(void)
@@ -272,30 +193,30 @@ uint32_t process_job(void)
     return atomic_load(&own_job);
 }
 
+/* These keep the value before they ask for the attachment, which then cannot miss it. */
 void process_set_job(uint32_t job)
 {
-    uint32_t slot = atomic_load(&process.slot);
-
+    atomic_store(&has_job, true);
     atomic_store(&own_job, job);
-    if (slot)
-        atomic_store(&session.processes[slot].job, job);
+    if (process_attach() == ATTACHED && atomic_load(&process()->slot))
+        atomic_store(&session()->processes[atomic_load(&process()->slot)].job, job);
 }
 
 void process_set_rank(int rank)
 {
-    uint32_t slot = atomic_load(&process.slot);
-
+    atomic_store(&has_rank, true);
     atomic_store(&own_rank, rank);
-    atomic_store(&rank_left_out,
-                 rank >= 0 && !shm_ranges_hold(&session.header->settings.ranks, rank));
-    if (slot)
-        atomic_store(&session.processes[slot].rank, rank);
-    update_fast_path();
+    if (process_attach() != ATTACHED)
+        return;
+    judge_rank(self.attachment);
+    if (atomic_load(&process()->slot))
+        atomic_store(&session()->processes[atomic_load(&process()->slot)].rank, rank);
+    update_fast_path(self.attachment);
 }
 
 static void describe(struct shm_process *slot, uint32_t index)
 {
-    process.id = slot->id = scramble(session.id ^ index);
+    process()->id = slot->id = process_scramble(session()->id ^ index);
     slot->parent_pid = getppid();
     atomic_store(&slot->pid_namespace, find_pid_namespace());
     atomic_store(&slot->rank, atomic_load(&own_rank));
@@ -311,20 +232,22 @@ static bool pin_lock(int fd)
 {
     void *page = shm_map_unlocked(NULL, 1, PROT_NONE, MAP_SHARED, fd);
 
+    process()->pin = page == MAP_FAILED ? NULL : page;
     return page != MAP_FAILED && madvise(page, 1, MADV_DONTFORK) == 0;
 }
 
 /* With no descriptor, as after setuid or chroot, the process is known by its pid and family. */
 static uint32_t claim_slot(int fd)
 {
-    struct shm_header *header = session.header;
+    struct shm_header *header = session()->header;
     uint32_t start = atomic_load(&header->next_process);
-    const uint64_t word = SHM_STATE_WORD(fd >= 0 ? SHM_CLAIMED : SHM_UNWATCHED, family, getpid());
+    const uint64_t word =
+        SHM_STATE_WORD(fd >= 0 ? SHM_CLAIMED : SHM_UNWATCHED, self.attachment->family, getpid());
 
-    for (uint32_t i = 0; i < session.process_capacity; i++) {
-        uint32_t index = (start + i) % session.process_capacity;
+    for (uint32_t i = 0; i < session()->process_capacity; i++) {
+        uint32_t index = (start + i) % session()->process_capacity;
         uint64_t expected = SHM_FREE;
-        struct shm_process *slot = &session.processes[index];
+        struct shm_process *slot = &session()->processes[index];
 
         if (index == 0 || atomic_load(&slot->state) != SHM_FREE ||
             (fd >= 0 && !shm_lock(fd, SHM_LOCK_PROCESS + index, F_WRLCK)))
@@ -351,8 +274,8 @@ static void check_neighbours(void)
 {
     uint64_t namespace = find_pid_namespace();
 
-    for (uint32_t index = 1; index < session.process_capacity; index++)
-        shm_check_unwatched(&session.processes[index], namespace);
+    for (uint32_t index = 1; index < session()->process_capacity; index++)
+        shm_check_unwatched(&session()->processes[index], namespace);
 }
 
 static void enter(void)
@@ -361,10 +284,10 @@ static void enter(void)
     struct stat status;
     uint32_t slot;
 
-    if (atomic_load(&process.slot))
+    if (atomic_load(&process()->slot) || atomic_load(&self.attachment->is_left))
         return;
-    int fd = shm_segment_open(session_name, 0);
-    if (fd >= 0 && (fstat(fd, &status) != 0 || status.st_ino != session.inode)) {
+    int fd = shm_segment_open(self.attachment->session_name, 0);
+    if (fd >= 0 && (fstat(fd, &status) != 0 || status.st_ino != session()->inode)) {
         shm_close(fd);
         fd = -1;
     }
@@ -374,15 +297,15 @@ static void enter(void)
         slot = claim_slot(fd);
     if (fd >= 0)
         shm_close(fd);
-    if (!atomic_exchange(&gates_may_be_open, true))
-        atomic_store(&process.gates_are_own, true);
-    atomic_store(&process.slot, slot);
-    update_fast_path();
+    if (!atomic_exchange(&self.attachment->gates_may_be_open, true))
+        atomic_store(&process()->gates_are_own, true);
+    atomic_store(&process()->slot, slot);
+    update_fast_path(self.attachment);
 }
 
 bool process_enter(void)
 {
-    if (!atomic_load(&process.slot))
-        exclusively(enter);
-    return atomic_load(&process.slot);
+    if (!atomic_load(&process()->slot))
+        attachment_exclusively(enter);
+    return atomic_load(&process()->slot);
 }

@@ -4,31 +4,19 @@
 
 #include <signal.h>
 
-#include "libproducer/rseq.h"
+#include "libproducer/attachment.h"
 
 #pragma GCC visibility push(hidden)
 
-/* Valid once process_attach() has said so. It stays mapped to the end, and across fork. */
-extern struct shm_segment session;
+/* Takes the rank and the job from the environment, unless the program has set them. */
+void process_ask_launcher(void);
 
-/* The kernel zeroes this in a child, however the child was made. Its alignment suits 64 KiB pages.
- */
-extern struct process {
-    _Alignas(65536) struct rseq_table fast_path; /* All zeros sends every event to the slow path. */
-    _Atomic uint32_t slot;                       /* 0 until it has one. */
-    _Atomic uint32_t busy;
-    _Atomic bool gates_are_own; /* No thread's gate is still open with a slot of the parent's. */
-    _Atomic bool has_lent_slot; /* To a vfork child, whose tid stands for one of our threads. */
-    _Atomic int32_t claims_until_roll_call;
-    uint64_t id;
-    _Atomic uint64_t ids_given;
-    _Atomic bool populated[SHM_MAX_RINGS];
-} process;
+/* For a change of attachment: before threads come to a new one, and as they leave an old one. */
+void process_prepare(struct attachment *next);
+void process_shut(struct attachment *old);
 
-enum attachment { NOT_TRIED, UNTRACED, ATTACHED };
-
-/* Tries once. NOT_TRIED means that it is too early to tell. */
-enum attachment process_attach(void);
+/* Unique to this process and instant, as good as. */
+uint64_t process_scramble(uint64_t seed);
 
 /* Takes a slot if this process has none, as after fork. False if there is none to be had. */
 bool process_enter(void);

@@ -10,9 +10,9 @@
 
 enum role { NO_ROLE, OPENS_SPAN, CLOSES_SPAN, ENTERS_TRACK, LEAVES_TRACK };
 
-static enum role role_of(uint64_t tag)
+static enum role role_of(unsigned kind)
 {
-    switch (kind_shape(SHM_TAG_KIND(tag))) {
+    switch (kind_shape(kind)) {
     case SHM_KIND_BEGIN:
         return OPENS_SPAN;
     case SHM_KIND_END:
@@ -105,7 +105,7 @@ static bool write_or_give_up(struct shm_thread *slot, uint64_t tag, const uint64
         uint64_t after = thread_ticks(0);
         atomic_store(&slot->loss_ticks, after);
         atomic_fetch_add(&slot->waits, first);
-        atomic_fetch_add(&slot->wait_ns, shm_ticks_to_ns(&session, after - before));
+        atomic_fetch_add(&slot->wait_ns, shm_ticks_to_ns(session(), after - before));
         open_gap();
     }
 }
@@ -149,14 +149,13 @@ static void restate_hidden(struct shm_thread *slot, uint64_t next_tag)
     if (track)
         write_or_give_up(slot, SHM_TAG(0, self.hidden_track_name, SHM_KIND_TRACK_RESUME, 1),
                          &self.hidden_track, true);
-    if (state && SHM_TAG_KIND(next_tag) != SHM_KIND_STATE &&
-        atomic_load(&session.names.entries[self.states[0]].state))
-        write_or_give_up(slot, SHM_TAG(0, self.states[0], SHM_KIND_STATE, 0), NULL, true);
+    cr_name name = name_with_number(self.states[0]);
+    if (state && SHM_TAG_KIND(next_tag) != SHM_KIND_STATE && cr_enabled(name))
+        write_or_give_up(slot, SHM_TAG(0, 0, SHM_KIND_STATE, 0) | entry_of(name)->tag, NULL, true);
 }
 
-static void record_or_count(uint64_t tag, const uint64_t *words)
+static void record_or_count(uint64_t tag, const uint64_t *words, enum role role, bool has_kind)
 {
-    enum role role = role_of(tag);
     bool paused = record_is_paused();
 
     if (paused && shm_kind_is_event(SHM_TAG_KIND(tag)) &&
@@ -166,7 +165,7 @@ static void record_or_count(uint64_t tag, const uint64_t *words)
     }
     struct shm_thread *slot = thread_enter();
     if (!slot) {
-        count_drop(&session.threads[0], tag);
+        count_drop(&session()->threads[0], tag);
         return;
     }
     if (!paused)
@@ -175,7 +174,7 @@ static void record_or_count(uint64_t tag, const uint64_t *words)
         self.gap.begins = 0;
     /* A pause goes on counting what it skips, so its gap stays open. */
     bool report_gap = !paused || !(self.gap.begins || self.gap.runs);
-    if (!write_or_give_up(slot, tag, words, report_gap)) {
+    if (!has_kind || !write_or_give_up(slot, tag, words, report_gap)) {
         count_drop(slot, tag);
         note_unrecorded(role);
     }
@@ -194,32 +193,80 @@ static void record_or_count(uint64_t tag, const uint64_t *words)
 static bool may_write_quickly(void)
 {
     return self.spare_gate_is_open &&
-           atomic_load_explicit(process.fast_path.ring_offsets, memory_order_relaxed) &&
-           !SHM_ONCE(session.header->settings.cores.count);
+           atomic_load_explicit(process()->fast_path.ring_offsets, memory_order_relaxed) &&
+           !SHM_ONCE(session()->header->settings.cores.count);
 }
 
-void record_slowly(uint64_t tag, const uint64_t *words)
+static uint64_t tag_in_session(uint64_t tag, cr_name name, int kind_id)
 {
-    if (may_write_quickly() && spare_write_quickly(tag | self.slot, words))
-        return;
+    return SHM_TAG(0, 0, kind_id, SHM_TAG_WORDS(tag)) | SHM_ONCE(entry_of(name)->tag);
+}
 
-    int saved_errno = errno;
+/* Out of line, for a signal handler's stack. 0 stays the time that is unknown. */
+static __attribute__((noinline)) void record_shifted(uint64_t tag, const uint64_t *words,
+                                                     enum role role, uint32_t times)
+{
+    uint64_t shifted[SHM_MAX_RECORD_WORDS];
+
+    for (unsigned i = 0; i < SHM_TAG_WORDS(tag); i++)
+        shifted[i] = i < SHM_MAX_FIELDS && times >> i & 1 && words[i]
+                         ? words[i] - self.attachment->time_offset_ns
+                         : words[i];
+    record_or_count(tag, shifted, role, true);
+}
+
+static void record_in_session(cr_name name, const uint64_t *words, uint64_t tag)
+{
+    const unsigned kind = SHM_TAG_KIND(tag);
+    const int id = kind_enter(self.attachment, kind);
+
+    tag = tag_in_session(tag, name, id < 0 ? SHM_KIND_MARK : id);
+    if (id >= 0 && self.attachment->time_offset_ns && kind_times(kind))
+        record_shifted(tag, words, role_of(kind), kind_times(kind));
+    else
+        record_or_count(tag, words, role_of(kind), id >= 0);
+}
+
+static __attribute__((noinline)) void record_in_full(cr_name name, const uint64_t *words,
+                                                     uint64_t tag)
+{
+    const struct attachment *before = self.attachment;
+    const int saved_errno = errno;
 
     thread_take_own_gate();
-    record_or_count(tag, words);
+    /* On the way to a new segment every name is on, whatever its filters will say. */
+    if (attachment_review() == ATTACHED && (self.attachment == before || cr_enabled(name))) {
+        const char *outer = self.slow_frame, *own = __builtin_frame_address(0);
+
+        self.slow_frame = own;
+        atomic_signal_fence(memory_order_seq_cst);
+        if (self.attachment != &unattached)
+            record_in_session(name, words, tag);
+        atomic_signal_fence(memory_order_seq_cst);
+        self.slow_frame = outer == own ? NULL : outer;
+    }
     errno = saved_errno;
 }
 
-void record_one_slowly(uint64_t tag, uint64_t word)
+void record_slowly(cr_name name, const uint64_t *words, uint64_t tag)
 {
-    record_slowly(tag, &word);
+    const int id =
+        atomic_load_explicit(&self.attachment->kind_ids[SHM_TAG_KIND(tag)], memory_order_relaxed);
+
+    if (!may_write_quickly() || !id ||
+        !spare_write_quickly(tag_in_session(tag, name, id - 1) | self.slot, words))
+        record_in_full(name, words, tag);
 }
 
-void record_with_text(uint64_t tag, const uint64_t *words, const char *const *texts,
-                      unsigned text_count)
+void record_one_slowly(cr_name name, uint64_t word, uint64_t tag)
+{
+    record_slowly(name, &word, tag);
+}
+
+void record_with_text(unsigned kind, cr_name name, const uint64_t *words, unsigned field_count,
+                      const char *const *texts, unsigned text_count)
 {
     uint64_t record_words[SHM_MAX_RECORD_WORDS];
-    unsigned field_count = SHM_TAG_WORDS(tag);
     char *start = (char *)(record_words + field_count), *end = start;
     size_t room = SHM_MAX_TEXT_BYTES;
 
@@ -232,5 +279,5 @@ void record_with_text(uint64_t tag, const uint64_t *words, const char *const *te
     }
     while ((end - start) % 8)
         *end++ = '\0';
-    record(SHM_TAG_KIND(tag), (uint32_t)tag, record_words, field_count + (end - start) / 8);
+    record(kind, name, record_words, field_count + (end - start) / 8);
 }

@@ -4,19 +4,20 @@
 
 #include <corering.h>
 
-#include "libproducer/process.h"
+#include "libproducer/kinds.h"
+#include "libproducer/names.h"
 #include "libproducer/thread.h"
 #include "shm-layout/kinds.h"
 
 #pragma GCC visibility push(hidden)
 
-/* The tag lacks the thread. They keep errno. */
-void record_slowly(uint64_t tag, const uint64_t *words);
-void record_one_slowly(uint64_t tag, uint64_t word);
+/* The tag has only the kind, by its number in kinds.h, and the count of words. They keep errno. */
+void record_slowly(cr_name name, const uint64_t *words, uint64_t tag);
+void record_one_slowly(cr_name name, uint64_t word, uint64_t tag);
 
-/* The tag counts the fields. Those of type text are 0 in `words`, and their strings are `texts`. */
-void record_with_text(uint64_t tag, const uint64_t *words, const char *const *texts,
-                      unsigned text_count);
+/* Fields of type text are 0 in `words`, and their strings are `texts`. */
+void record_with_text(unsigned kind, cr_name name, const uint64_t *words, unsigned field_count,
+                      const char *const *texts, unsigned text_count);
 
 /* Whether this thread, its process or its core is not recording. */
 bool record_is_paused(void);
@@ -24,43 +25,48 @@ bool record_is_paused(void);
 /* The thread's new state could not be recorded: its next event will restate it. */
 void record_hide_state(void);
 
-/* For no entry, the name that says that the table is full. */
-cr_name name_of(const struct shm_entry *entry);
-
-/* Whether it is an entry of the segment, on or off. */
-bool name_is_real(cr_name name);
-
-/* The built-in kind that a defined one acts as; SHM_KIND_MARK if none. */
-enum shm_kind kind_shape(unsigned kind);
-
 #pragma GCC visibility pop
 
-static inline const struct shm_entry *entry_of(cr_name name)
+static inline __attribute__((always_inline)) bool
+record_quickly(unsigned kind, cr_name name, const uint64_t *words, unsigned count)
 {
-    return (const struct shm_entry *)(const void *)name;
+    const bool is_fixed = __builtin_constant_p(kind);
+    struct attachment *attachment = self.attachment;
+
+    /* A signal handler may move the thread to another segment, where the name has another id. */
+    atomic_signal_fence(memory_order_seq_cst);
+    struct rseq_area *gate = self.gate;
+    /* It may also open the gate, and sets the thread's number before that. */
+    atomic_signal_fence(memory_order_seq_cst);
+    uint64_t tag = entry_of(name)->tag;
+
+    if (is_fixed && kind_builtin_times(kind) &&
+        __builtin_expect(attachment->time_offset_ns != 0, 0))
+        return false;
+    if (is_fixed && kind < PREPARED_KINDS && kind != SHM_KIND_INTERVAL) {
+        tag |= self.tags[kind];
+    } else if (is_fixed) {
+        tag |= SHM_TAG(0, 0, kind, count) | self.slot;
+    } else {
+        const uint64_t id = atomic_load_explicit(&attachment->kind_ids[kind], memory_order_relaxed);
+
+        if (__builtin_expect(!id, 0))
+            return false;
+        tag |= SHM_TAG(0, 0, id - 1, count) | self.slot;
+    }
+    return rseq_write(gate, &attachment->process.fast_path, tag, words, count);
 }
 
-/* `name` is as it lies in a tag. */
-static inline __attribute__((always_inline)) void record(unsigned kind, uint32_t name,
+static inline __attribute__((always_inline)) void record(unsigned kind, cr_name name,
                                                          const uint64_t *words, unsigned count)
 {
-    const bool is_prepared =
-        __builtin_constant_p(kind) && kind < PREPARED_KINDS && kind != SHM_KIND_INTERVAL;
-    const uint64_t kind_tag = SHM_TAG(0, 0, kind, count);
-    struct rseq_area *gate = self.gate;
-
-    /* A signal handler may open the gate, and sets the thread's number before that. */
-    atomic_signal_fence(memory_order_seq_cst);
-    uint64_t tag = name | (is_prepared ? self.tags[kind] : kind_tag | self.slot);
-    if (__builtin_expect(rseq_write(gate, &process.fast_path, tag, words, count), 1))
+    if (__builtin_expect(record_quickly(kind, name, words, count), 1))
         return;
-    /* From the tag and by value, so that the fast path needs no more registers, and no frame. */
-    __asm__("" : "+r"(tag));
-    tag = is_prepared ? (tag & SHM_TAG(0, UINT16_MAX, 0, 0)) | kind_tag : tag >> 16 << 16;
+    /* By value, so that the fast path needs no frame. */
     if (__builtin_constant_p(count) && count == 1)
-        record_one_slowly(tag, words[0]);
+        record_one_slowly(name, words[0], SHM_TAG(0, 0, kind, 1));
     else
-        record_slowly(tag, words);
+        record_slowly(name, words, SHM_TAG(0, 0, kind, count));
 }
 
 /* RECORD(KIND, name, words...) records an event of a built-in kind, if its name is on. */
@@ -68,14 +74,14 @@ static inline __attribute__((always_inline)) void record(unsigned kind, uint32_t
     do {                                                                                           \
         if (__builtin_expect(cr_enabled(name), 1)) {                                               \
             const uint64_t words_[] = {__VA_ARGS__};                                               \
-            record(kind, entry_of(name)->tag, words_, sizeof words_ / sizeof *words_);             \
+            record(kind, name, words_, sizeof words_ / sizeof *words_);                            \
         }                                                                                          \
     } while (0)
 
 static inline __attribute__((always_inline)) void record_bare(unsigned kind, cr_name name)
 {
     if (__builtin_expect(cr_enabled(name), 1))
-        record(kind, entry_of(name)->tag, NULL, 0);
+        record(kind, name, NULL, 0);
 }
 
 static inline uint64_t word_of_double(double value)

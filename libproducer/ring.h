@@ -17,7 +17,7 @@ static inline uint64_t ring_record_size(uint64_t tag)
  */
 static inline uint64_t ring_ticks_in_order(const struct shm_ring_view *view, uint64_t ticks)
 {
-    uint16_t index = (uint16_t)(view - session.rings);
+    uint16_t index = (uint16_t)(view - session()->rings);
     uint64_t of_ring = atomic_load_explicit(&view->ring->last_ticks, memory_order_relaxed);
     uint64_t of_thread = self.last_ticks + (self.last_ring != index);
 

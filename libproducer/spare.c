@@ -33,17 +33,17 @@ static __thread volatile struct {
 
 static const struct shm_ring_view *spares(void)
 {
-    return &session.rings[session.geometry.core_count];
+    return &session()->rings[session()->geometry.core_count];
 }
 
 static uint32_t open_count(void)
 {
-    return session.geometry.spare_count - 1;
+    return session()->geometry.spare_count - 1;
 }
 
 static uint32_t own_token(void)
 {
-    return SHM_OWNER(atomic_load_explicit(&process.slot, memory_order_relaxed), self.slot);
+    return SHM_OWNER(atomic_load_explicit(&process()->slot, memory_order_relaxed), self.slot);
 }
 
 /* arm64 tells a thread its CPU only through rseq or a system call. */
@@ -158,7 +158,7 @@ void spare_prepare_fork(void)
     uint64_t mask = signals_block();
     struct shm_ring *ring = settle();
     if (ring)
-        atomic_store(&ring->forked_by, atomic_load(&process.slot));
+        atomic_store(&ring->forked_by, atomic_load(&process()->slot));
     signals_restore(mask);
 }
 
@@ -169,6 +169,21 @@ static bool frame_is_dead(void)
     return syscall(SYS_futex, claim.frame, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, claim.frame,
                    FRAME_MARK) < 0 &&
            (errno == EAGAIN || errno == EFAULT);
+}
+
+bool spare_is_writing(void)
+{
+    const int saved_errno = errno;
+
+    if (claim.frame && frame_is_dead())
+        spare_abandon();
+    errno = saved_errno;
+    return claim.frame;
+}
+
+void spare_forget(void)
+{
+    claim.handlers_ticks = claim.cpu_ticks = 0;
 }
 
 static inline __attribute__((always_inline)) enum outcome
@@ -195,7 +210,6 @@ write_claimed(const struct shm_ring_view *view, uint64_t ticks, uint64_t cpu, ui
 static inline __attribute__((always_inline)) enum outcome
 try_ring(uint32_t index, uint64_t tag, const uint64_t *words, bool may_call)
 {
-    const struct shm_ring_view *view = &spares()[index];
     enum outcome outcome = TAKEN;
     volatile uint32_t frame;
 
@@ -206,8 +220,10 @@ try_ring(uint32_t index, uint64_t tag, const uint64_t *words, bool may_call)
     frame = FRAME_MARK;
     claim.frame = &frame;
     atomic_signal_fence(memory_order_seq_cst);
+    /* Until here, a signal handler may have moved a quick write's thread to another segment. */
+    const struct shm_ring_view *view = &spares()[may_call ? index : self.last_spare];
     /* The slow steps come before the claim, so that few threads are pre-empted with one. */
-    uint64_t ticks = shm_ticks(&session), cpu = cpu_at(ticks);
+    uint64_t ticks = shm_ticks(session()), cpu = cpu_at(ticks);
     uint32_t token = own_token();
     atomic_signal_fence(memory_order_seq_cst);
     if (!thread_owns(tag)) {
@@ -224,7 +240,7 @@ try_ring(uint32_t index, uint64_t tag, const uint64_t *words, bool may_call)
 
 bool spare_write_quickly(uint64_t tag, const uint64_t *words)
 {
-    return try_ring(self.last_spare, tag, words, false) == WRITTEN;
+    return try_ring(0, tag, words, false) == WRITTEN;
 }
 
 /*
@@ -301,10 +317,10 @@ static bool write_undisturbed(const struct shm_ring_view *view, uint64_t tag, co
 
 const struct shm_ring_view *spare_write_undisturbed(uint64_t tag, const uint64_t *words)
 {
-    const uint32_t count = session.geometry.spare_count;
+    const uint32_t count = session()->geometry.spare_count;
     const struct shm_ring_view *full = NULL;
     const uint64_t mask = signals_block();
-    const uint32_t token = SHM_OWNER(atomic_load(&process.slot), 0);
+    const uint32_t token = SHM_OWNER(atomic_load(&process()->slot), 0);
     const bool is_own = thread_owns(tag);
 
     if (claim.frame && frame_is_dead())

@@ -21,5 +21,11 @@ const struct shm_ring_view *spare_write_undisturbed(uint64_t tag, const uint64_t
 void spare_prepare_fork(void);
 void spare_abandon(void);
 
+/* Whether the caller has interrupted a record. */
+bool spare_is_writing(void);
+
+/* For a thread that moves to another segment, whose clock may be another too. */
+void spare_forget(void);
+
 #pragma GCC visibility pop
 #endif

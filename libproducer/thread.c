@@ -19,6 +19,7 @@ enum { KEYS_WITHOUT_MALLOC = 32 };
 /* Searching a full table costs as much as a thousand events. */
 enum { SEARCH_EVERY_NS = 10000000 };
 enum { MIN_CLAIMS_PER_ROLL_CALL = 32 };
+enum { SIGNAL_FRAME_SIZE = 1024 }; /* The kernel takes at least this from the stack. */
 
 #define NO_CPU                                                                                     \
     {                                                                                              \
@@ -29,8 +30,8 @@ static struct rseq_area first_gate = NO_CPU;
 static pthread_key_t exit_key;
 static _Atomic bool has_exit_key;
 
-__thread struct thread self
-    __attribute__((tls_model("initial-exec"))) = {.gate = &first_gate, .closed_gate = NO_CPU};
+__thread struct thread self __attribute__((tls_model("initial-exec"))) = {
+    .gate = &first_gate, .attachment = &unattached, .closed_gate = NO_CPU};
 
 void thread_take_own_gate(void)
 {
@@ -47,7 +48,7 @@ void thread_close_gate(void)
 
 static uint64_t state_word(enum shm_slot_state state)
 {
-    return SHM_STATE_WORD(state, atomic_load(&process.slot), self.tid);
+    return SHM_STATE_WORD(state, atomic_load(&process()->slot), self.tid);
 }
 
 static void take_kernel_name(struct shm_thread *slot)
@@ -57,19 +58,17 @@ static void take_kernel_name(struct shm_thread *slot)
         syscall(SYS_prctl, PR_GET_NAME, slot->name);
 }
 
-void thread_set_name(struct shm_thread *slot, const char *text)
+void thread_share_name(struct shm_thread *slot)
 {
-    char name[sizeof slot->name];
-
     atomic_store(&slot->named_by_program, 1);
-    shm_share_bytes(slot->name, name, shm_copy_text(name, text, sizeof name - 1) + 1);
+    shm_share_bytes(slot->name, self.name, sizeof slot->name - 1);
 }
 
 static void announce_exit(struct shm_thread *slot, uint64_t live)
 {
     /* [exit] Pairs with roster_scan() in collectord/segment/roster.c. */
     atomic_compare_exchange_strong(&slot->state, &live, SHM_IN_STATE(live, SHM_EXITING));
-    atomic_fetch_add(&session.header->thread_exits, 1);
+    atomic_fetch_add(&session()->header->thread_exits, 1);
 }
 
 /*
@@ -79,50 +78,53 @@ static void announce_exit(struct shm_thread *slot, uint64_t live)
  */
 static void call_the_roll(void)
 {
-    uint32_t used = atomic_load(&session.header->threads_used), own = atomic_load(&process.slot);
+    uint32_t used = atomic_load(&session()->header->threads_used),
+             own = atomic_load(&process()->slot);
     int32_t living = 0;
     pid_t pid = getpid();
 
-    for (uint32_t index = 1; index < MIN(used, session.thread_capacity); index++) {
-        uint64_t word = atomic_load(&session.threads[index].state);
+    for (uint32_t index = 1; index < MIN(used, session()->thread_capacity); index++) {
+        uint64_t word = atomic_load(&session()->threads[index].state);
 
         if (SHM_STATE_OF(word) != SHM_LIVE || SHM_GROUP_OF(word) != own)
             continue;
         /* The flag is read after the word, since it is set before a lent slot is claimed. */
-        if (!atomic_load(&process.has_lent_slot) &&
+        if (!atomic_load(&process()->has_lent_slot) &&
             syscall(SYS_tgkill, pid, SHM_ID_OF(word), 0) != 0 && errno == ESRCH)
-            announce_exit(&session.threads[index], word);
+            announce_exit(&session()->threads[index], word);
         else
             living++;
     }
-    atomic_store(&process.claims_until_roll_call, living);
+    atomic_store(&process()->claims_until_roll_call, living);
 }
 
 static uint32_t claim_slot(void)
 {
-    struct shm_header *header = session.header;
+    struct shm_header *header = session()->header;
     uint32_t start = atomic_load(&header->next_thread);
 
-    for (uint32_t i = 0; i < session.thread_capacity; i++) {
-        uint32_t index = (start + i) % session.thread_capacity;
+    for (uint32_t i = 0; i < session()->thread_capacity; i++) {
+        uint32_t index = (start + i) % session()->thread_capacity;
         uint64_t expected = SHM_FREE;
-        struct shm_thread *slot = &session.threads[index];
+        struct shm_thread *slot = &session()->threads[index];
 
         if (index == 0 || atomic_load(&slot->state) != SHM_FREE)
             continue;
         shm_raise(&header->threads_used, index + 1);
         /* [death] Before the claim, or scan_processes() would free the process and not this. */
-        atomic_store(&session.processes[atomic_load(&process.slot)].has_threads, 1);
+        atomic_store(&session()->processes[atomic_load(&process()->slot)].has_threads, 1);
         /* [free] Pairs with roster_free_thread() in collectord/segment/roster.c. */
         if (!atomic_compare_exchange_strong(&slot->state, &expected, state_word(SHM_CLAIMED)))
             continue;
         atomic_store(&header->next_thread, index + 1);
-        if (index % (session.thread_capacity / 4) == 0)
+        if (index % (session()->thread_capacity / 4) == 0)
             shm_ring_doorbell(header, SHM_CHIME_FLUSH);
         if (!self.start_ticks)
-            self.start_ticks = shm_ticks(&session);
+            self.start_ticks = shm_ticks(session());
         slot->start_ticks = self.start_ticks;
         atomic_store(&slot->worker, (int32_t)self.worker - 1);
+        if (self.has_name)
+            thread_share_name(slot);
         take_kernel_name(slot);
         /* [thread] Pairs with roster_scan() in collectord/segment/roster.c. */
         atomic_store(&slot->state, state_word(SHM_LIVE));
@@ -136,10 +138,11 @@ static uint32_t find_slot(void)
     struct patience patience = {0};
 
     self.tid = gettid();
-    if (getpid() != SHM_ID_OF(atomic_load(&session.processes[atomic_load(&process.slot)].state)))
-        atomic_store(&process.has_lent_slot, true);
+    if (getpid() !=
+        SHM_ID_OF(atomic_load(&session()->processes[atomic_load(&process()->slot)].state)))
+        atomic_store(&process()->has_lent_slot, true);
     uint32_t slot = claim_slot();
-    if (atomic_fetch_sub(&process.claims_until_roll_call, 1) == -MIN_CLAIMS_PER_ROLL_CALL ||
+    if (atomic_fetch_sub(&process()->claims_until_roll_call, 1) == -MIN_CLAIMS_PER_ROLL_CALL ||
         (!slot && !self.next_search_ns))
         call_the_roll();
     while (!slot && patience_wait_for_slot(&patience))
@@ -150,16 +153,47 @@ static uint32_t find_slot(void)
 static void forget_parent(void)
 {
     self = (struct thread){.gate = &self.closed_gate,
+                           .attachment = self.attachment,
                            .closed_gate = NO_CPU,
                            .paused = self.paused,
                            .worker = self.worker};
+}
+
+/* A frame that longjmp() has left behind is one that no later call lies below. */
+static bool has_interrupted_event(void)
+{
+    stack_t stack;
+
+    return spare_is_writing() ||
+           (self.slow_frame &&
+            ((const char *)__builtin_frame_address(0) + SIGNAL_FRAME_SIZE < self.slow_frame ||
+             (sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK)));
+}
+
+void thread_move_to(struct attachment *next)
+{
+    if (self.attachment != &unattached && has_interrupted_event())
+        return;
+
+    const uint64_t mask = signals_block();
+    thread_close_gate();
+    self.attachment = next;
+    self.slow_frame = NULL;
+    self.slot = self.process_id = self.start_ticks = self.last_ticks = self.next_search_ns = 0;
+    self.gap = (struct gap){0};
+    self.has_gap = false;
+    self.hidden_track_depth = self.calls_while_exiting = self.spans_while_exiting = 0;
+    self.last_spare = self.watched_events = 0;
+    self.has_hidden_state = self.states[0] != 0;
+    spare_forget();
+    signals_restore(mask);
 }
 
 /* A thread can still record after its destructor has run, unless collectord was quicker. */
 static bool revive(void)
 {
     uint64_t seen = state_word(SHM_EXITING);
-    struct shm_thread *slot = &session.threads[self.slot];
+    struct shm_thread *slot = &session()->threads[self.slot];
 
     /* [revival] Pairs with roster_scan(). The slot may be another thread's by now. */
     if (!atomic_compare_exchange_strong(&slot->state, &seen, state_word(SHM_LIVE)))
@@ -170,12 +204,12 @@ static bool revive(void)
 
 static void enter(void)
 {
-    if (self.process_id && self.process_id != process.id)
+    if (self.process_id && self.process_id != process()->id)
         forget_parent();
     if (!process_enter() || (self.slot && (!self.exiting || revive())))
         return;
-    self.process_id = process.id;
-    if (!atomic_load(&process.gates_are_own) && gettid() == getpid())
+    self.process_id = process()->id;
+    if (!atomic_load(&process()->gates_are_own) && gettid() == getpid())
         process_trust_gates();
     self.slot = find_slot();
     if (self.slot && !self.exiting && atomic_load(&has_exit_key))
@@ -186,7 +220,7 @@ struct shm_thread *thread_enter(void)
 {
     if (!self.slot && self.next_search_ns && shm_read_ns(CLOCK_MONOTONIC) < self.next_search_ns)
         return NULL;
-    if (!self.slot || self.exiting || self.process_id != process.id) {
+    if (!self.slot || self.exiting || self.process_id != process()->id) {
         uint64_t mask = signals_block();
 
         enter();
@@ -196,7 +230,7 @@ struct shm_thread *thread_enter(void)
             self.calls_while_exiting++;
         signals_restore(mask);
     }
-    return self.slot ? &session.threads[self.slot] : NULL;
+    return self.slot ? &session()->threads[self.slot] : NULL;
 }
 
 /* A signal handler's call must not give up the slot under the call that it has interrupted. */
@@ -205,8 +239,8 @@ static void leave_while_exiting(void)
     uint64_t mask = signals_block();
 
     if (--self.calls_while_exiting == 0 && !self.spans_while_exiting) {
-        atomic_store(&session.threads[self.slot].exit_ticks, thread_ticks(0));
-        announce_exit(&session.threads[self.slot], state_word(SHM_LIVE));
+        atomic_store(&session()->threads[self.slot].exit_ticks, thread_ticks(0));
+        announce_exit(&session()->threads[self.slot], state_word(SHM_LIVE));
     }
     signals_restore(mask);
 }
@@ -218,7 +252,7 @@ void thread_leave(void)
         return;
     }
     struct rseq_area *area = area_of_thread();
-    if (area && session.geometry.clock != SHM_CLOCK_COUNTER)
+    if (area && session()->geometry.clock != SHM_CLOCK_COUNTER)
         return;
     for (unsigned kind = 0; kind < PREPARED_KINDS; kind++)
         self.tags[kind] = SHM_TAG(self.slot, 0, kind, kind >= SHM_KIND_COUNTER);
@@ -229,13 +263,13 @@ void thread_leave(void)
     atomic_signal_fence(memory_order_seq_cst);
     if (self.has_gap || self.paused || self.has_hidden_state || area != area_of_thread() ||
         !thread_owns(self.tags[0]) ||
-        (!thread_may_be_in_span() && SHM_ONCE(session.header->settings.counter_set_count)))
+        (!thread_may_be_in_span() && SHM_ONCE(session()->header->settings.counter_set_count)))
         thread_close_gate();
 }
 
 static bool has_slot(void)
 {
-    return self.slot && self.process_id == process.id;
+    return self.slot && self.process_id == process()->id;
 }
 
 static void on_thread_exit(void *unused)
@@ -245,7 +279,7 @@ static void on_thread_exit(void *unused)
         return;
     int saved_errno = errno;
     spare_abandon();
-    take_kernel_name(&session.threads[self.slot]);
+    take_kernel_name(&session()->threads[self.slot]);
     self.calls_while_exiting = 1;
     atomic_signal_fence(memory_order_seq_cst);
     self.exiting = true;
@@ -264,6 +298,7 @@ static void before_fork(void)
 static void on_fork_child(void)
 {
     area_follow_fork();
+    attachment_follow_fork();
     process_follow_namespace(true);
     /* An earlier handler may have recorded an event already. */
     if (has_slot() && self.tid == gettid())
@@ -283,5 +318,5 @@ __attribute__((constructor)) static void install_hooks(void)
 __attribute__((destructor)) static void take_last_name(void)
 {
     if (has_slot() && !self.exiting)
-        take_kernel_name(&session.threads[self.slot]);
+        take_kernel_name(&session()->threads[self.slot]);
 }

@@ -26,6 +26,7 @@ struct gap {
 extern __thread struct thread {
     /* The rseq area while the fast path may be used; else one whose CPU is out of range. */
     struct rseq_area *gate;
+    struct attachment *attachment;
     uint64_t tags[PREPARED_KINDS]; /* All but the name, for the commonest kinds. */
     struct rseq_area closed_gate;
     uint64_t slot; /* 0 until it has one. */
@@ -50,8 +51,36 @@ extern __thread struct thread {
     uint32_t worker;              /* Plus 1. */
     uint32_t calls_while_exiting; /* Under way, between thread_enter() and thread_leave(). */
     uint32_t spans_while_exiting;
-    uint16_t states[STATE_HISTORY]; /* Name ids, newest first. */
+    uint16_t states[STATE_HISTORY]; /* Numbers of names, newest first. */
+    bool is_exclusive;              /* In attachment_exclusively(). */
+    bool has_name;
+    const char *slow_frame; /* On the stack of a slow event that is under way. */
+    char name[sizeof((struct shm_thread *)0)->name];
 } self __attribute__((tls_model("initial-exec")));
+
+static inline struct shm_segment *session(void)
+{
+    return &self.attachment->session;
+}
+
+static inline struct process *process(void)
+{
+    return &self.attachment->process;
+}
+
+/* The two above are of use once this has said ATTACHED. It keeps errno. */
+static inline enum attachment_state process_attach(void)
+{
+    const struct attachment *own = self.attachment;
+
+    return own != &unattached &&
+                   own == atomic_load_explicit(&attachment_in_use, memory_order_relaxed)
+               ? ATTACHED
+               : attachment_update();
+}
+
+/* Does nothing in a signal handler that has interrupted an event, which must end where it began. */
+void thread_move_to(struct attachment *next);
 
 /* Brackets every use of the slow path. Returns NULL if there is no slot to be had. */
 struct shm_thread *thread_enter(void);
@@ -62,7 +91,7 @@ static inline bool thread_owns(uint64_t tag)
 {
     uint64_t slot = SHM_ONCE(self.slot);
 
-    return slot && SHM_TAG_THREAD(tag) == slot && self.process_id == SHM_ONCE(process.id);
+    return slot && SHM_TAG_THREAD(tag) == slot && self.process_id == SHM_ONCE(process()->id);
 }
 
 /* The time: no earlier than `passed` or than this thread has seen, and after collectord's last
@@ -70,10 +99,10 @@ static inline bool thread_owns(uint64_t tag)
  * will do. */
 static inline uint64_t thread_ticks_from(uint64_t reading, uint64_t passed)
 {
-    uint64_t looked = atomic_load_explicit(&session.header->looked_ticks, memory_order_relaxed);
+    uint64_t looked = atomic_load_explicit(&session()->header->looked_ticks, memory_order_relaxed);
     uint64_t own = SHM_ONCE(self.last_ticks), least = MAX(passed, MAX(looked + 1, own));
 
-    return self.last_ticks = reading >= least ? reading : shm_ticks_since(&session, least);
+    return self.last_ticks = reading >= least ? reading : shm_ticks_since(session(), least);
 }
 
 static inline uint64_t thread_ticks(uint64_t passed)
@@ -88,7 +117,8 @@ static inline bool thread_may_be_in_span(void)
     return self.watched_events == WATCHED_EVENTS;
 }
 
-void thread_set_name(struct shm_thread *slot, const char *text);
+/* Gives the slot the name that the program has set. */
+void thread_share_name(struct shm_thread *slot);
 
 void thread_close_gate(void);
 

@@ -1,5 +1,6 @@
 #include "shm-layout/code.h"
 
+#include "shm-layout/mirrors.h"
 #include "shm-layout/rules.h"
 #include "shm-layout/table.h"
 
@@ -104,6 +105,8 @@ void shm_answer(const struct shm_segment *segment, uint32_t id, const struct shm
 
         answer |= place > 0 ? place : 0;
         answer |= shm_rules_judge_code(segment, id, name) ? SHM_CODE_STRUCK : 0;
+        if (atomic_load(&segment->names.entries[id].state) != SHM_NAME_ON)
+            shm_mirrors_update(segment);
     }
     /* [code] Pairs with shm_code_word(). */
     if (atomic_exchange(word, answer) & SHM_CODE_AWAITED)

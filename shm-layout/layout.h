@@ -3,7 +3,7 @@
  * build of corering; any change bumps SHM_VERSION. Whoever reads a field checks it against private
  * bounds.
  *
- *   header | rules | kinds | names | code words | processes | threads | ring positions | ring data
+ *   header | rules | kinds | names | mirrors | code words | processes | threads | rings
  *
  * Memory-ordering pairs, tagged at both ends:
  *   [ready]    the header is complete before a producer uses it
@@ -13,6 +13,8 @@
  *   [entry]    a name's text is complete before anyone compares or stores it
  *   [code]     code is entered before collectord names it, and named before anyone reads that
  *   [rules]    a name made while the rules change ends up judged by the new ones
+ *   [mirror]   a mirror made while its name changes ends up in the new state
+ *   [alarm]    a program either finds a new session or has its names turned on
  *   [process]  a process holds its lock, and is described, before collectord judges its slot
  *   [thread]   a thread is described before collectord names it
  *   [losses]   the time of a loss is stored before its count
@@ -35,7 +37,7 @@
 #include "shm-layout/limits.h"
 
 #define SHM_MAGIC 0x676e697265726f63ull /* "corering" */
-#define SHM_VERSION 4
+#define SHM_VERSION 5
 #define SHM_MAX_SPARE_RINGS 256
 #define SHM_MAX_RINGS (SHM_MAX_CORES + SHM_MAX_SPARE_RINGS)
 
@@ -67,6 +69,8 @@ struct shm_ring {
     _Atomic uint32_t forked_by;   /* Spare rings: the process that keeps it out of use, or 0. */
     _Atomic uint32_t is_wanted;   /* Spare rings: a producer sleeps until the owner lets go. */
     _Atomic uint32_t handovers;   /* The first spare ring: the futex that it sleeps on. */
+    _Atomic uint32_t stride;      /* Producers: how far write_limit was last moved on... */
+    _Atomic uint32_t stride_ms;   /* ...and when. */
     _Alignas(128) _Atomic uint64_t read_pos; /* collectord. */
     _Atomic uint32_t wake_count;             /* collectord; the futex that producers sleep on. */
     _Atomic uint32_t has_waiters;            /* Set by producers, cleared by collectord. */
@@ -147,6 +151,7 @@ struct shm_process {
 enum shm_lock {
     SHM_LOCK_COLLECTOR,
     SHM_LOCK_ATTACHED, /* Shared by producers. collectord takes it to have the segment alone. */
+    SHM_LOCK_GUEST,    /* In its place, by invited producers, which keep no collector running. */
     SHM_LOCK_LEASE,    /* Shared by the `corering run` processes of a job. */
     SHM_LOCK_REQUEST,
     SHM_LOCK_SAMPLER,
@@ -276,8 +281,10 @@ struct shm_header {
     _Atomic uint64_t awaited;                /* released + 1 if a producer has waited for more... */
     struct shm_stopwatch awaited_for;        /* ...for this long. */
     _Alignas(128) _Atomic uint64_t looked_ticks; /* collectord, when it last looked at the rings. */
+    _Atomic uint64_t served_ticks; /* collectord, at least every half second; 0 once it has left. */
     _Alignas(128) struct shm_table_counts names;
     struct shm_table_counts kinds;
+    _Atomic uint32_t mirrors_used, lacked_mirrors;
     _Atomic uint32_t next_thread; /* Where the search for a free slot starts. */
     _Atomic uint32_t next_process;
     _Atomic uint32_t threads_used; /* No slot at or above this has ever been claimed. */

@@ -1,5 +1,6 @@
 #include "shm-layout/rules.h"
 
+#include "shm-layout/mirrors.h"
 #include "shm-layout/table.h"
 
 enum { MAX_JUDGEMENTS = 100 };
@@ -248,4 +249,5 @@ void shm_rules_install(const struct shm_segment *segment, const struct shm_rules
         if (atomic_load(&segment->names.entries[id].size) &&
             !judge(segment, rules, id, shm_copy_name(segment, id, &name) ? &name : NULL))
             atomic_fetch_and(&segment->code_words[id], ~(uint32_t)SHM_CODE_STRUCK);
+    shm_mirrors_update(segment);
 }

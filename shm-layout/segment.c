@@ -14,7 +14,7 @@
 #include "shm-layout/namespaces.h"
 #include "shm-layout/text.h"
 
-enum { MAX_TABLE_SHIFT = 5, KIND_TEXT_SIZE = 256 << 10, PART_ALIGNMENT = 4096 };
+enum { MAX_TABLE_SHIFT = 5, MIRRORS = 1 << 17, PART_ALIGNMENT = 4096 };
 
 const char *shm_current_session(void)
 {
@@ -103,6 +103,11 @@ static void *place(struct placer *placer, size_t size)
     return start;
 }
 
+static void start_page(struct placer *placer)
+{
+    place(placer, -placer->size % SHM_LARGEST_PAGE);
+}
+
 static struct shm_table place_table(struct placer *placer, uint32_t capacity, uint32_t text_size)
 {
     struct shm_table table = {.capacity = capacity, .text_size = text_size};
@@ -122,9 +127,12 @@ static size_t lay_out(const struct shm_geometry *geometry, struct shm_segment *s
 
     place(&placer, sizeof(struct shm_header));
     struct shm_rules *rules = place(&placer, 2 * sizeof *rules);
-    struct shm_table kinds = place_table(&placer, SHM_MAX_KINDS, KIND_TEXT_SIZE >> shift);
+    struct shm_table kinds = place_table(&placer, SHM_MAX_KINDS, SHM_KIND_TEXT_SIZE >> shift);
+    start_page(&placer);
     struct shm_table names =
         place_table(&placer, SHM_MAX_NAMES >> shift, SHM_NAME_TEXT_SIZE >> shift);
+    start_page(&placer);
+    struct shm_entry *mirrors = place(&placer, (MIRRORS >> shift) * sizeof *mirrors);
     _Atomic uint32_t *code_words = place(&placer, names.capacity * sizeof *code_words);
     struct shm_process *processes =
         place(&placer, (SHM_MAX_PROCESSES >> shift) * sizeof *processes);
@@ -143,6 +151,8 @@ static size_t lay_out(const struct shm_geometry *geometry, struct shm_segment *s
         segment->rules = rules;
         segment->kinds = kinds;
         segment->names = names;
+        segment->mirrors = mirrors;
+        segment->mirror_capacity = MIRRORS >> shift;
         segment->code_words = code_words;
         segment->processes = processes;
         segment->threads = threads;

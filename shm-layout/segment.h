@@ -13,6 +13,8 @@
 
 #define SHM_DIRECTORY "/dev/shm"
 #define SHM_HUGE_PAGE_SIZE (2ul << 20)
+#define SHM_LARGEST_PAGE 65536
+#define SHM_KIND_TEXT_SIZE (256 << 10)
 #define SHM_PATH_SIZE (SHM_MAX_SESSION_BYTES + 40)
 
 struct shm_table {
@@ -43,6 +45,8 @@ struct shm_segment {
     struct shm_rules *rules; /* Two. */
     struct shm_table kinds;
     struct shm_table names;
+    struct shm_entry *mirrors; /* See mirrors.h. These and the names' entries start a page. */
+    uint32_t mirror_capacity;
     _Atomic uint32_t *code_words; /* One for each name: see code.h. */
     struct shm_process *processes;
     struct shm_thread *threads;

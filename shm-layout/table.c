@@ -126,6 +126,7 @@ void shm_tables_reset(struct shm_segment *segment)
     static const char *const names[] = {
         [SHM_NO_NAME] = "", [SHM_OVERFLOW_NAME] = "(too many names)"};
 
+    atomic_store(&segment->header->mirrors_used, 0);
     clear(&segment->names);
     clear(&segment->kinds);
     memset(segment->code_words, 0, segment->names.capacity * sizeof *segment->code_words);

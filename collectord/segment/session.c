@@ -15,6 +15,7 @@
 #include "libtrace/format/folder.h"
 #include "shm-layout/address.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/mirrors.h"
 #include "shm-layout/table.h"
 
 /* A collector that has just been killed takes a moment to let go. */
@@ -222,6 +223,13 @@ bool session_keep_name(const struct session *session)
     return shm_path_leads_to(session->keeper.path, session->fd);
 }
 
+void session_call_in(struct session *session)
+{
+    for (uint32_t i = 0; i < session->segment.ring_count; i++)
+        if (atomic_load(&session->segment.rings[i].ring->write_limit))
+            atomic_store(&session->segment.rings[i].ring->write_limit, 0);
+}
+
 void session_retire(struct session *session)
 {
     struct shm_segment *segment = &session->segment;
@@ -230,10 +238,17 @@ void session_retire(struct session *session)
     if (segment->header)
         atomic_store(&segment->header->retired, 1);
     unlink_segment(session);
-    if (!segment->header || !session->damage)
+    if (!segment->header)
         return;
-    for (uint32_t id = 0; id < segment->names.capacity; id++)
-        atomic_store(&segment->names.entries[id].state, SHM_NAME_OFF);
+    /* Programs find out at their next event, whatever its name, and then wait for the alarm. */
+    const uint32_t count =
+        session->damage ? segment->names.capacity : shm_table_count(&segment->names);
+    for (uint32_t id = 0; id < count; id++)
+        atomic_store(&segment->names.entries[id].state, SHM_NAME_ON);
+    if (session->damage)
+        atomic_store(&segment->header->mirrors_used, segment->mirror_capacity);
+    shm_mirrors_update(segment);
+    session_call_in(session);
     for (uint32_t i = 0; i < segment->ring_count; i++) {
         atomic_fetch_add(&segment->rings[i].ring->wake_count, 1);
         shm_futex_wake(&segment->rings[i].ring->wake_count, INT_MAX);

@@ -41,6 +41,9 @@ bool session_is_removed(const struct session *session);
 /* Returns whether new programs can find the segment, by its name or by a link in its place. */
 bool session_keep_name(const struct session *session);
 
+/* Sends the next event of each ring to the slow path, where a program looks about. */
+void session_call_in(struct session *session);
+
 /* Takes the segment's name away. Programs that are still attached go on as if untraced. */
 void session_retire(struct session *session);
 void session_release(struct session *session);

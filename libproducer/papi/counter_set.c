@@ -1,4 +1,6 @@
 #include "libproducer/counter_set.h"
+#include "libproducer/kinds.h"
+#include "libproducer/thread.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -11,7 +13,6 @@
 #include "libproducer/papi/descriptors.h"
 #include "libproducer/papi/library.h"
 #include "libproducer/process.h"
-#include "shm-layout/kinds.h"
 #include "shm-layout/stopwatch.h"
 #include "shm-layout/table.h"
 
@@ -23,7 +24,7 @@
 
 enum counter_type { UNSIGNED, SIGNED, REAL };
 
-/* The process.id of the process that loaded PAPI, and of the last one to give up. */
+/* The process()->id of the process that loaded PAPI, and of the last one to give up. */
 static _Atomic uint64_t owner, warned_process;
 
 /* Setting up and closing are not thread-safe in PAPI. The lock guards what follows it too. */
@@ -75,7 +76,7 @@ static void give_up(const char *cause)
 {
     mine.count = 0;
     mine.finished = true;
-    if (process_enter() && atomic_exchange(&warned_process, process.id) != process.id)
+    if (process_enter() && atomic_exchange(&warned_process, process()->id) != process()->id)
         counter_set_warn(NO_COUNTERS, cause);
 }
 
@@ -83,7 +84,7 @@ static inline bool has_descriptors_still(bool may_trust)
 {
     if (mine.sentinel == NO_SENTINEL)
         return true;
-    uint64_t now = shm_ticks_to_ns(&session, shm_ticks(&session));
+    uint64_t now = shm_ticks_to_ns(session(), shm_ticks(session()));
     if (may_trust && now - mine.sentinel_seen_ns < sentinel_trust_ns(mine.sentinel))
         return true;
     mine.sentinel_seen_ns = now;
@@ -95,7 +96,7 @@ static inline bool may_call_papi(bool is_reading)
     if (mine.finished)
         return false;
     /* In a child, PAPI would read the parent's counters, or stop them. */
-    if (atomic_load_explicit(&owner, memory_order_relaxed) != process.id)
+    if (atomic_load_explicit(&owner, memory_order_relaxed) != process()->id)
         give_up("this process was forked from one that had started them");
     else if (!has_descriptors_still(is_reading))
         give_up("the program has closed their descriptors");
@@ -115,7 +116,7 @@ static void on_thread_exit(void *unused)
 {
     int cancel_state;
     bool usable =
-        !mine.finished && atomic_load(&owner) == process.id && has_descriptors_still(false);
+        !mine.finished && atomic_load(&owner) == process()->id && has_descriptors_still(false);
 
     (void)unused;
     mine.finished = true;
@@ -200,8 +201,8 @@ static size_t copy_names(unsigned set, char names[][SHM_COUNTER_NAME_SIZE])
 {
     size_t count = 0;
 
-    memcpy(names, session.header->settings.counter_sets[set],
-           sizeof session.header->settings.counter_sets[set]);
+    memcpy(names, session()->header->settings.counter_sets[set],
+           sizeof session()->header->settings.counter_sets[set]);
     for (; count < SHM_COUNTERS_PER_SET && *names[count]; count++)
         names[count][SHM_COUNTER_NAME_SIZE - 1] = '\0';
     return count;
@@ -219,14 +220,7 @@ static const char *define_kind(char names[][SHM_COUNTER_NAME_SIZE], unsigned *ki
             end = stpcpy(stpcpy(stpcpy(end, " "), names[i]), suffixes[mine.types[field++]]);
     }
 
-    struct shm_schema schema;
-    const char *fault = shm_parse_kind(text, &schema);
-    const struct shm_entry *entry = fault ? NULL : shm_intern_kind(&session, text, strlen(text));
-
-    if (!entry)
-        return fault ?: "the session has too many kinds of event";
-    *kind = entry - session.kinds.entries;
-    return NULL;
+    return kind_define(SHM_KIND_MARK, text, kind);
 }
 
 static unsigned open_set(unsigned set)
@@ -293,7 +287,7 @@ unsigned counter_set_start(unsigned set)
 
     if (!process_enter())
         return 0;
-    atomic_compare_exchange_strong(&owner, &nobody, process.id);
+    atomic_compare_exchange_strong(&owner, &nobody, process()->id);
     if (!may_call_papi(false))
         return 0;
     if (!take_lock()) {
