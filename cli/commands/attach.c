@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "cli/command.h"
+#include "cli/run/invitations.h"
 #include "cli/run/launch.h"
 #include "cli/run/sampling.h"
 #include "libtrace/include/units.h"
@@ -36,6 +37,16 @@ static int add_all(struct lease *lease, char **pids)
             return command_fail("%s", why);
     }
     return EXIT_DONE;
+}
+
+static GPtrArray *invite_all(const struct lease *lease, char **pids)
+{
+    const size_t count = g_strv_length(pids);
+    g_autofree pid_t *numbers = g_new(pid_t, count);
+
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = parse_pid(pids[i]);
+    return invitations_send(lease->name, numbers, count);
 }
 
 static void watch(struct lease *lease, const sigset_t *endings)
@@ -73,8 +84,11 @@ static int attach(char **pids, const char *directory)
     if (status)
         return status;
     status = add_all(&lease, pids);
-    if (!status)
+    if (!status) {
+        g_autoptr(GPtrArray) invitations = invite_all(&lease, pids);
+
         watch(&lease, &endings);
+    }
     if (!status && (!lease_is_usable(&lease) || lease.session->segment.header->sampler.has_failed))
         status = command_fail("the recording ended early");
     lease_end(&lease);
@@ -105,7 +119,9 @@ static const struct option_row options[] = {
     {0},
 };
 
-COMMAND("attach", run, .summary = "Sample processes that are already running",
-        .details = "Follows all their threads and children, and leaves them as they were. It ends\n"
-                   "on Ctrl-C, after the time given, or when they all have ended.\n",
+COMMAND("attach", run, .summary = "Record processes that are already running",
+        .details =
+            "Samples all their threads and children. Those that use the API record their\n"
+            "events too, unless another collector has them. It ends on Ctrl-C, after the time\n"
+            "given, or when they all have ended, and leaves them as they were.\n",
         .operands = "PID...", .options = options)

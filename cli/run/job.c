@@ -76,8 +76,8 @@ static bool is_parallel_step(void)
 /* Inner launchers come first: under sbatch, mpirun's ranks inherit steps that differ by host. */
 char *job_identity(void)
 {
-    /* With CORERING_DIRECTORY, it comes from an enclosing run and not from the user. */
-    if (*variable("CORERING_JOB") && !getenv("CORERING_DIRECTORY"))
+    /* With the mark, it comes from an enclosing run and not from the user. */
+    if (*variable("CORERING_JOB") && !getenv("CORERING_JOB_MARK") && !getenv("CORERING_DIRECTORY"))
         return g_strdup(variable("CORERING_JOB"));
 
     char *hydra = getenv("MPI_LOCALNRANKS") ? hydra_identity() : NULL;

@@ -110,12 +110,21 @@ static int check_command(const char *name)
 static void tell_of_job(struct launch *launch, const struct lease *lease)
 {
     g_autofree char *mark = job_mark(lease->job);
+    const bool is_named_by_user =
+        g_strcmp0(getenv("CORERING_JOB"), lease->job) == 0 && !getenv("CORERING_JOB_MARK");
     char address[SHM_ADDRESS_SIZE], **environment = launch->environment;
 
     environment = g_environ_setenv(environment, "CORERING_SESSION", lease->name, TRUE);
     environment = g_environ_setenv(environment, "CORERING_JOB", lease->job, TRUE);
-    environment = g_environ_setenv(environment, "CORERING_DIRECTORY", lease->absolute, TRUE);
-    environment = g_environ_setenv(environment, "CORERING_JOB_MARK", mark, TRUE);
+    if (lease->has_joined) {
+        environment = g_environ_unsetenv(environment, "CORERING_DIRECTORY");
+        /* See launcher_job() in libproducer/launcher.c. */
+        if (!is_named_by_user)
+            environment = g_environ_setenv(environment, "CORERING_JOB_MARK", "joined", TRUE);
+    } else {
+        environment = g_environ_setenv(environment, "CORERING_DIRECTORY", lease->absolute, TRUE);
+        environment = g_environ_setenv(environment, "CORERING_JOB_MARK", mark, TRUE);
+    }
     if (shm_address_of(lease->session->fd, address))
         environment = g_environ_setenv(environment, SHM_ADDRESS_VARIABLE, address, TRUE);
     launch->environment = environment;
@@ -165,7 +174,9 @@ static int trace_command(struct launch *launch, const char *directory, launch_se
     struct lease lease = {.directory = directory, .config = launch_options.config};
 
     catch_signals(launch);
-    int status = lease_take(&lease);
+    int status = launch_options.joins
+                     ? lease_join(&lease, launch_options.session ?: shm_current_session())
+                     : lease_take(&lease);
     if (status != EXIT_DONE)
         return status;
     tell_of_job(launch, &lease);

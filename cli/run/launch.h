@@ -1,4 +1,4 @@
-/* Runs a command with a collector of its own, for `corering run` and `corering profile`. */
+/* Runs a command in a collector's session, for `corering run` and `corering profile`. */
 #ifndef CLI_RUN_LAUNCH_H
 #define CLI_RUN_LAUNCH_H
 
@@ -7,6 +7,8 @@
 extern struct launch_options {
     const char *config, *directory;
     unsigned adapters;
+    bool joins;          /* A collector that is already running... */
+    const char *session; /* ...in this session, or NULL for the usual one. */
 } launch_options;
 
 /* They fill launch_options. */

@@ -10,6 +10,7 @@
 
 #include "cli/collector.h"
 #include "cli/command.h"
+#include "cli/request.h"
 #include "cli/run/allocation.h"
 #include "cli/run/job.h"
 #include "libtrace/format/folder.h"
@@ -136,6 +137,27 @@ int lease_take(struct lease *lease)
     return status;
 }
 
+int lease_join(struct lease *lease, const char *session)
+{
+    int error;
+
+    lease->session = session_try_open(session, &error);
+    if (error && error != -ENOENT && error != -EAGAIN) {
+        session_close(session_open(session));
+        return EXIT_FAILED;
+    }
+    if (error || !session_has_collector(lease->session)) {
+        session_close(lease->session);
+        return command_fail("--join: no collector is running for session \"%s\". Start collectord, "
+                            "or leave out --join to get one for this command",
+                            session);
+    }
+    lease->has_joined = true;
+    lease->job = job_identity();
+    lease->name = g_strdup(session);
+    return EXIT_DONE;
+}
+
 static void reap(struct lease *lease, int flags)
 {
     if (lease->collector && waitpid(lease->collector, NULL, flags) != 0)
@@ -185,6 +207,10 @@ static void recover(const struct lease *lease)
 
 void lease_tend(struct lease *lease)
 {
+    if (lease->has_joined) {
+        lease->gave_up = !session_has_collector(lease->session);
+        return;
+    }
     reap(lease, WNOHANG);
     if (is_whole(lease->session))
         follow_folder(lease);
@@ -230,8 +256,26 @@ static bool wait_for_collector(const struct lease *lease)
     return true;
 }
 
+/* So that a report that follows at once has the whole job. */
+static enum lease_outcome leave_joined(struct lease *lease)
+{
+    struct shm_request flush = {.command = SHM_FLUSH};
+
+    lease_tend(lease);
+    if (!lease_is_usable(lease))
+        command_warn("the collector has stopped: the job's last events are not in the trace yet");
+    else if (!request_ask(lease->session, TO_COLLECTOR, &flush, NULL, NULL))
+        command_warn("the job's last events may not be in the trace yet: %s", flush.text);
+    g_clear_pointer(&lease->session, session_close);
+    free_names(lease);
+    return LEASE_SHARED;
+}
+
 enum lease_outcome lease_end(struct lease *lease)
 {
+    if (lease->has_joined)
+        return leave_joined(lease);
+
     struct session *session = lease->session;
     bool lingering = false;
     char path[SHM_PATH_SIZE];

@@ -14,6 +14,7 @@ struct lease {
     struct session *session;
     pid_t collector; /* If it is our child. */
     bool gave_up;
+    bool has_joined; /* The collector is not the job's, and is neither started nor stopped. */
     /* A collector that is dead cannot tell where its folder is moved to, so we hold it as well. */
     int folder;
     char published[PATH_MAX]; /* The path by which it was opened. */
@@ -22,6 +23,9 @@ struct lease {
 
 /* Claims the folder for our job, and finds or starts its collector. Returns an exit status. */
 int lease_take(struct lease *lease);
+
+/* In its place: finds the running collector of a session. Returns an exit status. */
+int lease_join(struct lease *lease, const char *session);
 
 /* Starts another collector if the last was killed. */
 void lease_tend(struct lease *lease);
