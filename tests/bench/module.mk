@@ -11,7 +11,7 @@ $(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o | $(LIBRARY)
 $(BUILD)/obj/tests/bench/%_loop.o: OBJECT_FLAGS += -falign-loops=64
 
 .PHONY: bench-programs
-bench-programs: all $(BENCH_PROGRAMS) $(BUILD)/tests/system/programs/script
+bench-programs: all $(BENCH_PROGRAMS) $(addprefix $(BUILD)/tests/system/programs/,script early)
 
 # make bench ONLY="core report" runs bench_core.py and bench_report.py alone.
 bench: bench-programs

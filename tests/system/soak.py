@@ -1,17 +1,22 @@
 """soak.py MINUTES [SEED]: kills and suspends programs and collectors at random, and rotates, moves
-and deletes their trace; nothing may be lost, and nobody else's folder touched."""
+and deletes their trace; nothing may be lost, and nobody else's folder touched.
+Every third round instead has programs that outlive collectors and segments, among many short jobs."""
 
+import json
 import os
 import random
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 from core import PATHS, Bystander, Stress, files_of, published_trace, verify
-from harness import Session, corering, wait_until
+from harness import CORERING, Session, corering, events, program, wait_until
+from late import Early, assert_rightly_named
 
 # In the rounds that have a suspension longer than wait_timeout.
 SHORT_TIMEOUT_S = 5
@@ -75,7 +80,7 @@ def one_round(session, chance, steps, outlasts=False):
     for step in range(steps):
         time.sleep(chance.random() * 0.02)
         action = chance.random()
-        job = [session.collector, *(program.process for program in running)]
+        job = [session.collector, *(stress.process for stress in running)]
         if outlasts and step == steps // 2:
             suspend(job, chance, timeout + 1)
         elif action < 0.08:
@@ -90,7 +95,7 @@ def one_round(session, chance, steps, outlasts=False):
             end = chance.choice([session.kill, session.kill, session.stop])
             if end == session.stop:
                 # It removes a segment that nobody has, and a program still starting runs untraced.
-                wait_until(lambda: all(program.total() for program in running), "first events")
+                wait_until(lambda: all(stress.total() for stress in running), "first events")
             end()
             session.start(config)
         elif len(running) < 3 and action < 0.85:
@@ -101,15 +106,54 @@ def one_round(session, chance, steps, outlasts=False):
         elif running:
             running.pop(chance.randrange(len(running))).kill()
     session.kill()
-    for program in running:
-        program.kill()
+    for stress in running:
+        stress.kill()
     corering("recover", "-s", session.name)
     tallies = verify(session.trace)
-    for program in programs:
-        program.assert_nothing_lost(tallies)
+    for stress in programs:
+        stress.assert_nothing_lost(tallies)
     for bystander in bystanders:
         bystander.assert_untouched()
     return sum(tally.recorded for tally in tallies.values())
+
+
+def run_jobs(session, count):
+    """Returns their pids, which their shells print before they become the program."""
+    jobs = [session.spawn(CORERING, "run", "--join", "--", "sh", "-c",
+                          f"echo $$; exec {program('stress')} 2 50", stdout=subprocess.PIPE)
+            for _ in range(count)]
+    pids = {int(job.communicate()[0].split()[0]) for job in jobs}
+    assert not any(job.returncode for job in jobs)
+    return pids
+
+
+def late_round(session, chance, collectors):
+    """Returns the number of events that were checked."""
+    elders, checked = [], 0
+    for number in range(collectors):
+        if len(elders) < 2:
+            env = dict(session.env, **chance.choice(list(PATHS.values())))
+            elders.append(Early(session, chance.randint(1, 4), "restless", env=env))
+        session.trace = session.folder / f"trace{number}"
+        session.start(f"rings: {{size: {chance.choice(['64KiB', '8MiB'])}, "
+                      f"clock: {chance.choice(['auto', 'monotonic'])}}}")
+        jobs = run_jobs(session, chance.randint(1, 30))
+        wait_until(lambda: all(elder.counters_in(session.trace) for elder in elders), "the elders")
+        if chance.random() < 0.3:
+            elders.pop(0).finish()
+        chance.choice([session.kill, session.stop])()
+        session.segment.unlink(missing_ok=True)
+
+        found = events(session.trace)
+        checked += assert_rightly_named([event for event in found if event["pid"] not in jobs])
+        of_jobs = Counter(event["pid"] for event in found if event["pid"] in jobs)
+        assert of_jobs == dict.fromkeys(jobs, 100), of_jobs
+        report = json.loads(corering("report", session.trace, "--json").stdout)
+        assert len(report["jobs"]) > len(jobs)
+        checked += sum(of_jobs.values())
+    for elder in elders:
+        elder.finish()
+    return checked
 
 
 def main():
@@ -120,8 +164,12 @@ def main():
             session = Session(Path(folder))
             try:
                 print(f"seed {seed}: ", end="", flush=True)
-                print(one_round(session, random.Random(seed), 80, outlasts=seed % 4 == 0),
-                      "events, each exactly once")
+                if seed % 3 == 2:
+                    print(late_round(session, random.Random(seed), 6),
+                          "events of late starts and many jobs")
+                else:
+                    print(one_round(session, random.Random(seed), 80, outlasts=seed % 4 == 0),
+                          "events, each exactly once")
             finally:
                 session.close()
         seed += 1
