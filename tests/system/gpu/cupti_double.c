@@ -11,6 +11,20 @@
 
 enum { MAX_BUFFERS = 4096, DEVICE = 1 };
 
+/* The adapter reads every release's records as those of CUDA 11.0. The tests show that for the
+ * newest, and these for the ones between. */
+#define SAME(old, later, member)                                                                   \
+    _Static_assert(                                                                                \
+        offsetof(CUpti_Activity##old, member) == offsetof(CUpti_Activity##later, member), #later)
+#define SAME_WORK(old, later, last)                                                                \
+    SAME(old, later, start);                                                                       \
+    SAME(old, later, streamId);                                                                    \
+    SAME(old, later, correlationId);                                                               \
+    SAME(old, later, last)
+SAME_WORK(Kernel5, Kernel8, graphId);
+SAME_WORK(Kernel5, Kernel9, graphId);
+SAME_WORK(Memcpy3, Memcpy5, bytes);
+
 #define NAMED(name) [CUPTI_DRIVER_TRACE_CBID_##name] = #name
 static const char *const names[CUPTI_DRIVER_TRACE_CBID_SIZE] = {
     NAMED(cuLaunchKernel),   NAMED(cuGraphLaunch),       NAMED(cuMemcpyHtoDAsync_v2),
