@@ -13,7 +13,7 @@
     each(ActivityRegisterTimestampCallback) each(ActivityEnable) each(ActivityDisable) \
     each(ActivityFlushAll) each(ActivityGetNextRecord) each(ActivityGetNumDroppedRecords)
 /* clang-format on */
-#define CUPTI_MEMBER(name) __typeof__(cupti##name) *name;
+#define CUPTI_MEMBER(name) __typeof__(cupti##name) *(name);
 
 extern struct cupti {
     CUPTI_FUNCTIONS(CUPTI_MEMBER)

@@ -27,10 +27,12 @@ enum { ABSENT, RUNNING, FINISHING, FINISHED };
 static struct buffer {
     uint8_t *bytes;
     size_t valid_size;
+    uint64_t turn; /* When it was lent. */
     atomic_int state;
 } buffers[BUFFERS];
 
 static atomic_uint lent_since_flush;
+static _Atomic uint64_t turns;
 static atomic_int stage;
 static _Atomic pid_t owner;
 
@@ -47,6 +49,7 @@ void CUPTIAPI recorder_lend(uint8_t **bytes, size_t *size, size_t *most_records)
         /* [free] Pairs with the store in drain(), which has read the buffer by then. */
         if (atomic_load_explicit(&buffer->state, memory_order_relaxed) == FREE &&
             atomic_compare_exchange_strong(&buffer->state, &(int){FREE}, LENT)) {
+            buffer->turn = atomic_fetch_add_explicit(&turns, 1, memory_order_relaxed);
             *bytes = buffer->bytes;
             *most_records = (size_t)FEWEST_RECORDS << MIN(lent, DOUBLINGS);
             *size = MAX(*most_records * RECORD_BYTES, BUFFER_BYTES / 8);
@@ -62,7 +65,7 @@ void CUPTIAPI recorder_take_back(CUcontext context, uint32_t stream, uint8_t *by
     for (struct buffer *buffer = buffers; buffer < buffers + BUFFERS; buffer++) {
         if (buffer->bytes == bytes) {
             buffer->valid_size = valid_size;
-            /* [filled] Pairs with the load in drain(). */
+            /* [filled] Pairs with the load in oldest_filled(). */
             atomic_store_explicit(&buffer->state, FILLED, memory_order_release);
             return;
         }
@@ -82,15 +85,30 @@ static size_t record_buffer(const struct buffer *buffer)
     return lost + (result == CUPTI_ERROR_INVALID_KIND);
 }
 
+/* Readers can put only so much work back in order. */
+static struct buffer *oldest_filled(void)
+{
+    struct buffer *oldest = NULL;
+
+    for (struct buffer *buffer = buffers; buffer < buffers + BUFFERS; buffer++) {
+        /* [filled] Pairs with the store in recorder_take_back(). */
+        if (atomic_load_explicit(&buffer->state, memory_order_acquire) == FILLED &&
+            (!oldest || buffer->turn < oldest->turn))
+            oldest = buffer;
+    }
+    return oldest;
+}
+
 static size_t drain(void)
 {
     size_t lost = 0;
 
     records_start_batch();
-    for (struct buffer *buffer = buffers; buffer < buffers + BUFFERS; buffer++) {
-        /* [filled] Pairs with the store in recorder_take_back(). */
-        if (atomic_load_explicit(&buffer->state, memory_order_acquire) != FILLED)
-            continue;
+    for (int count = 0; count < BUFFERS; count++) {
+        struct buffer *buffer = oldest_filled();
+
+        if (!buffer)
+            break;
         lost += record_buffer(buffer);
         /* [free] Pairs with the exchange in recorder_lend(). */
         atomic_store_explicit(&buffer->state, FREE, memory_order_release);

@@ -112,7 +112,7 @@ static nvtxDomainHandle_t DomainCreateW(const wchar_t *text)
 /* The first cast has the compiler check the function against NVTX's type for it. */
 #define AS(module, name, function)                                                                 \
     [NVTX_CBID_##module##_##name] =                                                                \
-        (NvtxFunctionPointer)(1 ? function : (nvtx##name##_impl_fntype)0)
+        (NvtxFunctionPointer)(1 ? (function) : (nvtx##name##_impl_fntype)0)
 #define CORE(name) AS(CORE, name, name)
 #define CORE2(name) AS(CORE2, name, name)
 

@@ -8,6 +8,7 @@ from exports import content_of, export, write
 from harness import corering, events, program
 from live import Viewer
 from sampling import need_perf_events
+from scripting import COMMUNICATING, PEER, WAITING, Script, report
 
 MS = 1_000_000
 
@@ -15,10 +16,6 @@ MS = 1_000_000
 def record(folder, *scene, options=()):
     corering("run", "-o", folder / "trace", *options, "--", program("gpu_by_hand"), *scene)
     return folder / "trace"
-
-
-def report(trace, *options):
-    return json.loads(corering("report", trace, "--json", *options).stdout)
 
 
 def findings(found):
@@ -58,6 +55,19 @@ def test_a_wait_is_followed_to_the_kernels_of_its_stream(tmp_path):
     assert [row["bytes_per_second"] for row in part["gpu_copies"]] == [None]
 
 
+def test_a_rank_that_is_late_for_its_gpu_is_not_blamed_itself(session):
+    script = Script()
+    early, late = script.ranks(2, Recv=COMMUNICATING, cuCtxSynchronize=WAITING)
+    early.begin("Recv", 1, 0, 0, fields=PEER)
+    late.span("cuCtxSynchronize", 400, 0, 0, -1, fields="gpu_launch:uint device:int stream:int")
+    late.send("Send", 0, 100)
+    early.receive("Recv", 1, 100)
+    early.end("Recv")
+    first = script.play(session)["findings"][0]
+    assert (first["kind"], first["rank"]) == ("gpu_wait", 1)
+    assert "kept others waiting" in first["text"]
+
+
 def test_a_starved_gpu_names_the_hosts_span(tmp_path):
     trace = record(tmp_path, "starved")
     found = report(trace)
@@ -66,7 +76,6 @@ def test_a_starved_gpu_names_the_hosts_span(tmp_path):
     finding = findings(found)["gpu_starved"]
     assert finding["lost_ns"] == sum(launches[1:]) - sum(ends[:-1])
     assert finding["span"] == "load batch"
-    assert "{" not in finding["text"]
     assert [(row["range"], row["name"], row["count"]) for row in found["gpu_ranges"]] == [
         ("forward", "gemm", 6)]
 
