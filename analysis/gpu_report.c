@@ -172,7 +172,7 @@ static void find_starved(const struct gpus *gpus, GArray *times)
         put_name(figures, "span", top->key.name);
         put_int(figures, "span_ns", top->total_ns);
     }
-    if (code.function && 4 * code.own_ns >= (double)starved_ns(device))
+    if (code.function && (code.is_certain || 4 * code.own_ns >= (double)starved_ns(device)))
         hot_code_put(gpus->report, figures, &code);
     else if (!top->key.name && !gpus->report->has_sampler)
         json_object_set_new(figures, "needs_samples", json_true());

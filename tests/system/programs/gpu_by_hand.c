@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { KERNEL, COPY, MAX_WORK = 100000 };
@@ -44,8 +45,10 @@ static cr_time begin_wait(void)
 
 __attribute__((noinline)) static void decode_images(void)
 {
-    for (volatile int i = 0; i < 20000000; i++)
-        continue;
+    for (const clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 25;) {
+        for (volatile int i = 0; i < 1000000; i++)
+            continue;
+    }
 }
 
 static void starved(void)
@@ -53,7 +56,6 @@ static void starved(void)
     for (int step = 0; step < 6; step++) {
         CR_BEGIN("load batch");
         decode_images();
-        usleep(10000);
         CR_END("load batch");
         CR_BEGIN_WITH("forward", CR_FIELDS_RANGE, 0);
         CR_BEGIN("inner");
