@@ -3,12 +3,12 @@
 #include <corering.h>
 #include <stdio.h>
 
-static inline void count(int64_t value)
+static inline void record(int64_t value)
 {
     CR_COUNTER("queue_length", value);
 }
 
-#define EVENT(i) count(i)
-#define OPEN() (count(0), puts("ready"), fflush(stdout), getchar())
+#define EVENT(i) record(i)
+#define OPEN() (record(0), puts("ready"), fflush(stdout), getchar())
 #define CLOSE()
 #include "tests/bench/loop.h"
