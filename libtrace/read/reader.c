@@ -3,10 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -19,11 +21,16 @@
 #define PATIENCE_NS 2500000000
 #define SAME_BOOT_NS 20000000000ull /* The real-time clock may have been set in between. */
 #define RESCAN_NS 250000000
+/* Each look at a stream costs system calls. So among many, one without news is given a rest. */
+#define MANY_STREAMS 16
+#define REST_FOR_EACH_STREAM_NS 500000
+#define LONGEST_REST_NS 1000000000
 
 struct source {
     struct stream *stream;
     const struct trace_event *next; /* NULL if it is not in the heap. */
     int64_t progress_ns, progress_seen_at;
+    int64_t rests_until;
 };
 
 struct trace_reader {
@@ -34,8 +41,8 @@ struct trace_reader {
     bool is_joining; /* From the start, or for a follower from a new sampler's first event on. */
     struct playback playback;
     char *directory;
-    char **refused; /* Folders that were reported, and left out. */
-    size_t refused_count, refused_capacity;
+    void *known;         /* A tsearch() tree of the folders that are read, or were refused. */
+    char *first_refused; /* In that tree. */
     struct source *sources;
     size_t count, capacity;
     uint32_t *heap; /* Of sources, by the time of their next event. */
@@ -58,6 +65,20 @@ static int64_t monotonic_ns(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static int compare_folders(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static char *remember_folder(struct trace_reader *reader, const char *shown)
+{
+    char **known = tsearch(must_copy(shown), &reader->known, compare_folders);
+
+    if (!known)
+        out_of_memory();
+    return *known;
+}
+
 static __attribute__((format(printf, 3, 4))) void
 refuse_folder(struct trace_reader *reader, const char *shown, const char *format, ...)
 {
@@ -65,25 +86,14 @@ refuse_folder(struct trace_reader *reader, const char *shown, const char *format
     char message[2 * PATH_MAX];
     va_list arguments;
 
-    ARRAY_REACH(reader->refused, reader->refused_capacity, reader->refused_count);
-    reader->refused[reader->refused_count++] = must_copy(shown);
+    char *known = remember_folder(reader, shown);
+    reader->first_refused = reader->first_refused ?: known;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     reader->playback.counts.damaged_places++;
     if (options->on_problem)
         options->on_problem(options->context, TRACE_DAMAGE, message);
-}
-
-static bool is_known(const struct trace_reader *reader, const char *shown, size_t known)
-{
-    for (size_t i = 0; i < known; i++)
-        if (strcmp(reader->sources[i].stream->shown_folder, shown) == 0)
-            return true;
-    for (size_t i = 0; i < reader->refused_count; i++)
-        if (strcmp(reader->refused[i], shown) == 0)
-            return true;
-    return false;
 }
 
 /* A folder that cannot be read must not pass for an empty one. */
@@ -119,13 +129,13 @@ static bool is_copy(const struct trace_reader *reader, const struct stream *stre
 }
 
 /* `folder` lies in the trace's, or is "." for that one itself. */
-static bool add_stream(struct trace_reader *reader, const char *folder, size_t known,
+static bool add_stream(struct trace_reader *reader, const char *folder,
                        char error[TRACE_ERROR_SIZE])
 {
     char shown[PATH_MAX];
 
     snprintf(shown, sizeof shown, *folder == '.' ? "%s" : "%s/%s", reader->directory, folder);
-    if (is_known(reader, shown, known) || !holds_trace_files(reader, folder, shown))
+    if (tfind(shown, &reader->known, compare_folders) || !holds_trace_files(reader, folder, shown))
         return true;
     if (reader->count == MAX_STREAMS) {
         snprintf(error, TRACE_ERROR_SIZE, "%s has over %d streams", reader->directory, MAX_STREAMS);
@@ -134,10 +144,12 @@ static bool add_stream(struct trace_reader *reader, const char *folder, size_t k
     struct stream *stream = stream_open(&reader->playback, folder, shown, reader->count, error);
     if (!stream)
         return false;
+    remember_folder(reader, shown);
     stream->public.is_copy = is_copy(reader, stream);
     ARRAY_REACH(reader->sources, reader->capacity, reader->count);
     ARRAY_REACH(reader->heap, reader->heap_capacity, reader->count);
-    reader->sources[reader->count++] = (struct source){stream, NULL, 0, reader->awake_ns};
+    reader->sources[reader->count++] =
+        (struct source){.stream = stream, .progress_seen_at = reader->awake_ns};
     return true;
 }
 
@@ -146,7 +158,6 @@ static bool find_streams(struct trace_reader *reader, char error[TRACE_ERROR_SIZ
     struct dirent **entries;
     int fd = reader->playback.directory_fd;
     int count = fd < 0 ? -1 : scandirat(fd, ".", &entries, NULL, versionsort);
-    size_t known = reader->count;
     bool fine = true;
 
     if (count < 0) {
@@ -158,11 +169,11 @@ static bool find_streams(struct trace_reader *reader, char error[TRACE_ERROR_SIZ
         const char *name = entries[i]->d_name;
 
         if (name[0] != '.' && entries[i]->d_type != DT_REG && strcmp(name, "lost+found") != 0)
-            fine = fine && add_stream(reader, name, known, error);
+            fine = fine && add_stream(reader, name, error);
         free(entries[i]);
     }
     free(entries);
-    return fine && add_stream(reader, ".", known, error);
+    return fine && add_stream(reader, ".", error);
 }
 
 /* In real time, that of the host's start. */
@@ -249,8 +260,8 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
     bool found = find_streams(reader, error);
     if (found && reader->count == 0)
         snprintf(error, TRACE_ERROR_SIZE, "%s holds no trace (%s%s)", directory,
-                 reader->refused_count ? "cannot read " : "no HOST/00000001.crt",
-                 reader->refused_count ? reader->refused[0] : "");
+                 reader->first_refused ? "cannot read " : "no HOST/00000001.crt",
+                 reader->first_refused ?: "");
     if (!found || reader->count == 0) {
         trace_close(reader);
         return NULL;
@@ -285,9 +296,7 @@ void trace_close(struct trace_reader *reader)
     free(reader->sources);
     free(reader->heap);
     free(reader->verdicts);
-    for (size_t i = 0; i < reader->refused_count; i++)
-        free(reader->refused[i]);
-    free(reader->refused);
+    tdestroy(reader->known, free);
     if (reader->playback.directory_fd >= 0)
         close(reader->playback.directory_fd);
     free(reader->directory);
@@ -342,6 +351,13 @@ static void advance_top(struct trace_reader *reader)
         heap_replace_top(reader, index);
 }
 
+static int64_t rest_ns(const struct trace_reader *reader)
+{
+    if (!reader->playback.options.follow || reader->count < MANY_STREAMS)
+        return 0;
+    return MIN((int64_t)reader->count * REST_FOR_EACH_STREAM_NS, LONGEST_REST_NS);
+}
+
 /* Other hosts of a live job may start later. */
 static void look_for_news(struct trace_reader *reader)
 {
@@ -349,7 +365,8 @@ static void look_for_news(struct trace_reader *reader)
     size_t known = reader->count;
     int64_t now = monotonic_ns();
 
-    if (reader->playback.options.follow && now - reader->rescanned_at > RESCAN_NS) {
+    if (reader->playback.options.follow &&
+        now - reader->rescanned_at > MAX(RESCAN_NS, rest_ns(reader))) {
         reader->rescanned_at = now;
         find_streams(reader, error);
     }
@@ -380,13 +397,18 @@ static void poll_idle_sources(struct trace_reader *reader)
 
         if (source->next)
             continue;
-        source->next = stream_next(stream);
-        if (source->next) {
-            heap_add(reader, i);
-            continue;
+        if (now >= source->rests_until) {
+            source->next = stream_next(stream);
+            if (source->next) {
+                heap_add(reader, i);
+                continue;
+            }
+            source->rests_until = now + rest_ns(reader);
         }
-        if (stream->now_ns != source->progress_ns)
-            *source = (struct source){stream, NULL, stream->now_ns, now};
+        if (stream->now_ns != source->progress_ns) {
+            source->progress_ns = stream->now_ns;
+            source->progress_seen_at = now;
+        }
         if (stream->stage != STREAM_DONE && now - source->progress_seen_at < PATIENCE_NS &&
             stream->now_ns < reader->limit_ns)
             reader->limit_ns = stream->now_ns;

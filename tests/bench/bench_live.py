@@ -16,7 +16,7 @@ sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("system", "p
 
 from browser import start_browser  # noqa: E402
 from harness import Session  # noqa: E402
-from live import Puppet, Terminal, Viewer  # noqa: E402
+from live import Puppet, Terminal, Viewer, linked_hosts  # noqa: E402
 
 EVENTS = int(os.environ.get("CORERING_BENCH_LIVE_EVENTS", 10 ** 9))
 ROWS = ",".join(map(str, range(64)))
@@ -73,6 +73,20 @@ def measure_delays(table, session):
     table.add("delay until the page draws an event", samples, "s", at_most=0.5)
 
 
+def measure_silent_hosts(table, session):
+    session.start()
+    Puppet(session).mark("only")
+    session.ctl("flush")
+    many = linked_hosts(session.trace, session.folder / "many", 1000)
+    follower = session.spawn(CORERING, "print", many, "--follow", stdout=subprocess.DEVNULL)
+    readings = []
+    for _ in range(5):
+        time.sleep(2)
+        readings.append(int(Path(f"/proc/{follower.pid}/schedstat").read_text().split()[0]))
+    shares = [(after - before) / 2e7 for before, after in zip(readings, readings[1:])]
+    table.add("following 1,000 hosts that send only heartbeats", shares, "% of a core", at_most=10)
+
+
 def answer_ms(viewer, start, length):
     began = time.monotonic()
     viewer.get(f"/api/timeline?from={start}&to={start + length}&width=1600&rows={ROWS}")
@@ -121,7 +135,7 @@ def measure_large(table, session):
 
 
 def measure(table):
-    for part in (measure_delays, measure_large):
+    for part in (measure_delays, measure_silent_hosts, measure_large):
         folder = table.scratch / part.__name__
         folder.mkdir()
         session = Session(folder)

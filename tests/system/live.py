@@ -41,6 +41,15 @@ class Puppet:
         assert self.process.wait(TIMEOUT) == 0
 
 
+def linked_hosts(trace, folder, count):
+    """A trace of `count` hosts, each of which goes on as the one in `trace` does."""
+    stream, = trace.glob("*/*.crt")
+    for number in range(count):
+        (folder / f"host{number}").mkdir(parents=True)
+        (folder / f"host{number}" / stream.name).hardlink_to(stream)
+    return folder
+
+
 class Viewer:
     def __init__(self, session, *options, trace=None, wrapper=(), **popen_options):
         popen_options.setdefault("env", dict(session.env, XDG_CACHE_HOME=session.folder / "cache"))

@@ -10,7 +10,8 @@ import time
 
 import pytest
 
-from harness import corering, info, need_root, need_tool, run, wait_until
+from harness import CORERING, corering, info, need_root, need_tool, run, wait_until
+from live import Puppet, linked_hosts
 from mpi_jobs import LAUNCHERS, PROGRAMS, Mpi, events, match
 
 # Each host's clock: its offset in milliseconds, and its drift in parts per million.
@@ -228,3 +229,20 @@ def test_a_thousand_streams_merge_within_the_usual_descriptor_limit(tmp_path):
     assert summary["events"] == 1000 * info(mpi.trace)["events"]
     corering("check", many, preexec_fn=limit)
     corering("report", many, preexec_fn=limit)
+
+
+def test_a_follower_of_many_hosts_misses_nothing_after_their_silence(session):
+    session.start()
+    puppet = Puppet(session)
+    puppet.mark("first")
+    session.ctl("flush")
+    many = linked_hosts(session.trace, session.folder / "many", 40)
+    follower = session.spawn(CORERING, "print", many, "--follow", "--format", "jsonl",
+                             stdout=subprocess.PIPE)
+    marks = (event["name"] for event in map(json.loads, follower.stdout) if event["kind"] == "mark")
+    assert [next(marks) for _ in range(40)] == ["first"] * 40
+    puppet.mark("second")
+    puppet.mark("third")
+    puppet.exit()
+    session.stop()
+    assert list(marks) == ["second"] * 40 + ["third"] * 40 and follower.wait() == 0
