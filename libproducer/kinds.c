@@ -248,6 +248,11 @@ static __attribute__((noinline)) void emit_in_full(cr_kind kind, cr_name name, c
         counters_read_at_span(name, true);
 }
 
+static __attribute__((noinline)) void record_any_count(cr_kind kind, cr_name name, const cr_arg *args)
+{
+    record(kind->id, name, &args->u, kind->field_count);
+}
+
 /* A constant count is worth a jump: it is copied without a loop. */
 static inline __attribute__((always_inline)) void record_plainly(cr_kind kind, cr_name name,
                                                                  const cr_arg *args)
@@ -261,7 +266,7 @@ static inline __attribute__((always_inline)) void record_plainly(cr_kind kind, c
     else if (count == 6) /* A numbered message, or a collective. */
         record(id, name, &args->u, 6);
     else
-        record(id, name, &args->u, count);
+        record_any_count(kind, name, args);
 }
 
 static __attribute__((noinline)) void record_receive(cr_kind kind, cr_name name, const cr_arg *args)

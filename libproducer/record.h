@@ -60,9 +60,18 @@ record_quickly(unsigned kind, cr_name name, const uint64_t *words, unsigned coun
 static inline __attribute__((always_inline)) void record(unsigned kind, cr_name name,
                                                          const uint64_t *words, unsigned count)
 {
+    /* In one register: the fast path has no other to spare, and would need a frame. */
+    uintptr_t origin = (uintptr_t)name * SHM_MAX_KINDS + kind;
+
+    if (!__builtin_constant_p(kind))
+        __asm__("" : "+r"(origin));
     if (__builtin_expect(record_quickly(kind, name, words, count), 1))
         return;
-    /* By value, so that the fast path needs no frame. */
+    if (!__builtin_constant_p(kind)) {
+        name = (cr_name)(origin / SHM_MAX_KINDS);
+        kind = origin % SHM_MAX_KINDS;
+    }
+    /* By value, for the same reason. */
     if (__builtin_constant_p(count) && count == 1)
         record_one_slowly(name, words[0], SHM_TAG(0, 0, kind, 1));
     else
