@@ -4,12 +4,9 @@
  */
 #include "libproducer/syscall.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <gnu/libc-version.h>
-#include <link.h>
 
-#include "libproducer/adapters/common/loader_error.h"
+#include "libproducer/adapters/common/loaded.h"
 #include "libproducer/area.h"
 
 #define TEXT_OF(token) #token
@@ -18,7 +15,37 @@
     ".balign 16\n.globl " name "\n.type " name ", %function\n" name ":\n.cfi_startproc\n" code     \
     ".cfi_endproc\n.size " name ", . - " name "\n"
 
-__attribute__((used, visibility("hidden"))) void *syscall_next;
+__attribute__((used, visibility("hidden"))) void *_Atomic syscall_next;
+
+/* A library's IFUNC resolver may call before the loader has got to this object. */
+static bool is_relocated(void)
+{
+    static const volatile void *const volatile own_address = &own_address;
+
+    return own_address == &own_address;
+}
+
+/*
+ * The first call may come from a constructor or an allocator that starts before us, so dlsym()
+ * won't do. The loader searches objects in the order in which it lists them. Behind libc, as after
+ * dlopen(), the program's calls pass us by, and there is no next.
+ */
+__attribute__((used, visibility("hidden"))) void *syscall_find_next(void);
+void *syscall_find_next(void)
+{
+    if (!is_relocated())
+        return (void *)syscall_directly;
+
+    const struct link_map *object = _r_debug.r_map;
+    void *next = NULL;
+
+    while (object && object->l_ld != _DYNAMIC &&
+           !loaded_symbol(object, "gnu_get_libc_version", NULL))
+        object = object->l_next;
+    if (object && object->l_ld == _DYNAMIC)
+        next = loaded_address(loaded_defining(object->l_next, "syscall", NULL), "syscall", NULL);
+    return syscall_next = next ?: (void *)syscall_directly;
+}
 
 __attribute__((used, visibility("hidden"))) long syscall_fail(long result);
 long syscall_fail(long result)
@@ -29,14 +56,20 @@ long syscall_fail(long result)
 
 /* clang-format off */
 #if defined(__x86_64__)
+#define LANDING ".byte 0xf3, 0x0f, 0x1e, 0xfa\n" /* endbr64 */
+#define PUSH(name) "push %" #name "\n.cfi_adjust_cfa_offset 8\n"
+#define POP(name) "pop %" #name "\n.cfi_adjust_cfa_offset -8\n"
 #define DISPATCH                                                                                   \
-    ".byte 0xf3, 0x0f, 0x1e, 0xfa\n" /* endbr64 */                                                 \
     "cmp $" TEXT(SYS_rseq) ", %edi\n"                                                              \
     "je corering_rseq@PLT\n"                                                                       \
     "mov syscall_next(%rip), %r11\n"                                                               \
     "test %r11, %r11\n"                                                                            \
-    "jz syscall_directly\n"                                                                        \
-    "jmp *%r11\n"
+    "jnz 1f\n"                                                                                     \
+    PUSH(rax) PUSH(rdi) PUSH(rsi) PUSH(rdx) PUSH(rcx) PUSH(r8) PUSH(r9)                            \
+    "call syscall_find_next\n"                                                                     \
+    "mov %rax, %r11\n"                                                                             \
+    POP(r9) POP(r8) POP(rcx) POP(rdx) POP(rsi) POP(rdi) POP(rax)                                   \
+    "1: jmp *%r11\n"
 #define ENTER_KERNEL                                                                               \
     "mov %rdi, %rax\nmov %rsi, %rdi\nmov %rdx, %rsi\nmov %rcx, %rdx\n"                             \
     "mov %r8, %r10\nmov %r9, %r8\nmov 8(%rsp), %r9\n"                                              \
@@ -46,16 +79,22 @@ long syscall_fail(long result)
     "jae syscall_fail\n"                                                                           \
     "ret\n"
 #elif defined(__aarch64__)
+#define LANDING "hint 34\n" /* bti c */
 #define DISPATCH                                                                                   \
-    "hint 34\n" /* bti c */                                                                        \
     "cmp w0, #" TEXT(SYS_rseq) "\n"                                                                \
     "b.ne 1f\n"                                                                                    \
     "b corering_rseq\n"                                                                            \
     "1: adrp x16, syscall_next\n"                                                                  \
     "ldr x16, [x16, :lo12:syscall_next]\n"                                                         \
-    "cbz x16, 2f\n"                                                                                \
-    "br x16\n"                                                                                     \
-    "2: b syscall_directly\n"
+    "cbnz x16, 2f\n"                                                                               \
+    "stp x0, x1, [sp, #-64]!\n.cfi_adjust_cfa_offset 64\n"                                         \
+    "stp x2, x3, [sp, #16]\nstp x4, x5, [sp, #32]\nstp x6, x30, [sp, #48]\n"                       \
+    ".cfi_rel_offset x30, 56\n"                                                                    \
+    "bl syscall_find_next\n"                                                                       \
+    "mov x16, x0\n"                                                                                \
+    "ldp x2, x3, [sp, #16]\nldp x4, x5, [sp, #32]\nldp x6, x30, [sp, #48]\n"                       \
+    "ldp x0, x1, [sp], #64\n.cfi_adjust_cfa_offset -64\n.cfi_restore x30\n"                        \
+    "2: br x16\n"
 #define ENTER_KERNEL                                                                               \
     "mov w8, w0\nmov x0, x1\nmov x1, x2\nmov x2, x3\nmov x3, x4\nmov x4, x5\nmov x5, x6\n"         \
     "svc 0\n"                                                                                      \
@@ -67,41 +106,13 @@ long syscall_fail(long result)
 
 __asm__(".pushsection .text\n"
         ".hidden syscall_directly\n"
-        FUNCTION("syscall", DISPATCH)
-        FUNCTION("syscall_directly", ENTER_KERNEL)
+        FUNCTION("syscall", LANDING DISPATCH)
+        FUNCTION("syscall_directly", LANDING ENTER_KERNEL)
         ".popsection\n");
 /* clang-format on */
 
-enum first { NEITHER, THIS_COPY, LIBC };
-
-static bool holds(const struct dl_phdr_info *object, uintptr_t address)
-{
-    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
-         part++)
-        if (part->p_type == PT_LOAD && address - object->dlpi_addr - part->p_vaddr < part->p_memsz)
-            return true;
-    return false;
-}
-
-static int find_first(struct dl_phdr_info *object, size_t size, void *unused)
-{
-    (void)size;
-    (void)unused;
-    return holds(object, (uintptr_t)gnu_get_libc_version) ? LIBC
-           : holds(object, (uintptr_t)&syscall_next)      ? THIS_COPY
-                                                          : NEITHER;
-}
-
-/* The loader searches objects in the order in which it lists them. Behind libc, as after dlopen(),
- * the program's calls pass us by. */
 __attribute__((constructor(101))) static void take_place(void)
 {
-    if (dl_iterate_phdr(find_first, NULL) != THIS_COPY)
-        return;
-
-    void *pending = loader_error_set_aside();
-
-    syscall_next = dlsym(RTLD_NEXT, "syscall");
-    loader_error_put_back(pending);
-    corering_sees_rseq();
+    if (syscall_find_next() != (void *)syscall_directly)
+        corering_sees_rseq();
 }

@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 
+from building import build
 from core import OWN_RSEQ, PATHS, WITHOUT_RSEQ, Stress, advance, assert_exactly_once, verify
 from harness import BUILD, assert_balanced, info, need_tool, program
 
@@ -46,6 +47,42 @@ def test_a_library_that_is_loaded_late_leaves_the_area_alone(session):
         library = ctypes.CDLL("{BUILD}/lib/libcorering.so")
         library.cr_note(b"late")""")
     assert [event["text"] for event in found] == ["late"] and way(session) == "spare rings"
+
+
+STAND_IN = """#include <dlfcn.h>
+#include <sys/syscall.h>
+long syscall(long number, long a, long b, long c, long d, long e, long f) {
+    if (number == SYS_getppid)
+        return a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f;
+    long (*next)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+    return next(number, a, b, c, d, e, f);
+}"""
+ASKS_EARLY = """#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+__attribute__((constructor)) static void ask(void) {
+    printf("%ld", syscall(SYS_getppid, 1L, 10L, 100L, 1000L, 10000L, 100000L));
+}"""
+ASKS_WHILE_RELOCATED = """#include <sys/syscall.h>
+#include <unistd.h>
+static void chosen(void) {}
+static void (*choose(void))(void) { return syscall(SYS_getpid) > 0 ? chosen : 0; }
+static void work(void) __attribute__((ifunc("choose")));
+__attribute__((constructor)) static void start(void) { work(); }"""
+
+
+def test_syscall_reaches_the_users_own_stand_in_before_the_adapters_have_started(session):
+    def library(name, text, *flags):
+        return build(session.folder, "gcc", name, text, "-shared", "-fPIC", *flags, libraries=())
+
+    preloads = [BUILD / "lib/corering/libcorering-io.so",
+                BUILD / "lib/corering/libcorering-pthread.so",
+                library("stand_in.c", STAND_IN, "-D_GNU_SOURCE"),
+                library("early.c", ASKS_EARLY),
+                library("resolver.c", ASKS_WHILE_RELOCATED, "-fno-plt")]
+    session.env.update(OWN_RSEQ)
+    assert session.record("env", f"LD_PRELOAD={':'.join(map(str, preloads))}", "cat", __file__)
+    assert session.result.stdout.endswith("654321") and way(session) == "rseq"
 
 
 @pytest.mark.parametrize("threads", [1, 32])
