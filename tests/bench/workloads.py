@@ -36,14 +36,19 @@ class Workload:
     def check(self):
         pass
 
-    def run(self, *tracer, keep_output=False):
+    def set_up(self, *tracer):
+        """Returns the command and Popen's options."""
         is_mpi = self.adapters == "mpi"
         fresh(self.folder)
         self.prepare()
-        usage = timed(*(MPIRUN if is_mpi else ()), *tracer, *self.command, keep_output=keep_output,
-                      cwd=self.folder, stdin=subprocess.DEVNULL,
-                      env=dict(os.environ, OMP_NUM_THREADS="1" if is_mpi else "2",
-                               OMP_WAIT_POLICY="passive"))
+        return ((*(MPIRUN if is_mpi else ()), *tracer, *self.command),
+                dict(cwd=self.folder, stdin=subprocess.DEVNULL,
+                     env=dict(os.environ, OMP_NUM_THREADS="1" if is_mpi else "2",
+                              OMP_WAIT_POLICY="passive")))
+
+    def run(self, *tracer, keep_output=False):
+        command, options = self.set_up(*tracer)
+        usage = timed(*command, keep_output=keep_output, **options)
         self.check()
         return usage
 
