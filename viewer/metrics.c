@@ -3,7 +3,9 @@
 #include <math.h>
 
 #include "analysis/json.h"
+#include "libtrace/include/job_list.h"
 #include "libtrace/include/newest.h"
+#include "libtrace/include/wall.h"
 
 struct metrics {
     struct summary *summary;
@@ -11,6 +13,8 @@ struct metrics {
     /* The names with series of their own. None ever leaves, or counters would run backwards. */
     GArray *spans;
     bool has_series[LEGEND_MAX_NAMES];
+    struct job_list *jobs;
+    int64_t list_again_us;
 };
 
 struct family {
@@ -80,7 +84,7 @@ static void add_sample(GString *text, const struct family *family, const char *l
                        : g_ascii_formatd(number, sizeof(number), "%.16g", value));
 }
 
-static void add_stream(double *numbers, const struct trace_stream *stream, int64_t start_ns)
+static void add_stream(double *numbers, const struct trace_stream *stream)
 {
     numbers[EVENTS] += (double)stream->totals.events;
     numbers[DROPPED] += (double)stream->totals.dropped;
@@ -94,7 +98,7 @@ static void add_stream(double *numbers, const struct trace_stream *stream, int64
     numbers[LAG] = MAX(numbers[LAG], (double)stream->lag_ns / 1e9);
     numbers[FILL] = MAX(numbers[FILL], newest_ring_fill(stream));
     numbers[CLOSED] = numbers[CLOSED] && stream->closed;
-    numbers[LAST_WRITE] = MAX(numbers[LAST_WRITE], ((double)start_ns + stream->end_ns) / 1e9);
+    numbers[LAST_WRITE] = MAX(numbers[LAST_WRITE], (double)stream->end_realtime_ns / 1e9);
 }
 
 static void add_hosts(GString *text, const struct trace_reader *reader)
@@ -118,7 +122,7 @@ static void add_hosts(GString *text, const struct trace_reader *reader)
             numbers[CLOSED] = 1;
             g_hash_table_insert(hosts, g_strdup(labels->str), numbers);
         }
-        add_stream(numbers, stream, trace.start_realtime_ns);
+        add_stream(numbers, stream);
     }
     for (int i = 0; i < (trace.sampler_count ? HOST_NUMBERS : SAMPLES); i++) {
         GHashTableIter each;
@@ -128,6 +132,69 @@ static void add_hosts(GString *text, const struct trace_reader *reader)
         for (g_hash_table_iter_init(&each, hosts);
              g_hash_table_iter_next(&each, &labels, &numbers);)
             add_sample(text, &host_families[i], labels, ((double *)numbers)[i]);
+    }
+}
+
+/* A trace without an index takes long to list, and is not listed at every scrape. */
+static void list_jobs(struct metrics *metrics)
+{
+    enum { QUICK_US = 500000, REST_FACTOR = 10 };
+    const int64_t start_us = g_get_monotonic_time();
+    char error[TRACE_ERROR_SIZE];
+
+    if (start_us < metrics->list_again_us)
+        return;
+    g_clear_pointer(&metrics->jobs, job_list_close);
+    metrics->jobs = job_list_open(summary_source(metrics->summary)->directory, NULL, error);
+
+    const int64_t took_us = g_get_monotonic_time() - start_us;
+    metrics->list_again_us = took_us > QUICK_US ? start_us + REST_FACTOR * took_us : 0;
+}
+
+/* Those that run come first, and then the newest. */
+static GPtrArray *choose_jobs(const struct job_list *list)
+{
+    g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
+    GPtrArray *chosen = g_ptr_array_new();
+
+    for (int running = 1; list && running >= 0; running--) {
+        for (guint i = list->jobs->len; i-- > 0 && chosen->len < METRICS_MAX_JOBS;) {
+            const struct listed_job *job = job_list_at(list, i);
+
+            if (job->is_running == running && g_hash_table_add(ids, GUINT_TO_POINTER(job->id)))
+                g_ptr_array_add(chosen, (void *)job);
+        }
+    }
+    return chosen;
+}
+
+static void add_jobs(GString *text, const struct job_list *list)
+{
+    static const struct family families[] = {
+        {"job_running", "gauge", "1 while the job runs."},
+        {"job_start_timestamp_seconds", "gauge", "Unix time at which the job started."},
+        {"job_processes", "gauge", "The job's processes in the trace."},
+        {"job_events", "gauge", "The job's events in the trace."},
+        {"job_dropped_events", "gauge", "Events that the job dropped in that time."},
+    };
+    g_autoptr(GPtrArray) jobs = choose_jobs(list);
+
+    for (size_t family = 0; family < G_N_ELEMENTS(families); family++) {
+        add_family(text, &families[family]);
+        for (guint i = 0; i < jobs->len; i++) {
+            const struct listed_job *job = jobs->pdata[i];
+            const int64_t start_ns =
+                wall_at((struct wall_clock){&list->summary, &list->census}, job->first_ns);
+            const double numbers[] = {job->is_running, (double)start_ns / 1e9, job->process_count,
+                                      (double)job->events, (double)job->dropped};
+            g_autoptr(GString) labels = g_string_new(NULL);
+
+            g_string_printf(labels, "job_id=\"" TRACE_JOB_FORMAT "\"", job->id);
+            add_label(labels, "command", job->leader->command);
+            if (job->scheduler_id)
+                add_label(labels, "scheduler_id", job->scheduler_id);
+            add_sample(text, &families[family], labels->str, numbers[family]);
+        }
     }
 }
 
@@ -308,6 +375,8 @@ GString *metrics_scrape(struct metrics *metrics, const json_t *course, char erro
     trace_close(reader);
 
     g_mutex_lock(&metrics->lock);
+    list_jobs(metrics);
+    add_jobs(text, metrics->jobs);
     add_spans(text, metrics);
     g_mutex_unlock(&metrics->lock);
     add_values(text, metrics->summary);
@@ -333,6 +402,7 @@ struct metrics *metrics_new(struct summary *summary)
 void metrics_free(struct metrics *metrics)
 {
     g_mutex_clear(&metrics->lock);
+    g_clear_pointer(&metrics->jobs, job_list_close);
     g_array_unref(metrics->spans);
     g_free(metrics);
 }

@@ -5,6 +5,7 @@
 #include "viewer/summary.h"
 
 #define METRICS_MAX_HOSTS 1024
+#define METRICS_MAX_JOBS 100
 #define METRICS_MAX_SPANS 500
 #define METRICS_MAX_VALUES 1000
 

@@ -1,7 +1,9 @@
 """A standing collector's trace: its list of jobs, and the selection of one."""
 
 import json
+import re
 import shutil
+import signal
 import subprocess
 from collections import Counter
 
@@ -9,6 +11,7 @@ import pytest
 
 from harness import (BUILD, CORERING, ROOT, Session, assert_balanced, corering, events, info,
                      program, wait_until)
+from live import Viewer
 
 SMALL_FILES = "output: {rotate_size: 64KiB, flush_interval: 5ms%s}\n"
 OWN_KINDS = {"notice", "wait", "dropped", "pause", "resume", "sample", "cpu_state", "cpu_use"}
@@ -185,9 +188,9 @@ def test_drops_belong_to_their_job(session):
     session.start("rings: {size: 64KiB, on_full: drop}\n")
     play(session, "calm", "mark 5 here")
     session.ctl("flush")
-    session.collector.send_signal(19)
+    session.collector.send_signal(signal.SIGSTOP)
     play(session, "flood", "count 100000 n")
-    session.collector.send_signal(18)
+    session.collector.send_signal(signal.SIGCONT)
     session.stop(status=0)
     calm, flood = jobs(session.trace)
     assert calm["dropped"] == 0 < flood["dropped"] == 100000 - flood["events"]
@@ -201,3 +204,31 @@ def test_a_trace_of_release_1(tmp_path):
     assert sum(job["events"] for job in listed) == info(trace)["events"]
     whole = json.loads(corering("report", trace, "--json").stdout)
     assert {job["id"] for job in whole["jobs"]} == {job["id"] for job in listed}
+
+
+def test_metrics_have_the_running_and_the_newest_jobs(session):
+    session.start()
+    hold(session, "server", "mark 2 here")
+    session.run("sh", "-c", 'for i in $(seq 105); do echo mark 1 here | "$0"; done',
+                named(session, "step"))
+    session.ctl("flush")
+    listed = jobs(session.trace)
+    viewer = Viewer(session)
+    found = dict(re.findall(r'^corering_job_events{job_id="(\w+)",.*} (\d+)$',
+                            viewer.get("/metrics"), re.M))
+    viewer.stop()
+    assert len(listed) == 106
+    assert found == {job["id"]: str(job["events"]) for job in listed[:1] + listed[-99:]}
+
+
+def test_jobs_of_a_sampled_run(tmp_path):
+    """The sampler and the collector each know the process, and it counts once."""
+    trace = tmp_path / "trace"
+    corering("run", "--trace", "cpu", "-o", trace, "--", program("script"),
+             input="begin 1 solve\nsleep 50\nend 1 solve\n")
+    job, = jobs(trace)
+    assert (job["command"], job["events"], len(job["pids"])) == ("script", 2, 1)
+    whole, selected = (json.loads(corering("report", trace, "--json", *words).stdout)
+                       for words in ([], ["--job", job["id"]]))
+    assert [row["id"] for row in whole["jobs"]] == [job["id"]]
+    assert (selected["spans"], selected["workers"]) == (whole["spans"], whole["workers"])

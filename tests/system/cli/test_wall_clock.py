@@ -8,11 +8,17 @@ from datetime import datetime, timedelta
 import pytest
 
 from harness import BUILD, Session, corering, events, program, wait_until
+from live import Puppet
 
 ENV = dict(os.environ, TZ="CET-1CEST,M3.5.0,M10.5.0/3")
 SET_TO = {"spring": "2031-03-30T01:30:00+01:00", "autumn": "2031-10-26T02:30:00+02:00",
           "winter": "2031-10-26T02:30:00+01:00", "first": "2031-11-20T15:00:00+01:00",
           "again": "2031-11-20T14:59:00+01:00", "end": "2031-11-21T09:00:00+01:00"}
+
+
+def stepped_env(session, step):
+    return dict(session.env, CLOCK_STEP=str(step), ASAN_OPTIONS="verify_asan_link_order=0",
+                LD_PRELOAD=str(BUILD / "tests/system/tools/stepped_clock.so"))
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +27,7 @@ def stepped(tmp_path_factory):
     session = Session(tmp_path_factory.mktemp("stepped"))
     step = session.folder / "step"
     session.bounds = {}
-    env = dict(session.env, CLOCK_STEP=str(step), ASAN_OPTIONS="verify_asan_link_order=0",
-               LD_PRELOAD=str(BUILD / "tests/system/tools/stepped_clock.so"))
+    env = stepped_env(session, step)
     try:
         session.start(env=env)
         script = session.spawn(program("script"), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -119,3 +124,25 @@ def test_the_present(session):
                   ["--from", f"{earlier:%H:%M}", "--until", f"{now:%F %T.%f}"]):
         assert len(events(session.trace, *words, kind="mark")) == 1
     assert "lies outside" in corering("print", session.trace, "--until", "-1h", status=1).stderr
+
+
+def test_a_time_that_the_clock_showed_twice(session):
+    step = session.folder / "step"
+    session.start(env=stepped_env(session, step))
+    script = Puppet(session)
+    script.mark("before")
+    session.ctl("flush")
+    step.write_text("-1")
+    twice, = events(session.trace, "--wall-clock", kind="mark")
+
+    def has_passed_again():
+        script.mark("after")
+        session.ctl("flush")
+        last = events(session.trace, "--wall-clock", kind="mark")[-1]
+        lost = (last["time_ns"] - twice["time_ns"]) / 1e9 - (time_of(last) - time_of(twice))
+        return lost > 0.9 and time_of(last) > time_of(twice)
+
+    wait_until(has_passed_again, "the clock to pass that time again")
+    session.stop()
+    said = corering("print", session.trace, "--from", twice["time"], status=1).stderr
+    assert "ambiguous" in said and f"({twice['time_ns'] // 1000000}ms)" in said
