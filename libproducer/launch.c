@@ -17,7 +17,8 @@ static void append(char *text, size_t size, const char *more)
 /* At the start, since another thread may be changing the environment later. */
 static __attribute__((constructor(101))) void find_scheduler_id(void)
 {
-    static const char *const variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"};
+    static const char *const variables[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID",
+                                            "FLUX_JOB_ID"};
     const char *step = secure_getenv("SLURM_STEP_ID");
 
     for (size_t i = 0; i < sizeof variables / sizeof *variables && !*own.scheduler_id; i++)

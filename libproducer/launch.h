@@ -6,7 +6,8 @@
 
 #include "shm-layout/launch.h"
 
-/* Async-signal-safe. Arguments can hold secrets, so they are not even read unless they are wanted. */
+/* Async-signal-safe. Arguments can hold secrets, so they are not even read unless they are wanted.
+ */
 void launch_describe(struct shm_launch *launch, bool with_arguments);
 
 #endif

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libproducer/launch.h"
 #include "libproducer/launcher.h"
 #include "libproducer/patience.h"
 #include "libproducer/thread.h"
@@ -222,6 +223,7 @@ static void describe(struct shm_process *slot, uint32_t index)
     atomic_store(&slot->rank, atomic_load(&own_rank));
     atomic_store(&slot->job, atomic_load(&own_job));
     shm_copy_text(slot->command, program_invocation_short_name ?: "", sizeof slot->command - 1);
+    launch_describe(&slot->launch, session()->header->settings.stores_arguments);
 }
 
 /*

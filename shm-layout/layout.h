@@ -34,10 +34,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "shm-layout/launch.h"
 #include "shm-layout/limits.h"
 
 #define SHM_MAGIC 0x676e697265726f63ull /* "corering" */
-#define SHM_VERSION 5
+#define SHM_VERSION 6
 #define SHM_MAX_SPARE_RINGS 256
 #define SHM_MAX_RINGS (SHM_MAX_CORES + SHM_MAX_SPARE_RINGS)
 
@@ -145,6 +146,7 @@ struct shm_process {
     _Atomic uint32_t has_threads;
     _Atomic uint32_t job;
     char command[80];
+    struct shm_launch launch;
 };
 
 /* Bytes of the segment's file that are locked. The kernel drops a lock when its holder dies. */
@@ -245,6 +247,7 @@ struct shm_settings {
     uint64_t wait_timeout_ns;
     uint64_t counter_rotate_ns;
     uint64_t filter_hash; /* While it stays the same, a restart keeps what ctl has changed. */
+    uint32_t stores_arguments;
     struct shm_ranges ranks;
     struct shm_ranges cores;
     char counter_sets[SHM_MAX_COUNTER_SETS][SHM_COUNTERS_PER_SET][SHM_COUNTER_NAME_SIZE];
@@ -307,7 +310,7 @@ _Static_assert(offsetof(struct shm_ring, write_limit) == 8, "the rseq code relie
 _Static_assert(SHM_MAX_KIND_BYTES < UINT16_MAX, "an entry's size has 16 bits");
 _Static_assert(sizeof(struct shm_entry) == 16, "layout moved: bump SHM_VERSION");
 _Static_assert(sizeof(struct shm_thread) == 128, "layout moved: bump SHM_VERSION");
-_Static_assert(sizeof(struct shm_process) == 128, "layout moved: bump SHM_VERSION");
+_Static_assert(sizeof(struct shm_process) == 384, "layout moved: bump SHM_VERSION");
 _Static_assert(SHM_RECORD_HEADER_SIZE + 8 * SHM_MAX_RECORD_WORDS <= SHM_MIN_RING_SIZE &&
                    SHM_MIN_RING_SIZE <= SHM_RING_SLACK,
                "any record fits any ring, and the slack");

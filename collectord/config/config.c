@@ -338,6 +338,7 @@ static bool take_events(const struct config_file *file, const struct yaml_events
                       &config->events.exclude) &&
            take_selection_file(SETTING(events, selection_file), config) &&
            take_boolean(SETTING(events, start_paused), &config->events.start_paused) &&
+           take_boolean(SETTING(events, arguments), &config->events.arguments) &&
            take_ranges(SETTING(events, ranks), &config->events.ranks) &&
            take_cores(SETTING(events, cores), &config->events.cores);
 }

@@ -50,6 +50,7 @@ struct config {
         struct config_globs include; /* Both take in the lists of `selection_file`. */
         struct config_globs exclude;
         bool start_paused;
+        bool arguments; /* Those of programs are stored. */
         struct config_ranges ranks;
         struct config_ranges cores;
     } events;

@@ -105,6 +105,7 @@ static void print_events(const struct config *config, FILE *out)
     print_globs(out, "include", &config->events.include);
     print_globs(out, "exclude", &config->events.exclude);
     fprintf(out, "  start_paused: %s\n", config->events.start_paused ? "true" : "false");
+    fprintf(out, "  arguments: %s\n", config->events.arguments ? "true" : "false");
     print_ranges(out, "  ranks: ", &config->events.ranks, "\n");
     print_ranges(out, "  cores: ", &config->events.cores, "\n");
 }

@@ -56,6 +56,7 @@ static const cyaml_schema_field_t events_fields[] = {
     LIST(yaml_events, exclude, &text_schema, SHM_RULES_SIZE / 3),
     TEXT(yaml_events, selection_file),
     TEXT(yaml_events, start_paused),
+    TEXT(yaml_events, arguments),
     TEXT(yaml_events, ranks),
     TEXT(yaml_events, cores),
     CYAML_FIELD_END,

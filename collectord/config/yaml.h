@@ -33,7 +33,7 @@ struct yaml_output {
 struct yaml_events {
     char **include, **exclude;
     unsigned include_count, exclude_count;
-    char *start_paused, *ranks, *cores, *selection_file;
+    char *start_paused, *arguments, *ranks, *cores, *selection_file;
 };
 
 struct yaml_counters {

@@ -103,6 +103,19 @@ static void describe_kind(struct describer *describer, struct definition *defini
     definition->kind = cursor_over(&describer->stored_kinds[id]);
 }
 
+static void describe_launch(struct describer *describer, const struct shm_launch *launch,
+                            struct description *description)
+{
+    struct shm_launch *copy = &describer->launch;
+
+    description->scheduler_id =
+        memcpy(copy->scheduler_id, launch->scheduler_id, sizeof copy->scheduler_id - 1);
+    /* The process may have started under an earlier config. */
+    if (describer->session->segment.header->settings.stores_arguments)
+        description->arguments =
+            memcpy(copy->arguments, launch->arguments, sizeof copy->arguments - 1);
+}
+
 static void describe_process(struct describer *describer, struct description *description)
 {
     const struct shm_segment *segment = &describer->session->segment;
@@ -121,6 +134,7 @@ static void describe_process(struct describer *describer, struct description *de
         definition->process.parent_pid = process->parent_pid;
         definition->process.rank = atomic_load(&process->rank);
         description->job = atomic_load(&process->job);
+        describe_launch(describer, &process->launch, description);
         if (process->pid_namespace != describer->pid_namespace)
             description->pid_namespace = process->pid_namespace;
     }

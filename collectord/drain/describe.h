@@ -22,6 +22,7 @@ struct describer {
     struct shm_name name;
     struct shm_object object;
     char command[sizeof((struct shm_process *)0)->command];
+    struct shm_launch launch;
     char thread_name[sizeof((struct shm_thread *)0)->name];
 };
 

@@ -152,6 +152,7 @@ void session_configure(struct session *session, const struct config *config, con
     struct shm_settings *settings = &header->settings;
 
     settings->drop_when_full = config->rings.drop_when_full;
+    settings->stores_arguments = config->events.arguments;
     settings->wait_timeout_ns = config->rings.wait_timeout_ns;
     settings->counter_rotate_ns = config->counters.rotate_interval_ns;
     memcpy(settings->counter_sets, config->counters.sets, sizeof settings->counter_sets);

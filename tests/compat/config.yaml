@@ -23,6 +23,7 @@ events:
   exclude: ["malloc*"]
   selection_file: select.tau
   start_paused: true
+  arguments: true
   ranks: "0,10,20-30"
   cores: "0"
 counters:

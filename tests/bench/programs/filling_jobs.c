@@ -1,4 +1,5 @@
-/* filling_jobs COUNT BYTES: so many processes in turn, each of which adds about BYTES to the trace. */
+/* filling_jobs COUNT BYTES: so many processes in turn, each of which adds about BYTES to the trace.
+ */
 #include <corering.h>
 #include <stdlib.h>
 #include <sys/wait.h>

@@ -232,3 +232,20 @@ def test_jobs_of_a_sampled_run(tmp_path):
                        for words in ([], ["--job", job["id"]]))
     assert [row["id"] for row in whole["jobs"]] == [job["id"]]
     assert (selected["spans"], selected["workers"]) == (whole["spans"], whole["workers"])
+
+
+@pytest.mark.parametrize("config", ["", "events: {arguments: true}\n"])
+def test_the_scheduler_and_the_arguments(session, config):
+    session.start(config)
+    for words in ["--key", "s3cret \x1b[2J"], ["x" * 500], []:
+        session.run(program("script"), *words, input="mark 1 here\n",
+                    env={**session.env, "SLURM_JOB_ID": f"471{len(words)}", "SLURM_STEP_ID": "0"})
+    assert (b"s3cret" in session.segment.read_bytes()) <= bool(config)
+    session.stop()
+    listed = jobs(session.trace)
+    assert [job["scheduler_id"] for job in listed] == ["4712.0", "4711.0", "4710.0"]
+    assert [job["arguments"] for job in listed] == (
+        ["--key s3cret \x1b[2J", "x" * 204 + "...", None] if config else [None] * 3)
+    assert "\x1b" not in corering("jobs", session.trace).stdout
+    assert [event["pid"] for event in events(session.trace, "--job", "4711", kind="mark")] == (
+        listed[1]["pids"])
