@@ -145,8 +145,9 @@ def test_deep_binding_of_mpi(tmp_path):
 
 def test_deep_binding_to_a_function_of_its_own_is_kept_and_reported(tmp_path):
     own = tmp_path / "own.c"
-    own.write_text("int pthread_barrier_wait(void *barrier) { return puts(\"own\"); }")
-    build(tmp_path / "libdeep.so", *AS_LIBRARY, own, "-w")
+    own.write_text('#include <stdio.h>\n'
+                   'int pthread_barrier_wait(void *barrier) { return puts("own"); }')
+    build(tmp_path / "libdeep.so", *AS_LIBRARY, own)
     host = build(tmp_path / "host", "deep_host.c", "-Wl,-rpath,$ORIGIN")
     traced = trace(tmp_path, "pthread", host, "lazy")
     assert traced.stdout == "own\n"
