@@ -120,7 +120,7 @@ def one_round(session, chance, steps, outlasts=False):
 def run_jobs(session, count):
     """Returns their pids, which their shells print before they become the program."""
     jobs = [session.spawn(CORERING, "run", "--join", "--", "sh", "-c",
-                          f"echo $$; exec {program('stress')} 2 50", stdout=subprocess.PIPE)
+                          f"echo $$; exec {program('stress')} 2 48", stdout=subprocess.PIPE)
             for _ in range(count)]
     pids = {int(job.communicate()[0].split()[0]) for job in jobs}
     assert not any(job.returncode for job in jobs)
@@ -147,7 +147,7 @@ def late_round(session, chance, collectors):
         found = events(session.trace)
         checked += assert_rightly_named([event for event in found if event["pid"] not in jobs])
         of_jobs = Counter(event["pid"] for event in found if event["pid"] in jobs)
-        assert of_jobs == dict.fromkeys(jobs, 100), of_jobs
+        assert of_jobs == dict.fromkeys(jobs, 96), of_jobs
         report = json.loads(corering("report", session.trace, "--json").stdout)
         assert len(report["jobs"]) > len(jobs)
         checked += sum(of_jobs.values())
