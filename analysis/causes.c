@@ -1,8 +1,8 @@
 /* Makes a finding of each suspect that is worth one, with what mending it would gain. */
 #include "analysis/gpu.h"
+#include "analysis/lanes.h"
 #include "analysis/locks.h"
 #include "analysis/suspects.h"
-#include "libtrace/include/compare.h"
 
 #define SMALLEST_CERTAIN 0.05   /* Of the run, for one thread and a function that is no chance. */
 #define SMALLEST 0.1            /* For all else. */
@@ -43,31 +43,13 @@ static const struct replay_thread *worker_of(const struct report_job *job, guint
     return g_array_index(job->workers, struct worker, index).thread;
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 /* The most workers that it had at once. */
 static guint team_of(const struct report_job *job)
 {
-    g_autoptr(GArray) starts = ZEROED_ARRAY(int64_t);
-    g_autoptr(GArray) ends = ZEROED_ARRAY(int64_t);
-    guint most = 1;
+    g_autofree guint *lanes = g_new(guint, job->workers->len + 1);
+    const guint count = lanes_assign(job, lanes);
 
-    for (guint i = 0; i < job->workers->len; i++) {
-        g_array_append_val(starts, worker_of(job, i)->first_ns);
-        g_array_append_val(ends, worker_of(job, i)->now_ns);
-    }
-    g_array_sort(starts, compare_times);
-    g_array_sort(ends, compare_times);
-    for (guint started = 1, ended = 0; started <= starts->len; started++) {
-        while (ended < started &&
-               g_array_index(ends, int64_t, ended) <= g_array_index(starts, int64_t, started - 1))
-            ended++;
-        most = MAX(most, started - ended);
-    }
-    return most;
+    return MAX(count, 1);
 }
 
 /* What a job's losses are measured against. */
@@ -75,6 +57,8 @@ struct yardstick {
     guint team, cores; /* The second is 0 if it is unknown. */
     int64_t elapsed_ns;
     int64_t undisturbed_ns; /* Without pre-emption, which would hide all else on a busy host. */
+    trace_sum runnable_ns;  /* In which workers had a core, or wanted one. */
+    trace_sum untraced_ns;  /* In which they were blocked, and no thread seemed to wake them. */
 };
 
 /* Of all its hosts. Each has a ring for each core. */
@@ -108,11 +92,13 @@ static struct yardstick *measure(const struct report *report, const struct repor
         (struct yardstick){team_of(job), cores_of(report, job), .elapsed_ns = job->elapsed_ns};
     for (guint i = 0; i < job->workers->len; i++) {
         const struct worker *worker = &g_array_index(job->workers, struct worker, i);
+        const struct replay_cpu_use use = replay_cpu_use(worker->thread);
 
         /* A rank that is done early waits in MPI_Finalize, which the job's time leaves out. */
         yardstick->elapsed_ns =
             MAX(yardstick->elapsed_ns, recorded_ns(worker->thread) - worker->setup_ns);
         preempted_ns += replay_cpu_split(worker->thread).ns[TRACE_CPU_PREEMPTED];
+        yardstick->runnable_ns += use.running_ns + use.preempted_ns;
     }
     if (preempted)
         preempted_ns = MAX(preempted_ns, lost_by(preempted));
@@ -132,6 +118,18 @@ static int64_t room_to_gain(const struct suspect *suspect, const struct culprits
             most_ns = MAX(most_ns, useful_ns(worker_of(suspect->job, i)));
     }
     return MAX(elapsed_ns - most_ns, 0);
+}
+
+/* How long the busiest of the other workers had work to do. */
+static int64_t busiest_other_ns(const struct suspect *suspect, const struct culprits *culprits)
+{
+    int64_t most_ns = 0;
+
+    for (guint i = 0; i < suspect->job->workers->len; i++) {
+        if (!g_hash_table_contains(culprits->notable, worker_of(suspect->job, i)))
+            most_ns = MAX(most_ns, ready_ns(worker_of(suspect->job, i)));
+    }
+    return most_ns;
 }
 
 /* What a worker lost on average. A culprit that works loses nothing itself. With a selection, it
@@ -302,6 +300,11 @@ static void put_own_code(struct report *report, json_t *figures, const struct re
     cells_clear(&stacks);
 }
 
+static bool is_guess(const struct suspect *suspect)
+{
+    return suspect->by_way[WAY_GUESSED] >= suspect->by_way[WAY_SIGNAL];
+}
+
 /* The kind of finding, or NULL for none. Waits for a signal, and those that only the sampler saw,
  * do not say what they are for. That shows in who caused them. */
 static const char *judge(const struct suspect *suspect, const struct culprits *culprits,
@@ -311,12 +314,19 @@ static const char *judge(const struct suspect *suspect, const struct culprits *c
     const guint count = g_hash_table_size(culprits->notable);
     const double cores =
         ratio((double)suspect->job->activity_ns[TRACE_WORKING], (double)yardstick->undisturbed_ns);
+    const double wanted_cores = ratio((double)(suspect->job->activity_ns[TRACE_WORKING] +
+                                               suspect->job->activity_ns[ACCOUNT_PREEMPTED]),
+                                      (double)yardstick->elapsed_ns);
 
     if (kind != CAUSE_BOTTLENECK)
         return kinds[kind].name;
+    /* Where many such waits had no waker, the others may have had one only by chance. */
+    if (is_guess(suspect) &&
+        2 * yardstick->untraced_ns > MAX(lost_by(suspect), suspect->longest_waiter_ns))
+        return NULL;
     /* Threads that keep just one core busy between them take turns. */
-    if (count > 1 && cores < 1 + SATURATED)
-        return cores > SATURATED ? "blocked" : NULL;
+    if (count > 1 && wanted_cores < 1 + SATURATED)
+        return MAX(cores, wanted_cores) > SATURATED ? "blocked" : NULL;
     /* A pool that keeps most of the workers busy is as it should be. */
     if (count > 1 && 2 * count > yardstick->team)
         return NULL;
@@ -335,6 +345,14 @@ static bool is_barrier_by_hand(const struct report *report, const struct suspect
            hot_code_is_shared(report, &suspect->contrast.stacks);
 }
 
+/* If it is the main thread that they wait for, in code that they never run, they are its team. */
+static const char *kind_at_barrier(const struct suspect *suspect)
+{
+    const bool is_alone = suspect->code.function && suspect->code.others_ns <= 0;
+
+    return kinds[is_alone && is_main(thread_of(suspect)) ? CAUSE_SERIAL : CAUSE_IMBALANCE].name;
+}
+
 static void explain(struct report *report, json_t *figures, const struct suspect *suspect)
 {
     const enum cause_kind kind = kind_of(suspect->cause);
@@ -343,7 +361,7 @@ static void explain(struct report *report, json_t *figures, const struct suspect
     put_int(figures, "waited_ns", suspect->waits.total_ns);
     put_int(figures, "leader_ns", suspect->cause->total_ns);
     put_flag(figures, "is_region", kind == CAUSE_IMBALANCE && suspect->cause->key.name);
-    put_flag(figures, "is_guess", suspect->by_way[WAY_GUESSED] >= suspect->by_way[WAY_SIGNAL]);
+    put_flag(figures, "is_guess", is_guess(suspect));
     put_flag(figures, "has_others", suspect->has_others);
     if (kind == CAUSE_LOCK) {
         locks_describe(figures, suspect->cause->key.detail, thread_of(suspect));
@@ -363,6 +381,9 @@ static trace_sum gain_of(const struct report *report, const struct suspect *susp
                          const struct culprits *culprits, const struct yardstick *yardstick,
                          trace_sum mean_ns)
 {
+    /* A thread that naps beside a busy one does not make the run longer. */
+    if (kind_of(suspect->cause) == CAUSE_ASLEEP && report->has_sampler)
+        return MIN(mean_ns, yardstick->elapsed_ns - busiest_other_ns(suspect, culprits));
     if (kind_of(suspect->cause) < CAUSE_LATE)
         return MIN(mean_ns, yardstick->elapsed_ns);
 
@@ -408,21 +429,27 @@ static void report_suspect(struct report *report, const struct suspect *suspect,
                                                    : SMALLEST;
     const double run_ns = (double)(is_clear ? yardstick->undisturbed_ns : yardstick->elapsed_ns);
 
+    /* A stage holds the others back only until it is as quick as the next slowest. */
+    if (kind == CAUSE_BOTTLENECK && !takes_turns && report->has_sampler &&
+        report_is_worker(report, thread_of(suspect)))
+        gain_ns = MIN(gain_ns, ready_ns(thread_of(suspect)) - busiest_other_ns(suspect, &culprits));
     g_hash_table_unref(culprits.notable);
     if (!name || (double)gain_ns < MAX(least * run_ns, SMALLEST_NS))
         return;
 
     const bool is_crowded =
-        kind == CAUSE_PREEMPTED && yardstick->cores && yardstick->team > yardstick->cores;
+        kind == CAUSE_PREEMPTED && yardstick->cores && yardstick->team > yardstick->cores &&
+        yardstick->runnable_ns > (trace_sum)yardstick->cores * yardstick->elapsed_ns;
     if (is_crowded)
         gain_ns = MIN(gain_ns, gain_if_crowded(suspect, yardstick));
 
     const struct ledger_entry *worst = kind < CAUSE_LATE ? suspect->cause : &suspect->waits;
     json_t *figures = report_finding(
-        report, &(struct finding){
-                    !takes_turns && is_barrier_by_hand(report, suspect) ? "imbalance" : name,
-                    MAX(lost_by(suspect), suspect->longest_waiter_ns), worst->count ? worst : NULL,
-                    name_of(report, suspect), thread_of(suspect), gain_ns});
+        report,
+        &(struct finding){
+            !takes_turns && is_barrier_by_hand(report, suspect) ? kind_at_barrier(suspect) : name,
+            MAX(lost_by(suspect), suspect->longest_waiter_ns), worst->count ? worst : NULL,
+            name_of(report, suspect), thread_of(suspect), gain_ns});
 
     if (is_crowded)
         put_int(figures, "cores", yardstick->cores);
@@ -433,6 +460,11 @@ static void report_suspect(struct report *report, const struct suspect *suspect,
         figures, "busy_workers",
         ratio((double)suspect->job->activity_ns[TRACE_WORKING], (double)yardstick->elapsed_ns));
     explain(report, figures, suspect);
+}
+
+static struct yardstick *yardstick_of(GHashTable *yardsticks, const struct suspect *suspect)
+{
+    return g_hash_table_lookup(yardsticks, suspect->job);
 }
 
 static void conclude(void *state, struct report *report)
@@ -454,8 +486,11 @@ static void conclude(void *state, struct report *report)
         if (!g_hash_table_contains(yardsticks, suspect->job))
             g_hash_table_insert(yardsticks, (void *)suspect->job,
                                 measure(report, suspect->job, NULL));
-        report_suspect(report, suspect, g_hash_table_lookup(yardsticks, suspect->job));
+        if (kind_of(suspect->cause) == CAUSE_ASLEEP && !suspect->cause->key.name)
+            yardstick_of(yardsticks, suspect)->untraced_ns = suspect->own_ns;
     }
+    for (guint i = 0; i < suspects->len; i++)
+        report_suspect(report, suspects->pdata[i], yardstick_of(yardsticks, suspects->pdata[i]));
 }
 
 const struct analysis causes_analysis = {NULL, conclude};

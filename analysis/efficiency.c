@@ -1,7 +1,7 @@
 /* The efficiencies of the POP methodology for each job, and what they cannot tell. */
 #include <math.h>
 
-#include "analysis/analysis.h"
+#include "analysis/lanes.h"
 
 #define WIDEST_DOUBT 0.02    /* An efficiency that is less certain is only given as a range. */
 #define SIDE_BY_SIDE 0.75    /* Workers that live for less of the run are worth a remark. */
@@ -16,23 +16,34 @@ static void put_efficiency(json_t *efficiency, const char *key, double counted, 
     json_object_set_new(efficiency, range_key, json_pack("[ff]", least, most));
 }
 
-static json_t *efficiency_of(const struct report_job *job)
+struct lane {
+    int64_t useful_ns, possible_ns;
+};
+
+static json_t *efficiency_of(const struct report *report, const struct report_job *job)
 {
-    const guint count = job->workers ? job->workers->len : 0;
+    const guint workers = job->workers ? job->workers->len : 0;
+    g_autofree guint *lane_of = g_new0(guint, workers + 1);
+    g_autofree struct lane *lanes = g_new0(struct lane, workers + 1);
+    /* Without a sampler, a thread may be older than its first event. */
+    const guint count = workers && report->has_sampler ? lanes_assign(job, lane_of) : workers;
     int64_t most_useful_ns = 0, most_possible_ns = 0;
     json_t *efficiency = json_object();
 
-    for (guint i = 0; i < count; i++) {
+    for (guint i = 0; i < workers; i++) {
         struct account account = account_of(g_array_index(job->workers, struct worker, i).thread);
+        struct lane *lane = &lanes[count < workers ? lane_of[i] : i];
 
-        most_useful_ns = MAX(most_useful_ns, account.ns[TRACE_WORKING]);
-        most_possible_ns =
-            MAX(most_possible_ns, account.ns[TRACE_WORKING] + account.ns[ACCOUNT_UNKNOWN]);
+        lane->useful_ns += account.ns[TRACE_WORKING];
+        lane->possible_ns += account.ns[TRACE_WORKING] + account.ns[ACCOUNT_UNKNOWN];
+        most_useful_ns = MAX(most_useful_ns, lane->useful_ns);
+        most_possible_ns = MAX(most_possible_ns, lane->possible_ns);
     }
 
     double mean_ns = ratio((double)job->activity_ns[TRACE_WORKING], count);
     int64_t elapsed_ns = MAX(job->elapsed_ns, most_possible_ns);
-    put_int(efficiency, "workers", count);
+    put_int(efficiency, "workers", workers);
+    put_int(efficiency, "at_once", count);
     put_int(efficiency, "elapsed_ns", elapsed_ns);
     put_int(efficiency, "setup_ns", job->setup_ns);
     put_int(efficiency, "mean_useful_ns", (int64_t)mean_ns);
@@ -52,13 +63,13 @@ static json_t *efficiency_of(const struct report_job *job)
     return efficiency;
 }
 
-static void write_job(json_t *row, const struct report_job *job)
+static void write_job(const struct report *report, json_t *row, const struct report_job *job)
 {
     json_object_set_new(row, "id", json_sprintf(TRACE_JOB_FORMAT, job->id));
     put_string(row, "command", job->leader->command);
     put_int(row, "from_ns", job->from_ns);
     put_int(row, "to_ns", job->to_ns);
-    json_object_set_new(row, "efficiency", efficiency_of(job));
+    json_object_set_new(row, "efficiency", efficiency_of(report, job));
 }
 
 static void note_unknown_time(struct report *report)
@@ -106,14 +117,17 @@ static void conclude(void *state, struct report *report)
 
         if (!job->workers)
             continue;
-        write_job(report_row(list), last = job);
+
+        json_t *row = report_row(list);
+        write_job(report, row, last = job);
         has_short_lives |=
-            (double)job->worker_ns < SIDE_BY_SIDE * (double)job->elapsed_ns * job->workers->len;
+            (double)job->worker_ns < SIDE_BY_SIDE * (double)job->elapsed_ns *
+                                         number_at(json_object_get(row, "efficiency"), "at_once");
     }
 
     const char *key = json_array_size(list) > 1 ? "jobs" : "efficiency";
     json_object_set_new(report->root, "efficiency",
-                        json_array_size(list) > 1 ? json_null() : efficiency_of(last));
+                        json_array_size(list) > 1 ? json_null() : efficiency_of(report, last));
     report_unknown(report, key, report->has_sampler ? "untraced_spins" : "untraced_waits");
     if (report->has_sampler && has_short_lives)
         report_unknown(report, key, "short_lives");

@@ -37,6 +37,23 @@ static bool is_among(const json_t *finding, const char *const *kinds)
     return g_strv_contains(kinds, string_at(finding, "kind"));
 }
 
+/* Whether the finding's loss is mostly one wait, which lies in the time of the hang. */
+static bool is_part_of_hang(const json_t *finding, const json_t *hang)
+{
+    static const char *const waits[] = {"late",          "imbalance",      "lock",
+                                        "blocked",       "serial",         "waiting",
+                                        "communicating", "last_to_finish", NULL};
+    const trace_sum shared_ns = MIN(sum_at(finding, "to_ns"), sum_at(hang, "to_ns")) -
+                                MAX(sum_at(finding, "from_ns"), sum_at(hang, "from_ns"));
+
+    const json_t *job = json_object_get(json_object_get(finding, "worker"), "job");
+
+    if (job && !json_equal(job, json_object_get(json_object_get(hang, "worker"), "job")))
+        return false;
+    return is_among(finding, waits) && 2 * shared_ns > sum_at(finding, "gain_ns") &&
+           2 * shared_ns > sum_at(finding, "to_ns") - sum_at(finding, "from_ns");
+}
+
 /* Whether `other` tells of the same cause, and tells more. */
 static bool is_repeat(const json_t *finding, const json_t *other)
 {
@@ -49,6 +66,8 @@ static bool is_repeat(const json_t *finding, const json_t *other)
     if (is_kind(other, "gpu_small_launches"))
         return is_kind(finding, "runtime") &&
                g_str_has_prefix(string_at(finding, "name") ?: "", "cuLaunch");
+    if (is_kind(other, "hung"))
+        return is_part_of_hang(finding, other);
     if (is_kind(finding, "outlier"))
         return is_among(other, waited_for) &&
                json_object_get(finding, "worker") == json_object_get(other, "worker");

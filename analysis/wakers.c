@@ -13,6 +13,11 @@ enum {
     WAKE_NS = 300000,       /* From a waker's last moment of work until the other runs. */
     SPIN_END_NS = 10000000, /* Only the next samples show that a thread has stopped spinning. */
     BUSY = 4,               /* A thread that works for one part in so many shares in the work. */
+    MILLISECOND_NS = 1000000,
+    TIMER_SLACK_NS = 300000,
+    FEWEST_TIMEOUTS = 2,
+    FEWEST_UNEXPLAINED = 4, /* Wake-ups while nobody ran, before they say anything... */
+    UNEXPLAINED = 4,        /* ...and the part of the waiting, one in so many, that they must be. */
 };
 
 struct moment {
@@ -37,14 +42,20 @@ struct family {
     int64_t charged_ns;                 /* Their absence is charged up to here. */
 };
 
-enum purpose { UNTRIED, OTHER, BARRIER, SIGNAL, SLEEP };
+enum purpose { UNTRIED, OTHER, BARRIER, SIGNAL, SLEEP, INPUT };
 
 struct waiter {
     enum purpose purpose; /* Of the span that it last began. */
     uint64_t address;
     struct trace_extent tries; /* Its waits for that address, while none has been signalled. */
     const struct replay_thread *joined;
-    bool has_idled;
+    bool has_idled, has_met_barrier;
+    int64_t input_ns; /* When its last wait for descriptors ended. */
+    /* Of its waits that only the sampler saw: */
+    int64_t last_ms;
+    uint64_t waits, timeouts;
+    int64_t blocked_ns, unexplained_ns;
+    uint64_t unexplained;
 };
 
 struct wakers {
@@ -93,6 +104,7 @@ static void leave_barrier(struct wakers *wakers, const struct replay_thread *thr
     struct object *barrier = object_of(wakers, thread, id);
     struct timeline *timeline = blame_timeline(wakers->blame, thread);
 
+    waiter_of(wakers, thread)->has_met_barrier = true;
     if (!barrier->release.thread || barrier->release.time_ns < span->entered_ns)
         barrier->release = barrier->last;
     if (span->ending && span->end_flags & (TRACE_CLIPPED | TRACE_TRUNCATED))
@@ -105,19 +117,23 @@ static void leave_barrier(struct wakers *wakers, const struct replay_thread *thr
         records_remove(&wakers->objects, &barrier->record);
 }
 
-/* A thread that times out and at once waits again has waited all along. */
+/* A thread that times out and at once waits again has waited all along, as has one that spins
+ * first. */
 static void leave_signalled(struct wakers *wakers, const struct replay_thread *thread,
                             const struct replay_span *span, struct waiter *waiter)
 {
     const struct object *object =
         records_find(&wakers->objects, (uintptr_t)thread->process, waiter->address);
+    struct timeline *timeline = blame_timeline(wakers->blame, thread);
     struct trace_extent *tries = &waiter->tries;
 
     if (span->entered_ns - tries->end_ns >= (tries->end_ns - tries->start_ns) / 8)
         tries->start_ns = span->entered_ns;
+    if (timeline->is_waiting && timeline->is_unmarked)
+        tries->start_ns = MIN(tries->start_ns, timeline->since_ns);
     tries->end_ns = thread->now_ns;
     if (!object || !object->last.thread || object->last.time_ns < span->entered_ns) {
-        blame_timeline(wakers->blame, thread)->is_idle = true;
+        timeline->is_idle = true;
         return;
     }
     blame_wait(wakers->blame, (struct wait){thread, object->last.thread, tries->start_ns,
@@ -135,6 +151,7 @@ static enum purpose purpose_of(struct wakers *wakers, const struct trace_kind *k
 
         *known = g_str_equal(field, kind->type == TRACE_MARK ? "wakes" : "address") ? SIGNAL
                  : g_str_equal(field, "sleep_clock")                                ? SLEEP
+                 : g_str_equal(field, "descriptors")                                ? INPUT
                                                                                     : OTHER;
     }
     return *known;
@@ -186,11 +203,45 @@ static struct family *siblings_of(struct wakers *wakers, const struct replay_thr
                        (uint64_t)process->parent_pid);
 }
 
+static GPtrArray *cores_of(struct wakers *wakers, const struct replay_thread *thread)
+{
+    const struct trace_stream *stream = thread->thread->process->stream;
+    void **cores = pointer_at(wakers->by_stream, stream->index);
+
+    if (!*cores)
+        *cores = g_hash_table_lookup(wakers->by_host, stream->host);
+    if (!*cores)
+        g_hash_table_insert(wakers->by_host, (void *)stream->host, *cores = g_ptr_array_new());
+    return *cores;
+}
+
+/* Whether the family has had a thread at work for each of several cores, and for all that it uses.
+ */
+static bool fills_cores(struct wakers *wakers, const struct family *family,
+                        const struct replay_thread *thread)
+{
+    const GPtrArray *slots = cores_of(wakers, thread);
+    const int64_t ns = thread->now_ns - family->charged_ns;
+    g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
+    guint cores = 0;
+
+    for (guint i = 0; i < slots->len; i++) {
+        const struct timeline *other = slots->pdata[i];
+
+        cores += other && i % 2;
+        if (other && other->activity && siblings_of(wakers, other->thread) == family &&
+            blame_work_since(wakers->blame, other->thread, family->charged_ns) > ns / BUSY * 3)
+            g_hash_table_add(busy, (void *)other->thread);
+    }
+    g_hash_table_add(busy, (void *)thread);
+    return cores > 1 && g_hash_table_size(busy) >= cores;
+}
+
 /* Those that have gone were waiting for this one, which was still at work. */
 static void charge_gone(struct wakers *wakers, struct family *family,
                         const struct replay_thread *thread, enum way way)
 {
-    if (family->gone_count > 0)
+    if (family->gone_count > 0 && !fills_cores(wakers, family, thread))
         blame_absence(
             wakers->blame,
             (struct wait){family->gone, thread, family->charged_ns, thread->now_ns, .way = way},
@@ -268,18 +319,6 @@ static void follow_join(struct wakers *wakers, const struct timeline *timeline,
 
 /* ---- Waits that no span explains ---- */
 
-static GPtrArray *cores_of(struct wakers *wakers, const struct replay_thread *thread)
-{
-    const struct trace_stream *stream = thread->thread->process->stream;
-    void **cores = pointer_at(wakers->by_stream, stream->index);
-
-    if (!*cores)
-        *cores = g_hash_table_lookup(wakers->by_host, stream->host);
-    if (!*cores)
-        g_hash_table_insert(wakers->by_host, (void *)stream->host, *cores = g_ptr_array_new());
-    return *cores;
-}
-
 /* Until when the thread was last active. */
 static int64_t active_until(const struct timeline *timeline, int64_t now_ns)
 {
@@ -292,6 +331,23 @@ static bool has_exited_from(const struct timeline *child, const struct timeline 
 {
     return child->thread->exited &&
            child->thread->thread->process->parent_pid == parent->thread->thread->process->pid;
+}
+
+static bool may_have_woken(struct wakers *wakers, const struct timeline *other,
+                           const struct timeline *waiter)
+{
+    const struct trace_process *own = waiter->thread->thread->process;
+    const struct trace_process *theirs = other->thread->thread->process;
+    const bool is_for_input = waiter_of(wakers, waiter->thread)->input_ns == waiter->thread->now_ns;
+
+    if (other == waiter || other->setup_depth)
+        return false;
+    /* An adapter shows how it blocks for other threads, but not for the pipe to its parent or
+     * child. */
+    if (waiter->has_marked_partners &&
+        (is_for_input || (waiter->is_unmarked && waiter->has_blocked)))
+        return own->parent_pid == theirs->pid || theirs->parent_pid == own->pid;
+    return own != theirs || (waiter->activity != TRACE_IO && !is_for_input);
 }
 
 /* The kernel does not tell a user who woke a thread. It is one of those that were running just
@@ -308,9 +364,8 @@ static const struct timeline *guess_waker(struct wakers *wakers, const struct ti
     for (guint core = 0; core < cores->len; core++) {
         const struct timeline *other = cores->pdata[core];
 
-        if (!other || other == waiter || active_until(other, now_ns) < earliest_ns ||
-            other->setup_depth ||
-            (waiter->activity == TRACE_IO && other->thread->process == waiter->thread->process))
+        if (!other || active_until(other, now_ns) < earliest_ns ||
+            !may_have_woken(wakers, other, waiter))
             continue;
         if (has_exited_from(other, waiter) && active_until(other, now_ns) > waiter->since_ns)
             return other;
@@ -333,13 +388,47 @@ static bool may_wait_for_process(const struct trace_name *call)
 
 static bool may_be_guessed(const struct timeline *timeline)
 {
-    const bool has_other_ways =
-        timeline->has_marked_partners || timeline->thread->thread->process->rank >= 0;
+    const bool is_rank = timeline->thread->thread->process->rank >= 0;
 
     if (timeline->activity == TRACE_IO)
-        return !has_other_ways && may_wait_for_process(timeline->place);
-    /* If an adapter shows how it waits for others, any other wait is for something else. */
-    return timeline->activity != TRACE_COMMUNICATING && !(has_other_ways && timeline->is_unmarked);
+        return !is_rank && !timeline->has_marked_partners && may_wait_for_process(timeline->place);
+    /* A rank waits for others through MPI, so any other wait is for something else. */
+    return timeline->activity != TRACE_COMMUNICATING && !(is_rank && timeline->is_unmarked);
+}
+
+/* A timer ends its waits just after the same whole number of milliseconds, time after time. */
+static bool sleeps_on_timer(struct waiter *waiter, int64_t ns)
+{
+    const int64_t ms = ns / MILLISECOND_NS;
+    const bool is_whole = ms > 0 && ns % MILLISECOND_NS < TIMER_SLACK_NS + ns / 1000;
+
+    waiter->waits += ms > 0;
+    waiter->timeouts += is_whole && ms == waiter->last_ms;
+    waiter->last_ms = is_whole ? ms : waiter->last_ms;
+    return ms > 0 && waiter->timeouts >= FEWEST_TIMEOUTS && 2 * waiter->timeouts >= waiter->waits;
+}
+
+/* A thread that often wakes while no other runs waits for a device or another host. If one does run
+ * at other times, that is chance. */
+static bool wakes_by_itself(struct waiter *waiter, int64_t ns, bool has_waker)
+{
+    waiter->blocked_ns += ns;
+    waiter->unexplained_ns += has_waker ? 0 : ns;
+    waiter->unexplained += !has_waker;
+    return waiter->unexplained >= FEWEST_UNEXPLAINED &&
+           waiter->unexplained_ns > waiter->blocked_ns / UNEXPLAINED;
+}
+
+static bool is_guess_doubtful(struct waiter *waiter, const struct timeline *timeline,
+                              bool has_waker)
+{
+    const int64_t ns = timeline->thread->now_ns - timeline->since_ns;
+
+    if (!timeline->is_unmarked || !timeline->has_blocked)
+        return false;
+
+    const bool is_timer = sleeps_on_timer(waiter, ns);
+    return wakes_by_itself(waiter, ns, has_waker) || is_timer;
 }
 
 static void on_wake(void *context, struct timeline *timeline)
@@ -371,7 +460,7 @@ static void on_wake(void *context, struct timeline *timeline)
     const struct timeline *waker = guess_waker(wakers, timeline);
     if (waker && has_exited_from(waker, timeline))
         follow_join(wakers, timeline, waker->thread, active_until(waker, now_ns));
-    else if (waker)
+    else if (!is_guess_doubtful(waiter_of(wakers, thread), timeline, waker) && waker)
         blame_wait(wakers->blame, (struct wait){thread, waker->thread, timeline->since_ns,
                                                 active_until(waker, now_ns), WAY_GUESSED,
                                                 .name = timeline->place});
@@ -432,6 +521,19 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
                     joined->exited ? MIN(joined->now_ns, thread->now_ns) : thread->now_ns);
 }
 
+/* A server is idle until a request comes, but one that works in step with others holds them up. */
+static void leave_poll(struct wakers *wakers, const struct replay_thread *thread,
+                       struct waiter *waiter)
+{
+    struct timeline *timeline = blame_timeline(wakers->blame, thread);
+
+    waiter->input_ns = thread->now_ns;
+    if (waiter->has_met_barrier || thread->thread->process->rank >= 0)
+        timeline->is_asleep = true;
+    else
+        timeline->is_idle = true;
+}
+
 static void on_leave_wait(void *context, struct replay_thread *thread, struct replay_span *span)
 {
     struct wakers *wakers = context;
@@ -443,6 +545,8 @@ static void on_leave_wait(void *context, struct replay_thread *thread, struct re
         leave_signalled(wakers, thread, span, waiter);
     else if (waiter->purpose == SLEEP && !is_part_of_wait(span))
         blame_timeline(wakers->blame, thread)->is_asleep = true;
+    else if (waiter->purpose == INPUT && !is_part_of_wait(span))
+        leave_poll(wakers, thread, waiter);
     waiter->purpose = OTHER;
 }
 

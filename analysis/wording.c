@@ -169,7 +169,7 @@ static void end_preempted(GString *text, const json_t *figures)
         say(text, figures, " There are {workers} workers for {cores} cores.");
     say_waiters(text, figures);
     if (has(figures, "function")) {
-        say(text, figures, " Most of its work is in ");
+        say(text, figures, " Its hottest code is ");
         say_function(text, figures);
         g_string_append_c(text, '.');
     }
@@ -387,8 +387,9 @@ static const struct sentence {
     {"lost_states", .text = "For {unknown_ns}, {unknown_share} of the workers' time, the trace "
                             "cannot tell whether they worked. If context switches were lost, "
                             "record with sampling.switches set to false."},
-    {"short_lives", .text = "The workers did not all live for the whole run. The time before a "
-                            "worker starts and after it exits counts as lost."},
+    {"short_lives",
+     .text = "The workers did not all live for the whole run. The time before a "
+             "worker starts and after it exits counts as lost, unless another has its place."},
     {"no_switches", .text = "No context switches were recorded. These figures come from the "
                             "kernel's totals, which do not say when a thread was off its core."},
     {"cut_stacks", .text = "The stacks of {cut} of the {count} samples were cut, so the totals of "

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "symbols/inlines.h"
+
 enum { PLACE_SIZE = 128, CUT_HEAD_BYTES = 440, CUT_TAIL_BYTES = 240, WHOLE_BYTES = 720 };
 enum { MOST_NAMESAKES_COMPARED = 16 }; /* Each may cost the line table of its source file. */
 
@@ -156,15 +158,45 @@ static char *source_function(struct object_names *names, uint64_t offset)
     return name;
 }
 
+static bool is_in_cxx_library(struct source_line line)
+{
+    return line.path && strstr(line.path, "/include/") && strstr(line.path, "/c++/");
+}
+
+/* std::mutex::lock() and its like are inlined. This moves `line` out to where the program calls
+ * them, and returns the name of the function there, if that was inlined too. */
+static char *leave_cxx_library(struct object_names *names, uint64_t offset,
+                               struct source_line *line)
+{
+    struct inlines_memory memory = {0};
+    struct inlined_calls calls;
+
+    inlines_find(names_dwarf(names), &memory, 0, offset, &calls);
+    for (size_t i = calls.count; i-- > 0;) {
+        if (calls.lines[i].path && !is_in_cxx_library(calls.lines[i])) {
+            char *name = i > 0 ? inlines_name(&calls.callees[i - 1]) : NULL;
+            char *place = name ? strrchr(name, ' ') : NULL;
+
+            if (place && place[1] == '(' && strchr(place, '.'))
+                *place = '\0';
+            *line = calls.lines[i];
+            return name;
+        }
+    }
+    return NULL;
+}
+
 void names_of_site(struct object_names *names, const char *label, uint64_t offset,
                    uint64_t caller_offset, struct symbols_answer *answer)
 {
-    /* A stripped library still has the names of the functions that it exports. */
-    char *name = source_function(names, offset) ?: source_function(names, caller_offset);
+    struct source_line line = line_at(names, offset);
+    char *name = is_in_cxx_library(line) ? leave_cxx_library(names, offset, &line) : NULL;
     char place[PLACE_SIZE], shortened[WHOLE_BYTES + 1];
     const char *blank = *label ? " " : "";
 
-    write_place(names, line_at(names, offset), offset, place);
+    /* A stripped library still has the names of the functions that it exports. */
+    name = name ?: source_function(names, offset) ?: source_function(names, caller_offset);
+    write_place(names, line, offset, place);
     if (name) {
         names_write_shortened(name, shortened, sizeof shortened);
         snprintf(answer->text, sizeof answer->text, "%s%s%s (%s)", label, blank, shortened, place);

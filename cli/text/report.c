@@ -85,8 +85,11 @@ static void print_efficiency(const struct section *section, const json_t *effici
     (void)limit;
     if (!json_is_object(efficiency))
         return;
-    printf("\n%s of %" JSON_INTEGER_FORMAT " workers over %s", section->title,
-           integer_of(efficiency, "workers"), time_of(efficiency, "elapsed_ns").text);
+    printf("\n%s of %" JSON_INTEGER_FORMAT " workers", section->title,
+           integer_of(efficiency, "workers"));
+    if (integer_of(efficiency, "at_once") < integer_of(efficiency, "workers"))
+        printf(", %" JSON_INTEGER_FORMAT " at a time,", integer_of(efficiency, "at_once"));
+    printf(" over %s", time_of(efficiency, "elapsed_ns").text);
     if (integer_of(efficiency, "setup_ns"))
         printf(", without the %s of starting and stopping MPI",
                time_of(efficiency, "setup_ns").text);

@@ -16,7 +16,7 @@ static const char unnamed_critical;
         if (runtime->has_ompt)                                                                     \
             return REAL(runtime, set)(LIST arguments);                                             \
                                                                                                    \
-        cr_name wait = record_lock_request(type, lock);                                            \
+        cr_name wait = record_lock_request(type, lock, CALLER);                                    \
                                                                                                    \
         REAL(runtime, set)(LIST arguments);                                                        \
         record_lock_acquired(type, lock, wait);                                                    \

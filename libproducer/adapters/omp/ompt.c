@@ -267,11 +267,11 @@ static void on_mutex_acquire(ompt_mutex_t kind, unsigned hint, unsigned implemen
 {
     enum lock_type type;
 
-    (void)hint, (void)implementation, (void)call;
+    (void)hint, (void)implementation;
     if (kind == ompt_mutex_ordered)
         cr_begin(ORDERED_NAME);
     else if (is_lock(kind, &type))
-        lock_wait = record_lock_request(type, (const void *)lock);
+        lock_wait = record_lock_request(type, (const void *)lock, call);
 }
 
 static void on_mutex_acquired(ompt_mutex_t kind, ompt_wait_id_t lock, const void *call)

@@ -10,7 +10,8 @@
 
 static cr_name name_site(enum construct construct, const void *body, const char *call)
 {
-    static const char *const labels[] = {"omp parallel", "omp loop", "omp sections", "omp task"};
+    static const char *const labels[] = {"omp parallel", "omp loop", "omp sections", "omp task",
+                                         "lock in"};
     const void *caller = call ? call - 1 : NULL;
 
     return cr_intern_site(labels[construct], body ?: caller, body ? caller : NULL);
@@ -24,7 +25,8 @@ cr_name record_site(enum construct construct, const void *body, const void *call
     if (name || !cr_attached())
         return name;
 
-    name = cr_classify(name_site(construct, body, call), CR_WORKING);
+    name = cr_classify(name_site(construct, body, call),
+                       construct == LOCKING ? CR_WAITING : CR_WORKING);
     code_remember(key, name);
     return name;
 }
@@ -148,7 +150,7 @@ static void note_holder(const void *lock)
         atomic_store_explicit(&use->holder, tid(), memory_order_relaxed);
 }
 
-cr_name record_lock_request(enum lock_type type, const void *lock)
+cr_name record_lock_request(enum lock_type type, const void *lock, const void *call)
 {
     struct lock_use *use = use_of(lock);
 
@@ -173,6 +175,8 @@ cr_name record_lock_request(enum lock_type type, const void *lock)
     if (holder == tid())
         holder = waiter == tid() ? 0 : waiter;
     EMIT(BEGIN, name, CR_FIELDS_LOCK, {.i = holder}, {.u = (uintptr_t)lock});
+    if (name && call)
+        EMIT(MARK, record_site(LOCKING, NULL, call), "takes:address", {.u = (uintptr_t)lock});
     return name;
 }
 

@@ -4,7 +4,7 @@
 
 #include "libproducer/adapters/common/adapter.h"
 
-enum construct { PARALLEL, LOOP, SECTIONS, TASK };
+enum construct { PARALLEL, LOOP, SECTIONS, TASK, LOCKING };
 
 /* Names such as "omp parallel solve (heat.c:42)". `call` is where the runtime returns to, and
  * `body` the function that the compiler made of the construct. Either may be NULL. */
@@ -31,8 +31,8 @@ void record_task_finish(cr_name name, cr_track task);
 enum lock_type { CRITICAL, SIMPLE_LOCK, NEST_LOCK };
 
 /* Call these before the runtime waits, once it has the lock, and as it lets go. The first returns
- * the name of the wait that it began, or NULL, for the second. */
-cr_name record_lock_request(enum lock_type type, const void *lock);
+ * the name of the wait that it began, or NULL, for the second. `call` is as for record_site(). */
+cr_name record_lock_request(enum lock_type type, const void *lock, const void *call);
 void record_lock_acquired(enum lock_type type, const void *lock, cr_name wait);
 void record_lock_release(enum lock_type type, const void *lock);
 

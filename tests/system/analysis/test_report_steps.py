@@ -89,6 +89,7 @@ def test_jobs_that_stop_or_leak(session):
     deadlock, spin = results["deadlock"]["findings"][0], results["spin"]["findings"][0]
     assert deadlock["kind"] == "hung" and deadlock["text"].startswith(expected["deadlock"])
     assert len({row["worker"]["tid"] for row in deadlock["cycle"]}) == 2
+    assert "lock" not in {row["kind"] for row in results["deadlock"]["findings"]}, "one cause"
     assert {row["lock"].split("+")[0] for row in deadlock["cycle"]} == {"locks"}
     assert all("(steps.c:" in row["site"] for row in deadlock["cycle"])
     assert (spin["kind"], spin["function"]) == ("hung", "retry_for_ever")

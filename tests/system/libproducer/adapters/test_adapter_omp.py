@@ -153,7 +153,9 @@ def test_contended_locks_name_their_holder(openmp, tmp_path):
     waits = [(wait["name"], wait["holder"]) for wait in traced.find("begin") if "holder" in wait]
     assert waits == [("omp critical wait", holder), ("omp lock wait", holder)]
     assert traced.count("begin")["omp critical"] == 3
-    assert traced.count("mark") == {"omp lock set": 5, "omp lock unset": 5}
+    assert traced.count("mark", "omp") == {"omp lock set": 5, "omp lock unset": 5}
+    sites = [mark["name"] for mark in traced.find("mark", "lock in ")]
+    assert len(set(sites)) == 2 and all("openmp.c:" in site for site in sites)
 
 
 def test_regions_of_old_compilers(tmp_path):
