@@ -42,7 +42,8 @@ static struct unmatched **bucket_of(const struct matcher *matcher, const struct 
     uint64_t ranks = (uint64_t)(uint32_t)key->sender << 32 | (uint32_t)key->receiver;
     uint64_t hash = ((ranks * odd + key->channel) * odd + key->label + key->space) * odd;
 
-    hash = (hash + ((uint64_t)key->job << 32) + (uint64_t)key->order) * odd;
+    /* Without the shift, ids in a row are multiplied by odd * odd, which piles them up. */
+    hash = ((hash ^ hash >> 32) + ((uint64_t)key->job << 32) + (uint64_t)key->order) * odd;
     return &matcher->buckets[hash >> (64 - matcher->bucket_bits)];
 }
 
