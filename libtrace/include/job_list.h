@@ -26,7 +26,8 @@ struct job_list {
     GArray *jobs; /* Of struct listed_job, in the order of their starts. */
 };
 
-/* Returns NULL with a message in `error`. Of the `options`, give only on_problem(), or NULL. */
+/* Returns NULL with a message in `error`. Of the `options`, give only `hosts` and on_problem(), or
+ * NULL. */
 struct job_list *job_list_open(const char *directory, const struct trace_options *options,
                                char error[TRACE_ERROR_SIZE]);
 void job_list_close(struct job_list *list);

@@ -598,6 +598,7 @@ void trace_summarize(const struct trace_reader *reader, struct trace_summary *su
 
 void trace_take_census(struct trace_reader *reader, struct trace_census *census)
 {
+    const struct trace_hosts *hosts = &reader->playback.options.hosts;
     const struct stream *oldest = NULL;
 
     *census = (struct trace_census){0};
@@ -611,7 +612,8 @@ void trace_take_census(struct trace_reader *reader, struct trace_census *census)
     for (size_t i = 0; i < reader->count; i++) {
         struct stream *stream = reader->sources[i].stream;
 
-        if (!stream->public.is_copy)
+        if (!stream->public.is_copy &&
+            (!hosts->are_wanted || hosts->are_wanted(hosts->context, stream->public.host)))
             tally_stream(stream, stream == oldest, census);
     }
 }
