@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "libtrace/include/arrays.h"
 #include "libtrace/replay/job_members.h"
 
 enum verdict { UNKNOWN, UNWANTED, WANTED };
@@ -173,7 +174,8 @@ bool job_filter_choose(struct selection *selection, const struct job_list *list,
 {
     struct job_filter *filter = g_new0(struct job_filter, 1);
     struct trace_processes *processes = &selection->processes;
-    g_autofree bool *is_named = g_new0(bool, list->jobs->len + 1);
+    g_autoptr(GArray) named = ZEROED_ARRAY(bool);
+    bool *is_named = grown(named, list->jobs->len);
 
     g_mutex_init(&filter->lock);
     filter->verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
