@@ -1,6 +1,5 @@
 /* One pthread scenario per argument. A thread that others wait for prints its tid on stderr. */
 #include <errno.h>
-#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
@@ -45,7 +44,7 @@ static void *hold_locks(void *given)
     mutex.__data.__lock = 1;
     pthread_barrier_wait(&barrier);
     while (__atomic_load_n(&mutex.__data.__lock, __ATOMIC_RELAXED) != 2)
-        poll(NULL, 0, 1); /* A sleep would be a span. */
+        sched_yield(); /* A sleep would be a span. */
     pthread_mutex_unlock(&mutex);
     return given;
 }
