@@ -9,7 +9,7 @@
 
 struct arguments {
     struct scan *scan;
-    GHashTable *keys; /* The JSON of each field's name, by the field. */
+    GHashTable *keys; /* See keys_of(). */
     GString *scratch;
 };
 
@@ -19,7 +19,8 @@ struct arguments *arguments_new(struct scan *scan)
         return NULL;
 
     struct arguments *arguments = POOL_NEW(&scan->pool, struct arguments);
-    *arguments = (struct arguments){scan, POOL_TABLE(&scan->pool, free), POOL_STRING(&scan->pool)};
+    *arguments = (struct arguments){scan, POOL_TABLE(&scan->pool, (GDestroyNotify)g_strfreev),
+                                    POOL_STRING(&scan->pool)};
     return arguments;
 }
 
@@ -88,13 +89,24 @@ static void put_value(GString *out, enum trace_field_type type, union trace_arg 
         put_integer(out, -value.u, true);
 }
 
-static const char *key_of(struct arguments *arguments, const struct trace_field *field)
+/* What stands before each value of a kind: its name as JSON, and a colon. */
+static char **keys_of(struct arguments *arguments, const struct trace_kind *kind,
+                      const struct trace_kind *begin)
 {
-    char *key = g_hash_table_lookup(arguments->keys, field);
+    void *pair = GSIZE_TO_POINTER((size_t)(begin ? begin->index + 1 : 0) << 32 | kind->index);
+    char **keys = g_hash_table_lookup(arguments->keys, pair);
 
-    if (!key)
-        g_hash_table_insert(arguments->keys, (void *)field, key = encode_text(field->name));
-    return key;
+    if (keys)
+        return keys;
+    g_hash_table_insert(arguments->keys, pair, keys = g_new0(char *, kind->field_count + 1));
+    for (unsigned i = 0; i < kind->field_count; i++) {
+        bool has_namesake = begin && trace_field_index(begin, kind->fields[i].name) >= 0;
+        char *quoted = encode_text(kind->fields[i].name);
+
+        keys[i] = g_strconcat(has_namesake ? "\"end_" : "\"", quoted + 1, ":", NULL);
+        free(quoted);
+    }
+    return keys;
 }
 
 void arguments_add(struct arguments *arguments, GString *object, const struct trace_event *event,
@@ -102,18 +114,14 @@ void arguments_add(struct arguments *arguments, GString *object, const struct tr
 {
     if (!arguments || first >= event->arg_count)
         return;
+
+    char **keys = keys_of(arguments, event->kind, begin);
     if (object->len)
         g_string_truncate(object, object->len - 1);
     for (unsigned i = first; i < event->arg_count; i++) {
-        const struct trace_field *field = &event->kind->fields[i];
-
         g_string_append_c(object, object->len ? ',' : '{');
-        if (begin && trace_field_index(begin, field->name) >= 0)
-            g_string_append(g_string_append(object, "\"end_"), key_of(arguments, field) + 1);
-        else
-            g_string_append(object, key_of(arguments, field));
-        g_string_append_c(object, ':');
-        put_value(object, field->type, event->args[i]);
+        g_string_append(object, keys[i]);
+        put_value(object, event->kind->fields[i].type, event->args[i]);
     }
     g_string_append_c(object, '}');
 }

@@ -5,7 +5,7 @@
 
 #include "libtrace/include/text.h"
 
-enum { RECENT_BITS = 13 };
+enum { RECENT_BITS = 12 };
 
 struct recent {
     const void *key;
@@ -21,6 +21,7 @@ static enum cr_column_type type_of(enum source source)
         return CR_COLUMN_UINT64;
     case FROM_DOUBLE:
         return CR_COLUMN_DOUBLE;
+    case FROM_NAME:
     case FROM_TEXT:
     case FROM_PASSING_TEXT:
     case FROM_OBJECT:
@@ -43,6 +44,7 @@ struct column *column_new(const struct column_plan *plan)
         column->copies = g_string_chunk_new(1 << 14);
         column->codes = g_hash_table_new(g_str_hash, g_str_equal);
         column->recent = g_new0(struct recent, 1 << RECENT_BITS);
+        column->by_index = ZEROED_ARRAY(int32_t);
     }
     return column;
 }
@@ -52,6 +54,7 @@ void column_free(struct column *column)
     g_clear_pointer(&column->texts, g_ptr_array_unref);
     g_clear_pointer(&column->copies, g_string_chunk_free);
     g_clear_pointer(&column->codes, g_hash_table_unref);
+    g_clear_pointer(&column->by_index, g_array_unref);
     g_free(column->recent);
     g_free(column->values);
     g_free(column);
@@ -65,6 +68,7 @@ void column_empty(struct column *column)
     g_string_chunk_clear(column->copies);
     g_hash_table_remove_all(column->codes);
     memset(column->recent, 0, sizeof(struct recent) << RECENT_BITS);
+    g_array_set_size(column->by_index, 0);
     column->public.text_count = column->text_bytes = 0;
 }
 
@@ -102,6 +106,15 @@ static inline int32_t code_of_lasting(struct column *column, const char *text)
     return recent->code;
 }
 
+static inline int32_t code_of_name(struct column *column, const struct trace_name *name)
+{
+    int32_t *known = ELEMENT(column->by_index, int32_t, name ? name->index + 1 : 0);
+
+    if (G_UNLIKELY(!*known))
+        *known = 1 + code_of(column, name ? name->text : "");
+    return *known - 1;
+}
+
 static void reserve(struct column *column, size_t rows)
 {
     enum cr_column_type type = column->public.type;
@@ -122,6 +135,14 @@ static void reserve(struct column *column, size_t rows)
     do {                                                                                           \
         for (size_t row = filled; row < end; row++, cell += stride)                                \
             (array)[row] = (value);                                                                \
+    } while (0)
+
+/* For columns in which most rows repeat the one before. */
+#define FILL_ON_CHANGE(key, value)                                                                 \
+    do {                                                                                           \
+        const void *last = NULL;                                                                   \
+        int32_t same = 0;                                                                          \
+        FILL(narrow, G_LIKELY((key) == last) ? same : (last = (key), same = (value)));             \
     } while (0)
 
 void column_fill(struct column *column, size_t filled, const struct scan *scan)
@@ -147,17 +168,23 @@ void column_fill(struct column *column, size_t filled, const struct scan *scan)
     case FROM_DOUBLE:
         FILL(reals, cell->real);
         break;
+    case FROM_NAME:
+        FILL(narrow, code_of_name(column, cell->name));
+        break;
     case FROM_TEXT:
-        FILL(narrow, code_of_lasting(column, cell->text));
+        FILL_ON_CHANGE(cell->text, code_of_lasting(column, cell->text));
         break;
     case FROM_PASSING_TEXT:
-        FILL(narrow, *cell->text ? code_of(column, cell->text) : code_of_lasting(column, ""));
+        FILL_ON_CHANGE(cell->text,
+                       *cell->text ? code_of(column, cell->text) : code_of_lasting(column, ""));
         break;
     case FROM_OBJECT:
-        FILL(narrow, *cell->text ? code_of(column, cell->text) : code_of_lasting(column, "{}"));
+        FILL_ON_CHANGE(cell->text,
+                       *cell->text ? code_of(column, cell->text) : code_of_lasting(column, "{}"));
         break;
     case FROM_HOST:
-        FILL(narrow, code_of_lasting(column, cell->thread->process->stream->host));
+        FILL_ON_CHANGE(cell->thread->process->stream,
+                       code_of_lasting(column, cell->thread->process->stream->host));
         break;
     case FROM_JOB: /* Until column_seal(). */
         FILL(narrow, (int32_t)cell->thread->process->index);
@@ -177,38 +204,32 @@ void column_fill(struct column *column, size_t filled, const struct scan *scan)
     }
 }
 
-/* Finding the jobs takes time for each process, so it is done at most once for a batch. */
-static int32_t code_of_job(struct column *column, struct scan *scan, uint32_t index, bool *is_fresh)
+static int32_t code_of_job(struct column *column, struct scan *scan, uint32_t process)
 {
-    const struct trace_process *process = trace_process_at(replay_reader(scan->replay), index);
-    const struct trace_job *job = scan->jobs ? jobs_of(scan->jobs, process) : NULL;
+    uint32_t id =
+        job_ids_of(&scan->job_ids, trace_process_at(replay_reader(scan->replay), process));
     char text[16] = "";
 
-    if (!*is_fresh && process->pid && (!job || (process->job && process->job != job->id))) {
-        g_clear_pointer(&scan->jobs, jobs_free);
-        scan->jobs = jobs_find(scan->replay);
-        job = jobs_of(scan->jobs, process);
-        *is_fresh = true;
-    }
-    if (job || process->job)
-        snprintf(text, sizeof text, TRACE_JOB_FORMAT, job ? job->id : process->job);
+    if (id)
+        snprintf(text, sizeof text, TRACE_JOB_FORMAT, id);
     return code_of(column, text);
 }
 
 void column_seal(struct column *column, size_t filled, struct scan *scan)
 {
-    int32_t *values = column->values;
-    bool is_fresh = false;
+    int32_t *values = column->values, process = -1, code = 0;
 
     if (column->plan->source != FROM_JOB)
         return;
+    job_ids_next_batch(&scan->job_ids);
     for (size_t row = 0; row < filled; row++) {
-        uint32_t process = (uint32_t)values[row];
-        struct recent *recent = &column->recent[process % (1 << RECENT_BITS)];
-        const void *key = GSIZE_TO_POINTER((size_t)process + 1);
+        if (values[row] != process) {
+            int32_t *known = ELEMENT(column->by_index, int32_t, (uint32_t)values[row]);
 
-        if (G_UNLIKELY(recent->key != key))
-            *recent = (struct recent){key, code_of_job(column, scan, process, &is_fresh)};
-        values[row] = recent->code;
+            process = values[row];
+            *known = *known ?: 1 + code_of_job(column, scan, (uint32_t)process);
+            code = *known - 1;
+        }
+        values[row] = code;
     }
 }

@@ -14,8 +14,9 @@ struct column {
     /* Of a column of texts: */
     GPtrArray *texts;
     GStringChunk *copies;
-    GHashTable *codes;     /* By text. */
-    struct recent *recent; /* Codes by address, which spares most rows the hashing. */
+    GHashTable *codes;     /* By text. The next two spare most rows the hashing. */
+    struct recent *recent; /* By address. */
+    GArray *by_index;      /* Of a name or a process: its code plus 1, or 0. */
     size_t text_bytes;
 };
 

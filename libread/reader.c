@@ -217,6 +217,7 @@ static bool start_scan(struct cr_reader *reader, const char *directory,
     scan->replay = replay_open(directory, &how, error);
     if (!scan->replay)
         return false;
+    job_ids_init(&scan->job_ids, scan->replay, directory, how.hosts);
     if (table->timing == TIMING_MATCHED && query->selection.last_ns) {
         struct trace_summary summary;
 
@@ -300,7 +301,7 @@ void cr_read_close(struct cr_reader *reader)
 {
     if (!reader)
         return;
-    g_clear_pointer(&reader->scan.jobs, jobs_free);
+    job_ids_clear(&reader->scan.job_ids);
     /* One that was left in the middle of a change cannot be taken apart. */
     if (!reader->failed)
         replay_close(reader->scan.replay);

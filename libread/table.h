@@ -2,8 +2,8 @@
 #ifndef LIBREAD_TABLE_H
 #define LIBREAD_TABLE_H
 
+#include "libread/job_ids.h"
 #include "libread/query.h"
-#include "libtrace/include/jobs.h"
 #include "libtrace/include/pool.h"
 #include "libtrace/include/replay.h"
 
@@ -11,6 +11,7 @@ union cell {
     int64_t number;
     double real;
     const char *text;
+    const struct trace_name *name;
     const struct trace_thread *thread;
 };
 
@@ -20,6 +21,7 @@ enum source {
     FROM_INT64,
     FROM_UINT64,
     FROM_DOUBLE,
+    FROM_NAME,         /* NULL stands for the empty text. */
     FROM_TEXT,         /* It stays as it is while the reader is open. */
     FROM_PASSING_TEXT, /* From scan_keep(). */
     FROM_OBJECT,       /* Likewise. The empty text stands for "{}". */
@@ -49,7 +51,7 @@ struct scan {
     const struct table *table;
     struct query query;
     struct replay *replay;
-    struct trace_jobs *jobs; /* As last found, or NULL. */
+    struct job_ids job_ids;
     struct pool pool;
     union cell *cells;
     size_t row_count, row_capacity;

@@ -8,8 +8,9 @@ enum { CELLS = THREAD + 1 };
 struct note {
     GString *arguments;
     int64_t earlier_self_ns;
-    const char *parent; /* Once it has been suspended, since it may end away from its parent. */
+    const struct trace_name *parent; /* If was_suspended, since it may end away from its parent. */
     uint32_t next_free;
+    bool was_suspended;
     bool is_counted; /* Among the scan's open_rows. */
 };
 
@@ -30,8 +31,8 @@ static struct note *note_of(struct spans *spans, struct replay_span *span)
 
         struct note *note = ELEMENT(spans->notes, struct note, span->mark - 1);
         spans->first_free = note->next_free;
-        *note = (struct note){g_string_truncate(note->arguments ?: g_string_new(NULL), 0), 0, NULL,
-                              0, false};
+        *note =
+            (struct note){.arguments = g_string_truncate(note->arguments ?: g_string_new(NULL), 0)};
     }
     return &g_array_index(spans->notes, struct note, span->mark - 1);
 }
@@ -57,11 +58,9 @@ static inline bool is_wanted(struct scan *scan, const struct replay_thread *thre
 }
 
 /* A task is nobody's child: it may run inside another span each time. */
-static inline const char *parent_of(const struct replay_span *span)
+static inline const struct trace_name *parent_of(const struct replay_span *span)
 {
-    return span->role != REPLAY_TASK && span[-1].name && span[-1].track == span->track
-               ? span[-1].name->text
-               : "";
+    return span->role != REPLAY_TASK && span[-1].track == span->track ? span[-1].name : NULL;
 }
 
 static inline void add_row(struct spans *spans, const struct replay_thread *thread,
@@ -73,13 +72,13 @@ static inline void add_row(struct spans *spans, const struct replay_thread *thre
         return;
 
     union cell *row = scan_add_row(spans->scan);
-    row[NAME].text = span->name->text;
+    row[NAME].name = span->name;
     row[START].number = span->begin_ns;
     row[DURATION].number = duration_ns;
     row[SELF].number = span->self_ns + (note ? note->earlier_self_ns : 0);
     row[SUSPENDED].number = span->entered_ns - span->begin_ns - span->earlier_ns;
     row[DEPTH].number = span->depth;
-    row[PARENT].text = note && note->parent ? note->parent : parent_of(span);
+    row[PARENT].name = note && note->was_suspended ? note->parent : parent_of(span);
     row[KIND].text = span->role == REPLAY_TASK ? "task" : "span";
     row[TRACK].number = (int64_t)span->track;
     row[ARGS].text = note ? scan_keep(spans->scan, note->arguments->str) : "";
@@ -134,6 +133,7 @@ static void on_leave(void *self, struct replay_thread *thread, struct replay_spa
     struct note *note = note_of(spans, span);
     note->earlier_self_ns += span->self_ns;
     note->parent = parent_of(span);
+    note->was_suspended = true;
 }
 
 static void add_end_arguments(struct spans *spans, const struct trace_event *event, unsigned first)
@@ -189,13 +189,13 @@ static void start(void *self)
 
 const struct table spans_table = {
     .name = "spans",
-    .columns = (const struct column_plan[]){{"name", FROM_TEXT, NAME},
+    .columns = (const struct column_plan[]){{"name", FROM_NAME, NAME},
                                             {"start_ns", FROM_INT64, START},
                                             {"duration_ns", FROM_INT64, DURATION},
                                             {"self_ns", FROM_INT64, SELF},
                                             {"suspended_ns", FROM_INT64, SUSPENDED},
                                             {"depth", FROM_INT32, DEPTH},
-                                            {"parent", FROM_TEXT, PARENT},
+                                            {"parent", FROM_NAME, PARENT},
                                             {"kind", FROM_TEXT, KIND},
                                             {"track", FROM_UINT64, TRACK},
                                             {"args", FROM_OBJECT, ARGS},

@@ -58,17 +58,12 @@ def parse_time(text: str) -> int:
 
 
 class Column(NamedTuple):
-    """The values lie in the reader's memory, and last only until its next batch."""
-
     format: str
-    values: memoryview  # Bytes.
+    values: bytes
     texts: Optional[list[bytes]]  # If there are any, the values are positions in them.
 
-    def copy(self) -> "Column":
-        return self._replace(values=memoryview(self.values.tobytes()))
-
     def to_list(self) -> list[Any]:
-        values = self.values.cast(self.format).tolist()
+        values = memoryview(self.values).cast(self.format).tolist()
         if self.texts is None:
             return values
         texts = [text.decode() for text in self.texts]
@@ -111,10 +106,9 @@ class Reader:
         for pointer in self._batch.columns[:self._batch.column_count]:
             column = pointer.contents
             form = _FORMATS[column.type]
-            size = self.row_count() * (4 if form == "i" else 8)
-            values: Any = (ctypes.c_char * size).from_address(column.values) if size else b""
+            values = ctypes.string_at(column.values, self.row_count() * (4 if form == "i" else 8))
             texts = column.texts[:column.text_count] if column.type == _TEXT else None
-            found[column.name.decode()] = Column(form, memoryview(values).cast("B"), texts)
+            found[column.name.decode()] = Column(form, values, texts)
         return found
 
     def into_capsule(self) -> object:

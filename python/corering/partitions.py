@@ -1,12 +1,14 @@
 """Cuts a table into the partitions of a Dask frame."""
 
 import re
+import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Any, Optional
 
 import dask.dataframe
 from dask.dataframe.utils import clear_known_categories
 
+from .errors import LossWarning, warn_of_loss
 from .frames import FrameBuilder
 from .selection import Time, nanoseconds
 
@@ -73,8 +75,16 @@ class _Partition:
         self.table, self.options = table, options
 
 
+def _warn(message: str) -> None:
+    """On a cluster's worker, an ordinary warning would reach only its log."""
+    if distributed := sys.modules.get("distributed"):
+        distributed.warn(message, LossWarning)
+    else:
+        warn_of_loss(message)
+
+
 def _read(partition: _Partition) -> Any:
-    return partition.table._frame(*partition.options)
+    return partition.table._frame(*partition.options, warn=_warn)
 
 
 def to_dask(table: "Table", window: Optional[Time]) -> Any:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Optional
+from typing import TYPE_CHECKING, Any, Callable, Optional
 
 from .errors import DamagedTraceError, warn_of_loss
 from .native import Reader, Status
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     from .selection import Time
     from .trace import Trace
+
+Warn = Callable[[str], None]
 
 _POLL_S = 0.025
 _LOSSES = {"dropped": "events were dropped while recording",
@@ -26,6 +28,7 @@ class Table:
     def __init__(self, trace: "Trace", name: str, options: Sequence[str] = ()) -> None:
         self.trace, self.name, self.options = trace, name, tuple(options)
         self.columns: list[str]
+        self._unmatched: Optional[tuple[int, int]] = None  # The trace's events, and the count then.
         with self._open() as reader:
             self.columns = list(reader.columns())
 
@@ -36,7 +39,7 @@ class Table:
     def _open(self, *more: str) -> Reader:
         return Reader(self.trace.path, self.name, [*self.options, *more])
 
-    def _advance(self, reader: Reader) -> Iterator[None]:
+    def _advance(self, reader: Reader, warn: Warn = warn_of_loss) -> Iterator[None]:
         """Yields whenever the reader has a batch with rows, and tells of all that goes wrong."""
         while (status := reader.next()) != Status.END:
             if status == Status.WAIT:
@@ -46,12 +49,24 @@ class Table:
             elif status == Status.DAMAGE and not self.trace.salvage:
                 raise DamagedTraceError(reader.message())
             elif status != Status.ROWS:
-                warn_of_loss(reader.message())
+                warn(reader.message())
             elif reader.row_count():
                 yield
-        if unmatched := reader.loss("unmatched"):
-            warn_of_loss(f"{self.trace.path}: {unmatched} sends have no receive in the trace, and "
-                         "so no row")
+        self._warn_of_unmatched(reader.loss("unmatched"), warn)
+
+    def _warn_of_unmatched(self, count: int, warn: Warn = warn_of_loss) -> None:
+        if count:
+            warn(f"{self.trace.path}: {count} sends have no receive in the trace, and so no row")
+
+    def _count_unmatched(self) -> int:
+        """It takes a pass of its own, and DuckDB asks for several streams in one query."""
+        events = sum(stream["events"] for stream in self.trace._streams())
+        if not self._unmatched or self._unmatched[0] != events:
+            with self._open("salvage", "columns=sent_ns") as reader:
+                while reader.next() == Status.ROWS:
+                    pass
+                self._unmatched = events, reader.loss("unmatched")
+        return self._unmatched[1]
 
     def _batches(self, follow: bool) -> Iterator[Reader]:
         told = self.trace._warn_of_losses(is_followed=follow)
@@ -68,15 +83,15 @@ class Table:
                 yield reader
             warn_of_new_losses()
 
-    def _frame(self, *more: str) -> "pandas.DataFrame":
+    def _frame(self, *more: str, warn: Warn = warn_of_loss) -> "pandas.DataFrame":
         from .frames import FrameBuilder
 
         # While one batch goes into the frame, the next is read. Neither holds Python's lock.
         with self._open(*more) as reader, ThreadPoolExecutor(1) as pool:
             builder = FrameBuilder(reader.columns())
             added = pool.submit(builder.add, {})
-            for _ in self._advance(reader):
-                batch = {name: column.copy() for name, column in reader.columns().items()}
+            for _ in self._advance(reader, warn):
+                batch = reader.columns()
                 added.result()
                 added = pool.submit(builder.add, batch)
             added.result()
@@ -113,4 +128,6 @@ class Table:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """A new stream, for any library that knows Arrow's PyCapsule interface."""
         self.trace._warn_of_losses()
+        if self.name == "messages":  # A stream has no way to warn.
+            self._warn_of_unmatched(self._count_unmatched())
         return self._open(*["salvage"] * self.trace.salvage).into_capsule()

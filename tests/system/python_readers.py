@@ -15,6 +15,7 @@ import pytest
 
 from exports import record, record_hostile_names
 from harness import CORERING, TIMEOUT, corering, run, wait_until
+from scripting import Script
 from stored_samples import SAMPLED
 from tables import PACKAGES, STORED, bag, damage, frame_bag, package
 
@@ -26,6 +27,20 @@ WITH_PYARROW = dict(os.environ, CORERING_PYTHON=sys.executable)
 @pytest.fixture(scope="module")
 def flood(tmp_path_factory):
     return record(tmp_path_factory.mktemp("flood"), "flood", 5_000_000)
+
+
+@pytest.fixture
+def unanswered(session):
+    script = Script()
+    script.ranks(2)[0].send("data", 1, 10, 5)
+    script.play(session)
+    return session.trace
+
+
+def test_an_export_tells_of_sends_without_a_row(unanswered, tmp_path):
+    said = corering("export", unanswered, "--to", "parquet", "-o", tmp_path / "out",
+                    env=WITH_PYARROW).stderr
+    assert "1 sends have no receive" in said
 
 
 @pytest.mark.parametrize("trace", [STORED, SAMPLED, None], ids=["stored", "sampled", "names"])
@@ -93,7 +108,7 @@ def test_an_interrupted_export_leaves_nothing(flood, tmp_path):
     assert export.wait(TIMEOUT) == -signal.SIGTERM and not list(tmp_path.iterdir())
 
 
-def test_dask_on_a_cluster(monkeypatch, flood):
+def test_dask_on_a_cluster(monkeypatch, flood, unanswered):
     monkeypatch.setenv("PYTHONPATH", str(PACKAGES))
     trace = package.open(STORED)
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1",
@@ -103,6 +118,8 @@ def test_dask_on_a_cluster(monkeypatch, flood):
                       trace.messages(), trace.states(), trace.intervals(), trace.threads(),
                       package.open(SAMPLED).samples(name="spin")):
             assert frame_bag(table.to_dask("70ms").compute()) == frame_bag(table.to_pandas()), table
+        with pytest.warns(package.LossWarning, match="sends have no receive"):
+            package.open(unanswered).messages().to_dask().compute()
         events = package.open(flood).events(columns=["kind", "time_ns"])
         frame = events.to_dask()
         assert frame.npartitions > 1

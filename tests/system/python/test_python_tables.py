@@ -5,17 +5,19 @@ import json
 import pickle
 import re
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from datetime import timedelta
 
 import pytest
 
 from exports import record, record_hostile_names
-from harness import corering, events, info, need
+from harness import corering, events, info, need, program
 from live import Puppet
 from scripting import FINISH, RESUME, RUN, SUSPEND, Script, length, report
 from stored_samples import SAMPLED, stacks_of, state_times
-from tables import STORED, bag, damage, frame_bag, package, spans_of_events
+from tables import PACKAGES, STORED, bag, damage, frame_bag, package, spans_of_events
 
 pytestmark = pytest.mark.filterwarnings("ignore::corering.LossWarning")
 TIMED = ["spans", "events", "intervals", "messages", "counters", "samples", "states"]
@@ -77,8 +79,7 @@ def test_samples_and_cpu_states_are_those_of_print():
 def test_hosts_and_parts_hold_each_row_once(trace, table):
     """The cuts lie on rows' own times, and just beside them."""
     opened = package.open(trace)
-    columns = [column for column in getattr(opened, table)().columns if "job" not in column]
-    options = [f"columns={','.join(columns)}"] + ["name=[!v]*"] * (table == "events")
+    options = ["name=[!v]*"] * (table == "events")
     whole = list(package.Table(opened, table, options).rows())
     times = sorted({row[key] for row in whole for key in ("start_ns", "time_ns", "sent_ns")
                     if row.get(key, 0) > 0})[:200]
@@ -127,6 +128,27 @@ def test_messages_keep_their_pairs_in_a_window(session):
     assert bag(found, "sent_ns", "received_ns", "bytes", "rank", "to_rank") == {
         (sent[1], received[1], 20, 0, 1): 1}
     assert {row["job"] for row in found} == {job["id"] for job in report(session.trace)["jobs"]}
+    messages = package.open(session.trace).messages()
+    for _ in range(2):
+        with pytest.warns(package.LossWarning, match="1 sends have no receive"):
+            messages.__arrow_c_stream__()
+
+
+def test_a_job_keeps_its_id_in_a_window_without_its_first_process(session):
+    session.start()
+    process = session.spawn(
+        sys.executable, "-c", f"import os, sys; sys.path[0] = {str(PACKAGES)!r}; import corering;"
+        "corering.mark('first'); os.execv(sys.argv[1], sys.argv[1:])", program("script"),
+        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    print("mark 1 second", file=process.stdin, flush=True)
+    assert process.stdout.readline() == "done\n"
+    session.ctl("flush")
+    process.communicate("mark 1 third\n")
+    session.stop()
+    marks = [row for row in rows(session.trace, "events") if row["kind"] == "mark"]
+    assert [row["name"] for row in marks] == ["first", "second", "third"]
+    assert {row["job"] for row in marks} == {report(session.trace)["jobs"][0]["id"]}
+    assert rows(session.trace, "events", name="third", start=marks[2]["time_ns"]) == marks[2:]
 
 
 def test_each_way_to_select():
