@@ -64,6 +64,7 @@ all: $(LIBRARY) $(BUILD)/bin/collectord $(BUILD)/bin/corering $(EXAMPLES)
 # A module may add to the variables above, to LEFT_OUT, TIDY_FLAGS and TIDY_SKIP, and give more
 # prerequisites to all, test-programs, test, lint and bench.
 include $(wildcard */module.mk */*/module.mk */*/*/module.mk)
+include analysis/hosts/mpi/rules.mk
 include packaging/dependencies.mk
 
 PACKAGE_CFLAGS := $(call package_cflags,$(COLLECTOR_PACKAGES) $(CLI_PACKAGES))

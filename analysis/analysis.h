@@ -9,6 +9,7 @@
 #include "analysis/account.h"
 #include "analysis/cells.h"
 #include "analysis/ledger.h"
+#include "analysis/merging.h"
 #include "analysis/report.h"
 #include "libtrace/include/jobs.h"
 #include "libtrace/include/pool.h"
@@ -54,6 +55,8 @@ struct report {
     GArray *off_core;        /* By name: struct off_core. */
     struct cells work;       /* The samples that fell in work, by call. */
     struct blame *blame;
+    struct partners *partners;
+    struct collectives *collectives;
     struct gpus *gpus; /* NULL until a GPU has been seen. */
 
     /* Known once the replay is over. */
@@ -74,10 +77,15 @@ struct report {
 };
 
 /* start() adds its consumers to the replay, and returns its state; it may be NULL. After the
- * replay, conclude() adds to report->root. */
+ * replay, conclude() adds to report->root.
+ *
+ * With several hosts, each has a report of its own that is started and replayed. One more is
+ * started for the whole, and only that concludes. Before it does, merge() carries each host's sums
+ * to it, as partial.h describes. */
 struct analysis {
     void *(*start)(struct report *report);
     void (*conclude)(void *state, struct report *report);
+    void (*merge)(void *state, struct report *report, struct partial *partial);
 };
 
 /* Opens report->replay and makes what the analyses share. Either way, end with report_close(). */

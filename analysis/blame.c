@@ -1,15 +1,11 @@
 #include "analysis/blame.h"
 
+#include "analysis/shares.h"
 #include "analysis/timelines.h"
 
 enum {
-    MAX_SHARES = 12,   /* Causes of one wait. */
-    NEGLIGIBLE = 32,   /* One part in so many of a wait is not worth a cause of its own. */
     LONGEST_LOOK = 32, /* How far back a wait's cause is sought, in lengths of the wait. */
 };
-
-/* Two threads are compared by their time in each of these. All waits for others are one. */
-enum { CLASSES = CAUSE_LATE + 1 };
 
 static int class_of(const struct ledger_entry *cause, const struct timeline *timeline)
 {
@@ -30,43 +26,14 @@ static int64_t time_since(struct blame *blame, const struct replay_thread *threa
     return ns;
 }
 
-struct shares {
-    struct share {
-        struct ledger_entry *cause;
-        int64_t ns;
-    } of[MAX_SHARES];
-    uint32_t count;
-    int64_t ns;
-};
-
-/* If there are too many causes, the smallest is left out. */
-static void add_share(struct shares *shares, struct ledger_entry *cause, int64_t ns)
-{
-    struct share *share = shares->of, *smallest = share;
-
-    if (ns <= 0)
-        return;
-    for (; share < shares->of + shares->count && share->cause != cause; share++)
-        smallest = share->ns < smallest->ns ? share : smallest;
-    if (share == shares->of + MAX_SHARES) {
-        if (ns <= smallest->ns)
-            return;
-        shares->ns -= smallest->ns;
-        *(share = smallest) = (struct share){cause, 0};
-    } else if (share == shares->of + shares->count) {
-        shares->of[shares->count++] = (struct share){cause, 0};
-    }
-    share->ns += ns;
-    shares->ns += ns;
-}
-
 /* What is not known of the time, as for a thread outside the selection, counts as work. */
 static void look_back(struct blame *blame, struct timeline *timeline, int64_t from_ns,
                       int64_t to_ns, struct shares *shares)
 {
     shares->count = 0;
     shares->ns = 0;
-    for (struct piece *piece = NULL; (piece = past_before(&timeline->doings, piece, from_ns));)
+    for (struct piece *piece = past_seek(&timeline->doings, to_ns);
+         (piece = past_before(&timeline->doings, piece, from_ns));)
         add_share(shares, piece->what, piece_within(piece, from_ns, to_ns));
     if (2 * shares->ns < to_ns - from_ns)
         add_share(shares, timeline_own_cause(blame, timeline, CAUSE_WORK),
@@ -75,15 +42,13 @@ static void look_back(struct blame *blame, struct timeline *timeline, int64_t fr
 
 /* Leaves of the ender's shares what exceeds the waiter's. */
 static void subtract_waiter(struct shares *shares, const struct timeline *ender,
-                            const struct timeline *waiter, int64_t from_ns, int64_t to_ns)
+                            const int64_t own_ns[BLAME_CLASSES])
 {
-    int64_t all_ns[CLASSES] = {0}, own_ns[CLASSES] = {0}, excess_ns = 0;
+    int64_t all_ns[BLAME_CLASSES] = {0}, excess_ns = 0;
 
     for (uint32_t i = 0; i < shares->count; i++)
         all_ns[class_of(shares->of[i].cause, ender)] += shares->of[i].ns;
-    for (struct piece *piece = NULL; (piece = past_before(&waiter->doings, piece, from_ns));)
-        own_ns[class_of(piece->what, waiter)] += piece_within(piece, from_ns, to_ns);
-    for (int class = 0; class < CLASSES; class ++)
+    for (int class = 0; class < BLAME_CLASSES; class ++)
         excess_ns += MAX(all_ns[class] - own_ns[class], 0);
     if (excess_ns <= 0)
         return;
@@ -93,18 +58,6 @@ static void subtract_waiter(struct shares *shares, const struct timeline *ender,
 
         share->ns = scaled(share->ns, all_ns[class] - own_ns[class], all_ns[class]);
         shares->ns += share->ns;
-    }
-}
-
-static void drop_negligible(struct shares *shares)
-{
-    const int64_t least_ns = shares->ns / NEGLIGIBLE;
-
-    for (struct share *share = shares->of; share < shares->of + shares->count; share++) {
-        if (share->ns < least_ns) {
-            shares->ns -= share->ns;
-            share->ns = 0;
-        }
     }
 }
 
@@ -131,44 +84,53 @@ static struct ledger_entry *cause_of_wait(struct blame *blame, const struct wait
                                           .number = kind_of_way[wait->way]});
 }
 
-/* How much of the time between the two lies after the mark, which is moved to the second. */
-static int64_t pass_mark(int64_t *mark_ns, int64_t from_ns, int64_t to_ns)
+/* How much more the cover holds once it has the time between the two. */
+static int64_t extend(struct cover *cover, bool is_claim, int64_t from_ns, int64_t to_ns)
 {
-    const int64_t ns = MAX(to_ns - MAX(from_ns, *mark_ns), 0);
+    const int64_t before_ns = MAX(cover->ns[0], cover->ns[1]);
 
-    *mark_ns = MAX(*mark_ns, to_ns);
-    return ns;
+    cover->ns[is_claim] += MAX(to_ns - MAX(from_ns, cover->until_ns[is_claim]), 0);
+    cover->until_ns[is_claim] = MAX(cover->until_ns[is_claim], to_ns);
+    return MAX(cover->ns[0], cover->ns[1]) - before_ns;
 }
 
+/* The culprit's count once for each of its `waiters`, which is 0 for a waiter's own. */
 static void add_samples(struct cells *stacks, const struct timeline *timeline, int64_t from_ns,
-                        int64_t to_ns, bool is_culprit)
+                        int64_t to_ns, uint32_t waiters)
 {
-    for (struct piece *piece = NULL; (piece = past_before(&timeline->samples, piece, from_ns));) {
+    for (struct piece *piece = past_seek(&timeline->samples, to_ns);
+         (piece = past_before(&timeline->samples, piece, from_ns));) {
         const struct trace_call *call = piece->what;
         int64_t ns = piece_within(piece, from_ns, to_ns);
 
         if (ns > 0) {
             struct cell *stack = cells_get(stacks, cells_key_of_index(0, call->index));
 
-            *(is_culprit ? &stack->total : &stack->self) += ns;
+            stack->total += (trace_sum)ns * waiters;
+            stack->self += waiters ? 0 : ns;
         }
     }
 }
 
-/* Notes which code the ender ran since `start_ns`, and which the waiter did. */
+/* Notes which code the ender ran since `start_ns`, and which the waiter did. A claim has no waiter,
+ * and stands for `count`. */
 static void compare_code(struct blame *blame, const struct wait *wait, int64_t start_ns,
-                         struct mark *mark, const struct ledger_entry *charge)
+                         uint32_t count, const struct ledger_entry *charge)
 {
+    const struct ledger_entry *cause = charge->key.detail;
     struct contrast *contrast = ELEMENT(blame->profiles, struct contrast, charge->order);
 
     start_ns = MAX(start_ns, wait->held_since_ns);
-    add_samples(&contrast->stacks, blame_timeline(blame, wait->ender), start_ns, wait->until_ns,
-                true);
-    if (start_ns < wait->from_ns)
+    if (wait->waiter && start_ns < wait->from_ns)
         add_samples(&contrast->stacks, blame_timeline(blame, wait->waiter), start_ns, wait->from_ns,
-                    false);
-    contrast->compared_ns += MAX(wait->until_ns - start_ns, 0);
-    contrast->once_ns += pass_mark(&mark->compared_ns, start_ns, wait->until_ns);
+                    0);
+    if (wait->ender->is_foreign)
+        return;
+    add_samples(&contrast->stacks, blame_timeline(blame, wait->ender), start_ns, wait->until_ns,
+                count);
+    contrast->compared_ns += (trace_sum)count * MAX(wait->until_ns - start_ns, 0);
+    contrast->once_ns += extend(&ELEMENT(blame->marks, struct mark, cause->order)->compared,
+                                !wait->waiter, start_ns, wait->until_ns);
 }
 
 static struct ledger_entry *charge_of(struct blame *blame, const struct wait *wait,
@@ -184,20 +146,31 @@ static struct ledger_entry *charge_of(struct blame *blame, const struct wait *wa
                                           .number = wait->way});
 }
 
-/* Shares the wait out, `count` times over. Leaves in `shares` what one waiter lost to each cause.
- */
-static void charge(struct blame *blame, const struct wait *wait, int64_t start_ns, uint32_t count,
-                   struct shares *shares)
+/* What the waiter did between the start of the comparison and its wait. */
+static void sum_waiter(struct blame *blame, const struct wait *wait, int64_t start_ns,
+                       int64_t own_ns[BLAME_CLASSES])
+{
+    const struct timeline *waiter = blame_timeline(blame, wait->waiter);
+
+    for (struct piece *piece = NULL;
+         start_ns < wait->from_ns && (piece = past_before(&waiter->doings, piece, start_ns));)
+        own_ns[class_of(piece->what, waiter)] += piece_within(piece, start_ns, wait->from_ns);
+}
+
+/* Leaves in `shares` what the wait loses to each cause, and returns the first that is the ender's
+ * own work, or NULL. */
+static const struct ledger_entry *share_out(struct blame *blame, const struct wait *wait,
+                                            int64_t start_ns, const int64_t own_ns[BLAME_CLASSES],
+                                            struct shares *shares)
 {
     struct timeline *ender = blame_timeline(blame, wait->ender);
     int64_t left_ns = wait->until_ns - wait->from_ns;
-    bool is_compared = false;
+    const struct ledger_entry *work = NULL;
 
     timeline_write_until(blame, ender, wait->until_ns);
     look_back(blame, ender, start_ns, wait->until_ns, shares);
     if (start_ns < wait->from_ns)
-        subtract_waiter(shares, ender, blame_timeline(blame, wait->waiter), start_ns,
-                        wait->from_ns);
+        subtract_waiter(shares, ender, own_ns);
     drop_negligible(shares);
     for (struct share *share = shares->of; share < shares->of + shares->count; share++) {
         struct ledger_entry *done = share->cause;
@@ -206,23 +179,101 @@ static void charge(struct blame *blame, const struct wait *wait, int64_t start_n
         shares->ns -= share->ns;
         left_ns -= ns;
         *share = (struct share){ns > 0 ? cause_of_wait(blame, wait, done) : done, ns};
-        if (ns <= 0 || wait->loses_nothing)
-            continue;
-
-        struct ledger_entry *entry = charge_of(blame, wait, share->cause);
-        struct mark *mark = ELEMENT(blame->marks, struct mark, share->cause->order);
-        ledger_merge(entry,
-                     &(struct ledger_entry){
-                         .amount = pass_mark(&mark->waited_ns, wait->until_ns - ns, wait->until_ns),
-                         .count = count,
-                         .total_ns = (trace_sum)ns * count,
-                         .worst_ns = ns,
-                         .worst_from_ns = wait->until_ns - ns});
-        if (share->cause != done && !is_compared && ender->samples.count) {
-            compare_code(blame, wait, start_ns, mark, entry);
-            is_compared = true;
-        }
+        work = work || share->cause == done ? work : share->cause;
     }
+    return work;
+}
+
+/* `longest_ns` is the share of the longest of those waits. */
+static void book(struct blame *blame, const struct wait *wait, const struct share *share,
+                 uint32_t count, int64_t longest_ns)
+{
+    struct mark *mark = ELEMENT(blame->marks, struct mark, share->cause->order);
+    const int64_t from_ns = wait->until_ns - longest_ns;
+
+    ledger_merge(charge_of(blame, wait, share->cause),
+                 &(struct ledger_entry){
+                     .amount = extend(&mark->waited, !wait->waiter, from_ns, wait->until_ns),
+                     .count = count,
+                     .total_ns = (trace_sum)share->ns * count,
+                     .worst_ns = longest_ns,
+                     .worst_from_ns = from_ns});
+}
+
+/* Each of the two hosts adds its side's samples to this. */
+static const struct ledger_entry *charge_for_work(struct blame *blame, const struct wait *wait)
+{
+    return charge_of(
+        blame, wait,
+        ledger_get(&blame->causes,
+                   (struct ledger_key){.thread = wait->ender, .number = kind_of_way[wait->way]}));
+}
+
+static void send_claim(struct blame *blame, const struct wait *wait, int64_t start_ns,
+                       const int64_t own_ns[BLAME_CLASSES], struct shares *shares)
+{
+    const int64_t ns = wait->until_ns - wait->from_ns;
+    struct claim claim = {
+        wait->until_ns, ns, wait->way, 1, ns, .compared_ns = wait->from_ns - start_ns};
+
+    for (int class = 0; class < BLAME_CLASSES; class ++)
+        claim.own_ns[class] = own_ns[class];
+    blame->on_claim(blame->claim_context, wait, &claim);
+    if (blame_timeline(blame, wait->waiter)->samples.count)
+        compare_code(blame, wait, start_ns, 1, charge_for_work(blame, wait));
+    shares->count = 1;
+    shares->of[0] =
+        (struct share){ledger_get(&blame->causes, (struct ledger_key){.thread = wait->ender,
+                                                                      .number = CAUSE_ABROAD}),
+                       ns};
+}
+
+void blame_claim(struct blame *blame, const struct replay_thread *ender,
+                 const struct trace_name *name, const struct claim *claim)
+{
+    const int64_t ns = (int64_t)(claim->waited_ns / claim->count);
+    const struct wait wait = {NULL,       ender,       claim->until_ns - ns, claim->until_ns,
+                              claim->way, .name = name};
+    const int64_t start_ns = wait.from_ns - (int64_t)(claim->compared_ns / claim->count);
+    int64_t own_ns[BLAME_CLASSES];
+    struct shares shares;
+
+    for (int class = 0; class < BLAME_CLASSES; class ++)
+        own_ns[class] = (int64_t)(claim->own_ns[class] / claim->count);
+    share_out(blame, &wait, start_ns, own_ns, &shares);
+    for (const struct share *share = shares.of; share < shares.of + shares.count; share++) {
+        if (share->ns <= 0)
+            continue;
+        book(blame, &wait, share, claim->count, scaled(claim->longest_ns, share->ns, ns));
+        ledger_get(&blame->relays, (struct ledger_key){.detail = share->cause, .thread = ender})
+            ->total_ns += (trace_sum)share->ns * claim->count;
+    }
+    if (blame_timeline(blame, ender)->samples.count)
+        compare_code(blame, &wait, start_ns, claim->count, charge_for_work(blame, &wait));
+}
+
+/* Shares the wait out, `count` times over. Leaves in `shares` what one waiter lost to each cause.
+ */
+static void charge(struct blame *blame, const struct wait *wait, int64_t start_ns, uint32_t count,
+                   struct shares *shares)
+{
+    int64_t own_ns[BLAME_CLASSES] = {0};
+
+    sum_waiter(blame, wait, start_ns, own_ns);
+    if (wait->ender->is_foreign) {
+        send_claim(blame, wait, start_ns, own_ns, shares);
+        return;
+    }
+
+    const struct ledger_entry *work = share_out(blame, wait, start_ns, own_ns, shares);
+    if (wait->loses_nothing)
+        return;
+    for (const struct share *share = shares->of; share < shares->of + shares->count; share++) {
+        if (share->ns > 0)
+            book(blame, wait, share, count, share->ns);
+    }
+    if (work && blame_timeline(blame, wait->ender)->samples.count)
+        compare_code(blame, wait, start_ns, 1, charge_of(blame, wait, work));
 }
 
 /* A wait can turn out to have begun earlier, as one by polling does. */
@@ -310,7 +361,7 @@ void blame_wait(struct blame *blame, struct wait wait)
         return;
     for (const struct share *share = shares.of; share < shares.of + shares.count; share++) {
         if (share->ns > 0)
-            past_add(&waiter->doings, MAX_DOINGS,
+            past_add(&waiter->doings, blame->most_doings,
                      (struct piece){wait.from_ns, wait.until_ns, share->ns, share->cause});
     }
     waiter->written_ns = wait.until_ns;

@@ -29,6 +29,7 @@ enum cause_kind {
     CAUSE_LAST,
     CAUSE_BOTTLENECK,
     CAUSE_LOCK,
+    CAUSE_ABROAD, /* Whatever held up this thread of another host: see relays.c. */
     CAUSE_KINDS,
 };
 
@@ -58,6 +59,20 @@ struct wait {
     int64_t held_since_ns;         /* Of a lock: by the ender. */
     bool loses_nothing;            /* As for a thread that only oversees others. */
 };
+
+/* Two threads are compared by their time in each of these. All waits for others are one. */
+enum { BLAME_CLASSES = CAUSE_LATE + 1 };
+
+/* Waits that a thread of another host has ended at one moment, as their own host saw them. */
+struct claim {
+    int64_t until_ns, longest_ns;
+    uint32_t way, count;
+    /* Sums over the waits, which may wrap only in a forged trace. The last two are of the time
+     * before each. */
+    uint64_t waited_ns, compared_ns, own_ns[BLAME_CLASSES];
+};
+
+typedef void claim_handler(void *context, const struct wait *wait, const struct claim *claim);
 
 /* What is known of a thread's present. */
 struct timeline {
@@ -98,8 +113,13 @@ struct blame {
     /* What others lost: by cause (the detail), way (the number), waiting span, and waiter if it may
      * be no worker. `amount` is the part in which nobody else had waited for that cause. */
     struct ledger charges;
-    GArray *marks;    /* By a cause's order: up to when it has been counted. */
-    GArray *profiles; /* By a charge's order: struct contrast. */
+    GArray *marks;        /* By a cause's order: up to when it has been counted. */
+    GArray *profiles;     /* By a charge's order: struct contrast. */
+    struct ledger relays; /* What claims were put down to: by ender, with the cause as detail. */
+    uint32_t most_doings; /* In a thread's past. */
+    claim_handler *on_claim;
+    void *claim_context;
+
     /* These are set by wakers.c, and called just before a wait or a thread's time ends. */
     void (*on_wake)(void *context, struct timeline *timeline);
     void (*on_start)(void *context, struct timeline *timeline);
@@ -121,6 +141,16 @@ void blame_wait(struct blame *blame, struct wait wait);
 
 /* The same for time in which `count` threads like the waiter did not exist. */
 void blame_absence(struct blame *blame, struct wait wait, uint32_t count);
+
+/* For one host among several. Pasts are then kept exactly, so that other hosts' claims find them
+ * so, until they are shortened. */
+void blame_send_claims(struct blame *blame, claim_handler *handler, void *context);
+void blame_claim(struct blame *blame, const struct replay_thread *ender,
+                 const struct trace_name *name, const struct claim *claim);
+void blame_shorten_pasts(struct blame *blame);
+
+/* relays.c: once the hosts are merged. */
+void blame_follow_relays(struct blame *blame);
 
 /* How long the thread has worked, or wanted to, since then. */
 int64_t blame_work_since(struct blame *blame, const struct replay_thread *thread, int64_t from_ns);

@@ -145,4 +145,28 @@ static void conclude(void *state, struct report *report)
     }
 }
 
-const struct analysis call_tree_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct call_tree *tree = state;
+
+    (void)report;
+    if (!tree)
+        return;
+
+    const uint32_t count = partial_number(partial, tree->nodes->len);
+    g_autofree uint32_t *places = g_new0(uint32_t, count); /* Of the host's nodes. */
+    tree->full |= partial_number(partial, tree->full) != 0;
+    partial_pair(partial, &other_paths);
+    for (uint32_t i = 1; i < count; i++) {
+        struct node part = *node_at(tree, partial->is_merging ? 0 : i);
+
+        PARTIAL_COPY(partial, part);
+        if (!partial->is_merging)
+            continue;
+        places[i] = child_of(tree, places[part.parent], partial_equal(partial, part.name));
+        node_at(tree, places[i] & ~FOLDED)->count += part.count;
+        node_at(tree, places[i] & ~FOLDED)->self_ns += part.self_ns;
+    }
+}
+
+const struct analysis call_tree_analysis = {start, conclude, merge};

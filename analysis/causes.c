@@ -493,4 +493,4 @@ static void conclude(void *state, struct report *report)
         report_suspect(report, suspects->pdata[i], yardstick_of(yardsticks, suspects->pdata[i]));
 }
 
-const struct analysis causes_analysis = {NULL, conclude};
+const struct analysis causes_analysis = {.conclude = conclude};

@@ -1,4 +1,6 @@
 /* The last rank into each collective, and what its lateness cost those that were there before. */
+#include "analysis/collectives.h"
+
 #include "analysis/blame.h"
 
 struct arrival {
@@ -9,10 +11,13 @@ struct arrival {
 /* By channel and sequence number. */
 struct collective {
     struct record record;
-    uint64_t arrived, left;
-    uint64_t pending; /* Members that have only started it, and may yet wait for it. */
+    const struct trace_name *name; /* Once a member has left. */
+    uint64_t arrived, left;        /* Of the hosts that are replayed here. */
+    uint64_t pending;              /* Members that have only started it, and may yet wait for it. */
     struct arrival last, root;
-    bool selected; /* Some member was. */
+    bool selected;    /* Some member was. */
+    bool is_complete; /* All members have arrived, wherever they are. */
+    bool is_counted;
 };
 
 /* By job. */
@@ -24,7 +29,7 @@ struct finalize {
 /* The latest non-blocking collective that a thread has started before the others. */
 struct pending {
     const struct trace_name *name; /* NULL for none. */
-    uint64_t channel, sequence, members;
+    uint64_t channel, sequence;
     bool takes_from_root;
 };
 
@@ -36,10 +41,9 @@ struct collectives {
     struct ledger waits; /* By call and late thread; `amount` is how often it came last. */
 };
 
-/* Each job has its own world, channel 0. */
 static uint64_t channel_of(const struct replay_thread *thread, const struct replay_span *span)
 {
-    return span->collective.channel + thread->thread->process->job * 0x9e3779b97f4a7c15;
+    return channel_in_job(span->collective.channel, thread->thread->process->job);
 }
 
 static void on_enter(void *context, struct replay_thread *thread, struct replay_span *span)
@@ -52,7 +56,7 @@ static void on_enter(void *context, struct replay_thread *thread, struct replay_
     struct collective *collective =
         records_get(&collectives->in_progress, channel_of(thread, span), span->collective.sequence);
     records_retire(&collectives->in_progress, &collective->record);
-    collective->arrived++;
+    collective->is_complete |= ++collective->arrived >= span->collective.members;
     collective->last = (struct arrival){thread->now_ns, thread};
     if (span->collective.root >= 0 && span->collective.sent > 0)
         collective->root = collective->last;
@@ -75,6 +79,21 @@ static void charge(struct collectives *collectives, const struct collective *col
                                                          WAY_COLLECTIVE, .name = name});
 }
 
+/* Counts who came last once all have left, and removes it once nobody may wait for it. */
+static void close_if_over(struct collectives *collectives, struct collective *collective)
+{
+    if (!collective->is_complete || collective->left < collective->arrived)
+        return;
+    if (collective->selected && collective->name && !collective->is_counted &&
+        !collective->last.thread->is_foreign)
+        ledger_get(&collectives->waits,
+                   (struct ledger_key){.name = collective->name, .thread = collective->last.thread})
+            ->amount++;
+    collective->is_counted = true;
+    if (collective->pending == 0)
+        records_remove(&collectives->in_progress, &collective->record);
+}
+
 static void drop_pending(struct collectives *collectives, struct pending *pending)
 {
     struct collective *collective =
@@ -82,8 +101,8 @@ static void drop_pending(struct collectives *collectives, struct pending *pendin
                       : NULL;
 
     pending->name = NULL;
-    if (collective && --collective->pending == 0 && collective->left >= pending->members)
-        records_remove(&collectives->in_progress, &collective->record);
+    if (collective && --collective->pending == 0)
+        close_if_over(collectives, collective);
 }
 
 /* A wait does not say which request it is for. If the last member arrives during one that names no
@@ -102,7 +121,7 @@ static void on_leave_wait(void *context, struct replay_thread *thread, struct re
     if (collective)
         charge(collectives, collective, thread, pending->name, start_with_polls(thread, span),
                pending->takes_from_root);
-    if (!collective || collective->arrived >= pending->members)
+    if (!collective || collective->is_complete)
         drop_pending(collectives, pending);
 }
 
@@ -121,24 +140,19 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
     bool takes_from_root = span->collective.root >= 0 && span->collective.sent == 0;
     if (!g_str_has_prefix(span->name->text, "MPI_I")) {
         charge(collectives, collective, thread, span->name, span->entered_ns, takes_from_root);
-    } else if (collective->arrived < span->collective.members) {
+    } else if (!collective->is_complete) {
         struct pending *pending =
             ELEMENT(collectives->pending, struct pending, thread->thread->index);
 
         collective->pending++;
         drop_pending(collectives, pending);
         *pending = (struct pending){span->name, channel_of(thread, span), span->collective.sequence,
-                                    span->collective.members, takes_from_root};
+                                    takes_from_root};
     }
     collective->selected |= thread->selected;
-    if (++collective->left < span->collective.members)
-        return;
-    if (collective->selected)
-        ledger_get(&collectives->waits,
-                   (struct ledger_key){.name = span->name, .thread = collective->last.thread})
-            ->amount++;
-    if (collective->pending == 0)
-        records_remove(&collectives->in_progress, &collective->record);
+    collective->name = span->name;
+    collective->left++;
+    close_if_over(collectives, collective);
 }
 
 /* MPI_Finalize has no fields, but ranks that are done early wait in it for the last. */
@@ -154,6 +168,34 @@ static struct arrival *last_to_finalize(struct collectives *collectives,
         records_get(&collectives->finalizes, thread->thread->process->job, 0);
 
     return &finalize->last;
+}
+
+static void take_if_later(struct arrival *last, struct arrival arrival)
+{
+    if (arrival.thread && (!last->thread || arrival.time_ns >= last->time_ns))
+        *last = arrival;
+}
+
+void collectives_take_foreign(struct collectives *collectives, const struct replay_thread *thread,
+                              const struct foreign_arrival *foreign)
+{
+    const struct arrival arrival = {foreign->time_ns, thread};
+
+    if (foreign->sequence == FINALIZE_SEQUENCE) {
+        if (thread)
+            take_if_later(last_to_finalize(collectives, thread), arrival);
+        return;
+    }
+
+    struct collective *collective =
+        records_get(&collectives->in_progress, foreign->channel, foreign->sequence);
+    records_retire(&collectives->in_progress, &collective->record);
+    take_if_later(&collective->last, arrival);
+    if (foreign->is_root)
+        take_if_later(&collective->root, arrival);
+    collective->selected |= foreign->is_selected;
+    collective->is_complete |= foreign->completes;
+    close_if_over(collectives, collective);
 }
 
 static void on_enter_runtime(void *context, struct replay_thread *thread, struct replay_span *span)
@@ -180,7 +222,7 @@ static void on_leave_runtime(void *context, struct replay_thread *thread, struct
 
 static void *start(struct report *report)
 {
-    struct collectives *collectives = REPORT_NEW(report, struct collectives);
+    struct collectives *collectives = report->collectives = REPORT_NEW(report, struct collectives);
 
     collectives->report = report;
     collectives->pending = REPORT_ARRAY(report, struct pending, NULL);
@@ -227,4 +269,13 @@ static void conclude(void *state, struct report *report)
     }
 }
 
-const struct analysis collectives_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct collectives *collectives = state;
+
+    (void)report;
+    merge_ledger(partial, &collectives->waits);
+    PARTIAL_ADD(partial, collectives->in_progress.forgotten);
+}
+
+const struct analysis collectives_analysis = {start, conclude, merge};

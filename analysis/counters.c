@@ -426,4 +426,85 @@ static void conclude(void *state, struct report *report)
         report_unknown(report, "span_counters", "counter_rises");
 }
 
-const struct analysis counters_analysis = {start, conclude};
+static void add_series(GHashTable *all, const struct series *part)
+{
+    struct series *series = g_hash_table_lookup(all, part->name);
+
+    if (!series) {
+        g_hash_table_insert(all, (void *)part->name, g_memdup2(part, sizeof(*part)));
+        return;
+    }
+    series->samples += part->samples;
+    series->min = fminl(series->min, part->min);
+    series->max = fmaxl(series->max, part->max);
+    series->sum += part->sum;
+    series->last = part->last_ns >= series->last_ns ? part->last : series->last;
+    series->last_ns = MAX(series->last_ns, part->last_ns);
+    series->total += part->total;
+    series->real_total += part->real_total;
+    series->is_real |= part->is_real;
+    series->falls |= part->falls;
+}
+
+/* The names of PAPI's counters and of fields are interned. */
+static void pair_interned(struct partial *partial, const char *name)
+{
+    partial_pair(partial, g_intern_string(partial_text(partial, name)));
+}
+
+static void merge_series(struct partial *partial, GHashTable *all, enum source source)
+{
+    g_autoptr(GList) own = partial->is_merging ? NULL : g_hash_table_get_values(all);
+    const GList *link = own;
+
+    for (uint64_t left = partial_number(partial, g_list_length(own)); left > 0; left--) {
+        struct series part = link ? *(struct series *)link->data : (struct series){0};
+
+        if (source == PAPI)
+            pair_interned(partial, part.name);
+        PARTIAL_COPY(partial, part);
+        PARTIAL_MEND(partial, part.name);
+        if (link)
+            link = link->next;
+        else
+            add_series(all, &part);
+    }
+}
+
+static void pair_fields(struct partial *partial, const struct ledger *spans)
+{
+    g_autoptr(GPtrArray) own = partial->is_merging ? g_ptr_array_new() : ledger_in_order(spans);
+
+    for (guint i = 0, count = partial_number(partial, own->len); i < count; i++) {
+        const struct ledger_entry *entry = i < own->len ? own->pdata[i] : NULL;
+
+        if (partial_number(partial, entry && entry->key.number == FIELD))
+            pair_interned(partial, entry ? entry->key.detail : NULL);
+    }
+}
+
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct counters *counters = state;
+
+    (void)report;
+    for (int source = 0; source < SOURCE_COUNT; source++)
+        merge_series(partial, counters->series[source], source);
+    pair_fields(partial, &counters->spans);
+
+    g_autoptr(GPtrArray) entries = merge_entries(partial, &counters->spans);
+    for (guint i = 0; i < entries->len; i++) {
+        struct coverage *coverage = g_hash_table_lookup(counters->coverages, entries->pdata[i]);
+
+        if (!partial_number(partial, coverage != NULL))
+            continue;
+        if (!coverage)
+            g_hash_table_insert(counters->coverages, entries->pdata[i],
+                                coverage = g_new0(struct coverage, 1));
+        PARTIAL_ADD(partial, coverage->amount);
+        PARTIAL_ADD(partial, coverage->calls);
+        PARTIAL_ADD(partial, coverage->ns);
+    }
+}
+
+const struct analysis counters_analysis = {start, conclude, merge};

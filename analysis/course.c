@@ -237,9 +237,21 @@ static void *start(struct report *report)
 {
     struct course *course = REPORT_NEW(report, struct course);
 
-    course->paces = report_own(report, paces_new(report->replay), (GDestroyNotify)paces_free);
+    const struct trace_summary *whole = report->options->replay.subset.summary;
+
+    course->paces = report_own(report, paces_new(report->replay, whole ? whole->host_count : 1),
+                               (GDestroyNotify)paces_free);
     course->growth = growth_start(report);
     return course;
 }
 
-const struct analysis course_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct course *course = state;
+
+    (void)report;
+    paces_merge(course->paces, partial);
+    growth_merge(course->growth, partial);
+}
+
+const struct analysis course_analysis = {start, conclude, merge};

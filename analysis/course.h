@@ -27,6 +27,7 @@ void slowdowns_conclude(const struct course_job *job, json_t *rows);
 void hangs_conclude(const struct course_job *job);
 
 struct growth *growth_start(struct report *report);
+void growth_merge(struct growth *growth, struct partial *partial);
 void growth_conclude(const struct growth *growth, const struct course_job *job);
 
 /* Like report_finding(), for one that lasted for a period. Its figures go into the JSON too. */

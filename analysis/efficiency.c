@@ -136,4 +136,4 @@ static void conclude(void *state, struct report *report)
         note_sampler_limits(report);
 }
 
-const struct analysis efficiency_analysis = {NULL, conclude};
+const struct analysis efficiency_analysis = {.conclude = conclude};

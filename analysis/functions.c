@@ -346,4 +346,13 @@ static void conclude(void *state, struct report *report)
         write_breakdown(functions, report);
 }
 
-const struct analysis functions_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct functions *functions = state;
+
+    (void)report;
+    merge_cells_by_call(partial, &functions->stacks);
+    merge_cells_by_thread(partial, functions->by_thread, merge_cells_by_call);
+}
+
+const struct analysis functions_analysis = {start, conclude, merge};

@@ -126,11 +126,10 @@ static void clear_device(void *pointer)
     g_free(pointer);
 }
 
-static struct gpu_device *device_of(struct gpus *gpus, const struct trace_event *event)
+static struct gpu_device *device_of(struct gpus *gpus, const struct trace_process *owner,
+                                    uint64_t number)
 {
-    const struct trace_process *owner = event->thread->process;
-    struct gpu_device *device =
-        records_get(&gpus->device_index, owner->index, event->args[GPU_DEVICE].u);
+    struct gpu_device *device = records_get(&gpus->device_index, owner->index, number);
 
     if (!device->owner) {
         device->owner = owner;
@@ -170,7 +169,7 @@ static void count_copy(struct gpus *gpus, struct gpu_device *device, struct gpu_
 static void take_work(struct gpus *gpus, const struct trace_event *event)
 {
     const struct trace_extent extent = trace_event_extent(event);
-    struct gpu_device *device = device_of(gpus, event);
+    struct gpu_device *device = device_of(gpus, event->thread->process, event->args[GPU_DEVICE].u);
     struct gpu_work work = {.start_ns = CLAMP(extent.start_ns, 0, INT64_MAX / 2),
                             .end_ns = CLAMP(extent.end_ns, 0, INT64_MAX / 2),
                             .stream = event->args[GPU_STREAM].u,
@@ -266,4 +265,42 @@ static void *start(struct report *report)
     return gpus;
 }
 
-const struct analysis gpu_analysis = {start, gpu_conclude};
+/* `device` is NULL while merging. */
+static void carry_device(struct partial *partial, struct gpus *gpus, struct gpu_device *device)
+{
+    struct gpu_device part = {0};
+
+    if (device) {
+        gpu_sweep(gpus, device, 0);
+        part = *device;
+    }
+    PARTIAL_COPY(partial, part);
+    if (!device) {
+        device = device_of(gpus, partial_equal(partial, part.owner), part.record.ids[1]);
+        part.record = device->record;
+        part.owner = device->owner;
+        part.pending = device->pending;
+        part.starvers = device->starvers;
+        part.stacks = device->stacks;
+        *device = part;
+    }
+    merge_ledger(partial, &device->starvers);
+    merge_cells_by_call(partial, &device->stacks);
+}
+
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct gpus *gpus = state;
+
+    (void)report;
+    for (guint i = 0, count = partial_number(partial, gpus->devices->len); i < count; i++)
+        carry_device(partial, gpus, partial->is_merging ? NULL : gpus->devices->pdata[i]);
+    merge_ledger(partial, &gpus->kernels);
+    merge_ledger(partial, &gpus->copies);
+    merge_ledger(partial, &gpus->ranges);
+    merge_ledger(partial, &gpus->awaited);
+    merge_ledger(partial, &gpus->lost);
+    PARTIAL_ADD(partial, gpus->late);
+}
+
+const struct analysis gpu_analysis = {start, gpu_conclude, merge};

@@ -63,6 +63,18 @@ struct growth *growth_start(struct report *report)
     return growth;
 }
 
+void growth_merge(struct growth *growth, struct partial *partial)
+{
+    for (guint i = 0; i < partial->threads->len; i++) {
+        struct readings *readings = ELEMENT(growth->processes, struct readings,
+                                            partial_thread(partial, i)->thread->process->index);
+
+        if (partial->is_merging)
+            clear_readings(readings); /* Another thread of its process has brought them. */
+        partial_array(partial, &readings->kept, sizeof(struct reading));
+    }
+}
+
 /* The lowest reading from `from` on, which a heap that is collected now and then comes back to. */
 static double floor_from(const GArray *kept, guint from, guint last)
 {

@@ -128,6 +128,19 @@ void history_clear(struct history *history)
     g_clear_pointer(&history->closed, g_array_unref);
 }
 
+void history_carry(struct partial *partial, struct history *history)
+{
+    partial_array(partial, &history->closed, sizeof(struct history_slice));
+    for (guint i = 0, count = history->closed ? history->closed->len : 0; i <= count; i++) {
+        struct history_slice *slice =
+            i < count ? &g_array_index(history->closed, struct history_slice, i) : &history->open;
+
+        PARTIAL_MEND(partial, slice->phase);
+        for (int at = 0; at < HISTORY_FUNCTIONS; at++)
+            PARTIAL_MEND(partial, slice->functions[at].call);
+    }
+}
+
 void history_forget_span(struct history *history, unsigned span)
 {
     history->open.span_ns[span] = 0;

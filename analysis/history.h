@@ -51,6 +51,8 @@ struct history_total {
 /* Closes the open slice at the thread's now_ns. */
 void history_close_slice(struct history *history, const struct replay_thread *thread);
 void history_clear(struct history *history);
+/* Completes one that was copied from a host. */
+void history_carry(struct partial *partial, struct history *history);
 
 /* Returns the frame that the sample counts for. */
 const struct trace_call *history_add_sample(struct history *history, const struct trace_call *call,

@@ -332,4 +332,10 @@ static void conclude(void *state, struct report *report)
     find_hot_span(report);
 }
 
-const struct analysis hot_code_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    (void)state;
+    merge_cells_by_call(partial, &report->work);
+}
+
+const struct analysis hot_code_analysis = {start, conclude, merge};

@@ -105,4 +105,24 @@ static void conclude(void *state, struct report *report)
         put_int(report_unknown(report, "intervals", "untimed_intervals"), "count", untimed);
 }
 
-const struct analysis intervals_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    GArray *by_name = state;
+
+    (void)report;
+    for (guint i = 0; i < partial->names->len; i++) {
+        struct intervals *intervals = OF_NAME(partial, by_name, struct intervals, i);
+
+        if (partial_number(partial, intervals->name != NULL))
+            intervals->name = partial_name(partial, i);
+        intervals->has_cut_calls |= partial_number(partial, intervals->has_cut_calls) != 0;
+        PARTIAL_ADD(partial, intervals->total_ns);
+        PARTIAL_ADD(partial, intervals->calls);
+        PARTIAL_ADD(partial, intervals->cut);
+        PARTIAL_ADD(partial, intervals->untimed);
+        PARTIAL_ADD(partial, intervals->corrections);
+        merge_histogram(partial, &intervals->durations);
+    }
+}
+
+const struct analysis intervals_analysis = {start, conclude, merge};

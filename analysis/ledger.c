@@ -99,3 +99,16 @@ GPtrArray *ledger_sorted(const struct ledger *ledger)
     g_ptr_array_sort(sorted, compare_entries);
     return sorted;
 }
+
+GPtrArray *ledger_in_order(const struct ledger *ledger)
+{
+    GPtrArray *ordered = g_ptr_array_new();
+    GHashTableIter entries;
+    void *entry;
+
+    g_ptr_array_set_size(ordered, (int)g_hash_table_size(ledger->entries));
+    for (g_hash_table_iter_init(&entries, ledger->entries);
+         g_hash_table_iter_next(&entries, &entry, NULL);)
+        ordered->pdata[((struct ledger_entry *)entry)->order] = entry;
+    return ordered;
+}

@@ -48,6 +48,9 @@ struct ledger_entry *ledger_add(struct ledger *ledger, struct ledger_key key, in
 void ledger_count(struct ledger_entry *entry, int64_t from_ns, int64_t ns);
 void ledger_merge(struct ledger_entry *sum, const struct ledger_entry *part);
 
+/* To g_ptr_array_unref(). */
+GPtrArray *ledger_in_order(const struct ledger *ledger);
+
 /* The entries by total time and then by amount, largest first. To g_ptr_array_unref(). */
 GPtrArray *ledger_sorted(const struct ledger *ledger);
 

@@ -239,4 +239,17 @@ static void conclude(void *state, struct report *report)
     }
 }
 
-const struct analysis locality_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct locality *locality = state;
+
+    (void)report;
+    merge_ledger(partial, &locality->steals);
+    merge_ledger(partial, &locality->pushes);
+    for (int distance = 0; distance < DISTANCE_COUNT; distance++) {
+        PARTIAL_ADD(partial, locality->reads[distance]);
+        PARTIAL_ADD(partial, locality->read_bytes[distance]);
+    }
+}
+
+const struct analysis locality_analysis = {start, conclude, merge};

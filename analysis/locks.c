@@ -247,4 +247,44 @@ static void conclude(void *state, struct report *report)
         put_int(report_unknown(report, "locks", "parties_cut"), "limit", MAX_PARTIES);
 }
 
-const struct analysis locks_analysis = {start, conclude};
+static void merge_known(struct partial *partial, struct records *known)
+{
+    g_autoptr(GList) own = partial->is_merging ? NULL : g_hash_table_get_keys(known->table);
+    const GList *link = own;
+
+    for (uint64_t left = partial_number(partial, g_list_length(own)); left > 0; left--) {
+        struct lock part = link ? *(struct lock *)link->data : (struct lock){0};
+
+        PARTIAL_COPY(partial, part);
+        part.record.ids[0] =
+            (uintptr_t)partial_equal(partial, (void *)(uintptr_t)part.record.ids[0]);
+        PARTIAL_MEND(partial, part.holder);
+        PARTIAL_MEND(partial, part.variable);
+        PARTIAL_MEND(partial, part.site);
+
+        struct lock *lock = records_get(known, part.record.ids[0], part.record.ids[1]);
+        *lock = part;
+        partial_pair(partial, lock);
+        link = link ? link->next : NULL;
+    }
+}
+
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct locks *locks = state;
+
+    (void)report;
+    merge_known(partial, &locks->known);
+
+    g_autoptr(GPtrArray) entries = merge_entries(partial, &locks->by_lock);
+    for (guint i = 0; partial->is_merging && i < entries->len; i++) {
+        struct ledger_entry *lock = entries->pdata[i];
+
+        if (lock != &locks->by_lock.left_out)
+            lock->amount = partial_name(partial, (guint)lock->amount)->index;
+    }
+    merge_ledger(partial, &locks->by_waiter);
+    merge_ledger(partial, &locks->by_holder);
+}
+
+const struct analysis locks_analysis = {start, conclude, merge};

@@ -272,4 +272,13 @@ static void conclude(void *state, struct report *report)
     json_object_set_new(report->root, "outliers", outliers);
 }
 
-const struct analysis outliers_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    GArray *times = state;
+
+    (void)report;
+    if (times)
+        merge_cells_by_thread(partial, times, merge_cells_by_name);
+}
+
+const struct analysis outliers_analysis = {start, conclude, merge};

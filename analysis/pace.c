@@ -9,6 +9,8 @@ enum {
     /* Threads step together, so a few series are enough: so many for each process without a rank,
      * and for the ranks of each job on a host. */
     MAX_TIMED_THREADS = 16,
+    MIN_TIMED_THREADS = 2, /* Among very many hosts. */
+    TIMED_ON_ALL_HOSTS = 128,
     UNTIMED_TICKS = 8,          /* Any thread may have these. */
     SHORTEST_NEW_SPAN_NS = 500, /* That may take another name's place. */
     SHORTEST_BOUT_NS = 5 * 1000 * 1000,
@@ -19,6 +21,7 @@ struct paces {
     struct replay *replay;
     GPtrArray *threads;
     GHashTable *timed; /* How many threads have series, by the key in ask_for_series(). */
+    guint most_timed;
 };
 
 bool is_sleep(const struct trace_name *span)
@@ -215,7 +218,7 @@ static __attribute__((noinline)) void ask_for_series(struct paces *paces, struct
     void *key = GSIZE_TO_POINTER(owner << 24 ^ process->stream->index);
     guint count = GPOINTER_TO_UINT(g_hash_table_lookup(paces->timed, key));
 
-    pace->has_series = count < MAX_TIMED_THREADS;
+    pace->has_series = count < paces->most_timed;
     g_hash_table_insert(paces->timed, key, GUINT_TO_POINTER(count + pace->has_series));
 }
 
@@ -364,11 +367,13 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
         close_slice(pace);
 }
 
-struct paces *paces_new(struct replay *replay)
+struct paces *paces_new(struct replay *replay, uint32_t hosts)
 {
     struct paces *paces = g_new(struct paces, 1);
 
-    *paces = (struct paces){replay, g_ptr_array_new(), g_hash_table_new(NULL, NULL)};
+    *paces =
+        (struct paces){replay, g_ptr_array_new(), g_hash_table_new(NULL, NULL),
+                       CLAMP(TIMED_ON_ALL_HOSTS / hosts, MIN_TIMED_THREADS, MAX_TIMED_THREADS)};
     replay_add(replay, &(struct replay_consumer){
                            .context = paces,
                            .types = REPLAY_BIT(TRACE_CPU_STATE) | REPLAY_BIT(TRACE_SAMPLE) |
@@ -382,6 +387,39 @@ struct paces *paces_new(struct replay *replay)
                            .leave = on_leave,
                        });
     return paces;
+}
+
+static void carry_pace(struct partial *partial, struct pace *pace)
+{
+    PARTIAL_COPY(partial, *pace);
+    PARTIAL_MEND(partial, pace->thread);
+    for (struct pace_span *span = pace->spans; span < pace->spans + HISTORY_SPANS; span++) {
+        PARTIAL_MEND(partial, span->name);
+        series_carry(partial, &span->series);
+    }
+    history_carry(partial, &pace->history);
+    partial_array(partial, &pace->bouts, sizeof(struct pace_bout));
+    for (guint i = 0, count = pace->bouts ? pace->bouts->len : 0; i <= count; i++) {
+        struct pace_bout *bout =
+            i < count ? &g_array_index(pace->bouts, struct pace_bout, i) : &pace->bout;
+
+        PARTIAL_MEND(partial, bout->span);
+        PARTIAL_MEND(partial, bout->call);
+    }
+    partial_mend_span(partial, &pace->last_span);
+    partial_mend_span(partial, &pace->last_region);
+    PARTIAL_MEND(partial, pace->lock_site.name);
+    PARTIAL_MEND(partial, pace->lock_variable.name);
+}
+
+void paces_merge(struct paces *paces, struct partial *partial)
+{
+    for (guint i = 0; i < partial->threads->len; i++) {
+        const struct replay_thread *thread = partial_thread(partial, i);
+
+        if (partial_number(partial, pace_of(paces, thread) != NULL))
+            carry_pace(partial, get_pace(paces, thread));
+    }
 }
 
 void paces_free(struct paces *paces)

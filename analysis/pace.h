@@ -70,9 +70,10 @@ struct pace {
 
 struct paces;
 
-/* Adds its consumers to the replay. */
-struct paces *paces_new(struct replay *replay);
+/* Adds its consumers to the replay, which may be that of one among so many hosts. */
+struct paces *paces_new(struct replay *replay, uint32_t hosts);
 void paces_free(struct paces *paces);
+void paces_merge(struct paces *paces, struct partial *partial);
 
 /* NULL for a thread that has done nothing. */
 const struct pace *pace_of(const struct paces *paces, const struct replay_thread *thread);

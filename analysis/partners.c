@@ -3,6 +3,8 @@
  * A sender waits from the start of its call until the receiver last turned to it, if it was still
  * in the call by then: how soon a send returns is the library's choice, so only that shows it.
  */
+#include "analysis/partners.h"
+
 #include "analysis/blame.h"
 
 enum { ANY_RANK = -1, PEER = 0, ID = 4, MAX_RECEIVERS = 32 };
@@ -120,7 +122,8 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
         return;
 
     int64_t peer = in_job_of(thread, event->args[PEER].i);
-    if (event->args[ID].u && thread->stack[thread->depth].role != REPLAY_PEER)
+    if (event->args[ID].u && !thread->is_foreign &&
+        thread->stack[thread->depth].role != REPLAY_PEER)
         return;
     if (event->type == TRACE_SEND) {
         struct pair *pair = pair_of(partners, self, peer);
@@ -152,6 +155,19 @@ static void on_enter(void *context, struct replay_thread *thread, struct replay_
     if (!(span->flags & TRACE_CLIPPED))
         pair_of(partners, in_job_of(thread, span->peer.rank), rank_of(thread))->latest =
             (struct approach){thread->now_ns, thread};
+}
+
+void partners_take_foreign(struct partners *partners, struct replay_thread *thread,
+                           const struct trace_event *event)
+{
+    if (event->type != TRACE_BEGIN) {
+        on_event(partners, thread, event);
+        return;
+    }
+
+    struct pair *pair = pair_of(partners, in_job_of(thread, event->args[PEER].i), rank_of(thread));
+    if (event->time_ns > pair->latest.time_ns)
+        pair->latest = (struct approach){event->time_ns, thread};
 }
 
 /* Of several receivers, the one that turned to this sender last. */
@@ -197,7 +213,7 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
 
 static void *start(struct report *report)
 {
-    struct partners *partners = REPORT_NEW(report, struct partners);
+    struct partners *partners = report->partners = REPORT_NEW(report, struct partners);
 
     partners->report = report;
     partners->calls = REPORT_ARRAY(report, struct call, NULL);
@@ -245,4 +261,14 @@ static void conclude(void *state, struct report *report)
                 RECORDS_MAX_RETIRED);
 }
 
-const struct analysis partners_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct partners *partners = state;
+
+    (void)report;
+    merge_ledger(partial, &partners->waits[WAY_SENDER]);
+    merge_ledger(partial, &partners->waits[WAY_RECEIVER]);
+    PARTIAL_ADD(partial, partners->pairs.forgotten);
+}
+
+const struct analysis partners_analysis = {start, conclude, merge};

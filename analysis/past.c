@@ -27,14 +27,13 @@ static uint32_t keep(struct piece *kept, uint32_t count, uint32_t room, struct p
     return count;
 }
 
-/* Sums up the older half. */
-static void summarize(struct past *past)
+/* Sums up the `old` ones in at most `room`. */
+static void summarize(struct past *past, uint32_t old, uint32_t room)
 {
-    const uint32_t half = past->count / 2;
     uint32_t kept = 0;
 
-    for (uint32_t i = 0; i < half; i++)
-        kept = keep(past->pieces, kept, half / 2, past->pieces[i]);
+    for (uint32_t i = 0; i < old; i++)
+        kept = keep(past->pieces, kept, room, past->pieces[i]);
     for (uint32_t i = 1; i < kept; i++) {
         const struct piece piece = past->pieces[i];
         uint32_t place = i;
@@ -43,18 +42,48 @@ static void summarize(struct past *past)
             past->pieces[place] = past->pieces[place - 1];
         past->pieces[place] = piece;
     }
-    memmove(past->pieces + kept, past->pieces + half, half * sizeof(struct piece));
-    past->count = kept + half;
+    memmove(past->pieces + kept, past->pieces + old, (past->count - old) * sizeof(struct piece));
+    past->count -= old - kept;
+    past->summed = kept;
 }
 
 void past_make_room(struct past *past, uint32_t limit)
 {
     if (past->capacity >= limit) {
-        summarize(past);
+        summarize(past, past->count / 2, past->count / 4);
         return;
     }
     past->capacity = MAX(2 * past->capacity, FIRST_CAPACITY);
     past->pieces = g_renew(struct piece, past->pieces, past->capacity);
+}
+
+void past_shorten(struct past *past, uint32_t limit)
+{
+    const uint32_t count = past->count;
+
+    if (count > limit)
+        summarize(past, count - limit / 2, limit / 4);
+    if (past->capacity > limit && past->capacity / 4 > count) {
+        past->capacity /= 2;
+        past->pieces = g_renew(struct piece, past->pieces, past->capacity);
+    }
+}
+
+struct piece *past_seek(const struct past *past, int64_t to_ns)
+{
+    uint32_t low = MIN(past->summed, past->count), high = past->count;
+
+    if (low == high || past->pieces[high - 1].from_ns < to_ns)
+        return NULL;
+    while (low < high) {
+        const uint32_t middle = low + (high - low) / 2;
+
+        if (past->pieces[middle].from_ns < to_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return &past->pieces[low];
 }
 
 void past_clear(struct past *past)

@@ -14,10 +14,17 @@ struct piece {
 struct past {
     struct piece *pieces; /* In the order of their ends. */
     uint32_t count, capacity;
+    uint32_t summed; /* At most so many of the oldest are averages, and may overlap. */
 };
 
 void past_make_room(struct past *past, uint32_t limit);
 void past_clear(struct past *past);
+
+/* For one that was added to with a higher limit. */
+void past_shorten(struct past *past, uint32_t limit);
+
+/* For past_before(), to leave out the pieces that begin at `to_ns` or later. */
+struct piece *past_seek(const struct past *past, int64_t to_ns);
 
 /* It keeps at most `limit` pieces, which is a power of two from 8. */
 static inline void past_add(struct past *past, uint32_t limit, struct piece piece)

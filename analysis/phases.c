@@ -1,5 +1,6 @@
 /* What the workers did in each phase, and what the runtime's overhead there consists of. */
 #include "analysis/analysis.h"
+#include "libtrace/include/compare.h"
 
 struct phase {
     const struct trace_name *name; /* NULL before the first. */
@@ -113,16 +114,24 @@ static void write_scheduler(struct phases *phases, struct report *report)
     }
 }
 
+static int compare_starts(const void *left, const void *right)
+{
+    return COMPARE(((const struct phase *)left)->first_ns, ((const struct phase *)right)->first_ns);
+}
+
 static void conclude(void *state, struct report *report)
 {
     struct phases *phases = state;
     g_autoptr(GPtrArray) threads = report_threads(report);
+    g_autoptr(GArray) by_start = ZEROED_ARRAY(struct phase);
     json_t *list = report_list(report, "phases");
 
     for (guint i = 0; i < threads->len; i++)
         charge(phases, threads->pdata[i]);
-    for (guint i = 0; phases->phases->len > 1 && i < phases->phases->len; i++) {
-        const struct phase *phase = &g_array_index(phases->phases, struct phase, i);
+    g_array_append_vals(by_start, phases->phases->data, phases->phases->len);
+    g_array_sort(by_start, compare_starts);
+    for (guint i = 0; by_start->len > 1 && i < by_start->len; i++) {
+        const struct phase *phase = &g_array_index(by_start, struct phase, i);
 
         if (total_of(phase) == 0)
             continue;
@@ -136,4 +145,25 @@ static void conclude(void *state, struct report *report)
     write_scheduler(phases, report);
 }
 
-const struct analysis phases_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct phases *phases = state;
+
+    partial_by_thread(partial, phases->charged);
+    merge_ledger(partial, &report->scheduler);
+    for (guint i = 0, count = partial_number(partial, phases->phases->len); i < count; i++) {
+        struct phase part =
+            g_array_index(phases->phases, struct phase, partial->is_merging ? 0 : i);
+
+        PARTIAL_COPY(partial, part);
+        if (!partial->is_merging)
+            continue;
+
+        struct phase *sum = phase_of(phases, partial_equal(partial, part.name), part.first_ns);
+        sum->first_ns = MIN(sum->first_ns, part.first_ns);
+        for (int at = 0; at < ACCOUNT_PARTS; at++)
+            sum->ns[at] += part.ns[at];
+    }
+}
+
+const struct analysis phases_analysis = {start, conclude, merge};

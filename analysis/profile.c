@@ -319,4 +319,21 @@ static void conclude(void *state, struct report *report)
         write_breakdown(report);
 }
 
-const struct analysis profile_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct profile *profile = state;
+
+    (void)report;
+    if (!partial->is_merging)
+        retire_all(profile);
+    merge_cells_by_thread(partial, profile->threads, merge_cells_by_name);
+    for (guint i = 0; i < partial->names->len; i++) {
+        struct spread *spread = OF_NAME(partial, profile->spreads, struct spread, i);
+
+        PARTIAL_ADD(partial, spread->cut);
+        PARTIAL_ADD(partial, spread->total_ns);
+        merge_histogram(partial, &spread->durations);
+    }
+}
+
+const struct analysis profile_analysis = {start, conclude, merge};

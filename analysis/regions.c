@@ -252,4 +252,15 @@ static void conclude(void *state, struct report *report)
     }
 }
 
-const struct analysis regions_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct regions *regions = state;
+
+    (void)report;
+    merge_ledger(partial, &regions->runs);
+    merge_ledger(partial, &regions->imbalances);
+    merge_ledger(partial, &regions->stragglers);
+    PARTIAL_ADD(partial, regions->regions.forgotten);
+}
+
+const struct analysis regions_analysis = {start, conclude, merge};

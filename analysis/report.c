@@ -1,6 +1,7 @@
 /* Runs the analyses over one replay, and says what the trace lacks. */
 #include "analysis/analysis.h"
 #include "analysis/findings.h"
+#include "analysis/hosts/hosts.h"
 #include "analysis/slices.h"
 #include "analysis/wording.h"
 
@@ -24,23 +25,30 @@ static const struct analysis *const outlier_analyses[] = {&profile_analysis, &wo
                                                           &outliers_analysis};
 static const struct analysis *const function_analyses[] = {&profile_analysis, &functions_analysis};
 
+/* The analyses of the whole trace, or of one host. */
 struct run {
-    struct report report;
-    GHashTable *notices;
+    struct report *report;
+    const struct analysis *const *analyses;
+    size_t count;
+    void *states[G_N_ELEMENTS(all_analyses)];
+    GPtrArray *notices; /* One more than are shown. */
     trace_sum ring_wait_ns;
     uint64_t pauses;
 };
 
 static void take_notice(struct run *run, const char *text)
 {
-    guint count = g_hash_table_size(run->notices);
+    if (run->notices->len <= MAX_NOTICES &&
+        !g_ptr_array_find_with_equal_func(run->notices, text, g_str_equal, NULL))
+        g_ptr_array_add(run->notices, g_strdup(text));
+}
 
-    if (count > MAX_NOTICES || !g_hash_table_add(run->notices, g_strdup(text)))
-        return;
-    if (count < MAX_NOTICES)
-        put_string(report_note(&run->report, "notice"), "notice", text);
-    else
-        report_note(&run->report, "more_notices");
+static void note_notices(const struct run *run)
+{
+    for (guint i = 0; i < MIN(run->notices->len, MAX_NOTICES); i++)
+        put_string(report_note(run->report, "notice"), "notice", run->notices->pdata[i]);
+    if (run->notices->len > MAX_NOTICES)
+        report_note(run->report, "more_notices");
 }
 
 static void on_remark(void *context, struct replay_thread *thread, const struct trace_event *event)
@@ -85,7 +93,7 @@ static void note_streams(struct report *report, const struct trace_summary *summ
 
 static void note_gaps(struct run *run, const struct trace_summary *summary)
 {
-    struct report *report = &run->report;
+    struct report *report = run->report;
     const struct replay_totals *totals = &report->totals;
 
     note_count(report, "dropped", totals->dropped);
@@ -115,7 +123,7 @@ static void note_gaps(struct run *run, const struct trace_summary *summary)
 
 static void write_trace(struct run *run, const struct trace_summary *summary)
 {
-    struct report *report = &run->report;
+    struct report *report = run->report;
     const struct replay_totals *totals = &report->totals;
     json_t *trace = json_object_get(report->root, "trace");
 
@@ -140,15 +148,11 @@ static void write_trace(struct run *run, const struct trace_summary *summary)
     note_streams(report, summary);
 }
 
-static bool run_analyses(struct run *run, const struct analysis *const *analyses, size_t count,
-                         char error[TRACE_ERROR_SIZE])
+static void start_run(struct run *run)
 {
-    struct report *report = &run->report;
-    void *states[G_N_ELEMENTS(all_analyses)];
-    struct trace_summary summary;
+    struct report *report = run->report;
 
-    run->notices = report_own(report, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                              (GDestroyNotify)g_hash_table_unref);
+    run->notices = POOL_POINTERS(&report->owned, g_free);
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = run,
                                    .types = REPLAY_BIT(TRACE_NOTICE) | REPLAY_BIT(TRACE_WAIT) |
@@ -156,15 +160,60 @@ static bool run_analyses(struct run *run, const struct analysis *const *analyses
                                    .event = on_remark,
                                    .everywhere = true,
                                });
-    for (size_t i = 0; i < count; i++)
-        states[i] = analyses[i]->start ? analyses[i]->start(report) : NULL;
-    if (replay_run(report->replay) != REPLAY_DONE)
-        return trace_fail(error, "cancelled");
+    for (size_t i = 0; i < run->count; i++)
+        run->states[i] = run->analyses[i]->start ? run->analyses[i]->start(report) : NULL;
+}
 
+static void *start_host(const void *whole_run, struct report *report)
+{
+    const struct run *whole = whole_run;
+    struct run *run = REPORT_NEW(report, struct run);
+
+    *run = (struct run){report, whole->analyses, .count = whole->count};
+    start_run(run);
+    return run;
+}
+
+/* The last analysis goes first, since the causes of blame refer to locks. */
+static void merge_run(void *state, struct partial *partial)
+{
+    struct run *run = state;
+
+    for (guint i = 0, count = partial_number(partial, run->notices->len); i < count; i++)
+        take_notice(run,
+                    partial_text(partial, partial->is_merging ? NULL : run->notices->pdata[i]));
+    PARTIAL_ADD(partial, run->ring_wait_ns);
+    PARTIAL_ADD(partial, run->pauses);
+    for (size_t i = run->count; i-- > 0;) {
+        if (run->analyses[i]->merge)
+            run->analyses[i]->merge(run->states[i], run->report, partial);
+    }
+}
+
+static bool is_helper(const struct report_options *options)
+{
+    return options->crew && options->crew->index > 0;
+}
+
+static bool run_analyses(struct report *report, const char *directory,
+                         const struct analysis *const *analyses, size_t count,
+                         char error[TRACE_ERROR_SIZE])
+{
+    struct run *run = REPORT_NEW(report, struct run);
+    struct trace_summary summary;
+
+    *run = (struct run){report, analyses, .count = count};
+    start_run(run);
+    if (!hosts_replay(directory, report, &(struct host_analyses){start_host, merge_run, run},
+                      error))
+        return false;
+    if (is_helper(report->options))
+        return true;
     replay_count(report->replay, &report->totals);
+    note_notices(run);
     for (size_t i = 0; i < count; i++) {
         if (analyses[i]->conclude)
-            analyses[i]->conclude(states[i], report);
+            analyses[i]->conclude(run->states[i], report);
     }
     trace_summarize(replay_reader(report->replay), &summary);
     write_trace(run, &summary);
@@ -172,53 +221,58 @@ static bool run_analyses(struct run *run, const struct analysis *const *analyses
     return true;
 }
 
-static bool profile_alone(struct run *run, const char *directory, char error[TRACE_ERROR_SIZE])
+static bool profile_alone(struct report *report, const char *directory,
+                          char error[TRACE_ERROR_SIZE])
 {
     struct trace_summary summary;
 
-    json_object_del(run->report.root, "findings");
-    trace_summarize(replay_reader(run->report.replay), &summary);
-    if (!slices_profile(directory, &run->report, &summary, error))
+    json_object_del(report->root, "findings");
+    trace_summarize(replay_reader(report->replay), &summary);
+    if (!slices_profile(directory, report, &summary, error))
         return false;
-    write_trace(run, &summary);
-    if (run->report.has_sampler)
-        report_note(&run->report, "only_spans");
+    write_trace(&(struct run){.report = report}, &summary);
+    if (report->has_sampler)
+        report_note(report, "only_spans");
     return true;
 }
 
 /* What stands in for the profile of a trace that has samples and no spans. */
-static bool functions_alone(struct run *run, const char *directory, struct report_options *options,
-                            char error[TRACE_ERROR_SIZE])
+static bool functions_alone(struct report *report, const char *directory,
+                            struct report_options *options, char error[TRACE_ERROR_SIZE])
 {
-    report_close(&run->report);
-    *run = (struct run){0};
+    report_close(report);
     options->profile_only = false;
-    if (!report_open(&run->report, directory, options, error))
+    if (!report_open(report, directory, options, error))
         return false;
     options->profile_only = true;
-    if (!run_analyses(run, function_analyses, G_N_ELEMENTS(function_analyses), error))
+    if (!run_analyses(report, directory, function_analyses, G_N_ELEMENTS(function_analyses), error))
         return false;
-    json_object_del(run->report.root, "findings");
+    json_object_del(report->root, "findings");
     return true;
 }
 
 json_t *report_build(const char *directory, const struct report_options *options,
                      char error[TRACE_ERROR_SIZE])
 {
-    struct run run = {0};
-    bool done = report_open(&run.report, directory, options, error) &&
-                (options->profile_only
-                     ? profile_alone(&run, directory, error)
-                     : run_analyses(&run, all_analyses, G_N_ELEMENTS(all_analyses), error));
+    struct report report;
+    bool done = report_open(&report, directory, options, error) &&
+                (options->profile_only ? profile_alone(&report, directory, error)
+                                       : run_analyses(&report, directory, all_analyses,
+                                                      G_N_ELEMENTS(all_analyses), error));
+    if (!report.replay && options->crew)
+        hosts_replay(directory, &report, NULL, error);
+
     struct report_options again = *options;
 
-    if (done && options->profile_only && run.report.has_sampler &&
-        json_array_size(json_object_get(run.report.root, "spans")) == 0)
-        done = functions_alone(&run, directory, &again, error);
+    if (done && options->profile_only && report.has_sampler &&
+        json_array_size(json_object_get(report.root, "spans")) == 0)
+        done = functions_alone(&report, directory, &again, error);
 
-    json_t *result = done ? wording_apply(json_incref(run.report.root)) : NULL;
+    json_t *result = !done                ? NULL
+                     : is_helper(options) ? json_null()
+                                          : wording_apply(json_incref(report.root));
 
-    report_close(&run.report);
+    report_close(&report);
     return result;
 }
 
@@ -227,13 +281,14 @@ bool outliers_narrow(const char *directory, const struct replay_options *how,
                      char error[TRACE_ERROR_SIZE])
 {
     struct report_options reporting = {.replay = *how, .outliers = *options};
-    struct run run = {0};
+    struct report report;
 
     reporting.replay.selection = selection;
 
-    bool done = report_open(&run.report, directory, &reporting, error);
-    run.report.narrowed = selection;
-    done = done && run_analyses(&run, outlier_analyses, G_N_ELEMENTS(outlier_analyses), error);
-    report_close(&run.report);
+    bool done = report_open(&report, directory, &reporting, error);
+    report.narrowed = selection;
+    done = done && run_analyses(&report, directory, outlier_analyses,
+                                G_N_ELEMENTS(outlier_analyses), error);
+    report_close(&report);
     return done;
 }

@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "analysis/hosts/crew.h"
 #include "analysis/json.h"
 #include "analysis/outliers.h"
 
@@ -19,11 +20,13 @@ struct report_options {
     const char *inside;       /* Counts functions only inside the spans that match this glob. */
     const char *function;     /* Adds the callers and callees of the function with this name. */
     bool profile_only;        /* Only spans or else functions, trace and notes; quicker. */
-    unsigned jobs;            /* Threads for that; 0 chooses. */
+    unsigned jobs;            /* Threads; 0 chooses. */
+    struct crew *crew;        /* In their place. Each of its workers makes the same call. */
 };
 
 /* Returns NULL with a message in `error`, also when cancelled. Any thread may call it, and several
- * at once. Text in it is valid UTF-8, but not yet safe for a terminal or a page. */
+ * at once. Text in it is valid UTF-8, but not yet safe for a terminal or a page. In a crew,
+ * all but the first worker get a JSON null. */
 json_t *report_build(const char *directory, const struct report_options *options,
                      char error[TRACE_ERROR_SIZE]);
 

@@ -282,6 +282,18 @@ struct series series_snapshot(const struct series *series)
     return copy;
 }
 
+void series_carry(struct partial *partial, struct series *series)
+{
+    partial_array(partial, &series->ticks, sizeof(struct tick));
+    if (!series->digest)
+        return;
+    if (partial->is_merging)
+        series->digest = g_new(struct digest, 1);
+    PARTIAL_COPY(partial, *series->digest);
+    partial_array(partial, &series->digest->stalls, sizeof(struct stall));
+    partial_array(partial, &series->digest->pins, sizeof(int64_t));
+}
+
 void series_clear(struct series *series)
 {
     if (series->digest) {

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "libtrace/include/arrays.h"
+#include "libtrace/include/partial.h"
 
 /* Declares an array of zeros that lasts to the end of the block. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): a type takes none. */
@@ -49,6 +50,8 @@ struct series {
 
 void series_keep(struct series *series, int64_t ns);
 void series_clear(struct series *series);
+/* Completes one that was copied from a host. */
+void series_carry(struct partial *partial, struct series *series);
 
 static inline void series_add(struct series *series, int64_t ns)
 {

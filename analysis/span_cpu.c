@@ -113,4 +113,19 @@ static void conclude(void *state, struct report *report)
     }
 }
 
-const struct analysis span_cpu_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct span_cpu *all = state;
+
+    for (guint i = 0; all && i < partial->names->len; i++) {
+        struct off_core *own = OF_NAME(partial, report->off_core, struct off_core, i);
+        struct totals *totals = OF_NAME(partial, all->totals, struct totals, i);
+
+        PARTIAL_ADD(partial, own->preempted_ns);
+        PARTIAL_ADD(partial, own->blocked_ns);
+        for (int cpu_state = 0; cpu_state < TRACE_CPU_STATE_COUNT; cpu_state++)
+            PARTIAL_ADD(partial, totals->ns[cpu_state]);
+    }
+}
+
+const struct analysis span_cpu_analysis = {start, conclude, merge};

@@ -79,4 +79,12 @@ static void conclude(void *state, struct report *report)
     }
 }
 
-const struct analysis states_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct states *states = state;
+
+    partial_by_thread(partial, states->stays);
+    merge_ledger(partial, &report->states);
+}
+
+const struct analysis states_analysis = {start, conclude, merge};

@@ -88,7 +88,7 @@ static bool is_loss(struct report *report, const struct suspect *suspect)
     const enum cause_kind kind = kind_of(suspect->cause);
     const bool is_worker = report_is_worker(report, thread_of(suspect));
 
-    if (kind < CAUSE_PREEMPTED || !suspect->job || !suspect->job->workers)
+    if (kind < CAUSE_PREEMPTED || kind == CAUSE_ABROAD || !suspect->job || !suspect->job->workers)
         return false;
     if (kind == CAUSE_ASLEEP)
         return holds_up_others(suspect) || (is_worker && !is_only_idle(suspect));

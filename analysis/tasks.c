@@ -422,4 +422,36 @@ static void conclude(void *state, struct report *report)
                 tasks->unknown_dependences);
 }
 
-const struct analysis tasks_analysis = {start, conclude};
+/* The whole numbers its names differently, and so their bits. */
+static void carry_path(struct partial *partial, struct path *path)
+{
+    uint64_t exact = 0, displaced = 0;
+
+    if (!partial_number(partial, path->ns))
+        return;
+    PARTIAL_COPY(partial, *path);
+    for (struct part *part = path->parts; part < path->parts + PATH_NAMES; part++) {
+        PARTIAL_MEND(partial, part->name);
+        *(partial_number(partial, path->displaced & name_bit(part->name)) ? &displaced : &exact) |=
+            name_bit(part->name);
+    }
+    if (partial->is_merging && path->displaced)
+        path->displaced = displaced | ~exact;
+}
+
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct tasks *tasks = state;
+
+    (void)report;
+    merge_ledger(partial, &tasks->by_name);
+    merge_ledger(partial, &tasks->delays);
+    merge_histogram(partial, &tasks->all_delays);
+    PARTIAL_ADD(partial, tasks->delay_ns);
+    PARTIAL_ADD(partial, tasks->dependences);
+    PARTIAL_ADD(partial, tasks->unknown_dependences);
+    for (guint i = 0; i < partial->threads->len; i++)
+        carry_path(partial, longest_of(tasks, partial_thread(partial, i)));
+}
+
+const struct analysis tasks_analysis = {start, conclude, merge};

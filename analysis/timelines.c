@@ -51,7 +51,8 @@ void timeline_spend(struct blame *blame, struct timeline *timeline, enum cause_k
     timeline->written_ns += ns;
     if (kind != CAUSE_WORK)
         ledger_count(cause, from_ns, ns);
-    past_add(&timeline->doings, MAX_DOINGS, (struct piece){from_ns, from_ns + ns, ns, cause});
+    past_add(&timeline->doings, blame->most_doings,
+             (struct piece){from_ns, from_ns + ns, ns, cause});
 }
 
 const enum cause_kind kind_of_activity[TRACE_ACTIVITY_COUNT] = {
@@ -271,6 +272,21 @@ static void on_leave_runtime(void *context, struct replay_thread *thread, struct
     }
 }
 
+void blame_send_claims(struct blame *blame, claim_handler *handler, void *context)
+{
+    blame->on_claim = handler;
+    blame->claim_context = context;
+    blame->most_doings = 1u << 31;
+}
+
+void blame_shorten_pasts(struct blame *blame)
+{
+    for (guint i = 0; i < blame->timelines->len; i++) {
+        if (blame->timelines->pdata[i])
+            past_shorten(&((struct timeline *)blame->timelines->pdata[i])->doings, MAX_DOINGS);
+    }
+}
+
 static void free_timeline(void *pointer)
 {
     struct timeline *timeline = pointer;
@@ -298,6 +314,8 @@ static void *start(struct report *report)
     blame->profiles = REPORT_ARRAY(report, struct contrast, clear_contrast);
     report_ledger(report, &blame->causes);
     report_ledger(report, &blame->charges);
+    report_ledger(report, &blame->relays);
+    blame->most_doings = MAX_DOINGS;
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = blame,
                                    .types = REPLAY_BIT(TRACE_CPU_STATE) | REPLAY_BIT(TRACE_SAMPLE) |
@@ -316,4 +334,41 @@ static void *start(struct report *report)
     return blame;
 }
 
-const struct analysis blame_analysis = {start, NULL};
+static void conclude(void *state, struct report *report)
+{
+    (void)report;
+    blame_follow_relays(state);
+}
+
+static void carry_samples(struct partial *partial, struct past *samples)
+{
+    samples->count = partial_number(partial, samples->count);
+    if (partial->is_merging)
+        samples->pieces = g_new(struct piece, samples->capacity = samples->count);
+    partial_copy(partial, samples->pieces, samples->count * sizeof(struct piece));
+    for (uint32_t i = 0; i < samples->count; i++)
+        PARTIAL_MEND(partial, samples->pieces[i].what);
+}
+
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct blame *blame = state;
+
+    (void)report;
+    g_ptr_array_unref(merge_entries(partial, &blame->causes));
+    merge_ledger(partial, &blame->relays);
+
+    g_autoptr(GPtrArray) charges = merge_entries(partial, &blame->charges);
+    for (guint i = 0; i < charges->len; i++) {
+        const struct ledger_entry *charge = charges->pdata[i];
+        struct contrast *contrast = ELEMENT(blame->profiles, struct contrast, charge->order);
+
+        merge_cells_by_call(partial, &contrast->stacks);
+        PARTIAL_ADD(partial, contrast->compared_ns);
+        PARTIAL_ADD(partial, contrast->once_ns);
+    }
+    for (guint i = 0; i < partial->threads->len; i++)
+        carry_samples(partial, &blame_timeline(blame, partial_thread(partial, i))->samples);
+}
+
+const struct analysis blame_analysis = {start, conclude, merge};

@@ -9,9 +9,14 @@ enum {
     POLL_GAP_NS = 1000000, /* Polls that are no further apart belong together. */
 };
 
-/* Several threads wait for one cause at once. */
+/* Several threads wait for one cause at once. Those of other hosts come later, and are counted
+ * apart, so the time that all cover is taken to be the larger of the two. */
+struct cover {
+    int64_t until_ns[2], ns[2];
+};
+
 struct mark {
-    int64_t waited_ns, compared_ns;
+    struct cover waited, compared;
 };
 
 extern const enum cause_kind kind_of_activity[TRACE_ACTIVITY_COUNT];

@@ -13,6 +13,8 @@ static void on_message(void *context, const struct replay_message *message)
     int64_t from_ns = message->from.time_ns, ns = MAX(message->to.time_ns - from_ns, 0);
     struct ledger_key pair = {.thread = message->from.thread, .other = message->to.thread};
 
+    if (message->to.thread->is_foreign) /* The receiver's host counts it. */
+        return;
     traffic->guesses += message->is_guess;
     if (message->type == TRACE_FLOW_OUT)
         ledger_add(&traffic->flows, (struct ledger_key){.name = message->from.name}, from_ns, ns);
@@ -65,4 +67,14 @@ static void conclude(void *state, struct report *report)
     }
 }
 
-const struct analysis traffic_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    struct traffic *traffic = state;
+
+    (void)report;
+    merge_ledger(partial, &traffic->pairs);
+    merge_ledger(partial, &traffic->flows);
+    PARTIAL_ADD(partial, traffic->guesses);
+}
+
+const struct analysis traffic_analysis = {start, conclude, merge};

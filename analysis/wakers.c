@@ -64,7 +64,8 @@ struct wakers {
     GArray *waiters;     /* By thread. */
     GArray *purposes;    /* By kind: its enum purpose, as a byte. */
     GHashTable *by_host; /* A GPtrArray of the last two timelines that ran on each core. */
-    GPtrArray *by_stream;
+    const struct trace_stream *stream; /* The last that was asked for, and its host's cores. */
+    GPtrArray *cores;
 };
 
 static struct waiter *waiter_of(struct wakers *wakers, const struct replay_thread *thread)
@@ -206,13 +207,15 @@ static struct family *siblings_of(struct wakers *wakers, const struct replay_thr
 static GPtrArray *cores_of(struct wakers *wakers, const struct replay_thread *thread)
 {
     const struct trace_stream *stream = thread->thread->process->stream;
-    void **cores = pointer_at(wakers->by_stream, stream->index);
 
-    if (!*cores)
-        *cores = g_hash_table_lookup(wakers->by_host, stream->host);
-    if (!*cores)
-        g_hash_table_insert(wakers->by_host, (void *)stream->host, *cores = g_ptr_array_new());
-    return *cores;
+    if (stream == wakers->stream)
+        return wakers->cores;
+    wakers->stream = stream;
+    wakers->cores = g_hash_table_lookup(wakers->by_host, stream->host);
+    if (!wakers->cores)
+        g_hash_table_insert(wakers->by_host, (void *)stream->host,
+                            wakers->cores = g_ptr_array_new());
+    return wakers->cores;
 }
 
 /* Whether the family has had a thread at work for each of several cores, and for all that it uses.
@@ -563,7 +566,6 @@ static void *start(struct report *report)
     report_records(report, &wakers->families, sizeof(struct family), g_free);
     wakers->waiters = REPORT_ARRAY(report, struct waiter, NULL);
     wakers->purposes = REPORT_ARRAY(report, uint8_t, NULL);
-    wakers->by_stream = report_own(report, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     wakers->by_host = report_own(
         report,
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref),
@@ -587,4 +589,4 @@ static void *start(struct report *report)
     return wakers;
 }
 
-const struct analysis wakers_analysis = {start, NULL};
+const struct analysis wakers_analysis = {.start = start};

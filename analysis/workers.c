@@ -270,4 +270,10 @@ static void conclude(void *state, struct report *report)
     }
 }
 
-const struct analysis workers_analysis = {start, conclude};
+static void merge(void *state, struct report *report, struct partial *partial)
+{
+    partial_by_thread(partial, state);
+    merge_ledger(partial, &report->joins);
+}
+
+const struct analysis workers_analysis = {start, conclude, merge};

@@ -42,10 +42,14 @@ json_t *report_command_build(const char *directory)
                                                       .on_problem = command_on_problem,
                                                       .context = &command->damaged};
 
+    /* In a crew, the first worker hears of all problems and speaks for all. */
+    const bool speaks = !command->options.crew || command->options.crew->index == 0;
+    if (!speaks)
+        command->options.replay.on_problem = NULL;
     progress_start("Reading");
     json_t *report = report_build(directory, &command->options, error);
     progress_clear();
-    if (!report)
+    if (!report && speaks)
         command_warn("%s", error);
     return report;
 }

@@ -1,5 +1,6 @@
 #include "analysis/report.h"
 #include "cli/command.h"
+#include "cli/mpi_crew.h"
 #include "cli/report_command.h"
 #include "cli/shared_options.h"
 #include "cli/text/report.h"
@@ -7,6 +8,7 @@
 enum { MAX_JOBS = 256 };
 
 static int breakdown = -1;
+static bool over_mpi;
 
 static struct choice breakdowns(size_t index)
 {
@@ -18,6 +20,22 @@ static struct choice breakdowns(size_t index)
 static bool set_jobs(void *jobs, const char *name, const char *text, char error[TRACE_ERROR_SIZE])
 {
     return set_count(jobs, 1, MAX_JOBS, name, text, error);
+}
+
+/* Rank 0 prints, once the others are free to go. */
+static int run_over_mpi(const char *directory)
+{
+    struct crew *crew = report_command.options.crew = mpi_crew_join();
+
+    if (!crew)
+        return EXIT_FAILED;
+
+    const bool prints = crew->index == 0;
+    json_t *report = report_command_build(directory);
+    mpi_crew_leave(crew);
+    if (!prints)
+        return EXIT_DONE;
+    return report ? report_command_print(report, report_print) : EXIT_FAILED;
 }
 
 static int run(char **operands)
@@ -32,8 +50,12 @@ static int run(char **operands)
         return command_misuse("--inside and --function need the whole report: leave out --profile");
     if (options->function && !*options->function)
         return command_misuse("--function needs the name of a function, or a part of it");
-    if (options->jobs && !options->profile_only)
-        return command_misuse("--jobs goes with --profile");
+    if (over_mpi && (options->profile_only || options->jobs))
+        return command_misuse(
+            "--mpi makes the whole report with one thread in each rank: leave out %s",
+            options->jobs ? "--jobs" : "--profile");
+    if (over_mpi)
+        return run_over_mpi(operands[0]);
 
     json_t *report = report_command_build(operands[0]);
     return report ? report_command_print(report, report_print) : EXIT_FAILED;
@@ -49,9 +71,11 @@ static const struct option_row report_options[] = {
      .help = "add the callers and callees of this function"},
     {"tree", .flag = &report_command.options.tree, .help = "add the call tree"},
     {"profile", .flag = &report_command.options.profile_only,
-     .help = "only the table of spans, which is quicker and uses several cores"},
+     .help = "only the table of spans, which is quicker"},
     {"jobs", 0, "N", .set = set_jobs, .target = &report_command.options.jobs,
-     .help = "make that table with N threads (default: one for each core, up to 8)"},
+     .help = "use up to N threads (default: one for each core)"},
+    {"mpi", .flag = &over_mpi,
+     .help = "share the hosts among the ranks of the mpirun or srun that started this"},
     {.include = outlier_options, .target = &report_command.options.outliers},
     {0},
 };

@@ -28,6 +28,15 @@ struct trace_processes {
         last_ns; /* They have no event outside these. The first is reached by seeking. */
 };
 
+/* Some streams of a reader that is open, to be read by themselves. They keep its clock, its ends
+ * and its indexes of streams. It is only looked at, so several threads may do this at once. */
+struct trace_subset {
+    const struct trace_reader *whole; /* NULL for a reader of the folder. */
+    const struct trace_summary *summary;
+    const uint32_t *streams;
+    uint32_t count;
+};
+
 /* All zeros reads the whole trace, as far as it went on opening. */
 struct trace_options {
     int64_t from_ns; /* Reached by seeking. */
@@ -41,6 +50,7 @@ struct trace_options {
     bool with_cpu;         /* Also play the samplers' streams. It has no effect with a name_glob. */
     const char *name_glob; /* Only events with these names; chunks without any are not decoded. */
     struct trace_hosts hosts;
+    struct trace_subset subset;
     struct trace_processes processes;
     struct name_owners *name_owners; /* So that several readers give namesakes the same names. */
     void (*on_problem)(void *context, enum trace_problem problem, const char *message);
@@ -111,6 +121,9 @@ const struct trace_stream *trace_stream_at(const struct trace_reader *reader, ui
 const struct trace_process *trace_process_at(const struct trace_reader *reader, uint32_t index);
 const struct trace_thread *trace_thread_at(const struct trace_reader *reader, uint32_t index);
 const struct trace_name *trace_name_at(const struct trace_reader *reader, uint32_t index);
+
+/* The index of the collector's stream whose threads a sampler's shares, or else `index`. */
+uint32_t trace_leader_of(const struct trace_reader *reader, uint32_t index);
 
 /* The kind of a type that has no fields but those of the type itself. */
 const struct trace_kind *trace_plain_kind(const struct trace_reader *reader, enum trace_type type);

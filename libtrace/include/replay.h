@@ -127,6 +127,7 @@ struct replay_thread {
     bool selected;                  /* At present. */
     bool ever_selected;
     bool exited;
+    bool is_foreign;                    /* Of another host than the one replayed: see ahead.h. */
     bool is_sampled;                    /* A sampler has said something about it. */
     enum trace_cpu_state cpu_state;     /* During event(), a new one is not yet in force. */
     const struct trace_call *last_call; /* Of its last sample, selected or not; or NULL. */
@@ -232,7 +233,8 @@ struct replay_options {
     bool follow;                       /* This and the next two are as in trace_options. */
     struct trace_hosts hosts;
     struct name_owners *name_owners;
-    bool with_cpu;         /* Also what the samplers saw. */
+    struct trace_subset subset; /* Makes it the replay of one host among several. */
+    bool with_cpu;              /* Also what the samplers saw. */
     bool without_matching; /* Saves time where no one needs messages or the unmatched counts. */
     bool continued; /* Another replay starts at to_ns + 1, so this one counts time up to there. */
     const struct selection *whole; /* If this is one of several: what they cover together. */
@@ -289,6 +291,10 @@ enum replay_status replay_step(struct replay *replay, uint64_t limit);
 
 /* Steps until the status is not REPLAY_MORE. */
 enum replay_status replay_run(struct replay *replay);
+
+/* How much of the selection's time lies before `ns`, as on_progress() gets it. */
+double replay_fraction_at(const struct replay *replay, const struct trace_summary *summary,
+                          int64_t ns);
 
 /* Between steps: sums every living thread's times up to the reader's position. */
 void replay_settle(struct replay *replay);

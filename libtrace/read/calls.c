@@ -102,6 +102,17 @@ const struct trace_call *calls_look_up(struct calls *calls, struct catalog *cata
     return look_up(map, CALLS_CALLS, id) ?: unknown_call(calls, catalog);
 }
 
+const struct trace_call *calls_adopt(struct calls *calls, struct catalog *catalog,
+                                     const struct trace_call *model)
+{
+    struct trace_call call = *model;
+
+    call.function = intern_function(calls, catalog, model->function->name->text,
+                                    intern_text(calls, model->function->object));
+    call.file = intern_text(calls, model->file);
+    return intern_call(calls, call, model->caller);
+}
+
 static const char *text_at(struct calls *calls, const struct calls_map *map, uint32_t id)
 {
     return look_up(map, CALLS_TEXTS, id) ?: intern_text(calls, "");

@@ -29,6 +29,10 @@ bool calls_define(struct calls *calls, struct catalog *catalog, struct calls_map
 const struct trace_call *calls_look_up(struct calls *calls, struct catalog *catalog,
                                        const struct calls_map *map, uint64_t id);
 
+/* The equal of another reader's call, whose caller is one of these already. */
+const struct trace_call *calls_adopt(struct calls *calls, struct catalog *catalog,
+                                     const struct trace_call *model);
+
 void calls_free(struct calls *calls);
 void calls_map_free(struct calls_map *map);
 

@@ -96,6 +96,10 @@ static struct catalog_name *define_function(struct catalog *catalog,
         name_owners_claim(catalog->owners, text, origin);
     struct catalog_name *name = define_name(catalog, text, definition->activity, likely);
     name->path_hash = origin->path_hash;
+    if (!name->origin.file_name && strcmp(text, definition->text) == 0) {
+        name->origin = *origin;
+        name->origin.file_name = must_copy(origin->file_name);
+    }
     return name;
 }
 
@@ -167,6 +171,55 @@ static struct trace_thread *define_thread(struct catalog *catalog, struct catalo
 const struct trace_name *catalog_name(struct catalog *catalog, const char *text)
 {
     return &define_name(catalog, text, TRACE_UNCLASSIFIED, NULL)->public;
+}
+
+const struct trace_name *catalog_adopt_name(struct catalog *catalog,
+                                            const struct definition *definition,
+                                            const struct origin *origin)
+{
+    return origin ? &define_function(catalog, definition, origin, NULL)->public
+                  : &define_name(catalog, definition->text, definition->activity, NULL)->public;
+}
+
+static const char *replace_text(const char *old, const char *text)
+{
+    free((void *)old);
+    return text ? must_copy(text) : NULL;
+}
+
+const struct trace_thread *catalog_adopt_thread(struct catalog *catalog,
+                                                const struct trace_thread *model, bool describes)
+{
+    const struct trace_process *other = model->process;
+    struct catalog_process *process =
+        find(catalog, DEFINES_PROCESS, other, NULL)
+            ?: define_process(catalog, other->stream,
+                              &(struct definition){.text = "", .process.identity = other->id},
+                              NULL);
+    struct catalog_thread *known =
+        find(catalog, DEFINES_THREAD,
+             &(struct catalog_thread){.public.id = model->id, .process = process}, NULL);
+    struct trace_thread *thread =
+        known ? &known->public
+              : define_thread(catalog, process,
+                              &(struct definition){.text = "", .thread.identity = model->id}, NULL);
+
+    if (!describes)
+        return thread;
+
+    const struct trace_process before = process->public;
+    const uint32_t index = thread->index;
+    *thread = *model;
+    thread->index = index;
+    thread->process = &process->public;
+    process->public = *other;
+    process->public.index = before.index;
+    process->public.shown_job = 0;
+    process->public.command = replace_text(before.command, other->command);
+    process->public.scheduler_id = replace_text(before.scheduler_id, other->scheduler_id);
+    process->public.arguments = replace_text(before.arguments, other->arguments);
+    catalog_set_job(catalog, process, other->job);
+    return thread;
 }
 
 void catalog_join_process(struct catalog_process *shown, struct catalog_process *alias,
@@ -271,6 +324,7 @@ void catalog_init(struct catalog *catalog, const char *name_glob)
 static void free_name(void *item)
 {
     free((void *)((struct trace_name *)item)->text);
+    free((void *)((struct catalog_name *)item)->origin.file_name);
     free(item);
 }
 

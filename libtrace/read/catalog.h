@@ -7,8 +7,9 @@
 
 struct catalog_name {
     struct trace_name public;
-    uint32_t path_hash; /* Of the object that a function was last defined in. */
-    bool wanted;        /* By the reader's name_glob. */
+    uint32_t path_hash;   /* Of the object that a function was last defined in. */
+    struct origin origin; /* Of a function that has kept its name. It owns the file name. */
+    bool wanted;          /* By the reader's name_glob. */
 };
 
 struct catalog_kind {
@@ -68,6 +69,13 @@ bool catalog_define(struct catalog *catalog, struct catalog_map *map,
                     const struct definition *definition, const struct origin *origin);
 void catalog_set_job(struct catalog *catalog, struct catalog_process *process, uint32_t job);
 const struct trace_name *catalog_name(struct catalog *catalog, const char *text);
+
+/* For adoption.h. */
+const struct trace_name *catalog_adopt_name(struct catalog *catalog,
+                                            const struct definition *definition,
+                                            const struct origin *origin);
+const struct trace_thread *catalog_adopt_thread(struct catalog *catalog,
+                                                const struct trace_thread *model, bool describes);
 
 /* Makes the second an alias of the first. If it `knows_better`, its definitions go on to describe
  * the first, and those of the first no longer do. */

@@ -202,6 +202,38 @@ static void find_collector(const struct trace_reader *reader, size_t sampler)
     }
 }
 
+/* The whole has reported what is wrong with their ends. */
+static bool take_subset(struct trace_reader *reader, char error[TRACE_ERROR_SIZE])
+{
+    const struct trace_subset *subset = &reader->playback.options.subset;
+
+    reader->sources = must_allocate(subset->count * sizeof *reader->sources);
+    reader->heap = must_allocate(subset->count * sizeof *reader->heap);
+    for (; reader->count < subset->count; reader->count++) {
+        const struct stream *model = subset->whole->sources[subset->streams[reader->count]].stream;
+        struct stream *stream = stream_open(&reader->playback, model->folder, model->shown_folder,
+                                            model->public.index, error);
+
+        if (!stream)
+            return false;
+        stream->public.is_copy = model->public.is_copy;
+        reader->sources[reader->count].stream = stream;
+    }
+    return true;
+}
+
+static void align_as_whole(struct trace_reader *reader)
+{
+    const struct trace_reader *whole = reader->playback.options.subset.whole;
+
+    reader->start_realtime_ns = whole->start_realtime_ns;
+    for (size_t i = 0; i < reader->count; i++) {
+        struct stream *stream = reader->sources[i].stream;
+
+        stream->clock.alignment = whole->sources[stream->public.index].stream->clock.alignment;
+    }
+}
+
 static void align(struct trace_reader *reader)
 {
     struct stream_clock **clocks = must_allocate(reader->count * sizeof *clocks);
@@ -212,7 +244,10 @@ static void align(struct trace_reader *reader)
         clocks[i] = &reader->sources[i].stream->clock;
         clocks[i]->end_ns = reader->sources[i].stream->end_ns;
     }
-    align_streams(clocks, reader->count, &reader->start_realtime_ns);
+    if (reader->playback.options.subset.whole)
+        align_as_whole(reader);
+    else
+        align_streams(clocks, reader->count, &reader->start_realtime_ns);
     for (size_t i = 0; i < reader->count; i++) {
         struct stream *stream = reader->sources[i].stream;
 
@@ -256,8 +291,12 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
     if (own->name_owners)
         reader->playback.shared.catalog.owners = own->name_owners;
     reader->directory = must_copy(directory);
-    reader->playback.directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool found = find_streams(reader, error);
+    reader->playback.directory_fd = own->subset.whole
+                                        ? own->subset.whole->playback.directory_fd
+                                        : open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (own->subset.whole)
+        own->on_problem = NULL;
+    bool found = own->subset.whole ? take_subset(reader, error) : find_streams(reader, error);
     if (found && reader->count == 0)
         snprintf(error, TRACE_ERROR_SIZE, "%s holds no trace (%s%s)", directory,
                  reader->first_refused ? "cannot read " : "no HOST/00000001.crt",
@@ -278,6 +317,10 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
         stream_start(stream);
         reader->is_joining |= stream->public.is_sampler && !stream_is_left_out(stream);
     }
+    if (options && own->subset.whole) {
+        own->on_problem = options->on_problem;
+        reader->playback.counts.damaged_places = 0;
+    }
     reader->only = only_played(reader);
     reader->ready = reader->only ? &reader->only->ready : &reader->none_ready;
     reader->limit_ns = -1;
@@ -297,7 +340,7 @@ void trace_close(struct trace_reader *reader)
     free(reader->heap);
     free(reader->verdicts);
     tdestroy(reader->known, free);
-    if (reader->playback.directory_fd >= 0)
+    if (reader->playback.directory_fd >= 0 && !reader->playback.options.subset.whole)
         close(reader->playback.directory_fd);
     free(reader->directory);
     free(reader);
@@ -591,6 +634,12 @@ void trace_summarize(const struct trace_reader *reader, struct trace_summary *su
         summary->end_ns = processes->last_ns;
         summary->complete = true;
     }
+    if (reader->playback.options.subset.whole) {
+        summary->first_ns = reader->playback.options.subset.summary->first_ns;
+        summary->end_ns = reader->playback.options.subset.summary->end_ns;
+        if (trace_finished(reader) && summary->position_ns < summary->end_ns)
+            summary->position_ns = summary->end_ns;
+    }
     summary->stream_count = reader->count;
     summary->process_count = lists[DEFINES_PROCESS].count;
     summary->thread_count = lists[DEFINES_THREAD].count;
@@ -621,6 +670,16 @@ void trace_take_census(struct trace_reader *reader, struct trace_census *census)
 const struct trace_stream *trace_stream_at(const struct trace_reader *reader, uint32_t index)
 {
     return &reader->sources[index].stream->public;
+}
+
+uint32_t trace_leader_of(const struct trace_reader *reader, uint32_t index)
+{
+    return reader->sources[index].stream->load.map.stream->index;
+}
+
+struct playback *reader_playback(const struct trace_reader *reader)
+{
+    return (struct playback *)&reader->playback;
 }
 
 const struct trace_process *trace_process_at(const struct trace_reader *reader, uint32_t index)

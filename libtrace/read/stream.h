@@ -17,6 +17,8 @@ struct playback {
     bool clocks_changed;
 };
 
+struct playback *reader_playback(const struct trace_reader *reader);
+
 struct queued_event {
     struct trace_event event;
     bool has_own_args;

@@ -9,12 +9,53 @@ static void enlist(const struct replay_consumer **list, const struct replay_cons
     *list = wanted ? consumer : NULL;
 }
 
+/* A report may have thousands of replays, so most lists are only as long as they need be. */
+static const struct replay_consumer *nobody[1];
+
+static void append(const struct replay_consumer ***list, const struct replay_consumer *consumer,
+                   bool wanted)
+{
+    size_t count = 0;
+
+    if (!wanted)
+        return;
+    while ((*list)[count])
+        count++;
+    *list = g_renew(const struct replay_consumer *, count ? *list : NULL, count + 2);
+    (*list)[count] = consumer;
+    (*list)[count + 1] = NULL;
+}
+
+static void reset(const struct replay_consumer ***list)
+{
+    if (*list != nobody)
+        g_free(*list);
+    *list = nobody;
+}
+
+void audiences_reset(struct replay *replay)
+{
+    struct audience *const all[] = {&replay->of_selected, &replay->of_unselected, &replay->of_edges,
+                                    &replay->of_plain_edges};
+
+    for (struct audience *const *audience = all; audience < all + G_N_ELEMENTS(all); audience++) {
+        for (int type = 0; type <= TRACE_TYPE_COUNT; type++)
+            reset(&(*audience)->event[type]);
+        for (int role = 0; role < REPLAY_ROLE_COUNT; role++) {
+            for (int activity = 0; activity < TRACE_ACTIVITY_COUNT; activity++) {
+                reset(&(*audience)->enter[role][activity]);
+                reset(&(*audience)->leave[role][activity]);
+            }
+        }
+    }
+}
+
 static void join(struct audience *audience, const struct replay_consumer *consumer)
 {
     for (int type = 0; type < TRACE_TYPE_COUNT; type++)
-        enlist(audience->event[type], consumer,
+        append(&audience->event[type], consumer,
                consumer->event && consumer->types & REPLAY_BIT(type));
-    enlist(audience->event[TRACE_TYPE_COUNT], consumer,
+    append(&audience->event[TRACE_TYPE_COUNT], consumer,
            consumer->event && consumer->types & (REPLAY_BIT(TRACE_BEGIN) | REPLAY_BIT(TRACE_END) |
                                                  REPLAY_SPANS_WITH_FIELDS));
     for (int role = 0; role < REPLAY_ROLE_COUNT; role++) {
@@ -22,8 +63,8 @@ static void join(struct audience *audience, const struct replay_consumer *consum
             bool wanted = consumer->roles & REPLAY_BIT(role) &&
                           (!consumer->activities || consumer->activities & REPLAY_BIT(activity));
 
-            enlist(audience->enter[role][activity], consumer, wanted && consumer->enter);
-            enlist(audience->leave[role][activity], consumer, wanted && consumer->leave);
+            append(&audience->enter[role][activity], consumer, wanted && consumer->enter);
+            append(&audience->leave[role][activity], consumer, wanted && consumer->leave);
         }
     }
     enlist(audience->activity, consumer, consumer->activity != NULL);

@@ -65,6 +65,16 @@ static struct cpu *cpu_of(struct thread *thread)
     return thread->cpu;
 }
 
+void cpu_carry(struct partial *partial, struct thread *thread)
+{
+    if (!thread->cpu)
+        return;
+    if (partial->is_merging)
+        thread->cpu = g_new(struct cpu, 1);
+    PARTIAL_COPY(partial, *thread->cpu);
+    PARTIAL_MEND(partial, thread->cpu->state_name);
+}
+
 static enum trace_activity activity_of(enum replay_part part)
 {
     return !part ? TRACE_WORKING : part == REPLAY_OVERHEAD ? TRACE_RUNTIME : TRACE_WAITING;

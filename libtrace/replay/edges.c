@@ -116,8 +116,13 @@ void edges_stop(struct replay *replay, struct thread *thread)
     replay_announce(replay, thread);
     process_of(thread)->selected_threads--;
     replay->totals.last_ns = MAX(replay->totals.last_ns, thread->public.now_ns);
-    if (--replay->selected_threads == 0)
-        replay->totals.selected_ns += replay->totals.last_ns - replay->selected_since_ns;
+    if (--replay->selected_threads > 0)
+        return;
+    replay->totals.selected_ns += replay->totals.last_ns - replay->selected_since_ns;
+    if (replay->options.subset.whole) {
+        supplied_note_period(&replay->selected_periods, true, replay->selected_since_ns);
+        supplied_note_period(&replay->selected_periods, false, replay->totals.last_ns);
+    }
 }
 
 static bool is_measured(const struct replay *replay)

@@ -253,3 +253,31 @@ bool events_take(struct replay *replay, uint64_t count)
         take(replay, event);
     return count == 0;
 }
+
+void replay_catch_up(struct replay *replay, uint64_t end, int64_t until_ns)
+{
+    struct replay_ahead *ahead = &replay->ahead.public;
+
+    for (; ahead->first < end && ahead_at(ahead, ahead->first)->time_ns <= until_ns;
+         ahead->first++) {
+        const struct trace_event *event = ahead_at(ahead, ahead->first);
+
+        if (G_LIKELY(event->thread)) {
+            take(replay, event);
+        } else {
+            replay->matcher.incomplete = true;
+            replay->damaged_ns = replay->now_ns;
+        }
+    }
+}
+
+void replay_match_foreign(struct replay *replay, struct replay_thread *thread,
+                          const struct trace_event *event)
+{
+    struct replay_message message;
+
+    if (event->type == TRACE_MARK)
+        amend(replay, event);
+    else if (matcher_take(&replay->matcher, thread, event, 0, &message))
+        tell_message(replay, &message);
+}

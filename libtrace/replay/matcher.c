@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "libtrace/include/ahead.h"
+
 enum { PEER, BYTES, TAG, CHANNEL, ID, ORDER }; /* The arguments of a message. */
 enum { MARK_PEER, MARK_TAG, MARK_CHANNEL, MARK_SEND, MARK_ORDER, MARK_NEW_ORDER };
 
@@ -90,7 +92,9 @@ void matcher_clear(struct matcher *matcher)
 
 static void count_unmatched(struct matcher *matcher, const struct unmatched *end, int change)
 {
-    if (!(end->receiving ? end->half.to.selected : end->half.from.selected))
+    const struct replay_end *own = end->receiving ? &end->half.to : &end->half.from;
+
+    if (!own->selected || own->thread->is_foreign)
         return;
     if (end->key.space == FLOW)
         matcher->unmatched_flows += change;
@@ -293,12 +297,22 @@ bool replay_is_withdrawal(const struct trace_event *event)
             strcmp(event->name->text, "failed") == 0);
 }
 
+static bool is_renumbering(const struct trace_event *mark)
+{
+    return has_field(mark, MARK_NEW_ORDER, "new_order") &&
+           strcmp(mark->name->text, "renumbered") == 0;
+}
+
+bool replay_is_amendment(const struct trace_event *event)
+{
+    return is_renumbering(event) || replay_is_withdrawal(event);
+}
+
 bool matcher_amend(struct matcher *matcher, const struct trace_event *mark,
                    struct replay_message *message)
 {
     const union trace_arg *args = mark->args;
-    bool renumbers =
-        has_field(mark, MARK_NEW_ORDER, "new_order") && strcmp(mark->name->text, "renumbered") == 0;
+    bool renumbers = is_renumbering(mark);
 
     if (!renumbers && !replay_is_withdrawal(mark))
         return false;

@@ -2,17 +2,17 @@
 #ifndef LIBTRACE_REPLAY_PRIVATE_H
 #define LIBTRACE_REPLAY_PRIVATE_H
 
+#include "libtrace/include/ahead.h"
+#include "libtrace/include/partial.h"
 #include "libtrace/replay/idle_loops.h"
 #include "libtrace/replay/matcher.h"
 
 /* Who is told of what. Each list ends with NULL. */
 struct audience {
     /* By type, and one more list for begins and ends that have arguments. */
-    const struct replay_consumer *event[TRACE_TYPE_COUNT + 1][REPLAY_MAX_CONSUMERS + 1];
-    const struct replay_consumer
-        *enter[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT][REPLAY_MAX_CONSUMERS + 1];
-    const struct replay_consumer
-        *leave[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT][REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer **event[TRACE_TYPE_COUNT + 1];
+    const struct replay_consumer **enter[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT];
+    const struct replay_consumer **leave[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT];
     const struct replay_consumer *activity[REPLAY_MAX_CONSUMERS + 1];
     const struct replay_consumer *message[REPLAY_MAX_CONSUMERS + 1];
 };
@@ -79,6 +79,11 @@ struct supplied {
     GQueue deferred;  /* Events that end ahead of the replay. */
 };
 
+struct ahead {
+    struct replay_ahead public;
+    GQueue blocks;
+};
+
 struct replay {
     struct trace_reader *reader;
     struct thread **threads;
@@ -104,6 +109,8 @@ struct replay {
     struct matcher matcher;
     struct idle_loops idle_loops;
     struct supplied supplied;
+    struct ahead ahead;
+    GArray *selected_periods; /* Of a subset, or of those merged: struct trace_extent. */
     uint32_t consumer_count;
     struct replay_consumer consumers[REPLAY_MAX_CONSUMERS];
     struct replay_consumer plain_consumers[REPLAY_MAX_CONSUMERS]; /* Those with plain_edge(). */
@@ -210,7 +217,14 @@ static inline void set_ending(struct replay_span *span, uint16_t flags)
     span->flags |= flags;
 }
 
-/* audience.c: tells of a change in what a thread does. */
+/* ahead.c */
+void ahead_note_damage(struct replay *replay);
+void ahead_clear(struct ahead *ahead);
+
+/* audience.c */
+void audiences_reset(
+    struct replay *replay); /* Before the first consumer, and after the last use. */
+/* Tells of a change in what a thread does. */
 void replay_announce(struct replay *replay, struct thread *thread);
 
 /* cpu.c: the sampler's events. */
@@ -218,6 +232,7 @@ void cpu_take(struct replay *replay, struct thread *thread, const struct trace_e
 /* Whether the sampler saw the last of the thread shortly before the collector noticed its exit. */
 bool cpu_has_ended_before(const struct thread *thread, int64_t exit_ns);
 void cpu_judge_sample(struct replay *replay, struct thread *thread, const union trace_arg *args);
+void cpu_carry(struct partial *partial, struct thread *thread);
 enum trace_activity cpu_overrule(struct thread *thread, enum trace_activity marked);
 int64_t cpu_move_work_to_waiting(struct thread *thread, int64_t ns); /* Returns how much it did. */
 int64_t cpu_overruled_ns(const struct thread *thread, enum replay_part part);

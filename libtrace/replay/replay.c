@@ -44,17 +44,23 @@ static void finish(struct replay *replay)
     replay->done = true;
 }
 
-static void tell_progress(struct replay *replay)
+double replay_fraction_at(const struct replay *replay, const struct trace_summary *summary,
+                          int64_t ns)
 {
     const struct selection *selection = replay->options.selection;
+    int64_t first_ns = MAX(summary->first_ns, selection->measured ? 0 : replay->from_ns);
+    int64_t last_ns = selection->has_to ? MIN(selection->to_ns, summary->end_ns) : summary->end_ns;
+
+    return (double)(ns - first_ns) / (double)MAX(last_ns - first_ns, 1);
+}
+
+static void tell_progress(struct replay *replay)
+{
     struct trace_summary summary;
 
     trace_summarize(replay->reader, &summary);
-
-    int64_t first_ns = MAX(summary.first_ns, selection->measured ? 0 : replay->from_ns);
-    int64_t last_ns = selection->has_to ? MIN(selection->to_ns, summary.end_ns) : summary.end_ns;
-    replay->options.on_progress(replay->options.context, (double)(replay->now_ns - first_ns) /
-                                                             (double)MAX(last_ns - first_ns, 1));
+    replay->options.on_progress(replay->options.context,
+                                replay_fraction_at(replay, &summary, replay->now_ns));
 }
 
 enum replay_status replay_step(struct replay *replay, uint64_t limit)
@@ -87,7 +93,9 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
 {
     struct replay *replay = context;
 
-    if (problem != TRACE_UNFINISHED) {
+    if (problem != TRACE_UNFINISHED && replay->options.subset.whole) {
+        ahead_note_damage(replay);
+    } else if (problem != TRACE_UNFINISHED) {
         replay->matcher.incomplete = true;
         replay->damaged_ns = replay->now_ns;
     }
@@ -106,6 +114,7 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
     if (!replay->options.selection)
         replay->options.selection = &everything;
     threads_init(replay);
+    audiences_reset(replay);
     replay->totals.first_ns = INT64_MAX;
     matcher_init(&replay->matcher);
 
@@ -119,6 +128,7 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
         .follow = replay->options.follow,
         .with_cpu = replay->options.with_cpu,
         .hosts = replay->options.hosts,
+        .subset = replay->options.subset,
         .processes = selection->processes,
         .name_owners = replay->options.name_owners,
         .on_problem = on_problem,
@@ -151,7 +161,10 @@ void replay_close(struct replay *replay)
     if (!replay)
         return;
     threads_clear(replay);
+    audiences_reset(replay);
     supplied_clear(replay);
+    ahead_clear(&replay->ahead);
+    g_clear_pointer(&replay->selected_periods, g_array_unref);
     if (replay->reader)
         trace_close(replay->reader);
     matcher_clear(&replay->matcher);

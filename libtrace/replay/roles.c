@@ -26,7 +26,7 @@ static bool has_role(const struct trace_kind *kind, enum replay_role role)
     return true;
 }
 
-static enum replay_role role_of(struct replay *replay, const struct trace_kind *kind)
+enum replay_role replay_role_of(struct replay *replay, const struct trace_kind *kind)
 {
     if (kind->index >= replay->role_capacity) {
         uint32_t capacity = 2 * kind->index + 1;
@@ -48,7 +48,7 @@ static enum replay_role role_of(struct replay *replay, const struct trace_kind *
 void roles_describe(struct replay *replay, struct replay_span *span,
                     const struct trace_event *begin)
 {
-    span->role = role_of(replay, begin->kind);
+    span->role = replay_role_of(replay, begin->kind);
     if (span->role == REPLAY_PLAIN)
         return;
     memset(span->args, 0, sizeof(span->args));

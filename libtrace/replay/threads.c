@@ -34,9 +34,8 @@ static bool is_about_process(const struct trace_event *event)
            (event->flags & TRACE_PARKED || event->type == TRACE_PHASE);
 }
 
-struct thread *threads_add(struct replay *replay, const struct trace_event *event)
+static struct thread *make_thread(struct replay *replay, const struct trace_thread *recorded)
 {
-    const struct trace_thread *recorded = event->thread;
 
     if (recorded->index >= replay->thread_capacity) {
         uint32_t capacity = 2 * recorded->index + 1;
@@ -57,6 +56,27 @@ struct thread *threads_add(struct replay *replay, const struct trace_event *even
     thread->capacity = FIRST_CAPACITY;
     thread->audience = &replay->of_unselected;
     thread->wanted_rank = INT32_MIN;
+    return thread;
+}
+
+struct replay_thread *replay_foreign_thread(struct replay *replay,
+                                            const struct trace_thread *thread)
+{
+    struct replay_thread *known = replay_thread_at(replay, thread->index);
+
+    if (known)
+        return known;
+    known = &make_thread(replay, thread)->public;
+    known->is_foreign = true;
+    return known;
+}
+
+struct thread *threads_add(struct replay *replay, const struct trace_event *event)
+{
+    const struct trace_thread *recorded = event->thread;
+    struct thread *thread = make_thread(replay, recorded);
+    struct process *process = process_of(thread);
+
     thread->stand_in = is_about_process(event);
     thread->link.data = thread->process_link.data = thread;
     g_queue_push_tail_link(&replay->living, &thread->link);

@@ -1,0 +1,1 @@
+CLI_SOURCES += $(wildcard analysis/hosts/*.c)

@@ -1,0 +1,172 @@
+"""The report of several hosts is true, and the same for any number of threads or ranks."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+
+import pytest
+
+from harness import BUILD, CORERING, corering, run
+from mpi_jobs import LAUNCHERS, Mpi
+from scripting import by, report
+
+RANKS, SLOW = 12, 5
+
+
+def cluster(folder, pattern, hosts, ranks=RANKS, steps=40, spans=3, slow=SLOW):
+    """Returns the trace, and what the simulation knows of it."""
+    trace = folder / f"{pattern}-{hosts}"
+    made = run(BUILD / "tests/cluster/cluster", trace, pattern, hosts, ranks, steps, spans, slow)
+    return trace, json.loads(made.stdout)
+
+
+def total(rows, key):
+    return sum(row[key] for row in rows)
+
+
+def without_places(value):
+    """What does not depend on how the ranks are spread over hosts. Equal rows may swap."""
+    if isinstance(value, list):
+        return sorted((without_places(row) for row in value), key=json.dumps)
+    if isinstance(value, dict):
+        return {key: without_places(part) for key, part in value.items()
+                if key not in ("host", "pid", "tid", "worst_at_ns", "last")}
+    return value
+
+
+@pytest.fixture(scope="module")
+def windows(tmp_path_factory):
+    """Long enough for several windows of time."""
+    return cluster(tmp_path_factory.mktemp("windows"), "halo", 70, 70, steps=400)
+
+
+@pytest.mark.parametrize("pattern, slow", [
+    ("halo", SLOW), ("ids", SLOW), ("chain", 2), ("master", SLOW)])
+@pytest.mark.parametrize("hosts", [3, RANKS])
+def test_hosts_give_what_one_host_gives(tmp_path, pattern, slow, hosts):
+    one = report(cluster(tmp_path, pattern, 1, slow=slow)[0], "--tree", "--by", "rank")
+    trace, truth = cluster(tmp_path, pattern, hosts, slow=slow)
+    many = report(trace, "--tree", "--by", "rank")
+
+    assert many["trace"]["events"] == truth["events"]
+    assert total(many["matrix"], "count") == truth["messages"]
+    assert total(many["flows"], "count") == truth["flows"]
+    assert total(many["late_senders"], "wait_ns") == truth["late_sender_ns"]
+    assert total(many["collectives"], "wait_ns") == truth["collective_ns"]
+    for key in one.keys() - {"findings", "notes"}:
+        assert without_places(many[key]) == without_places(one[key]), key
+    first, expected = many["findings"][0], one["findings"][0]
+    assert (first["kind"], first["rank"]) == ("late", slow)
+    assert "rebalance" in first["text"]
+    assert first["lost_ns"] == pytest.approx(expected["lost_ns"], rel=0.03)
+    assert [row["kind"] for row in many["findings"]] == [row["kind"] for row in one["findings"]]
+
+
+def test_a_healthy_job_has_no_finding(tmp_path):
+    result = report(cluster(tmp_path, "halo", 6, slow=-1)[0])
+    assert [row["kind"] for row in result["findings"]] == ["hot_spot"]
+
+
+def test_blame_follows_a_chain_through_all_hosts(tmp_path):
+    trace, _ = cluster(tmp_path, "chain", 60, 60, steps=100, slow=0)
+    result = report(trace)
+    first = result["findings"][0]
+    assert (first["kind"], first["rank"]) == ("late", 0)
+    assert first["lost_ns"] > 0.9 * total(result["late_senders"], "wait_ns")
+
+
+def test_nothing_is_lost_between_windows(windows):
+    trace, truth = windows
+    result = report(trace)
+    assert result["trace"]["events"] == truth["events"]
+    assert (result["trace"]["unmatched_sends"], result["trace"]["unmatched_receives"]) == (0, 0)
+    assert total(result["matrix"], "count") == truth["messages"]
+    assert total(result["late_senders"], "wait_ns") == truth["late_sender_ns"]
+    assert total(result["collectives"], "wait_ns") == truth["collective_ns"]
+    assert total(result["collectives"], "times_last") == 400
+    assert result["findings"][0]["rank"] == SLOW
+
+
+@pytest.mark.parametrize("options", [[], ["--from", "100ms", "--to", "300ms"], ["--ranks", "0-5"]])
+def test_any_number_of_threads_gives_the_same_bytes(windows, options):
+    outputs = {corering("report", windows[0], "--json", "--jobs", jobs, *options).stdout
+               for jobs in (1, 2, 7)}
+    assert len(outputs) == 1
+
+
+@pytest.mark.parametrize("options, keys", [
+    (["--from", "20ms", "--to", "50ms"], []),  # Its first pairs are guesses.
+    (["--ranks", "0-4"], ["trace", "matrix", "late_senders"])])
+def test_selections_hold_across_hosts(tmp_path, options, keys):
+    one, many = (report(cluster(tmp_path, "halo", hosts)[0], *options) for hosts in (1, 4))
+    for key in ["spans", "workers", "collectives", "efficiency", *keys]:
+        assert without_places(many[key]) == without_places(one[key]), key
+
+
+def test_damage_on_one_host_is_told_once(tmp_path):
+    trace, _ = cluster(tmp_path, "halo", 4, steps=1000, spans=20)
+    damaged = trace / "node2/00000001.crt"
+    with damaged.open("r+b") as file:
+        file.seek(damaged.stat().st_size // 2)
+        file.write(b"\xff" * 64)
+    one, three = (corering("report", trace, "--json", "--jobs", jobs, status=1) for jobs in (1, 3))
+    assert (one.stdout, one.stderr) == (three.stdout, three.stderr)
+    assert one.stderr.count("node2/00000001.crt") == 1
+    result = json.loads(one.stdout)
+    assert result["trace"]["damaged_places"] == 1
+    assert len(by("label", result["workers"])) == RANKS
+
+
+def test_many_hosts_need_few_descriptors(tmp_path):
+    trace, truth = cluster(tmp_path, "halo", 200, 200, steps=2)
+    output = run("prlimit", "--nofile=32", CORERING, "report", trace, "--json", "--jobs", 4).stdout
+    assert json.loads(output)["trace"]["events"] == truth["events"]
+
+
+@pytest.mark.parametrize("family", LAUNCHERS)
+def test_ranks_give_the_same_bytes(tmp_path, windows, family):
+    mpi = Mpi(family, tmp_path)
+    over_mpi = mpi.launch("-n", 3, CORERING, "report", windows[0], "--json", "--mpi")
+    assert over_mpi.stdout == corering("report", windows[0], "--json", "--jobs", 1).stdout
+
+
+def test_more_ranks_than_hosts(tmp_path):
+    for hosts in 1, 2:
+        trace, _ = cluster(tmp_path, "halo", hosts)
+        over_mpi = Mpi("mpich", tmp_path).launch("-n", 3, CORERING, "report", trace, "--mpi")
+        assert over_mpi.stdout == corering("report", trace).stdout
+
+
+@pytest.mark.parametrize("other, reason", [
+    ("missing", "No such file"), ("halo-3", "the same files")])
+def test_a_failed_rank_fails_the_report_and_names_its_host(tmp_path, other, reason):
+    trace, _ = cluster(tmp_path, "halo", 4)
+    cluster(tmp_path, "halo", 3)
+    result = Mpi("mpich", tmp_path).launch(
+        "-n", 1, CORERING, "report", trace, "--mpi", ":",
+        "-n", 1, CORERING, "report", tmp_path / other, "--mpi", status=1)
+    assert result.stdout == ""
+    assert f"rank 1 on {os.uname().nodename}: " in result.stderr and reason in result.stderr
+
+
+def test_the_command_needs_no_mpi(windows):
+    assert "mpi" not in run("readelf", "--dynamic", CORERING).stdout
+    assert "needs a launcher" in corering("report", windows[0], "--mpi", status=1).stderr
+
+
+def test_ctrl_c_ends_all_threads(windows):
+    """Nobody reads the output, so the report cannot be over before the signal."""
+    leader, follower = pty.openpty()
+    process = subprocess.Popen([CORERING, "report", windows[0], "--json", "--jobs", "4"],
+                               stdout=follower, stderr=follower,
+                               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    try:
+        os.read(leader, 1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == -signal.SIGINT
+    finally:
+        process.kill()
+        os.close(leader)
+        os.close(follower)
