@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analysis/lanes.h"
+#include "analysis/series.h"
 
 #define WIDEST_DOUBT 0.02    /* An efficiency that is less certain is only given as a range. */
 #define SIDE_BY_SIDE 0.75    /* Workers that live for less of the run are worth a remark. */
@@ -23,8 +24,8 @@ struct lane {
 static json_t *efficiency_of(const struct report *report, const struct report_job *job)
 {
     const guint workers = job->workers ? job->workers->len : 0;
-    g_autofree guint *lane_of = g_new0(guint, workers + 1);
-    g_autofree struct lane *lanes = g_new0(struct lane, workers + 1);
+    SCRATCH(guint, lane_of, workers);
+    SCRATCH(struct lane, lanes, workers);
     /* Without a sampler, a thread may be older than its first event. */
     const guint count = workers && report->has_sampler ? lanes_assign(job, lane_of) : workers;
     int64_t most_useful_ns = 0, most_possible_ns = 0;
