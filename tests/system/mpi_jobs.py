@@ -2,6 +2,7 @@
 
 import collections
 import os
+import shlex
 import shutil
 
 import harness
@@ -51,6 +52,14 @@ class Mpi:
 
     def record(self, ranks, *command, **how):
         return self.launch("-n", ranks, *self.traced(*command, **how))
+
+
+def one_rank_each(commands):
+    """The launcher's arguments. Debian 13's mpirun crashes on commands that a colon separates."""
+    cases = "".join(f"{rank}) exec {shlex.join(map(str, command))};; "
+                    for rank, command in enumerate(commands))
+    return ["-n", len(commands), "sh", "-c",
+            f"case ${{OMPI_COMM_WORLD_RANK-$PMI_RANK}} in {cases}esac"]
 
 
 def events(*arguments, **options):

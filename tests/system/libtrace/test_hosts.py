@@ -12,7 +12,7 @@ import pytest
 
 from harness import CORERING, corering, info, need_root, need_tool, run, wait_until
 from live import Puppet, linked_hosts
-from mpi_jobs import LAUNCHERS, PROGRAMS, Mpi, events, match
+from mpi_jobs import LAUNCHERS, PROGRAMS, Mpi, events, match, one_rank_each
 
 # Each host's clock: its offset in milliseconds, and its drift in parts per million.
 CLOCKS = {"ash": (2500, 0), "birch": (-3000, 100), "cedar": (7000, -100), "dogwood": (0, 100)}
@@ -44,8 +44,8 @@ def hosts():
 def spread(mpi, hosts, command_of_rank):
     """The launcher's arguments for one rank on each of HOST_OF_RANK."""
     mpi.env.update(OMPI_MCA_btl_vader_backing_directory=str(mpi.folder), MPIR_CVAR_NOLOCAL="1")
-    return [word for rank, host in enumerate(HOST_OF_RANK)
-            for word in [":", "-n", 1, *hosts[host], *command_of_rank(rank)]][1:]
+    return one_rank_each([[*hosts[host], *command_of_rank(rank)]
+                          for rank, host in enumerate(HOST_OF_RANK)])
 
 
 def streams(trace):

@@ -10,7 +10,7 @@ import pytest
 
 from harness import ROOT, assert_balanced, corering, info, need, need_tool, run
 from live import Viewer
-from mpi_jobs import LAUNCHERS, PROGRAMS, Mpi, events, match
+from mpi_jobs import LAUNCHERS, PROGRAMS, Mpi, events, match, one_rank_each
 
 
 @pytest.fixture(params=LAUNCHERS)
@@ -341,9 +341,8 @@ def test_a_program_started_without_a_launcher_is_rank_0(mpi):
 def test_an_untraced_rank_is_left_alone(mpi, untraced):
     mpi.env["CORERING_MPI_WAIT_MS"] = "200"
     ring = [mpi.program("ring"), 4]
-    words = [word for rank in range(3)
-             for word in [":", "-n", 1, *(ring if rank == untraced else mpi.traced(*ring))]]
-    assert mpi.launch(*words[1:]).stdout == "token 12\n"
+    words = one_rank_each([ring if rank == untraced else mpi.traced(*ring) for rank in range(3)])
+    assert mpi.launch(*words).stdout == "token 12\n"
     assert {event["rank"] for event in events(mpi.trace, kind="send")} == {0, 1, 2} - {untraced}
     assert "aligned by real time" in corering("info", mpi.trace).stdout
 
