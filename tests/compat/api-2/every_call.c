@@ -26,5 +26,10 @@ int main(void)
     cr_set_job(cr_job() + 7);
     cr_emit(cr_define(CR_SHAPE_SEND, CR_FIELDS_ORDER), CR_NAME("numbered"), 0, 0);
     cr_emit(cr_define(CR_SHAPE_RECEIVE, CR_FIELDS_ORDER), CR_NAME("numbered"), 0, 0);
+    cr_set_thread_name(CR_GPU_RECORDER);
+    cr_emit(cr_define(CR_SHAPE_MARK, CR_FIELDS_GPU_LAUNCH), CR_NAME("launch"), 0, 0);
+    cr_emit(cr_define(CR_SHAPE_MARK, CR_FIELDS_GPU_WAIT), CR_NAME("wait"), 0, 0);
+    cr_emit(cr_define(CR_SHAPE_MARK, CR_FIELDS_GPU_WORK), CR_NAME("work"), 0, 0);
+    cr_emit(cr_define(CR_SHAPE_MARK, CR_FIELDS_RANGE), CR_NAME("range"), 0, 0);
     return errno != EDOM;
 }
