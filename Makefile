@@ -41,12 +41,13 @@ PRODUCER_SOURCES := $(wildcard libproducer/*.c)
 REPLAY_SOURCES := $(wildcard libtrace/replay/*.c)
 TRACE_SOURCES := $(wildcard libtrace/format/*.c libtrace/read/*.c)
 WRITE_SOURCES := $(wildcard libtrace/write/*.c)
+CUT_SOURCES := $(wildcard libtrace/cut/*.c)
 COLLECTOR_SOURCES := $(wildcard collectord/*.c collectord/*/*.c) $(WRITE_SOURCES)
 CLI_SOURCES := $(wildcard cli/*.c cli/*/*.c analysis/*.c export/*.c export/*/*.c viewer/*.c) \
-	$(REPLAY_SOURCES)
+	$(REPLAY_SOURCES) $(CUT_SOURCES)
 TRACE_PACKAGES := libzstd libxxhash
 COLLECTOR_PACKAGES := $(TRACE_PACKAGES) liburing libcyaml yaml-0.1 libsystemd
-CLI_PACKAGES := $(TRACE_PACKAGES) glib-2.0 jansson
+CLI_PACKAGES := $(TRACE_PACKAGES) glib-2.0 jansson liburing
 CLI_LIBS := -lm -pthread
 
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
@@ -93,7 +94,8 @@ $(BUILD)/bin/collectord: $(call objects,$(COLLECTOR_SOURCES) $(TRACE_SOURCES) $(
 	@mkdir -p $(@D)
 	$(LINK) $^ $(call package_libs,$(COLLECTOR_PACKAGES)) -o $@
 
-$(BUILD)/bin/corering: $(call objects,$(CLI_SOURCES) $(TRACE_SOURCES) $(LAYOUT_SOURCES))
+$(BUILD)/bin/corering: $(call objects,$(CLI_SOURCES) $(TRACE_SOURCES) $(WRITE_SOURCES) \
+		$(LAYOUT_SOURCES))
 	@mkdir -p $(@D)
 	$(LINK) $^ $(call package_libs,$(CLI_PACKAGES)) $(CLI_LIBS) -o $@
 
@@ -124,7 +126,7 @@ test-system: test-programs
 	$(PYTEST) -n 3 $(TESTS)
 
 source_files = $(shell find analysis cli collectord compat examples export libproducer libread libtrace \
-	python sampler shm-layout symbols tests viewer \
+	python sampler shm-layout symbols tests triggers viewer \
 	-name node_modules -prune -o -name '$(1)' -print)
 C_FILES = $(call source_files,*.[ch]) $(call source_files,*.cpp)
 TIDY_FILES := $(filter-out $(TIDY_SKIP),$(call source_files,*.c))

@@ -271,15 +271,35 @@ static int compare_rows(const void *left, const void *right, void *key)
     return COMPARE(b, a);
 }
 
-void report_sort(json_t *list, const char *key)
+static const char *name_of_row(const void *row)
+{
+    return json_string_value(json_object_get(*(json_t *const *)row, "name"));
+}
+
+static int compare_named_rows(const void *left, const void *right, void *key)
+{
+    return compare_rows(left, right, key) ?: g_strcmp0(name_of_row(left), name_of_row(right));
+}
+
+static void sort_rows(json_t *list, GCompareDataFunc compare, const char *key)
 {
     g_autoptr(GPtrArray) rows = g_ptr_array_new();
 
     for (size_t i = 0; i < json_array_size(list); i++)
         g_ptr_array_add(rows, json_incref(json_array_get(list, i)));
-    g_ptr_array_sort_with_data(rows, compare_rows, (void *)key);
+    g_ptr_array_sort_with_data(rows, compare, (void *)key);
     for (guint i = 0; i < rows->len; i++)
         json_array_set_new(list, i, rows->pdata[i]);
+}
+
+void report_sort(json_t *list, const char *key)
+{
+    sort_rows(list, compare_rows, key);
+}
+
+void report_sort_named(json_t *list, const char *key)
+{
+    sort_rows(list, compare_named_rows, key);
 }
 
 GArray *array_of_thread(GArray *arrays, const struct replay_thread *thread, guint element_size)

@@ -135,6 +135,8 @@ GPtrArray *report_ranking(struct report *report, const struct ledger *ledger, gu
 
 /* Sorts rows by an integer, largest first. */
 void report_sort(json_t *list, const char *key);
+/* Ties go by name, and not by the order in which the trace happens to define the names. */
+void report_sort_named(json_t *list, const char *key);
 
 void put_name(json_t *object, const char *key, const struct trace_name *name); /* null for NULL */
 void put_worker(struct report *report, json_t *object, const char *key,

@@ -33,10 +33,7 @@ json_t *course_finding(const struct course_job *job, struct finding finding, str
 
 bool course_sees_all(const struct course_job *job)
 {
-    const struct selection *selection = job->report->options->replay.selection;
-
-    return !selection || !(selection->ranks.count || selection->tids.count || selection->threads ||
-                           selection->phases);
+    return !replay_lacks_threads(job->report->replay);
 }
 
 void course_put_function(json_t *figures, const struct trace_call *call)

@@ -135,7 +135,7 @@ static int compare_totals(const void *left, const void *right)
 {
     const struct function *a = left, *b = right;
 
-    return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(a->function->index, b->function->index);
+    return COMPARE(b->total_ns, a->total_ns) ?: strcmp(a->function->name->text, b->function->name->text) ?: strcmp(a->function->object, b->function->object);
 }
 
 static trace_sum time_of(const struct cells *stacks)

@@ -97,7 +97,7 @@ static void conclude(void *state, struct report *report)
         put_int(row, "cut", intervals->cut);
         histogram_describe(&intervals->durations, row);
     }
-    report_sort(list, "total_ns");
+    report_sort_named(list, "total_ns");
     admit_corrections(by_name, report);
     if (has_cut_calls)
         report_unknown(report, "intervals", "cut_intervals");

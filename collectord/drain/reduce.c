@@ -14,7 +14,7 @@ static enum reach reach_of(enum trace_type type)
     if (type == TRACE_NAME_OFF || type == TRACE_PAUSE || type == TRACE_RELEASE)
         return REACHES_OTHERS_SPANS;
     if ((type >= TRACE_TRACK_RUN && type <= TRACE_TRACK_DESTROY) || type == TRACE_PHASE ||
-        type == TRACE_PROCESS_EXIT || type == TRACE_CLOCK)
+        type == TRACE_PROCESS_EXIT || type == TRACE_CLOCK || type == TRACE_RESUME)
         return REACHES_SOME;
     return stacks_follow(type) ? REACHES_ITS_THREAD : REACHES_NOBODY;
 }

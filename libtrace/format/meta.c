@@ -179,6 +179,38 @@ int64_t status_time_field_ns(const struct status *status, const struct chunk_hea
                                                                : since_start);
 }
 
+enum { EXCERPT_LACKS_THREADS = 1, EXCERPT_HAS_GAPS = 2, EXCERPT_LACKS_START = 4 };
+
+void excerpt_put(struct bytes *out, const struct trace_excerpt *excerpt)
+{
+    bytes_put_uint(out, excerpt->start_realtime_ns);
+    bytes_put_uint(out, excerpt->from_ns < FORMAT_MAX_NS ? excerpt->from_ns : FORMAT_MAX_NS);
+    bytes_put_uint(out, excerpt->to_ns < FORMAT_MAX_NS ? excerpt->to_ns : FORMAT_MAX_NS);
+    bytes_put_uint(out, excerpt->lacks_threads * EXCERPT_LACKS_THREADS |
+                            excerpt->has_gaps * EXCERPT_HAS_GAPS |
+                            excerpt->lacks_start * EXCERPT_LACKS_START);
+}
+
+bool excerpt_get(struct cursor cursor, struct trace_excerpt *excerpt)
+{
+    *excerpt = (struct trace_excerpt){0};
+    if (!cursor_has_more(&cursor))
+        return !cursor.failed;
+    excerpt->start_realtime_ns = (int64_t)cursor_below(&cursor, 2 * FORMAT_MAX_NS);
+    excerpt->from_ns = (int64_t)cursor_below(&cursor, FORMAT_MAX_NS + 1);
+    excerpt->to_ns = (int64_t)cursor_below(&cursor, FORMAT_MAX_NS + 1);
+    if (excerpt->to_ns == FORMAT_MAX_NS)
+        excerpt->to_ns = INT64_MAX;
+
+    const uint64_t flags = cursor_uint(&cursor);
+    excerpt->lacks_threads = flags & EXCERPT_LACKS_THREADS;
+    excerpt->lacks_start = flags & EXCERPT_LACKS_START;
+    excerpt->has_gaps = flags & EXCERPT_HAS_GAPS;
+    if (cursor.failed)
+        *excerpt = (struct trace_excerpt){0};
+    return !cursor.failed;
+}
+
 void stream_facts_put(struct bytes *out, const struct stream_facts *facts)
 {
     put_text(out, facts->host);

@@ -108,6 +108,11 @@ static inline uint64_t status_start_word(const struct status *status,
 int64_t status_time_field_ns(const struct status *status, const struct chunk_header *header,
                              uint64_t value);
 
+/* ---- COLUMN_EXCERPT: in the key chunks of a cut ---- */
+
+void excerpt_put(struct bytes *out, const struct trace_excerpt *excerpt);
+bool excerpt_get(struct cursor cursor, struct trace_excerpt *excerpt);
+
 /* ---- COLUMN_STREAM: in key chunks ---- */
 
 struct stream_facts {

@@ -175,3 +175,36 @@ bool snapshot_get(struct cursor cursor, struct stacks *stacks, snapshot_mention 
     }
     return !codec.in.failed;
 }
+
+static void put_pause(struct bytes *out, enum trace_reach reach, uint32_t id, bool is_paused)
+{
+    if (!is_paused)
+        return;
+    bytes_put_uint(out, reach);
+    bytes_put_uint(out, id);
+}
+
+void snapshot_put_pauses(struct bytes *out, const struct stacks *stacks)
+{
+    put_pause(out, TRACE_REACH_SESSION, 0, stacks->is_paused);
+    for (uint32_t id = 0; id < stacks->paused_capacity; id++)
+        put_pause(out, TRACE_REACH_PROCESS, id, stacks->paused_processes[id]);
+    for (uint32_t id = 0; id < stacks->thread_capacity; id++) {
+        put_pause(out, TRACE_REACH_THREAD, id, stacks_is_paused(stacks, id, TRACE_REACH_THREAD));
+        put_pause(out, TRACE_REACH_CUT, id, stacks_is_paused(stacks, id, TRACE_REACH_CUT));
+    }
+}
+
+bool snapshot_get_pauses(struct cursor cursor, struct stacks *stacks)
+{
+    while (cursor_has_more(&cursor)) {
+        const uint64_t reach = cursor_uint(&cursor);
+        const uint32_t id = cursor_below(&cursor, FORMAT_MAX_IDS);
+
+        if (reach == TRACE_REACH_THREAD || reach == TRACE_REACH_CUT)
+            cursor.failed |= id >= stacks->thread_capacity || !stacks->threads[id].frames;
+        if (!cursor.failed)
+            stacks_set_paused(stacks, id, reach, true);
+    }
+    return !cursor.failed;
+}

@@ -15,4 +15,8 @@ void snapshot_put(struct bytes *out, const struct stacks *stacks, snapshot_menti
 bool snapshot_get(struct cursor cursor, struct stacks *stacks, snapshot_mention *mention,
                   void *context);
 
+/* COLUMN_PAUSES, which is read after the snapshot. Release 1.0.0 allows no new entries in that. */
+void snapshot_put_pauses(struct bytes *out, const struct stacks *stacks);
+bool snapshot_get_pauses(struct cursor cursor, struct stacks *stacks);
+
 #endif

@@ -161,6 +161,86 @@ void stacks_introduce(struct stacks *stacks, uint32_t slot, uint32_t process, ui
     thread->frames[0].flags = FRAME_TRACK;
 }
 
+void stacks_copy_thread(struct stacks *stacks, const struct stacks *source, uint32_t slot)
+{
+    const struct thread_stack *model = &source->threads[slot];
+
+    stacks_introduce(stacks, slot, model->process, model->identity);
+
+    struct thread_stack *thread = &stacks->threads[slot], copy = *model;
+    if (!stacks_make_room(stacks, thread, model->count - 1))
+        return;
+    copy.frames = memcpy(thread->frames, model->frames, model->count * sizeof *model->frames);
+    copy.capacity = thread->capacity;
+    *thread = copy;
+    if (model->process < source->phase_capacity) {
+        ARRAY_REACH(stacks->phases, stacks->phase_capacity, model->process);
+        stacks->phases[model->process] = source->phases[model->process];
+    }
+    stacks_set_paused(stacks, model->process, TRACE_REACH_PROCESS,
+                      stacks_is_paused(source, slot, TRACE_REACH_PROCESS));
+}
+
+/* ---- Pauses ---- */
+
+bool stacks_is_paused(const struct stacks *stacks, uint32_t id, enum trace_reach reach)
+{
+    if (reach == TRACE_REACH_SESSION)
+        return stacks->is_paused;
+    const struct thread_stack *thread = &stacks->threads[id];
+    if (reach == TRACE_REACH_PROCESS)
+        return thread->process < stacks->paused_capacity &&
+               stacks->paused_processes[thread->process];
+    return thread->pauses >> reach & 1;
+}
+
+void stacks_set_paused(struct stacks *stacks, uint32_t id, uint64_t reach, bool is_paused)
+{
+    if (reach == TRACE_REACH_SESSION) {
+        stacks->is_paused = is_paused;
+    } else if (reach == TRACE_REACH_PROCESS && (is_paused || id < stacks->paused_capacity)) {
+        ARRAY_REACH(stacks->paused_processes, stacks->paused_capacity, id);
+        stacks->paused_processes[id] = is_paused;
+    } else if (reach == TRACE_REACH_THREAD || reach == TRACE_REACH_CUT) {
+        stacks->threads[id].pauses = (stacks->threads[id].pauses & ~(1 << reach)) | is_paused
+                                                                                        << reach;
+    }
+}
+
+static void restate_pause(struct stacks *stacks, const struct thread_stack *thread,
+                          enum trace_reach reach, uint16_t flags)
+{
+    struct stack_change change = made_up(TRACE_PAUSE, flags, NULL);
+
+    change.values[0] = reach;
+    tell(stacks, thread, change);
+}
+
+/* That of a process goes to its first thread, and that of the session to the collector's. */
+static void restate_pauses(struct stacks *stacks, uint16_t flags)
+{
+    bool *is_told = must_allocate(stacks->paused_capacity + 1);
+
+    EACH_THREAD (thread, stacks) {
+        const uint32_t id = thread - stacks->threads;
+
+        if (!thread->has_begun || thread->exited)
+            continue;
+        thread->track = 0;
+        if (stacks_is_paused(stacks, id, TRACE_REACH_CUT))
+            restate_pause(stacks, thread, TRACE_REACH_CUT, flags);
+        if (id == 0 && stacks->is_paused)
+            restate_pause(stacks, thread, TRACE_REACH_SESSION, flags);
+        if (stacks_is_paused(stacks, id, TRACE_REACH_PROCESS) && !is_told[thread->process]) {
+            is_told[thread->process] = true;
+            restate_pause(stacks, thread, TRACE_REACH_PROCESS, flags);
+        }
+        if (stacks_is_paused(stacks, id, TRACE_REACH_THREAD))
+            restate_pause(stacks, thread, TRACE_REACH_THREAD, flags);
+    }
+    free(is_told);
+}
+
 /* ---- Suspended tracks ---- */
 
 static void tell_parked(struct stacks *stacks, const struct parked_track *parked,
@@ -412,6 +492,8 @@ bool stacks_apply(struct stacks *stacks, const struct stack_event *event)
         close_all_parked(stacks, event->args[0], TRACE_TRUNCATED);
         if (event->args[0] < stacks->phase_capacity)
             stacks->phases[event->args[0]] = (struct since){0};
+        if (event->args[0] < stacks->paused_capacity)
+            stacks->paused_processes[event->args[0]] = false;
         return true;
     case TRACE_THREAD_EXIT:
         if (thread->exited)
@@ -433,8 +515,12 @@ bool stacks_apply(struct stacks *stacks, const struct stack_event *event)
         stacks->phases[thread->process] = (struct since){event->ns, event->name};
         break;
     case TRACE_PAUSE:
-        if (event->args[0] == TRACE_REACH_SESSION)
+    case TRACE_RESUME:
+        if (event->type == TRACE_PAUSE && event->args[0] == TRACE_REACH_SESSION)
             stacks_close_all(stacks, TRACE_TRUNCATED);
+        stacks_set_paused(stacks,
+                          event->args[0] == TRACE_REACH_PROCESS ? thread->process : event->thread,
+                          event->args[0], event->type == TRACE_PAUSE);
         break;
     default:
         break;
@@ -470,6 +556,7 @@ static void restate_parked(void *context, struct parked_track *parked)
 
 void stacks_restate(struct stacks *stacks, uint16_t flags)
 {
+    restate_pauses(stacks, flags);
     for (size_t process = 0; process < stacks->phase_capacity; process++)
         restate_since(stacks, NULL, process, stacks->phases[process], flags);
     stacks_each_parked(stacks, restate_parked, &(struct restatement){stacks, flags});
@@ -505,6 +592,7 @@ void stacks_clear(struct stacks *stacks)
         free(stacks->threads[slot].frames);
     free(stacks->threads);
     free(stacks->phases);
+    free(stacks->paused_processes);
     stacks_drop_parked(stacks);
     *stacks = (struct stacks){
         .on_change = stacks->on_change, .on_remark = stacks->on_remark, .context = stacks->context};

@@ -47,6 +47,7 @@ struct thread_stack {
     uint64_t dropped, waits, wait_ns;
     struct since state;
     uint32_t process;
+    uint8_t pauses; /* A bit for each enum trace_reach that concerns it alone. */
     bool exited;
     bool
         has_begun; /* For readers: a thread is introduced with its chunk, before its first event. */
@@ -85,6 +86,8 @@ struct stacks {
     size_t thread_capacity;
     struct since *phases; /* By process. */
     size_t phase_capacity;
+    bool *paused_processes, is_paused; /* The second is for the session. */
+    size_t paused_capacity;
     void *parked; /* A tsearch() tree of parked_track. */
     uint32_t parked_count, frame_count;
     void (*on_change)(void *context, const struct stack_change *change);
@@ -107,6 +110,13 @@ bool stacks_apply(struct stacks *stacks, const struct stack_event *event);
 /* Reports all that is open as beginning, or ends it. `flags` go into each change. */
 void stacks_restate(struct stacks *stacks, uint16_t flags);
 void stacks_close_all(struct stacks *stacks, uint16_t flags);
+
+/* `id` is the thread's, or for stacks_set_paused() with TRACE_REACH_PROCESS, the process's. */
+bool stacks_is_paused(const struct stacks *stacks, uint32_t id, enum trace_reach reach);
+void stacks_set_paused(struct stacks *stacks, uint32_t id, uint64_t reach, bool is_paused);
+
+/* Introduces the thread as it is in `source`, with its process's phase and pause. */
+void stacks_copy_thread(struct stacks *stacks, const struct stacks *source, uint32_t thread);
 
 /* Forgets everything without a word. */
 void stacks_clear(struct stacks *stacks);

@@ -79,7 +79,21 @@ static inline bool trace_type_is_event(enum trace_type type)
 }
 
 /* The `reach` of a pause or resume. */
-enum trace_reach { TRACE_REACH_THREAD, TRACE_REACH_PROCESS, TRACE_REACH_SESSION };
+enum trace_reach {
+    TRACE_REACH_THREAD,
+    TRACE_REACH_PROCESS,
+    TRACE_REACH_SESSION,
+    TRACE_REACH_CUT, /* The thread was recording, but `corering cut` has left this time out. */
+};
+
+/* What a trace that `corering cut` wrote says of itself. Readers keep to its window. */
+struct trace_excerpt {
+    int64_t start_realtime_ns; /* Time 0 of the next two; 0 if the trace is no cut. */
+    int64_t from_ns, to_ns;    /* Inclusive. INT64_MAX for no end. */
+    bool lacks_threads;        /* Of its jobs, at some time. */
+    bool lacks_start;          /* The oldest files of its source had been deleted. */
+    bool has_gaps;             /* It holds only some phases or measurement intervals. */
+};
 
 /* The values are the letters that stand for them in a file. */
 enum trace_field_type {
@@ -248,6 +262,12 @@ struct trace_event {
     uint64_t track; /* The track that the thread is running, or 0. */
     const union trace_arg *args;
 };
+
+static inline bool trace_marks_cut(const struct trace_event *event)
+{
+    return (event->type == TRACE_PAUSE || event->type == TRACE_RESUME) &&
+           event->args[0].u == TRACE_REACH_CUT;
+}
 
 /* The fields that say when an event happened, if its program supplied that: `count` from `first`.
  */

@@ -65,7 +65,8 @@ struct trace_summary {
     int64_t end_realtime_ns;   /* The wall clock at the end of the newest stream. */
     int64_t position_ns;       /* Everything before this has been returned. */
     uint64_t bytes;
-    bool complete; /* Every stream was closed by its collector. */
+    struct trace_excerpt excerpt; /* If it is no cut, its window holds all. */
+    bool complete;                /* Every stream was closed by its collector. */
     /* In what has been read so far: */
     uint64_t events;
     uint64_t dropped;
@@ -82,6 +83,15 @@ struct trace_summary {
     uint32_t process_count; /* This and the next include aliases. */
     uint32_t thread_count;
 };
+
+/* Whether its programs may have recorded events before it begins. */
+static inline bool trace_lacks_start(const struct trace_summary *summary)
+{
+    const struct trace_excerpt *excerpt = &summary->excerpt;
+
+    return excerpt->start_realtime_ns ? excerpt->lacks_start || excerpt->from_ns
+                                      : summary->first_ns > 0;
+}
 
 /* Events that are ready. A reader starts with a pointer to these, for trace_next(). */
 struct trace_ready {

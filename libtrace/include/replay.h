@@ -286,6 +286,14 @@ void replay_close(struct replay *replay);
 /* Copies `consumer`. Add them all before the first step; they are called in that order. */
 void replay_add(struct replay *replay, const struct replay_consumer *consumer);
 
+/* Before the first step. Tells when a thread enters the selection or leaves it, but for its exit
+ * and the end of the replay. thread->selected says which. */
+typedef void replay_edge(void *context, const struct replay_thread *thread, int64_t ns);
+void replay_watch_edges(struct replay *replay, replay_edge *on_edge, void *context);
+
+/* Whether the selection, or the cut that is read, may lack some threads of a job. */
+bool replay_lacks_threads(const struct replay *replay);
+
 /* Replays at most `limit` events. Never waits. */
 enum replay_status replay_step(struct replay *replay, uint64_t limit);
 

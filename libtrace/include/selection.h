@@ -60,6 +60,9 @@ struct selection selection_newest(const struct selection *selection, int64_t end
 /* Once one thread is kept, the others are left out. It holds for any reader of the same trace. */
 void selection_keep_thread(struct selection *selection, const struct trace_thread *thread);
 
+/* Whether it may leave out some of a job's threads while it holds others. */
+bool selection_parts_threads(const struct selection *selection);
+
 bool selection_holds_number(const struct selection_numbers *numbers, int64_t number);
 bool selection_holds_phase(const struct selection *selection, const struct trace_name *phase);
 bool selection_holds_process(const struct selection *selection,

@@ -244,6 +244,7 @@ void catalog_join_thread(struct catalog_thread *shown, struct catalog_thread *al
                          bool knows_better)
 {
     alias->public.is_alias = true;
+    alias->joined_to = &shown->public;
     if (!knows_better)
         return;
     shown->public.worker = alias->public.worker;
@@ -287,15 +288,15 @@ bool catalog_define(struct catalog *catalog, struct catalog_map *map,
     return true;
 }
 
-void catalog_set_job(struct catalog *catalog, struct catalog_process *process, uint32_t job)
+static void count_job(struct catalog *catalog, struct trace_process *process)
 {
     const struct catalog_list *processes = &catalog->lists[DEFINES_PROCESS];
+    const uint32_t job = process->job;
 
-    process->described->job = job;
     if (!catalog->first_job)
         catalog->first_job = job;
     if (catalog->has_several_jobs) {
-        process->described->shown_job = job;
+        process->shown_job = job;
     } else if (job && job != catalog->first_job) {
         catalog->has_several_jobs = true;
         for (uint32_t i = 0; i < processes->count; i++) {
@@ -304,6 +305,21 @@ void catalog_set_job(struct catalog *catalog, struct catalog_process *process, u
             other->public.shown_job = other->public.job;
         }
     }
+}
+
+void catalog_set_job(struct catalog *catalog, struct catalog_process *process, uint32_t job)
+{
+    process->described->job = job;
+    if (!catalog->awaits_verdicts || ((struct catalog_process *)process->described)->is_wanted)
+        count_job(catalog, process->described);
+}
+
+void catalog_want_process(struct catalog *catalog, uint32_t index)
+{
+    struct catalog_process *process = catalog->lists[DEFINES_PROCESS].items[index];
+
+    process->is_wanted = true;
+    count_job(catalog, &process->public);
 }
 
 void catalog_init(struct catalog *catalog, const char *name_glob)

@@ -23,12 +23,14 @@ struct catalog_process {
     struct trace_thread *any_thread;
     uint32_t namespace;              /* Of its pid; 0 for that of its stream's writer. */
     struct trace_process *described; /* What its definitions change. At first, itself. */
+    bool is_wanted;
 };
 
 struct catalog_thread {
     struct trace_thread public;
     struct catalog_process *process; /* As it is defined, even if that is an alias. */
     struct trace_thread *described;
+    const struct trace_thread *joined_to; /* If it is an alias. */
 };
 
 struct catalog_list {
@@ -42,6 +44,7 @@ struct catalog {
     const char *name_glob;
     uint32_t first_job;
     bool has_several_jobs;
+    bool awaits_verdicts;                    /* Only the jobs of wanted processes count for that. */
     struct name_owners *owners, *own_owners; /* Readers of one trace may share them. */
     struct catalog_name *no_name;
     struct catalog_kind *plain_kinds[TRACE_TYPE_COUNT];
@@ -68,6 +71,7 @@ static inline void *catalog_look_up(const struct catalog_map *map, enum definiti
 bool catalog_define(struct catalog *catalog, struct catalog_map *map,
                     const struct definition *definition, const struct origin *origin);
 void catalog_set_job(struct catalog *catalog, struct catalog_process *process, uint32_t job);
+void catalog_want_process(struct catalog *catalog, uint32_t index);
 const struct trace_name *catalog_name(struct catalog *catalog, const char *text);
 
 /* For adoption.h. */

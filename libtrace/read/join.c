@@ -247,6 +247,8 @@ static bool translate_sampled(struct join *join, struct stream *stream, struct j
             end_part(whole, SAMPLER);
         return false;
     }
+    if (trace_marks_cut(event))
+        return true;
     if (event->type == TRACE_PAUSE || event->type == TRACE_THREAD_EXIT) {
         take_gap_or_exit(join, &shared->catalog, whole);
         return true;

@@ -52,7 +52,8 @@ bool load_status(struct load *load)
            status_get_reach(open_column(load, COLUMN_SUPPLIED), &load->status) &&
            status_get_skew(open_column(load, COLUMN_WALL_SKEW), &load->status) &&
            (!(load->shared->chunk.header.flags & CHUNK_KEY) ||
-            stream_facts_get(open_column(load, COLUMN_STREAM), &load->facts));
+            (stream_facts_get(open_column(load, COLUMN_STREAM), &load->facts) &&
+             excerpt_get(open_column(load, COLUMN_EXCERPT), &load->excerpt)));
 }
 
 static bool is_defined(void *context, enum definition_type type, uint32_t id)
@@ -194,7 +195,8 @@ bool load_definitions(struct load *load)
 
 bool load_snapshot(struct load *load)
 {
-    if (snapshot_get(open_column(load, COLUMN_SNAPSHOT), &load->stacks, is_defined, load))
+    if (snapshot_get(open_column(load, COLUMN_SNAPSHOT), &load->stacks, is_defined, load) &&
+        snapshot_get_pauses(open_column(load, COLUMN_PAUSES), &load->stacks))
         return true;
     stacks_clear(&load->stacks);
     return false;

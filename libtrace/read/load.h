@@ -23,6 +23,7 @@ struct load {
     struct decoded decoded;
     struct status status;
     struct stream_facts facts;
+    struct trace_excerpt excerpt;
     bool is_sampler;
     struct {
         uint64_t hash, map_changes;

@@ -51,6 +51,11 @@ struct trace_reader {
     int64_t limit_ns; /* No stream outside the heap can still have an event before this. */
     int64_t position_ns, start_realtime_ns, rescanned_at;
     int64_t polled_at, awake_ns; /* The second leaves out most of any suspension. */
+    struct trace_excerpt excerpt;
+    struct trace_event
+        early_pause; /* In force since before the wanted processes, if it has a kind. */
+    struct trace_event restated;
+    const struct trace_event *held; /* It comes after that pause. */
     struct trace_event delayed;
     int64_t delayed_from_ns;
     uint8_t *verdicts; /* On processes, by index: 0 if not asked, else 1 + whether it is wanted. */
@@ -278,6 +283,31 @@ static struct stream *only_played(const struct trace_reader *reader)
     return only;
 }
 
+static int64_t shifted(int64_t ns, int64_t shift_ns)
+{
+    return ns == INT64_MAX ? ns : MAX(ns + shift_ns, 0);
+}
+
+/* The streams of several cuts may have been put together, or a cut's with others. */
+static struct trace_excerpt find_excerpt(const struct trace_reader *reader)
+{
+    struct trace_excerpt all = {.from_ns = INT64_MAX};
+
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct trace_excerpt *own = &reader->sources[i].stream->load.excerpt;
+        const int64_t shift_ns = own->start_realtime_ns - reader->start_realtime_ns;
+        const bool is_cut = own->start_realtime_ns && format_is_time(shift_ns);
+
+        all.start_realtime_ns = is_cut ? reader->start_realtime_ns : all.start_realtime_ns;
+        all.from_ns = MIN(all.from_ns, is_cut ? shifted(own->from_ns, shift_ns) : 0);
+        all.to_ns = MAX(all.to_ns, is_cut ? shifted(own->to_ns, shift_ns) : INT64_MAX);
+        all.lacks_threads |= own->lacks_threads;
+        all.lacks_start |= own->lacks_start;
+        all.has_gaps |= own->has_gaps;
+    }
+    return all;
+}
+
 struct trace_reader *trace_open(const char *directory, const struct trace_options *options,
                                 char error[TRACE_ERROR_SIZE])
 {
@@ -288,6 +318,7 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
     if (options)
         *own = *options;
     load_shared_init(&reader->playback.shared, own->name_glob);
+    reader->playback.shared.catalog.awaits_verdicts = own->processes.are_wanted;
     if (own->name_owners)
         reader->playback.shared.catalog.owners = own->name_owners;
     reader->directory = must_copy(directory);
@@ -306,11 +337,15 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
         return NULL;
     }
     align(reader);
+    reader->excerpt = find_excerpt(reader);
     trace_summarize(reader, &summary);
     if (own->last_ns > 0 && summary.end_ns - own->last_ns > own->from_ns)
         own->from_ns = summary.end_ns - own->last_ns;
-    if (own->from_ns < 0)
-        own->from_ns = 0;
+    own->from_ns = MAX(own->from_ns, reader->excerpt.from_ns);
+    if (reader->excerpt.to_ns < (own->has_to ? own->to_ns : INT64_MAX)) {
+        own->to_ns = reader->excerpt.to_ns;
+        own->has_to = true;
+    }
     for (size_t i = 0; i < reader->count; i++) {
         struct stream *stream = reader->sources[i].stream;
 
@@ -501,11 +536,20 @@ static bool is_wanted(struct trace_reader *reader, const struct trace_event *eve
     const struct trace_processes *processes = &reader->playback.options.processes;
     const struct trace_process *process = event->thread->process;
 
+    if (!process->pid && event->time_ns < processes->first_ns &&
+        (event->type == TRACE_PAUSE || event->type == TRACE_RESUME) &&
+        event->args[0].u == TRACE_REACH_SESSION)
+        reader->early_pause = event->type == TRACE_PAUSE ? *event : (struct trace_event){0};
     if (!process->pid)
         return event->time_ns >= processes->first_ns && event->time_ns <= processes->last_ns;
     ARRAY_REACH(reader->verdicts, reader->verdict_capacity, process->index);
-    if (!reader->verdicts[process->index])
-        reader->verdicts[process->index] = 1 + processes->are_wanted(processes->context, process);
+    if (!reader->verdicts[process->index]) {
+        const bool is_chosen = processes->are_wanted(processes->context, process);
+
+        reader->verdicts[process->index] = 1 + is_chosen;
+        if (is_chosen)
+            catalog_want_process(&reader->playback.shared.catalog, process->index);
+    }
     return reader->verdicts[process->index] - 1;
 }
 
@@ -527,10 +571,29 @@ static bool passes(struct trace_reader *reader, const struct trace_event *event)
     return false;
 }
 
+static const struct trace_event *restate_early_pause(struct trace_reader *reader,
+                                                     const struct trace_event *first)
+{
+    static const union trace_arg reach = {.u = TRACE_REACH_SESSION};
+
+    reader->held = first;
+    reader->restated = reader->early_pause;
+    reader->restated.time_ns = first->time_ns;
+    reader->restated.flags = TRACE_CLIPPED;
+    reader->restated.args = &reach;
+    reader->restated.kind = trace_plain_kind(reader, TRACE_PAUSE);
+    reader->restated.arg_count = 1;
+    reader->early_pause.kind = NULL;
+    return &reader->restated;
+}
+
 static const struct trace_event *next_merged(struct trace_reader *reader)
 {
-    const struct trace_event *event;
+    const struct trace_event *event = reader->held;
 
+    reader->held = NULL;
+    if (event)
+        return event;
     while ((event = next_due(reader)) &&
            !((event = join_top(reader, event)) && passes(reader, event)))
         continue;
@@ -545,6 +608,8 @@ static const struct trace_event *next_merged(struct trace_reader *reader)
         return &reader->delayed;
     }
     reader->position_ns = event->time_ns;
+    if (reader->early_pause.kind && !(event->flags & TRACE_DISPLACED))
+        return restate_early_pause(reader, event);
     return event;
 }
 
@@ -629,6 +694,12 @@ void trace_summarize(const struct trace_reader *reader, struct trace_summary *su
         summary->sampler_count += stream->public.is_sampler;
         summary->host_count += !stream->public.shares_host;
         summary->complete &= stream->public.closed;
+    }
+    summary->excerpt = reader->excerpt;
+    summary->first_ns = MAX(summary->first_ns, reader->excerpt.from_ns);
+    if (summary->end_ns > reader->excerpt.to_ns) {
+        summary->end_realtime_ns -= summary->end_ns - reader->excerpt.to_ns;
+        summary->end_ns = reader->excerpt.to_ns;
     }
     if (processes->are_wanted && summary->end_ns > processes->last_ns) {
         summary->end_ns = processes->last_ns;

@@ -74,6 +74,11 @@ struct stream {
     uint64_t wanted_open;
 };
 
+static inline const struct stream *stream_of(const struct trace_stream *public)
+{
+    return (const void *)((const char *)public - offsetof(struct stream, public));
+}
+
 /* Reads the stream's first and last chunk. Returns NULL with a message for a newer format. */
 struct stream *stream_open(struct playback *playback, const char *folder, const char *shown_folder,
                            uint32_t index, char error[TRACE_ERROR_SIZE]);

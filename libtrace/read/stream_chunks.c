@@ -434,6 +434,7 @@ bool stream_load_next(struct stream *stream)
         stream_close_window(stream);
     if (stream->header.size && header->segment_id != stream->header.segment_id) {
         stream_end_cpu_states(stream);
+        stream_end_pause(stream);
         stacks_close_all(stacks, TRACE_TRUNCATED);
         stacks_clear(stacks);
     }

@@ -33,6 +33,12 @@ void stream_end_cpu_states(struct stream *stream)
         tell_each_thread(stream, TRACE_PAUSE);
 }
 
+void stream_end_pause(struct stream *stream)
+{
+    if (stream->load.stacks.is_paused)
+        tell(stream, TRACE_RESUME, 0, TRACE_REACH_SESSION);
+}
+
 void stream_enter_gap(struct stream *stream, int64_t until_ns, uint64_t events)
 {
     struct playback *playback = stream->playback;

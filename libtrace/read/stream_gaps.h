@@ -17,4 +17,7 @@ void stream_check_end(struct stream *stream);
 /* Where a sampler has died, nothing more is known of its threads. */
 void stream_end_cpu_states(struct stream *stream);
 
+/* A pause of the session ends with its segment. */
+void stream_end_pause(struct stream *stream);
+
 #endif

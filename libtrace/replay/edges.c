@@ -142,7 +142,7 @@ static bool belongs(const struct replay *replay, struct thread *thread)
         thread->wanted = selection_holds_thread(replay->options.selection, thread->public.thread);
         thread->wanted_rank = rank;
     }
-    return replay->in_window && is_measured(replay) &&
+    return replay->in_window && !thread->is_cut_out && is_measured(replay) &&
            (is_collector(thread) || (thread->wanted && process_of(thread)->in_selected_phase));
 }
 
@@ -152,6 +152,8 @@ void edges_check(struct replay *replay, struct thread *thread)
         return;
     advance(thread, replay->now_ns);
     (thread->public.selected ? edges_stop : edges_start)(replay, thread);
+    if (replay->on_edge)
+        replay->on_edge(replay->edge_context, &thread->public, replay->now_ns);
 }
 
 static void check_all(struct replay *replay, const GQueue *threads)
@@ -168,6 +170,18 @@ void edges_open_window(struct replay *replay)
     replay->now_ns = replay->from_ns;
     check_all(replay, &replay->living);
     replay->now_ns = now_ns;
+}
+
+void edges_cut(struct replay *replay, struct thread *thread, bool is_cut_out)
+{
+    if (!thread->kept_periods && (thread->public.selected || !is_cut_out))
+        supplied_note_period(&thread->kept_periods, true,
+                             thread->public.selected ? INT64_MIN : replay->now_ns);
+    supplied_note_period(&thread->kept_periods, !is_cut_out, replay->now_ns);
+    thread->is_cut_out = is_cut_out;
+    replay->gated = true;
+    if (!thread->public.exited)
+        edges_check(replay, thread);
 }
 
 void edges_phase(struct replay *replay, struct thread *thread, const struct trace_event *event)

@@ -52,6 +52,11 @@ static bool take_structure(struct replay *replay, struct thread *thread,
         if (!off_thread)
             (event->type == TRACE_TRACK_SUSPEND ? tracks_stop : tracks_run)(replay, thread, event);
         return !off_thread;
+    case TRACE_PAUSE:
+    case TRACE_RESUME:
+        if (trace_marks_cut(event))
+            edges_cut(replay, thread, event->type == TRACE_PAUSE);
+        return trace_marks_cut(event);
     case TRACE_PHASE:
         edges_phase(replay, thread, event);
         return true;

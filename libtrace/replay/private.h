@@ -49,6 +49,7 @@ struct thread {
     bool silent; /* Paused in any way, or the collector's own. */
     bool paused;
     bool unread;            /* Its stream has a gap here. */
+    bool is_cut_out;        /* It is in a pause with TRACE_REACH_CUT. */
     bool stand_in;          /* So far it has only carried what the reader says of its process. */
     bool wanted;            /* By the selection's ranks and threads... */
     int32_t wanted_rank;    /* ...when it had this rank. */
@@ -57,7 +58,8 @@ struct thread {
         last_seen; /* The enum replay_part that the last sample showed in place of work, or 0. */
     uint8_t overruled; /* Likewise, what it does now though its spans say that it works. */
     struct polls polls;
-    struct cpu *cpu; /* NULL until a sampler speaks of it. */
+    struct cpu *cpu;      /* NULL until a sampler speaks of it. */
+    GArray *kept_periods; /* Between such pauses; NULL before the first. */
     GList link;
     GList process_link;
     GQueue shown_tracks;
@@ -85,6 +87,10 @@ struct ahead {
 };
 
 struct replay {
+    struct selection narrowed; /* The caller's, within the window of a cut. It owns nothing. */
+    struct trace_excerpt excerpt;
+    replay_edge *on_edge;
+    void *edge_context;
     struct trace_reader *reader;
     struct thread **threads;
     uint32_t thread_count;
@@ -317,6 +323,7 @@ void edges_start(struct replay *replay, struct thread *thread);
 void edges_stop(struct replay *replay, struct thread *thread);
 void edges_check(struct replay *replay, struct thread *thread);
 void edges_open_window(struct replay *replay);
+void edges_cut(struct replay *replay, struct thread *thread, bool is_cut_out);
 void edges_phase(struct replay *replay, struct thread *thread, const struct trace_event *event);
 void edges_measure(struct replay *replay, struct thread *thread, const struct trace_event *event);
 void edges_open_span(struct replay *replay, struct thread *thread, struct replay_span *span);

@@ -103,6 +103,23 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
         replay->options.on_problem(replay->options.context, problem, message);
 }
 
+/* A cut reads as its source did with the same window. */
+static void keep_to_excerpt(struct replay *replay, const struct trace_excerpt *excerpt)
+{
+    const struct selection *selection = replay->options.selection;
+
+    replay->excerpt = *excerpt;
+    replay->from_ns = MAX(replay->from_ns, excerpt->from_ns);
+    replay->gated |= excerpt->has_gaps || excerpt->lacks_threads;
+    if (excerpt->to_ns == INT64_MAX || (selection->has_to && selection->to_ns < excerpt->to_ns))
+        return;
+    replay->narrowed = *selection;
+    replay->narrowed.to_ns = excerpt->to_ns;
+    replay->narrowed.has_to = true;
+    replay->options.selection = &replay->narrowed;
+    replay->options.continued = false;
+}
+
 struct replay *replay_open(const char *directory, const struct replay_options *options,
                            char error[TRACE_ERROR_SIZE])
 {
@@ -151,7 +168,8 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
     replay->gated = selection->measured || selection->phases || selection->threads ||
                     selection->ranks.count > 0 || selection->tids.count > 0 ||
                     selection->pids.count > 0;
-    replay->matcher.incomplete |= reading.from_ns || reading.last_ns || summary.first_ns > 0;
+    replay->matcher.incomplete |= reading.from_ns || reading.last_ns || trace_lacks_start(&summary);
+    keep_to_excerpt(replay, &summary.excerpt);
     supplied_start(replay);
     return replay;
 }
@@ -171,6 +189,17 @@ void replay_close(struct replay *replay)
     idle_loops_clear(&replay->idle_loops);
     g_free(replay->roles);
     g_free(replay);
+}
+
+void replay_watch_edges(struct replay *replay, replay_edge *on_edge, void *context)
+{
+    replay->on_edge = on_edge;
+    replay->edge_context = context;
+}
+
+bool replay_lacks_threads(const struct replay *replay)
+{
+    return replay->excerpt.lacks_threads || selection_parts_threads(replay->options.selection);
 }
 
 uint64_t replay_serial(const struct replay *replay)

@@ -18,6 +18,12 @@ void selection_keep_thread(struct selection *selection, const struct trace_threa
     g_hash_table_add(selection->threads, thread_key(thread));
 }
 
+bool selection_parts_threads(const struct selection *selection)
+{
+    return selection->ranks.count || selection->pids.count || selection->tids.count ||
+           selection->threads || selection->phases;
+}
+
 bool selection_holds_number(const struct selection_numbers *numbers, int64_t number)
 {
     return numbers->count == 0 ||

@@ -119,9 +119,12 @@ static void show(struct replay *replay, const struct trace_event *event)
     uint32_t index = event->thread->process->index;
     const struct process *process =
         index < replay->processes->len ? replay->processes->pdata[index] : NULL;
-    GArray *lists[2];
+    const struct thread *thread = (void *)replay_thread_at(replay, event->thread->index);
+    GArray *lists[3];
     size_t count = 0;
 
+    if (replay->excerpt.has_gaps && thread && thread->kept_periods)
+        lists[count++] = thread->kept_periods;
     if (selection->phases)
         lists[count++] = process ? process->selected_phases : NULL;
     if (selection->measured)
@@ -181,7 +184,7 @@ void supplied_take(struct replay *replay, const struct trace_event *event)
     }
     supplied_catch_up(replay, replay->now_ns);
     /* It is not known yet which phases and measurement intervals lie ahead. */
-    if ((selection->phases || selection->measured) &&
+    if ((selection->phases || selection->measured || replay->excerpt.has_gaps) &&
         MIN(extent.end_ns, replay->supplied.window.end_ns) > replay->now_ns &&
         event->time_ns <= replay->supplied.window.end_ns)
         defer(replay, event);
@@ -205,12 +208,13 @@ void supplied_plan(const struct replay_options *options, struct trace_options *r
 void supplied_start(struct replay *replay)
 {
     const struct selection *whole = replay->options.whole ?: replay->options.selection;
-    int64_t from_ns = replay->options.whole ? whole->from_ns : replay->from_ns;
+    int64_t from_ns =
+        MAX(replay->options.whole ? whole->from_ns : replay->from_ns, replay->excerpt.from_ns);
+    int64_t to_ns = MIN(whole->has_to ? whole->to_ns : INT64_MAX, replay->excerpt.to_ns);
 
-    replay->supplied.window = (struct trace_extent){from_ns > 0 ? from_ns : INT64_MIN,
-                                                    whole->has_to ? whole->to_ns : INT64_MAX};
+    replay->supplied.window = (struct trace_extent){from_ns > 0 ? from_ns : INT64_MIN, to_ns};
     replay->supplied.is_placed = !replay->options.as_recorded && !replay->options.follow &&
-                                 (replay->gated || from_ns > 0 || whole->has_to);
+                                 (replay->gated || from_ns > 0 || to_ns < INT64_MAX);
 }
 
 void supplied_clear(struct replay *replay)

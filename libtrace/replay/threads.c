@@ -78,6 +78,7 @@ struct thread *threads_add(struct replay *replay, const struct trace_event *even
     struct process *process = process_of(thread);
 
     thread->stand_in = is_about_process(event);
+    thread->is_cut_out = event->type == TRACE_PAUSE && trace_marks_cut(event);
     thread->link.data = thread->process_link.data = thread;
     g_queue_push_tail_link(&replay->living, &thread->link);
     g_queue_push_tail_link(&process->public.threads, &thread->process_link);
@@ -173,6 +174,7 @@ void threads_clear(struct replay *replay)
             continue;
         g_free(replay->threads[i]->public.stack);
         g_free(replay->threads[i]->cpu);
+        g_clear_pointer(&replay->threads[i]->kept_periods, g_array_unref);
         g_free(replay->threads[i]);
     }
     g_free(replay->threads);

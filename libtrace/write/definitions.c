@@ -89,6 +89,7 @@ static void write_mentioned(struct definitions *definitions, struct bytes *out,
 void definitions_write_for_key(struct definitions *definitions, struct bytes *columns)
 {
     snapshot_put(&columns[COLUMN_SNAPSHOT], definitions->stacks, mention, definitions);
+    snapshot_put_pauses(&columns[COLUMN_PAUSES], definitions->stacks);
     write_mentioned(definitions, &columns[COLUMN_DEFINITIONS], &columns[COLUMN_ORIGINS], columns);
 }
 

@@ -151,7 +151,7 @@ bool writer_start(struct writer *writer, uint64_t ticks)
     if (writer->continues) {
         state->next.start_ns = chunk_end_ns(&state->next);
         state->next.start_ticks = state->next.end_ticks;
-    } else {
+    } else if (!state->has_given_time) {
         begin_time_anew(state, ticks);
         /* Nothing can write them now. */
         status->totals.dropped += status->stranded;

@@ -25,6 +25,7 @@ struct stream_state {
     struct timebase timebase; /* At first, ticks are the nanoseconds of CLOCK_MONOTONIC. */
     struct status status;     /* Every chunk repeats it. */
     bool reads_wall_clock;    /* Its events are of the present, so steps of the clock are noted. */
+    bool has_given_time;      /* The caller sets the origin and the start in `next` itself. */
     bool needs_key;           /* Set this after giving a new meaning to ids that were in use. */
     /* Where the trace was last seen: for messages, never for access. What the caller puts here
      * before writer_open() stands if the kernel cannot say. */

@@ -560,6 +560,17 @@ class Stream:
             if not frame.flags & RELEASED:
                 self.write(who, track, kind, frame.name, [frame.argument], mark="clipped")
 
+    def restate_pauses(self, column):
+        pauses = set()
+        while column:
+            pauses.add((column.uint(), column.uint()))
+        for number, thread in sorted(self.threads.items()):
+            for pause in [(3, number), (2, number), (1, thread.process_id), (0, number)]:
+                if pause in pauses and not thread.exited:
+                    pauses.remove(pause)
+                    self.write(thread.who, 0, made_up_kind("pause", reach="u"), 0, [pause[0]],
+                               mark="clipped")
+
     def restate(self):
         for number, name in sorted(self.phases.items()):
             if name:
@@ -582,6 +593,7 @@ class Stream:
             if not before:
                 self.load(chunk.column(3))
                 self.move_to(header.start)
+                self.restate_pauses(chunk.column(55))
                 self.restate()
             for time, thread, *event in chunk.events(self.kinds):
                 self.move_to(time)
