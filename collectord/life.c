@@ -12,6 +12,7 @@
 #include "collectord/segment/filters.h"
 #include "collectord/segment/geometry.h"
 #include "collectord/serve.h"
+#include "collectord/triggers.h"
 #include "shm-layout/alarm.h"
 
 /* In steps, so that a suspension uses up only one. */
@@ -99,6 +100,7 @@ static bool finish(struct recorder *recorder, const char *directory)
         recorder_notice(recorder, text);
     }
     bool drained = recorder_finish(recorder);
+    triggers_stop();
     sum_up(recorder, name_of_trace(recorder, directory));
     if (!drained && !session.damage)
         say("the last events could not be written, and count as dropped. They stay in the "
@@ -349,6 +351,7 @@ int life_collect(const struct config *config, const char *config_path, int run_f
     if (!resumes)
         sampling_stop(recorder);
     sampling_tend(recorder);
+    triggers_tend(recorder);
     announce(config->output.directory, run_fd);
     serve(recorder, config_path, run_fd >= 0);
     sd_notify(0, "STOPPING=1");

@@ -9,6 +9,7 @@
 #include "collectord/control.h"
 #include "collectord/sampling.h"
 #include "collectord/say.h"
+#include "collectord/triggers.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/table.h"
 
@@ -219,6 +220,7 @@ static bool work(struct server *server, uint32_t chimes, uint64_t now)
     notice_removals(server);
     writer_tend(recorder->writer);
     sampling_tend(recorder);
+    triggers_tend(recorder);
     tend_tables(server);
     naming_tend(&recorder->naming, recorder->roster.living_processes, now);
     return !server->for_run || !job_is_over(server);

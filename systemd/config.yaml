@@ -32,3 +32,14 @@ sampling:
   # hertz: 199
   # stack_size: 16KiB
   # switches: true            # record when each thread runs, is pre-empted or blocks
+
+triggers:                     # each keeps the time around it as a trace of its own
+  # spans: []                 # such as [{name: "solve*", longer_than: 2s}]
+  # marks: []
+  # signals: false            # a program dies by a signal
+  # slowdowns: false
+  # hangs: false
+  # before: 30s
+  # after: 30s
+  # keep_size: 2GiB           # for all that triggers keep; the oldest goes first
+  # directory: auto           # the trace's own, with .kept added

@@ -21,6 +21,7 @@ static const struct config defaults = {
                .flush_interval_ns = 200 * MILLISECOND,
                .rotate_size = DEFAULT_ROTATE_SIZE},
     .sampling = {.hertz = 199, .stack_size = 16 << 10, .switches = true},
+    .triggers = {.before_ns = 30 * SECOND, .after_ns = 30 * SECOND, .keep_size = 2ull << 30},
 };
 
 struct setting {
@@ -404,6 +405,57 @@ static bool take_idle_loops(const struct config_file *file, const struct yaml_sa
     return true;
 }
 
+static bool take_trigger_glob(struct setting glob, char stored[TRIGGERS_GLOB_SIZE])
+{
+    return (*glob.text &&
+            snprintf(stored, TRIGGERS_GLOB_SIZE, "%s", glob.text) < TRIGGERS_GLOB_SIZE) ||
+           refuse(glob, "expected a name or a pattern, of 1 to 255 bytes");
+}
+
+static bool take_span_trigger(const struct config_file *file, unsigned index,
+                              const struct yaml_span_trigger *entry, struct span_trigger *trigger)
+{
+    char key[CONFIG_KEY_SIZE], problem[TRACE_ERROR_SIZE];
+    const int length = snprintf(key, sizeof key, "triggers.spans[%u]", index);
+    const struct setting limit = {file, key, entry->longer_than};
+
+    if (!entry->name || !entry->longer_than)
+        return config_file_fail(file, config_yaml_line(file, key),
+                                "%s: expected both name and longer_than", key);
+    strcpy(key + length, ".name");
+    if (!take_trigger_glob((struct setting){file, key, entry->name}, trigger->name))
+        return false;
+    strcpy(key + length, ".longer_than");
+    /* Unlike the other durations, it may well be microseconds or days. */
+    if (!units_parse_duration(limit.text, &trigger->longer_than_ns, problem))
+        return refuse(limit, problem);
+    return trigger->longer_than_ns <= 365 * DAY || refuse(limit, "expected at most 365d");
+}
+
+static bool take_triggers(const struct config_file *file, const struct yaml_triggers *triggers,
+                          struct trigger_settings *settings)
+{
+    settings->span_count = triggers->spans_count;
+    settings->mark_count = triggers->marks_count;
+    for (unsigned i = 0; i < settings->span_count; i++)
+        if (!take_span_trigger(file, i, &triggers->spans[i], &settings->spans[i]))
+            return false;
+    for (unsigned i = 0; i < settings->mark_count; i++)
+        if (!take_trigger_glob((struct setting){file, "triggers.marks", triggers->marks[i]},
+                               settings->marks[i]))
+            return false;
+    return take_boolean(SETTING(triggers, signals), &settings->signals) &&
+           take_boolean(SETTING(triggers, slowdowns), &settings->slowdowns) &&
+           take_boolean(SETTING(triggers, hangs), &settings->hangs) &&
+           take_duration(SETTING(triggers, before), true, &settings->before_ns) &&
+           take_duration(SETTING(triggers, after), true, &settings->after_ns) &&
+           take_size(SETTING(triggers, keep_size), &settings->keep_size) &&
+           (settings->keep_size >= TRIGGERS_LEAST_KEEP_SIZE ||
+            refuse_below(SETTING(triggers, keep_size), "", TRIGGERS_LEAST_KEEP_SIZE)) &&
+           (says(SETTING(triggers, directory), "auto") ||
+            take_path(SETTING(triggers, directory), "", 0, settings->directory));
+}
+
 static bool take_all(const struct config_file *file, const struct yaml_config *yaml,
                      struct config *config)
 {
@@ -419,6 +471,7 @@ static bool take_all(const struct config_file *file, const struct yaml_config *y
            (!yaml->collector || take_collector(file, yaml->collector, config)) &&
            (!yaml->events || take_events(file, yaml->events, config)) &&
            (!yaml->counters || take_counters(file, yaml->counters, config)) &&
+           (!yaml->triggers || take_triggers(file, yaml->triggers, &config->triggers)) &&
            (!yaml->sampling || (take_sampling(file, yaml->sampling, &config->sampling) &&
                                 take_idle_loops(file, yaml->sampling, config)));
 }

@@ -10,6 +10,7 @@
 #include "libtrace/include/units.h"
 #include "sampler/orders.h"
 #include "shm-layout/limits.h"
+#include "triggers/orders.h"
 
 #define CONFIG_MAX_THREADS 64
 
@@ -60,6 +61,7 @@ struct config {
         struct config_globs spans;
         uint64_t rotate_interval_ns; /* 0 changes sets only on request. */
     } counters;
+    struct trigger_settings triggers;
     struct sampling_settings sampling;
     char idle_loops[STREAM_IDLE_LOOPS_SIZE]; /* sampling.idle_loops: each glob ends a line. */
     size_t rule_bytes;                       /* How much of SHM_RULES_SIZE the globs take. */

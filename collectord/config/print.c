@@ -145,6 +145,29 @@ static void print_idle_loops(const struct config *config, FILE *out)
     fputs("]\n", out);
 }
 
+static void print_triggers(const struct trigger_settings *triggers, FILE *out)
+{
+    fprintf(out, "triggers:\n  spans:%s\n", triggers->span_count ? "" : " []");
+    for (unsigned i = 0; i < triggers->span_count; i++) {
+        fputs("    - {name: ", out);
+        print_quoted(out, triggers->spans[i].name);
+        fprintf(out, ", longer_than: %s}\n",
+                units_exact_duration(triggers->spans[i].longer_than_ns).text);
+    }
+    fputs("  marks: [", out);
+    for (unsigned i = 0; i < triggers->mark_count; i++) {
+        fputs(i ? ", " : "", out);
+        print_quoted(out, triggers->marks[i]);
+    }
+    fprintf(out, "]\n  signals: %s\n", triggers->signals ? "true" : "false");
+    fprintf(out, "  slowdowns: %s\n", triggers->slowdowns ? "true" : "false");
+    fprintf(out, "  hangs: %s\n", triggers->hangs ? "true" : "false");
+    fprintf(out, "  before: %s\n", units_exact_duration(triggers->before_ns).text);
+    fprintf(out, "  after: %s\n", units_exact_duration(triggers->after_ns).text);
+    fprintf(out, "  keep_size: %s\n", units_exact_size(triggers->keep_size).text);
+    print_text(out, "  directory", *triggers->directory ? triggers->directory : "auto");
+}
+
 void config_print(const struct config *config, FILE *out)
 {
     print_text(out, "session", config->session);
@@ -155,4 +178,5 @@ void config_print(const struct config *config, FILE *out)
     print_counters(config, out);
     print_sampling(&config->sampling, out);
     print_idle_loops(config, out);
+    print_triggers(&config->triggers, out);
 }

@@ -79,6 +79,29 @@ static const cyaml_schema_field_t sampling_fields[] = {
     CYAML_FIELD_END,
 };
 
+static const cyaml_schema_field_t span_trigger_fields[] = {
+    TEXT(yaml_span_trigger, name),
+    TEXT(yaml_span_trigger, longer_than),
+    CYAML_FIELD_END,
+};
+
+static const cyaml_schema_value_t span_trigger_schema = {
+    CYAML_VALUE_MAPPING(CYAML_FLAG_DEFAULT, struct yaml_span_trigger, span_trigger_fields),
+};
+
+static const cyaml_schema_field_t triggers_fields[] = {
+    LIST(yaml_triggers, spans, &span_trigger_schema, TRIGGERS_MAX_GLOBS),
+    LIST(yaml_triggers, marks, &text_schema, TRIGGERS_MAX_GLOBS),
+    TEXT(yaml_triggers, signals),
+    TEXT(yaml_triggers, slowdowns),
+    TEXT(yaml_triggers, hangs),
+    TEXT(yaml_triggers, before),
+    TEXT(yaml_triggers, after),
+    TEXT(yaml_triggers, keep_size),
+    TEXT(yaml_triggers, directory),
+    CYAML_FIELD_END,
+};
+
 static const cyaml_schema_field_t top_fields[] = {
     TEXT(yaml_config, session),
     SECTION(rings),
@@ -87,6 +110,7 @@ static const cyaml_schema_field_t top_fields[] = {
     SECTION(events),
     SECTION(counters),
     SECTION(sampling),
+    SECTION(triggers),
     CYAML_FIELD_END,
 };
 

@@ -48,6 +48,17 @@ struct yaml_sampling {
     unsigned idle_loops_count;
 };
 
+struct yaml_span_trigger {
+    char *name, *longer_than;
+};
+
+struct yaml_triggers {
+    struct yaml_span_trigger *spans;
+    char **marks;
+    unsigned spans_count, marks_count;
+    char *signals, *slowdowns, *hangs, *before, *after, *keep_size, *directory;
+};
+
 struct yaml_config {
     char *session;
     struct yaml_rings *rings;
@@ -56,6 +67,7 @@ struct yaml_config {
     struct yaml_events *events;
     struct yaml_counters *counters;
     struct yaml_sampling *sampling;
+    struct yaml_triggers *triggers;
 };
 
 /* An empty file gives NULL. The counter sets go straight into `config`. */

@@ -37,3 +37,14 @@ sampling:
   stack_size: 32KiB
   switches: false
   idle_loops: ["wait_for_*"]
+triggers:
+  spans:
+    - {name: "solve*", longer_than: 2s}
+  marks: ["residual blew up"]
+  signals: true
+  slowdowns: true
+  hangs: true
+  before: 1min
+  after: 10s
+  keep_size: 1GiB
+  directory: kept
