@@ -51,10 +51,18 @@ static void add_reason(const struct incidents *incidents, struct incident *incid
                            safe);
 }
 
+static char *shelf_of(const struct trigger_orders *orders)
+{
+    return *orders->settings.directory ? g_strdup(orders->settings.directory)
+                                       : g_strconcat(orders->trace, TRIGGERS_SUFFIX, NULL);
+}
+
 static struct incident *open_incident(struct incidents *incidents, const char *kind, int64_t at_ns,
                                       struct trace_extent window)
 {
     struct incident *incident = g_new(struct incident, 1);
+    /* A service may be allowed to write nowhere else. */
+    g_autofree char *shelf = shelf_of(incidents->orders);
     char error[TRACE_ERROR_SIZE];
 
     *incident = (struct incident){
@@ -64,7 +72,7 @@ static struct incident *open_incident(struct incidents *incidents, const char *k
         window,
         g_string_new(NULL),
         0,
-        pins_new(incidents->orders->trace, realtime_of(incidents, window.start_ns), error)};
+        pins_new(incidents->orders->trace, shelf, realtime_of(incidents, window.start_ns), error)};
     if (!incident->pins)
         incidents->say(error);
     g_queue_push_tail(&incidents->pending, incident);
@@ -138,9 +146,7 @@ static bool cut_to_fit(const struct incidents *incidents, struct incident *incid
 static void save(struct incidents *incidents, struct incident *incident)
 {
     const struct trigger_settings *settings = &incidents->orders->settings;
-    g_autofree char *shelf = *settings->directory
-                                 ? g_strdup(settings->directory)
-                                 : g_strconcat(incidents->orders->trace, TRIGGERS_SUFFIX, NULL);
+    g_autofree char *shelf = shelf_of(incidents->orders);
     g_autofree char *target = shelf_name(shelf, incident->at_realtime_ns, incident->kind);
     char error[TRACE_ERROR_SIZE];
     struct trace_summary summary;

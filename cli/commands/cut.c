@@ -45,7 +45,7 @@ static bool pin_if_live(const char *directory, struct pins **pins, char error[TR
         return false;
     trace_summarize(reader, &summary);
     trace_close(reader);
-    return summary.complete || (*pins = pins_new(directory, 0, error));
+    return summary.complete || (*pins = pins_new(directory, g_get_tmp_dir(), 0, error));
 }
 
 static void sum_up(const struct cut_result *result)

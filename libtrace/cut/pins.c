@@ -90,10 +90,9 @@ uint64_t pins_renew(struct pins *pins)
     return deleted_bytes;
 }
 
-struct pins *pins_new(const char *directory, int64_t since_realtime_ns,
+struct pins *pins_new(const char *directory, const char *scratch, int64_t since_realtime_ns,
                       char error[TRACE_ERROR_SIZE])
 {
-    g_autoptr(GError) fault = NULL;
     char path[PATH_MAX];
     struct rlimit limit = {0};
 
@@ -101,9 +100,10 @@ struct pins *pins_new(const char *directory, int64_t since_realtime_ns,
         trace_fail(error, "cannot read the trace folder %s: %s", directory, strerror(errno));
         return NULL;
     }
-    char *folder = g_dir_make_tmp("corering-pins-XXXXXX", &fault);
-    if (!folder) {
-        trace_fail(error, "%s; set TMPDIR to a folder that can be written", fault->message);
+    char *folder = g_build_filename(scratch, ".corering-pins-XXXXXX", NULL);
+    if (g_mkdir_with_parents(scratch, 0777) != 0 || !g_mkdtemp(folder)) {
+        trace_fail(error, "cannot make a temporary folder in %s: %s", scratch, strerror(errno));
+        g_free(folder);
         return NULL;
     }
     getrlimit(RLIMIT_NOFILE, &limit);

@@ -12,8 +12,9 @@
  * disk is freed only once its pin is. */
 struct pins;
 
-/* Files that were last written before this time of the wall clock are left out. */
-struct pins *pins_new(const char *directory, int64_t since_realtime_ns,
+/* Its folder is made in `scratch`. Files that were last written before this time of the wall clock
+ * are left out. */
+struct pins *pins_new(const char *directory, const char *scratch, int64_t since_realtime_ns,
                       char error[TRACE_ERROR_SIZE]);
 void pins_free(struct pins *pins);
 
