@@ -68,12 +68,14 @@ static void find_hosts(struct plan *plan)
         plan->streams[next[trace_leader_of(reader_of(plan), i)]++] = i;
 }
 
-/* Whether a measurement is open depends on all hosts at once. */
+/* Whether a measurement is open depends on all hosts at once. Only a replay knows a cut's gaps. */
 static bool needs_one_replay(const struct plan *plan)
 {
     const struct selection *selection = plan->whole->options->replay.selection;
+    struct trace_summary summary;
 
-    return plan->host_count == 1 || (selection && selection->measured);
+    trace_summarize(replay_reader(plan->whole->replay), &summary);
+    return plan->host_count == 1 || (selection && selection->measured) || summary.excerpt.has_gaps;
 }
 
 /* ---- Setting out ---- */

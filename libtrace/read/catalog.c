@@ -218,6 +218,7 @@ const struct trace_thread *catalog_adopt_thread(struct catalog *catalog,
     process->public.command = replace_text(before.command, other->command);
     process->public.scheduler_id = replace_text(before.scheduler_id, other->scheduler_id);
     process->public.arguments = replace_text(before.arguments, other->arguments);
+    process->is_wanted = true;
     catalog_set_job(catalog, process, other->job);
     return thread;
 }

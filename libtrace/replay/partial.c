@@ -179,6 +179,7 @@ static void carry_thread(struct partial *partial, struct thread *thread)
         public->process = own.public.process;
         public->mark = NULL;
         thread->audience = own.audience;
+        thread->kept_periods = own.kept_periods;
         thread->link = thread->process_link = (GList){.data = thread};
         if (!public->exited)
             g_queue_push_tail_link(&public->process->threads, &thread->process_link);
