@@ -32,8 +32,8 @@ def hosts():
         holders.append(subprocess.Popen(["unshare", "--uts", "--mount", "sh", "-c", script],
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         assert holders[-1].stdout.readline() == b"\n"
-        words[name] = ["nsenter", "--uts", "--mount", f"--target={holders[-1].pid}", "--wd=.",
-                       "env", f"LD_PRELOAD={PROGRAMS / 'skewed_clock.so'}",
+        words[name] = ["nsenter", "--uts", "--mount", f"--target={holders[-1].pid}", "--root",
+                       "--wd=.", "env", f"LD_PRELOAD={PROGRAMS / 'skewed_clock.so'}",
                        "ASAN_OPTIONS=verify_asan_link_order=0",
                        f"SKEWED_CLOCK={offset_ms} {drift} {int(time.monotonic())}"]
     yield words
