@@ -1,8 +1,10 @@
 #include "collectord/config/tau.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #define BOM "\ufeff"
+#define BUT_PYTHON ", but for relative paths that end in .py, as other events have no source file"
 
 enum section { OUTSIDE, INCLUDE, EXCLUDE, FILE_INCLUDE, FILE_EXCLUDE, INSTRUMENT, SECTION_COUNT };
 
@@ -13,8 +15,8 @@ static const struct {
     [OUTSIDE] = {"", "text outside any section"},
     [INCLUDE] = {"INCLUDE_LIST", NULL},
     [EXCLUDE] = {"EXCLUDE_LIST", NULL},
-    [FILE_INCLUDE] = {"FILE_INCLUDE_LIST", "FILE_INCLUDE_LIST, as events have no source file"},
-    [FILE_EXCLUDE] = {"FILE_EXCLUDE_LIST", "FILE_EXCLUDE_LIST, as events have no source file"},
+    [FILE_INCLUDE] = {"FILE_INCLUDE_LIST", "FILE_INCLUDE_LIST" BUT_PYTHON},
+    [FILE_EXCLUDE] = {"FILE_EXCLUDE_LIST", "FILE_EXCLUDE_LIST" BUT_PYTHON},
     [INSTRUMENT] = {"INSTRUMENT_SECTION", "INSTRUMENT_SECTION, which rewrites source code"},
 };
 
@@ -54,6 +56,37 @@ static void translate(const char *pattern, char *glob)
     *glob = '\0';
 }
 
+static bool names_python_file(const char *line)
+{
+    const char *path = line + (*line == '"');
+    const size_t length = strcspn(path, "\"");
+
+    return *path != '/' && length >= 3 && strncmp(path + length - 3, ".py", 3) == 0;
+}
+
+/* A Python function is named "NAME (FILE:LINE)". Unlike the other patterns, a file's is a glob. */
+static bool add_python_file(struct selection *selection, const char *pattern)
+{
+    struct config *config = selection->config;
+    struct config_globs *globs =
+        selection->section == FILE_INCLUDE ? &config->events.include : &config->events.exclude;
+    char glob[SHM_MAX_NAME_BYTES + 16], problem[TRACE_ERROR_SIZE];
+
+    if (strncmp(pattern, "*/", 2) == 0 || strncmp(pattern, "./", 2) == 0)
+        pattern += 2;
+    for (int is_in_folder = 0; is_in_folder <= 1; is_in_folder++) {
+        snprintf(glob, sizeof glob, "* (%s%s:*)", is_in_folder ? "*/" : "", pattern);
+        if (!config_add_glob(config, globs, glob, problem))
+            return config_file_fail(selection->file, selection->line, "%s", problem);
+    }
+    return true;
+}
+
+static bool lists_files(enum section section)
+{
+    return section == FILE_INCLUDE || section == FILE_EXCLUDE;
+}
+
 static bool add_pattern(struct selection *selection, char *pattern)
 {
     struct config *config = selection->config;
@@ -73,6 +106,8 @@ static bool add_pattern(struct selection *selection, char *pattern)
     if (!*pattern || strlen(pattern) > SHM_MAX_NAME_BYTES)
         return config_file_fail(selection->file, selection->line,
                                 "expected a pattern of 1 to %d bytes", SHM_MAX_NAME_BYTES);
+    if (lists_files(selection->section))
+        return add_python_file(selection, pattern);
     if (!selection->noticed_signature && strchr(pattern, '(') &&
         strcspn(pattern, " ") < strcspn(pattern, "(")) {
         config_file_notice(selection->file, selection->line,
@@ -107,7 +142,7 @@ static bool parse_line(struct selection *selection, char *line)
         selection->has_section = true;
         return true;
     }
-    if (!sections[section].why_ignored)
+    if (!sections[section].why_ignored || (lists_files(section) && names_python_file(line)))
         return add_pattern(selection, line);
     if (!selection->noticed[section])
         config_file_notice(selection->file, selection->line, "ignoring %s",

@@ -1,5 +1,6 @@
 /* Starts when the driver calls, and stops at exit or when the program wants CUPTI for itself. */
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "libproducer/adapters/cuda/calls.h"
@@ -12,10 +13,17 @@ static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
 static CUpti_SubscriberHandle subscriber;
 static _Atomic pid_t subscribed_in;
 static atomic_bool is_taken; /* By the program. */
+static atomic_bool has_let_go;
 
+/* A clock cannot be unregistered. So for CUPTI's next client, this one turns into the default. */
 static uint64_t CUPTIAPI read_clock(void)
 {
-    return cr_now();
+    struct timespec now;
+
+    if (!atomic_load_explicit(&has_let_go, memory_order_relaxed))
+        return cr_now();
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 static void say_held(void)
@@ -45,6 +53,7 @@ static void let_go(void)
         cupti.ActivityDisable(kinds[i]);
     recorder_finish();
     cupti.Unsubscribe(subscriber);
+    atomic_store_explicit(&has_let_go, true, memory_order_relaxed);
 }
 
 /* CUPTI wants the clock before any kind of record is enabled. */
@@ -116,12 +125,12 @@ WRAPPER(void, _Exit, (int status))
 
 /* ---- The program's own use of CUPTI, which has one client at a time ---- */
 
-/* Returns CUPTI's function. It may be in a library that RTLD_NEXT does not reach. */
-static void *give_way(const char *symbol)
+/* Returns CUPTI's function. */
+static void *give_way(const char *symbol, const void *caller)
 {
     const bool is_program = !adapter_is_busy();
     const struct adapter_work work = adapter_work_begin();
-    void *function = library_function(symbol);
+    void *function = library_function(symbol, caller);
 
     if (function && is_program) {
         atomic_store(&is_taken, true);
@@ -139,7 +148,7 @@ static void *give_way(const char *symbol)
 #define GIVES_WAY(symbol, parameters, arguments)                                                   \
     DEFINE_AS(CUptiResult, symbol, parameters)                                                     \
     {                                                                                              \
-        __typeof__(&wrap_##symbol) function = give_way(#symbol);                                   \
+        __typeof__(&wrap_##symbol) function = give_way(#symbol, __builtin_return_address(0));      \
                                                                                                    \
         return function ? function arguments : CUPTI_ERROR_NOT_INITIALIZED;                        \
     }
@@ -148,3 +157,6 @@ GIVES_WAY(cuptiSubscribe, (void *handle, void *callback, void *data), (handle, c
 GIVES_WAY(cuptiSubscribe_v2, (void *handle, void *callback, void *data, void *options),
           (handle, callback, data, options))
 GIVES_WAY(cuptiActivityRegisterCallbacks, (void *request, void *complete), (request, complete))
+/* PyTorch's profiler begins with this. Our last records would get their times from its clock. */
+GIVES_WAY(cuptiActivityRegisterTimestampCallback, (void *clock), (clock))
+GIVES_WAY(cuptiFinalize, (void), ())

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "libproducer/adapters/common/loaded.h"
+
 /* CUDA 11.8 to 13. The records of a later release may be laid out differently. */
 enum { OLDEST_VERSION = 18, FIRST_UNKNOWN_VERSION = 140000 };
 
@@ -47,11 +49,20 @@ static void *open_loaded(void)
     return *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
-void *library_function(const char *symbol)
+static void *function_in(void *library, const char *symbol)
 {
-    void *library = open_loaded();
-
     return library ? dlsym(library, symbol) : NULL;
+}
+
+/* The caller may have CUPTI linked into itself. After a tail call it is unknown. */
+void *library_function(const char *symbol, const void *caller)
+{
+    const struct link_map *object = loaded_holding(caller);
+    void *function = dlsym(RTLD_NEXT, symbol);
+
+    if (!function && object && *object->l_name)
+        function = function_in(dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD), symbol);
+    return function ? function : function_in(open_loaded(), symbol);
 }
 
 static void *open_in(const char *root, const char *folder)

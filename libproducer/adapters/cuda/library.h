@@ -22,8 +22,8 @@ extern struct cupti {
 /* Fills `cupti`, or else says why not. */
 bool library_open(void);
 
-/* A function of the CUPTI that the process has loaded, or NULL. */
-void *library_function(const char *symbol);
+/* The function of CUPTI that the code at `caller` would have got without us, or NULL. */
+void *library_function(const char *symbol, const void *caller);
 
 /* Tells the user, on stderr and in the trace. */
 __attribute__((format(printf, 1, 2))) void library_say(const char *format, ...);

@@ -10,11 +10,12 @@
 #include "libproducer/adapters/cuda/records.h"
 
 enum {
-    BUFFERS = 512,
+    BUFFERS = 768,
+    SMALL_BUFFERS = 288, /* Enough for the thousand or so launches that the driver queues. */
     BUFFER_BYTES = 64 << 10,
     FEWEST_RECORDS = 4,
-    DOUBLINGS = 6,
-    RECORD_BYTES = BUFFER_BYTES / (FEWEST_RECORDS << DOUBLINGS), /* About a kernel's. */
+    MOST_RECORDS = 256,
+    RECORD_BYTES = BUFFER_BYTES / MOST_RECORDS, /* About a kernel's. */
     NAP_MS = 25,
     NAPS_PER_FLUSH = 10,
     LONGEST_FINISH_MS = 3000,
@@ -31,17 +32,18 @@ static struct buffer {
     atomic_int state;
 } buffers[BUFFERS];
 
-static atomic_uint lent_since_flush;
+static size_t taken_since_flush;
+static atomic_size_t pace; /* The records that came back between the last two flushes. */
 static _Atomic uint64_t turns;
 static atomic_int stage;
 static _Atomic pid_t owner;
 
 /* CUPTI keeps a buffer for as long as any record in it is unfinished. On a GPU that never rests,
- * that is until the buffer is full. So buffers start small after each flush, and grow with the
- * rate of launches. */
+ * that is until the buffer is full. So a buffer takes only what the GPU finishes between two
+ * flushes, however far ahead the launches are, unless buffers are running short. */
 void CUPTIAPI recorder_lend(uint8_t **bytes, size_t *size, size_t *most_records)
 {
-    const unsigned lent = atomic_fetch_add_explicit(&lent_since_flush, 1, memory_order_relaxed);
+    const size_t finished = atomic_load_explicit(&pace, memory_order_relaxed);
 
     *bytes = NULL;
     *size = *most_records = 0;
@@ -51,7 +53,9 @@ void CUPTIAPI recorder_lend(uint8_t **bytes, size_t *size, size_t *most_records)
             atomic_compare_exchange_strong(&buffer->state, &(int){FREE}, LENT)) {
             buffer->turn = atomic_fetch_add_explicit(&turns, 1, memory_order_relaxed);
             *bytes = buffer->bytes;
-            *most_records = (size_t)FEWEST_RECORDS << MIN(lent, DOUBLINGS);
+            *most_records = buffer < buffers + SMALL_BUFFERS
+                                ? MIN(MAX(finished, FEWEST_RECORDS), MOST_RECORDS)
+                                : MOST_RECORDS;
             *size = MAX(*most_records * RECORD_BYTES, BUFFER_BYTES / 8);
             return;
         }
@@ -80,8 +84,10 @@ static size_t record_buffer(const struct buffer *buffer)
     size_t lost = 0;
 
     while ((result = cupti.ActivityGetNextRecord(buffer->bytes, buffer->valid_size, &record)) ==
-           CUPTI_SUCCESS)
+           CUPTI_SUCCESS) {
         lost += !records_take(record);
+        taken_since_flush++;
+    }
     return lost + (result == CUPTI_ERROR_INVALID_KIND);
 }
 
@@ -129,10 +135,11 @@ static void flush(uint32_t flags)
 {
     size_t dropped = 0;
 
-    atomic_store_explicit(&lent_since_flush, 0, memory_order_relaxed);
     cupti.ActivityFlushAll(flags);
     cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped);
     count_lost(drain() + dropped);
+    atomic_store_explicit(&pace, taken_since_flush, memory_order_relaxed);
+    taken_since_flush = 0;
 }
 
 static void *run(void *unused)

@@ -14,6 +14,8 @@ typedef CUpti_ActivityMemcpyPtoP2 peer_copy_record;
 typedef CUpti_ActivityMemset2 memset_record;
 
 enum { MAX_DEVICES = 64, NAME_BITS = 14, NAME_PROBES = 8 };
+/* The demangler takes up to some 100 bytes of stack for each one, and a thread may have 2 MiB. */
+enum { LONGEST_DEMANGLED = 8192 };
 enum { KERNEL, COPY, MEMSET }; /* As in CR_FIELDS_GPU_WORK. */
 
 struct launch launches[LAUNCHES_KEPT];
@@ -72,8 +74,8 @@ static bool emit(struct adapter_kind *kind, cr_name name, int sort, struct work 
 
 static cr_name demangled(const char *symbol)
 {
-    char *text =
-        cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT);
+    const int options = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT;
+    char *text = strlen(symbol) <= LONGEST_DEMANGLED ? cplus_demangle_v3(symbol, options) : NULL;
     const cr_name name = cr_intern(text ? text : symbol);
 
     free(text);

@@ -111,9 +111,13 @@ static bool has_callbacks(const struct link_map *kokkos)
     return has_any && has_any();
 }
 
-static bool load_tools(const struct link_map *kokkos, const char *users_list)
+static bool load_tools(const char *literal, const char *users_list)
 {
-    if (has_callbacks(kokkos))
+    if (lies_beside(literal, "KokkosP: Library Loaded: "))
+        return give_way("this Kokkos would announce a tool in the program's output");
+    if (lies_beside(literal, "' ignored because kokkos-tools is disabled."))
+        return give_way("this Kokkos was built without Kokkos_ENABLE_LIBDL");
+    if (has_callbacks(loaded_holding(literal)))
         return give_way("the program has set the callbacks of another tool");
     if (has_tool_option)
         return give_way("its command line names another tool; name that in " NEW_VARIABLE
@@ -136,7 +140,7 @@ static __attribute__((noinline)) bool offers_tool(const char *variable)
 
     if (state == UNTRIED) {
         state = GIVEN_WAY;
-        if (load_tools(loaded_holding(variable), new ? new : old))
+        if (load_tools(variable, new ? new : old))
             state = LOADED;
         else
             dlerror(); /* Or the program would find our failure there. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/system/gpu/cupti_double.h"
@@ -125,6 +126,30 @@ static void never_rest(void)
     }
 }
 
+/* All is launched at once, and the GPU never gets past the first 600. */
+static void run_far_ahead(void)
+{
+    double_is_stuck = 1;
+    for (int i = 0; i < 1000; i++)
+        launch_kernel("queued", i < 600 ? 1000 : 3600000 * MS);
+    double_is_stuck = 0;
+    pause();
+}
+
+static void launch_with_long_name(void)
+{
+    static char name[1 << 20] = "_Z1f";
+
+    memset(name + 4, 'i', sizeof name - 5);
+    launch_kernel(name, 1000);
+    synchronize();
+}
+
+static uint64_t other_clock(void)
+{
+    return 1;
+}
+
 static void launch_and_wait(const char *name, int count)
 {
     for (int i = 0; i < count; i++)
@@ -142,6 +167,7 @@ static void start_own_profiler(void)
     CUpti_SubscriberHandle handle;
 
     printf("own profiler: %d\n", cuptiSubscribe(&handle, ignore, NULL));
+    printf("on the default clock: %d\n", llabs((long long)(double_now() / (1000 * MS)) - time(NULL)) < 3600);
 }
 
 /* As Python's workers: one forked before CUDA starts, one spawned, and one forked after. */
@@ -179,6 +205,10 @@ int main(int argc, char **argv)
         odd_times();
     } else if (IS("never_rest")) {
         never_rest();
+    } else if (IS("far_ahead")) {
+        run_far_ahead();
+    } else if (IS("long_name")) {
+        launch_with_long_name();
     } else if (IS("flood")) {
         double_is_stuck = 1;
         launch_and_wait("flood", 200000);
@@ -190,6 +220,10 @@ int main(int argc, char **argv)
     if (IS("profiler_later")) {
         start_own_profiler();
         launch_and_wait("unseen", 3);
+    }
+    if (IS("own_clock")) {
+        cuptiActivityRegisterTimestampCallback(other_clock);
+        printf("own clock: %d\n", double_now() == other_clock());
     }
     puts("done");
     return 0;

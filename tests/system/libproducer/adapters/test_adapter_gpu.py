@@ -175,6 +175,24 @@ def test_a_gpu_that_never_rests_is_seen_live_and_after_a_kill(session):
 
 
 @needs_cupti
+def test_finished_work_is_seen_while_launches_are_far_ahead(session):
+    session.start()
+    program = session.spawn(BUILT / "launcher", "far_ahead", env=dict(
+        session.env, LD_PRELOAD=str(adapter("cuda")), CUDA_INJECTION64_PATH=str(adapter("cuda"))))
+    wait_until(lambda: len(events(session.trace, "--name", "queued", status=None)) >= 600, "work")
+    program.kill()
+    program.wait()
+    session.stop()
+    assert len(events(session.trace, "--name", "queued")) == 600
+
+
+@needs_cupti
+def test_a_name_too_long_to_demangle(tmp_path):
+    (kernel,) = launched(tmp_path, "long_name").work
+    assert kernel["name"].startswith("_Z1fiii")
+
+
+@needs_cupti
 def test_forked_and_spawned_workers(tmp_path):
     traced = launched(tmp_path, "workers")
     assert names(traced.work) == {"forked": 3, "parent": 3, "plain": 3}
@@ -196,9 +214,28 @@ def test_the_program_runs_on_untraced(tmp_path, scene, variables, words):
 @needs_cupti
 def test_the_programs_own_profiler_takes_over(tmp_path):
     traced = launched(tmp_path, "profiler_later")
-    assert "own profiler: 0\n" in traced.result.stdout
+    assert "own profiler: 0\non the default clock: 1\n" in traced.result.stdout
     assert "has taken CUPTI" in traced.result.stderr
     assert names(traced.work) == {"plain": 3}
+
+
+@needs_cupti
+def test_a_profiler_that_begins_with_its_clock(tmp_path):
+    traced = launched(tmp_path, "own_clock")
+    assert "own clock: 1\n" in traced.result.stdout
+    assert names(traced.work) == {"plain": 3}
+
+
+@needs_cupti
+def test_a_profiler_whose_cupti_is_in_a_library_of_another_name(tmp_path):
+    shutil.copy(BUILT / "libcupti.so.13", tmp_path / "libframework.so")
+    (tmp_path / "own.c").write_text("int cuptiSubscribe(void *, void *, void *);\n"
+                                    "int own(void) { void *h; return cuptiSubscribe(&h, 0, 0); }")
+    run("cc", "-shared", "-fPIC", tmp_path / "own.c", tmp_path / "libframework.so", "-o",
+        tmp_path / "libown.so")
+    code = ("import ctypes, sys; ctypes.CDLL(sys.argv[1] + '/libframework.so'); "
+            "print(ctypes.CDLL(sys.argv[1] + '/libown.so').own())")
+    assert Traced(tmp_path, "cuda", "/usr/bin/python3", "-c", code, tmp_path).result.stdout == "0\n"
 
 
 @needs_cupti

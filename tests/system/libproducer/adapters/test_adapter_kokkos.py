@@ -82,6 +82,21 @@ def test_a_tool_that_is_missing_fails_as_it_would_alone(loops, tmp_path):
     assert traced.stdout == run(*command, status=None).stdout
 
 
+@pytest.mark.parametrize("words, notice", [
+    ("KokkosP: Library Loaded: ", "would announce a tool"),
+    ("' ignored because kokkos-tools is disabled.", "without Kokkos_ENABLE_LIBDL")])
+def test_a_kokkos_that_would_print_is_offered_no_tool(tmp_path, words, notice):
+    (tmp_path / "old.c").write_text(f"""#include <stdio.h>
+        #include <stdlib.h>
+        int main(void) {{
+            if (!getenv("KOKKOS_NUM_THREADS") && getenv("KOKKOS_PROFILE_LIBRARY"))
+                puts("{words}");
+        }}""")
+    run("cc", tmp_path / "old.c", "-o", tmp_path / "old")
+    traced = trace(tmp_path, "kokkos", tmp_path / "old")
+    assert traced.stdout == "" and notice in corering("info", traced.folder).stdout
+
+
 def test_other_programs_see_the_true_environment(tmp_path):
     code = "import ctypes; print(ctypes.CDLL(None).getenv(b'KOKKOS_TOOLS_LIBS'))"
     assert trace(tmp_path, "kokkos", "/usr/bin/python3", "-c", code).stdout == "0\n"

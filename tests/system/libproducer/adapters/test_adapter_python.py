@@ -5,10 +5,11 @@ import os
 import sys
 from collections import Counter
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
-from harness import BUILD, corering, need, run
+from harness import BUILD, corering, events, need, run
 from mpi_jobs import LAUNCHERS, SETTINGS
 from stock_programs import STOCK, build, line_of, trace
 
@@ -130,6 +131,18 @@ def test_the_selection_file_applies(tmp_path):
     assert calls(traced) == {"Solver.step": 3, "fail": 5}
 
 
+@pytest.mark.parametrize("sort, pattern, keeps_script, keeps_others", [
+    ("INCLUDE", "flow.py", True, False), ("INCLUDE", '"*/fl?w.py"', True, False),
+    ("EXCLUDE", "f*.py", False, True)])
+def test_its_lists_of_files_apply(tmp_path, sort, pattern, keeps_script, keeps_others):
+    (tmp_path / "select.tau").write_text(
+        f"BEGIN_FILE_{sort}_LIST\n{pattern}\nEND_FILE_{sort}_LIST\n")
+    traced = trace(tmp_path, "python", PYTHON, SCRIPTS / "flow.py",
+                   config=f"events: {{selection_file: {tmp_path}/select.tau}}\n")
+    in_script = {"(flow.py:" in event["name"] for event in traced.find("begin")}
+    assert (True in in_script, False in in_script) == (keeps_script, keeps_others)
+
+
 def test_an_interpreter_that_is_loaded_later(tmp_path):
     library = Path(run(PYTHON, "-c", "import sysconfig; print(sysconfig.get_config_var('LIBDIR'), "
                        "f'libpython{sysconfig.get_config_var(\"LDVERSION\")}.so.1.0', sep='/')")
@@ -177,6 +190,26 @@ def test_spans_marks_and_counters_of_the_package(tmp_path, adapters):
     assert [event["value"] for event in traced.find("counter", "left")] == [3, 2, 1]
     assert [event["value"] for event in traced.find("gauge", "residual")] == [0.25]
     corering("report", traced.folder)
+
+
+def test_the_package_records_for_a_collector_that_starts_later(session):
+    program = session.spawn(PYTHON, "-c", """if True:
+        import corering
+        @corering.span("step")
+        def step():
+            corering.mark("inside")
+        with corering.span("open since before"):
+            step()
+            input("ready\\n")
+            step()""", env={**session.env, **WITH_PACKAGE}, stdin=PIPE, stdout=PIPE)
+    assert program.stdout.readline() == "ready\n"
+    session.start()
+    program.communicate("\n")
+    session.stop()
+    assert program.returncode == 0
+    assert [(event["kind"], event["name"]) for event in events(session.trace)
+            if event.get("name") in ("step", "inside")] == [
+        ("begin", "step"), ("mark", "inside"), ("end", "step")]
 
 
 def test_the_package_does_nothing_without_a_collector(session):
