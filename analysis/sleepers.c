@@ -45,12 +45,74 @@ static int compare_running(const void *left, const void *right)
     return COMPARE(a->use.running_ns, b->use.running_ns);
 }
 
+/* Python's pools have threads that pass tasks and results along, and a caller that waits. */
+static bool tends_a_pool(const char *name)
+{
+    static const char *const starts[] = {
+        "Pool._handle_results (multiprocessing/",
+        "Pool._handle_tasks (multiprocessing/",
+        "Pool._handle_workers (multiprocessing/",
+        "Queue._feed (multiprocessing/",
+        "main (multiprocessing/forkserver.py:",
+        "main (multiprocessing/resource_tracker.py:",
+        "_ExecutorManagerThread.run (concurrent/",
+        "ApplyResult.wait (multiprocessing/",
+        "BaseProcess.join (multiprocessing/",
+        "IMapIterator.next (multiprocessing/",
+        "Executor.__exit__ (concurrent/",
+        "Future.result (concurrent/",
+        "as_completed (concurrent/",
+        "wait (concurrent/",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+        if (*name == *starts[i] && g_str_has_prefix(name, starts[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool has_tended_a_pool(const struct report *report, const struct replay_thread *thread)
+{
+    const struct cells *profile = profile_of(report, thread);
+
+    for (const struct cell *cell = NULL; (cell = cells_next(profile, cell));) {
+        if (tends_a_pool(name_of_cell(report, cell)->text))
+            return true;
+    }
+    return false;
+}
+
+static int64_t working_ns(const struct replay_thread *thread)
+{
+    return thread->activity_ns[TRACE_WORKING];
+}
+
+static void find_tenders(const struct report *report, const GPtrArray *threads,
+                         GHashTable *sleepers)
+{
+    int64_t most_ns = 0;
+
+    for (guint i = 0; i < threads->len; i++)
+        most_ns = MAX(most_ns, working_ns(threads->pdata[i]));
+    for (guint i = 0; i < threads->len; i++) {
+        const struct replay_thread *thread = threads->pdata[i];
+        const struct trace_process *process = thread->thread->process;
+        const bool is_rank = process->rank >= 0 && thread->thread->tid == process->pid;
+
+        if (!is_rank && working_ns(thread) < MIN(most_ns, recorded_ns(thread)) / 2 &&
+            has_tended_a_pool(report, thread))
+            g_hash_table_add(sleepers, (void *)thread);
+    }
+}
+
 void sleepers_find(struct report *report, const GPtrArray *threads, GHashTable *sleepers)
 {
     g_autoptr(GArray) candidates = ZEROED_ARRAY(struct candidate);
     double most_ns = 0, allowance_ns = 0;
     bool has_ranks = false;
 
+    find_tenders(report, threads, sleepers);
     for (guint i = 0; i < threads->len; i++) {
         struct candidate candidate = {threads->pdata[i], replay_cpu_use(threads->pdata[i])};
 

@@ -5,8 +5,8 @@
 
 #include "analysis/analysis.h"
 
-/* Adds those among one job's struct replay_thread to the set. It
- * finds none without a sampler, and never the thread that ran most. */
+/* Adds those among one job's struct replay_thread to the set. Without a sampler, it finds
+ * only those that tend Python's pools. It never takes the thread that ran most. */
 void sleepers_find(struct report *report, const GPtrArray *threads, GHashTable *sleepers);
 
 #endif

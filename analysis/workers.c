@@ -245,7 +245,8 @@ static void conclude(void *state, struct report *report)
     for (guint i = 0; i < MIN(threads->len, MAX_LISTED); i++) {
         const struct replay_thread *thread = threads->pdata[i];
         const struct report_job *job = report_job_of(report, thread);
-        bool sleeps = thread->is_sampled && g_hash_table_contains(sleepers, thread);
+        bool sleeps = (thread->is_sampled || replay_shows_work(thread)) &&
+                      g_hash_table_contains(sleepers, thread);
         json_t *row = report_row(list);
         struct account account = account_of(thread);
         trace_sum activity_ns[ACCOUNT_PARTS];

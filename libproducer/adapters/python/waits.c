@@ -16,7 +16,7 @@ static const struct {
     {"subprocess.py", "Popen._wait", CR_WAITING},
     {"multiprocessing/popen_fork.py", "Popen.poll", CR_WAITING},
     {"multiprocessing/synchronize.py", "SemLock.__enter__", CR_WAITING},
-    {"multiprocessing/connection.py", "Connection._recv", CR_COMMUNICATING},
+    {"multiprocessing/connection.py", "Connection._recv", CR_WAITING},
     {"multiprocessing/resource_tracker.py", "main", CR_IDLE},
     /* These threads of pools wait in C for a task, and then call what follows. */
     {"multiprocessing/pool.py", "Pool._handle_tasks", CR_IDLE},

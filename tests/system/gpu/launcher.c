@@ -167,7 +167,8 @@ static void start_own_profiler(void)
     CUpti_SubscriberHandle handle;
 
     printf("own profiler: %d\n", cuptiSubscribe(&handle, ignore, NULL));
-    printf("on the default clock: %d\n", llabs((long long)(double_now() / (1000 * MS)) - time(NULL)) < 3600);
+    printf("on the default clock: %d\n",
+           llabs((long long)(double_now() / (1000 * MS)) - time(NULL)) < 3600);
 }
 
 /* As Python's workers: one forked before CUDA starts, one spawned, and one forked after. */

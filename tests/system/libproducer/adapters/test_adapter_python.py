@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 from subprocess import PIPE
@@ -120,6 +121,28 @@ def test_deep_recursion_still_fits(tmp_path):
                    config="events: {include: [afterwards]}\n")
     assert traced.stdout == run(PYTHON, SCRIPTS / "recursion.py").stdout
     assert calls(traced) == {"afterwards": 2}
+
+
+@pytest.mark.parametrize("pool", ["multiprocessing.Pool", "concurrent.futures.ProcessPoolExecutor"])
+def test_the_threads_that_tend_a_pool_are_no_workers(tmp_path, pool):
+    """The tasks last thrice as long as all that came before, however slow the host is."""
+    (tmp_path / "pool.py").write_text(f"""if __name__ == "__main__":
+        import concurrent.futures, multiprocessing, os, time
+        multiprocessing.set_start_method("fork")
+        both = multiprocessing.Barrier(2)
+        def task(started):
+            both.wait()
+            time.sleep(3 * (time.monotonic() - started))
+            return os.getpid()
+        with {pool}(2) as pool:
+            print(*pool.map(task, [{time.monotonic()}] * 2))""")
+    folder = tmp_path / "trace"
+    pids = corering("run", "-o", folder, "--trace", "python", "--", PYTHON,
+                    tmp_path / "pool.py", text=True).stdout.split()
+    rows = json.loads(corering("report", folder, "--json").stdout)["workers"]
+    assert len(rows) >= 5
+    assert {row["tid"] for row in rows if row["is_worker"]} == set(map(int, pids))
+    assert all(row["only_sleeps"] != row["is_worker"] for row in rows)
 
 
 def test_the_selection_file_applies(tmp_path):
