@@ -1,6 +1,7 @@
 /* What the workers did in each phase, and what the runtime's overhead there consists of. */
 #include "analysis/analysis.h"
 #include "libtrace/include/compare.h"
+#include "libtrace/include/gpu.h"
 
 struct phase {
     const struct trace_name *name; /* NULL before the first. */
@@ -33,6 +34,8 @@ static void charge(struct phases *phases, struct replay_thread *thread)
     struct account *charged = ELEMENT(phases->charged, struct account, thread->thread->index);
     struct phase *phase = phase_of(phases, thread->process->phase, thread->now_ns);
 
+    if (gpu_is_recorder(thread->thread))
+        return;
     /* Later counts of the kernel can take back a little of what an earlier phase was given. */
     for (int part = TRACE_WORKING; part < ACCOUNT_PARTS; part++) {
         phase->ns[part] += MAX(now.ns[part] - charged->ns[part], 0);

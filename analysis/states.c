@@ -1,5 +1,6 @@
 /* Time in each state that threads set. */
 #include "analysis/analysis.h"
+#include "libtrace/include/gpu.h"
 
 struct stay {
     int64_t since_ns;
@@ -17,7 +18,7 @@ static void close_stay(struct states *states, struct replay_thread *thread, bool
     struct stay *stay = ELEMENT(states->stays, struct stay, thread->thread->index);
     const struct trace_name *state = thread->state;
     int64_t ns = recorded_ns(thread) - stay->recorded_ns;
-    if (state && ns > 0) {
+    if (state && ns > 0 && !(state->activity == TRACE_IDLE && gpu_is_recorder(thread->thread))) {
         ledger_add(&states->report->states, (struct ledger_key){.name = state}, stay->since_ns, ns)
             ->count -= stay->counted;
         if (state->activity == TRACE_RUNTIME)

@@ -9,8 +9,10 @@ import inspect
 import operator
 import os
 import sys
+import threading
 from collections.abc import Callable, Generator
 from ctypes import c_char_p, c_double, c_int64, c_uint64, c_void_p
+from types import FrameType
 from typing import Any, TypeVar, cast
 
 from .native import PREFIX
@@ -18,6 +20,8 @@ from .native import PREFIX
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SONAME = "libcorering.so.1"
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+# These enter or leave a block for another function, as those of contextlib.ExitStack do.
+_DELEGATES = frozenset({"enter_context", "__enter__", "__exit__", "__aenter__", "__aexit__"})
 _SIGNATURES: dict[str, list[Any]] = {
     "cr_intern": [c_void_p, c_char_p],
     "cr_now": [c_uint64],
@@ -66,26 +70,35 @@ def counter(name: str, value: float) -> None:
         _library().cr_gauge(_intern(name), float(value))
 
 
+def _interval_key(frame: FrameType) -> int:
+    """What the two ends of a block share if it need not nest with other spans, or else 0."""
+    code = frame.f_code
+    if code.co_name in _DELEGATES:
+        return -threading.get_ident()
+    return id(frame) if code.co_flags & _SUSPENDS else 0
+
+
 class span:
     """Records a `with` block, or each call of a function that it decorates.
 
     Generators and coroutines take turns, so their blocks do not nest and are recorded as intervals.
+    So is a block that outlasts the function that entered it.
     """
 
     def __init__(self, name: str) -> None:
         self._name = _intern(name)
-        self._starts: dict[int, list[int]] = {}  # Of the open intervals, by their frames.
+        self._starts: dict[int, list[int]] = {}  # Of the open intervals, by their keys.
 
     def __enter__(self) -> None:
-        frame = sys._getframe(1)
-        if frame.f_code.co_flags & _SUSPENDS:
-            self._starts.setdefault(id(frame), []).append(_library().cr_now())
+        if key := _interval_key(sys._getframe(1)):
+            self._starts.setdefault(key, []).append(_library().cr_now())
         else:
             _library().cr_begin(self._name)
 
     def __exit__(self, *_: object) -> None:
         library = _library()
-        if self._starts and (key := id(sys._getframe(1))) in self._starts:
+        key = (_interval_key(sys._getframe(1)) or -threading.get_ident()) if self._starts else 0
+        if key in self._starts:
             library.cr_interval(self._name, 0, self._starts[key].pop(), library.cr_now())
             if not self._starts[key]:
                 del self._starts[key]

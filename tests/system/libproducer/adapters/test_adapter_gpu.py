@@ -135,7 +135,10 @@ def test_records_become_intervals(tmp_path):
     report = traced.report()
     assert [(row["range"], row["name"]) for row in report["gpu_ranges"]] == [
         ("forward", work[1]["name"])]
-    assert len(report["workers"]) == 1
+    (worker,) = report["workers"]
+    assert not report["states"]
+    assert sum(row["share"] for row in report["scheduler"]) == pytest.approx(
+        worker["runtime_ns"] / worker["total_ns"])
     corering("export", traced.trace, "--to", "chrome", "-o", tmp_path / "out.json")
     assert (tmp_path / "out.json").read_text().count('"flow_in"') == len(calls) == 6
 

@@ -209,7 +209,7 @@ def test_spans_marks_and_counters_of_the_package(tmp_path, adapters):
                   if event["kind"] in ("begin", "interval", "mark") and " " not in event["name"])
     assert own == {("begin", "decorated"): 1, ("begin", "step"): 3, ("begin", "failing"): 1,
                    ("interval", "fetch"): 2, ("interval", "pause"): 2, ("interval", "produce"): 1,
-                   ("mark", "größe"): 1}
+                   ("interval", "stacked"): 1, ("mark", "größe"): 1}
     assert [event["value"] for event in traced.find("counter", "left")] == [3, 2, 1]
     assert [event["value"] for event in traced.find("gauge", "residual")] == [0.25]
     corering("report", traced.folder)

@@ -1,6 +1,7 @@
 """Records its own events with the package."""
 
 import asyncio
+import contextlib
 
 import corering
 
@@ -32,6 +33,8 @@ async def both():
 
 
 print(solve(3), solve.__doc__, asyncio.run(both()), list(produce()))
+with contextlib.ExitStack() as stack:
+    stack.enter_context(corering.span("stacked"))
 try:
     with corering.span("failing"):
         raise KeyError
