@@ -251,6 +251,11 @@ static bool functions_alone(struct report *report, const char *directory,
     return true;
 }
 
+void report_give_up(const struct report_options *options, char error[TRACE_ERROR_SIZE])
+{
+    hosts_replay(NULL, &(struct report){.options = options}, NULL, error);
+}
+
 json_t *report_build(const char *directory, const struct report_options *options,
                      char error[TRACE_ERROR_SIZE])
 {
@@ -260,7 +265,7 @@ json_t *report_build(const char *directory, const struct report_options *options
                                        : run_analyses(&report, directory, all_analyses,
                                                       G_N_ELEMENTS(all_analyses), error));
     if (!report.replay && options->crew)
-        hosts_replay(directory, &report, NULL, error);
+        report_give_up(options, error);
 
     struct report_options again = *options;
 

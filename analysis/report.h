@@ -30,4 +30,8 @@ struct report_options {
 json_t *report_build(const char *directory, const struct report_options *options,
                      char error[TRACE_ERROR_SIZE]);
 
+/* For a worker of a crew that cannot start, in place of report_build(). It fails the others'
+ * reports with the reason in `error`, which becomes the crew's first. */
+void report_give_up(const struct report_options *options, char error[TRACE_ERROR_SIZE]);
+
 #endif

@@ -33,17 +33,20 @@ const struct option_row report_command_options[] = {
 json_t *report_command_build(const char *directory)
 {
     struct report_command *command = &report_command;
-    char error[TRACE_ERROR_SIZE];
+    char error[TRACE_ERROR_SIZE] = "the selection cannot be found";
 
-    if (!resolve_selection(&command->selection, directory))
+    /* In a crew, the first worker hears of all problems and speaks for all. */
+    const bool speaks = !command->options.crew || command->options.crew->index == 0;
+    if (speaks ? !resolve_selection(&command->selection, directory)
+               : !selection_resolve(&command->selection, directory, error)) {
+        if (command->options.crew)
+            report_give_up(&command->options, error);
         return NULL;
+    }
     command->options.replay = (struct replay_options){.selection = &command->selection,
                                                       .on_progress = progress_update,
                                                       .on_problem = command_on_problem,
                                                       .context = &command->damaged};
-
-    /* In a crew, the first worker hears of all problems and speaks for all. */
-    const bool speaks = !command->options.crew || command->options.crew->index == 0;
     if (!speaks)
         command->options.replay.on_problem = NULL;
     progress_start("Reading");

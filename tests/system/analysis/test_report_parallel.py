@@ -98,6 +98,7 @@ def test_any_number_of_threads_gives_the_same_bytes(windows, options):
 
 @pytest.mark.parametrize("options, keys", [
     (["--from", "20ms", "--to", "50ms"], []),  # Its first pairs are guesses.
+    (["--job", "last"], ["trace", "matrix", "late_senders"]),
     (["--ranks", "0-4"], ["trace", "matrix", "late_senders"])])
 def test_selections_hold_across_hosts(tmp_path, options, keys):
     one, many = (report(cluster(tmp_path, "halo", hosts)[0], *options) for hosts in (1, 4))
@@ -139,14 +140,15 @@ def test_more_ranks_than_hosts(tmp_path):
         assert over_mpi.stdout == corering("report", trace).stdout
 
 
-@pytest.mark.parametrize("other, reason", [
-    ("missing", "No such file"), ("halo-3", "the same files")])
-def test_a_failed_rank_fails_the_report_and_names_its_host(tmp_path, other, reason):
+@pytest.mark.parametrize("other, options, reason", [
+    ("missing", [], "No such file"), ("missing", ["--job", "last"], "No such file"),
+    ("halo-3", [], "the same files")])
+def test_a_failed_rank_fails_the_report_and_names_its_host(tmp_path, other, options, reason):
     trace, _ = cluster(tmp_path, "halo", 4)
     cluster(tmp_path, "halo", 3)
     result = Mpi("mpich", tmp_path).launch(
-        "-n", 1, CORERING, "report", trace, "--mpi", ":",
-        "-n", 1, CORERING, "report", tmp_path / other, "--mpi", status=1)
+        "-n", 1, CORERING, "report", trace, "--mpi", *options, ":",
+        "-n", 1, CORERING, "report", tmp_path / other, "--mpi", *options, status=1)
     assert result.stdout == ""
     assert f"rank 1 on {os.uname().nodename}: " in result.stderr and reason in result.stderr
 
