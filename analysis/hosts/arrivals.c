@@ -66,7 +66,8 @@ void arrivals_tell(struct host *host, const struct trace_event *begin, bool is_f
     const union trace_arg *args = begin->args;
     const uint32_t job = begin->thread->process->job;
 
-    if (!is_finalize && (begin->arg_count < COLLECTIVE_ARGS || args[MEMBERS].u < 2))
+    if (!host->report.collectives ||
+        (!is_finalize && (begin->arg_count < COLLECTIVE_ARGS || args[MEMBERS].u < 2)))
         return;
 
     struct gathering *gathering =

@@ -106,6 +106,12 @@ def test_selections_hold_across_hosts(tmp_path, options, keys):
         assert without_places(many[key]) == without_places(one[key]), key
 
 
+def test_an_export_finds_the_outlier_among_hosts(tmp_path):
+    trace, _ = cluster(tmp_path, "halo", 4)
+    corering("export", trace, "--to", "folded", "--outliers", "-o", tmp_path / "out")
+    assert "rebalance" in (tmp_path / "out").read_text()
+
+
 def test_damage_on_one_host_is_told_once(tmp_path):
     trace, _ = cluster(tmp_path, "halo", 4, steps=1000, spans=20)
     damaged = trace / "node2/00000001.crt"
