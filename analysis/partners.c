@@ -160,6 +160,8 @@ static void on_enter(void *context, struct replay_thread *thread, struct replay_
 void partners_take_foreign(struct partners *partners, struct replay_thread *thread,
                            const struct trace_event *event)
 {
+    if (!partners) /* The report does without this analysis. */
+        return;
     if (event->type != TRACE_BEGIN) {
         on_event(partners, thread, event);
         return;

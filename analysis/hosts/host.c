@@ -21,7 +21,8 @@ void host_start(struct host *host)
     report_records(report, &host->visitors, sizeof(struct visitor), g_free);
     ends_start(host);
     arrivals_start(host);
-    claims_start(host);
+    if (report->blame) /* Not every report has all analyses. */
+        claims_start(host);
 }
 
 struct card host_card_of(const struct host *host, const struct trace_thread *own)

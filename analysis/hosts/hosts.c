@@ -348,7 +348,7 @@ static bool replay_hosts(struct worker_state *worker)
         if (!agree(worker, read_ahead(worker)))
             return false;
         claims_hand_out(&worker->post, worker->hosts);
-        for (uint32_t i = 0; i < worker->host_count; i++)
+        for (uint32_t i = 0; worker->plan->whole->blame && i < worker->host_count; i++)
             claims_settle(&worker->hosts[i]);
         if (is_over)
             break;
