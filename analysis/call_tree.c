@@ -154,7 +154,7 @@ static void merge(void *state, struct report *report, struct partial *partial)
         return;
 
     const uint32_t count = partial_number(partial, tree->nodes->len);
-    g_autofree uint32_t *places = g_new0(uint32_t, count); /* Of the host's nodes. */
+    uint32_t *places = g_new0(uint32_t, count); /* Of the host's nodes. */
     tree->full |= partial_number(partial, tree->full) != 0;
     partial_pair(partial, &other_paths);
     for (uint32_t i = 1; i < count; i++) {
@@ -167,6 +167,7 @@ static void merge(void *state, struct report *report, struct partial *partial)
         node_at(tree, places[i] & ~FOLDED)->count += part.count;
         node_at(tree, places[i] & ~FOLDED)->self_ns += part.self_ns;
     }
+    g_free(places);
 }
 
 const struct analysis call_tree_analysis = {start, conclude, merge};

@@ -49,8 +49,8 @@ static void *serve(void *context)
 
 void crew_of_threads(unsigned count, void (*work)(struct crew *crew, void *context), void *context)
 {
-    g_autofree struct member *members = g_new0(struct member, count);
-    g_autofree struct bag *bags = g_new0(struct bag, 2 * (size_t)count * count);
+    struct member *members = g_new0(struct member, count);
+    struct bag *bags = g_new0(struct bag, 2 * (size_t)count * count);
     struct team team = {work, context, .members = members};
     unsigned started = 1;
 
@@ -74,4 +74,6 @@ void crew_of_threads(unsigned count, void (*work)(struct crew *crew, void *conte
         g_thread_join(members[i].thread);
     pthread_barrier_destroy(&team.barrier);
     g_mutex_clear(&team.gate);
+    g_free(bags);
+    g_free(members);
 }

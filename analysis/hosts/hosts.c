@@ -52,7 +52,7 @@ static void find_hosts(struct plan *plan)
     trace_summarize(reader_of(plan), &plan->summary);
 
     const uint32_t count = plan->summary.stream_count;
-    g_autofree uint32_t *next = g_new0(uint32_t, count); /* By leader: a size, then a place. */
+    uint32_t *next = g_new0(uint32_t, count); /* By leader: a size, then a place. */
     plan->streams = g_new(uint32_t, count);
     plan->first_streams = g_new0(uint32_t, count + 1);
     for (uint32_t i = 0; i < count; i++)
@@ -66,6 +66,7 @@ static void find_hosts(struct plan *plan)
     }
     for (uint32_t i = 0; i < count; i++)
         plan->streams[next[trace_leader_of(reader_of(plan), i)]++] = i;
+    g_free(next);
 }
 
 /* Whether a measurement is open depends on all hosts at once. Only a replay knows a cut's gaps. */
@@ -388,7 +389,8 @@ static void work(struct crew *crew, void *context)
         greet(&worker);
 
     /* The second round is for those that find fault with the greeting. */
-    const bool is_done = agree(&worker, 0) && agree(&worker, 0) &&
+    const bool is_greeted = agree(&worker, 0);
+    const bool is_done = is_greeted && agree(&worker, 0) &&
                          (needs_one_replay(plan) ? replay_as_one : replay_hosts)(&worker);
     for (uint32_t i = 0; worker.hosts && i < worker.host_count; i++)
         close_host(&worker.hosts[i]);
