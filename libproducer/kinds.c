@@ -10,6 +10,8 @@
 #include "shm-layout/table.h"
 #include "shm-layout/text.h"
 
+enum { SHORT_KIND_SIZE = 512 }; /* It also holds the message of fall_back(). */
+
 struct cr_kind_ {
     _Atomic bool ready;
     uint8_t shape;
@@ -114,38 +116,54 @@ const char *kind_define(enum shm_kind shape, const char *text, unsigned *number)
     return NULL;
 }
 
-static void report_fault(char *buffer, const char *fields, const char *fault)
+/* Out of line, as are the two below: an adapter defines its kinds on any thread's stack. */
+static __attribute__((noinline)) cr_kind fall_back(enum shm_kind shape, char *buffer,
+                                                   const char *fields, const char *fault)
 {
-    char *end = stpcpy(buffer, "the fields \"");
+    const int saved_errno = errno;
+    struct shm_schema schema;
 
-    end += shm_copy_text(end, fields, 200);
-    stpcpy(stpcpy(end, "\" are left out: "), fault);
-    process_warn((const char *[]){buffer, NULL});
-    cr_notice(buffer);
+    if (cr_attached()) {
+        char *end = stpcpy(buffer, "the fields \"");
+
+        end += shm_copy_text(end, fields, 200);
+        shm_copy_text(stpcpy(end, "\" are left out: "), fault, 200);
+        process_warn((const char *[]){buffer, NULL});
+        cr_notice(buffer);
+    }
+    errno = saved_errno;
+    shm_parse_kind(shm_builtin_kinds[shape], &schema);
+    return remember(shape, shape, &schema);
 }
 
 /* A fault is reported, and gives `shape` itself. */
-static cr_kind define(enum shm_kind shape, const char *fields)
+static cr_kind define_in(char *text, size_t size, enum shm_kind shape, const char *fields)
 {
-    char text[SHM_MAX_KIND_BYTES + 1], *end = stpcpy(text, shm_builtin_kinds[shape]);
-    size_t length = strnlen(fields, sizeof text);
+    char *end = stpcpy(text, shm_builtin_kinds[shape]);
+    size_t length = strnlen(fields, size);
     const char *fault = "the list is too long";
-    struct shm_schema schema;
     unsigned number = 0;
 
-    if (end + 1 + length < text + sizeof text) {
+    if (end + 1 + length < text + size) {
         if (length)
             stpcpy(stpcpy(end, " "), fields);
         fault = kind_define(shape, text, &number);
     }
-    if (!fault)
-        return &kinds[number];
-    int saved_errno = errno;
-    if (cr_attached())
-        report_fault(text, fields, fault);
-    errno = saved_errno;
-    shm_parse_kind(shm_builtin_kinds[shape], &schema);
-    return remember(shape, shape, &schema);
+    return fault ? fall_back(shape, text, fields, fault) : &kinds[number];
+}
+
+static __attribute__((noinline)) cr_kind define_short(enum shm_kind shape, const char *fields)
+{
+    char text[SHORT_KIND_SIZE];
+
+    return define_in(text, sizeof text, shape, fields);
+}
+
+static __attribute__((noinline)) cr_kind define_long(enum shm_kind shape, const char *fields)
+{
+    char text[SHM_MAX_KIND_BYTES + 1];
+
+    return define_in(text, sizeof text, shape, fields);
 }
 
 cr_kind cr_define(enum cr_shape shape, const char *fields)
@@ -159,7 +177,11 @@ cr_kind cr_define(enum cr_shape shape, const char *fields)
 
     if (shape == CR_SHAPE_HOLD || shape == CR_SHAPE_RELEASE)
         return shape == CR_SHAPE_HOLD ? &hold : &release;
-    return define(builtin, fields ? fields : "");
+    fields = fields ?: "";
+    return strlen(shm_builtin_kinds[builtin]) + 1 + strnlen(fields, SHORT_KIND_SIZE) <
+                   SHORT_KIND_SIZE
+               ? define_short(builtin, fields)
+               : define_long(builtin, fields);
 }
 
 static unsigned type_at(uint32_t types, unsigned count, unsigned position)
@@ -248,7 +270,8 @@ static __attribute__((noinline)) void emit_in_full(cr_kind kind, cr_name name, c
         counters_read_at_span(name, true);
 }
 
-static __attribute__((noinline)) void record_any_count(cr_kind kind, cr_name name, const cr_arg *args)
+static __attribute__((noinline)) void record_any_count(cr_kind kind, cr_name name,
+                                                       const cr_arg *args)
 {
     record(kind->id, name, &args->u, kind->field_count);
 }
