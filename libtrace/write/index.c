@@ -6,7 +6,8 @@
 /* Each key chunk repeats the census so far, which saves readers a step back. With so many new
  * entries, that is no longer worth its room. */
 #define MAX_ARRIVALS 32
-#define MAX_SETTLED_SIZE (1u << 20)
+/* So much census calls for a key chunk. The writer holds several copies of it. */
+#define MAX_SETTLED_SIZE (32u << 10)
 #define LEAST_STEP_NS 1000000
 #define READING_NS 100000 /* Two clocks that were read further apart are not compared. */
 
