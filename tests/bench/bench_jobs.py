@@ -43,6 +43,22 @@ def cold(trace: Path, command: str, *options: object) -> float:
     return float(timed(CORERING, command, trace, *options).wall_s)
 
 
+def cold_cut(trace: Path, events: int, *options: object) -> float:
+    new = trace.parent / "cut"
+    seconds = cold(trace, "cut", "-o", new, *options)
+    if json.loads(timed(CORERING, "report", new, "--json").output)["trace"]["events"] != events:
+        raise RuntimeError("the job's cut is not whole")
+    shutil.rmtree(new)
+    return seconds
+
+
+def add_pairs(table: Table, command: str, where: str, pairs: list[tuple[float, float]]) -> None:
+    table.add(f"{command} --job: {where}", [among for among, _ in pairs], "s")
+    table.add(f"{command} of that job alone, cold", [single for _, single in pairs], "s")
+    table.add(f"{command} --job / (2 x alone + 0.2 s)",
+              [among / (2 * single + 0.2) for among, single in pairs], at_most=1)
+
+
 def compare(table: Table, big: Path, alone: Path) -> None:
     listed = json.loads(timed(CORERING, "jobs", big, "--json").output)
     reports = [json.loads(timed(CORERING, "report", trace, "--json", "--job", "mixed").output)
@@ -53,11 +69,11 @@ def compare(table: Table, big: Path, alone: Path) -> None:
     table.add(f"jobs: {where}", [cold(big, "jobs") for _ in range(ROUNDS)], "s", at_most=1)
     table.add(f"top --once: {where}", [cold(big, "top", "--once") for _ in range(ROUNDS)], "s",
               at_most=1)
-    pairs = [(cold(big, "report", "--job", "mixed"), cold(alone, "report")) for _ in range(ROUNDS)]
-    table.add(f"report --job: {where}", [among for among, _ in pairs], "s")
-    table.add("report of that job alone, cold", [single for _, single in pairs], "s")
-    table.add("report --job / (2 x alone + 0.2 s)",
-              [among / (2 * single + 0.2) for among, single in pairs], at_most=1)
+    add_pairs(table, "report", where, [(cold(big, "report", "--job", "mixed"),
+                                        cold(alone, "report")) for _ in range(ROUNDS)])
+    events = reports[1]["trace"]["events"]
+    add_pairs(table, "cut", where, [(cold_cut(big, events, "--job", "mixed"),
+                                     cold_cut(alone, events)) for _ in range(ROUNDS)])
 
 
 def measure(table: Table) -> None:
