@@ -37,7 +37,13 @@ static void draw_header(const struct dashboard *dashboard, const struct watch *w
     uint64_t lag_ns = 0;
     trace_sum wait_ns = 0;
     double fill = 0;
+    const char *of_all = watch->given->processes.are_wanted ? " in all jobs" : "";
 
+    if (*of_all) {
+        totals.events = watch->of_jobs.events;
+        totals.dropped = watch->of_jobs.dropped;
+        totals.samples = watch->of_jobs.samples;
+    }
     trace_summarize(reader, &summary);
     for (uint32_t i = 0; i < summary.stream_count; i++) {
         fill = MAX(fill, newest_ring_fill(trace_stream_at(reader, i)));
@@ -45,22 +51,24 @@ static void draw_header(const struct dashboard *dashboard, const struct watch *w
         wait_ns += trace_stream_at(reader, i)->totals.wait_ns;
     }
     sheet_add(sheet, stale ? STYLE_WARNING : STYLE_TITLE, "%s%s at %s, %" PRIu32 " host%s: %s",
-              watch->finished ? "finished"
-              : stale         ? "nothing written for "
-                              : "live",
+              watch->has_ended  ? "finished"
+              : watch->finished ? "as it was"
+              : stale           ? "nothing written for "
+                                : "live",
               stale ? long_duration(quiet_ns).text : "", long_duration(watch->now_ns).text,
               summary.host_count, summary.host_count == 1 ? "" : "s", watch->directory);
-    sheet_add(sheet, STYLE_PLAIN, "events %s, %s/s   disk %s   ring fill %.0f%%   lag %s",
+    sheet_add(sheet, STYLE_PLAIN, "events %s, %s/s   disk%s %s   ring fill %.0f%%   lag %s",
               sheet_count((double)totals.events).text,
               sheet_count(recent_sum(&watch->events, watch->now_ns) / watch_seconds(watch)).text,
-              units_size(summary.bytes).text, 100 * fill, units_duration((int64_t)lag_ns).text);
+              of_all, units_size(summary.bytes).text, 100 * fill,
+              units_duration((int64_t)lag_ns).text);
     sheet_add(sheet, totals.dropped || summary.damaged_places ? STYLE_WARNING : STYLE_PLAIN,
-              "dropped %" PRIu64 "   waits for a ring %" PRIu64 " (%s)%s", totals.dropped,
+              "dropped %" PRIu64 "   waits for a ring%s %" PRIu64 " (%s)%s", totals.dropped, of_all,
               totals.waits, units_duration(wait_ns).text,
               summary.damaged_places ? "   the trace is damaged" : "");
     if (summary.sampler_count)
         sheet_add(sheet, totals.lost_samples ? STYLE_WARNING : STYLE_PLAIN,
-                  "samples %s   lost %" PRIu64, sheet_count((double)totals.samples).text,
+                  "samples %s   lost%s %" PRIu64, sheet_count((double)totals.samples).text, of_all,
                   totals.lost_samples);
 }
 
@@ -201,7 +209,7 @@ static void add_worker(GPtrArray *rows, const struct worker *worker, const struc
         g_strdup_printf("%" PRId32, thread->tid), g_strdup(thread->name), describe_busy(worker),
         describe_share(worker, SAMPLED_RUNNING), describe_share(worker, SAMPLED_PREEMPTED),
         describe_share(worker, SAMPLED_BLOCKED), describe_function(worker),
-        describe_doing(worker, watch->finished),
+        describe_doing(worker, watch->has_ended),
         g_strdup(worker->doing ? long_duration(worker->for_ns).text : ""),
         g_strdup(worker->waits_for ? worker->waits_for : ""), g_strdup(verdicts[worker->health]));
 }

@@ -4,11 +4,13 @@
 
 #include "analysis/account.h"
 #include "libtrace/include/arrays.h"
+#include "libtrace/include/job_list.h"
 #include "libtrace/include/newest.h"
 
 enum {
     MOST_EVENTS = 2 << 20, /* In one go: a fraction of a second. */
     LOOK_BACK_DIVISOR = 4,
+    REST_FACTOR = 20, /* It rests this many times as long as it counts the events of jobs. */
     SHORTEST_LOOK_BACK_NS = 100 * 1000,
     CREDIT_CPU_EVERY_NS = 50 * 1000 * 1000,
 };
@@ -100,7 +102,7 @@ double watch_busy_share(const struct watch *watch, const struct watched_thread *
     double busy_ns = recent_sum(&thread->busy_ns, watch->now_ns);
 
     /* Polls are recorded about once a second. Until a call ends them, they are taken to go on. */
-    if (!watch->finished && thread->changed_ns < replayed->polled_until_ns &&
+    if (!watch->has_ended && thread->changed_ns < replayed->polled_until_ns &&
         since_polls_ns < 2 * RECENT_SECOND_NS)
         busy_ns -= thread->polling_share * (double)since_polls_ns;
     return CLAMP(busy_ns / (double)MAX(seen_ns, 1), 0, 1);
@@ -247,7 +249,7 @@ static bool reopen(struct watch *watch, int64_t back_ns, int64_t *end_ns,
                    char error[TRACE_ERROR_SIZE])
 {
     struct replay_options options = {
-        .selection = &watch->selection, .follow = true, .with_cpu = true};
+        .selection = &watch->selection, .follow = true, .with_cpu = true, .leaves_open = true};
     struct trace_summary summary;
     GHashTableIter each;
     void *name;
@@ -287,6 +289,8 @@ static bool read_on(struct watch *watch, int64_t goal_ns)
     trace_summarize(replay_reader(watch->replay), &summary);
     watch->now_ns = MIN(summary.position_ns, selection_end_ns(watch->given, summary.end_ns));
     watch->finished = status == REPLAY_DONE;
+    watch->has_ended = watch->finished && summary.excerpt.to_ns > summary.end_ns &&
+                       selection_end_ns(watch->given, summary.end_ns) == summary.end_ns;
     if (!watch->finished)
         replay_settle(watch->replay);
     for (uint32_t i = 0; i < watch->threads->len; i++) {
@@ -346,6 +350,33 @@ static bool join(struct watch *watch, int64_t back_ns, char error[TRACE_ERROR_SI
     return false;
 }
 
+/* The streams' running totals are those of all jobs, so these come from the census. */
+static void count_jobs(struct watch *watch)
+{
+    const int64_t start_us = g_get_monotonic_time();
+    char error[TRACE_ERROR_SIZE];
+
+    if (!watch->given->processes.are_wanted ||
+        (start_us < watch->count_again_us && !watch->finished))
+        return;
+
+    struct job_list *list = job_list_open(watch->directory, NULL, error);
+    if (!list)
+        return;
+    watch->of_jobs = (struct trace_totals){0};
+    for (size_t i = 0; i < list->census.life_count; i++) {
+        const struct trace_life *life = &list->census.lives[i];
+
+        if (!selection_holds_process(watch->given, &life->process))
+            continue;
+        watch->of_jobs.events += life->events;
+        watch->of_jobs.dropped += life->dropped;
+        watch->of_jobs.samples += life->samples;
+    }
+    job_list_close(list);
+    watch->count_again_us = start_us + REST_FACTOR * (g_get_monotonic_time() - start_us);
+}
+
 struct watch *watch_open(const char *directory, const struct selection *selection,
                          char error[TRACE_ERROR_SIZE])
 {
@@ -358,6 +389,8 @@ struct watch *watch_open(const char *directory, const struct selection *selectio
     watch->threads = g_ptr_array_new_with_free_func(free_thread);
     if (!join(watch, RECENT_SECONDS * RECENT_SECOND_NS, error))
         g_clear_pointer(&watch, watch_close);
+    else
+        count_jobs(watch);
     return watch;
 }
 
@@ -385,13 +418,18 @@ bool watch_update(struct watch *watch, char error[TRACE_ERROR_SIZE])
 {
     int64_t before_ns = watch->now_ns;
 
-    if (watch->finished)
-        return !has_grown(watch) || join(watch, RECENT_SECONDS * RECENT_SECOND_NS, error);
-    if (read_on(watch, INT64_MAX))
+    if (watch->finished && !has_grown(watch))
         return true;
-    return join(watch,
-                CLAMP((watch->now_ns - before_ns) / 2, SHORTEST_LOOK_BACK_NS, RECENT_SECOND_NS),
-                error);
+
+    const bool is_read = watch->finished ? join(watch, RECENT_SECONDS * RECENT_SECOND_NS, error)
+                                         : read_on(watch, INT64_MAX) ||
+                                               join(watch,
+                                                    CLAMP((watch->now_ns - before_ns) / 2,
+                                                          SHORTEST_LOOK_BACK_NS, RECENT_SECOND_NS),
+                                                    error);
+    if (is_read)
+        count_jobs(watch);
+    return is_read;
 }
 
 int64_t watch_start(const struct watch *watch)

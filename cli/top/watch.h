@@ -50,17 +50,19 @@ struct watch {
     int64_t now_ns;
     int64_t joined_ns;
     struct recent events;
-    GHashTable *names;  /* struct watched_name, by text. They outlast a skip. */
-    GPtrArray *threads; /* struct watched_thread, by the reader's index; some are NULL. */
-    bool finished;
+    GHashTable *names;           /* struct watched_name, by text. They outlast a skip. */
+    GPtrArray *threads;          /* struct watched_thread, by the reader's index; some are NULL. */
+    bool finished;               /* There is no more to read... */
+    bool has_ended;              /* ...and not just because a window, or a cut, stops here. */
+    struct trace_totals of_jobs; /* Only events, dropped and samples, if jobs are selected. */
     bool has_sampler;
-    /* Private. */
     const struct selection *given; /* It must outlive the watch. */
+    /* Private. */
     struct selection selection;
     GPtrArray *names_by_index;
     int64_t end_ns; /* Of the trace, when it was last joined. */
     int64_t clipped_begin_ns;
-    int64_t look_again_us;
+    int64_t look_again_us, count_again_us;
 };
 
 /* These two return NULL and false with a message in `error`. */

@@ -75,7 +75,7 @@ static struct worker *new_worker(const struct watch *watch, const struct watched
     worker->busy = watch_busy_share(watch, watched);
     if (watched->sampled)
         add_sampled(watch, worker);
-    if (replayed->exited || watch->finished)
+    if (replayed->exited || watch->has_ended)
         return worker;
     if (replayed->depth > 0) {
         worker->doing = top_of(worker)->name->text;
@@ -296,7 +296,7 @@ GPtrArray *workers_list(const struct watch *watch, const json_t *findings)
         g_hash_table_insert(by_thread, (void *)watched->replayed, worker);
     }
     index_ranks(&census);
-    for (uint32_t i = 0; i < census.workers->len && !watch->finished; i++)
+    for (uint32_t i = 0; i < census.workers->len && !watch->has_ended; i++)
         find_awaited(&census, census.workers->pdata[i]);
     mark_cycles(census.workers);
     return census.workers;

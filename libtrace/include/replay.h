@@ -236,7 +236,8 @@ struct replay_options {
     struct trace_subset subset; /* Makes it the replay of one host among several. */
     bool with_cpu;              /* Also what the samplers saw. */
     bool without_matching; /* Saves time where no one needs messages or the unmatched counts. */
-    bool continued; /* Another replay starts at to_ns + 1, so this one counts time up to there. */
+    bool continued;   /* Another replay starts at to_ns + 1, so this one counts time up to there. */
+    bool leaves_open; /* The end of a window ends no span, so the stacks show that moment. */
     const struct selection *whole; /* If this is one of several: what they cover together. */
     /* Selects events with supplied times by their recording, as a follower does too. It adds,
      * uncut, those from the window that were recorded up to `later_ns` after it. */

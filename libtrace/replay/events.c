@@ -194,8 +194,13 @@ static __attribute__((noinline)) void take_carefully(struct replay *replay, stru
         return;
     }
     replay->now_ns = event->time_ns;
-    if (replay->options.continued && event->flags & TRACE_WINDOW &&
-        (event->type == TRACE_END || event->type == TRACE_TRACK_SUSPEND)) {
+    const bool ends_with_window = event->flags & TRACE_WINDOW &&
+                                  (event->type == TRACE_END || event->type == TRACE_TRACK_SUSPEND);
+    if (ends_with_window && replay->options.leaves_open) {
+        replay->has_left_open = true;
+        return;
+    }
+    if (ends_with_window && replay->options.continued) {
         later = *event;
         later.time_ns = replay->now_ns = selection->to_ns + 1;
         event = &later;

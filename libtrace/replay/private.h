@@ -100,6 +100,7 @@ struct replay {
     bool gated; /* The reader's window alone does not make the selection. */
     bool in_window;
     bool paused;
+    bool has_left_open; /* See leaves_open. */
     bool done;
     int64_t now_ns;
     int64_t from_ns;

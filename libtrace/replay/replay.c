@@ -41,7 +41,6 @@ static void finish(struct replay *replay)
         if (((struct thread *)link->data)->public.selected)
             edges_stop(replay, link->data);
     }
-    replay->done = true;
 }
 
 double replay_fraction_at(const struct replay *replay, const struct trace_summary *summary,
@@ -79,7 +78,11 @@ enum replay_status replay_step(struct replay *replay, uint64_t limit)
             continue;
         if (replay->options.follow && !trace_finished(replay->reader))
             return REPLAY_CAUGHT_UP;
-        finish(replay);
+        if (replay->has_left_open)
+            replay_settle(replay);
+        else
+            finish(replay);
+        replay->done = true;
     }
     return replay->done ? REPLAY_DONE : REPLAY_MORE;
 }

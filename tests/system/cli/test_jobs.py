@@ -114,6 +114,23 @@ def test_every_reader_selects(three, command):
     assert "has that pid" in corering(*command, three.trace, "--pid", "1", status=1).stderr
 
 
+def test_top_counts_the_job_alone(three):
+    assert "\nevents 120, " in corering("top", three.trace).stdout
+    for words in ["--job", "quick"], ["--pid", three.pids[2]]:
+        assert "\nevents 52, " in corering("top", three.trace, *words).stdout
+
+
+def test_top_shows_the_moment_at_which_a_window_or_a_cut_ends(three, tmp_path):
+    begin, = events(three.trace, "--job", "slow", kind="begin")
+    until = "--until", f"{begin['time_ns'] + 200_000_000}ns"
+    corering("cut", three.trace, *until, "-o", tmp_path / "cut")
+    for words in [three.trace, *until], [tmp_path / "cut"]:
+        text = corering("top", *words).stdout
+        assert text.startswith("as it was at")
+        assert re.search(r"slow .* solve +200 ms", text) and re.search(r"server .* serve ", text)
+        assert re.findall(r"(\w+) +\d+% +\(ended", text) == ["quick"]
+
+
 def test_python_selects(three):
     script = ("import corering, sys; trace = corering.open(sys.argv[1]);"
               "print([list(trace.spans(**how).to_pandas().pid) for how in"

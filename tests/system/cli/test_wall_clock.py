@@ -110,6 +110,18 @@ def test_times_outside_give_the_range(stepped):
     assert "summer time skips it" in refusal(stepped, "--from", "2031-03-30 02:30")
 
 
+OUTSIDE = {"from": "2032-01-01 00:00", "until": "1999-01-01T00:00Z"}
+
+
+@pytest.mark.parametrize("command", [["print"], ["print", "--spans"], ["top"], ["diff", "."],
+                                     ["export", "--to", "folded", "-o", "-"], ["cut", "-o", "../new"]])
+def test_every_command_gives_the_range(stepped, command):
+    for name, time_of_day in OUTSIDE.items():
+        said = corering(*command, ".", f"--{name}", time_of_day, status=1, cwd=stepped.trace,
+                        env=ENV).stderr
+        assert "lies outside the trace, which runs from" in said and "to 2031-11-21 09:00:" in said
+
+
 @pytest.mark.parametrize("text", ["25:00", "3:1", "2031-02-30", "12:00 CEST", "-5",
                                   "12:00+1", "soon", "2031-1-1 1:00x", "9999-01-01"])
 def test_what_is_no_time(stepped, text):
