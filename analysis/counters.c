@@ -54,6 +54,14 @@ struct reading {
     long double sums[MAX_VALUES];
 };
 
+/* What the fields of a kind of begin or end mean. The masks have a bit for each. */
+struct meaning {
+    bool is_known;
+    bool has_error;
+    uint32_t amounts, readings;
+    const char *names[TRACE_MAX_FIELDS]; /* Interned. */
+};
+
 struct counters {
     GHashTable *series[SOURCE_COUNT]; /* By the address of the name's text. */
     GArray *previous;   /* By thread: struct cells, with a counter's last value as `total`, its time
@@ -62,6 +70,7 @@ struct counters {
     GArray *papi_spans; /* By thread: an array of struct opening. */
     GHashTable *coverages; /* By the entry in `spans`. */
     GArray *field_spans;   /* Likewise, for counters that the program supplies as fields. */
+    GArray *meanings;      /* By kind. */
     struct ledger
         spans; /* By span, the counter's name as detail, and source; `amount` is the sum. */
 };
@@ -211,7 +220,25 @@ static void take_papi(struct counters *counters, const struct replay_thread *thr
     }
 }
 
-static const char *const amounts[] = {"bytes", "sent", "received", NULL};
+/* It lasts until the next call. */
+static const struct meaning *meaning_of(struct counters *counters, const struct trace_kind *kind)
+{
+    static const char *const amounts[] = {"bytes", "sent", "received", NULL};
+    static const char *const readings[] = {"cycles", "instructions", "cache_misses", NULL};
+    struct meaning *meaning = ELEMENT(counters->meanings, struct meaning, kind->index);
+
+    if (meaning->is_known)
+        return meaning;
+    meaning->is_known = true;
+    meaning->has_error = kind->field_count > 0 && g_str_equal(kind->fields[0].name, "error");
+    for (uint32_t i = 0; i < kind->field_count; i++) {
+        const char *name = meaning->names[i] = g_intern_string(kind->fields[i].name);
+
+        meaning->amounts |= (uint32_t)g_strv_contains(amounts, name) << i;
+        meaning->readings |= (uint32_t)g_strv_contains(readings, name) << i;
+    }
+    return meaning;
+}
 
 /* An exchange that failed has not moved the bytes that its begin announced. */
 static void take_back(struct counters *counters, const struct replay_thread *thread,
@@ -220,11 +247,12 @@ static void take_back(struct counters *counters, const struct replay_thread *thr
     const struct opening *opening = opening_of(counters->field_spans, thread);
 
     for (uint32_t i = 0; opening && opening->kind && i < opening->kind->field_count; i++) {
-        const char *field = g_intern_string(opening->kind->fields[i].name);
+        const struct meaning *meaning = meaning_of(counters, opening->kind);
 
-        if (opening->values[i] && g_strv_contains(amounts, field))
-            ledger_get(&counters->spans,
-                       (struct ledger_key){.name = name, .detail = field, .number = FIELD})
+        if (opening->values[i] && meaning->amounts >> i & 1)
+            ledger_get(
+                &counters->spans,
+                (struct ledger_key){.name = name, .detail = meaning->names[i], .number = FIELD})
                 ->amount -= opening->values[i];
     }
 }
@@ -233,27 +261,30 @@ static void take_back(struct counters *counters, const struct replay_thread *thr
 static void take_fields(struct counters *counters, const struct replay_thread *thread,
                         const struct trace_event *event)
 {
-    static const char *const readings[] = {"cycles", "instructions", "cache_misses", NULL};
     bool exchanges = event->name->activity == TRACE_COMMUNICATING;
 
     if (exchanges && event->type == TRACE_END && event->arg_count > 0 && event->args[0].u &&
-        g_str_equal(event->kind->fields[0].name, "error"))
+        meaning_of(counters, event->kind)->has_error)
         take_back(counters, thread, event->name);
-    for (uint32_t i = 0; i < event->arg_count; i++) {
+
+    const struct meaning *meaning = meaning_of(counters, event->kind);
+    for (uint32_t left = (meaning->amounts | meaning->readings) & ((1u << event->arg_count) - 1);
+         left; left &= left - 1) {
+        const int i = __builtin_ctz(left);
         const struct trace_field *field = &event->kind->fields[i];
         uint64_t value = event->args[i].u;
 
         if (field->type != TRACE_UINT && (field->type != TRACE_INT || event->args[i].i < 0))
             continue;
 
-        bool is_amount = value > 0 && g_strv_contains(amounts, field->name);
+        bool is_amount = value > 0 && meaning->amounts >> i & 1;
         if (is_amount)
-            add_to_span(counters, event->name, g_intern_string(field->name), FIELD, value);
+            add_to_span(counters, event->name, meaning->names[i], FIELD, value);
 
-        struct opening *opening = g_strv_contains(readings, field->name) ||
-                                          (is_amount && exchanges && event->type == TRACE_BEGIN)
-                                      ? opening_of(counters->field_spans, thread)
-                                      : NULL;
+        struct opening *opening =
+            meaning->readings >> i & 1 || (is_amount && exchanges && event->type == TRACE_BEGIN)
+                ? opening_of(counters->field_spans, thread)
+                : NULL;
         if (opening && event->type == TRACE_BEGIN) {
             opening->kind = event->kind;
             opening->values[i] = value;
@@ -261,7 +292,7 @@ static void take_fields(struct counters *counters, const struct replay_thread *t
             int at = trace_field_index(opening->kind, field->name);
 
             if (at >= 0 && value > 0 && value >= opening->values[at])
-                add_to_span(counters, event->name, g_intern_string(field->name), FIELD,
+                add_to_span(counters, event->name, meaning->names[i], FIELD,
                             value - opening->values[at]);
         }
     }
@@ -296,6 +327,7 @@ static void *start(struct report *report)
     counters->readings = REPORT_ARRAY(report, struct reading, NULL);
     counters->papi_spans = REPORT_ARRAY(report, GArray *, clear_inner_array);
     counters->field_spans = REPORT_ARRAY(report, GArray *, clear_inner_array);
+    counters->meanings = REPORT_ARRAY(report, struct meaning, NULL);
     counters->coverages = new_table(report);
     report_ledger(report, &counters->spans);
     replay_add(report->replay, &(struct replay_consumer){

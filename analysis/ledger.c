@@ -16,7 +16,10 @@ static guint hash_key(const void *pointer)
 
 static gboolean equal_keys(const void *a, const void *b)
 {
-    return memcmp(a, b, sizeof(struct ledger_key)) == 0;
+    const struct ledger_key *x = a, *y = b;
+
+    return x->name == y->name && x->detail == y->detail && x->thread == y->thread &&
+           x->other == y->other && x->number == y->number;
 }
 
 void ledger_init(struct ledger *ledger)
@@ -40,7 +43,7 @@ const struct ledger_entry *ledger_find(const struct ledger *ledger, struct ledge
     return g_hash_table_lookup(ledger->entries, &key);
 }
 
-struct ledger_entry *ledger_get(struct ledger *ledger, struct ledger_key key)
+static struct ledger_entry *look_up_or_add(struct ledger *ledger, struct ledger_key key)
 {
     struct ledger_entry *entry = g_hash_table_lookup(ledger->entries, &key);
 
@@ -51,6 +54,19 @@ struct ledger_entry *ledger_get(struct ledger *ledger, struct ledger_key key)
     entry = g_new(struct ledger_entry, 1);
     *entry = (struct ledger_entry){.key = key, .order = g_hash_table_size(ledger->entries)};
     g_hash_table_add(ledger->entries, entry);
+    return entry;
+}
+
+struct ledger_entry *ledger_get(struct ledger *ledger, struct ledger_key key)
+{
+    struct ledger_entry **recent = &ledger->recent[hash_key(&key) % LEDGER_RECENT];
+
+    if (*recent && equal_keys(&(*recent)->key, &key))
+        return *recent;
+
+    struct ledger_entry *entry = look_up_or_add(ledger, key);
+    if (entry != &ledger->left_out)
+        *recent = entry;
     return entry;
 }
 

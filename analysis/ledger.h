@@ -6,6 +6,7 @@
 #include "libtrace/include/sum.h"
 
 #define LEDGER_MAX_ENTRIES (1u << 16)
+#define LEDGER_RECENT 32
 
 /* Leave out what does not matter. */
 struct ledger_key {
@@ -28,6 +29,7 @@ struct ledger_entry {
 
 struct ledger {
     GHashTable *entries;
+    struct ledger_entry *recent[LEDGER_RECENT]; /* By hash. They spare most calls the table. */
     bool bounded;
     struct ledger_entry left_out; /* Takes what has no room. */
 };

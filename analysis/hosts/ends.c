@@ -262,7 +262,7 @@ void ends_flush(struct host *host)
             send_end(host, home_of(host->post, id_of(&named->end), channel_of(&named->end)),
                      LETTER_END_BY_ID, named);
     }
-    g_hash_table_remove_all(ends->own_namesakes.table);
+    records_remove_all(&ends->own_namesakes);
     g_ptr_array_set_size(ends->by_id, 0);
 }
 

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define RECORDS_MAX_RETIRED (1u << 17)
+#define RECORDS_RECENT 16
 
 /* The first member of each record. */
 struct record {
@@ -15,7 +16,8 @@ struct record {
 };
 
 struct records {
-    GHashTable *table;
+    GHashTable *table;                     /* Only the functions below may change it. */
+    struct record *recent[RECORDS_RECENT]; /* By hash. They spare most calls the table. */
     GQueue retired;
     size_t record_size;
     uint64_t forgotten; /* Retired ones whose room was needed. */
@@ -43,5 +45,6 @@ void *records_get(struct records *records, uint64_t first, uint64_t second);
 void records_retire(struct records *records, struct record *record);
 void records_revive(struct records *records, struct record *record); /* Undoes that. */
 void records_remove(struct records *records, struct record *record);
+void records_remove_all(struct records *records);
 
 #endif

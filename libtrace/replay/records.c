@@ -12,6 +12,11 @@ static gboolean equal_ids(const void *a, const void *b)
     return memcmp(a, b, 2 * sizeof(uint64_t)) == 0;
 }
 
+static guint place_of(uint64_t first, uint64_t second)
+{
+    return hash_ids((const uint64_t[]){first, second}) % RECORDS_RECENT;
+}
+
 void records_init(struct records *records, size_t record_size, GDestroyNotify free_record)
 {
     *records = (struct records){
@@ -27,6 +32,10 @@ void records_clear(struct records *records)
 
 void *records_find(const struct records *records, uint64_t first, uint64_t second)
 {
+    struct record *recent = records->recent[place_of(first, second)];
+
+    if (recent && recent->ids[0] == first && recent->ids[1] == second)
+        return recent;
     return g_hash_table_lookup(records->table, (const uint64_t[]){first, second});
 }
 
@@ -40,7 +49,7 @@ void *records_get(struct records *records, uint64_t first, uint64_t second)
         record->ids[1] = second;
         g_hash_table_add(records->table, record);
     }
-    return record;
+    return records->recent[place_of(first, second)] = record;
 }
 
 void records_revive(struct records *records, struct record *record)
@@ -63,5 +72,13 @@ void records_retire(struct records *records, struct record *record)
 void records_remove(struct records *records, struct record *record)
 {
     records_revive(records, record);
+    records->recent[place_of(record->ids[0], record->ids[1])] = NULL;
     g_hash_table_remove(records->table, record);
+}
+
+void records_remove_all(struct records *records)
+{
+    memset(records->recent, 0, sizeof records->recent);
+    g_queue_init(&records->retired);
+    g_hash_table_remove_all(records->table);
 }
