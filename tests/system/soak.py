@@ -127,6 +127,12 @@ def run_jobs(session, count):
     return pids
 
 
+def have_recorded(trace, programs):
+    """By the index: they record faster than Python reads events, so it would never catch up."""
+    listed = json.loads(corering("jobs", trace, "--json").stdout)
+    return {each.pid for each in programs} <= {pid for job in listed for pid in job["pids"]}
+
+
 def late_round(session, chance, collectors):
     """Returns the number of events that were checked."""
     elders, checked = [], 0
@@ -138,7 +144,8 @@ def late_round(session, chance, collectors):
         session.start(f"rings: {{size: {chance.choice(['64KiB', '8MiB'])}, "
                       f"clock: {chance.choice(['auto', 'monotonic'])}}}")
         jobs = run_jobs(session, chance.randint(1, 30))
-        wait_until(lambda: all(elder.counters_in(session.trace) for elder in elders), "the elders")
+        wait_until(lambda: have_recorded(session.trace, elders), "the elders")
+        elder_pids = {elder.pid for elder in elders}
         if chance.random() < 0.3:
             elders.pop(0).finish()
         chance.choice([session.kill, session.stop])()
@@ -146,7 +153,9 @@ def late_round(session, chance, collectors):
 
         found = events(session.trace)
         checked += assert_rightly_named([event for event in found if event["pid"] not in jobs])
-        of_jobs = Counter(event["pid"] for event in found if event["pid"] in jobs)
+        assert elder_pids <= {event["pid"] for event in found}
+        of_jobs = Counter(event["pid"] for event in found
+                          if event["pid"] in jobs and event["kind"] != "wait")
         assert of_jobs == dict.fromkeys(jobs, 96), of_jobs
         report = json.loads(corering("report", session.trace, "--json").stdout)
         assert len(report["jobs"]) > len(jobs)

@@ -114,7 +114,8 @@ OUTSIDE = {"from": "2032-01-01 00:00", "until": "1999-01-01T00:00Z"}
 
 
 @pytest.mark.parametrize("command", [["print"], ["print", "--spans"], ["top"], ["diff", "."],
-                                     ["export", "--to", "folded", "-o", "-"], ["cut", "-o", "../new"]])
+                                     ["export", "--to", "folded", "-o", "-"],
+                                     ["cut", "-o", "../new"]])
 def test_every_command_gives_the_range(stepped, command):
     for name, time_of_day in OUTSIDE.items():
         said = corering(*command, ".", f"--{name}", time_of_day, status=1, cwd=stepped.trace,
