@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MAX_DOMAIN_BYTES = 128 };
+enum { MAX_DOMAIN_BYTES = 128, NUMBERED_BITS = 13, MAX_NUMBERED = 4096 };
 
 struct domain {
     struct domain *next;
@@ -44,10 +44,71 @@ static __attribute__((noinline)) cr_name join(const struct domain *domain, const
     return cr_intern(name);
 }
 
+static cr_name intern_in(nvtxDomainHandle_t domain, const char *text)
+{
+    return domain ? join((const struct domain *)domain, text) : cr_intern(text);
+}
+
+static bool is_digit(char letter)
+{
+    return letter >= '0' && letter <= '9';
+}
+
+/* Messages such as "step 51207" would fill the session's table of names, and leave no room for
+ * anyone else's. So only the first few thousand different ones keep their numbers. */
+static bool may_keep_numbers(const char *text)
+{
+    static _Atomic uint64_t hashes[1 << NUMBERED_BITS];
+    static atomic_uint count;
+    uint64_t hash = 0;
+    bool has_digit = false;
+
+    for (const char *at = text; *at; at++) {
+        hash = 131 * hash + (unsigned char)*at;
+        has_digit |= is_digit(*at);
+    }
+    if (!has_digit)
+        return true;
+    hash |= 1ull << 63;
+    for (size_t i = adapter_hash(hash, NUMBERED_BITS);; i = (i + 1) % COUNT(hashes)) {
+        uint64_t found = atomic_load_explicit(&hashes[i], memory_order_relaxed);
+
+        if (!found) {
+            if (atomic_load_explicit(&count, memory_order_relaxed) >= MAX_NUMBERED ||
+                atomic_fetch_add_explicit(&count, 1, memory_order_relaxed) >= MAX_NUMBERED)
+                return false;
+            if (atomic_compare_exchange_strong_explicit(&hashes[i], &found, hash,
+                                                        memory_order_relaxed, memory_order_relaxed))
+                return true;
+        }
+        if (found == hash)
+            return true;
+    }
+}
+
+static __attribute__((noinline)) cr_name without_numbers(nvtxDomainHandle_t domain,
+                                                         const char *text)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    char plain[CR_MAX_NAME_BYTES + 2], *end = plain;
+
+    if (!atomic_flag_test_and_set_explicit(&said, memory_order_relaxed))
+        cr_notice("4096 different NVTX messages have had numbers in them, so those of new ones are "
+                  "recorded as #");
+    for (; *text && end <= plain + CR_MAX_NAME_BYTES; text++) {
+        if (!is_digit(*text))
+            *end++ = *text;
+        else if (!is_digit(text[1]))
+            *end++ = '#';
+    }
+    *end = '\0';
+    return intern_in(domain, plain);
+}
+
 cr_name names_in(nvtxDomainHandle_t domain, const char *text)
 {
     text = text && *text ? text : "(unnamed)";
-    return domain ? join((const struct domain *)domain, text) : cr_intern(text);
+    return may_keep_numbers(text) ? intern_in(domain, text) : without_numbers(domain, text);
 }
 
 const char *names_narrow(struct narrow *room, const wchar_t *text)

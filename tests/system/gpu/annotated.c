@@ -2,6 +2,7 @@
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,8 +46,23 @@ static void marks(nvtxDomainHandle_t domain)
     nvtxDomainMarkEx(domain, &registered);
 }
 
-int main(void)
+static int number_steps(int count)
 {
+    char text[32];
+
+    for (int i = 0; i <= count; i++) {
+        snprintf(text, sizeof text, "step %d of %d", i % count, count);
+        nvtxMarkA(text);
+    }
+    nvtxMarkA("last");
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        return number_steps(atoi(argv[1]));
+
     nvtxDomainHandle_t domain = nvtxDomainCreateA("lib");
     pthread_t thread;
 

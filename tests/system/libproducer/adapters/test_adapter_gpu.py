@@ -83,6 +83,15 @@ def test_every_form_of_nvtx(tmp_path, adapters):
 
 
 @needs_nvtx
+def test_numbered_messages_leave_room_for_other_names(tmp_path):
+    traced = Traced(tmp_path, "nvtx", BUILT / "annotated", "5000")
+    assert [mark["name"] for mark in traced.of("mark")] == [
+        *(f"step {i} of 5000" for i in range(4096)), *["step # of #"] * 904, "step 0 of 5000",
+        "last"]
+    assert "recorded as #" in traced.of("notice")[0]["text"]
+
+
+@needs_nvtx
 def test_nvtx_gives_way_to_another_tool(tmp_path):
     traced = Traced(tmp_path, "nvtx", BUILT / "annotated", NVTX_INJECTION64_PATH="/other/tool.so")
     assert "gives way to another profiler" in traced.result.stderr
