@@ -47,7 +47,7 @@ static const struct adapter adapters[] = {
      .is_cheap = true},
     {"pthread",
      "threads, and their waits for locks",
-     {"pthread_*", "sem_*"},
+     {"pthread_*", "sem_*", "sleep in *", "disk sync in *", "poll", "select", "epoll_wait"},
      NULL,
      "the program started no thread and waited for none",
      .is_cheap = true},

@@ -39,6 +39,11 @@ def test_the_child_of_a_vfork_records_nothing(tmp_path, adapters):
     assert [size for size in sizes if size <= 4] == [1, 3, 4]
 
 
+def test_a_sleep_is_not_nothing(tmp_path):
+    traced = trace(tmp_path, "pthread", "sleep", "0.001")
+    assert traced.find("begin") and "recorded nothing" not in traced.stderr
+
+
 def test_uncontended_locks_record_nothing(threads, tmp_path):
     traced = trace(tmp_path, "pthread", threads, "uncontended")
     assert not traced.find("begin")
