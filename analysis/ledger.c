@@ -5,7 +5,7 @@
 #include "libtrace/include/compare.h"
 #include "libtrace/include/records.h"
 
-static guint hash_key(const void *pointer)
+static inline guint hash_key(const void *pointer)
 {
     const struct ledger_key *key = pointer;
     const uint64_t words[] = {(uintptr_t)key->name, (uintptr_t)key->detail, (uintptr_t)key->thread,

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "libtrace/include/arrays.h"
-#include "libtrace/include/compare.h"
 
 enum {
     MAX_PINS = 32,
@@ -18,18 +17,38 @@ enum {
 };
 #define PINNED_RISE 1.15
 
-static int compare_doubles(const void *left, const void *right)
+/* Hoare's selection: it sorts only as far as it must to put one value in its place. */
+static double select_at(double *values, ptrdiff_t count, ptrdiff_t place)
 {
-    return COMPARE(*(const double *)left, *(const double *)right);
+    for (ptrdiff_t first = 0, last = count - 1; first < last;) {
+        const double pivot = values[place];
+        ptrdiff_t low = first, high = last;
+
+        while (low <= high) {
+            while (values[low] < pivot)
+                low++;
+            while (pivot < values[high])
+                high--;
+            if (low <= high) {
+                const double moved = values[low];
+
+                values[low++] = values[high];
+                values[high--] = moved;
+            }
+        }
+        first = high < place ? low : first;
+        last = place < low ? high : last;
+    }
+    return values[place];
 }
 
 double quantile_of(const double *values, size_t count, double share)
 {
-    SCRATCH(double, sorted, count);
+    SCRATCH(double, copy, count);
 
-    memcpy(sorted, values, count * sizeof(double));
-    qsort(sorted, count, sizeof(double), compare_doubles);
-    return sorted[MIN((size_t)(share * (double)count), count - 1)];
+    memcpy(copy, values, count * sizeof(double));
+    return select_at(copy, (ptrdiff_t)count,
+                     (ptrdiff_t)MIN((size_t)(share * (double)count), count - 1));
 }
 
 static double ns_per_tick(const struct series *series, guint from, guint to)
