@@ -701,7 +701,7 @@ void trace_summarize(const struct trace_reader *reader, struct trace_summary *su
         summary->end_realtime_ns -= summary->end_ns - reader->excerpt.to_ns;
         summary->end_ns = reader->excerpt.to_ns;
     }
-    if (processes->are_wanted && summary->end_ns > processes->last_ns) {
+    if (processes->are_wanted && summary->end_ns >= processes->last_ns) {
         summary->end_ns = processes->last_ns;
         summary->complete = true;
     }

@@ -23,6 +23,7 @@ def test_each_command_is_a_job_that_can_be_read_at_once(session):
     assert (info(session.trace)["processes"], len(jobs(session))) == (2, 1)
     assert join(session, "--", "sh", "-c", f"{TWO_PROGRAMS}; exit 7", status=7).stderr == ""
     assert (info(session.trace)["processes"], len(jobs(session))) == (4, 2)
+    assert "not closed" not in corering("report", session.trace, "--job", "last").stdout
     assert session.collector.poll() is None
 
 
