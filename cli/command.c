@@ -127,6 +127,17 @@ static void warn_of_damage(void *context, enum trace_problem problem, const char
                      count == MAX_DAMAGE_MESSAGES ? " (`corering check` lists any more)" : "");
 }
 
+void command_wait_for_trace(const char *directory)
+{
+    enum { POLL_US = 25000, POLLS = 120 };
+    char error[TRACE_ERROR_SIZE];
+    struct trace_reader *reader = NULL;
+
+    for (int polls = 0; polls < POLLS && !(reader = trace_open(directory, NULL, error)); polls++)
+        g_usleep(POLL_US);
+    trace_close(reader);
+}
+
 struct trace_reader *command_open_trace(const char *directory, const struct trace_options *options)
 {
     struct trace_options own = options ? *options : (struct trace_options){0};

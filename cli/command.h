@@ -41,6 +41,9 @@ int command_misuse(const char *format, ...) __attribute__((format(printf, 1, 2))
 /* A replay's on_problem. It warns, and notes any damage in the bool that `damaged` points to. */
 void command_on_problem(void *damaged, enum trace_problem problem, const char *message);
 
+/* Gives a trace a few seconds to appear: a follower is often started together with its job. */
+void command_wait_for_trace(const char *directory);
+
 /* Returns NULL after saying why. Unless `options` has its own handler, damage is reported on
  * stderr as it is met. */
 struct trace_reader *command_open_trace(const char *directory, const struct trace_options *options);

@@ -141,7 +141,7 @@ static inline void add_span(struct figures *figures, GArray *totals, const struc
     const struct trace_name *outer = figure->span[-1].name;
     double length_ns = (double)(figure->to_ns - figure->from_ns);
 
-    total->begins |= figure->begins;
+    total->bars += figure->begins && figure->band != LEGEND_NONE;
     total->spans += figure->ends && figure->span->ending;
     total->total_ns += is_recursive(figure->span) ? 0 : length_ns;
     total->self_ns += length_ns;
@@ -161,7 +161,9 @@ static void on_figure(void *context, const struct figure *figure)
     }
     if (figure->band == LEGEND_NONE)
         return;
-    totals_at(draft->lists[TILE_TOTALS], figure->name)->begins |= figure->begins;
+
+    struct name_total *total = totals_at(draft->lists[TILE_TOTALS], figure->name);
+    *(figure_is_tick(figure) ? &total->ticks : &total->bars) += figure->begins;
     if (figure->kind == BAND_PLOT)
         keep_value(builder, (struct latest_value){figure->band, figure->row, figure->from_ns,
                                                   figure_value(figure)});
@@ -255,6 +257,11 @@ bool builder_step(struct builder *builder, enum replay_status *status, char erro
 int64_t builder_position(const struct builder *builder)
 {
     return builder->position_ns;
+}
+
+bool builder_is_paused(const struct builder *builder)
+{
+    return builder->figures->paused;
 }
 
 int64_t builder_reach(const struct builder *builder)

@@ -34,6 +34,7 @@ bool builder_step(struct builder *builder, enum replay_status *status,
 
 /* Every event before this has been taken in. */
 int64_t builder_position(const struct builder *builder);
+bool builder_is_paused(const struct builder *builder);
 
 /* How far back the unfinished leaf's overhangs go; INT64_MAX if it has none. */
 int64_t builder_reach(const struct builder *builder);

@@ -222,6 +222,9 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
         return;
     }
     advance(figures, event->time_ns);
+    if ((event->type == TRACE_PAUSE || event->type == TRACE_RESUME) &&
+        event->args[0].u == TRACE_REACH_SESSION)
+        figures->paused = event->type == TRACE_PAUSE;
     if (event->type == TRACE_PAUSE && !recorded) {
         thread->unread_ns = event->time_ns;
     } else if (event->type == TRACE_STATE || event->type == TRACE_THREAD_EXIT) {
@@ -265,6 +268,8 @@ static void on_message(void *context, const struct replay_message *message)
                           thread_of(figures, message->from.thread)->row,
                           thread_of(figures, message->to.thread)->row,
                           figures_name(figures, message->from.name),
+                          0,
+                          ARROW_MESSAGE,
                           MIN(message->from.time_ns, message->to.time_ns)};
 
     if (arrow.from_row != LEGEND_NONE && arrow.to_row != LEGEND_NONE)

@@ -22,12 +22,16 @@ struct figure {
     const struct trace_event *event; /* NULL for spans and states. */
 };
 
+enum arrow_kind { ARROW_MESSAGE, ARROW_DEPENDENCE, ARROW_CREATION, ARROW_LAUNCH, ARROW_KINDS };
+
 struct arrow {
     int64_t from_ns;
     int64_t to_ns;
     uint32_t from_row;
     uint32_t to_row;
-    uint64_t name;
+    uint16_t name;
+    uint16_t from_name;  /* Of the task that is depended on. */
+    uint32_t kind;       /* enum arrow_kind */
     int64_t earliest_ns; /* Of the events that it follows from. */
 };
 
@@ -45,6 +49,7 @@ struct figures {
     struct replay *replay;
     uint64_t events; /* Recorded ones, so far. */
     int64_t now_ns;  /* Of the latest. */
+    bool paused;     /* The whole session is, at now_ns. */
     /* The rest is private. */
     struct legend *legend;
     struct figures_sink sink;
@@ -78,6 +83,11 @@ uint32_t figures_band(struct figures *figures, const struct replay_thread *threa
 
 /* Passes on the names and ranks that threads have taken since they were first seen. */
 void figures_relabel(struct figures *figures);
+
+static inline bool figure_is_tick(const struct figure *figure)
+{
+    return figure->kind == BAND_MARK || figure->kind == BAND_PLOT;
+}
 
 static inline double figure_value(const struct figure *plotted)
 {

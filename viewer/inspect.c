@@ -61,12 +61,14 @@ static void on_figure(void *context, const struct figure *figure)
     struct inspection *inspection = context;
     const struct figure *wanted = &inspection->wanted;
 
-    if (inspection->is_found || figure->band != wanted->band || figure->name != wanted->name ||
+    if (inspection->is_found || figure->band != wanted->band ||
+        (figure->name != wanted->name && wanted->name != LEGEND_NONE) ||
         figure->from_ns >= wanted->to_ns ||
         MAX(figure->to_ns, figure->from_ns + 1) <= wanted->from_ns)
         return;
     inspection->is_found = true;
     inspection->found = *figure;
+    inspection->wanted.name = figure->name;
     inspection->awaits_end_event = figure->span && figure->ends;
     inspection->kind = g_intern_string(figure->event   ? figure->event->kind->name
                                        : !figure->span ? "state"
@@ -108,7 +110,7 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     add_fields(inspection->begin_fields, event);
 }
 
-static void scan(struct figures *figures, int64_t to_ns, const bool *enough)
+void inspect_scan(struct figures *figures, int64_t to_ns, const bool *enough)
 {
     enum replay_status status = REPLAY_MORE;
 
@@ -142,13 +144,12 @@ static bool look(struct inspection *inspection, int64_t from_ns, int64_t to_ns, 
                             REPLAY_BIT(TRACE_TRACK_FINISH),
                    .event = on_event,
                });
-    scan(inspection->figures, MAX(to_ns, until_ns), &inspection->is_found);
+    inspect_scan(inspection->figures, MAX(to_ns, until_ns), &inspection->is_found);
     return inspection->is_found;
 }
 
-/* The unfinished leaf, which has no tile, ends with the trace. */
-static int64_t end_of_leaf(const struct source *source, const struct summary_status *status,
-                           uint64_t leaf)
+int64_t inspect_end_of_leaf(const struct source *source, const struct summary_status *status,
+                            uint64_t leaf)
 {
     return leaf < pyramid_count(source->pyramid, 0) ? source_end_of(source, leaf + 1)
                                                     : status->end_ns;
@@ -176,7 +177,7 @@ static bool find_end(struct inspection *inspection, uint64_t leaf)
     /* It is certain to be open just before that leaf. */
     int64_t from_ns = source_end_of(source, leaf) - 1;
     return look(inspection, from_ns, from_ns + 1,
-                end_of_leaf(source, &inspection->status, leaf) + 1) &&
+                inspect_end_of_leaf(source, &inspection->status, leaf) + 1) &&
            inspection->found.ends;
 }
 
@@ -202,7 +203,8 @@ static json_t *describe(struct inspection *inspection, int64_t from_ns, int64_t 
     uint64_t leaf = pyramid_leaf_at(source->pyramid, to_ns - 1);
 
     /* One nanosecond into the next leaf, so that an end at this one's edge counts. */
-    if (!look(inspection, from_ns, to_ns, end_of_leaf(source, &inspection->status, leaf) + 1)) {
+    if (!look(inspection, from_ns, to_ns,
+              inspect_end_of_leaf(source, &inspection->status, leaf) + 1)) {
         inspection->later_ns = last_reaching_end(inspection, leaf + 1) - to_ns;
         if (inspection->later_ns <= 0 || !look(inspection, from_ns, to_ns, 0))
             return NULL;
@@ -238,87 +240,4 @@ json_t *inspect_detail(struct summary *summary, uint32_t band, uint32_t name, in
     json_decref(inspection.fields);
     json_decref(inspection.begin_fields);
     return answer;
-}
-
-struct search {
-    bool names[LEGEND_MAX_NAMES];
-    int64_t time_ns;
-    bool backward;
-    bool is_found;
-    struct figure best;
-};
-
-static bool has_wanted_name(const struct tile *tile, const void *context)
-{
-    const struct search *search = context;
-
-    TILE_EACH (struct name_total, total, tile, TILE_TOTALS) {
-        if (total->begins && search->names[total->name])
-            return true;
-    }
-    return false;
-}
-
-static void on_candidate(void *context, const struct figure *figure)
-{
-    struct search *search = context;
-    int direction = search->backward ? -1 : 1;
-
-    if (search->names[figure->name] && figure->begins && figure->band != LEGEND_NONE &&
-        direction * (figure->from_ns - search->time_ns) > 0 &&
-        (!search->is_found || direction * (figure->from_ns - search->best.from_ns) < 0)) {
-        search->is_found = true;
-        search->best = *figure;
-    }
-}
-
-static void search_leaf(struct summary *summary, struct search *search, uint64_t leaf)
-{
-    const struct source *source = summary_source(summary);
-    struct summary_status status = summary_status(summary);
-    int64_t from_ns = source_end_of(source, leaf), to_ns = end_of_leaf(source, &status, leaf);
-    struct figures_sink sink = {.context = search, .figure = on_candidate};
-    char error[TRACE_ERROR_SIZE];
-    const bool never = false;
-
-    if (from_ns >= to_ns)
-        return;
-
-    struct figures *figures =
-        figures_open(source->directory, source->legend, from_ns, to_ns, 0, &sink, error);
-    if (figures)
-        scan(figures, to_ns, &never);
-}
-
-static void match_names(struct legend *legend, const char *text, bool *names)
-{
-    g_autofree char *wanted = g_utf8_strdown(text, -1);
-
-    for (uint32_t name = legend_size(legend).names; name-- > 0;) {
-        g_autofree char *lower = g_utf8_strdown(legend_text(legend, name), -1);
-
-        names[name] = strstr(lower, wanted) != NULL;
-    }
-}
-
-json_t *inspect_find(struct summary *summary, const char *text, int64_t time_ns, bool backward)
-{
-    const struct source *source = summary_source(summary);
-    struct search search = {.time_ns = time_ns, .backward = backward};
-    uint64_t tail = pyramid_count(source->pyramid, 0);
-    uint64_t leaf = MIN(pyramid_leaf_at(source->pyramid, time_ns), tail);
-
-    match_names(source->legend, text, search.names);
-    search_leaf(summary, &search, leaf);
-    if (!search.is_found && leaf != (backward ? 0 : tail)) {
-        leaf += backward ? -1 : 1;
-        if (pyramid_search(source->pyramid, &leaf, backward, has_wanted_name, &search))
-            search_leaf(summary, &search, leaf);
-        else if (!backward)
-            search_leaf(summary, &search, tail);
-    }
-    if (!search.is_found)
-        return json_object();
-    return inspect_detail(summary, search.best.band, search.best.name, search.best.from_ns,
-                          search.best.from_ns + 1);
 }

@@ -179,6 +179,25 @@ static json_t *describe_row(const char *key, const struct trace_process *process
                      text_to_json(label));
 }
 
+void legend_retire_rows(struct legend *legend)
+{
+    LOCK(legend);
+
+    for (uint32_t id = 0; id < legend->rows.entries->len; id++) {
+        const struct entry *entry = entry_at(&legend->rows, id);
+        json_t *row = json_copy(entry->json);
+
+        json_object_set_new(row, "gone", json_true());
+        put(legend, &legend->rows, entry->key, row);
+    }
+    g_hash_table_remove_all(legend->track_rows);
+}
+
+static bool is_present(const struct legend *legend, uint32_t row)
+{
+    return row != LEGEND_NONE && !json_object_get(entry_at(&legend->rows, row)->json, "gone");
+}
+
 uint32_t legend_thread_row(struct legend *legend, const struct trace_thread *thread, bool relabel)
 {
     g_autofree char *process = key_of_process(thread->process);
@@ -207,8 +226,8 @@ uint32_t legend_track_row(struct legend *legend, const struct trace_process *pro
     uint32_t id = find(&legend->rows, key);
     uint32_t siblings = GPOINTER_TO_UINT(g_hash_table_lookup(legend->track_rows, owner));
 
-    if (id != LEGEND_NONE || !has_room(legend, siblings, LEGEND_MAX_TRACK_ROWS) ||
-        !has_room(legend, legend->rows.entries->len, LEGEND_MAX_ROWS))
+    if (is_present(legend, id) || !has_room(legend, siblings, LEGEND_MAX_TRACK_ROWS) ||
+        (id == LEGEND_NONE && !has_room(legend, legend->rows.entries->len, LEGEND_MAX_ROWS)))
         return id;
     g_hash_table_insert(legend->track_rows, g_strdup(owner), GUINT_TO_POINTER(siblings + 1));
     return put(legend, &legend->rows, key,

@@ -53,6 +53,9 @@ uint32_t legend_track_row(struct legend *legend, const struct trace_process *pro
                           uint64_t track, const char *title); /* Empty for "track N". */
 uint32_t legend_band(struct legend *legend, struct band band);
 
+/* Marks every row as gone, until it is asked for again. */
+void legend_retire_rows(struct legend *legend);
+
 /* By number, below the sizes. The text is valid UTF-8 and lives as long as the legend. */
 const char *legend_text(struct legend *legend, uint32_t name);
 struct band legend_band_at(struct legend *legend, uint32_t band);

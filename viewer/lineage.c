@@ -12,6 +12,7 @@ struct task {
     int64_t known_ns; /* Its first event. */
     int64_t step_ns;  /* When it was created or has finished, if `step` says so. */
     uint32_t step_row;
+    uint32_t name; /* Under which it ran. */
     enum trace_type step;
     uint32_t dependences;
     uint64_t awaited[LINEAGE_MAX_DEPENDENCES];
@@ -88,10 +89,14 @@ static void show_causes(const struct lineage *lineage, struct task *task,
             continue;
         arrow.from_ns = cause->step_ns;
         arrow.from_row = cause->step_row;
+        arrow.from_name = cause->name;
+        if (task->dependences)
+            arrow.kind = ARROW_DEPENDENCE;
         arrow.earliest_ns = MIN(cause->step_ns, task->known_ns);
         sink->arrow(sink->context, &arrow);
     }
     task->dependences = 0;
+    task->name = arrow.name;
     task->step = TRACE_TRACK_RUN;
 }
 
@@ -103,8 +108,11 @@ void lineage_take(struct lineage *lineage, const struct trace_event *event, uint
 
     if (event->type == TRACE_TRACK_RUN) {
         if (task)
-            show_causes(lineage, task, event,
-                        (struct arrow){.to_ns = event->time_ns, .to_row = row, .name = name}, sink);
+            show_causes(
+                lineage, task, event,
+                (struct arrow){
+                    .to_ns = event->time_ns, .to_row = row, .name = name, .kind = ARROW_CREATION},
+                sink);
         return;
     }
     if (!task)
@@ -140,6 +148,9 @@ void lineage_take_work(struct lineage *lineage, const struct figure *work,
 
     if (launch)
         show_causes(lineage, launch, work->event,
-                    (struct arrow){.to_ns = work->from_ns, .to_row = work->row, .name = work->name},
+                    (struct arrow){.to_ns = work->from_ns,
+                                   .to_row = work->row,
+                                   .name = work->name,
+                                   .kind = ARROW_LAUNCH},
                     sink);
 }

@@ -225,11 +225,10 @@ static void carry_values(struct picture *picture)
     if (!before)
         return;
     TILE_EACH (struct latest_value, value, before, TILE_VALUES) {
-        if (picture->query->rows[value->row] && isfinite(value->value))
-            raster_plot(picture->raster,
-                        raster_strip(picture->raster, value->band, value->row, true),
-                        (struct plot_point){value->value, value->value, value->value,
-                                            MIN(value->time_ns, picture->raster->from_ns - 1)});
+        if (picture->query->rows[value->row])
+            raster_plot(
+                picture->raster, raster_strip(picture->raster, value->band, value->row, true),
+                plot_point_of(value->value, MIN(value->time_ns, picture->raster->from_ns - 1)));
     }
 }
 
@@ -356,6 +355,7 @@ static void append_bands(GString *text, const struct picture *picture)
 
 static json_t *arrows_to_json(const GArray *arrows)
 {
+    static const char *const kinds[ARROW_KINDS] = {"message", "dependence", "creation", "launch"};
     const struct arrow *all = (const struct arrow *)arrows->data;
     json_t *list = json_array();
 
@@ -363,10 +363,11 @@ static json_t *arrows_to_json(const GArray *arrows)
         /* One that crosses between two leaves in view was found twice. */
         if (i > 0 && compare_arrows(&all[i - 1], &all[i]) == 0)
             continue;
-        json_array_append_new(list, json_pack("{si sI si sI si}", "from_row", (int)all[i].from_row,
-                                              "from_ns", (json_int_t)all[i].from_ns, "to_row",
-                                              (int)all[i].to_row, "to_ns", (json_int_t)all[i].to_ns,
-                                              "name", (int)all[i].name));
+        json_array_append_new(
+            list, json_pack("{si sI si sI si si ss}", "from_row", (int)all[i].from_row, "from_ns",
+                            (json_int_t)all[i].from_ns, "to_row", (int)all[i].to_row, "to_ns",
+                            (json_int_t)all[i].to_ns, "name", (int)all[i].name, "from_name",
+                            (int)all[i].from_name, "kind", kinds[all[i].kind]));
     }
     return list;
 }

@@ -147,8 +147,7 @@ inline void raster_fill(struct raster *raster, struct strip *strip, int64_t from
 
 void raster_plot(struct raster *raster, struct strip *strip, struct plot_point point)
 {
-    if (!strip->points || !isfinite(point.low) || !isfinite(point.high) ||
-        point.last_ns >= raster->limit_ns)
+    if (!strip->points || isnan(point.last) || point.last_ns >= raster->limit_ns)
         return;
     if (point.last_ns >= raster->from_ns) {
         add_point(&strip->points[column_at(raster, point.last_ns)], point);
@@ -169,6 +168,26 @@ void raster_count(struct raster *raster, int64_t from_ns, int64_t to_ns, float e
     }
 }
 
+/* Intervals may overlap. Of those that cover a whole column, the shortest gets the largest lead. */
+static void put_shortest_on_top(struct raster *raster, struct strip *strip,
+                                const struct figure *interval)
+{
+    int64_t width_ns = (int64_t)1 << raster->shift, length_ns = interval->to_ns - interval->from_ns;
+    int64_t from_ns = MAX(interval->from_ns, raster->origin_ns) + width_ns - 1;
+    int64_t to_ns = MIN(interval->to_ns, raster->limit_ns);
+
+    if (length_ns < width_ns || from_ns >= to_ns || strip->points)
+        return;
+
+    float lead = (float)width_ns * 1024 * (64 - log2f((float)length_ns));
+    for (uint32_t i = column_at(raster, from_ns); i < column_at(raster, to_ns); i++) {
+        if (lead > strip->cells[i].lead) {
+            strip->cells[i].lead = lead;
+            strip->cells[i].name = interval->name;
+        }
+    }
+}
+
 void raster_paint(struct raster *raster, const struct figure *figure)
 {
     if (figure->band == LEGEND_NONE)
@@ -178,9 +197,7 @@ void raster_paint(struct raster *raster, const struct figure *figure)
         raster_strip(raster, figure->band, figure->row, figure->kind == BAND_PLOT);
     strip->has_end |= figure->ends;
     if (figure->kind == BAND_PLOT) {
-        double value = figure_value(figure);
-
-        raster_plot(raster, strip, (struct plot_point){value, value, value, figure->from_ns});
+        raster_plot(raster, strip, plot_point_of(figure_value(figure), figure->from_ns));
     } else if (figure->kind == BAND_MARK) {
         raster_fill(raster, strip, figure->from_ns, figure->from_ns + 1, figure->name,
                     RASTER_TICK_DENSITY, true);
@@ -189,6 +206,8 @@ void raster_paint(struct raster *raster, const struct figure *figure)
                     MAX(figure->to_ns, figure->from_ns + figure->begins), figure->name, 1,
                     figure->begins);
     }
+    if (figure->kind == BAND_INTERVAL)
+        put_shortest_on_top(raster, strip, figure);
 }
 
 uint8_t raster_shade(const struct raster *raster, const struct cell *cell)

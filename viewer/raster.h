@@ -8,6 +8,8 @@
 #ifndef VIEWER_RASTER_H
 #define VIEWER_RASTER_H
 
+#include <math.h>
+
 #include "viewer/figures.h"
 
 /* A cell's shade, as stored and sent: 0 is empty, 1 to SHADE_FULL its filled share. */
@@ -27,6 +29,15 @@ struct plot_point {
     double low, high, last; /* NaN if there is none. */
     int64_t last_ns;        /* Values with supplied times come in any order. */
 };
+
+/* Stands for a recorded NaN, since a NaN in a point means that there is no value. */
+#define PLOT_NAN (-0x1.ffffffffffffep1023)
+
+static inline struct plot_point plot_point_of(double value, int64_t time_ns)
+{
+    value = isnan(value) ? PLOT_NAN : value;
+    return (struct plot_point){value, value, value, time_ns};
+}
 
 struct strip {
     uint32_t row;

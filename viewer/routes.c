@@ -10,6 +10,7 @@
 #include "viewer/inspect.h"
 #include "viewer/metrics.h"
 #include "viewer/picture.h"
+#include "viewer/search.h"
 
 enum { MAX_SEARCH_BYTES = 1024, PATIENCE_SECONDS = 5, REPORT_CHECK_US = 20 * 1000 };
 
@@ -20,6 +21,8 @@ struct routes {
     struct summary *summary;
     struct metrics *metrics;
     struct monitor *monitor; /* Started when it is first needed, since it reads the trace again. */
+    int64_t monitored_start_ns; /* Of the trace that it follows. */
+    GMutex monitor_lock;
     char *base;
     char *instance; /* Tells a page that its server has been started anew. */
     sem_t slots[SLOT_KINDS];
@@ -54,6 +57,11 @@ static int64_t number(struct call *call, const char *name, int64_t least, int64_
     return parse_number(call, name, argument(call, name), least, most);
 }
 
+static int64_t number_or(struct call *call, const char *name, int64_t most, int64_t if_missing)
+{
+    return argument(call, name) ? number(call, name, 0, most) : if_missing;
+}
+
 static void parse_range(struct call *call, int64_t *from_ns, int64_t *to_ns)
 {
     *from_ns = number(call, "from", 0, TILE_MAX_TIME_NS - 1);
@@ -80,13 +88,18 @@ static struct reply json_reply(const struct call *call, json_t *json)
     return reply;
 }
 
-static json_t *course_of(struct routes *routes, int64_t patience_us)
+static json_t *course_of(struct routes *routes, bool may_start, int64_t patience_us)
 {
-    if (g_once_init_enter(&routes->monitor))
-        g_once_init_leave(
-            &routes->monitor,
-            monitor_start(summary_source(routes->summary)->directory, NULL, MONITOR_LONG_LOOK));
-    return monitor_result(routes->monitor, patience_us);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&routes->monitor_lock);
+    int64_t start_ns = summary_status(routes->summary).start_realtime_ns;
+
+    if (start_ns != routes->monitored_start_ns)
+        g_clear_pointer(&routes->monitor, monitor_stop);
+    if (!routes->monitor && may_start)
+        routes->monitor =
+            monitor_start(summary_source(routes->summary)->directory, NULL, MONITOR_LONG_LOOK);
+    routes->monitored_start_ns = start_ns;
+    return routes->monitor ? monitor_result(routes->monitor, patience_us) : NULL;
 }
 
 static struct reply serve_status(struct call *call)
@@ -110,20 +123,22 @@ static struct reply serve_status(struct call *call)
         notice = "This trace has only what the sampler saw, which the timeline does not draw. "
                  "The findings use it, and `corering report` lists the functions.";
 
-    json_t *answer = json_pack(
-        "{ss so sI sI sI ss sI sI sI so}", "instance", call->routes->instance, "directory",
-        text_to_json(source->directory), "first_ns", (json_int_t)status.first_ns, "end_ns",
-        (json_int_t)status.end_ns, "summarized_ns", (json_int_t)status.summarized_ns, "state",
-        status.complete  ? "complete"
-        : status.growing ? "live"
-                         : "stopped",
-        "events", (json_int_t)status.events, "dropped", (json_int_t)status.dropped, "samples",
-        (json_int_t)status.samples, "notice", text_to_json(notice));
+    json_t *answer =
+        json_pack("{ss so sI sI sI ss sI sI sI so sI si sb sb sI}", "instance",
+                  call->routes->instance, "directory", text_to_json(source->directory), "first_ns",
+                  (json_int_t)status.first_ns, "end_ns", (json_int_t)status.end_ns, "summarized_ns",
+                  (json_int_t)status.summarized_ns, "state",
+                  status.complete  ? "complete"
+                  : status.growing ? "live"
+                                   : "stopped",
+                  "events", (json_int_t)status.events, "dropped", (json_int_t)status.dropped,
+                  "samples", (json_int_t)status.samples, "notice", text_to_json(notice),
+                  "start_realtime_ns", (json_int_t)status.start_realtime_ns, "revision",
+                  (int)status.revision, "paused", status.paused, "partly_deleted",
+                  status.partly_deleted, "deleted_events", (json_int_t)status.deleted_events);
 
     /* The page has the report for a trace that was already finished. */
-    json_auto_t *course = status.complete && !g_atomic_pointer_get(&call->routes->monitor)
-                              ? NULL
-                              : course_of(call->routes, 0);
+    json_auto_t *course = course_of(call->routes, !status.complete, 0);
     json_object_set_new(answer, "findings",
                         course ? json_incref(json_object_get(course, "findings")) : json_array());
     return json_reply(call, answer);
@@ -162,7 +177,7 @@ static struct reply serve_timeline(struct call *call)
 static struct reply serve_detail(struct call *call)
 {
     uint32_t band = number(call, "band", 0, INT32_MAX);
-    uint32_t name = number(call, "name", 0, LEGEND_MAX_NAMES - 1);
+    uint32_t name = number_or(call, "name", LEGEND_MAX_NAMES - 1, LEGEND_NONE);
     int64_t from_ns, to_ns;
 
     parse_range(call, &from_ns, &to_ns);
@@ -175,14 +190,17 @@ static struct reply serve_find(struct call *call)
 {
     const char *text = argument(call, "text");
     bool backward = argument(call, "before") != NULL;
-    int64_t time_ns = number(call, backward ? "before" : "after", -1, TILE_MAX_TIME_NS);
+    struct search_place start = {
+        .time_ns = number(call, backward ? "before" : "after", -1, TILE_MAX_TIME_NS),
+        .band = number_or(call, "band", INT32_MAX, backward ? -1 : INT64_MAX),
+        .name = number_or(call, "name", LEGEND_MAX_NAMES - 1, 0),
+    };
 
     if (!call->complaint &&
         (!text || strlen(text) > MAX_SEARCH_BYTES || !g_utf8_validate(text, -1, NULL)))
         call->complaint = g_strdup_printf("text must be UTF-8, up to %d bytes", MAX_SEARCH_BYTES);
-    return json_reply(call, call->complaint
-                                ? NULL
-                                : inspect_find(call->routes->summary, text, time_ns, backward));
+    return json_reply(
+        call, call->complaint ? NULL : search_find(call->routes->summary, text, start, backward));
 }
 
 struct report_job {
@@ -225,7 +243,7 @@ static struct reply serve_report(struct call *call)
 
 static struct reply serve_metrics(struct call *call)
 {
-    json_auto_t *course = course_of(call->routes, G_USEC_PER_SEC);
+    json_auto_t *course = course_of(call->routes, true, G_USEC_PER_SEC);
     GString *text = metrics_scrape(call->routes->metrics, course, call->error);
 
     if (!text)
@@ -233,7 +251,7 @@ static struct reply serve_metrics(struct call *call)
     return (struct reply){MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text};
 }
 
-static struct reply serve_asset(const struct routes *routes, const char *path)
+static struct reply serve_asset(const char *base, const char *path)
 {
     bool is_page = strcmp(path, "/") == 0;
     const struct asset *asset = assets_find(is_page ? "/index.html" : path);
@@ -242,7 +260,7 @@ static struct reply serve_asset(const struct routes *routes, const char *path)
         return server_refusal(MHD_HTTP_NOT_FOUND, "There is no such page.");
 
     struct reply reply = {MHD_HTTP_OK, asset->type, g_string_new(asset->text)};
-    g_string_replace(reply.body, "@BASE@", routes->base, 0);
+    g_string_replace(reply.body, "@BASE@", base, 0);
     return reply;
 }
 
@@ -273,13 +291,14 @@ static struct reply serve(const struct route *route, struct call *call)
     return reply;
 }
 
-struct reply routes_handle(void *context, struct MHD_Connection *request, const char *path)
+struct reply routes_handle(void *context, struct MHD_Connection *request, const char *path,
+                           bool had_token_prefix)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
         if (strcmp(path, table[i].path) == 0)
             return serve(&table[i], &(struct call){.routes = context, .request = request});
     }
-    return serve_asset(context, path);
+    return serve_asset(had_token_prefix ? "." : ((struct routes *)context)->base, path);
 }
 
 struct routes *routes_new(struct summary *summary, const char *token)
@@ -289,6 +308,7 @@ struct routes *routes_new(struct summary *summary, const char *token)
     struct routes *routes = g_new0(struct routes, 1);
     g_autofree char *escaped = g_uri_escape_string(token, NULL, FALSE);
 
+    g_mutex_init(&routes->monitor_lock);
     routes->summary = summary;
     routes->metrics = metrics_new(summary);
     /* Relative, so that a proxy may serve the page below a path of its own. */
@@ -304,6 +324,7 @@ void routes_free(struct routes *routes)
     for (int kind = 0; kind < SLOT_KINDS; kind++)
         sem_destroy(&routes->slots[kind]);
     g_clear_pointer(&routes->monitor, monitor_stop);
+    g_mutex_clear(&routes->monitor_lock);
     metrics_free(routes->metrics);
     g_free(routes->base);
     g_free(routes->instance);

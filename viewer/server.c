@@ -140,13 +140,14 @@ static struct reply answer(const struct server_options *options, struct MHD_Conn
     if (!is_own_host(options, header(request, MHD_HTTP_HEADER_HOST)))
         return server_refusal(MHD_HTTP_FORBIDDEN,
                               "The Host header names another server. See --allow-host.");
-    path = admit(options->token, request, path);
-    if (!path)
+
+    const char *rest = admit(options->token, request, path);
+    if (!rest)
         return server_refusal(MHD_HTTP_UNAUTHORIZED,
                               "The token is missing or wrong. Use the URL that was printed.");
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return server_refusal(MHD_HTTP_METHOD_NOT_ALLOWED, "Only GET and HEAD are served.");
-    return options->handle(options->context, request, path);
+    return options->handle(options->context, request, rest, rest != path);
 }
 
 static bool compress(GString **body)

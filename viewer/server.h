@@ -24,7 +24,8 @@ struct server_options {
     int socket; /* Listening. The server closes it. */
     const char *token;
     char *const *host_names; /* Allowed in the Host header, besides addresses. NULL ends them. */
-    struct reply (*handle)(void *context, struct MHD_Connection *request, const char *path);
+    struct reply (*handle)(void *context, struct MHD_Connection *request, const char *path,
+                           bool had_token_prefix);
     void *context;
 };
 

@@ -17,6 +17,8 @@ enum {
 struct glance {
     struct trace_summary trace;
     struct trace_totals totals;
+    uint64_t deleted_events;
+    bool partly_deleted;
     uint64_t fingerprint;
     int64_t due_us;
 };
@@ -61,6 +63,14 @@ static bool take_glance(const char *directory, struct glance *glance, char error
         trace_summarize(reader, &glance->trace);
         glance->totals = newest_totals(reader);
         glance->fingerprint = fingerprint_of(reader, &glance->trace);
+        glance->deleted_events = 0;
+        glance->partly_deleted = false;
+        for (uint32_t i = 0; i < glance->trace.stream_count; i++) {
+            const struct trace_stream *stream = trace_stream_at(reader, i);
+
+            glance->deleted_events += stream->is_sampler ? 0 : stream->events_before;
+            glance->partly_deleted |= stream->rotated_away;
+        }
         trace_close(reader);
     }
 
@@ -89,6 +99,9 @@ static void publish_status(struct summary *summary, int64_t summarized_ns, bool 
     status->end_ns = end_ns;
     status->summarized_ns = summarized_ns;
     status->events = glance->totals.events;
+    status->start_realtime_ns = glance->trace.start_realtime_ns;
+    status->deleted_events = glance->deleted_events;
+    status->partly_deleted = glance->partly_deleted;
     status->dropped = glance->totals.dropped;
     status->samples = glance->totals.samples;
     status->has_sampler = glance->trace.sampler_count > 0;
@@ -103,6 +116,7 @@ static void publish_reading(struct summary *summary, const struct builder *build
 
     g_mutex_lock(&summary->lock);
     summary->status.tail_reach_ns = builder_reach(builder);
+    summary->status.paused = builder_is_paused(builder);
     summary->status.damaged |= reading.damaged_places > 0;
     summary->status.missed |= reading.missed_places > 0;
     summary->status.delayed |= reading.delayed_events > 0;
@@ -200,7 +214,10 @@ static bool start_over(struct summary *summary)
     bool cleared = pyramid_clear(summary->source.pyramid, summary->glance.fingerprint, error);
 
     summary->fingerprint = summary->glance.fingerprint;
+    if (summary->status.start_realtime_ns != summary->glance.trace.start_realtime_ns)
+        legend_retire_rows(summary->source.legend);
     g_mutex_lock(&summary->lock);
+    summary->status.revision++;
     summary->status.damaged = summary->status.missed = summary->status.delayed = false;
     g_mutex_unlock(&summary->lock);
     publish_status(summary, 0, false);

@@ -5,6 +5,11 @@
 #include "viewer/builder.h"
 
 struct summary_status {
+    int64_t start_realtime_ns; /* Tells one trace in the folder from the next. */
+    uint32_t revision;         /* Grows whenever the summary starts over. */
+    uint64_t deleted_events;   /* Those of `events` that keep_size has deleted. */
+    bool partly_deleted;
+    bool paused;
     int64_t first_ns;
     int64_t end_ns;
     int64_t summarized_ns;

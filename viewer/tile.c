@@ -60,7 +60,8 @@ void draft_add_overhang(struct draft *draft, struct overhang overhang)
 
 void total_add(struct name_total *total, const struct name_total *part)
 {
-    total->begins |= part->begins;
+    total->bars += part->bars;
+    total->ticks += part->ticks;
     total->spans += part->spans;
     total->total_ns += part->total_ns;
     total->self_ns += part->self_ns;
@@ -99,9 +100,9 @@ static void pack_strip(struct draft *draft, uint32_t band, const struct strip *s
         plot->band = band;
         plot->row = strip->row;
         for (int i = 0; i < TILE_COLUMNS; i++) {
-            plot->lows[i] = (float)strip->points[i].low;
-            plot->highs[i] = (float)strip->points[i].high;
-            plot->lasts[i] = (float)strip->points[i].last;
+            plot->lows[i] = strip->points[i].low;
+            plot->highs[i] = strip->points[i].high;
+            plot->lasts[i] = strip->points[i].last;
         }
     } else {
         struct tile_cells *cells = append_zeros(draft->lists[TILE_CELLS]);
@@ -124,7 +125,7 @@ static void pack_totals(GArray *totals)
         struct name_total total = *totals_at(totals, name);
 
         total.name = name;
-        if (total.begins || total.spans || total.total_ns || total.self_ns)
+        if (total.bars || total.ticks || total.spans || total.total_ns || total.self_ns)
             *totals_at(totals, kept++) = total;
     }
     g_array_set_size(totals, kept);
@@ -190,7 +191,8 @@ bool tile_is_valid(const struct tile *tile, size_t size, struct legend_size lege
         valid &= part->band < legend.bands && part->row < legend.rows &&
                  part->name < legend.names && is_time(part->from_ns) && is_time(part->to_ns);
     TILE_EACH (struct arrow, arrow, tile, TILE_ARROWS)
-        valid &= MAX(arrow->from_row, arrow->to_row) < legend.rows && arrow->name < legend.names;
+        valid &= MAX(arrow->from_row, arrow->to_row) < legend.rows &&
+                 MAX(arrow->name, arrow->from_name) < legend.names && arrow->kind < ARROW_KINDS;
     TILE_EACH (struct latest_value, value, tile, TILE_VALUES)
         valid &= value->band < legend.bands && value->row < legend.rows;
     return valid;
@@ -263,10 +265,9 @@ void overhang_paint(const struct overhang *overhang, struct raster *raster)
 {
     struct strip *strip =
         raster_strip(raster, overhang->band, overhang->row, overhang->kind == BAND_PLOT);
-    double value = overhang->value;
 
     if (overhang->kind == BAND_PLOT)
-        raster_plot(raster, strip, (struct plot_point){value, value, value, overhang->from_ns});
+        raster_plot(raster, strip, plot_point_of(overhang->value, overhang->from_ns));
     else
         raster_fill(raster, strip, overhang->from_ns, MAX(overhang->to_ns, overhang->from_ns + 1),
                     overhang->name, overhang->kind == BAND_MARK ? RASTER_TICK_DENSITY : 1, true);

@@ -22,13 +22,14 @@ struct tile_cells {
 
 struct tile_plot {
     uint32_t band, row;
-    float lows[TILE_COLUMNS], highs[TILE_COLUMNS], lasts[TILE_COLUMNS];
+    double lows[TILE_COLUMNS], highs[TILE_COLUMNS], lasts[TILE_COLUMNS];
 };
 
 struct name_total {
-    uint32_t name;
-    uint32_t begins; /* Nonzero if some figure of this name does. */
-    uint64_t spans;  /* That ended. */
+    uint64_t name;
+    uint64_t bars;  /* Spans, states, intervals and gaps that began. */
+    uint64_t ticks; /* Marks and values. */
+    uint64_t spans; /* That ended. */
     double total_ns;
     double self_ns;
 };

@@ -9,7 +9,7 @@
 #include "libtrace/include/newest.h"
 #include "libtrace/include/units.h"
 
-enum { POLL_US = 25000, START_POLLS = 120, BUFFER_SIZE = 64 << 10 };
+enum { POLL_US = 25000, BUFFER_SIZE = 64 << 10 };
 enum { UNTRIED, WANTED, UNWANTED };
 
 static struct {
@@ -57,18 +57,6 @@ static void warn_of_hidden_drops(const struct trace_reader *reader)
     if (totals.dropped)
         command_warn("%" PRIu64 " events of unknown names were dropped from this trace",
                      totals.dropped);
-}
-
-/* A follower is often started together with its job. */
-static void wait_for_trace(const char *directory)
-{
-    char error[TRACE_ERROR_SIZE];
-    struct trace_reader *reader = NULL;
-
-    for (int polls = 0; polls < START_POLLS && !(reader = trace_open(directory, NULL, error));
-         polls++)
-        g_usleep(POLL_US);
-    trace_close(reader);
 }
 
 /* A reader's own name filter is faster, but leaves out the samplers' streams. */
@@ -126,7 +114,7 @@ static int run_print(char **operands)
     if (given.spans && given.all)
         return command_misuse("--all is for events, and does not go with --spans");
     if (options->follow)
-        wait_for_trace(directory);
+        command_wait_for_trace(directory);
     given.selection.follows = options->follow;
     if (!resolve_selection(&given.selection, directory))
         return EXIT_FAILED;

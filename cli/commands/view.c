@@ -151,6 +151,7 @@ static int view(const char *directory)
     if (!token)
         return settings.token_file ? EXIT_USAGE : EXIT_FAILED;
 
+    command_wait_for_trace(directory);
     /* Otherwise each connection's thread would keep the memory of its largest request. */
     mallopt(M_ARENA_MAX, 2);
     signal(SIGPIPE, SIG_IGN);

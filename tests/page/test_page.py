@@ -1,88 +1,14 @@
 """The page in headless Chromium, against a running job."""
 
 import re
-import time
-import urllib.parse
 
-import pytest
-from browser import start_browser
-from harness import events, need_tool, wait_until
-from live import MARKUP, Puppet, Viewer
+from harness import events, wait_until
+from live import MARKUP, Puppet
+from pages import nanoseconds
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.common.by import By
 from stored_samples import only_samples
-
-FIRST_BAND = 2 * 22 + 10  # Below the headings of the host and the process.
-
-
-class Page:
-    def __init__(self, browser, url):
-        self.browser = browser
-        browser.get(url)
-
-    def find(self, selector):
-        return self.browser.find_element(By.CSS_SELECTOR, selector)
-
-    def wait_for(self, selector, text):
-        wait_until(lambda: text in self.find(selector).text, f"{text!r} in {selector}")
-        return self.find(selector).text
-
-    def view(self):
-        return dict(urllib.parse.parse_qsl(self.browser.current_url.partition("#")[2]))
-
-    def range_after(self, action, key="range"):
-        before = self.view().get(key)
-        action.perform()
-        wait_until(lambda: self.view().get(key) not in (before, None), f"a new {key}")
-        time.sleep(0.3)
-        return tuple(map(int, self.view()[key].split("-")))
-
-    def keys(self, *keys):
-        return ActionChains(self.browser).send_keys(*keys)
-
-    def pointer(self, share, y=FIRST_BAND):
-        canvas = self.find("#timeline")
-        return ActionChains(self.browser, duration=0).move_to_element_with_offset(
-            canvas, int((share - 0.5) * canvas.size["width"]), y - canvas.size["height"] // 2)
-
-    def pixel(self, share, y=FIRST_BAND):
-        return self.browser.execute_script(
-            "const canvas = document.getElementById('timeline');"
-            "return [...canvas.getContext('2d').getImageData(canvas.width * arguments[0],"
-            " arguments[1], 1, 1).data]", share, y)
-
-    def hover(self, share, text):
-        def shown():
-            self.pointer(share, FIRST_BAND + 1).perform()
-            self.pointer(share).perform()
-            time.sleep(0.3)
-            return text in self.find("#tooltip").text
-        wait_until(shown, f"{text!r} under the pointer")
-        return self.find("#tooltip").text
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    need_tool("chromium")
-    need_tool("chromedriver")
-    started = start_browser(tmp_path_factory.mktemp("profile"))
-    yield started
-    started.quit()
-
-
-@pytest.fixture
-def open_page(browser, session):
-    def opened(fragment=""):
-        opened.viewer = Viewer(session)
-        return Page(browser, opened.viewer.url + fragment)
-
-    yield opened
-    fetched = browser.execute_script("return performance.getEntriesByType('resource')")
-    browser.get("about:blank")
-    assert {urllib.parse.urlsplit(entry["name"]).netloc for entry in fetched} == {
-        opened.viewer.address}
-    assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
 
 
 def test_follows_a_running_job_and_keeps_names_as_text(session, open_page):
@@ -136,7 +62,9 @@ def test_mouse_keys_search_and_the_url(session, open_page):
 
     page.keys(Keys.ESCAPE, "0", "/", "NEED").perform()
     wait_until(lambda: 0 < page.pixel(0.3)[3] < 255, "other names to fade")
-    assert page.range_after(page.keys(Keys.ENTER), "select") == needle
+    page.range_after(page.keys(Keys.ENTER))
+    facts = wait_until(page.facts, "the details")
+    assert (nanoseconds(facts["began"]), nanoseconds(facts["ended"])) == needle
     assert re.search(r"bytes\s+4242", page.hover(0.5, "lasted"))
 
     url = page.browser.current_url
@@ -174,8 +102,8 @@ def test_a_finding_links_to_its_place(session, open_page):
     assert "setup" in page.find("#profile").text
     item = next(item for item in page.browser.find_elements(By.CSS_SELECTOR, "#findings li")
                 if "MPI_Recv" in item.text)
-    link = item.find_element(By.TAG_NAME, "a")
-    start, stop = page.range_after(ActionChains(page.browser).click(link), "select")
+    link = item.find_element(By.TAG_NAME, "button")
+    start, stop = page.range_after(ActionChains(page.browser).click(link), "place")
     assert begin <= start < stop <= end
 
     page.browser.execute_script(f"location.hash = 'range={begin + 1}-{end}'")

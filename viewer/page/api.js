@@ -3,19 +3,24 @@
 /**
  * @typedef {object} Status
  * @property {string} instance Differs from one start of the server to the next.
+ * @property {number} start_realtime_ns Differs from one trace in the folder to the next.
+ * @property {number} revision Grows whenever the summary starts over.
  * @property {string} directory
  * @property {number} first_ns
  * @property {number} end_ns
  * @property {number} summarized_ns
  * @property {"live" | "stopped" | "complete"} state
+ * @property {boolean} paused
+ * @property {boolean} partly_deleted
  * @property {number} events
+ * @property {number} deleted_events Those of `events` that are gone.
  * @property {number} dropped
  * @property {number} samples
  * @property {string} notice
  * @property {Finding[]} findings Slowdowns, hangs and growing memory.
  *
  * @typedef {{text: string, activity: string}} Name
- * @typedef {{host: string, process: string, rank: number, pid: number, label: string}} Row
+ * @typedef {{host: string, process: string, rank: number, pid: number, label: string, gone?: boolean}} Row
  * @typedef {"span" | "state" | "mark" | "interval" | "gap" | "plot"} BandKind
  * @typedef {{row: number, kind: BandKind, detail: number, is_gauge: boolean}} Band `detail` is a depth or a name.
  *
@@ -25,7 +30,14 @@
  * @property {(Row & {id: number})[]} rows
  * @property {(Band & {id: number})[]} bands
  *
- * @typedef {{from_row: number, from_ns: number, to_row: number, to_ns: number, name: number}} Arrow
+ * @typedef {object} Arrow
+ * @property {"message" | "dependence" | "creation" | "launch"} kind
+ * @property {number} from_row
+ * @property {number} from_ns
+ * @property {number} from_name Of the task that is depended on.
+ * @property {number} to_row
+ * @property {number} to_ns
+ * @property {number} name
  *
  * @typedef {object} Timeline
  * @property {number} origin_ns
@@ -48,7 +60,8 @@
  * @property {Record<string, string>} fields
  *
  * @typedef {{label: string, host: string, pid: number, tid: number}} Worker
- * @typedef {{text: string, from_ns: number, to_ns: number, worker?: Worker}} Finding
+ * @typedef {{text: string, kind: string, name?: string, share: number, gpu?: unknown,
+ *   from_ns: number, to_ns: number, worker?: Worker}} Finding
  * @typedef {{name: string, count: number, total_ns: number, self_ns: number}} SpanTotal
  * @typedef {{findings: Finding[], spans: SpanTotal[], notes: string[], unknown: Record<string, string[]>}} Report
  *
@@ -57,9 +70,21 @@
  * @property {LegendChanges} legend
  * @property {Timeline} timeline
  * @property {{found?: Detail}} detail
- * @property {{found?: Detail}} find
+ * @property {{found?: Detail, number?: number, matches?: number}} find
  * @property {Report} report
  */
+
+/** @type {Partial<Record<keyof Answers, number>>} A report may rightly take long. */
+const PATIENCE_MS = { status: 8000, report: 3600e3 };
+const USUAL_PATIENCE_MS = 30e3;
+
+let connection = new AbortController();
+
+/** Ends all requests. Once the server is found silent, they would only hang. */
+export function abandonRequests() {
+  connection.abort();
+  connection = new AbortController();
+}
 
 /**
  * @template {keyof Answers} Route
@@ -68,32 +93,15 @@
  * @param {AbortSignal} [signal]
  * @returns {Promise<Answers[Route]>}
  */
-export async function ask(route, query = {}, signal = undefined) {
+export async function ask(route, query = {}, signal = connection.signal) {
   const url = new URL(`api/${route}`, import.meta.url);
   for (const [key, value] of Object.entries(query)) {
     url.searchParams.set(key, String(typeof value === "number" ? Math.round(value) : value));
   }
-  const response = await fetch(url, { signal });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
-
-/**
- * Wraps a job so that one run is under way at most. Calls made meanwhile cause one more run.
- * @param {() => Promise<void>} job
- * @param {(error: unknown) => void} onError
- */
-export function oneAtATime(job, onError) {
-  let running = false;
-  let wanted = false;
-  return async () => {
-    wanted = true;
-    if (running) return;
-    running = true;
-    while (wanted) {
-      wanted = false;
-      await job().catch(onError);
-    }
-    running = false;
-  };
+  const timeout = AbortSignal.timeout(PATIENCE_MS[route] ?? USUAL_PATIENCE_MS);
+  const { ok, text } = await fetch(url, { signal: AbortSignal.any([signal, connection.signal, timeout]) })
+    .then(async (response) => ({ ok: response.ok, text: await response.text() }))
+    .catch(() => ({ ok: false, text: "No answer from corering view." }));
+  if (!ok) throw new Error(text.trim());
+  return JSON.parse(text);
 }

@@ -6,13 +6,14 @@ import { rgbOf } from "./colors.js";
 /** @import { Timeline } from "./api.js" */
 /**
  * @typedef {{first: number, count: number, name: number}} Run Columns that show one span.
- * @typedef {{names: Uint16Array, shades: Uint8Array, runs: Run[], line: number}} Cells
+ * @typedef {{names: Uint16Array, shades: Uint8Array, runs: Run[], specks: number[], line: number}} Cells
  * @typedef {{lows: Float64Array, highs: Float64Array, lasts: Float64Array}} Plot
  */
 
 // As in raster.h.
 const SHADE_FULL = 15;
 const SHADE_EDGE = 0x80;
+const PLOT_NAN = -1.7976931348623155e308;
 
 const SHORTEST_RUN = 3;
 const FADED = 0.16;
@@ -40,6 +41,17 @@ function findRuns(names, shades) {
   return runs;
 }
 
+/**
+ * What a column of a plot holds: its finite extremes, and the names of the values that are not finite.
+ * @param {Plot} plot
+ * @param {number} column
+ */
+export function valuesAt({ lows, highs, lasts }, column) {
+  const all = Number.isNaN(lasts[column]) ? [] : [lows[column], highs[column], lasts[column]];
+  const values = all.map((value) => (value === PLOT_NAN ? NaN : value));
+  return { finite: values.filter(Number.isFinite), others: values.filter((value) => !Number.isFinite(value)).map(String) };
+}
+
 export class Frame {
   /** @param {Timeline} answer */
   constructor(answer) {
@@ -55,6 +67,8 @@ export class Frame {
     this.paintedQuery = null;
     /** @type {boolean[]} */
     this.matches = [];
+    /** No column shows a name that is searched for, so nothing is faded. */
+    this.lacksMatch = false;
 
     for (const { band, data } of answer.bands) {
       const buffer = decode(data);
@@ -64,7 +78,11 @@ export class Frame {
       } else {
         const names = new Uint16Array(buffer, 0, columns);
         const shades = new Uint8Array(buffer, 2 * columns, columns);
-        this.cells.set(band, { names, shades, runs: findRuns(names, shades), line: this.cells.size });
+        const specks = [];
+        for (let at = 0; at < columns; at++) {
+          if (shades[at] && !shades[at - 1] && !shades[at + 1]) specks.push(at);
+        }
+        this.cells.set(band, { names, shades, runs: findRuns(names, shades), specks, line: this.cells.size });
       }
     }
   }
@@ -87,6 +105,10 @@ export class Frame {
     if (query === this.paintedQuery) return;
     this.paintedQuery = query;
     this.matches = matchingNames(query);
+    this.lacksMatch = query.trim() !== "" && ![...this.cells.values()].some(({ names, shades }) =>
+      names.some((name, column) => shades[column] && this.matches[name]));
+    if (this.lacksMatch) this.matches = matchingNames("");
+    const sought = query.trim() && !this.lacksMatch ? 1 : 0;
     const { columns } = this.answer;
     const pixels = new ImageData(columns, this.cells.size || 1);
     /** @type {Uint8ClampedArray[]} */
@@ -96,9 +118,9 @@ export class Frame {
         if (!shades[column]) continue;
         const name = names[column];
         const at = 4 * (line * columns + column);
-        const covered = (shades[column] & SHADE_FULL) / SHADE_FULL;
+        const strength = 0.35 + (0.65 * (shades[column] & SHADE_FULL)) / SHADE_FULL;
         pixels.data.set((colors[name] ??= rgbOf(legend.names[name])), at);
-        pixels.data[at + 3] = 255 * (0.35 + 0.65 * covered) * (this.matches[name] ? 1 : FADED);
+        pixels.data[at + 3] = 255 * (this.matches[name] ? Math.max(sought, strength) : strength * FADED);
       }
     }
     this.image.width = pixels.width;

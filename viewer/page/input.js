@@ -1,15 +1,17 @@
 // Mouse and keyboard.
 
 import { ask } from "./api.js";
+import { arrowAt } from "./arrows.js";
+import { pickedDetails } from "./details.js";
 import { byId } from "./dom.js";
+import { follow, goToDetail, inTurn, pick, pickAcross, pickAlong, rangeOf } from "./pick.js";
 import { toggleReport } from "./report.js";
-import { goToDetail } from "./search.js";
-import { showError } from "./status.js";
 import { toggleTheme } from "./theme.js";
-import { hideTooltip, hitAt, showTooltip } from "./tooltip.js";
-import { changeView, extent, pan, showRange, toggleFollow, view, zoom, zoomTo } from "./view.js";
+import { picture } from "./timeline.js";
+import { hideTooltip, hitAt, showArrowTooltip, showTooltip } from "./tooltip.js";
+import { trace } from "./trace.js";
+import { changeView, extent, pan, requestRender, showRange, toggleFollow, view, zoom, zoomTo } from "./view.js";
 
-/** @import { Frame } from "./frame.js" */
 /** @import { Range } from "./view.js" */
 /** @typedef {(now: PointerEvent) => void} Drag */
 
@@ -74,10 +76,13 @@ function beginSelecting(start) {
 /** @type {(start: PointerEvent) => Drag} */
 function beginPanning(start) {
   const { from, to, scroll } = view;
+  let sideways = false;
   return (now) => {
+    const [across, down] = [start.clientX - now.clientX, start.clientY - now.clientY].map(Math.abs);
+    sideways ||= !view.follow || across > Math.max(down, 4 * LEAST_DRAG);
     const shift = ((start.clientX - now.clientX) / byId("timeline").clientWidth) * (to - from);
     byId("scroller").scrollTop = scroll + start.clientY - now.clientY;
-    showRange(from + shift, to + shift);
+    if (sideways) showRange(from + shift, to + shift);
   };
 }
 
@@ -93,11 +98,31 @@ function onWheel(event) {
   }
 }
 
-/** @param {() => Frame | null} currentFrame */
-function setUpMouse(currentFrame) {
+/**
+ * What is under the pointer. Only an arrow of the picked span goes before what lies below it.
+ * @param {MouseEvent} event
+ */
+function targetAt(event) {
+  const [hit, line] = [picture.answer ? hitAt(picture.answer, event) : undefined, arrowAt(event)];
+  return line && (line.lit || !hit) ? { line } : { hit };
+}
+
+/** @param {MouseEvent} event */
+function pickAt(event) {
+  const { hit, line } = targetAt(event);
+  inTurn(async () => {
+    if (line) return follow(line.arrow, line.head);
+    if (!hit) return unselect();
+    const { found } = await ask("detail", hit);
+    return found && pick(found);
+  });
+}
+
+const unselect = () => changeView({ selection: null, place: null, picked: null });
+
+function setUpMouse() {
   const timeline = byId("timeline");
-  const unselect = () => changeView({ selection: null });
-  onDrag("timeline", (start) => (start.shiftKey ? beginSelecting : beginPanning)(start), unselect);
+  onDrag("timeline", (start) => (start.shiftKey ? beginSelecting : beginPanning)(start), pickAt);
   onDrag("ruler", beginSelecting, unselect);
   onDrag("overview", (start) => (now) => {
     const { from, to } = rangeBetween(extent, start, now);
@@ -109,9 +134,11 @@ function setUpMouse(currentFrame) {
   for (const id of ["timeline", "ruler"]) byId(id).addEventListener("wheel", onWheel, { passive: false });
 
   timeline.addEventListener("pointermove", (event) => {
-    const frame = currentFrame();
+    const line = event.buttons ? undefined : targetAt(event).line;
     anchor = shareAt(event);
-    if (frame && !event.buttons) showTooltip(frame, event);
+    timeline.style.cursor = line ? "pointer" : "";
+    if (line) showArrowTooltip(line.arrow, event);
+    else if (picture.answer && !event.buttons) showTooltip(picture.answer, event);
     else hideTooltip();
   });
   timeline.addEventListener("pointerleave", () => {
@@ -119,10 +146,23 @@ function setUpMouse(currentFrame) {
     hideTooltip();
   });
   timeline.addEventListener("dblclick", (event) => {
-    const frame = currentFrame();
-    const hit = frame && hitAt(frame, event);
-    if (hit) ask("detail", hit).then(({ found }) => found && goToDetail(found)).catch(showError);
+    const { hit } = targetAt(event);
+    inTurn(async () => {
+      const found = hit ? (await ask("detail", hit)).found : pickedDetails()?.detail;
+      return found && goToDetail(found);
+    });
   });
+}
+
+/**
+ * @param {typeof pickAlong} move
+ * @param {number} direction
+ */
+const stepper = (move, direction) => () => inTurn(async () => picture.answer && move(picture.answer, direction));
+
+function pickedRange() {
+  const detail = pickedDetails()?.detail;
+  return detail && rangeOf(detail);
 }
 
 const showWhole = () => changeView({ whole: true, follow: false });
@@ -137,14 +177,22 @@ const KEYS = [
   [["arrowup"], () => byId("scroller").scrollBy(0, -SCROLL_STEP)],
   [["arrowdown"], () => byId("scroller").scrollBy(0, SCROLL_STEP)],
   [["0"], showWhole],
-  [["z"], () => view.selection && zoomTo(view.selection)],
-  [["f"], toggleFollow],
+  [["z"], () => {
+    const range = pickedRange() ?? view.selection;
+    if (range) zoomTo(range);
+  }],
+  [["x"], () => changeView({ selection: pickedRange() ?? { from: view.from, to: view.to }, follow: false })],
+  [["h"], stepper(pickAlong, -1)],
+  [["l"], stepper(pickAlong, 1)],
+  [["k"], stepper(pickAcross, -1)],
+  [["j"], stepper(pickAcross, 1)],
+  [["f"], () => trace.status?.state !== "complete" && toggleFollow()],
   [["m"], () => changeView({ arrows: !view.arrows })],
   [["r"], toggleReport],
   [["t"], toggleTheme],
   [["/"], () => byId("query").focus()],
   [["?"], showHelp],
-  [["escape"], () => changeView({ selection: null, query: "" })],
+  [["escape"], () => changeView({ selection: null, place: null, picked: null, query: "" })],
 ];
 
 /** @param {KeyboardEvent} event */
@@ -157,9 +205,12 @@ function onKey(event) {
   action();
 }
 
-/** @param {() => Frame | null} currentFrame */
-export function setUpInput(currentFrame) {
-  setUpMouse(currentFrame);
+export function setUpInput() {
+  const scroller = byId("scroller");
+  setUpMouse();
+  scroller.addEventListener("scroll", () => changeView({ scroll: scroller.scrollTop }));
+  new ResizeObserver(requestRender).observe(scroller);
+  byId("details-close").addEventListener("click", () => changeView({ picked: null }));
   addEventListener("keydown", onKey);
   byId("whole").addEventListener("click", showWhole);
   byId("follow").addEventListener("click", toggleFollow);

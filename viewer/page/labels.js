@@ -1,7 +1,8 @@
 // The column of labels. Only those in view are in the document.
 
 import { byId, make } from "./dom.js";
-import { blocksBetween, layout } from "./layout.js";
+import { shortName } from "./format.js";
+import { blocksBetween, foldKeysOf, layout, updateLayout } from "./layout.js";
 import { changeView, view } from "./view.js";
 
 /** @import { Block } from "./layout.js" */
@@ -19,7 +20,7 @@ function switchFold(key) {
 /** @param {Block} block */
 function labelOf(block) {
   const folds = block.kind !== "plot";
-  const label = make(folds ? "button" : "div", `label ${block.kind}`, block.label);
+  const label = make(folds ? "button" : "div", `label ${block.kind}`, shortName(block.label));
   label.title = block.label;
   label.dataset.key = block.key;
   label.style.top = `${block.top}px`;
@@ -30,8 +31,17 @@ function labelOf(block) {
   return label;
 }
 
-/** @param {number} height */
-export function drawLabels(height) {
+export function renderLabels() {
+  const scroller = byId("scroller");
+  const height = scroller.clientHeight;
+  updateLayout();
+  byId("tracks").style.height = `${layout.height}px`;
+  byId("timeline").style.height = `${height}px`;
+  // Until there are rows, the position from the URL is kept for them.
+  const scroll = Math.max(0, Math.min(view.scroll, layout.height ? layout.height - height : Infinity));
+  if (scroll !== view.scroll) changeView({ scroll });
+  if (Math.abs(scroller.scrollTop - scroll) >= 1) scroller.scrollTop = scroll;
+
   const blocks = blocksBetween(view.scroll - height, view.scroll + 2 * height);
   if (blocks[0] === shown[0] && blocks.at(-1) === shown.at(-1)) return;
   shown = blocks;
@@ -42,13 +52,19 @@ export function drawLabels(height) {
 }
 
 /**
- * The scroll position that has a row in view.
- * @param {number | undefined} row
+ * Unfolds a row, and scrolls to it or to one of its bands.
+ * @param {number} row
+ * @param {number} [band]
  */
-export function scrollFor(row) {
-  const block = layout.homes.get(row ?? -1);
+export function reveal(row, band) {
+  const folds = foldKeysOf(row);
+  if (folds.some((key) => view.switched.has(key))) {
+    changeView({ switched: new Set([...view.switched].filter((key) => !folds.includes(key))) });
+  }
+  updateLayout();
+  const target = layout.blocks.flatMap((block) => block.bands).find(({ id }) => id === band) ?? layout.homes.get(row);
   const { clientHeight } = byId("scroller");
-  if (!block) return view.scroll;
-  const inView = block.top >= view.scroll && block.top + block.height <= view.scroll + clientHeight;
-  return inView ? view.scroll : Math.max(0, block.top - clientHeight / 4);
+  if (target && (target.top < view.scroll || target.top + target.height > view.scroll + clientHeight)) {
+    changeView({ scroll: Math.max(0, target.top - clientHeight / 3) });
+  }
 }

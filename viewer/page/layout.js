@@ -97,6 +97,15 @@ function addThread(row, key, bands) {
   return block;
 }
 
+/**
+ * The keys of a row's host, process and thread.
+ * @param {number} row
+ */
+export function foldKeysOf(row) {
+  const { host, process, pid, tid, label } = legend.rows[row];
+  return [host, `${host}/${process}`, `${host}/${pid}/${tid ?? label}`];
+}
+
 export function updateLayout() {
   const { version, switched } = layout.builtFor;
   if (version === legend.version && switched === view.switched) return;
@@ -107,19 +116,18 @@ export function updateLayout() {
   const bandsOf = legend.rows.map(() => /** @type {NumberedBand[]} */ ([]));
   for (const band of legend.bands) bandsOf[band.row].push(band);
   const byName = new Intl.Collator("en", { numeric: true });
-  const rows = legend.rows.filter((row) => bandsOf[row.id].length);
+  const rows = legend.rows.filter((row) => bandsOf[row.id].length && !row.gone);
   rows.sort((a, b) => byName.compare(a.host, b.host) || a.rank - b.rank || a.pid - b.pid ||
     a.process.localeCompare(b.process) || (a.tid ?? Infinity) - (b.tid ?? Infinity));
 
   let host, process;
   for (const row of rows) {
-    const processKey = `${row.host}/${row.process}`;
+    const [, processKey, threadKey] = foldKeysOf(row.id);
     if (host?.key !== row.host) host = addBlock("host", row.host, row.host);
     if (host.open && process?.key !== processKey) {
       process = addBlock("process", processKey, row.process);
     }
     const hiding = host.open ? process : host;
-    const threadKey = `${row.host}/${row.pid}/${row.tid ?? row.label}`;
     layout.homes.set(row.id, hiding?.open === false ? hiding :
       addThread(row.id, threadKey, bandsOf[row.id]));
   }

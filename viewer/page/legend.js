@@ -28,6 +28,6 @@ export async function updateLegend() {
  * @param {string} query
  */
 export function matchingNames(query) {
-  const wanted = query.toLowerCase();
+  const wanted = query.trim().toLowerCase();
   return legend.names.map((name) => name.text.toLowerCase().includes(wanted));
 }

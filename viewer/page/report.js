@@ -1,123 +1,113 @@
 // The findings and the profile of the selection, or else of the times in view.
 
 import { ask } from "./api.js";
+import { Derived } from "./derived.js";
+import { action, byId, make, setText, syncList } from "./dom.js";
+import { findingItem } from "./findings.js";
+import { duration, exactCount, exactDuration, instant, shortName } from "./format.js";
 import { legend } from "./legend.js";
-import { byId, make } from "./dom.js";
-import { count, duration, instant } from "./format.js";
-import { scrollFor } from "./labels.js";
+import { eventsIn } from "./ruler.js";
 import { swatchOf } from "./tooltip.js";
-import { changeView, fragmentOf, view, withMargin } from "./view.js";
+import { trace, versionOf } from "./trace.js";
+import { changeView, requestRender, view } from "./view.js";
 
-/** @import { Finding, Report, SpanTotal } from "./api.js" */
-/** @import { Range } from "./view.js" */
+/** @import { Report, SpanTotal } from "./api.js" */
 
 /** A larger range takes long enough that the user should ask for it. */
 const MOST_EVENTS_UNASKED = 20e6;
-const SETTLE_MS = 400;
-const LIVE_PERIOD_MS = 2000;
-const MOST_SPANS = 100;
+const SPANS_AT_ONCE = 100;
+const LONG_NAME = 60;
 
-let timer = 0;
-let pending = new AbortController();
-let wantedKey = "";
-/** The place of the finding that was clicked last. Going there keeps the list that it is in. */
-let visitedKey = "";
+const report = new Derived(async (_, signal) => {
+  const { from, to } = view.selection ?? view;
+  const end = Math.max(from, Math.min(to, trace.status?.end_ns ?? to));
+  return { ...(await ask("report", { from, to }, signal)), range: { from, to: end } };
+}, { settleMs: 400, restMs: 2000, cancels: true });
 
-/** @param {Range} range */
-function keyOf({ from, to }) {
+/** The question for which the user has pressed the button. */
+let allowed = "";
+let spanLimit = SPANS_AT_ONCE;
+/** @type {Report | null} */
+let listed = null;
+
+/** A range that moves with the job stays one question, so that a slow report still arrives. */
+function question() {
+  if (!view.selection && view.whole) return "whole";
+  if (!view.selection && view.follow) return `last ${view.to - view.from}`;
+  const { from, to } = view.selection ?? view;
   return `${from}-${to}`;
-}
-
-/** @param {Finding} finding */
-function findingItem({ text, from_ns: from, to_ns: to, worker }) {
-  const selection = { from, to: Math.max(to, from + 1) };
-  const row = legend.rows.find(({ host, pid, tid }) =>
-    host === worker?.host && pid === worker.pid && tid === worker.tid);
-  const link = make("a", "", `Show ${duration(to - from)} at ${instant(from, (to - from) / 10)}`);
-  link.href = fragmentOf({
-    ...view, ...withMargin(selection), selection, whole: false, follow: false, scroll: scrollFor(row?.id),
-  });
-  link.addEventListener("click", () => (visitedKey = keyOf(selection)));
-  return make("li", "", text, " ", link);
 }
 
 /**
  * @param {SpanTotal} span
+ * @param {string} label
  * @param {number} allSelf
  */
-function profileRow(span, allSelf) {
+function profileRow(span, label, allSelf) {
   const name = legend.names.find(({ text }) => text === span.name) ?? { text: span.name, activity: "" };
-  const button = make("button", "plain", swatchOf(name), span.name);
+  const button = action("plain", () => changeView({ query: view.query === span.name ? "" : span.name }),
+    swatchOf(name), label);
   button.title = span.name;
-  button.addEventListener("click", () => changeView({ query: view.query === span.name ? "" : span.name }));
   const share = span.self_ns / (allSelf || 1);
   const bar = make("span", "share");
-  bar.style.width = `${80 * share}px`;
-  const cells = [button, count(span.count), duration(span.total_ns), duration(span.self_ns)];
-  return make("tr", "", ...cells.map((cell) => make("td", "", cell)),
+  bar.style.width = `${50 * share}px`;
+  const times = [span.total_ns, span.self_ns].map((ns) =>
+    Object.assign(make("td", "", duration(ns)), { title: exactDuration(ns) }));
+  const row = make("tr", "", make("td", "", button), make("td", "", exactCount(span.count)), ...times,
     make("td", "", bar, `${(100 * share).toFixed(1)}%`));
+  row.dataset.key = span.name;
+  return row;
 }
 
 /** @param {Report} report */
-function show({ findings, spans, notes, unknown }) {
+function list({ findings, spans, notes, unknown }) {
   const remarks = [...(findings.length ? [] : ["No findings in this range."]), ...(unknown.findings ?? []), ...notes];
-  byId("findings").replaceChildren(...findings.map(findingItem),
-    ...remarks.map((text) => make("li", "quiet", text)));
   const allSelf = spans.reduce((sum, span) => sum + span.self_ns, 0);
-  spans.sort((a, b) => b.self_ns - a.self_ns);
-  byId("profile").replaceChildren(...spans.slice(0, MOST_SPANS).map((span) => profileRow(span, allSelf)));
+  const shown = spans.sort((a, b) => b.self_ns - a.self_ns).slice(0, spanLimit);
+  const labels = shown.map(({ name }) => (name.length > LONG_NAME ? shortName(name) : name));
+  const rows = shown.map((span, at) => {
+    const isUnique = labels.indexOf(labels[at]) === labels.lastIndexOf(labels[at]);
+    return profileRow(span, isUnique ? labels[at] : span.name, allSelf);
+  });
+  setText("more-spans", `${exactCount(shown.length)} of ${exactCount(spans.length)} names. Show more`)
+    .hidden = shown.length === spans.length;
+  syncList(byId("findings"), [...findings.map(findingItem), ...remarks.map((text) => make("li", "quiet", text))]);
+  syncList(byId("profile"), rows);
 }
 
-async function analyze() {
-  const { from, to } = view.selection ?? view;
-  const range = `${instant(from, (to - from) / 100)} to ${instant(to, (to - from) / 100)}`;
-  pending.abort();
-  const { signal } = (pending = new AbortController());
-  byId("analyze").hidden = true;
-  byId("report-range").textContent = `analysing ${range}…`;
-  try {
-    show(await ask("report", { from, to }, signal));
-    byId("panel").classList.remove("stale");
-    byId("report-range").textContent = range;
-  } catch (error) {
-    if (signal.aborted) return;
-    byId("report-range").textContent = String(error);
-    byId("analyze").hidden = false;
-  }
-}
+export function renderReport() {
+  const range = view.selection ?? view;
+  const isSmall = eventsIn(range) <= MOST_EVENTS_UNASKED;
+  report.want(question(), versionOf(range), view.report && (isSmall || allowed === question()));
+  if (report.busy) allowed = "";
 
-/**
- * Brings the report up to date once the range has come to rest.
- * @param {(range: Range) => number} eventsIn
- * @param {boolean} moving The range follows a running job, so it never rests.
- */
-export function updateReport(eventsIn, moving) {
-  const key = keyOf(view.selection ?? view);
-  if (byId("panel").hidden || key === wantedKey || key === visitedKey) return;
-  if (moving && timer) return;
-  wantedKey = key;
-  clearTimeout(timer);
-  timer = window.setTimeout(() => {
-    timer = 0;
-    if (eventsIn(view.selection ?? view) <= MOST_EVENTS_UNASKED) {
-      analyze();
-    } else if (!moving || !byId("profile").hasChildNodes()) {
-      if (!moving) pending.abort();
-      byId("panel").classList.add("stale");
-      byId("report-range").textContent = "a large range takes a while";
-      byId("analyze").hidden = false;
-    }
-  }, moving ? LIVE_PERIOD_MS : SETTLE_MS);
+  const { answer, current, fits, error, busy } = report;
+  const waits = !current && !isSmall && !busy && allowed !== question();
+  const keepsUp = fits && !error && !waits && trace.status?.state === "live";
+  const { from, to } = answer?.range ?? range;
+  const covered = `${instant(from, (to - from) / 1000)} to ${instant(to, (to - from) / 1000)}`;
+  const state = error || (waits ? "a large range takes a while" : keepsUp ? "updating…" : "analysing…");
+  const text = current ? covered : fits ? `${covered} (${keepsUp ? "" : "out of date: "}${state})` : state;
+  setText("report-range", view.report ? text : "");
+  byId("analyze").hidden = !waits || !view.report;
+  byId("panel-toggle").setAttribute("aria-expanded", String(view.report));
+  byId("panel").hidden = !view.report;
+  byId("panel").classList.toggle("stale", !current && !keepsUp);
+  if (answer && answer !== listed) list((listed = answer));
 }
 
 export function toggleReport() {
-  byId("panel").hidden = !byId("panel").hidden;
-  byId("panel-toggle").setAttribute("aria-expanded", String(!byId("panel").hidden));
-  changeView({});
+  changeView({ report: !view.report });
 }
 
 export function setUpReport() {
-  byId("analyze").addEventListener("click", analyze);
-  byId("panel-toggle").setAttribute("aria-expanded", "true");
   byId("panel-toggle").addEventListener("click", toggleReport);
+  byId("analyze").addEventListener("click", () => {
+    allowed = question();
+    requestRender();
+  });
+  byId("more-spans").addEventListener("click", () => {
+    spanLimit *= 4;
+    if (listed) list(listed);
+  });
 }

@@ -1,22 +1,44 @@
 // The two strips above the tracks: the whole run, and the times in view.
 
-import { surface } from "./dom.js";
+import { ask } from "./api.js";
+import { palette } from "./colors.js";
+import { Derived } from "./derived.js";
+import { setText, surface } from "./dom.js";
 import { duration, instant } from "./format.js";
+import { summaryVersionOf, trace } from "./trace.js";
 import { extent, scaleOf, view } from "./view.js";
 
-/** @import { Timeline } from "./api.js" */
+/** @import { Range } from "./view.js" */
 /** @import { Palette } from "./colors.js" */
 /** @import { Surface } from "./dom.js" */
 
 const TICK_DISTANCE = 120;
-const CLOCK_STEPS = [15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200].map((s) => s * 1e9);
+
+const overview = new Derived((_, signal) => ask("timeline", { ...extent, width: 300, rows: "" }, signal),
+  { restMs: 1000 });
+
+/**
+ * An estimate, from the overview.
+ * @param {Range} range
+ */
+export function eventsIn({ from, to }) {
+  const { answer } = overview;
+  const { events = 0, deleted_events: deleted = 0 } = trace.status ?? {};
+  if (!answer || to > answer.ready_ns) {
+    return ((events - deleted) * (Math.min(to, extent.to) - Math.max(from, extent.from))) / (extent.to - extent.from);
+  }
+  const { origin_ns: origin, column_ns: step } = answer;
+  return answer.events.reduce((sum, inColumn, column) => {
+    const overlap = Math.min(to, origin + (column + 1) * step) - Math.max(from, origin + column * step);
+    return sum + (inColumn * Math.max(0, overlap)) / step;
+  }, 0);
+}
 
 /** @param {number} width */
 export function ticksOf(width) {
   const least = Math.max(1, ((view.to - view.from) * TICK_DISTANCE) / Math.max(width, 1));
   const decade = 10 ** Math.floor(Math.log10(least));
-  const steps = least > 10e9 ? CLOCK_STEPS : [1, 2, 5, 10].map((factor) => factor * decade);
-  const step = steps.find((size) => size >= least) ?? Math.ceil(least / 86400e9) * 86400e9;
+  const step = decade * ([1, 2, 5].find((factor) => factor * decade >= least) ?? 10);
   const first = Math.ceil(view.from / step);
   const length = Math.floor(view.to / step) - first + 1;
   return { step, times: Array.from({ length }, (_, index) => (first + index) * step) };
@@ -41,14 +63,17 @@ function highlight({ context, height }, color, left, right) {
  * @param {Palette} colors
  */
 export function drawSelection(canvas, colors) {
-  if (!view.selection) return;
   const x = scaleOf(view, canvas.width);
-  highlight(canvas, colors.accent, Math.max(-2, x(view.selection.from)),
-    Math.min(canvas.width + 2, x(view.selection.to)));
+  /** @type {[Range | null, string][]} */
+  const ranges = [[view.selection, colors.accent], [view.place, colors.alarm]];
+  for (const [range, color] of ranges) {
+    if (!range || range.to < view.from || range.from > view.to) continue;
+    highlight(canvas, color, Math.max(-2, x(range.from)), Math.min(canvas.width + 2, x(range.to)));
+  }
 }
 
-/** @param {Palette} colors */
-export function drawRuler(colors) {
+export function renderRuler() {
+  const colors = palette();
   const canvas = surface("ruler");
   const { context, width, height } = canvas;
   const x = scaleOf(view, width);
@@ -56,22 +81,22 @@ export function drawRuler(colors) {
   context.fillStyle = colors.quiet;
   for (const tick of times) {
     context.fillRect(Math.round(x(tick)), height - 8, 1, 8);
-    context.fillText(instant(tick, step), x(tick) + 4, height / 2);
+    const label = instant(tick, step);
+    if (x(tick) + 4 + context.measureText(label).width <= width) context.fillText(label, x(tick) + 4, height / 2);
   }
   drawSelection(canvas, colors);
+  setText("extent", describeExtent());
 }
 
-export function describeExtent() {
+function describeExtent() {
   const shown = `${duration(view.to - view.from)} shown`;
   const { selection } = view;
   return selection ? `${shown}, ${duration(selection.to - selection.from)} selected` : shown;
 }
 
-/**
- * @param {Timeline | null} whole
- * @param {Palette} colors
- */
-export function drawOverview(whole, colors) {
+export function renderOverview() {
+  overview.want("whole", summaryVersionOf(extent));
+  const [whole, colors] = [overview.answer, palette()];
   const canvas = surface("overview");
   const { context, width, height } = canvas;
   const x = scaleOf(extent, width);

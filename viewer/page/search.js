@@ -1,53 +1,54 @@
 // Search: matching names stay bright, and Enter goes from one of their events to the next.
 
 import { ask } from "./api.js";
-import { legend, matchingNames, updateLegend } from "./legend.js";
-import { byId } from "./dom.js";
-import { scrollFor } from "./labels.js";
-import { updateLayout } from "./layout.js";
-import { showError } from "./status.js";
-import { changeView, onViewChange, view, zoomTo } from "./view.js";
-
-/** @import { Detail } from "./api.js" */
+import { byId, setText } from "./dom.js";
+import { exactCount } from "./format.js";
+import { matchingNames } from "./legend.js";
+import { goToDetail, inTurn } from "./pick.js";
+import { changeView, extent, requestRender, view } from "./view.js";
 
 const input = /** @type {HTMLInputElement} */ (byId("query"));
 
-/** @param {Detail} detail */
-export async function goToDetail({ band, begin_ns: from, end_ns: to = view.to }) {
-  await updateLegend();
-  updateLayout();
-  const selection = { from, to: Math.max(to, from + 1) };
-  changeView({ selection, scroll: scrollFor(legend.bands[band].row) });
-  zoomTo(selection);
-}
+/** Of the last step. It holds for as long as the search and the picked match stay. */
+let outcome = { text: "", query: "", picked: view.picked };
 
 /** @param {boolean} backward */
 async function step(backward) {
-  if (!view.query) return;
-  const start = view.selection?.from ?? (backward ? view.to + 1 : view.from - 1);
-  const { found } = await ask("find", { text: view.query, [backward ? "before" : "after"]: start });
+  const { query, picked } = view;
+  const [text, side] = [query.trim(), backward ? "before" : "after"];
+  if (!text) return;
+  /** @param {{from: number, to: number}} range */
+  const edgeOf = ({ from, to }) => ({ [side]: backward ? to + 1 : from - 1 });
+  const start = picked && matchingNames(text)[picked.name]
+    ? { [side]: picked.at, band: picked.band, name: picked.name } : edgeOf(view.selection ?? view);
+  let answer = await ask("find", { text, ...start });
+  const wraps = !answer.found;
+  if (wraps) answer = await ask("find", { text, ...edgeOf(extent) });
+  const { found, number, matches = 0 } = answer;
   if (found) await goToDetail(found);
-  else byId("matches").textContent = backward ? "no earlier match" : "no later match";
+  const place = number ? `${exactCount(number)} of ${exactCount(matches)}` : wraps ? "wrapped around" : "";
+  outcome = { text: found ? place : "no match", query, picked: view.picked };
+  requestRender();
+}
+
+export function renderSearch() {
+  const names = view.query.trim() ? matchingNames(view.query).filter(Boolean).length : -1;
+  const holds = outcome.query === view.query && outcome.picked === view.picked;
+  if (input.value !== view.query) input.value = view.query;
+  setText("matches", names < 0 ? "" : !names ? "no such name" : (holds && outcome.text) || exactCount(names, "name"));
 }
 
 export function setUpSearch() {
-  let described = "";
-  onViewChange(() => {
-    if (view.query === described) return;
-    input.value = described = view.query;
-    const names = matchingNames(view.query).filter(Boolean).length;
-    byId("matches").textContent = view.query && `${names} ${names === 1 ? "name" : "names"}`;
-  });
   input.addEventListener("input", () => changeView({ query: input.value }));
   input.addEventListener("keydown", (event) => {
     if (event.key === "Escape") byId("scroller").focus();
     if (event.key !== "Enter") return;
     event.preventDefault();
-    step(event.shiftKey).catch(showError);
+    inTurn(() => step(event.shiftKey));
   });
-  byId("previous").addEventListener("click", () => step(true).catch(showError));
+  byId("previous").addEventListener("click", () => inTurn(() => step(true)));
   byId("search").addEventListener("submit", (event) => {
     event.preventDefault();
-    step(false).catch(showError);
+    inTurn(() => step(false));
   });
 }

@@ -1,53 +1,75 @@
 // The header's account of the trace, and of anything that went wrong.
 
-import { byId, make } from "./dom.js";
-import { count, duration } from "./format.js";
+import { byId, make, setText, syncList } from "./dom.js";
+import { count, duration, exactCount, instant } from "./format.js";
+import { findingItem } from "./findings.js";
+import { trace } from "./trace.js";
+import { requestRender, view } from "./view.js";
 
 /** @import { Status } from "./api.js" */
 
-const STATES = { live: "live", stopped: "not being written", complete: "finished" };
 const ERROR_MS = 4000;
 const MOST_ALARMS = 4;
+const SILENCE = "No answer from corering view. Is it still running? What you see may be out of date.";
 
-let errorUntil = 0;
+let failure = { text: "", until: 0 };
 
-/** @param {string} text */
-function showNotice(text) {
-  byId("notice").textContent = text;
-  byId("notice").hidden = !text;
-}
-
-/** @param {unknown} error */
+/**
+ * For an action of the user's that failed.
+ * @param {Error} error
+ */
 export function showError(error) {
-  errorUntil = performance.now() + ERROR_MS;
-  // fetch() reports a failed connection as a TypeError.
-  showNotice(error instanceof TypeError ? "No answer from corering view. Is it still running?" : String(error));
+  failure = { text: error.message, until: performance.now() + ERROR_MS };
+  requestRender();
+  setTimeout(requestRender, ERROR_MS);
 }
 
-/** @param {Status} status */
-function showAlarms({ findings }) {
-  const texts = findings.slice(-MOST_ALARMS).map(({ text }) => text);
-  if (byId("alarms").textContent === texts.join("")) return;
-  byId("alarms").replaceChildren(...texts.map((text) => make("li", "", text)));
-  byId("alarms").hidden = !texts.length;
+/** The badge's text and class. */
+function badge() {
+  const { status, silent } = trace;
+  if (silent) return ["no answer", "alarm"];
+  if (!status) return ["connecting", ""];
+  if (status.state === "complete") return ["finished", ""];
+  if (status.state === "stopped") return ["not being written", "alarm"];
+  return status.paused ? ["paused", "alarm"] : ["live", "live"];
 }
 
-/** @param {Status} status */
-export function showStatus(status) {
+/**
+ * @param {Status} status
+ * @param {typeof count} counted
+ */
+function totalsOf(status, counted) {
   const length = status.end_ns - status.first_ns;
-  const totals = [duration(length), `${count(status.events)} events`];
-  if (status.samples) totals.push(`${count(status.samples)} samples`);
-  if (status.dropped) totals.push(`${count(status.dropped)} dropped`);
+  const totals = [duration(length), counted(status.events - status.deleted_events, "event")];
+  if (status.samples) totals.push(counted(status.samples, "sample") + (status.partly_deleted ? " ever" : ""));
+  if (status.dropped) totals.push(`${counted(status.dropped)} dropped`);
   if (status.summarized_ns < status.end_ns) {
     const done = Math.max(0, status.summarized_ns - status.first_ns) / length;
     totals.push(`${Math.floor(100 * done)}% summarised`);
   }
+  return totals.join(" · ");
+}
+
+export function renderHeader() {
+  const { status, silent } = trace;
+  const [text, className] = badge();
+  const notice = silent ? SILENCE : performance.now() < failure.until ? failure.text : status?.notice ?? "";
+  setText("badge", text).className = `badge ${className}`;
+  setText("notice", notice).hidden = !notice;
+  document.body.classList.toggle("silent", silent);
+  if (!status) return;
+
   document.title = `${status.directory} · corering`;
-  byId("directory").textContent = status.directory;
-  byId("totals").textContent = totals.join(" · ");
-  byId("badge").textContent = STATES[status.state];
-  byId("badge").className = `badge ${status.state === "stopped" ? "alarm" : status.state}`;
+  setText("directory", status.directory).title = status.directory;
+  setText("totals", totalsOf(status, count)).title = totalsOf(status, exactCount);
+  byId("deleted").hidden = !status.partly_deleted;
+  byId("deleted").title = `keep_size has deleted ${exactCount(status.deleted_events, "event")}. ` +
+    `What is left begins at ${instant(status.first_ns, 1e6)}.`;
   byId("follow").hidden = status.state === "complete";
-  showAlarms(status);
-  if (performance.now() > errorUntil) showNotice(status.notice);
+  byId("follow").setAttribute("aria-pressed", String(view.follow));
+
+  const earlier = status.findings.length - MOST_ALARMS;
+  byId("alarms").hidden = !status.findings.length;
+  syncList(byId("alarms"), [...status.findings.slice(-MOST_ALARMS).map(findingItem),
+    ...(earlier > 0 ? [make("li", "quiet", `${count(earlier, "earlier finding")} in the report of the whole run`)] : [])]);
 }

@@ -1,6 +1,6 @@
 // Light or dark: as the system has it, until the user picks the other.
 
-import { changeView } from "./view.js";
+import { requestRender } from "./view.js";
 
 const system = matchMedia("(prefers-color-scheme: dark)");
 
@@ -13,13 +13,13 @@ export function toggleTheme() {
   const opposite = localStorage.getItem("corering-theme") === "opposite";
   localStorage.setItem("corering-theme", opposite ? "system" : "opposite");
   applyTheme();
-  changeView({});
+  requestRender();
 }
 
 export function setUpTheme() {
   applyTheme();
   system.addEventListener("change", () => {
     applyTheme();
-    changeView({});
+    requestRender();
   });
 }

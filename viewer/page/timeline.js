@@ -1,21 +1,49 @@
 // Draws the tracks. While the next frame is on its way, the last one is stretched to fit.
 
+import { ask } from "./api.js";
 import { drawArrows } from "./arrows.js";
-import { legend } from "./legend.js";
-import { LABEL_COLOR, colorOf } from "./colors.js";
-import { byId, surface } from "./dom.js";
-import { number } from "./format.js";
+import { LABEL_COLOR, colorOf, palette } from "./colors.js";
+import { Derived } from "./derived.js";
+import { pickedDetails } from "./details.js";
+import { byId, setText, surface } from "./dom.js";
+import { shortName, valueRange } from "./format.js";
+import { Frame, valuesAt } from "./frame.js";
 import { blocksBetween } from "./layout.js";
+import { legend, updateLegend } from "./legend.js";
+import { rangeOf } from "./pick.js";
 import { drawSelection, ticksOf } from "./ruler.js";
+import { summaryVersionOf } from "./trace.js";
 import { extent, scaleOf, view } from "./view.js";
 
 /** @import { Palette } from "./colors.js" */
 /** @import { Surface } from "./dom.js" */
-/** @import { Cells, Frame, Plot } from "./frame.js" */
+/** @import { Cells, Plot } from "./frame.js" */
 /** @import { PlacedBand } from "./layout.js" */
 /** @typedef {Surface & {colors: Palette, frame: Frame, x: (ns: number) => number}} Scene */
 
 const NARROWEST_LABEL = 24;
+const LETTER_WIDTH = 6;
+// The server's limits.
+const MOST_ROWS = 256;
+const MOST_PIXELS = 4096;
+
+export const picture = new Derived(async (/** @type {Record<string, string | number>} */ query, signal) => {
+  const answer = await ask("timeline", query, signal);
+  if (answer.legend_version > legend.version) await updateLegend();
+  return new Frame(answer);
+});
+
+/**
+ * As much of a name as fits. Of a C++ name, the end says most.
+ * @param {string} name
+ * @param {number} room
+ */
+function labelFor(name, room) {
+  const letters = room / LETTER_WIDTH;
+  const scopes = name.length > letters ? shortName(name).split("::") : [name];
+  while (scopes.length > 1 && scopes.join("::").length > letters) scopes.shift();
+  return scopes.join("::").slice(0, 2 * letters);
+}
 
 /**
  * @param {Scene} scene
@@ -29,6 +57,11 @@ function drawCells({ context, width, colors, frame, x }, band, cells) {
   if (end <= first) return;
   context.drawImage(frame.image, first, cells.line, end - first, 1,
     left, band.top, right - left, band.height - 1);
+  // A lone column may be narrower than a pixel, and would then be left out.
+  for (const column of cells.specks) {
+    context.drawImage(frame.image, column, cells.line, 1, 1,
+      Math.min(Math.floor(x(frame.timeOf(column))), column < end ? width - 1 : Infinity), band.top, 1, band.height - 1);
+  }
   if (band.kind === "mark") return;
 
   for (const run of cells.runs) {
@@ -43,7 +76,7 @@ function drawCells({ context, width, colors, frame, x }, band, cells) {
     context.rect(Math.max(0, from), band.top, room - 3, band.height);
     context.clip();
     context.fillStyle = LABEL_COLOR;
-    context.fillText(legend.names[run.name].text.slice(0, room / 3), Math.max(0, from) + 4,
+    context.fillText(labelFor(legend.names[run.name].text, room), Math.max(0, from) + 4,
       band.top + band.height / 2);
     context.restore();
   }
@@ -83,30 +116,36 @@ function drawGaps({ context, colors, frame, x }, band, { shades }) {
  * @param {PlacedBand} band
  * @param {Plot} plot
  */
-function drawPlot({ context, colors, frame, x }, band, { lows, highs, lasts }) {
-  const known = [...lasts.keys()].filter((column) => !Number.isNaN(lasts[column]));
-  if (!known.length) return;
-  const low = Math.min(...known.map((column) => lows[column]));
-  const high = Math.max(...known.map((column) => highs[column]));
+function drawPlot({ context, colors, frame, x }, band, plot) {
+  const columns = Array.from(plot.lasts, (_, column) => valuesAt(plot, column));
+  const values = columns.flatMap(({ finite }) => finite);
+  const others = new Set(columns.flatMap((column) => column.others));
+  if (!values.length && !others.size) return;
+  const [low, high] = [Math.min(...values), Math.max(...values)];
   const bottom = band.top + band.height;
   /** @param {number} value */
   const y = (value) => bottom - band.height * (high > low ? (value - low) / (high - low) : 0.5);
 
-  const line = new Path2D();
-  for (const column of known) {
-    const left = x(frame.timeOf(column));
-    for (const values of [lows, highs, lasts]) line.lineTo(left, y(values[column]));
-    line.lineTo(x(frame.timeOf(column + 1)), y(lasts[column]));
-  }
-  const area = new Path2D(line);
-  area.lineTo(x(frame.timeOf(known[known.length - 1] + 1)), bottom);
-  area.lineTo(x(frame.timeOf(known[0])), bottom);
+  const [line, area, broken] = [new Path2D(), new Path2D(), new Path2D()];
+  columns.forEach(({ finite, others }, column) => {
+    const [left, right] = [x(frame.timeOf(column)), x(frame.timeOf(column + 1))];
+    if (others.length) broken.rect(left, band.top, Math.max(2, right - left), band.height);
+    if (!finite.length) return;
+    const last = y(finite[finite.length - 1]);
+    if (!columns[column - 1]?.finite.length) line.moveTo(left, y(finite[0]));
+    for (const value of finite) line.lineTo(left, y(value));
+    line.lineTo(right, last);
+    area.rect(left, last, right - left, bottom - last);
+  });
   context.fillStyle = context.strokeStyle = colorOf(legend.names[band.detail]);
   context.stroke(line);
   context.globalAlpha = 0.3;
   context.fill(area);
+  context.globalAlpha = 0.6;
+  context.fillStyle = colors.alarm;
+  context.fill(broken);
 
-  const range = high > low ? `${number(low)} to ${number(high)}` : number(low);
+  const range = [...(values.length ? [valueRange(low, high)] : []), ...others].join(", ");
   context.globalAlpha = 0.8;
   context.fillStyle = colors.page;
   context.fillRect(2, band.top, context.measureText(range).width + 6, 13);
@@ -116,12 +155,39 @@ function drawPlot({ context, colors, frame, x }, band, { lows, highs, lasts }) {
 }
 
 /**
- * @param {Frame | null} frame
- * @param {Palette} colors
+ * @param {Scene} scene
+ * @param {PlacedBand[]} bands
  */
-export function drawTimeline(frame, colors) {
+function outlinePicked({ context, colors, width, x }, bands) {
+  const detail = pickedDetails()?.detail;
+  const band = bands.find(({ id }) => id === detail?.band);
+  if (!detail || !band) return;
+  const { from, to } = rangeOf(detail);
+  const [left, right] = [from, to].map((ns) => Math.max(-9, Math.min(width + 9, x(ns))));
+  context.save();
+  context.strokeStyle = colors.text;
+  context.lineWidth = 2;
+  context.strokeRect(left - 1, band.top - 1, right - left + 2, band.height + 1);
+  context.restore();
+}
+
+/**
+ * Asks for the rows in view, and for a few around them.
+ * @param {Surface} canvas
+ */
+function wantPicture({ width, height }) {
+  const blocks = blocksBetween(view.scroll - height / 4, view.scroll + 1.25 * height);
+  const rows = [...new Set(blocks.map((block) => block.row))].filter((row) => row >= 0);
+  picture.want({
+    from: view.from, to: view.to, width: Math.max(16, Math.min(MOST_PIXELS, width)), rows: rows.slice(0, MOST_ROWS).join(),
+  }, summaryVersionOf(view));
+}
+
+export function renderTimeline() {
+  const [frame, colors] = [picture.answer, palette()];
   const canvas = surface("timeline");
   const { context, width, height } = canvas;
+  wantPicture(canvas);
   const x = scaleOf(view, width);
   const blocks = blocksBetween(view.scroll, view.scroll + height);
 
@@ -135,16 +201,19 @@ export function drawTimeline(frame, colors) {
     if (block.kind === "host" || block.kind === "process") context.fillRect(0, block.top, width, block.height);
     else context.fillRect(0, block.top + block.height - 1, width, 1);
   }
-  let hint = "";
+  const hints = [picture.error || (picture.slow ? "Loading…" : "")];
   if (frame) {
     const scene = { ...canvas, colors, frame, x };
     frame.paint(view.query);
-    for (const band of blocks.flatMap((block) => block.bands)) {
+    const bands = blocks.flatMap((block) => block.bands);
+    for (const band of bands) {
       const [cells, plot] = [frame.cells.get(band.id), frame.plots.get(band.id)];
       if (plot) drawPlot(scene, band, plot);
       if (cells) (band.kind === "gap" ? drawGaps : drawCells)(scene, band, cells);
     }
-    if (view.arrows) hint = drawArrows(scene);
+    outlinePicked(scene, bands);
+    hints.push(drawArrows(scene));
+    if (frame.lacksMatch) hints.push("No match shows here: Enter goes to the next");
   }
   context.restore();
 
@@ -153,5 +222,6 @@ export function drawTimeline(frame, colors) {
     hatch(context, colors.line, (path) => path.rect(Math.max(0, x(ready)), 0, width, height));
   }
   drawSelection(canvas, colors);
-  byId("hint").textContent = hint;
+  setText("hint", hints.filter(Boolean).join(" · "));
+  byId("timeline").classList.toggle("stale", Boolean(picture.error) || picture.slow);
 }

@@ -4,11 +4,12 @@ import { ask } from "./api.js";
 import { legend } from "./legend.js";
 import { colorOf } from "./colors.js";
 import { byId, make } from "./dom.js";
-import { duration, instant, number } from "./format.js";
+import { exactDuration, instant, valueRange } from "./format.js";
+import { valuesAt } from "./frame.js";
 import { blocksBetween } from "./layout.js";
 import { view } from "./view.js";
 
-/** @import { Detail, Name } from "./api.js" */
+/** @import { Arrow, Detail, Name } from "./api.js" */
 /** @import { Frame } from "./frame.js" */
 /** @typedef {{band: number, name: number, from: number, to: number}} Hit */
 
@@ -47,13 +48,22 @@ export function hitAt(frame, event) {
 }
 
 /** @param {Detail} detail */
-function factsOf({ kind, band, begin_ns: begin, end_ns: end, truncated, fields }) {
+export function factsOf({ kind, band, begin_ns: begin, end_ns: end, truncated, fields }) {
   const facts = [["kind", kind], [end === begin ? "at" : "began", instant(begin, 1)]];
-  if (end === undefined) facts.push(["lasted", "no end seen yet"]);
-  else if (end > begin) facts.push(["lasted", duration(end - begin) + (truncated ? " (its end was lost)" : "")]);
+  if (end === undefined) {
+    facts.push(["lasted", "no end seen yet"]);
+  } else if (end > begin) {
+    facts.push(["ended", instant(end, 1) + (truncated ? " (its end was lost)" : "")],
+      ["lasted", exactDuration(end - begin)]);
+  }
   const row = legend.rows[legend.bands[band].row];
   const { cpu, ...own } = fields;
   return [...facts, ...Object.entries(own), ...(cpu ? [["cpu", cpu]] : []), ["on", `${row.label}, ${row.process}`]];
+}
+
+/** @param {string[][]} facts */
+export function factList(facts) {
+  return make("dl", "", ...facts.flatMap(([key, value]) => [make("dt", "", key), make("dd", "", value)]));
 }
 
 /**
@@ -64,10 +74,9 @@ function factsOf({ kind, band, begin_ns: begin, end_ns: end, truncated, fields }
 function show(event, nameId, facts) {
   const tooltip = byId("tooltip");
   const name = legend.names[nameId];
-  const list = make("dl", "", ...facts.flatMap(([key, value]) => [make("dt", "", key), make("dd", "", value)]));
-  tooltip.replaceChildren(make("strong", "", swatchOf(name), name.text), list);
+  tooltip.replaceChildren(make("strong", "", swatchOf(name), name.text), factList(facts));
   tooltip.hidden = false;
-  tooltip.style.left = `${Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 8)}px`;
+  tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 8))}px`;
   tooltip.style.top = `${Math.min(event.clientY + 16, innerHeight - tooltip.offsetHeight - 8)}px`;
 }
 
@@ -87,8 +96,9 @@ export function showTooltip(frame, event) {
   if (!hit) return;
   const plot = frame.plots.get(hit.band);
   if (plot) {
-    const [low, high] = [plot.lows, plot.highs].map((values) => number(values[frame.columnAt(hit.from)]));
-    const value = low === high ? low : `${low} to ${high}`;
+    const { finite, others } = valuesAt(plot, frame.columnAt(hit.from));
+    const range = finite.length ? [valueRange(Math.min(...finite), Math.max(...finite))] : [];
+    const value = [...range, ...new Set(others)].join(", ");
     show(event, hit.name, [["value", value], ["at", instant(hit.from, hit.to - hit.from)]]);
     return;
   }
@@ -98,4 +108,14 @@ export function showTooltip(frame, event) {
     const answer = await ask("detail", hit, pending.signal).catch(() => undefined);
     if (answer?.found) show(event, answer.found.name, factsOf(answer.found));
   }, SETTLE_MS);
+}
+
+/**
+ * @param {Arrow} arrow
+ * @param {MouseEvent} event
+ */
+export function showArrowTooltip({ kind, name, from_row: from, from_ns: begin, to_row: to, to_ns: end }, event) {
+  hideTooltip();
+  show(event, name, [["kind", kind], ["from", `${legend.rows[from].label} at ${instant(begin, 1)}`],
+    ["to", `${legend.rows[to].label} at ${instant(end, 1)}`], ["click", "goes to the far end"]]);
 }

@@ -1,4 +1,5 @@
-// What the user is looking at. All of it is kept in the URL's fragment.
+// What the user is looking at. All of it is kept in the URL's fragment, and every change of
+// it renders the page.
 
 /** @import { Status } from "./api.js" */
 /** @typedef {{from: number, to: number}} Range */
@@ -14,8 +15,13 @@ export const view = {
   follow: false,
   /** @type {Range | null} */
   selection: null,
+  /** @type {Range | null} Where the finding lies that was visited last. */
+  place: null,
+  /** @type {{band: number, name: number, at: number} | null} The span, task or event whose details are shown. */
+  picked: null,
   query: "",
   arrows: true,
+  report: true,
   /** @type {Set<string>} Keys of the hosts, processes and threads whose fold was switched. */
   switched: new Set(),
   scroll: 0,
@@ -24,13 +30,22 @@ export const view = {
 /** The times that the trace holds. */
 export const extent = { from: 0, to: 1 };
 
-/** @type {(() => void)[]} */
-const listeners = [];
+let render = () => {};
+let renderPending = false;
 let saveTimer = 0;
 
-/** @param {() => void} listener */
-export function onViewChange(listener) {
-  listeners.push(listener);
+/** @param {() => void} renderAll */
+export function onRender(renderAll) {
+  render = renderAll;
+}
+
+export function requestRender() {
+  if (renderPending) return;
+  renderPending = true;
+  requestAnimationFrame(() => {
+    renderPending = false;
+    render();
+  });
 }
 
 /** @param {Partial<typeof view>} changes */
@@ -43,7 +58,7 @@ export function changeView(changes) {
     view.from = Math.max(extent.from, extent.to - span);
     view.to = view.from + span;
   }
-  for (const listener of listeners) listener();
+  requestRender();
   // Browsers limit how often the address may change.
   saveTimer ||= window.setTimeout(saveToUrl, 200);
 }
@@ -52,7 +67,8 @@ export function changeView(changes) {
 export function setExtent(status) {
   extent.from = status.first_ns;
   extent.to = Math.max(status.end_ns, status.first_ns + MIN_SPAN_NS);
-  changeView({});
+  changeView({}); // A view that follows comes to rest at the very end.
+  changeView({ follow: view.follow && status.state !== "complete" });
 }
 
 /**
@@ -68,7 +84,7 @@ export function showRange(from, to, follow = false) {
 }
 
 /** @param {Range} range */
-export function withMargin({ from, to }) {
+function withMargin({ from, to }) {
   const margin = Math.max((to - from) / 3, 100);
   return { from: Math.max(0, Math.round(from - margin)), to: Math.round(to + margin) };
 }
@@ -111,11 +127,15 @@ export function scaleOf({ from, to }, width) {
 }
 
 /** @param {typeof view} shown */
-export function fragmentOf(shown) {
+function fragmentOf(shown) {
   const parts = new URLSearchParams();
-  if (!shown.whole) parts.set("range", `${shown.from}-${shown.to}`);
+  // While following, only the length counts, and an address that kept changing would disturb Back.
+  if (!shown.whole) parts.set("range", shown.follow ? `0-${shown.to - shown.from}` : `${shown.from}-${shown.to}`);
   if (shown.follow) parts.set("follow", "1");
   if (shown.selection) parts.set("select", `${shown.selection.from}-${shown.selection.to}`);
+  if (shown.place) parts.set("place", `${shown.place.from}-${shown.place.to}`);
+  if (shown.picked) parts.set("pick", `${shown.picked.band}-${shown.picked.name}-${shown.picked.at}`);
+  if (!shown.report) parts.set("report", "0");
   if (shown.query) parts.set("search", shown.query);
   if (!shown.arrows) parts.set("arrows", "0");
   if (shown.scroll) parts.set("scroll", String(Math.round(shown.scroll)));
@@ -124,8 +144,15 @@ export function fragmentOf(shown) {
 }
 
 function saveToUrl() {
+  clearTimeout(saveTimer);
   saveTimer = 0;
-  history.replaceState(null, "", fragmentOf(view));
+  if (fragmentOf(view) !== (location.hash || "#")) history.replaceState(null, "", fragmentOf(view));
+}
+
+/** Makes Back return to the view as it is now. */
+export function keepInHistory() {
+  saveToUrl();
+  history.pushState(null, "", fragmentOf(view));
 }
 
 /** @param {string | null} text */
@@ -139,11 +166,15 @@ export function loadFromUrl() {
   const parts = new URLSearchParams(location.hash.slice(1));
   const follow = parts.has("follow");
   const range = parseRange(parts.get("range")) ?? (follow ? { from: 0, to: FOLLOW_SPAN_NS } : null);
+  const picked = /^(\d{1,5})-(\d{1,5})-(\d{1,18})$/.exec(parts.get("pick") ?? "")?.map(Number);
   changeView({
     ...range,
     whole: !range,
     follow,
     selection: parseRange(parts.get("select")),
+    place: parseRange(parts.get("place")),
+    picked: picked ? { band: picked[1], name: picked[2], at: picked[3] } : null,
+    report: parts.get("report") !== "0",
     query: parts.get("search") ?? "",
     arrows: parts.get("arrows") !== "0",
     switched: new Set(parts.getAll("fold")),

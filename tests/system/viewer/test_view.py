@@ -9,7 +9,7 @@ import socket
 
 import pytest
 from harness import Session, corering, events, info, wait_until
-from live import MARKUP, Puppet, Viewer
+from live import MARKUP, Puppet, Viewer, linked_hosts
 
 FILLER = 200_000  # Spans; a leaf of the summary holds about 65,000.
 LANDMARKS = "L*"
@@ -144,6 +144,43 @@ def test_search_steps_through_matches_both_ways(long_run):
             assert (found["begin_ns"], found["end_ns"]) == span
             moment = found["begin_ns"]
         assert long_run.viewer.ask("find", {direction: moment}, text="linner") == {}
+
+
+def test_search_counts_its_matches_across_leaves(long_run):
+    moment = -1
+    for number in range(1, 8):
+        answer = long_run.viewer.ask("find", text="Linner", after=moment)
+        assert (answer["number"], answer["matches"]) == (number, 7)
+        moment = answer["found"]["begin_ns"]
+    assert long_run.viewer.ask("find", text="Linner", before=moment)["number"] == 6
+
+
+def test_search_visits_all_that_begin_in_one_nanosecond(session, small_trace):
+    viewer = Viewer(session, trace=linked_hosts(small_trace, session.folder / "hosts", 3))
+    viewer.wait_until_summarized()
+    start, bands = {"after": -1}, set()
+    for number in range(1, 4):
+        answer = viewer.ask("find", start, text="only")
+        found = answer["found"]
+        assert (answer["number"], answer["matches"]) == (number, 3)
+        start = {"after": found["begin_ns"], "band": found["band"], "name": found["name"]}
+        bands.add(found["band"])
+    assert len(bands) == 3 and viewer.ask("find", start, text="only") == {}
+
+
+def test_an_interval_inside_another_is_drawn(session):
+    session.start()
+    puppet = Puppet(session)
+    puppet.span("before", 0.3)
+    puppet.interval("inner", 50_000_000)
+    puppet.span("between", 0.02)
+    puppet.interval("outer", 250_000_000)
+    session.stop()
+    viewer = Viewer(session)
+    picture = viewer.picture(0, viewer.wait_until_summarized()["end_ns"])
+    drawn = picture.band(puppet.pid, "interval", track=7)
+    assert drawn.count("inner") == pytest.approx(50e6 / picture.answer["column_ns"], abs=2)
+    assert "outer" in drawn
 
 
 def test_details_of_what_spans_many_leaves(long_run):
@@ -314,7 +351,8 @@ def test_deleted_files_leave_the_timeline_and_the_cache_but_not_the_metrics(sess
     viewer.stop()
     viewer = Viewer(session)
     status = viewer.wait_until_summarized()
-    assert status["first_ns"] > 0
+    assert status["first_ns"] > 0 and status["partly_deleted"]
+    assert status["events"] - status["deleted_events"] == info(session.trace)["events"]
     picture = viewer.picture(status["first_ns"], status["end_ns"])
     assert "late" in picture.band(puppet.pid, "span")
     assert viewer.ask("find", text="late", after=-1)["found"]
