@@ -42,6 +42,7 @@ def test_mouse_keys_search_and_the_url(session, open_page):
     puppet.sized("needle", 4242)
     puppet.end("needle")
     puppet.span("haystack", 0.3)
+    puppet.span("straw", 0.02)
     puppet.exit()
     session.stop()
     needle = tuple(event["time_ns"] for event in events(session.trace, "--name", "needle"))
@@ -60,8 +61,9 @@ def test_mouse_keys_search_and_the_url(session, open_page):
                                 .move_by_offset(100, 0).release().key_up(Keys.SHIFT), "select")
     assert dragged[0] < selected[0] < selected[1] < dragged[1]
 
-    page.keys(Keys.ESCAPE, "0", "/", "NEED").perform()
+    page.keys(Keys.ESCAPE, "0", "/", "straw").perform()
     wait_until(lambda: 0 < page.pixel(0.3)[3] < 255, "other names to fade")
+    page.keys(Keys.BACKSPACE * 5, "NEED").perform()
     page.range_after(page.keys(Keys.ENTER))
     facts = wait_until(page.facts, "the details")
     assert (nanoseconds(facts["began"]), nanoseconds(facts["ended"])) == needle

@@ -118,7 +118,8 @@ export function updateLayout() {
   const byName = new Intl.Collator("en", { numeric: true });
   const rows = legend.rows.filter((row) => bandsOf[row.id].length && !row.gone);
   rows.sort((a, b) => byName.compare(a.host, b.host) || a.rank - b.rank || a.pid - b.pid ||
-    a.process.localeCompare(b.process) || (a.tid ?? Infinity) - (b.tid ?? Infinity));
+    a.process.localeCompare(b.process) || (a.tid ?? Infinity) - (b.tid ?? Infinity) ||
+    byName.compare(a.label, b.label));
 
   let host, process;
   for (const row of rows) {

@@ -58,9 +58,9 @@ function drawCells({ context, width, colors, frame, x }, band, cells) {
   context.drawImage(frame.image, first, cells.line, end - first, 1,
     left, band.top, right - left, band.height - 1);
   // A lone column may be narrower than a pixel, and would then be left out.
-  for (const column of cells.specks) {
-    context.drawImage(frame.image, column, cells.line, 1, 1,
-      Math.min(Math.floor(x(frame.timeOf(column))), column < end ? width - 1 : Infinity), band.top, 1, band.height - 1);
+  for (const column of cells.specks.filter((at) => at >= first && at < end)) {
+    const pixel = Math.max(0, Math.min(Math.floor(x(frame.timeOf(column))), width - 1));
+    context.drawImage(frame.image, column, cells.line, 1, 1, pixel, band.top, 1, band.height - 1);
   }
   if (band.kind === "mark") return;
 

@@ -8,6 +8,8 @@ import { requestRender, setExtent } from "./view.js";
 
 const POLL_MS = 80;
 const IDLE_POLL_MS = 500;
+const REST_FACTOR = 4;
+const LONGEST_REST_MS = 2000;
 const SILENT_MS = 3000;
 const LATE_NS = 2e9;
 
@@ -66,5 +68,10 @@ export async function watchTrace() {
     setSilent(!status);
     if (status) take(status);
   }
-  setTimeout(watchTrace, trace.status?.state === "live" && !trace.silent ? POLL_MS : IDLE_POLL_MS);
+  // A browser that is slow to draw gets time for the user's keys.
+  const start = performance.now();
+  await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+  const rest = Math.min(REST_FACTOR * (performance.now() - start), LONGEST_REST_MS);
+  const isLive = trace.status?.state === "live" && !trace.silent;
+  setTimeout(watchTrace, Math.max(rest, isLive ? POLL_MS : IDLE_POLL_MS));
 }
