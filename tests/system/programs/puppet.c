@@ -58,6 +58,7 @@ static int obey(const char *verb, double value, const char *text)
     WHEN("collective", begin_with(CR_FIELDS_COLLECTIVE, name, CR_COMMUNICATING, number));
     WHEN("sized", begin_with("bytes:uint more:uint", name, CR_WORKING, number));
     WHEN("interval", cr_interval(name, 7, cr_now() - number, cr_now()));
+    WHEN("since", cr_interval(name, 7, number, cr_now()));
     WHEN("create", cr_track_step(name, number, CR_CREATE));
     WHEN("depend", cr_depend(name, number - 1, number));
     WHEN("run", cr_track_step(name, number, CR_RUN));

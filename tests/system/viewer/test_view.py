@@ -9,7 +9,7 @@ import socket
 
 import pytest
 from harness import Session, corering, events, info, wait_until
-from live import MARKUP, Puppet, Viewer, linked_hosts
+from live import MARKUP, Puppet, Viewer
 
 FILLER = 200_000  # Spans; a leaf of the summary holds about 65,000.
 LANDMARKS = "L*"
@@ -155,8 +155,15 @@ def test_search_counts_its_matches_across_leaves(long_run):
     assert long_run.viewer.ask("find", text="Linner", before=moment)["number"] == 6
 
 
-def test_search_visits_all_that_begin_in_one_nanosecond(session, small_trace):
-    viewer = Viewer(session, trace=linked_hosts(small_trace, session.folder / "hosts", 3))
+def test_search_visits_all_that_begin_in_one_nanosecond(session):
+    session.start()
+    puppets = [Puppet(session) for _ in range(3)]
+    moment = [puppet.mark("ready") for puppet in puppets][-1]
+    for puppet in puppets:
+        puppet.since("only", moment)
+    session.stop()
+    assert len({event["args"]["start"] for event in events(session.trace, "--name", "only")}) == 1
+    viewer = Viewer(session)
     viewer.wait_until_summarized()
     start, bands = {"after": -1}, set()
     for number in range(1, 4):
