@@ -47,11 +47,9 @@ static bool find_window(struct selection *selection, const struct job_list *list
     const struct wall_clock clock = {&list->summary, &list->census};
     const struct trace_extent kept = {list->summary.first_ns, list->summary.end_ns};
     const struct trace_processes *processes = &selection->processes;
-    const struct wall_search search = {
-        .kept = kept,
-        .likely = processes->are_wanted
-                      ? (struct trace_extent){processes->first_ns, processes->last_ns}
-                      : kept};
+    const struct trace_extent of_processes = {processes->first_ns, processes->last_ns};
+    const struct wall_search search = {.kept = kept,
+                                       .likely = processes->are_wanted ? of_processes : kept};
     struct bound from = {"from", &selection->from_wall, &selection->from_ns,
                          .is_known = selection->from_ns > 0};
     struct bound until = {"until", &selection->to_wall, &selection->to_ns,

@@ -81,7 +81,7 @@ def test_the_library_exports_its_header_and_needs_libc_alone(prefix):
     headers = "".join(path.read_text() for path in (prefix / "include").rglob("*.h"))
     assert len(symbols) > 40
     for unversioned in ("mlockall", "syscall", "corering_adapter_busy", "corering_rseq",
-                        "corering_sees_rseq"):  # exports.map says why.
+                        "corering_sees_rseq", "corering_pages"):  # exports.map says why.
         symbols.remove(unversioned)
     for symbol in symbols:
         name, version = symbol.split("@@")
