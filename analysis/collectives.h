@@ -4,8 +4,8 @@
 
 #include "analysis/analysis.h"
 
-#define FINALIZE_SEQUENCE UINT64_MAX /* It stands for MPI_Finalize, with the job as the channel.   \
-                                      */
+/* It stands for MPI_Finalize, with the job as the channel. */
+#define FINALIZE_SEQUENCE UINT64_MAX
 
 struct foreign_arrival {
     uint64_t channel, sequence;
