@@ -189,8 +189,11 @@ static struct cause blame_thread(const struct course_job *job, const struct chan
                                  const struct survey *survey, enum history_sum sum)
 {
     struct cause cause = survey->most[sum];
-    struct contrast contrast = contrast_of(job, cause.pace, change);
 
+    if (!cause.pace)
+        return cause;
+
+    struct contrast contrast = contrast_of(job, cause.pace, change);
     if (sum == HISTORY_WORK)
         find_function(&contrast, &cause);
     find_span(&contrast, &cause);
@@ -357,7 +360,7 @@ static void add_finding(const struct course_job *job, const struct change *chang
     put_int(figures, "others", cause->sharers - 1);
     if (cause->call)
         course_put_function(figures, cause->call);
-    if (cause->by_caller)
+    if (cause->call && cause->by_caller)
         put_name(figures, "caller", cause->call->caller->function->name);
 }
 
@@ -373,7 +376,7 @@ void slowdowns_conclude(const struct course_job *job, json_t *rows)
                                                               : explain_change(job, change);
 
         put_change(report_row(rows), change, &cause);
-        if (cause.pace || g_str_equal(cause.verdict, "communication"))
+        if (cause.pace || g_strcmp0(cause.verdict, "communication") == 0)
             add_finding(job, change, &cause);
     }
 }

@@ -342,9 +342,12 @@ static void conclude(void *state, struct report *report)
 
 static void carry_samples(struct partial *partial, struct past *samples)
 {
-    samples->count = partial_number(partial, samples->count);
+    const uint32_t count = partial_number(partial, samples->count);
+
     if (partial->is_merging)
-        samples->pieces = g_new(struct piece, samples->capacity = samples->count);
+        samples->pieces = g_new(struct piece, samples->capacity = samples->count = count);
+    if (!samples->pieces)
+        return;
     partial_copy(partial, samples->pieces, samples->count * sizeof(struct piece));
     for (uint32_t i = 0; i < samples->count; i++)
         PARTIAL_MEND(partial, samples->pieces[i].what);

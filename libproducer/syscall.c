@@ -44,7 +44,10 @@ void *syscall_find_next(void)
         object = object->l_next;
     if (object && object->l_ld == _DYNAMIC)
         next = loaded_address(loaded_defining(object->l_next, "syscall", NULL), "syscall", NULL);
-    return syscall_next = next ?: (void *)syscall_directly;
+    if (!next)
+        next = (void *)syscall_directly;
+    syscall_next = next;
+    return next;
 }
 
 __attribute__((used, visibility("hidden"))) long syscall_fail(long result);

@@ -131,8 +131,9 @@ static bool restore_record(struct pyramid *pyramid, const struct node *node)
         return true;
     }
 
-    g_autofree char *text = read_payload(pyramid, node);
+    char *text = read_payload(pyramid, node);
     json_auto_t *changes = text ? json_loadb(text, record->size, 0, NULL) : NULL;
+    g_free(text);
     bool applied = changes && legend_apply(pyramid->legend, changes);
     if (applied)
         pyramid->saved_version = legend_size(pyramid->legend).version;
@@ -275,10 +276,11 @@ static bool add_parent(struct pyramid *pyramid, int level, char error[TRACE_ERRO
     pyramid_head(pyramid, (struct place){child.level, child.index + PYRAMID_FANOUT - 1}, &last);
     draft_start(&draft, first.from_ns, raster_shift_for(first.from_ns, last.to_ns, TILE_COLUMNS));
     for (int i = 0; i < PYRAMID_FANOUT; i++, child.index++) {
-        g_autofree struct tile *tile = pyramid_load(pyramid, child);
+        struct tile *tile = pyramid_load(pyramid, child);
 
         if (tile)
             draft_add_tile(&draft, tile);
+        g_free(tile);
     }
 
     g_autofree struct tile *parent = draft_finish(&draft, last.to_ns);

@@ -42,11 +42,13 @@ static int add_all(struct lease *lease, char **pids)
 static GPtrArray *invite_all(const struct lease *lease, char **pids)
 {
     const size_t count = g_strv_length(pids);
-    g_autofree pid_t *numbers = g_new(pid_t, count);
+    pid_t *numbers = g_new(pid_t, count);
 
     for (size_t i = 0; i < count; i++)
         numbers[i] = parse_pid(pids[i]);
-    return invitations_send(lease->name, numbers, count);
+    GPtrArray *invitations = invitations_send(lease->name, numbers, count);
+    g_free(numbers);
+    return invitations;
 }
 
 static void watch(struct lease *lease, const sigset_t *endings)
@@ -85,7 +87,7 @@ static int attach(char **pids, const char *directory)
         return status;
     status = add_all(&lease, pids);
     if (!status) {
-        g_autoptr(GPtrArray) invitations = invite_all(&lease, pids);
+        G_GNUC_UNUSED g_autoptr(GPtrArray) invitations = invite_all(&lease, pids);
 
         watch(&lease, &endings);
     }

@@ -31,7 +31,8 @@ const char *partial_text(struct partial *partial, const char *text)
         partial_number(partial, text && !partial->is_merging ? strlen(text) + 1 : 0);
 
     if (!partial->is_merging) {
-        partial_copy(partial, (void *)text, size);
+        if (text)
+            partial_copy(partial, (void *)text, size);
         return text;
     }
     partial->at += size;

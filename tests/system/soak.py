@@ -1,6 +1,6 @@
 """soak.py MINUTES [SEED]: kills and suspends programs and collectors at random, and rotates, moves
 and deletes their trace; nothing may be lost, and nobody else's folder touched.
-Every third round instead has programs that outlive collectors and segments, among many short jobs."""
+Every third round has programs that outlive collectors and segments, among many short jobs."""
 
 import json
 import os

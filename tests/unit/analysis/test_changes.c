@@ -107,9 +107,11 @@ static void a_sudden_change_is_placed_within_two_steps(void **state)
             const struct change *change = only(outcome.changes, CHANGE_SUDDEN);
 
             if (!change || change->at_ns < outcome.near.from_ns ||
-                change->at_ns > outcome.near.to_ns)
+                change->at_ns > outcome.near.to_ns) {
                 fail_msg("plan %zu, seed %u: %.0f ms off", i, seed,
                          change ? (double)(change->at_ns - outcome.planted_ns) / MS : -1);
+                return;
+            }
             assert_in_range(change->before_ns, 11 * MS, 15 * MS);
             assert_in_range(change->after_ns, 17 * MS, 21 * MS);
             assert_int_equal(change->goes_on, !plans[i].slower_until);
