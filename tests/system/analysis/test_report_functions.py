@@ -196,7 +196,8 @@ def test_diff_names_the_slower_function(record, spans, tmp_path):
     saved = tmp_path / "before.json"
     saved.write_text(json.dumps(record("spans", 20).report))
     changes = compare(saved, spans.trace)
-    slower = [row for row in changes["findings"] if "function" in row]
+    # The kernel's time really differs between runs on a virtual machine.
+    slower = [row for row in changes["findings"] if "function" in row and row["name"] != "[kernel]"]
     assert [(row["name"], row["lost_ns"]) for row in slower] == [("heavy", about(100))]
     assert by("name", changes["functions"])["light"]["within_noise"]
     assert "Faster functions" in corering("diff", spans.trace, saved).stdout

@@ -149,7 +149,8 @@ def test_equal_pids_in_turn_and_in_two_namespaces(session):
     inside = "unshare", "--pid", "--fork", "--mount-proc"
     again = "echo 99 > /proc/sys/kernel/ns_last_pid"
     session.start(CONFIG)
-    script = f"{again}; {APP} alpha=60 die; {again}; {APP} beta=60; true"
+    # The sampler may look only every quarter of a second, and must find each one in /proc.
+    script = f"{again}; {APP} alpha=600 die; {again}; {APP} beta=600; true"
     session.run(*sampler(session), "sh", "-c", '"$@" & "$@"; wait', "sh", *inside, "sh", "-c",
                 script)
     session.stop()
