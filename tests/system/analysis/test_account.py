@@ -7,6 +7,8 @@ from mpi_jobs import Mpi
 from sampling import need_perf_events
 from scripting import by, report
 
+pytestmark = pytest.mark.needs_cores
+
 
 def sample(folder, how, idle_loops=""):
     need_perf_events()

@@ -10,6 +10,7 @@ import pytest
 from harness import CORERING, corering, run
 from scripting import Script, by, length, report
 
+pytestmark = pytest.mark.needs_cores
 MS = 1_000_000
 
 

@@ -214,6 +214,7 @@ def test_failures(session, spans):
                               stderr=subprocess.DEVNULL).returncode == 1
 
 
+@pytest.mark.needs_cores
 def test_diff(session):
     script = Script()
     a, b = script.workers(2, wait=WAITING)

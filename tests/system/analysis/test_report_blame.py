@@ -10,6 +10,7 @@ from scripting import (COLLECTIVE, COMMUNICATING, IO, LOCK, PEER, WAITING, Scrip
                        report)
 from stock_programs import build, line_of
 
+pytestmark = pytest.mark.needs_cores
 MPI = dict.fromkeys(["MPI_Recv", "MPI_Isend", "MPI_Wait", "MPI_Waitall", "MPI_Ibarrier"],
                     COMMUNICATING)
 

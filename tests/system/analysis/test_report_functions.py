@@ -12,6 +12,7 @@ from sampling import need_perf_events
 from scripting import by, finding, report
 from stock_programs import build, line_of
 
+pytestmark = pytest.mark.needs_cores
 MS = 1e6
 WITHOUT_PERF = program("refuse_call"), "perf_event_open", "EPERM"
 SOURCE = "hot_functions.c"
@@ -51,7 +52,7 @@ def record(tmp_path_factory):
     return record
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def spans(record):
     return record("spans", 120)
 

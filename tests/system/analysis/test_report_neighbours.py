@@ -8,6 +8,7 @@ from sampling import need_perf_events
 from scripting import report
 from stock_programs import build, line_of, trace
 
+pytestmark = pytest.mark.needs_cores
 FAST = "sampling: {hertz: 999}"
 
 

@@ -4,11 +4,15 @@ import os
 import signal
 import subprocess
 
+import pytest
+
 from harness import CORERING, TIMEOUT, corering, wait_until
 from live import Viewer
 from sampling import need_perf_events
 from scripting import COLLECTIVE, COMMUNICATING, Script, finding, report
 from stock_programs import build
+
+pytestmark = pytest.mark.needs_cores
 
 KINDS = {"slowdown", "hung", "growing_memory"}
 
