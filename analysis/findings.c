@@ -25,11 +25,30 @@ static enum tier tier_of(const json_t *finding)
                                                 : CAUSE;
 }
 
+static bool is_about_stalls(const json_t *finding)
+{
+    return g_strcmp0(json_string_value(json_object_get(finding, "shape")), "stalls") == 0;
+}
+
+/* Stalls have come all along, so they take their place among the causes. */
+static enum tier place_of(const json_t *finding)
+{
+    return is_about_stalls(finding) ? CAUSE : tier_of(finding);
+}
+
+/* The waits that stalls cause have about the same gain, and tell less. */
+static trace_sum weight_of(const json_t *finding)
+{
+    const trace_sum gain_ns = sum_at(finding, "gain_ns");
+
+    return is_about_stalls(finding) ? gain_ns + gain_ns / 2 : gain_ns;
+}
+
 static int compare_findings(const void *left, const void *right)
 {
     const json_t *a = *(void *const *)left, *b = *(void *const *)right;
 
-    return COMPARE(tier_of(a), tier_of(b)) ?: COMPARE(sum_at(b, "gain_ns"), sum_at(a, "gain_ns"));
+    return COMPARE(place_of(a), place_of(b)) ?: COMPARE(weight_of(b), weight_of(a));
 }
 
 static bool is_among(const json_t *finding, const char *const *kinds)
