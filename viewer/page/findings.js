@@ -17,7 +17,7 @@ function visit({ from_ns: from, to_ns: to, worker }) {
   const row = legend.rows.find(({ host, pid, tid, gone }) =>
     !gone && host === worker?.host && pid === worker.pid && tid === worker.tid);
   keepInHistory();
-  changeView({ selection: view.selection ?? { from: view.from, to: view.to }, place });
+  changeView({ tab: "timeline", selection: view.selection ?? { from: view.from, to: view.to }, place });
   zoomTo(place);
   if (row) reveal(row.id);
 }

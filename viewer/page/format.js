@@ -32,6 +32,11 @@ export function instant(ns, step) {
   return `${(ns / size).toFixed(digits)} ${unit}`;
 }
 
+/** @param {{from: number, to: number}} range */
+export function rangeText({ from, to }) {
+  return `${instant(from, (to - from) / 1000)} to ${instant(to, (to - from) / 1000)}`;
+}
+
 /** @param {number} ns */
 export function exactDuration(ns) {
   return ns ? instant(ns, 1) : "0 ns";

@@ -3,25 +3,26 @@
 
 import { renderDetails } from "./details.js";
 import { setUpInput } from "./input.js";
-import { renderLabels } from "./labels.js";
 import { renderReport, setUpReport } from "./report.js";
 import { renderOverview, renderRuler } from "./ruler.js";
 import { renderSearch, setUpSearch } from "./search.js";
 import { renderHeader } from "./status.js";
+import { renderTabs, setUpTabs, shownView } from "./tabs.js";
 import { setUpTheme } from "./theme.js";
-import { renderTimeline } from "./timeline.js";
 import { trace, watchTrace } from "./trace.js";
 import { loadFromUrl, onRender } from "./view.js";
+import { VIEWS } from "./views.js";
 
-/** Those that decide how much room the timeline has come first. */
-const PANELS = [renderSearch, renderReport, renderDetails, renderLabels, renderOverview, renderRuler,
-  renderTimeline];
+/** The shown view comes last, since the others decide how much room it has. */
+const PANELS = [renderTabs, renderSearch, renderReport, renderDetails, renderOverview, renderRuler,
+  () => shownView().render()];
 
 onRender(() => {
   renderHeader();
   if (trace.status) PANELS.forEach((render) => render());
 });
 setUpTheme();
+setUpTabs(VIEWS);
 setUpSearch();
 setUpReport();
 setUpInput();

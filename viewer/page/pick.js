@@ -34,6 +34,7 @@ export function pick({ band, name, begin_ns: at }) {
 export async function goToDetail(detail) {
   await updateLegend();
   pick(detail);
+  changeView({ tab: "timeline" });
   const { from, to } = rangeOf(detail);
   const half = Math.min(view.to - view.from, 1e6) / 2;
   // An event of one moment has no length to zoom to.

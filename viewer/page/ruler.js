@@ -3,8 +3,9 @@
 import { ask } from "./api.js";
 import { palette } from "./colors.js";
 import { Derived } from "./derived.js";
-import { setText, surface } from "./dom.js";
+import { byId, setText, surface } from "./dom.js";
 import { duration, instant } from "./format.js";
+import { legend, updateLegend } from "./legend.js";
 import { summaryVersionOf, trace } from "./trace.js";
 import { extent, scaleOf, view } from "./view.js";
 
@@ -14,8 +15,11 @@ import { extent, scaleOf, view } from "./view.js";
 
 const TICK_DISTANCE = 120;
 
-const overview = new Derived((_, signal) => ask("timeline", { ...extent, width: 300, rows: "" }, signal),
-  { restMs: 1000 });
+const overview = new Derived(async (_, signal) => {
+  const answer = await ask("timeline", { ...extent, width: 300, rows: "" }, signal);
+  if (answer.legend_version > legend.version) await updateLegend();
+  return answer;
+}, { restMs: 1000 });
 
 /**
  * An estimate, from the overview.
@@ -73,6 +77,7 @@ export function drawSelection(canvas, colors) {
 }
 
 export function renderRuler() {
+  if (byId("ruler-strip").hidden) return;
   const colors = palette();
   const canvas = surface("ruler");
   const { context, width, height } = canvas;
@@ -85,13 +90,7 @@ export function renderRuler() {
     if (x(tick) + 4 + context.measureText(label).width <= width) context.fillText(label, x(tick) + 4, height / 2);
   }
   drawSelection(canvas, colors);
-  setText("extent", describeExtent());
-}
-
-function describeExtent() {
-  const shown = `${duration(view.to - view.from)} shown`;
-  const { selection } = view;
-  return selection ? `${shown}, ${duration(selection.to - selection.from)} selected` : shown;
+  setText("extent", `${duration(view.to - view.from)} shown`);
 }
 
 export function renderOverview() {
@@ -113,5 +112,9 @@ export function renderOverview() {
     context.globalAlpha = 0.4;
     context.fill(area);
   }
-  highlight(canvas, colors.accent, x(view.from), Math.max(x(view.to), x(view.from) + 2));
+  /** @type {[Range | null, string][]} */
+  const ranges = [[view.whole ? null : view, colors.text], [view.selection, colors.accent]];
+  for (const [range, color] of ranges) {
+    if (range) highlight(canvas, color, x(range.from), Math.max(x(range.to), x(range.from) + 2));
+  }
 }

@@ -5,6 +5,7 @@ import { byId, setText } from "./dom.js";
 import { exactCount } from "./format.js";
 import { matchingNames } from "./legend.js";
 import { goToDetail, inTurn } from "./pick.js";
+import { shownView } from "./tabs.js";
 import { changeView, extent, requestRender, view } from "./view.js";
 
 const input = /** @type {HTMLInputElement} */ (byId("query"));
@@ -16,7 +17,9 @@ let outcome = { text: "", query: "", picked: view.picked };
 async function step(backward) {
   const { query, picked } = view;
   const [text, side] = [query.trim(), backward ? "before" : "after"];
+  const { search } = shownView();
   if (!text) return;
+  if (search) return search(backward);
   /** @param {{from: number, to: number}} range */
   const edgeOf = ({ from, to }) => ({ [side]: backward ? to + 1 : from - 1 });
   const start = picked && matchingNames(text)[picked.name]
@@ -41,7 +44,7 @@ export function renderSearch() {
 export function setUpSearch() {
   input.addEventListener("input", () => changeView({ query: input.value }));
   input.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") byId("scroller").focus();
+    if (event.key === "Escape") byId(view.tab === "timeline" ? "scroller" : `tab-${shownView().id}`).focus();
     if (event.key !== "Enter") return;
     event.preventDefault();
     inTurn(() => step(event.shiftKey));

@@ -72,9 +72,18 @@ export function factList(facts) {
  * @param {string[][]} facts
  */
 function show(event, nameId, facts) {
-  const tooltip = byId("tooltip");
   const name = legend.names[nameId];
-  tooltip.replaceChildren(make("strong", "", swatchOf(name), name.text), factList(facts));
+  showFacts(event, [swatchOf(name), name.text], facts);
+}
+
+/**
+ * @param {{clientX: number, clientY: number}} event
+ * @param {(Node | string)[]} title
+ * @param {string[][]} facts
+ */
+export function showFacts(event, title, facts) {
+  const tooltip = byId("tooltip");
+  tooltip.replaceChildren(make("strong", "", ...title), factList(facts));
   tooltip.hidden = false;
   tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 8))}px`;
   tooltip.style.top = `${Math.min(event.clientY + 16, innerHeight - tooltip.offsetHeight - 8)}px`;

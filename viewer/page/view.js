@@ -8,6 +8,10 @@ const MIN_SPAN_NS = 20;
 const FOLLOW_SPAN_NS = 10e9;
 
 export const view = {
+  /** The `id` of the view that is shown; see views.js. */
+  tab: "timeline",
+  /** @type {Record<string, string>} The views' own choices. Each key has a dot, as in "flame.zoom". */
+  options: {},
   from: 0,
   to: 1,
   /** The range is the whole run, however long that gets. */
@@ -61,6 +65,39 @@ export function changeView(changes) {
   requestRender();
   // Browsers limit how often the address may change.
   saveTimer ||= window.setTimeout(saveToUrl, 200);
+}
+
+/** @param {Record<string, string>} changes An empty value removes the option. */
+export function setOptions(changes) {
+  changeView({ options: Object.fromEntries(Object.entries({ ...view.options, ...changes }).filter(([, value]) => value)) });
+}
+
+/**
+ * Shows a view, so that Back returns.
+ * @param {string} tab
+ * @param {Record<string, string>} options
+ */
+export function goTo(tab, options = {}) {
+  keepInHistory();
+  setOptions(options);
+  changeView({ tab });
+}
+
+export function unselect() {
+  changeView({ selection: null, place: null, picked: null });
+}
+
+/** The range that figures are about. */
+export function scope() {
+  const { from, to } = view.selection ?? view;
+  return { from, to };
+}
+
+/** Names the scope in a question. One that moves with the job keeps its name, so that a slow answer still arrives. */
+export function scopeKey() {
+  if (!view.selection && view.whole) return "whole";
+  if (!view.selection && view.follow) return `last ${view.to - view.from}`;
+  return `${scope().from}-${scope().to}`;
 }
 
 /** @param {Status} status */
@@ -128,7 +165,7 @@ export function scaleOf({ from, to }, width) {
 
 /** @param {typeof view} shown */
 function fragmentOf(shown) {
-  const parts = new URLSearchParams();
+  const parts = new URLSearchParams({ ...(shown.tab === "timeline" ? {} : { tab: shown.tab }), ...shown.options });
   // While following, only the length counts, and an address that kept changing would disturb Back.
   if (!shown.whole) parts.set("range", shown.follow ? `0-${shown.to - shown.from}` : `${shown.from}-${shown.to}`);
   if (shown.follow) parts.set("follow", "1");
@@ -168,6 +205,8 @@ export function loadFromUrl() {
   const range = parseRange(parts.get("range")) ?? (follow ? { from: 0, to: FOLLOW_SPAN_NS } : null);
   const picked = /^(\d{1,5})-(\d{1,5})-(\d{1,18})$/.exec(parts.get("pick") ?? "")?.map(Number);
   changeView({
+    tab: parts.get("tab") ?? "timeline",
+    options: Object.fromEntries([...parts].filter(([key]) => key.includes("."))),
     ...range,
     whole: !range,
     follow,
