@@ -3,6 +3,7 @@
 #define EXPORT_COMMON_STACK_SUMS_H
 
 #include "export/exporter.h"
+#include "libtrace/include/paths.h"
 
 /* The first member of a format's own state, which is the `self` of these calls. */
 struct stack_sums {
@@ -10,10 +11,8 @@ struct stack_sums {
     /* `names` are innermost first. A stack of spans may come more than once. */
     void (*write)(void *self, const GPtrArray *names, trace_sum self_ns);
 
-    GArray *stacks;
+    struct paths stacks;
     guint limit;
-    GHashTable *numbers; /* By parent and name. */
-    GArray *of_calls;    /* The number of each call's stack, or 0. */
     GHashTable *streams; /* A name for each stream of a GPU, by its text. */
     uint32_t next_name;  /* No name in a stack has this index or a higher one. */
 };
