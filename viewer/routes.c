@@ -7,15 +7,17 @@
 #include "analysis/monitor.h"
 #include "analysis/report.h"
 #include "viewer/assets.h"
+#include "viewer/flame.h"
 #include "viewer/inspect.h"
 #include "viewer/metrics.h"
 #include "viewer/picture.h"
 #include "viewer/search.h"
 
 enum { MAX_SEARCH_BYTES = 1024, PATIENCE_SECONDS = 5, REPORT_CHECK_US = 20 * 1000 };
+enum { FLAME_FRAMES = 20000 };
 
 /* Requests of one kind share a few slots, which bounds the server's memory. */
-enum slots { NO_SLOT, READING_SLOTS, REPORT_SLOTS, SLOT_KINDS };
+enum slots { NO_SLOT, READING_SLOTS, REPORT_SLOTS, REPLAY_SLOTS, SLOT_KINDS };
 
 struct routes {
     struct summary *summary;
@@ -38,6 +40,11 @@ struct call {
 static const char *argument(const struct call *call, const char *name)
 {
     return MHD_lookup_connection_value(call->request, MHD_GET_ARGUMENT_KIND, name);
+}
+
+static const char *directory_of(const struct call *call)
+{
+    return summary_source(call->routes->summary)->directory;
 }
 
 static int64_t parse_number(struct call *call, const char *name, const char *text, int64_t least,
@@ -203,42 +210,101 @@ static struct reply serve_find(struct call *call)
         call, call->complaint ? NULL : search_find(call->routes->summary, text, start, backward));
 }
 
-struct report_job {
+/* Takes "from", "to" and the other words of a selection, each with `prefix` before its name. */
+static void parse_selection(struct call *call, const char *prefix, struct selection *selection)
+{
+    static const char *const words[] = {"ranks", "threads", "job"};
+    g_autofree char *from = g_strconcat(prefix, "from", NULL);
+    g_autofree char *to = g_strconcat(prefix, "to", NULL);
+
+    *selection = (struct selection){.from_ns = number(call, from, 0, TILE_MAX_TIME_NS - 1)};
+    selection->to_ns = number(call, to, selection->from_ns + 1, TILE_MAX_TIME_NS) - 1;
+    selection->has_to = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(words) && !call->complaint; i++) {
+        g_autofree char *name = g_strconcat(prefix, words[i], NULL);
+        const char *value = argument(call, name);
+
+        if (value && *value && !selection_set(selection, words[i], value, call->error))
+            call->complaint = g_strdup_printf("%s: %s", name, call->error);
+    }
+    if (!call->complaint && !selection_resolve(selection, directory_of(call), call->error))
+        call->complaint = g_strdup(call->error);
+}
+
+/* It runs on a thread of its own. `how` has the request's selection, and cancels. */
+typedef json_t *replay_answer(struct call *call, const struct replay_options *how);
+
+struct replay_job {
     struct call *call;
+    replay_answer *answer;
     struct selection selection;
     atomic_bool cancel;
     GAsyncQueue *done;
 };
 
-static void *build_report(void *context)
+static void *run_job(void *context)
 {
-    struct report_job *job = context;
-    struct report_options options = {
-        .replay = {.selection = &job->selection, .cancel = &job->cancel}};
-    json_t *report = report_build(summary_source(job->call->routes->summary)->directory, &options,
-                                  job->call->error);
+    struct replay_job *job = context;
+    json_t *json = job->answer(
+        job->call, &(struct replay_options){.selection = &job->selection, .cancel = &job->cancel});
 
     g_async_queue_push(job->done, job);
-    return report;
+    return json;
 }
 
-/* A report may take minutes, so it is given up as soon as nobody waits for it. */
-static struct reply serve_report(struct call *call)
+/* A replay may take minutes, so it is given up as soon as nobody waits for it. */
+static struct reply serve_replay(struct call *call, replay_answer *answer)
 {
     g_autoptr(GAsyncQueue) done = g_async_queue_new();
-    struct report_job job = {.call = call, .selection.has_to = true, .done = done};
+    struct replay_job job = {.call = call, .answer = answer, .done = done};
+    json_t *json = NULL;
 
-    parse_range(call, &job.selection.from_ns, &job.selection.to_ns);
-    job.selection.to_ns--;
-    if (call->complaint)
-        return json_reply(call, NULL);
+    parse_selection(call, "", &job.selection);
+    if (!call->complaint) {
+        GThread *thread = g_thread_new("replay", run_job, &job);
 
-    GThread *thread = g_thread_new("report", build_report, &job);
-    while (!g_async_queue_timeout_pop(done, REPORT_CHECK_US)) {
-        if (server_client_left(call->request))
-            job.cancel = true;
+        while (!g_async_queue_timeout_pop(done, REPORT_CHECK_US)) {
+            if (server_client_left(call->request))
+                job.cancel = true;
+        }
+        json = g_thread_join(thread);
     }
-    return json_reply(call, g_thread_join(thread));
+    selection_clear(&job.selection);
+    return json_reply(call, json);
+}
+
+static json_t *answer_report(struct call *call, const struct replay_options *how)
+{
+    return report_build(directory_of(call), &(struct report_options){.replay = *how}, call->error);
+}
+
+static struct reply serve_report(struct call *call)
+{
+    return serve_replay(call, answer_report);
+}
+
+static json_t *answer_flame(struct call *call, const struct replay_options *how)
+{
+    struct selection baseline = {0};
+    struct flame_query query = {
+        .source = g_strcmp0(argument(call, "of"), "spans") == 0 ? FLAME_SPANS : FLAME_SAMPLES,
+        .replay = *how,
+        .baseline = argument(call, "base_from") ? &baseline : NULL,
+        .max_frames = FLAME_FRAMES,
+    };
+
+    query.replay.name_owners = legend_name_owners(summary_source(call->routes->summary)->legend);
+    if (query.baseline)
+        parse_selection(call, "base_", &baseline);
+
+    json_t *flame = call->complaint ? NULL : flame_build(directory_of(call), &query, call->error);
+    selection_clear(&baseline);
+    return flame;
+}
+
+static struct reply serve_flame(struct call *call)
+{
+    return serve_replay(call, answer_flame);
 }
 
 static struct reply serve_metrics(struct call *call)
@@ -272,7 +338,7 @@ static const struct route {
     {"/api/status", serve_status, NO_SLOT},           {"/api/legend", serve_legend, READING_SLOTS},
     {"/api/timeline", serve_timeline, READING_SLOTS}, {"/api/detail", serve_detail, READING_SLOTS},
     {"/api/find", serve_find, READING_SLOTS},         {"/api/report", serve_report, REPORT_SLOTS},
-    {"/metrics", serve_metrics, READING_SLOTS},
+    {"/api/flame", serve_flame, REPLAY_SLOTS},        {"/metrics", serve_metrics, READING_SLOTS},
 };
 
 static struct reply serve(const struct route *route, struct call *call)
@@ -303,8 +369,10 @@ struct reply routes_handle(void *context, struct MHD_Connection *request, const 
 
 struct routes *routes_new(struct summary *summary, const char *token)
 {
-    static const unsigned slots[SLOT_KINDS] = {
-        [NO_SLOT] = SERVER_MAX_CONNECTIONS, [READING_SLOTS] = 3, [REPORT_SLOTS] = 2};
+    static const unsigned slots[SLOT_KINDS] = {[NO_SLOT] = SERVER_MAX_CONNECTIONS,
+                                               [READING_SLOTS] = 3,
+                                               [REPORT_SLOTS] = 2,
+                                               [REPLAY_SLOTS] = 2};
     struct routes *routes = g_new0(struct routes, 1);
     g_autofree char *escaped = g_uri_escape_string(token, NULL, FALSE);
 
