@@ -32,6 +32,14 @@ static inline int64_t useful_ns(const struct replay_thread *thread)
     return account_of(thread).ns[TRACE_WORKING];
 }
 
+/* For how long it had work to do, with or without a core. */
+static inline int64_t ready_ns(const struct replay_thread *thread)
+{
+    const struct account account = account_of(thread);
+
+    return account.ns[TRACE_WORKING] + account.ns[ACCOUNT_PREEMPTED];
+}
+
 /* The thread's selected time. */
 static inline int64_t recorded_ns(const struct replay_thread *thread)
 {

@@ -92,7 +92,7 @@ static struct label short_label(const struct replay_thread *replayed)
     struct label label;
     int at = 0;
 
-    if (process->rank >= 0 && thread->tid == process->pid) {
+    if (process->rank >= 0 && is_main(replayed)) {
         snprintf(label.text, sizeof(label.text), "%s", rank_title(process).text);
         return label;
     }
@@ -139,10 +139,15 @@ static struct label label_of(struct report *report, const struct replay_thread *
     return label;
 }
 
+void put_job_id(json_t *object, const char *key, uint32_t id)
+{
+    json_object_set_new(object, key, json_sprintf(TRACE_JOB_FORMAT, id));
+}
+
 void put_job(json_t *object, const struct trace_process *process)
 {
     if (process->shown_job)
-        json_object_set_new(object, "job", json_sprintf(TRACE_JOB_FORMAT, process->shown_job));
+        put_job_id(object, "job", process->shown_job);
 }
 
 void put_identity(struct report *report, json_t *object, const struct replay_thread *replayed)
@@ -273,7 +278,7 @@ static int compare_rows(const void *left, const void *right, void *key)
 
 static const char *name_of_row(const void *row)
 {
-    return json_string_value(json_object_get(*(json_t *const *)row, "name"));
+    return string_at(*(json_t *const *)row, "name");
 }
 
 static int compare_named_rows(const void *left, const void *right, void *key)

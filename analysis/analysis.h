@@ -142,6 +142,7 @@ void put_name(json_t *object, const char *key, const struct trace_name *name); /
 void put_worker(struct report *report, json_t *object, const char *key,
                 const struct replay_thread *thread);               /* likewise */
 void put_job(json_t *object, const struct trace_process *process); /* Only among several. */
+void put_job_id(json_t *object, const char *key, uint32_t id);
 void put_identity(struct report *report, json_t *object, const struct replay_thread *thread);
 
 /* Sets `activity`, if the name has one. */
@@ -172,10 +173,26 @@ static inline const struct replay_thread *worker_at(const struct report *report,
     return g_array_index(report->workers, struct worker, index).thread;
 }
 
+static inline const struct replay_thread *worker_of(const struct report_job *job, guint index)
+{
+    return g_array_index(job->workers, struct worker, index).thread;
+}
+
+static inline bool is_main(const struct replay_thread *thread)
+{
+    return thread->thread->tid == thread->thread->process->pid;
+}
+
 static inline const struct trace_name *name_of_cell(const struct report *report,
                                                     const struct cell *cell)
 {
     return trace_name_at(replay_reader(report->replay), cell_name_index(cell));
+}
+
+static inline const struct trace_call *call_of_cell(const struct report *report,
+                                                    const struct cell *stack)
+{
+    return trace_call_at(replay_reader(report->replay), cell_name_index(stack));
 }
 
 static inline double ratio(double part, double whole)

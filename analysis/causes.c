@@ -38,11 +38,6 @@ static struct culprits culprits_of(const struct suspect *suspect)
     return culprits;
 }
 
-static const struct replay_thread *worker_of(const struct report_job *job, guint index)
-{
-    return g_array_index(job->workers, struct worker, index).thread;
-}
-
 /* The most workers that it had at once. */
 static guint team_of(const struct report_job *job)
 {
@@ -144,17 +139,6 @@ static trace_sum mean_loss(struct report *report, const struct suspect *suspect,
 }
 
 /* ---- Findings ---- */
-
-static void put_flag(json_t *figures, const char *key, bool is_set)
-{
-    if (is_set)
-        json_object_set_new(figures, key, json_true());
-}
-
-static bool is_main(const struct replay_thread *thread)
-{
-    return thread->thread->tid == thread->thread->process->pid;
-}
 
 /* A rank is compared with ranks, and not with their teams. */
 static bool is_peer(const struct replay_thread *thread, const struct replay_thread *other)

@@ -70,6 +70,16 @@ static inline struct cell *cells_get(struct cells *cells, uint64_t key)
     return G_LIKELY(cell) ? cell : cells_add(cells, key);
 }
 
+/* Adds `part` to the cell that has its key. */
+static inline void cells_add_to(struct cells *cells, const struct cell *part)
+{
+    struct cell *sum = cells_get(cells, part->key);
+
+    sum->count += part->count;
+    sum->total += part->total;
+    sum->self += part->self;
+}
+
 /* For loops: the cell after `cell`, the first after NULL, and NULL after the last. */
 const struct cell *cells_next(const struct cells *cells, const struct cell *cell);
 

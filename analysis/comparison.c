@@ -57,8 +57,7 @@ static trace_sum preempted_in(const json_t *report)
     for (size_t i = 0; i < json_array_size(workers); i++) {
         const json_t *worker = json_array_get(workers, i);
 
-        if (!json_is_true(json_object_get(worker, "only_sleeps")) &&
-            !json_is_true(json_object_get(worker, "only_joins")))
+        if (!flag_at(worker, "only_sleeps") && !flag_at(worker, "only_joins"))
             ns += sum_at(worker, "preempted_ns");
     }
     return ns;
@@ -243,9 +242,8 @@ static void add_whole_run(struct comparison *comparison)
         has_kind(comparison->work, longer == AFTER ? "slower" : "faster") ||
         has_kind(comparison->waits, longer == AFTER ? "longer_wait" : "shorter_wait"))
         return;
-    json_object_set_new(
-        add_finding(comparison, false, NULL, (trace_sum)before_ns, (trace_sum)after_ns),
-        "whole_run", json_true());
+    put_bool(add_finding(comparison, false, NULL, (trace_sum)before_ns, (trace_sum)after_ns),
+             "whole_run", true);
 }
 
 /* Work that has only moved, as into a function with another name, is no slowdown. */

@@ -26,7 +26,7 @@ json_t *course_finding(const struct course_job *job, struct finding finding, str
 
     json_t *findings = json_object_get(job->report->root, "findings");
     json_t *figures = json_array_get(findings, json_array_size(findings) - 1);
-    json_object_set_new(figures, "job", json_sprintf(TRACE_JOB_FORMAT, job->id));
+    put_job_id(figures, "job", job->id);
     put_int(figures, "at_ns", period.from_ns);
     return figures;
 }
@@ -167,7 +167,7 @@ static void write_steps(const struct course_job *job, json_t *row, json_t *chang
     json_t *points = list_times(&job->series, changes);
     size_t count = json_array_size(points);
 
-    json_object_set_new(row, "job", json_sprintf(TRACE_JOB_FORMAT, job->id));
+    put_job_id(row, "job", job->id);
     put_name(row, "name", job->span->name);
     put_worker(job->report, row, "worker", job->pacer->thread);
     put_int(row, "count", job->series.count / series_cycle(&job->series));

@@ -32,7 +32,7 @@ static json_t *efficiency_of(const struct report *report, const struct report_jo
     json_t *efficiency = json_object();
 
     for (guint i = 0; i < workers; i++) {
-        struct account account = account_of(g_array_index(job->workers, struct worker, i).thread);
+        struct account account = account_of(worker_of(job, i));
         struct lane *lane = &lanes[count < workers ? lane_of[i] : i];
 
         lane->useful_ns += account.ns[TRACE_WORKING];
@@ -66,7 +66,7 @@ static json_t *efficiency_of(const struct report *report, const struct report_jo
 
 static void write_job(const struct report *report, json_t *row, const struct report_job *job)
 {
-    json_object_set_new(row, "id", json_sprintf(TRACE_JOB_FORMAT, job->id));
+    put_job_id(row, "id", job->id);
     put_string(row, "command", job->leader->command);
     put_int(row, "from_ns", job->from_ns);
     put_int(row, "to_ns", job->to_ns);

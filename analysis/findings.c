@@ -1,59 +1,61 @@
 #include "analysis/findings.h"
 
-#include <string.h>
-
+#include "analysis/sites.h"
 #include "libtrace/include/compare.h"
 
 enum { MAX_CAUSES = 5 };
 #define SMALLEST_SHARE 0.01 /* Of the workers' time. */
+#define MOSTLY_STALLS 0.67  /* Of the gain of a wait that is only their effect. */
 #define IDLE_SHARE 0.05     /* Workers that work for less of their time are idle. */
 
 /* Findings of one tier are ranked by their gain. Only causes are ever left out. */
 enum tier { STOPPED, CHANGED, CAUSE, GROWING, REMARK };
 
+static const char *const waited_for[] = {"late", "imbalance", "slow_stage", "serial", NULL};
+
 static bool is_kind(const json_t *finding, const char *kind)
 {
-    return g_str_equal(string_at(finding, "kind"), kind);
+    return string_is(finding, "kind", kind);
+}
+
+/* Unlike other slowdowns, stalls have come all along. So they are a cause among others. */
+static bool is_stalls(const json_t *finding)
+{
+    return string_is(finding, "shape", "stalls");
 }
 
 static enum tier tier_of(const json_t *finding)
 {
     return is_kind(finding, "hung")             ? STOPPED
+           : is_stalls(finding)                 ? CAUSE
            : is_kind(finding, "slowdown")       ? CHANGED
            : is_kind(finding, "growing_memory") ? GROWING
            : is_kind(finding, "hot_spot")       ? REMARK
                                                 : CAUSE;
 }
 
-static bool is_about_stalls(const json_t *finding)
-{
-    return g_strcmp0(json_string_value(json_object_get(finding, "shape")), "stalls") == 0;
-}
-
-/* Stalls have come all along, so they take their place among the causes. */
-static enum tier place_of(const json_t *finding)
-{
-    return is_about_stalls(finding) ? CAUSE : tier_of(finding);
-}
-
-/* The waits that stalls cause have about the same gain, and tell less. */
-static trace_sum weight_of(const json_t *finding)
-{
-    const trace_sum gain_ns = sum_at(finding, "gain_ns");
-
-    return is_about_stalls(finding) ? gain_ns + gain_ns / 2 : gain_ns;
-}
-
 static int compare_findings(const void *left, const void *right)
 {
     const json_t *a = *(void *const *)left, *b = *(void *const *)right;
 
-    return COMPARE(place_of(a), place_of(b)) ?: COMPARE(weight_of(b), weight_of(a));
+    return COMPARE(tier_of(a), tier_of(b)) ?: COMPARE(sum_at(b, "gain_ns"), sum_at(a, "gain_ns"));
 }
 
 static bool is_among(const json_t *finding, const char *const *kinds)
 {
     return g_strv_contains(kinds, string_at(finding, "kind"));
+}
+
+static bool is_of_same_job(const json_t *finding, const json_t *other)
+{
+    const json_t *job = json_object_get(json_object_get(finding, "worker"), "job");
+
+    return !job || json_equal(job, json_object_get(json_object_get(other, "worker"), "job"));
+}
+
+static bool is_of_same_worker(const json_t *finding, const json_t *other)
+{
+    return json_object_get(finding, "worker") == json_object_get(other, "worker");
 }
 
 /* Whether the finding's loss is mostly one wait, which lies in the time of the hang. */
@@ -65,18 +67,32 @@ static bool is_part_of_hang(const json_t *finding, const json_t *hang)
     const trace_sum shared_ns = MIN(sum_at(finding, "to_ns"), sum_at(hang, "to_ns")) -
                                 MAX(sum_at(finding, "from_ns"), sum_at(hang, "from_ns"));
 
-    const json_t *job = json_object_get(json_object_get(finding, "worker"), "job");
-
-    if (job && !json_equal(job, json_object_get(json_object_get(hang, "worker"), "job")))
-        return false;
-    return is_among(finding, waits) && 2 * shared_ns > sum_at(finding, "gain_ns") &&
+    return is_of_same_job(finding, hang) && is_among(finding, waits) &&
+           2 * shared_ns > sum_at(finding, "gain_ns") &&
            2 * shared_ns > sum_at(finding, "to_ns") - sum_at(finding, "from_ns");
+}
+
+/* A worker that stalls alone keeps others waiting, and one that stalls asleep is blocked. */
+static bool is_effect_of_stalls(const json_t *finding, const json_t *stalls)
+{
+
+    static const char *const sleeps[] = {"blocked", "io", NULL};
+    const char *function = string_at(json_object_get(finding, "figures"), "function");
+
+    if (number_at(stalls, "gain_ns") < MOSTLY_STALLS * number_at(finding, "gain_ns") ||
+        (function && string_at(stalls, "function") && !string_is(stalls, "function", function)))
+        return false;
+    if (string_is(stalls, "cause", "sleep"))
+        return is_among(finding, sleeps) && is_of_same_job(finding, stalls) &&
+               string_is(stalls, "name", string_at(finding, "name"));
+    return is_among(finding, waited_for) && is_of_same_worker(finding, stalls) &&
+           sum_at(stalls, "others") == 0;
 }
 
 /* Whether `other` tells of the same cause, and tells more. */
 static bool is_repeat(const json_t *finding, const json_t *other)
 {
-    static const char *const waited_for[] = {"late", "imbalance", "slow_stage", "serial", NULL};
+
     static const char *const starved[] = {"idle", "waiting", NULL};
 
     if (is_kind(finding, "gpu_wait"))
@@ -88,8 +104,9 @@ static bool is_repeat(const json_t *finding, const json_t *other)
     if (is_kind(other, "hung"))
         return is_part_of_hang(finding, other);
     if (is_kind(finding, "outlier"))
-        return is_among(other, waited_for) &&
-               json_object_get(finding, "worker") == json_object_get(other, "worker");
+        return is_among(other, waited_for) && is_of_same_worker(finding, other);
+    if (is_stalls(other))
+        return is_effect_of_stalls(finding, other);
     return is_kind(other, "critical_path") && is_among(finding, starved) &&
            2 * sum_at(other, "lost_ns") >= sum_at(finding, "lost_ns");
 }
@@ -100,22 +117,20 @@ static bool is_worth_telling(const json_t *finding, const GPtrArray *all)
         if (is_repeat(finding, all->pdata[i]))
             return false;
     }
-    return number_at(finding, "share") >= SMALLEST_SHARE || is_kind(finding, "slow_stage");
+    return number_at(finding, "share") >= SMALLEST_SHARE || is_kind(finding, "slow_stage") ||
+           is_stalls(finding);
 }
 
-/* The pthread adapter names a place as "sleep in solve (a.c:7)", and a lock's as "solve (a.c:7)".
- */
-static void name_function_of_place(json_t *finding)
+/* No sample falls in a sleep or in the wait for a lock, so its site gives the function. */
+static void name_function_of_site(json_t *finding)
 {
     const json_t *figures = json_object_get(finding, "figures");
-    const char *name = string_at(finding, "name") ?: "", *site = string_at(figures, "site");
+    const char *name = string_at(finding, "name");
+    const char *site = site_after(SITE_OF_SLEEP, name) ?: site_after(SITE_OF_SYNC, name) ?: string_at(figures, "site");
+    g_autofree char *function = site ? site_function(site) : NULL;
 
-    if (g_str_has_prefix(name, "sleep in ") || g_str_has_prefix(name, "disk sync in "))
-        site = strstr(name, " in ") + strlen(" in ");
-
-    const char *end = site ? g_strrstr(site, " (") : NULL;
-    if (end && !json_object_get(figures, "function"))
-        json_object_set_new(finding, "function", json_stringn(site, (size_t)(end - site)));
+    if (function && !json_object_get(figures, "function"))
+        put_string(finding, "function", function);
 }
 
 /* The first finding is the answer, so it names the hottest function if it has none of its own. */
@@ -127,7 +142,7 @@ static void complete_first(struct report *report, json_t *findings)
         ratio((double)report->activity_ns[TRACE_WORKING], (double)report->worker_ns);
 
     if (tier_of(first) == REMARK) {
-        json_object_set_new(figures, "is_alone", json_true());
+        put_bool(figures, "is_alone", true);
         if (working < IDLE_SHARE && report->has_sampler)
             put_real(figures, "idle_share", 1 - working);
     } else if (tier_of(first) == CAUSE && report->has_hot_function &&
@@ -141,8 +156,10 @@ static void qualify_blame(struct report *report, const json_t *findings)
     static const char *const blaming[] = {"late",   "imbalance",  "lock",           "outlier",
                                           "serial", "slow_stage", "last_to_finish", NULL};
 
-    for (size_t i = 0; i < json_array_size(findings) && !report->has_sampler; i++) {
-        if (is_among(json_array_get(findings, i), blaming)) {
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *finding = json_array_get(findings, i);
+
+        if (is_among(finding, blaming) || is_stalls(finding)) {
             report_unknown(report, "findings", "off_core");
             return;
         }
@@ -151,6 +168,7 @@ static void qualify_blame(struct report *report, const json_t *findings)
 
 void findings_rank(struct report *report)
 {
+    static const char *const silent_on_gain[] = {"outlier", "tracing", "slowdown", NULL};
     json_t *findings = json_object_get(report->root, "findings");
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func((GDestroyNotify)json_decref);
     guint causes = 0;
@@ -160,18 +178,19 @@ void findings_rank(struct report *report)
     g_ptr_array_sort(all, compare_findings);
     json_array_clear(findings);
     for (guint i = 0; i < all->len; i++) {
-        const bool is_cause = tier_of(all->pdata[i]) == CAUSE;
+        json_t *finding = all->pdata[i];
+        const bool is_cause = tier_of(finding) == CAUSE;
 
-        if (is_cause && (causes == MAX_CAUSES || !is_worth_telling(all->pdata[i], all)))
+        if (is_cause && (causes == MAX_CAUSES || !is_worth_telling(finding, all)))
             continue;
         causes += is_cause;
-        name_function_of_place(all->pdata[i]);
-        if (is_cause && !is_kind(all->pdata[i], "outlier") && !is_kind(all->pdata[i], "tracing"))
-            json_object_set_new(json_object_get(all->pdata[i], "figures"), "tells_gain",
-                                json_true());
-        json_array_append(findings, all->pdata[i]);
+        name_function_of_site(finding);
+        put_flag(json_object_get(finding, "figures"), "tells_gain",
+                 is_cause && !is_among(finding, silent_on_gain));
+        json_array_append(findings, finding);
     }
     if (json_array_size(findings) > 0)
         complete_first(report, findings);
-    qualify_blame(report, findings);
+    if (!report->has_sampler)
+        qualify_blame(report, findings);
 }

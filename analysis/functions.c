@@ -43,15 +43,6 @@ static bool is_inside(struct functions *functions, const struct replay_thread *t
     return false;
 }
 
-static void add_to_stack(struct cells *stacks, const struct cell *part)
-{
-    struct cell *sum = cells_get(stacks, part->key);
-
-    sum->count += part->count;
-    sum->total += part->total;
-    sum->self += part->self;
-}
-
 static void on_sample(void *context, struct replay_thread *thread, const struct trace_event *event)
 {
     struct functions *functions = context;
@@ -65,9 +56,9 @@ static void on_sample(void *context, struct replay_thread *thread, const struct 
     if (thread->activity == TRACE_UNCLASSIFIED ||
         (options->inside && !is_inside(functions, thread)))
         return;
-    add_to_stack(&functions->stacks, &sample);
+    cells_add_to(&functions->stacks, &sample);
     if (options->by != REPORT_WHOLE)
-        add_to_stack(ELEMENT(functions->by_thread, struct cells, thread->thread->index), &sample);
+        cells_add_to(ELEMENT(functions->by_thread, struct cells, thread->thread->index), &sample);
 }
 
 static void *start(struct report *report)
@@ -82,11 +73,6 @@ static void *start(struct report *report)
                                                          .types = REPLAY_BIT(TRACE_SAMPLE),
                                                          .event = on_sample});
     return functions;
-}
-
-static const struct trace_call *call_of(const struct report *report, const struct cell *stack)
-{
-    return trace_call_at(replay_reader(report->replay), cell_name_index(stack));
 }
 
 /* A table holds a struct function for each struct trace_function. */
@@ -119,7 +105,7 @@ static GHashTable *tabulate(const struct report *report, const struct cells *sta
     GHashTable *table = new_table();
 
     for (const struct cell *stack = NULL; (stack = cells_next(stacks, stack));) {
-        const struct trace_call *call = call_of(report, stack);
+        const struct trace_call *call = call_of_cell(report, stack);
         struct function *innermost = add_to_total(table, call, stack);
 
         innermost->samples += stack->count;
@@ -168,8 +154,7 @@ static json_t *list_functions(GHashTable *table, trace_sum whole_ns, size_t limi
         put_int(row, "total_ns", function->total_ns);
         put_real(row, "total_share", ratio((double)function->total_ns, (double)whole_ns));
         put_int(row, "total_samples", function->total_samples);
-        json_object_set_new(row, "inlined",
-                            json_boolean(function->inlined_ns == function->total_ns));
+        put_bool(row, "inlined", function->inlined_ns == function->total_ns);
     }
     if (with_self)
         report_sort(list, "self_ns");
@@ -178,7 +163,7 @@ static json_t *list_functions(GHashTable *table, trace_sum whole_ns, size_t limi
 
 static int compare_places(const void *left, const void *right, void *report)
 {
-    const struct trace_call *a = call_of(report, left), *b = call_of(report, right);
+    const struct trace_call *a = call_of_cell(report, left), *b = call_of_cell(report, right);
 
     return COMPARE(a->function->index, b->function->index) ?: COMPARE(a->line, b->line) ?: strcmp(a->file, b->file);
 }
@@ -190,13 +175,13 @@ static void add_lines(struct report *report, GHashTable *table, const struct cel
     trace_sum ns = 0;
 
     for (const struct cell *stack = NULL; (stack = cells_next(stacks, stack));) {
-        if (call_of(report, stack)->line > 0)
+        if (call_of_cell(report, stack)->line > 0)
             g_array_append_val(places, *stack);
     }
     g_array_sort_with_data(places, compare_places, report);
     for (guint i = 0; i < places->len; i++) {
         const struct cell *place = &g_array_index(places, struct cell, i);
-        const struct trace_call *call = call_of(report, place);
+        const struct trace_call *call = call_of_cell(report, place);
         json_t *row = ((struct function *)g_hash_table_lookup(table, call->function))->row;
 
         ns += place->total;
@@ -247,7 +232,7 @@ static void write_neighbours(struct report *report, GHashTable *table, const str
         return;
     }
     for (const struct cell *stack = NULL; (stack = cells_next(stacks, stack));) {
-        for (const struct trace_call *call = call_of(report, stack); call->caller;
+        for (const struct trace_call *call = call_of_cell(report, stack); call->caller;
              call = call->caller) {
             if (call->function == chosen->function)
                 add_to_total(callers, call->caller, stack);
@@ -282,7 +267,7 @@ static void write_breakdown(struct functions *functions, struct report *report)
             ELEMENT(functions->by_thread, struct cells, thread->thread->index);
 
         for (const struct cell *stack = NULL; (stack = cells_next(own, stack));)
-            add_to_stack(&sums, stack);
+            cells_add_to(&sums, stack);
         if (!ends_group(report, threads, i))
             continue;
 
@@ -300,7 +285,7 @@ static void write_counts(struct report *report, const struct cells *stacks)
     uint64_t samples = 0, cut = 0;
 
     for (const struct cell *stack = NULL; (stack = cells_next(stacks, stack));) {
-        const struct trace_call *call = call_of(report, stack);
+        const struct trace_call *call = call_of_cell(report, stack);
 
         while (call->caller)
             call = call->caller;

@@ -25,7 +25,7 @@ static struct gpu_caller *caller_of(struct gpus *gpus, const struct replay_threa
 
     void **siblings = pointer_at(gpus->by_process, thread->thread->process->index);
     if (!*siblings)
-        *siblings = report_own(report, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+        *siblings = POOL_POINTERS(&report->owned, NULL);
     g_ptr_array_add(*siblings, caller);
     return caller;
 }
@@ -237,19 +237,14 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     }
 }
 
-static GPtrArray *owned_pointers(struct report *report)
-{
-    return report_own(report, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-}
-
 static void *start(struct report *report)
 {
     struct gpus *gpus = REPORT_NEW(report, struct gpus);
 
     gpus->report = report;
-    gpus->callers = owned_pointers(report);
-    gpus->by_process = owned_pointers(report);
-    gpus->devices = owned_pointers(report);
+    gpus->callers = POOL_POINTERS(&report->owned, NULL);
+    gpus->by_process = POOL_POINTERS(&report->owned, NULL);
+    gpus->devices = POOL_POINTERS(&report->owned, NULL);
     report_records(report, &gpus->device_index, sizeof(struct gpu_device), clear_device);
     report_records(report, &gpus->launches, sizeof(struct gpu_launch), g_free);
     report_ledger(report, &gpus->kernels);

@@ -174,8 +174,8 @@ static void find_starved(const struct gpus *gpus, GArray *times)
     }
     if (code.function && (code.is_certain || 4 * code.own_ns >= (double)starved_ns(device)))
         hot_code_put(gpus->report, figures, &code);
-    else if (!top->key.name && !gpus->report->has_sampler)
-        json_object_set_new(figures, "needs_samples", json_true());
+    else
+        put_flag(figures, "needs_samples", !top->key.name && !gpus->report->has_sampler);
 }
 
 static void find_small(const struct gpus *gpus, GArray *times)

@@ -4,6 +4,8 @@
  */
 #include "analysis/course.h"
 
+#include "analysis/sites.h"
+
 #define SHORTEST_HANG_NS INT64_C(2000000000)
 enum { HANG_FACTOR = 4, MAX_HANGS = 3, MAX_LISTED = 64 };
 
@@ -107,8 +109,7 @@ static bool speaks_before(const struct node *node, const struct node *other)
         return is_in_mpi(node);
     if (node->pace->communicated_ns != other->pace->communicated_ns)
         return node->pace->communicated_ns > other->pace->communicated_ns;
-    return node->pace->edge_ns > other->pace->edge_ns &&
-           node->pace->thread->thread->tid == process_of(node)->pid;
+    return node->pace->edge_ns > other->pace->edge_ns && is_main(node->pace->thread);
 }
 
 static void index_ranks(struct graph *graph)
@@ -349,8 +350,8 @@ static void put_wait(struct report *report, json_t *row, const struct node *wait
     if (lock && pace->lock_variable.lock == lock)
         put_name(row, "lock", pace->lock_variable.name);
     if (lock && pace->lock_site.lock == lock &&
-        g_str_has_prefix(pace->lock_site.name->text, "lock in "))
-        put_string(row, "site", pace->lock_site.name->text + strlen("lock in "));
+        site_after(SITE_OF_LOCK, pace->lock_site.name->text))
+        put_string(row, "site", site_after(SITE_OF_LOCK, pace->lock_site.name->text));
 }
 
 static json_t *add_finding(const struct graph *graph, const struct node *end, struct period period)

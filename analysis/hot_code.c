@@ -7,11 +7,6 @@
 
 /* report->work has the samples that fell in work, by call. */
 
-static const struct trace_call *call_of(const struct report *report, const struct cell *stack)
-{
-    return trace_call_at(replay_reader(report->replay), cell_name_index(stack));
-}
-
 static const struct trace_call *compiled_frame(const struct trace_call *call)
 {
     while (call->kind == TRACE_FRAME_INLINED && call->caller)
@@ -102,7 +97,8 @@ static struct score find_winner(const struct report *report, const struct cells 
     void *pointer;
 
     for (const struct cell *stack = NULL; (stack = cells_next(stacks, stack));) {
-        const struct trace_call *call = call_of(report, stack), *compiled = compiled_frame(call);
+        const struct trace_call *call = call_of_cell(report, stack),
+                                *compiled = compiled_frame(call);
 
         if (!within || compiled->function == within)
             add_score(scores, (within ? call : compiled)->function, stack);
@@ -126,7 +122,7 @@ static const struct trace_call *score_callers(const struct report *report,
     const struct cell *heaviest = NULL;
 
     for (const struct cell *stack = NULL; (stack = cells_next(stacks, stack));) {
-        const struct trace_call *call = compiled_frame(call_of(report, stack));
+        const struct trace_call *call = compiled_frame(call_of_cell(report, stack));
 
         if (call->function != callee)
             continue;
@@ -135,7 +131,7 @@ static const struct trace_call *score_callers(const struct report *report,
         for (; call; call = call->caller)
             add_score(scores, call->function, stack);
     }
-    return heaviest ? compiled_frame(call_of(report, heaviest)) : NULL;
+    return heaviest ? compiled_frame(call_of_cell(report, heaviest)) : NULL;
 }
 
 /* A function that is called from many places, or is the system's, says less than the caller that
@@ -220,9 +216,10 @@ bool hot_code_is_shared(const struct report *report, const struct cells *stacks)
     trace_sum shared_ns = 0, others_ns = 0;
 
     for (const struct cell *stack = NULL; (stack = cells_next(stacks, stack));)
-        add_score(scores, call_of(report, stack)->function, stack);
+        add_score(scores, call_of_cell(report, stack)->function, stack);
     for (const struct cell *stack = NULL; (stack = cells_next(stacks, stack));) {
-        const struct score *score = g_hash_table_lookup(scores, call_of(report, stack)->function);
+        const struct score *score =
+            g_hash_table_lookup(scores, call_of_cell(report, stack)->function);
 
         shared_ns += score->own_ns > 0 ? stack->self : 0;
         others_ns += stack->self;
@@ -253,8 +250,7 @@ void hot_code_put(struct report *report, json_t *figures, const struct code *cod
     put_int(figures, "function_ns", (trace_sum)code->own_ns);
     put_int(figures, "others_function_ns", (trace_sum)code->others_ns);
     put_int(figures, "samples", MAX(llround(ratio(code->own_ns, sample_ns(report))), 1));
-    if (!code->is_certain)
-        json_object_set_new(figures, "may_be_chance", json_true());
+    put_flag(figures, "may_be_chance", !code->is_certain);
     if (code->inlined_into)
         put_name(figures, "inlined_into", code->inlined_into->name);
     if (code->callee)
@@ -317,8 +313,7 @@ static void find_hot_span(struct report *report)
         return;
 
     json_t *figures = report_finding(report, &(struct finding){"hot_spot", .name = hottest});
-    if (has_unplaced_waits(report))
-        json_object_set_new(figures, "may_wait", json_true());
+    put_flag(figures, "may_wait", has_unplaced_waits(report));
     put_int(figures, "outside_ns", outside_ns);
     put_int(figures, "self_ns", hottest_ns);
     put_real(figures, "self_share",

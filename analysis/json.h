@@ -51,6 +51,28 @@ static inline const char *string_at(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+static inline bool flag_at(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+static inline bool string_is(const json_t *object, const char *key, const char *value)
+{
+    return g_strcmp0(string_at(object, key), value) == 0;
+}
+
+static inline void put_bool(json_t *object, const char *key, bool value)
+{
+    json_object_set_new(object, key, json_boolean(value));
+}
+
+/* The key is there only if the flag is set. */
+static inline void put_flag(json_t *object, const char *key, bool is_set)
+{
+    if (is_set)
+        put_bool(object, key, true);
+}
+
 static inline void put_int(json_t *object, const char *key, trace_sum value)
 {
     json_object_set_new(object, key, sum_to_json(value));

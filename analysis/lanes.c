@@ -23,7 +23,7 @@ guint lanes_assign(const struct report_job *job, guint *lanes)
     guint count = 0;
 
     for (guint i = 0; i < job->workers->len; i++) {
-        const struct replay_thread *thread = g_array_index(job->workers, struct worker, i).thread;
+        const struct replay_thread *thread = worker_of(job, i);
         const int64_t life_ns = MAX(thread->now_ns - thread->first_ns, 0);
         const struct edge start = {thread->first_ns, i};
         const struct edge end = {thread->first_ns + life_ns - life_ns / OVERLAP, i};

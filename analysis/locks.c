@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "analysis/blame.h"
+#include "analysis/sites.h"
 
 enum { MAX_LOCKS = 200, MAX_PARTIES = 64 };
 
@@ -173,15 +174,14 @@ static const struct ledger_entry *write_parties(struct report *report, json_t *l
     return largest;
 }
 
-/* The adapter's label goes: "lock in update (a.c:7)" becomes "update (a.c:7)". */
 static void put_names(json_t *object, const struct lock *lock)
 {
-    static const char label[] = "lock in ";
+    const char *site = lock->site ? site_after(SITE_OF_LOCK, lock->site->text) : NULL;
 
     if (lock->variable)
         put_name(object, "variable", lock->variable);
-    if (lock->site && g_str_has_prefix(lock->site->text, label))
-        put_string(object, "site", lock->site->text + strlen(label));
+    if (site)
+        put_string(object, "site", site);
 }
 
 struct ledger_key locks_identity(const void *known)
@@ -199,8 +199,7 @@ void locks_describe(json_t *figures, const void *known, const struct replay_thre
     json_object_set_new(figures, "lock", json_sprintf("0x%" PRIx64, lock->record.ids[1]));
     put_int(figures, "count", lock->waits);
     put_names(figures, lock);
-    if (lock->largest_holder)
-        json_object_set_new(figures, "has_holder", json_true());
+    put_flag(figures, "has_holder", lock->largest_holder);
     if (lock->largest_holder && lock->largest_holder->key.thread == holder)
         put_name(figures, "inside", lock->largest_holder->key.name);
 }

@@ -64,11 +64,8 @@ static void carry_cells(struct partial *partial, struct cells *cells,
         struct cell part;
 
         PARTIAL_COPY(partial, part);
-
-        struct cell *sum = cells_get(cells, key_of(partial, &part));
-        sum->count += part.count;
-        sum->total += part.total;
-        sum->self += part.self;
+        part.key = key_of(partial, &part);
+        cells_add_to(cells, &part);
     }
 }
 

@@ -25,7 +25,7 @@ static inline void put_change(json_t *row, double noise_ns)
     put_int(row, "change_ns", change_ns);
     put_real(row, "change", (double)change_ns / (double)before_ns);
     put_int(row, "noise_ns", (trace_sum)fmin(noise_ns, SUM_MAX_READ));
-    json_object_set_new(row, "within_noise", json_boolean(fabs((double)change_ns) <= noise_ns));
+    put_bool(row, "within_noise", fabs((double)change_ns) <= noise_ns);
 }
 
 #endif

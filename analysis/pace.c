@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/sites.h"
 #include "libtrace/include/arrays.h"
 
 enum {
@@ -26,7 +27,7 @@ struct paces {
 
 bool is_sleep(const struct trace_name *span)
 {
-    return span && span->activity == TRACE_WAITING && g_str_has_prefix(span->text, "sleep in ");
+    return span && span->activity == TRACE_WAITING && site_after(SITE_OF_SLEEP, span->text);
 }
 
 bool awaits_input(const struct trace_name *span)

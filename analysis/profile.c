@@ -192,13 +192,8 @@ static void *start(struct report *report)
 static void add_cells(struct cells *sums, const struct cells *parts)
 {
     for (const struct cell *part = NULL; (part = cells_next(parts, part));) {
-        if (part->count == 0 && part->total == 0 && part->self == 0)
-            continue;
-
-        struct cell *sum = cells_get(sums, part->key);
-        sum->count += part->count;
-        sum->total += part->total;
-        sum->self += part->self;
+        if (part->count || part->total || part->self)
+            cells_add_to(sums, part);
     }
 }
 

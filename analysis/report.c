@@ -136,7 +136,7 @@ static void write_trace(struct run *run, const struct trace_summary *summary)
     put_int(trace, "truncated_spans", summary->truncated_spans);
     put_int(trace, "damaged_places", summary->damaged_places);
     put_int(trace, "missed_places", summary->missed_places);
-    json_object_set_new(trace, "complete", json_boolean(summary->complete));
+    put_bool(trace, "complete", summary->complete);
     if (!report->options->profile_only) {
         put_int(trace, "worker_ns", report->worker_ns);
         put_int(trace, "ring_wait_ns", run->ring_wait_ns);

@@ -12,13 +12,6 @@
 #include "libtrace/include/arrays.h"
 #include "libtrace/include/partial.h"
 
-/* Declares an array of zeros that lasts to the end of the block. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): a type takes none. */
-#define SCRATCH(type, name, count)                                                                 \
-    g_autoptr(GArray) name##_owner = g_array_set_size(ZEROED_ARRAY(type), (guint)(count));         \
-    type *name = (type *)(void *)name##_owner->data
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 enum { SERIES_MAX_TICKS = 1024, SERIES_MAX_STALLS = 64, SERIES_MAX_CYCLE = 32 };
 
 struct tick {

@@ -97,8 +97,7 @@ static void find_tenders(const struct report *report, const GPtrArray *threads,
         most_ns = MAX(most_ns, working_ns(threads->pdata[i]));
     for (guint i = 0; i < threads->len; i++) {
         const struct replay_thread *thread = threads->pdata[i];
-        const struct trace_process *process = thread->thread->process;
-        const bool is_rank = process->rank >= 0 && thread->thread->tid == process->pid;
+        const bool is_rank = thread->thread->process->rank >= 0 && is_main(thread);
 
         if (!is_rank && working_ns(thread) < MIN(most_ns, recorded_ns(thread)) / 2 &&
             has_tended_a_pool(report, thread))

@@ -3,9 +3,8 @@
 
 #define EXPLAINED 0.5        /* A cause accounts for this much of a change. */
 #define SURE_WITHOUT_CPU 1.3 /* Without a sampler, a smaller change may be the host's. */
-#define BY_DESIGN_FACTOR                                                                           \
-    10 /* Up to this, a long step that all compute is by design; else half.                        \
-        */
+/* Up to this factor, a long step that all compute is by design. If few do, up to half of it. */
+#define BY_DESIGN_FACTOR 10
 #define SHORTEST_UNEXPLAINED_NS 2e9
 
 /* One thread on both sides of a change. */

@@ -16,12 +16,8 @@ static void clear_suspect(struct suspect *suspect)
 
 static void add_contrast(struct contrast *sum, const struct contrast *part)
 {
-    for (const struct cell *stack = NULL; (stack = cells_next(&part->stacks, stack));) {
-        struct cell *cell = cells_get(&sum->stacks, stack->key);
-
-        cell->total += stack->total;
-        cell->self += stack->self;
-    }
+    for (const struct cell *stack = NULL; (stack = cells_next(&part->stacks, stack));)
+        cells_add_to(&sum->stacks, stack);
     sum->compared_ns += part->compared_ns;
     sum->once_ns += part->once_ns;
 }

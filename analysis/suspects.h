@@ -31,14 +31,6 @@ static inline trace_sum lost_by(const struct suspect *suspect)
     return suspect->own_ns + suspect->waits.total_ns;
 }
 
-/* For how long it had work to do, with or without a core. */
-static inline int64_t ready_ns(const struct replay_thread *thread)
-{
-    const struct account account = account_of(thread);
-
-    return account.ns[TRACE_WORKING] + account.ns[ACCOUNT_PREEMPTED];
-}
-
 static inline double busy_share(const struct replay_thread *thread)
 {
     return ratio((double)ready_ns(thread), (double)recorded_ns(thread));

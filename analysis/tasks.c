@@ -333,8 +333,7 @@ static void explain(struct report *report, const struct path *critical, trace_su
     put_int(figures, "path_ns", critical->ns);
     put_int(figures, "work_ns", work_ns);
     put_int(figures, "unknown_dependences", unknown_dependences);
-    if (critical->displaced)
-        json_object_set_new(figures, "partly", json_true());
+    put_flag(figures, "partly", critical->displaced);
 }
 
 static guint count_workers(struct tasks *tasks, const struct report *report)
@@ -382,8 +381,7 @@ static json_t *list_parts(struct path *path)
 
         put_name(row, "name", part->name);
         put_int(row, "work_ns", part->ns);
-        if (path->displaced & name_bit(part->name))
-            json_object_set_new(row, "at_least", json_true());
+        put_flag(row, "at_least", path->displaced & name_bit(part->name));
         rest_ns -= part->ns;
     }
     if (rest_ns > 0)

@@ -73,11 +73,6 @@ static struct waiter *waiter_of(struct wakers *wakers, const struct replay_threa
     return ELEMENT(wakers->waiters, struct waiter, thread->thread->index);
 }
 
-static bool is_main(const struct replay_thread *thread)
-{
-    return thread->thread->tid == thread->thread->process->pid;
-}
-
 /* ---- Barriers and signals ---- */
 
 static struct object *object_of(struct wakers *wakers, const struct replay_thread *thread,
@@ -288,9 +283,7 @@ static void on_exit_of(void *context, struct timeline *timeline)
         threads_of(wakers, thread)->gone_count = 0;
     }
 
-    const struct account account = account_of(thread);
-    if (!family ||
-        account.ns[TRACE_WORKING] + account.ns[ACCOUNT_PREEMPTED] <= recorded_ns(thread) / BUSY)
+    if (!family || ready_ns(thread) <= recorded_ns(thread) / BUSY)
         return;
     charge_gone(wakers, family, thread, WAY_JOIN);
     family->gone = thread;

@@ -114,10 +114,8 @@ static bool only_joins(const struct report *report, const struct replay_thread *
 /* Without samples, a launcher or a helper of MPI cannot be told from a thread that computes. */
 static bool is_unseen(const struct replay_thread *thread, bool among_ranks)
 {
-    const struct trace_process *process = thread->thread->process;
-
     return among_ranks && !thread->is_sampled && !replay_shows_work(thread) &&
-           (process->rank < 0 || thread->thread->tid != process->pid);
+           (thread->thread->process->rank < 0 || !is_main(thread));
 }
 
 /* From its first thread's start to its last one's end, without what the selection leaves out. */
@@ -255,12 +253,12 @@ static void conclude(void *state, struct report *report)
         put_identity(report, row, thread);
         put_activities(row, activity_ns);
         if (job && report->jobs->len > 1)
-            json_object_set_new(row, "job", json_sprintf(TRACE_JOB_FORMAT, job->id));
+            put_job_id(row, "job", job->id);
         put_int(row, "spinning_ns", account.spinning_ns);
         put_int(row, "polling_ns", account.polling_ns);
-        json_object_set_new(row, "is_worker", json_boolean(report_is_worker(report, thread)));
-        json_object_set_new(row, "only_joins", json_boolean(only_joins(report, thread)));
-        json_object_set_new(row, "only_sleeps", json_boolean(sleeps));
+        put_bool(row, "is_worker", report_is_worker(report, thread));
+        put_bool(row, "only_joins", only_joins(report, thread));
+        put_bool(row, "only_sleeps", sleeps);
         put_cpu_use(row, thread);
     }
     if (threads->len > MAX_LISTED) {

@@ -7,6 +7,13 @@
 #define ZEROED_ARRAY(type) g_array_new(FALSE, TRUE, sizeof(type))
 #define ELEMENT(array, type, index) (&((type *)grown(array, index))[index])
 
+/* Declares an array of zeros that lasts to the end of the block. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type takes none. */
+#define SCRATCH(type, name, count)                                                                 \
+    g_autoptr(GArray) name##_owner = g_array_set_size(ZEROED_ARRAY(type), (guint)(count));         \
+    type *name = (type *)(void *)name##_owner->data
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 static inline void *grown(GArray *array, guint index)
 {
     if (G_UNLIKELY(index >= array->len))

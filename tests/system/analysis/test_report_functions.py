@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -23,11 +22,6 @@ def about(ms):
     return pytest.approx(ms * MS, rel=0.15, abs=6 * MS)
 
 
-def stolen_ticks():
-    """Time that the hypervisor gave to others looks like running, but is on no thread's clock."""
-    return int(Path("/proc/stat").read_text().split()[8])
-
-
 @pytest.fixture(scope="module")
 def record(tmp_path_factory):
     need_perf_events()
@@ -38,14 +32,10 @@ def record(tmp_path_factory):
     def record(*words, trace="cpu", switches="true", wrapper=()):
         (folder / "config.yaml").write_text(
             f"rings: {{size: 64KiB}}\nsampling: {{hertz: 999, switches: {switches}}}")
-        for _ in range(4):
-            output = folder / f"trace-{len(list(folder.glob('trace-*')))}"
-            stolen = stolen_ticks()
-            result = run(*wrapper, CORERING, "run", "-c", folder / "config.yaml", "-o", output,
-                         "--trace", trace, "--", app, *words,
-                         env={**os.environ, "OMP_WAIT_POLICY": "passive"})
-            if stolen_ticks() - stolen <= 1:
-                break
+        output = folder / f"trace-{len(list(folder.glob('trace-*')))}"
+        result = run(*wrapper, CORERING, "run", "-c", folder / "config.yaml", "-o", output,
+                     "--trace", trace, "--", app, *words,
+                     env={**os.environ, "OMP_WAIT_POLICY": "passive"})
         truth = {int(tid): (int(running), int(waiting))
                  for _, tid, running, waiting in map(str.split, result.stdout.splitlines())}
         return SimpleNamespace(trace=output, truth=truth, report=report(output))

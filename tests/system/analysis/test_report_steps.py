@@ -9,7 +9,7 @@ import pytest
 from harness import CORERING, TIMEOUT, corering, wait_until
 from live import Viewer
 from sampling import need_perf_events
-from scripting import COLLECTIVE, COMMUNICATING, Script, finding, report
+from scripting import COLLECTIVE, COMMUNICATING, IO, Script, finding, report
 from stock_programs import build
 
 pytestmark = pytest.mark.needs_cores
@@ -121,3 +121,35 @@ def test_the_rank_that_is_missing_from_a_communicator_is_named(session):
 
     assert (hung["kind"], hung["rank"], hung["name"], hung["waiting"]) == ("hung", 2, "solve", 2)
     assert not alarms(report(session.trace, "--until", "2.1s"))
+
+
+def stalling_ranks(session, always_ms, span, **activities):
+    """Rank 1 is late by `always_ms` in every step, and by 60 ms more in every eighth."""
+    script = Script()
+    ranks = script.ranks(2, Allreduce=COMMUNICATING, **activities)
+    for step in range(42):
+        for rank in ranks:
+            rank.begin("step")
+        ranks[0].span("forces", 2)
+        ranks[0].begin("Allreduce", 0, step, 2, -1, 8, 8, fields=COLLECTIVE)
+        ranks[1].span("forces", always_ms)
+        if step % 8 == 4:
+            ranks[1].span(span, 60)
+        ranks[1].begin("Allreduce", 0, step, 2, -1, 8, 8, fields=COLLECTIVE)
+        for rank in ranks:
+            rank.end("Allreduce")
+            rank.end("step")
+    return script.play(session)["findings"]
+
+
+@pytest.mark.parametrize("span, activities", [("rebuild", {}), ("save", {"save": IO})])
+def test_stalls_take_the_place_of_the_waits_that_they_cause(session, span, activities):
+    first, *others = stalling_ranks(session, 0, span, **activities)
+    assert (first.get("shape"), first["rank"], first["name"]) == ("stalls", 1, span)
+    assert not {"late", "io"} & {row["kind"] for row in others}
+
+
+def test_a_rank_that_is_always_late_comes_before_its_stalls(session):
+    late, stalls = stalling_ranks(session, 10, "rebuild")[:2]
+    assert (late["kind"], late["rank"], stalls.get("shape")) == ("late", 1, "stalls")
+    assert late["gain_ns"] > stalls["gain_ns"]
