@@ -83,6 +83,7 @@ static void start(struct recorder *recorder)
     char error[TRACE_ERROR_SIZE] = "";
     struct sampler_orders orders = {.output = recorder->config->output,
                                     .sampling = recorder->config->sampling,
+                                    .boot_ns = stream_boot_ns(&recorder->stream),
                                     .place = make_place(recorder, error),
                                     .perf_is_fatal = child.perf_is_fatal};
 

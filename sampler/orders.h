@@ -29,8 +29,9 @@ struct sampler_orders {
     char session[SHM_MAX_SESSION_BYTES + 1];
     struct stream_settings output;
     struct sampling_settings sampling;
-    int segment; /* A descriptor that holds SHM_LOCK_SAMPLER. */
-    int place;   /* The folder of its stream. */
+    int64_t boot_ns; /* That of the collector's stream, so that a stepped clock cannot part them. */
+    int segment;     /* A descriptor that holds SHM_LOCK_SAMPLER. */
+    int place;       /* The folder of its stream. */
     bool perf_is_fatal;
 };
 

@@ -280,8 +280,7 @@ static void on_watermark(void *context, uint64_t time)
 
 /* ---- Life cycle ---- */
 
-struct recording *recording_open(int place, const struct stream_settings *settings,
-                                 const char *session, unsigned hertz, void (*say)(const char *text),
+struct recording *recording_open(const struct sampler_orders *orders, void (*say)(const char *text),
                                  int (*find_place)(void *), char error[TRACE_ERROR_SIZE])
 {
     struct recording *recording = g_new0(struct recording, 1);
@@ -297,19 +296,21 @@ struct recording *recording_open(int place, const struct stream_settings *settin
         (struct sink){recording,      on_process, on_exec,   on_thread_start, on_thread_name,
                       on_thread_exit, on_state,   on_totals, on_sample,       on_frame,
                       on_stack,       on_forget,  add_loss,  add_notice,      on_watermark};
-    recording->settings = *settings;
+    recording->settings = orders->output;
     /* Each chunk is waited for, so io_uring would only add the wake-ups of its worker. */
     recording->settings.force_pwrite = true;
     recording->say = say;
     recording->calls = call_table_new();
     recording->ended = g_ptr_array_new();
-    recording->period_ns = 1000000000 / hertz;
+    recording->period_ns = 1000000000 / orders->sampling.hertz;
     recording->now_ns = timebase_now_ns(CLOCK_MONOTONIC);
     slots_init(&recording->slots);
-    g_strlcpy(recording->stream.facts.session, session, sizeof recording->stream.facts.session);
+    g_strlcpy(recording->stream.facts.session, orders->session,
+              sizeof recording->stream.facts.session);
     recording->stream.reads_wall_clock = true;
+    recording->stream.boot_ns = orders->boot_ns;
     recording->writer =
-        writer_open(place, &recording->stream, &recording->settings, &client, NULL, error);
+        writer_open(orders->place, &recording->stream, &recording->settings, &client, NULL, error);
     if (!recording->writer) {
         recording_free(recording);
         return NULL;

@@ -3,13 +3,12 @@
 #define SAMPLER_RECORDING_H
 
 #include "libtrace/write/writer.h"
+#include "sampler/orders.h"
 #include "sampler/sampler.h"
 
-/* Takes over `place`, which place_make() gives, and continues the stream there if there is one.
- * `say` gets the messages for the user. For `find_place`, see
- * struct writer_client. */
-struct recording *recording_open(int place, const struct stream_settings *settings,
-                                 const char *session, unsigned hertz, void (*say)(const char *text),
+/* Takes over the orders' `place`, which place_make() gives, and continues the stream there if there
+ * is one. `say` gets the messages for the user. For `find_place`, see struct writer_client. */
+struct recording *recording_open(const struct sampler_orders *orders, void (*say)(const char *text),
                                  int (*find_place)(void *), char error[TRACE_ERROR_SIZE]);
 
 /* For sampler_open(). */

@@ -267,9 +267,7 @@ int service_run(const struct sampler_orders *orders)
         service.shared = &service.segment.header->sampler;
         service.earlier_samples = service.shared->samples;
         service.earlier_lost = service.shared->lost;
-        service.recording =
-            recording_open(orders->place, &orders->output, orders->session, orders->sampling.hertz,
-                           say_if_new, find_collector, error);
+        service.recording = recording_open(orders, say_if_new, find_collector, error);
     }
     if (!service.recording) {
         service_say(error);

@@ -105,8 +105,7 @@ static struct alignment align_one(const struct stream_clock *clock, const struct
 static struct alignment align_as_leader(const struct stream_clock *clock,
                                         const struct stream_clock *base)
 {
-    const int64_t to_leader_ns =
-        bounded((__int128)clock->leader->monotonic_offset_ns - clock->monotonic_offset_ns);
+    const int64_t to_leader_ns = bounded((__int128)clock->origin_ns - clock->leader->origin_ns);
     struct alignment alignment = align_one(clock->leader, base);
 
     alignment.offset_ns = bounded((__int128)alignment.offset_ns + to_leader_ns);

@@ -133,7 +133,9 @@ static void begin_time_anew(struct stream_state *state, uint64_t ticks)
     struct chunk_header *next = &state->next;
     const int64_t monotonic = timebase_monotonic_at(&state->timebase, ticks);
     const int64_t realtime =
-        monotonic + (int64_t)(timebase_now_ns(CLOCK_REALTIME) - timebase_now_ns(CLOCK_MONOTONIC));
+        monotonic +
+        (state->boot_ns
+             ?: (int64_t)(timebase_now_ns(CLOCK_REALTIME) - timebase_now_ns(CLOCK_MONOTONIC)));
     const int64_t end_ns = next->size ? chunk_end_ns(next) : 0;
 
     if (!next->size)

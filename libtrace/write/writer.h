@@ -26,6 +26,7 @@ struct stream_state {
     struct status status;     /* Every chunk repeats it. */
     bool reads_wall_clock;    /* Its events are of the present, so steps of the clock are noted. */
     bool has_given_time;      /* The caller sets the origin and the start in `next` itself. */
+    int64_t boot_ns;          /* If not 0, stream_boot_ns() of a stream to keep time with. */
     bool needs_key;           /* Set this after giving a new meaning to ids that were in use. */
     /* Where the trace was last seen: for messages, never for access. What the caller puts here
      * before writer_open() stands if the kernel cannot say. */
@@ -37,6 +38,12 @@ struct stream_state {
     int error;                /* While writing is held up: an errno or WRITER_AT_RESERVE. */
     uint64_t bytes_written;
 };
+
+/* The real time at which CLOCK_MONOTONIC was 0, had the wall clock not been stepped since. */
+static inline int64_t stream_boot_ns(const struct stream_state *state)
+{
+    return state->next.origin_ns + state->status.monotonic_offset_ns;
+}
 
 struct description {
     struct definition definition;

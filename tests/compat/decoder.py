@@ -92,7 +92,7 @@ class Chunk:
                                     zstandard.decompress(stored, max_output_size=size))
         status = self.column(0)
         values = [status.int() for _ in range(16)]
-        self.stranded, self.now_rate, self.monotonic = values[7:10]
+        self.stranded, self.now_rate = values[7:9]
         self.measurements = Measurement(*values[10:13]), Measurement(*values[13:])
 
     def column(self, number):
@@ -260,16 +260,12 @@ class Stream:
             self.offset = d1
 
     def find_leader(self, streams):
-        def boot(stream):
-            return stream.chunks[-1].header.time_0 + stream.chunks[-1].monotonic
-
         at = streams.index(self)
         self.leader = next((other for other in reversed(streams[at:] + streams[:at])
-                            if not other.is_sampler and other.host == self.host
-                            and abs(boot(other) - boot(self)) <= 20e9), None)
+                            if not other.is_sampler and other.host == self.host), None)
 
     def align_to_leader(self):
-        shift = self.leader.chunks[-1].monotonic - self.chunks[-1].monotonic
+        shift = self.chunks[-1].header.time_0 - self.leader.chunks[-1].header.time_0
         self.drift = self.leader.drift
         self.offset, self.pivot = self.leader.offset + shift, self.leader.pivot - shift
 

@@ -155,7 +155,9 @@ static void start_recording(const char *directory, uint64_t keep_size, unsigned 
     snprintf(output.directory, sizeof output.directory, "%s", directory);
     output.keep_size = keep_size;
     output.rotate_size = keep_size ? keep_size / 4 : 1 << 30;
-    if (place < 0 || !(recording = recording_open(place, &output, "", hertz, say, NULL, error))) {
+    const struct sampler_orders orders = {
+        .output = output, .sampling.hertz = hertz, .place = place};
+    if (place < 0 || !(recording = recording_open(&orders, say, NULL, error))) {
         say(error);
         exit(1);
     }

@@ -109,6 +109,11 @@ class Session:
                    "collectord")
         assert self.collector.poll() is None, self.log.read_text()
 
+    def stepped_env(self, step):
+        """In it, the wall clock is ahead by the seconds that the file `step` holds."""
+        return dict(self.env, CLOCK_STEP=str(step), ASAN_OPTIONS="verify_asan_link_order=0",
+                    LD_PRELOAD=str(BUILD / "tests/system/tools/stepped_clock.so"))
+
     def stop(self, status=0):
         """Stops collectord, and returns all that it said."""
         self.collector.send_signal(signal.SIGTERM)

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from harness import BUILD, Session, corering, events, program, wait_until
+from harness import Session, corering, events, program, wait_until
 from live import Puppet
 
 ENV = dict(os.environ, TZ="CET-1CEST,M3.5.0,M10.5.0/3")
@@ -16,18 +16,13 @@ SET_TO = {"spring": "2031-03-30T01:30:00+01:00", "autumn": "2031-10-26T02:30:00+
           "again": "2031-11-20T14:59:00+01:00", "end": "2031-11-21T09:00:00+01:00"}
 
 
-def stepped_env(session, step):
-    return dict(session.env, CLOCK_STEP=str(step), ASAN_OPTIONS="verify_asan_link_order=0",
-                LD_PRELOAD=str(BUILD / "tests/system/tools/stepped_clock.so"))
-
-
 @pytest.fixture(scope="module")
 def stepped(tmp_path_factory):
     """One mark after each step, and the bounds of the time that the clock showed at it."""
     session = Session(tmp_path_factory.mktemp("stepped"))
     step = session.folder / "step"
     session.bounds = {}
-    env = stepped_env(session, step)
+    env = session.stepped_env(step)
     try:
         session.start(env=env)
         script = session.spawn(program("script"), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -141,7 +136,7 @@ def test_the_present(session):
 
 def test_a_time_that_the_clock_showed_twice(session):
     step = session.folder / "step"
-    session.start(env=stepped_env(session, step))
+    session.start(env=session.stepped_env(step))
     script = Puppet(session)
     script.mark("before")
     session.ctl("flush")

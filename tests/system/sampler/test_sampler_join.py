@@ -63,6 +63,22 @@ def record(session, *command, options=(), status=0):
     return read(session.trace)
 
 
+@pytest.mark.parametrize("seconds", [5, 21 * 86400, -3600])
+@pytest.mark.parametrize("when", ["before the sampler", "between two collectors"])
+def test_a_stepped_wall_clock_does_not_part_samples_from_spans(session, when, seconds):
+    step = session.folder / "step"
+    session.start(CONFIG, env=session.stepped_env(step))
+    if when == "before the sampler":
+        step.write_text(str(seconds))
+    session.run(CORERING, "run", "--join", "--trace", "cpu", "--", APP, "alpha=40", "beta=40")
+    if when == "between two collectors":
+        session.stop()
+        step.write_text(str(seconds))
+        session.start(CONFIG, env=session.stepped_env(step))
+    session.stop()
+    assert samples_in_spans(read(session.trace)).total() > 5
+
+
 class Live:
     """The program, which stops before each of its steps, with a sampler attached."""
 
