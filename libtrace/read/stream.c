@@ -5,6 +5,7 @@
 
 #include "libtrace/read/stream_chunks.h"
 #include "libtrace/read/stream_gaps.h"
+#include "libtrace/read/stream_survey.h"
 
 static void count(struct trace_summary *counts, const struct trace_event *event)
 {
@@ -338,8 +339,8 @@ static void note_problem(void *context, enum trace_problem problem, const char *
         options->on_problem(options->context, problem, message);
 }
 
-struct stream *stream_open(struct playback *playback, const char *folder, const char *shown_folder,
-                           uint32_t index, char error[TRACE_ERROR_SIZE])
+static struct stream *new_stream(struct playback *playback, const char *folder,
+                                 const char *shown_folder, uint32_t index)
 {
     struct stream *stream = must_allocate(sizeof *stream);
     const struct stream_facts *facts = &stream->load.facts;
@@ -363,10 +364,27 @@ struct stream *stream_open(struct playback *playback, const char *folder, const 
     stream->load.stacks = (struct stacks){.on_change = enqueue, .context = stream};
     stream->fresh = true;
     stream->stage = STREAM_BEFORE_WINDOW;
+    return stream;
+}
+
+struct stream *stream_open(struct playback *playback, const char *folder, const char *shown_folder,
+                           uint32_t index, char error[TRACE_ERROR_SIZE])
+{
+    struct stream *stream = new_stream(playback, folder, shown_folder, index);
+
     if (stream_survey(stream, error))
         return stream;
     stream_close(stream);
     return NULL;
+}
+
+struct stream *stream_open_like(struct playback *playback, const struct stream *model)
+{
+    struct stream *stream =
+        new_stream(playback, model->folder, model->shown_folder, model->public.index);
+
+    stream_copy_survey(stream, model);
+    return stream;
 }
 
 void stream_start(struct stream *stream)

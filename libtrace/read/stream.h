@@ -74,6 +74,11 @@ struct stream {
     uint64_t wanted_open;
 };
 
+static inline struct chunk *stream_current_chunk(struct stream *stream)
+{
+    return &stream->playback->shared.chunk;
+}
+
 static inline const struct stream *stream_of(const struct trace_stream *public)
 {
     return (const void *)((const char *)public - offsetof(struct stream, public));
@@ -82,6 +87,9 @@ static inline const struct stream *stream_of(const struct trace_stream *public)
 /* Reads the stream's first and last chunk. Returns NULL with a message for a newer format. */
 struct stream *stream_open(struct playback *playback, const char *folder, const char *shown_folder,
                            uint32_t index, char error[TRACE_ERROR_SIZE]);
+
+/* The same stream as `model`, which has been opened but not played. It reads no file. */
+struct stream *stream_open_like(struct playback *playback, const struct stream *model);
 void stream_close(struct stream *stream);
 
 static inline bool stream_is_left_out(const struct stream *stream)

@@ -1,181 +1,11 @@
 #include "libtrace/read/stream_chunks.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "libtrace/read/stream_gaps.h"
-
-enum { SURVEY_TRIES = 100 };
-
-static struct chunk *current_chunk(struct stream *stream)
-{
-    return &stream->playback->shared.chunk;
-}
-
-/* Only until a chunk has been seen: a stream that changed sides would leave its spans open. */
-static void settle_writer(struct stream *stream)
-{
-    if (!stream->clock.origin_ns)
-        stream->public.is_sampler = stream->load.is_sampler;
-}
-
-static void publish_status(struct stream *stream)
-{
-    const struct status *status = &stream->load.status;
-    struct stream_facts *facts = &stream->load.facts;
-
-    for (size_t i = 0; i < facts->ring_count && i < status->ring_count; i++) {
-        facts->rings[i].fill = status->rings[i].fill;
-        facts->rings[i].peak_fill = status->rings[i].peak_fill;
-    }
-    settle_writer(stream);
-    stream->public.rings = facts->rings;
-    stream->public.ring_count = facts->ring_count;
-    stream->public.totals = status->totals;
-    stream->public.totals.dropped += status->stranded;
-    if (stream->public.is_sampler) {
-        stream->public.totals.cpu_states = status->totals.events;
-        stream->public.totals.events = stream->public.totals.late = 0;
-    }
-    stream->public.lag_ns = status->lag_ns;
-    stream->public.wall_skew_ns = status->wall_skew_ns;
-}
-
-/* For a chunk that is the newest seen so far. */
-static void extend(struct stream *stream, const struct chunk_header *header)
-{
-    const struct status *status = &stream->load.status;
-    struct stream_clock *clock = &stream->clock;
-
-    stream->end_ns = chunk_end_ns(header);
-    stream->public.end_realtime_ns = header->origin_ns + stream->end_ns + status->wall_skew_ns;
-    stream->public.closed = header->flags & CHUNK_CLOSED;
-    stream->public.end_ns = align_to_trace(&clock->alignment, stream->end_ns);
-    if (!clock->origin_ns ||
-        memcmp(&clock->first, &status->first_clock, sizeof clock->first) != 0 ||
-        memcmp(&clock->last, &status->last_clock, sizeof clock->last) != 0)
-        stream->playback->clocks_changed = true;
-    clock->origin_ns = header->origin_ns ? header->origin_ns : 1;
-    clock->monotonic_offset_ns = status->monotonic_offset_ns;
-    clock->first = status->first_clock;
-    clock->last = status->last_clock;
-}
-
-/* Returns false if keep_size has deleted the first file meanwhile. */
-static bool survey_start(struct stream *stream)
-{
-    const struct file_list *files = &stream->walk.inventory.own;
-    struct chunk_header first;
-    bool found = false, is_there = true;
-
-    for (size_t i = 0; i < files->count && !found; i++) {
-        struct chunk_file file;
-
-        if (!chunk_file_open_at(&file, stream->walk.base, stream->folder, files->numbers[i])) {
-            is_there &= errno != ENOENT;
-            continue;
-        }
-        found = chunk_file_find_after(&file, 0, &first);
-        if (found) {
-            stream->first_ns = first.start_ns;
-            stream->first_sequence = first.sequence;
-        }
-        if (chunk_file_read(&file, 0, current_chunk(stream)) == CHUNK_INTACT &&
-            load_status(&stream->load))
-            stream->events_passed = stream->load.status.totals.events;
-        chunk_file_close(&file);
-    }
-    stream->public.rotated_away = stream->walk.inventory.oldest > 1;
-    stream->public.events_before = stream->load.is_sampler ? 0 : stream->events_passed;
-    return is_there;
-}
-
-/* No collector goes on after a newer one, so a newer format follows the last chunk that we know. */
-static bool is_newer_after(struct stream *stream, uint32_t number, uint64_t offset,
-                           char error[TRACE_ERROR_SIZE])
-{
-    struct chunk *chunk = current_chunk(stream);
-    const struct file_list *files = &stream->walk.inventory.own;
-    bool is_newer = false;
-
-    for (size_t i = 0; i < files->count && !is_newer; i++) {
-        uint32_t next = files->numbers[i];
-        struct chunk_file file;
-
-        if (next < number || !chunk_file_open_at(&file, stream->walk.base, stream->folder, next))
-            continue;
-        is_newer = chunk_file_read(&file, next == number ? offset : 0, chunk) == CHUNK_NEWER;
-        chunk_file_close(&file);
-    }
-    if (is_newer)
-        snprintf(error, TRACE_ERROR_SIZE, "%s is in %s", stream->shown_folder,
-                 chunk_refusal(&chunk->header).text);
-    return is_newer;
-}
-
-static void survey_end(struct stream *stream, const struct chunk_file *file, uint32_t number,
-                       const struct chunk_header *last)
-{
-    const struct file_list *files = &stream->walk.inventory.own;
-    struct chunk *chunk = current_chunk(stream);
-
-    if (chunk_file_read(file, last->key_offset, chunk) == CHUNK_INTACT)
-        load_status(&stream->load);
-    if (chunk_file_read(file, last->offset, chunk) == CHUNK_INTACT && load_status(&stream->load))
-        publish_status(stream);
-    settle_writer(stream);
-    extend(stream, last);
-    stream->public.closed &=
-        number == files->numbers[files->count - 1] && last->offset + last->size == file->size;
-    stream->unseen_sequence = last->sequence + 1;
-    stream->surveyed_end =
-        (struct walk_place){number, last->offset + last->size, last->sequence + 1};
-    stream->surveyed_events = stream->load.status.totals.events;
-    stream->reach = stream->load.status.farthest;
-}
-
-/* It tries again if keep_size deletes the files while they are being looked at. */
-bool stream_survey(struct stream *stream, char error[TRACE_ERROR_SIZE])
-{
-    struct inventory *inventory = &stream->walk.inventory;
-    const char *slash = strrchr(stream->shown_folder, '/');
-    struct chunk *chunk = current_chunk(stream);
-    struct chunk_file file;
-
-    snprintf(stream->load.facts.host, sizeof stream->load.facts.host, "%s",
-             slash ? slash + 1 : stream->shown_folder);
-    for (uint32_t tries = 0, oldest = 0; tries < SURVEY_TRIES; tries++) {
-        if (!inventory_take(inventory, stream->walk.base, stream->folder)) {
-            snprintf(error, TRACE_ERROR_SIZE, "cannot read %s: %s", stream->shown_folder,
-                     strerror(errno));
-            return false;
-        }
-        bool may_differ = inventory->oldest != oldest;
-        oldest = inventory->oldest;
-        stream->public.bytes = inventory->bytes;
-        stream->oldest_counted = oldest;
-        if (!survey_start(stream) && may_differ)
-            continue;
-
-        uint32_t number =
-            folder_read_last_at(stream->walk.base, stream->folder, &inventory->own, chunk);
-        struct chunk_header last = chunk->header;
-        if (is_newer_after(stream, number, last.offset + last.size, error))
-            return false;
-        if (number && chunk_file_open_at(&file, stream->walk.base, stream->folder, number)) {
-            survey_end(stream, &file, number, &last);
-            chunk_file_close(&file);
-            break;
-        }
-        if (!may_differ)
-            break;
-    }
-    return true;
-}
+#include "libtrace/read/stream_survey.h"
 
 static void align_frames(const struct alignment *alignment, struct frame *frames, uint32_t count)
 {
@@ -372,11 +202,11 @@ static bool take_chunk(struct stream *stream, uint64_t late_before)
     if (!load_definitions(load))
         return false;
     stream->fresh = false;
-    publish_status(stream);
+    stream_publish_status(stream);
     if (stream->header.sequence >= stream->unseen_sequence) {
         stream->unseen_sequence = stream->header.sequence + 1;
         count_bytes(stream);
-        extend(stream, &stream->header);
+        stream_extend(stream, &stream->header);
     }
     if (is_first && stream->header.flags & CHUNK_KEY) {
         if (!load_snapshot(load))
@@ -415,13 +245,13 @@ static void start_afresh(struct stream *stream)
 
 bool stream_load_next(struct stream *stream)
 {
-    const struct chunk_header *header = &current_chunk(stream)->header;
+    const struct chunk_header *header = &stream_current_chunk(stream)->header;
     struct stacks *stacks = &stream->load.stacks;
     const struct trace_totals *totals = &stream->load.status.totals;
     uint64_t late_before = totals->late;
 
     stream->position = stream->quick_end = stream->load.decoded.event_count = 0;
-    if (!walk_next(&stream->walk, current_chunk(stream)) || has_passed_its_end(stream))
+    if (!walk_next(&stream->walk, stream_current_chunk(stream)) || has_passed_its_end(stream))
         return false;
     bool makes_sense = load_status(&stream->load);
     bool after_gap = stream->walk.after_damage || stream->walk.overtaken;

@@ -4,9 +4,6 @@
 
 #include "libtrace/read/stream.h"
 
-/* Reads its first and last chunk, for its description and its extent. */
-bool stream_survey(struct stream *stream, char error[TRACE_ERROR_SIZE]);
-
 /* Moves on to the next chunk, which may have no events. False if there is none for now. */
 bool stream_load_next(struct stream *stream);
 
