@@ -11,6 +11,17 @@
 
 extern const struct analysis course_analysis;
 
+/* For a report that has only this analysis, between any two steps of its replay. */
+static inline void course_conclude_anew(void *course, struct report *report)
+{
+    report_list(report, "findings");
+    /* Threads may have been named since the last time. */
+    g_clear_pointer(&report->label_uses, g_hash_table_unref);
+    g_array_set_size(report->identities, 0);
+    replay_count(report->replay, &report->totals);
+    course_analysis.conclude(course, report);
+}
+
 struct course_job {
     struct report *report;
     GPtrArray *paces; /* Of its threads, by rank. */

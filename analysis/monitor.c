@@ -38,17 +38,11 @@ static bool rest(struct monitor *monitor, int64_t us)
 
 static void publish(struct monitor *monitor, struct report *report, void *course)
 {
-    json_t *findings = report_list(report, "findings");
-
-    /* Threads may have been named since the last time. */
-    g_clear_pointer(&report->label_uses, g_hash_table_unref);
-    g_array_set_size(report->identities, 0);
-    replay_count(report->replay, &report->totals);
-    course_analysis.conclude(course, report);
+    course_conclude_anew(course, report);
     wording_apply(report->root);
 
     json_auto_t *shared =
-        json_pack("{sOsOsIsI}", "findings", findings, "steps",
+        json_pack("{sOsOsIsI}", "findings", json_object_get(report->root, "findings"), "steps",
                   json_object_get(report->root, "steps"), "from_ns",
                   (json_int_t)report->totals.first_ns, "to_ns", (json_int_t)report->totals.last_ns);
     json_t *result = json_deep_copy(shared);

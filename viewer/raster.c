@@ -41,7 +41,7 @@ void raster_free(struct raster *raster)
 
 struct strip *raster_add_strip(struct raster *raster, uint32_t band, uint32_t row, bool plot)
 {
-    size_t column_size = plot ? sizeof(struct plot_point) : sizeof(struct cell);
+    size_t column_size = plot ? sizeof(struct plot_point) : sizeof(struct raster_cell);
     struct strip *strip = g_malloc0(sizeof(*strip) + raster->columns * column_size);
 
     strip->row = row;
@@ -56,7 +56,7 @@ struct strip *raster_add_strip(struct raster *raster, uint32_t band, uint32_t ro
 }
 
 /* A name that fills more than half of what is filled is sure to win. */
-static inline void vote(struct cell *cell, uint32_t name, float weight)
+static inline void vote(struct raster_cell *cell, uint32_t name, float weight)
 {
     float lead = cell->name == name ? cell->lead + weight : cell->lead - weight;
 
@@ -91,7 +91,7 @@ static void merge_strip(struct strip *strip, uint32_t columns, uint32_t skipped)
         } else if (strip->cells[i].filled > 0) {
             vote(&strip->cells[to], strip->cells[i].name, strip->cells[i].filled);
             strip->cells[to].edge |= strip->cells[i].edge;
-            strip->cells[i] = (struct cell){0};
+            strip->cells[i] = (struct raster_cell){0};
         }
     }
 }
@@ -137,7 +137,7 @@ inline void raster_fill(struct raster *raster, struct strip *strip, int64_t from
     if (from_ns >= to_ns || strip->points)
         return;
 
-    struct cell *cell = &strip->cells[column_at(raster, from_ns)];
+    struct raster_cell *cell = &strip->cells[column_at(raster, from_ns)];
     cell->edge |= edge;
     for (int64_t next_ns; from_ns < to_ns; from_ns = next_ns) {
         next_ns = step(raster, from_ns, to_ns);
@@ -210,7 +210,7 @@ void raster_paint(struct raster *raster, const struct figure *figure)
         put_shortest_on_top(raster, strip, figure);
 }
 
-uint8_t raster_shade(const struct raster *raster, const struct cell *cell)
+uint8_t raster_shade(const struct raster *raster, const struct raster_cell *cell)
 {
     float level = cell->filled * SHADE_FULL / (float)((int64_t)1 << raster->shift) + 0.5f;
 

@@ -18,7 +18,7 @@ enum { SHADE_FULL = 15, SHADE_EDGE = 0x80 /* Something begins in it. */ };
 /* A tick takes no time, and still fills its column however wide that becomes. */
 #define RASTER_TICK_DENSITY 0x1p60f
 
-struct cell {
+struct raster_cell {
     float filled; /* In nanoseconds. */
     float lead;   /* Of `name`, in a vote weighted by time. */
     uint16_t name;
@@ -45,7 +45,7 @@ struct strip {
     double before; /* A plot's value before the first column, or NaN. */
     int64_t before_ns;
     struct plot_point *points; /* For plots; otherwise NULL. */
-    struct cell cells[];
+    struct raster_cell cells[];
 };
 
 struct raster {
@@ -84,6 +84,6 @@ void raster_plot(struct raster *raster, struct strip *strip, struct plot_point p
 void raster_count(struct raster *raster, int64_t from_ns, int64_t to_ns, float events);
 void raster_paint(struct raster *raster, const struct figure *figure);
 
-uint8_t raster_shade(const struct raster *raster, const struct cell *cell);
+uint8_t raster_shade(const struct raster *raster, const struct raster_cell *cell);
 
 #endif

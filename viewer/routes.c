@@ -10,6 +10,7 @@
 #include "viewer/flame.h"
 #include "viewer/inspect.h"
 #include "viewer/metrics.h"
+#include "viewer/overview.h"
 #include "viewer/picture.h"
 #include "viewer/search.h"
 
@@ -22,6 +23,7 @@ enum slots { NO_SLOT, READING_SLOTS, REPORT_SLOTS, REPLAY_SLOTS, SLOT_KINDS };
 struct routes {
     struct summary *summary;
     struct metrics *metrics;
+    struct overview *overview;
     struct monitor *monitor; /* Started when it is first needed, since it reads the trace again. */
     int64_t monitored_start_ns; /* Of the trace that it follows. */
     GMutex monitor_lock;
@@ -307,6 +309,43 @@ static struct reply serve_flame(struct call *call)
     return serve_replay(call, answer_flame);
 }
 
+static struct heat_query parse_heat_query(struct call *call)
+{
+    struct heat_query query = {
+        .columns = number(call, "columns", 16, HEAT_MAP_MAX_COLUMNS),
+        .lines = number(call, "lines", 1, HEAT_MAP_MAX_LINES),
+        .first_row = number_or(call, "first_row", INT32_MAX, 0),
+        .rows = number_or(call, "rows", INT32_MAX, INT32_MAX),
+        .by_process = number_or(call, "by_process", 1, 0),
+        .with_helpers = number_or(call, "with_helpers", 1, 0),
+    };
+
+    parse_range(call, &query.from_ns, &query.to_ns);
+    return query;
+}
+
+static struct reply serve_overview(struct call *call)
+{
+    struct heat_query query = parse_heat_query(call);
+
+    return json_reply(
+        call, call->complaint ? NULL : overview_draw(call->routes->overview, &query, call->error));
+}
+
+static json_t *answer_closeup(struct call *call, const struct replay_options *how)
+{
+    struct heat_query query = parse_heat_query(call);
+
+    return call->complaint
+               ? NULL
+               : overview_draw_closely(call->routes->overview, how, &query, call->error);
+}
+
+static struct reply serve_closeup(struct call *call)
+{
+    return serve_replay(call, answer_closeup);
+}
+
 static struct reply serve_metrics(struct call *call)
 {
     json_auto_t *course = course_of(call->routes, true, G_USEC_PER_SEC);
@@ -335,6 +374,7 @@ static const struct route {
     struct reply (*serve)(struct call *call);
     enum slots slots;
 } table[] = {
+    {"/api/overview", serve_overview, READING_SLOTS}, {"/api/closeup", serve_closeup, REPLAY_SLOTS},
     {"/api/status", serve_status, NO_SLOT},           {"/api/legend", serve_legend, READING_SLOTS},
     {"/api/timeline", serve_timeline, READING_SLOTS}, {"/api/detail", serve_detail, READING_SLOTS},
     {"/api/find", serve_find, READING_SLOTS},         {"/api/report", serve_report, REPORT_SLOTS},
@@ -379,6 +419,7 @@ struct routes *routes_new(struct summary *summary, const char *token)
     g_mutex_init(&routes->monitor_lock);
     routes->summary = summary;
     routes->metrics = metrics_new(summary);
+    routes->overview = overview_new(summary);
     /* Relative, so that a proxy may serve the page below a path of its own. */
     routes->base = g_strconcat("." SERVER_TOKEN_PREFIX, escaped, NULL);
     routes->instance = g_uuid_string_random();
@@ -394,6 +435,7 @@ void routes_free(struct routes *routes)
     g_clear_pointer(&routes->monitor, monitor_stop);
     g_mutex_clear(&routes->monitor_lock);
     metrics_free(routes->metrics);
+    overview_free(routes->overview);
     g_free(routes->base);
     g_free(routes->instance);
     g_free(routes);

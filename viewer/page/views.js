@@ -1,5 +1,6 @@
 // The page's views, in the order of their tabs.
 
+import { overviewView } from "./overview.js";
 import { timelineView } from "./tracks.js";
 
 /**
@@ -22,4 +23,5 @@ import { timelineView } from "./tracks.js";
 /** @type {View[]} */
 export const VIEWS = [
   timelineView,
+  overviewView,
 ];
