@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "libproducer/adapters/common/calls.h"
 #include "libproducer/adapters/common/loader_error.h"
@@ -108,4 +110,15 @@ cr_kind adapter_define(struct adapter_kind *kind)
     /* [kind] Pairs with the load in adapter_emit(). */
     atomic_store_explicit(&kind->defined, defined, memory_order_release);
     return defined;
+}
+
+void adapter_notice(const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    cr_notice(text);
 }

@@ -1,5 +1,4 @@
-/* What all adapters share: standing in for a library's function, and recording without recursion.
- */
+/* What adapters share: standing in for a library's function, and recording without recursion. */
 #ifndef ADAPTERS_COMMON_ADAPTER_H
 #define ADAPTERS_COMMON_ADAPTER_H
 
@@ -13,6 +12,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define COUNT(array) (sizeof(array) / sizeof(array)[0])
+#define CALLER __builtin_return_address(0)
 #define LIST(...) __VA_ARGS__ /* Takes the parentheses off a list. */
 
 /* Nonzero while this thread does the tracer's own work, which no adapter records. Every adapter
@@ -158,6 +158,17 @@ static inline void adapter_emit(struct adapter_kind *kind, cr_name name, const c
             const cr_arg args_given[] = {__VA_ARGS__};                                             \
             adapter_emit(&kind_here, name_given, args_given, COUNT(args_given));                   \
         }                                                                                          \
+    } while (0)
+
+/* cr_notice() with a format. */
+void adapter_notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Once in a process. Safe in a signal handler. */
+#define NOTICE_ONCE(text)                                                                          \
+    do {                                                                                           \
+        static atomic_flag told = ATOMIC_FLAG_INIT;                                                \
+        if (!atomic_flag_test_and_set_explicit(&told, memory_order_relaxed))                       \
+            cr_notice(text);                                                                       \
     } while (0)
 
 /* Fibonacci hashing: the top `bits` bits depend on all of the key. */

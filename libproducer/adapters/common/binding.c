@@ -9,7 +9,6 @@
 #include "libproducer/adapters/common/binding.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 #include "libproducer/adapters/common/adapter.h"
 #include "libproducer/adapters/common/ranges.h"
@@ -112,8 +111,6 @@ static bool bind_to_adapter(const struct loaded_reference *reference)
 
 static bool report_passing_by(const struct loaded_reference *reference)
 {
-    char notice[512];
-
     if (!passes_by(reference))
         return false;
 
@@ -122,11 +119,9 @@ static bool report_passing_by(const struct loaded_reference *reference)
 
     if (library && loaded_symbol(library, reference->symbol, NULL))
         return false;
-    snprintf(notice, sizeof notice,
-             "calls of %.80s and the like are not recorded in %.300s: it was loaded with "
-             "RTLD_DEEPBIND, and may use another than the program's",
-             reference->symbol, reference->object->l_name);
-    cr_notice(notice);
+    adapter_notice("calls of %.80s and the like are not recorded in %.300s: it was loaded with "
+                   "RTLD_DEEPBIND, and may use another than the program's",
+                   reference->symbol, reference->object->l_name);
     return true;
 }
 

@@ -58,4 +58,13 @@ static inline bool loaded_same_name(const char *one, const char *other)
     return *one == *other;
 }
 
+/* The loader runs a library's ifunc resolvers before it has relocated this one. Until then, no
+ * symbol of another object and no thread-local variable can be used. */
+static inline bool loaded_is_relocated(void)
+{
+    static const void *const volatile own_address = (const void *)&own_address;
+
+    return own_address == &own_address;
+}
+
 #endif

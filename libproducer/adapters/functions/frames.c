@@ -99,12 +99,10 @@ static void move_to(struct stack *stack)
 /* For a switch that shows only by where the next call or return is. */
 static void move_late_to(struct stack *stack)
 {
-    static atomic_flag told = ATOMIC_FLAG_INIT;
-
-    if (stack != current && current->kind != STACK_FOR_SIGNALS && current->depth && stack->depth &&
-        !atomic_flag_test_and_set_explicit(&told, memory_order_relaxed))
-        cr_notice("the program switches stacks by itself: from each switch to the next traced call "
-                  "or return, the time is charged to the function that ran before");
+    if (stack != current && current->kind != STACK_FOR_SIGNALS && current->depth && stack->depth)
+        NOTICE_ONCE(
+            "the program switches stacks by itself: from each switch to the next traced call "
+            "or return, the time is charged to the function that ran before");
     move_to(stack);
 }
 

@@ -19,20 +19,11 @@ __attribute__((constructor)) static void start(void)
     started = true;
 }
 
-/* The loader runs a library's ifunc resolvers before it has relocated this one. Until then, no
- * symbol of another object and no thread-local variable can be used. */
-static bool is_relocated(void)
-{
-    static const void *const volatile own_address = (const void *)&own_address;
-
-    return own_address == &own_address;
-}
-
 /* Other libraries' constructors may come before ours. The dynamic loader may even call an
  * instrumented malloc() before the C library has an environment. */
 static bool may_name(void)
 {
-    if (!started && !is_relocated())
+    if (!started && !loaded_is_relocated())
         return false;
     atomic_signal_fence(memory_order_seq_cst);
     return (started || environ) && !adapter_is_busy() && cr_attached();

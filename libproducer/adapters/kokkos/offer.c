@@ -73,10 +73,7 @@ static bool lies_beside(const char *literal, const char *text)
 
 static bool give_way(const char *reason)
 {
-    char notice[256];
-
-    snprintf(notice, sizeof notice, "Kokkos is not traced: %s", reason);
-    cr_notice(notice);
+    adapter_notice("Kokkos is not traced: %s", reason);
     return false;
 }
 
@@ -148,18 +145,10 @@ static __attribute__((noinline)) bool offers_tool(const char *variable)
     return state == LOADED && (old || !knows_new || strcmp(variable, NEW_VARIABLE) == 0);
 }
 
-/* A library's ifunc resolver may call before the loader has relocated us. There is no environment
- * yet at that time. */
-static bool is_relocated(void)
-{
-    static const void *const volatile own_address = (const void *)&own_address;
-
-    return own_address == &own_address;
-}
-
 DEFINE_AS(char *, getenv, (const char *variable))
 {
-    if (!is_relocated())
+    /* There is no environment yet at that time. */
+    if (!loaded_is_relocated())
         return NULL;
     if (loaded_same_name(variable, OLD_VARIABLE) || loaded_same_name(variable, NEW_VARIABLE)) {
         struct adapter_work work = adapter_work_begin();

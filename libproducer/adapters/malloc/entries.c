@@ -5,7 +5,6 @@
  * the allocator are bound to wrappers here instead.
  */
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "libproducer/adapters/common/binding.h"
@@ -119,16 +118,12 @@ __attribute__((constructor)) static void start(void)
 
 static void report_other_allocator(const struct link_map *object)
 {
-    char notice[512];
-
     if (!heap_allocator() || object == heap_allocator() ||
         !loaded_symbol(object, "malloc_usable_size", NULL) ||
         loaded_symbol(object, "__libc_start_main", NULL))
         return;
-    snprintf(notice, sizeof notice,
-             "%.300s has an allocator of its own, whose blocks memory_in_use does not count",
-             *object->l_name ? object->l_name : program_invocation_name);
-    cr_notice(notice);
+    adapter_notice("%.300s has an allocator of its own, whose blocks memory_in_use does not count",
+                   *object->l_name ? object->l_name : program_invocation_name);
 }
 
 void adapter_meet(const struct link_map *object)

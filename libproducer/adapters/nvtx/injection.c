@@ -1,6 +1,8 @@
 /* Each program or library that uses NVTX has its own table of functions, and asks us to fill it. */
 #include "libproducer/adapters/nvtx/ranges.h"
 
+#include "libproducer/adapters/nvtx/thread_names.h"
+
 static struct annotation plain(const char *text)
 {
     return (struct annotation){.name = names_in(NULL, text)};
@@ -89,7 +91,7 @@ static void NameOsThreadW(uint32_t id, const wchar_t *text)
 {
     struct narrow room;
 
-    ranges_name_thread(id, names_narrow(&room, text));
+    thread_names_give(id, names_narrow(&room, text));
 }
 
 static nvtxStringHandle_t DomainRegisterStringA(nvtxDomainHandle_t domain, const char *text)
@@ -128,7 +130,7 @@ static const NvtxFunctionPointer core[] = {
     CORE(RangePushA),
     CORE(RangePushW),
     CORE(RangePop),
-    AS(CORE, NameOsThreadA, ranges_name_thread),
+    AS(CORE, NameOsThreadA, thread_names_give),
     CORE(NameOsThreadW),
 };
 

@@ -89,12 +89,10 @@ static bool may_keep_numbers(const char *text)
 static __attribute__((noinline)) cr_name without_numbers(nvtxDomainHandle_t domain,
                                                          const char *text)
 {
-    static atomic_flag said = ATOMIC_FLAG_INIT;
     char plain[CR_MAX_NAME_BYTES + 2], *end = plain;
 
-    if (!atomic_flag_test_and_set_explicit(&said, memory_order_relaxed))
-        cr_notice("4096 different NVTX messages have had numbers in them, so those of new ones are "
-                  "recorded as #");
+    NOTICE_ONCE("4096 different NVTX messages have had numbers in them, so those of new ones are "
+                "recorded as #");
     for (; *text && end <= plain + CR_MAX_NAME_BYTES; text++) {
         if (!is_digit(*text))
             *end++ = *text;

@@ -1,70 +1,10 @@
 #include "libproducer/adapters/nvtx/ranges.h"
 
 #include <pthread.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-enum { MAX_DEPTH = 256, MAX_STARTED = 1 << 16, MAX_PROBES = 64, MAX_THREAD_NAMES = 1024 };
+#include "libproducer/adapters/nvtx/thread_names.h"
 
-static void say_once(atomic_flag *said, const char *text)
-{
-    if (!atomic_flag_test_and_set_explicit(said, memory_order_relaxed))
-        cr_notice(text);
-}
-
-/* ---- Names of threads ---- */
-
-static struct {
-    _Atomic uint32_t id;
-    char text[CR_MAX_LABEL_BYTES + 2];
-} thread_names[MAX_THREAD_NAMES];
-static atomic_uint names_claimed, names_given;
-static THREAD_LOCAL unsigned names_seen;
-
-/* NVTX asks for the kernel's id, but programs also give what pthread_self() returns. */
-static bool is_own_id(uint32_t id, uint32_t tid)
-{
-    return id == tid || id == (uint32_t)pthread_self();
-}
-
-static void take_name(void)
-{
-    /* [given] Pairs with the addition in ranges_name_thread(). */
-    const unsigned given = atomic_load_explicit(&names_given, memory_order_acquire);
-
-    if (given == names_seen)
-        return;
-    names_seen = given;
-
-    const uint32_t tid = (uint32_t)syscall(SYS_gettid);
-    for (unsigned i = 0; i < MAX_THREAD_NAMES; i++) {
-        /* [thread] Pairs with the store in ranges_name_thread(). */
-        if (is_own_id(atomic_load_explicit(&thread_names[i].id, memory_order_acquire), tid)) {
-            cr_set_thread_name(thread_names[i].text);
-            atomic_store_explicit(&thread_names[i].id, 0, memory_order_relaxed);
-        }
-    }
-}
-
-void ranges_name_thread(uint32_t id, const char *text)
-{
-    if (!text)
-        return;
-    if (is_own_id(id, (uint32_t)syscall(SYS_gettid))) {
-        take_name();
-        cr_set_thread_name(text);
-        return;
-    }
-
-    const unsigned i = atomic_fetch_add_explicit(&names_claimed, 1, memory_order_relaxed);
-    if (i >= MAX_THREAD_NAMES)
-        return;
-    memcpy(thread_names[i].text, text, strnlen(text, CR_MAX_LABEL_BYTES + 1));
-    /* [thread] and [given] pair with the loads in take_name(). */
-    atomic_store_explicit(&thread_names[i].id, id, memory_order_release);
-    atomic_fetch_add_explicit(&names_given, 1, memory_order_release);
-}
+enum { MAX_DEPTH = 256, MAX_STARTED = 1 << 16, MAX_PROBES = 64 };
 
 /* ---- Events ---- */
 
@@ -81,7 +21,7 @@ static struct adapter_kind marks[] = KINDS(CR_SHAPE_MARK), begins[] = KINDS(CR_S
 
 static void emit(struct adapter_kind *kinds, const struct annotation *annotation)
 {
-    take_name();
+    thread_names_take();
     adapter_emit(&kinds[annotation->type], annotation->name,
                  (cr_arg[]){{.u = annotation->category}, annotation->payload},
                  1 + (annotation->type != PAYLOAD_NONE));
@@ -145,13 +85,12 @@ static struct pushed *innermost(struct stack *stack, nvtxDomainHandle_t domain)
 
 int ranges_push(nvtxDomainHandle_t domain, struct annotation annotation)
 {
-    static atomic_flag said = ATOMIC_FLAG_INIT;
     struct stack *stack = own_stack ? own_stack : make_stack();
 
     if (!stack)
         return NVTX_NO_PUSH_POP_TRACKING;
     if (stack->depth == MAX_DEPTH) {
-        say_once(&said, "NVTX ranges that nest more than 256 deep are left out");
+        NOTICE_ONCE("NVTX ranges that nest more than 256 deep are left out");
         return (int)(MAX_DEPTH + stack->hidden++);
     }
 
@@ -198,7 +137,6 @@ static struct started {
 nvtxRangeId_t ranges_start(struct annotation annotation)
 {
     static _Atomic uint64_t last_id;
-    static atomic_flag said = ATOMIC_FLAG_INIT;
 
     for (int probe = 0; probe < MAX_PROBES; probe++) {
         const uint64_t id = atomic_fetch_add_explicit(&last_id, 1, memory_order_relaxed) + 1;
@@ -213,7 +151,7 @@ nvtxRangeId_t ranges_start(struct annotation annotation)
         atomic_store_explicit(&range->id, id, memory_order_release);
         return id;
     }
-    say_once(&said, "too many NVTX ranges were started and not ended, so some are left out");
+    NOTICE_ONCE("too many NVTX ranges were started and not ended, so some are left out");
     return 0;
 }
 
@@ -226,7 +164,7 @@ void ranges_end(nvtxRangeId_t id)
         return;
 
     const struct annotation *annotation = &range->annotation;
-    take_name();
+    thread_names_take();
     adapter_emit(&intervals[annotation->type], annotation->name,
                  (cr_arg[]){{0},
                             {.u = range->at},

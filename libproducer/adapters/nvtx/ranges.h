@@ -1,4 +1,4 @@
-/* Records NVTX's marks and ranges, and gives threads their names. */
+/* Records NVTX's marks and ranges. */
 #ifndef ADAPTERS_NVTX_RANGES_H
 #define ADAPTERS_NVTX_RANGES_H
 
@@ -13,8 +13,5 @@ int ranges_pop(nvtxDomainHandle_t domain);
 /* Any thread may end a range. An id that is not open is ignored. */
 nvtxRangeId_t ranges_start(struct annotation annotation);
 void ranges_end(nvtxRangeId_t id);
-
-/* Another thread takes the name at its next mark or range. */
-void ranges_name_thread(uint32_t id, const char *text);
 
 #endif

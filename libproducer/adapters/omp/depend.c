@@ -47,11 +47,8 @@ static struct entry *entry_for(struct depend_history *history, const void *addre
 
 static void tell_of_missing_edges(void)
 {
-    static atomic_flag told = ATOMIC_FLAG_INIT;
-
-    if (!atomic_flag_test_and_set_explicit(&told, memory_order_relaxed))
-        cr_notice("from here on some dependences of OpenMP tasks are left out, as there are too "
-                  "many: the critical path may be longer than it seems");
+    NOTICE_ONCE("from here on some dependences of OpenMP tasks are left out, as there are too "
+                "many: the critical path may be longer than it seems");
 }
 
 /* Returns NULL, having freed the history, if there is no memory. */

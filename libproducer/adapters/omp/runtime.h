@@ -34,6 +34,4 @@ extern const char *const __start_omp_functions[] __attribute__((visibility("hidd
  */
 const struct runtime *runtime_for(const void *code);
 
-#define CALLER __builtin_return_address(0)
-
 #endif

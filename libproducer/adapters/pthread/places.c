@@ -34,26 +34,6 @@ cr_name places_name(enum place place, const void *caller)
     return name && cr_enabled(name) ? name : NULL;
 }
 
-/* Before glibc 2.35 the loader tells only under its own lock, which a thread that waits for another
- * lock must not take. Then only the variables of the program itself are named. */
-static bool is_variable(const void *address)
-{
-#if __GLIBC_PREREQ(2, 35)
-    return loaded_holding(address) != NULL;
-#else
-    const struct link_map *program = _r_debug.r_map;
-    unsigned count = 0;
-    const ElfW(Phdr) *segments = program ? loaded_segments(program, &count) : NULL;
-
-    for (unsigned i = 0; segments && i < count; i++) {
-        if (segments[i].p_type == PT_LOAD &&
-            (uintptr_t)address - program->l_addr - segments[i].p_vaddr < segments[i].p_memsz)
-            return true;
-    }
-    return false;
-#endif
-}
-
 /* Locks in a large array would fill the table of names. */
 static cr_name name_of_variable(const void *lock)
 {
@@ -62,7 +42,7 @@ static cr_name name_of_variable(const void *lock)
     cr_name name = code_recall((uintptr_t)lock);
 
     if (name || atomic_load_explicit(&named, memory_order_relaxed) >= MAX_VARIABLES ||
-        !is_variable(lock))
+        !loaded_holding(lock))
         return name;
     atomic_fetch_add_explicit(&named, 1, memory_order_relaxed);
 

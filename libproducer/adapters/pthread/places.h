@@ -4,8 +4,6 @@
 
 #include "libproducer/adapters/common/adapter.h"
 
-#define CALLER __builtin_return_address(0)
-
 enum place { PLACE_LOCK, PLACE_SLEEP, PLACE_SYNC };
 
 /* As in "sleep in main (app.c:12)". NULL where the call is not to be recorded. */

@@ -17,11 +17,8 @@ static unsigned release_of(const char *version)
 
 static bool refuse(const char *reason, const char *detail)
 {
-    char notice[256];
-
-    snprintf(notice, sizeof notice, "Python %u.%u is not traced: %s%s", py.release / 100,
-             py.release % 100, reason, detail);
-    cr_notice(notice);
+    adapter_notice("Python %u.%u is not traced: %s%s", py.release / 100, py.release % 100, reason,
+                   detail);
     return false;
 }
 

@@ -80,12 +80,9 @@ static void replace_evaluator(py_evaluator *from, py_evaluator *to)
  * would have fitted runs out of it. */
 static __attribute__((noinline)) py_object *evaluate_unseen(void *thread, void *frame, int is_throw)
 {
-    static bool has_noticed;
-
-    if (!has_noticed)
-        cr_notice("a recursion was too deep to follow in Python 3.11, so no Python call of its "
-                  "process was recorded until it came back");
-    has_noticed = is_deep = true;
+    NOTICE_ONCE("a recursion was too deep to follow in Python 3.11, so no Python call of its "
+                "process was recorded until it came back");
+    is_deep = true;
     deep_threads++;
     replace_evaluator(evaluate_311, next_evaluator);
 

@@ -210,3 +210,10 @@ def test_unknown_adapter_is_refused(tmp_path, adapters):
     result = corering("run", "-o", tmp_path / "trace", "--trace", adapters, "--", "true", status=2)
     assert "omp, mpi, pthread, io, functions, malloc, python" in result.stderr
     assert not (tmp_path / "trace").exists()
+
+
+def test_a_lock_is_awaited_and_named_while_a_constructor_runs(tmp_path):
+    plugin = build(tmp_path / "plugin.so", "lock_at_load.c", "-shared", "-fPIC", "-pthread")
+    traced = trace(tmp_path, "pthread", build(tmp_path / "host", "host.c", "-ldl", "-pthread"),
+                   "local", plugin)
+    assert [mark["name"] for mark in traced.find("mark") if "variable" in mark] == ["load_lock"]
