@@ -38,6 +38,16 @@ static bool is_mostly_blocked(const struct candidate *candidate)
            recorded_ns(candidate->thread);
 }
 
+/* Where the ranks hardly run either, what MPI's threads do at their start is not little beside it.
+ */
+static bool may_be_mpis_own(const struct candidate *candidate)
+{
+    const struct replay_thread *thread = candidate->thread;
+
+    return thread->thread->process->rank >= 0 && !is_main(thread) &&
+           (double)candidate->use.running_ns < LITTLE * (double)recorded_ns(thread);
+}
+
 static int compare_running(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
@@ -129,7 +139,8 @@ void sleepers_find(struct report *report, const GPtrArray *threads, GHashTable *
         bool sleeps = is_mostly_blocked(candidate);
         bool is_launcher = sleeps && has_ranks && candidate->thread->thread->process->rank < 0;
         bool is_small = running_ns <= allowance_ns &&
-                        running_ns < (sleeps ? LITTLE : NEXT_TO_NOTHING) * most_ns;
+                        (running_ns < (sleeps ? LITTLE : NEXT_TO_NOTHING) * most_ns ||
+                         (sleeps && may_be_mpis_own(candidate)));
 
         if ((is_launcher || is_small) && !is_meant_to_work(report, candidate->thread)) {
             g_hash_table_add(sleepers, (void *)candidate->thread);
