@@ -217,6 +217,9 @@ bool screen_run(struct watch *watch, struct dashboard dashboard, char error[TRAC
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 
+    /* Exported LINES and COLUMNS go stale, and would then garble the screen. */
+    unsetenv("LINES");
+    unsetenv("COLUMNS");
     SCREEN *terminal = newterm(NULL, stdout, stdin);
     if (!terminal) {
         snprintf(error, TRACE_ERROR_SIZE, "TERM names no known terminal; try --once");

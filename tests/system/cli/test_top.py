@@ -177,7 +177,8 @@ def test_no_color_and_a_list_longer_than_the_screen(session):
     for rank in range(12):
         Puppet(session, rank).begin(f"work{rank}.")
     once(session, showing="work11.")
-    with terminal(session, session.trace, env=dict(session.env, NO_COLOR="1"), lines=14) as top:
+    stale_size = dict(session.env, NO_COLOR="1", LINES="50", COLUMNS="200")
+    with terminal(session, session.trace, env=stale_size, lines=14) as top:
         top.wait_for(" of 12")
         assert not re.search(r"\x1b\[[\d;]*[34][0-8]m", top.text("-e"))
         top.press("End")
