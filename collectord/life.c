@@ -40,23 +40,43 @@ static int make_place(const char *directory)
     return place;
 }
 
+static uint32_t fullest_ring(const struct drain *drain, uint32_t ring_count)
+{
+    const struct shm_ring_view *rings = session.segment.rings;
+    uint32_t fullest = 0;
+
+    for (uint32_t i = 1; i < ring_count; i++)
+        if (rings[i].mask + 1 - drain->lanes[i].peak_fill <
+            rings[fullest].mask + 1 - drain->lanes[fullest].peak_fill)
+            fullest = i;
+    return fullest;
+}
+
+static void advise_on_size(const struct recorder *recorder)
+{
+    const struct shm_segment *segment = &session.segment;
+    const uint32_t core = fullest_ring(&recorder->drain, segment->geometry.core_count);
+    const uint32_t any = fullest_ring(&recorder->drain, segment->ring_count);
+
+    if (segment->rings[any].mask < segment->rings[core].mask)
+        say("the spare rings were full, which threads without rseq use; they have %s each",
+            units_size(segment->rings[any].mask + 1).text);
+    else
+        say("the rings were full: raise %s (now %s for core %u)",
+            recorder->config->rings.per_core_count ? "rings.size or rings.per_core" : "rings.size",
+            units_size(segment->rings[core].mask + 1).text, core);
+}
+
 static void advise_on_losses(const struct recorder *recorder, uint64_t dropped)
 {
     const struct shm_segment *segment = &session.segment;
     const struct config *config = recorder->config;
-    uint32_t fullest = 0;
 
     if (dropped && atomic_load(&segment->threads[0].dropped))
         say("some events were dropped because over %u threads or %u processes were alive, or "
             "waiting to be written",
             segment->thread_capacity, segment->process_capacity);
-    for (uint32_t i = 1; i < segment->geometry.core_count; i++)
-        if (segment->rings[i].mask - recorder->drain.lanes[i].peak_fill + 1 <
-            segment->rings[fullest].mask - recorder->drain.lanes[fullest].peak_fill + 1)
-            fullest = i;
-    say("the rings were full: raise %s (now %s for core %u)",
-        config->rings.per_core_count ? "rings.size or rings.per_core" : "rings.size",
-        units_size(segment->rings[fullest].mask + 1).text, fullest);
+    advise_on_size(recorder);
     if (dropped && config->rings.drop_when_full)
         say("to drop nothing, set rings.on_full (now drop) to wait");
     else if (dropped)
