@@ -18,7 +18,6 @@
 enum {
     MAX_RESTARTS = 16, /* A debugger's single steps restart the sequence for ever. */
     MAX_STRIDE = 1 << 20,
-    CLAIM_NAP_NS = 1000000,
     STRIDE_MS = 50,
 };
 
@@ -128,8 +127,6 @@ bool ring_wait(const struct shm_ring_view *view, uint64_t tag, struct patience *
     uint64_t end = atomic_load(&ring->write_pos) + ring_record_size(tag) + 8 * is_spare(view);
     if (fill_of(view, end) > (int64_t)view->mask + 1)
         shm_futex_wait(&ring->wake_count, wake_count, timeout_ns);
-    else if (is_spare(view) && atomic_load(&ring->owner))
-        shm_sleep(CLAIM_NAP_NS);
     return true;
 }
 

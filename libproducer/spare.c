@@ -1,8 +1,8 @@
 /*
  * Signals stay open during a claim. A handler that records must not overtake the record that it has
  * interrupted, so it first publishes that record if it is complete, and else cancels it. The ring
- * stays claimed, since the interrupted stores may yet come. The last ring is only claimed with
- * signals blocked, so it is there for handlers whatever has become of the others.
+ * stays claimed, since the interrupted stores may yet come. The last ring is the common one,
+ * which is there for handlers, and for everybody else, whatever has become of the others.
  */
 #include "libproducer/spare.h"
 
@@ -12,9 +12,11 @@
 #include <sys/syscall.h>
 
 #include "libproducer/ring.h"
+#include "shm-layout/common_ring.h"
 
 enum { MAX_CLAIM_ROUNDS = 64, MAX_CANCELLATIONS = 16, HANDOVER_TIMEOUT_NS = 50000000 };
 
+enum { LOOKS_BEFORE_CANCELLING = 8 }; /* With a yield between them. */
 enum { TOO_FEW_TICKS_TO_MOVE = 512 }; /* No thread gets to another CPU in half a microsecond. */
 
 #define FRAME_MARK 0xc1a13ed5u
@@ -301,51 +303,90 @@ const struct shm_ring_view *spare_write(uint64_t tag, const uint64_t *words)
     return spare_write_undisturbed(tag, words);
 }
 
-static bool write_undisturbed(const struct shm_ring_view *view, uint64_t tag, const uint64_t *words)
-{
-    uint64_t write_pos = atomic_load(&view->ring->write_pos), size = ring_record_size(tag) + 8;
+/* ---- With signals blocked ---- */
 
-    if (!ring_make_room(view, write_pos, size))
-        return false;
+static uint64_t fresh_ticks(const struct shm_ring_view *view)
+{
     shm_order_clock();
-    store_record(view, write_pos, ring_ticks_in_order(view, 0), tag, words,
-                 (uint64_t)sched_getcpu());
-    claim.handlers_ticks = self.last_ticks;
-    publish(view->ring, write_pos + size);
-    return true;
+    return claim.handlers_ticks = ring_ticks_in_order(view, 0);
+}
+
+static enum outcome try_open_ring(const struct shm_ring_view *view, uint64_t tag,
+                                  const uint64_t *words)
+{
+    if (!take(view->ring, SHM_OWNER(atomic_load(&process()->slot), 0)))
+        return TAKEN;
+
+    const uint64_t write_pos = atomic_load(&view->ring->write_pos);
+    const uint64_t size = ring_record_size(tag) + 8;
+    const bool has_room = ring_make_room(view, write_pos, size);
+    if (has_room) {
+        store_record(view, write_pos, fresh_ticks(view), tag, words, (uint64_t)sched_getcpu());
+        publish(view->ring, write_pos + size);
+    }
+    release(view->ring);
+    return has_room ? WRITTEN : FULL;
+}
+
+/* Another thread's unfinished record in the common ring. */
+struct obstacle {
+    uint64_t position;
+    unsigned looks;
+};
+
+static enum outcome try_common_ring(uint64_t tag, const uint64_t *words, struct obstacle *obstacle)
+{
+    const struct shm_ring_view *view = shm_common_ring(session());
+    const uint64_t write_pos = atomic_load(&view->ring->write_pos);
+    bool is_written = false;
+
+    tag += SHM_TAG(0, 0, 0, 1);
+    if (!ring_make_room(view, write_pos, ring_record_size(tag)))
+        return FULL;
+    if (shm_common_reserve(session(), write_pos, tag))
+        is_written = shm_common_fill(session(), write_pos, fresh_ticks(view), tag, words,
+                                     (uint64_t)sched_getcpu());
+    else if (obstacle->position != write_pos)
+        *obstacle = (struct obstacle){write_pos, 1};
+    else if (++obstacle->looks >= LOOKS_BEFORE_CANCELLING)
+        shm_common_cancel(session(), write_pos, fresh_ticks(view));
+    shm_common_publish(session());
+    return is_written ? WRITTEN : TAKEN;
+}
+
+static const struct shm_ring_view *write_anywhere(uint64_t tag, const uint64_t *words)
+{
+    struct obstacle obstacle = {0};
+
+    for (int rounds = 0; rounds < MAX_CLAIM_ROUNDS; rounds++) {
+        const struct shm_ring_view *full = NULL;
+
+        for (uint32_t i = open_count() + 1; i-- > 0;) {
+            const enum outcome outcome = i == open_count()
+                                             ? try_common_ring(tag, words, &obstacle)
+                                             : try_open_ring(&spares()[i], tag, words);
+
+            if (outcome == WRITTEN)
+                return NULL;
+            if (outcome == FULL)
+                full = &spares()[i];
+        }
+        if (full)
+            return full;
+        sched_yield();
+    }
+    return shm_common_ring(session());
 }
 
 const struct shm_ring_view *spare_write_undisturbed(uint64_t tag, const uint64_t *words)
 {
-    const uint32_t count = session()->geometry.spare_count;
-    const struct shm_ring_view *full = NULL;
     const uint64_t mask = signals_block();
-    const uint32_t token = SHM_OWNER(atomic_load(&process()->slot), 0);
-    const bool is_own = thread_owns(tag);
 
     if (claim.frame && frame_is_dead())
         spare_abandon();
     else if (claim.frame)
         settle();
-    for (uint32_t tries = 0; is_own && tries < count * MAX_CLAIM_ROUNDS; tries++) {
-        const struct shm_ring_view *view = &spares()[count - 1 - tries % count];
-
-        if (take(view->ring, token)) {
-            bool written = write_undisturbed(view, tag, words);
-
-            release(view->ring);
-            if (written) {
-                signals_restore(mask);
-                return NULL;
-            }
-            full = view;
-        }
-        if (tries % count == count - 1) {
-            if (full)
-                break;
-            sched_yield();
-        }
-    }
+    const struct shm_ring_view *full = thread_owns(tag) ? write_anywhere(tag, words) : NULL;
     signals_restore(mask);
-    return !is_own ? NULL : full ? full : &spares()[count - 1];
+    return full;
 }

@@ -10,6 +10,7 @@
  *   [publish]  a record is complete before collectord reads it
  *   [release]  a record is in the file before a producer overwrites it
  *   [claim]    one owner's records in a spare ring precede the next owner's
+ *   [decision] a record in the common ring is complete before anyone publishes it
  *   [entry]    a name's text is complete before anyone compares or stores it
  *   [code]     code is entered before collectord names it, and named before anyone reads that
  *   [rules]    a name made while the rules change ends up judged by the new ones
@@ -38,7 +39,7 @@
 #include "shm-layout/limits.h"
 
 #define SHM_MAGIC 0x676e697265726f63ull /* "corering" */
-#define SHM_VERSION 6
+#define SHM_VERSION 7
 #define SHM_MAX_SPARE_RINGS 256
 #define SHM_MAX_RINGS (SHM_MAX_CORES + SHM_MAX_SPARE_RINGS)
 
@@ -73,8 +74,9 @@ struct shm_ring {
     _Atomic uint32_t stride;      /* Producers: how far write_limit was last moved on... */
     _Atomic uint32_t stride_ms;   /* ...and when. */
     _Alignas(128) _Atomic uint64_t read_pos; /* collectord. */
-    _Atomic uint32_t wake_count;             /* collectord; the futex that producers sleep on. */
-    _Atomic uint32_t has_waiters;            /* Set by producers, cleared by collectord. */
+    _Atomic uint64_t blanking_to; /* collectord, in the common ring: where read_pos goes next. */
+    _Atomic uint32_t wake_count;  /* collectord; the futex that producers sleep on. */
+    _Atomic uint32_t has_waiters; /* Set by producers, cleared by collectord. */
 };
 
 enum shm_name_state { SHM_NAME_OFF = 0, SHM_NAME_ON = 1, SHM_NAME_COUNTED = 3 };

@@ -3,15 +3,30 @@
 #include <sys/param.h>
 
 #include "shm-layout/clock.h"
+#include "shm-layout/common_ring.h"
 #include "shm-layout/kinds.h"
 
 #define MAX_SKEW_NS 2000000000ull /* An unchecked record further in the future is damage. */
 #define MAX_WAKE_BATCH 4096
 
+/* A collector that was killed may have blanked only some of the records that it was releasing. */
+static void finish_blanking(const struct shm_segment *segment)
+{
+    const struct shm_ring_view *view = shm_common_ring(segment);
+    const uint64_t from = atomic_load(&view->ring->read_pos);
+    const uint64_t to = atomic_load(&view->ring->blanking_to);
+
+    if (to - from > view->mask + 1)
+        return;
+    shm_common_blank(segment, from, to);
+    atomic_store(&view->ring->read_pos, to);
+}
+
 void drain_init(struct drain *drain, struct session *session)
 {
     const struct shm_segment *segment = &session->segment;
 
+    finish_blanking(segment);
     drain->session = session;
     for (uint32_t i = 0; i < segment->ring_count; i++) {
         uint64_t position = atomic_load(&segment->rings[i].ring->read_pos);
@@ -27,7 +42,7 @@ void drain_give_up(struct drain *drain, uint32_t ring, uint64_t end, const char 
     drain->lanes[ring].written = end;
 }
 
-/* make_room() in libproducer/ring.c then leaves it shut. */
+/* ring_make_room() in libproducer/ring.c then leaves it shut. */
 static void shut_fast_path(const struct shm_segment *segment)
 {
     for (uint32_t i = 0; i < segment->ring_count; i++)
@@ -46,7 +61,7 @@ void drain_look(struct drain *drain)
     shm_order_clock();
     for (uint32_t i = 0; i < segment->ring_count; i++) {
         struct lane *lane = &drain->lanes[i];
-        /* [publish] Pairs with libproducer/rseq.h and write_claimed() in libproducer/ring.c. */
+        /* [publish] Pairs with rseq.h and spare.c in libproducer/, and shm_common_publish(). */
         uint64_t written =
             atomic_load_explicit(&segment->rings[i].ring->write_pos, memory_order_acquire);
         uint64_t fill = written - lane->released;
@@ -116,12 +131,18 @@ struct backlog drain_survey(struct drain *drain)
 
 void drain_release(struct drain *drain, uint32_t ring, uint64_t position)
 {
+    const struct shm_segment *segment = &drain->session->segment;
+
     if (drain->lanes[ring].released == position)
         return;
+    if (&segment->rings[ring] == shm_common_ring(segment)) {
+        atomic_store(&segment->rings[ring].ring->blanking_to, position);
+        shm_common_blank(segment, drain->lanes[ring].released, position);
+    }
     drain->lanes[ring].released = position;
     drain->lanes[ring].wake_batch = 1;
     /* [release] [waiters] Pairs with fill_of() in libproducer/ring.c. */
-    atomic_store(&drain->session->segment.rings[ring].ring->read_pos, position);
+    atomic_store(&segment->rings[ring].ring->read_pos, position);
 }
 
 /* Waking all would have them fight over a little room; waking one stalls if it has no more to say.
@@ -164,9 +185,11 @@ uint64_t drain_count_left(const struct drain *drain)
         const struct lane *lane = &drain->lanes[i];
 
         for (uint64_t done = 0; done < lane->written - lane->taken;) {
-            uint64_t tag = SHM_ONCE(drain_record_at(drain, i, lane->taken + done)[1]);
+            const uint64_t *record = drain_record_at(drain, i, lane->taken + done);
+            const uint64_t tag = SHM_ONCE(record[1]);
 
-            count += shm_kind_is_event(SHM_TAG_KIND(tag));
+            count += shm_kind_is_event(SHM_TAG_KIND(tag)) &&
+                     !shm_record_is_cancelled(segment, i, record, tag);
             done += SHM_RECORD_HEADER_SIZE + 8 * SHM_TAG_WORDS(tag);
         }
     }

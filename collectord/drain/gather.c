@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "shm-layout/code.h"
+#include "shm-layout/common_ring.h"
 
 /* Per event that a chunk may have. They bound the memory of collectord and of every reader. */
 enum { WORDS_PER_EVENT = 4, TEXT_PER_EVENT = 16 };
@@ -316,7 +317,8 @@ static void gather_lane(struct gather *gather, uint32_t ring)
             gather->full_at = MAX(ticks, at.ticks);
             break;
         }
-        if (is_struck(segment, tag) && size <= written - at.position) {
+        if (size <= written - at.position &&
+            (is_struck(segment, tag) || shm_record_is_cancelled(segment, ring, record, tag))) {
             gather->counts.struck++;
             at.position += size;
             continue;

@@ -7,6 +7,7 @@
 #include "collectord/say.h"
 #include "libtrace/include/units.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/common_ring.h"
 #include "shm-layout/namespaces.h"
 #include "shm-layout/slots.h"
 
@@ -159,6 +160,8 @@ static void free_spare_rings(const struct shm_segment *segment, uint32_t dead_ow
             atomic_compare_exchange_strong(&ring->owner, &owner, 0);
         atomic_compare_exchange_strong(&ring->forked_by, &forked_by, 0);
     }
+    /* Or the next writer would publish its last record, when its slot may be another's. */
+    shm_common_publish(segment);
 }
 
 static bool is_dead(struct roster *roster, uint32_t slot)

@@ -15,6 +15,7 @@
 #include "libtrace/format/folder.h"
 #include "shm-layout/address.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/common_ring.h"
 #include "shm-layout/mirrors.h"
 #include "shm-layout/table.h"
 
@@ -131,6 +132,7 @@ bool session_create(struct session *session, const struct config *config, const 
         return false;
     segment->ns_per_tick = clock_calibrate(segment->geometry.clock, first_sample);
     shm_tables_reset(segment);
+    shm_common_blank(segment, ~shm_common_ring(segment)->mask, 0);
     session_configure(session, config, directory);
     filters_install(segment, config);
     create(session);

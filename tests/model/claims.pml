@@ -1,7 +1,7 @@
 /*
  * A record's way into a spare ring, for threads without rseq: libproducer/spare.c.
  *
- * Two processes, of one thread each, share one open ring and the ring for blocked signals. Thread 0
+ * Two processes, of one thread each, share one open ring and the common ring. Thread 0
  * is interrupted anywhere by a handler, which records and then returns or jumps out. One process
  * may be killed anywhere. Spin checks that a published record is whole and never changes, that each
  * ring is in order of time, that a thread publishes in order of time, and that each call that
@@ -11,7 +11,7 @@
  * Not modelled: full rings, sleeping for a ring, and a fork in a handler.
  */
 #define OPEN 0
-#define RESERVED 1
+#define COMMON 1
 #define CALLS 2 /* Thread 1 makes one less. */
 #define SIGNALS 2
 #define SIZE (2 * CALLS + SIGNALS)
@@ -57,12 +57,13 @@ inline publish(ring, to, thread, id) {
     fi
 }
 
-/* spare_write_undisturbed(). No handler can interrupt it, so it is one step here. */
+/* spare_write_undisturbed(). No handler can interrupt it, and common_ring.pml shows that no other
+ * thread can harm it, so it is one step here. */
 inline write_undisturbed(thread, id) {
     ticks = clock; clock++;
-    store_id(RESERVED, write_pos[RESERVED], id);
-    store_ticks(RESERVED, write_pos[RESERVED]);
-    publish(RESERVED, write_pos[RESERVED] + 1, thread, id);
+    store_id(COMMON, write_pos[COMMON], id);
+    store_ticks(COMMON, write_pos[COMMON]);
+    publish(COMMON, write_pos[COMMON] + 1, thread, id);
     ticks = 0
 }
 

@@ -100,17 +100,20 @@ def test_without_rseq_events_make_no_system_calls(session, threads):
 
 
 def test_stopped_processes_that_hold_spare_rings_do_not_hold_up_the_others(session):
-    """Each stopped thread may hold a ring, and there are at least four."""
+    """Far more threads are stopped than there are rings. Half of them go on in the end."""
     session.env.update(WITHOUT_RSEQ)
     session.start(PATIENT)
     stopped = []
-    for number in range(16):
-        stopped.append(Stress(session, 1, 0, f"progress{number}"))
+    for number in range(12):
+        stopped.append(Stress(session, 4, 0, f"progress{number}"))
         advance(stopped[-1], 1000)
         stopped[-1].process.send_signal(signal.SIGSTOP)
-        if number % 4 == 3:
-            for stress in stopped[-4:]:
-                stress.kill()
+    for stress in stopped[1::2]:
+        stress.process.send_signal(signal.SIGCONT)
+        advance(stress, 1000)
+        stress.kill()
+    for stress in stopped[::2]:
+        stress.kill()
     session.stop()
     tallies = verify(session.trace)
     for stress in stopped:

@@ -10,6 +10,7 @@
 #include "collectord/drain/recorder.h"
 #include "libtrace/include/reader.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/common_ring.h"
 #include "shm-layout/table.h"
 #include "tests/unit/unit.h"
 
@@ -55,10 +56,22 @@ static void emit(unsigned slot, unsigned kind, uint16_t name)
     model.spare_events += thread->ring >= CORES;
 }
 
+static void emit_cancelled(unsigned slot)
+{
+    const struct shm_ring_view *view = shm_common_ring(segment);
+    const uint64_t record[] = {model.ticks, SHM_TAG(slot, names[0], SHM_KIND_COUNTER, 2), 0,
+                               SHM_CANCELLED};
+
+    memcpy(view->data + view->ring->write_pos, record, sizeof record);
+    view->ring->write_pos += sizeof record;
+}
+
 static void step(unsigned slot)
 {
     struct model_thread *thread = &model.threads[slot];
 
+    if (thread->ring == RINGS - 1 && pick(50) == 0)
+        emit_cancelled(slot);
     if (pick(3) == 0)
         emit(slot, SHM_KIND_COUNTER, names[0]);
     else if (pick(MAX_DEPTH) < thread->depth)
