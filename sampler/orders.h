@@ -8,8 +8,8 @@
 #define SAMPLER_PROGRAM "lib/corering/corering-sampler" /* Below the prefix. */
 #define SAMPLER_SUFFIX ".cpu"                           /* Its stream is DIR/HOST.cpu. */
 #define SAMPLER_MISSING                                                                            \
-    "this corering has no sampler, because it was built without elfutils (libdw-dev and "          \
-    "libiberty-dev)"
+    "this corering has no sampler, because it was built without libdw-dev, libdeflate-dev or "     \
+    "libiberty-dev"
 #define SAMPLER_KILLED_BY_FILTER                                                                   \
     "a seccomp filter kills whoever calls perf_event_open; systemd allows the call with "          \
     "SystemCallFilter=perf_event_open"

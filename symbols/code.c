@@ -189,38 +189,20 @@ static struct object_names *names_of(struct code *code)
     return &code->names;
 }
 
-/* Goes through the sections. NULL starts, and is returned at the end. */
-static Elf_Scn *next_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header, const char **name)
-{
-    size_t names;
-
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    while ((section = elf_nextscn(elf, section)))
-        if (gelf_getshdr(section, header) && (*name = elf_strptr(elf, names, header->sh_name)))
-            break;
-    return section;
-}
-
 static Elf_Scn *section_called(Elf *elf, const char *wanted)
 {
-    Elf_Scn *section = NULL;
-    const char *name;
-    GElf_Shdr header;
-
-    while ((section = next_section(elf, section, &header, &name)) && strcmp(name, wanted) != 0)
-        ;
-    return section;
+    for (struct section section = {0}; object_next_section(elf, &section);)
+        if (strcmp(section.name, wanted) == 0)
+            return section.handle;
+    return NULL;
 }
 
 static bool is_in_plt(Elf *elf, uint64_t offset)
 {
-    const char *name;
-    GElf_Shdr header;
-
-    for (Elf_Scn *section = NULL; (section = next_section(elf, section, &header, &name));)
-        if (header.sh_flags & SHF_EXECINSTR && offset - header.sh_addr < header.sh_size)
-            return strncmp(name, ".plt", 4) == 0 || strcmp(name, ".iplt") == 0;
+    for (struct section section = {0}; object_next_section(elf, &section);)
+        if (section.header.sh_flags & SHF_EXECINSTR &&
+            offset - section.header.sh_addr < section.header.sh_size)
+            return strncmp(section.name, ".plt", 4) == 0 || strcmp(section.name, ".iplt") == 0;
     return false;
 }
 

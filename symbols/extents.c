@@ -43,13 +43,6 @@ static uint64_t read_number(const uint8_t *bytes, uint8_t encoding)
     return (encoding & 15) == DW_EH_PE_sdata4 ? (uint64_t)(int32_t)number : number;
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-    const struct function *a = left, *b = right;
-
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
 struct functions extents_read(Elf *elf, Elf_Scn *section)
 {
     enum { SMALLEST_ENTRY = 16 };
@@ -78,6 +71,7 @@ struct functions extents_read(Elf *elf, Elf_Scn *section)
         extents.items[extents.count++] =
             (struct function){.offset = start, .size = read_number(fields + width, encoding)};
     }
-    qsort(extents.items, extents.count, sizeof *extents.items, compare_offsets);
+    if (extents.count)
+        functions_sort(&extents);
     return extents;
 }

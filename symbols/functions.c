@@ -14,14 +14,39 @@ static Elf_Scn *find_section(Elf *elf, unsigned type, GElf_Shdr *header)
     return NULL;
 }
 
-/* Of several symbols for one function, the one to show sorts first. */
-static int compare_functions(const void *left, const void *right)
+static Elf_Data *find_symbols(Elf *elf, GElf_Shdr *header)
 {
-    const struct function *a = left, *b = right;
+    Elf_Scn *section =
+        find_section(elf, SHT_SYMTAB, header) ?: find_section(elf, SHT_DYNSYM, header);
 
-    if (a->offset != b->offset)
-        return a->offset < b->offset ? -1 : 1;
-    return b->is_global - a->is_global ?: strcmp(b->symbol, a->symbol);
+    return section ? elf_getdata(section, NULL) : NULL;
+}
+
+/* By radix, since qsort() takes longer than all else that reading a large library needs. */
+void functions_sort(struct functions *functions)
+{
+    enum { BITS = 11, DIGITS = 1 << BITS };
+    struct function *from = functions->items, *to = malloc(functions->count * sizeof *to);
+    uint64_t used_bits = 0;
+
+    if (!to)
+        functions->count = 0;
+    for (size_t i = 0; i < functions->count; i++)
+        used_bits |= from[i].offset;
+    for (int shift = 0; shift < 64 && used_bits >> shift; shift += BITS) {
+        size_t starts[DIGITS + 1] = {0};
+
+        for (size_t i = 0; i < functions->count; i++)
+            starts[(from[i].offset >> shift) % DIGITS + 1]++;
+        for (int digit = 1; digit < DIGITS; digit++)
+            starts[digit] += starts[digit - 1];
+        for (size_t i = 0; i < functions->count; i++)
+            to[starts[(from[i].offset >> shift) % DIGITS]++] = from[i];
+        functions->items = to;
+        to = from;
+        from = functions->items;
+    }
+    free(to);
 }
 
 /* gfortran makes __solver_MOD_step of the procedure step in the module solver. */
@@ -107,17 +132,23 @@ static void link_namesakes(struct functions *functions)
     free(seen);
 }
 
+static bool is_better_name(const struct function *one, const struct function *other)
+{
+    return (one->is_global - other->is_global ?: strcmp(one->symbol, other->symbol)) > 0;
+}
+
 static void drop_aliases(struct functions *functions)
 {
     struct function *items = functions->items;
     size_t kept = 0;
 
     for (size_t i = 0; i < functions->count; i++) {
-        if (kept && items[kept - 1].offset == items[i].offset)
+        if (!kept || items[kept - 1].offset != items[i].offset)
+            kept++;
+        else if (!is_better_name(&items[i], &items[kept - 1]))
             continue;
-        items[kept] = items[i];
-        items[kept].namesake = &items[kept];
-        kept++;
+        items[kept - 1] = items[i];
+        items[kept - 1].namesake = &items[kept - 1];
     }
     functions->count = kept;
 }
@@ -125,9 +156,7 @@ static void drop_aliases(struct functions *functions)
 struct functions functions_read(Elf *elf)
 {
     GElf_Shdr header;
-    Elf_Scn *section =
-        find_section(elf, SHT_SYMTAB, &header) ?: find_section(elf, SHT_DYNSYM, &header);
-    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    Elf_Data *data = find_symbols(elf, &header);
     size_t count = data ? data->d_size / gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT) : 0;
     struct functions functions = {count ? calloc(count, sizeof *functions.items) : NULL, 0};
 
@@ -146,7 +175,7 @@ struct functions functions_read(Elf *elf)
     }
     if (!functions.count)
         return functions;
-    qsort(functions.items, functions.count, sizeof *functions.items, compare_functions);
+    functions_sort(&functions);
     drop_aliases(&functions);
     link_namesakes(&functions);
     return functions;
@@ -178,9 +207,7 @@ const struct function *functions_find(const struct functions *functions, uint64_
 char *functions_variable_name(Elf *elf, uint64_t offset)
 {
     GElf_Shdr header;
-    Elf_Scn *section =
-        find_section(elf, SHT_SYMTAB, &header) ?: find_section(elf, SHT_DYNSYM, &header);
-    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    Elf_Data *data = find_symbols(elf, &header);
     GElf_Sym symbol;
 
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {

@@ -22,6 +22,9 @@ struct functions {
 struct functions functions_read(Elf *elf);
 void functions_free(struct functions *functions);
 
+/* By offset. Without memory for that, none are left. */
+void functions_sort(struct functions *functions);
+
 /* NULL where no symbol covers the offset. */
 const struct function *functions_find(const struct functions *functions, uint64_t offset);
 

@@ -2,12 +2,12 @@
 SYMBOLS_SOURCES := $(wildcard symbols/*.c)
 SYMBOLS_PROGRAM := $(BUILD)/lib/corering/corering-symbols
 SYMBOLS_ARCHIVE := $(BUILD)/obj/symbols.a
-SYMBOLS_PACKAGES := libdw libxxhash zlib
+SYMBOLS_PACKAGES := libdw libxxhash libdeflate
 SYMBOLS_LIBS = $(call package_libs,$(SYMBOLS_PACKAGES)) -liberty
 
 HAVE_LIBIBERTY := $(shell $(CC) $(CPPFLAGS) -E -include libiberty/demangle.h - </dev/null \
 	>/dev/null 2>&1 && echo yes)
-HAVE_SYMBOLS := $(call optional,symbols,$(and $(HAVE_LIBIBERTY),$(call have_package,libdw zlib)))
+HAVE_SYMBOLS := $(call optional,symbols,$(and $(HAVE_LIBIBERTY),$(call have_package,libdw libdeflate)))
 ifeq ($(HAVE_SYMBOLS),yes)
 $(call objects,$(SYMBOLS_SOURCES)): OBJECT_FLAGS += $(call package_cflags,$(SYMBOLS_PACKAGES))
 $(SYMBOLS_ARCHIVE): $(call objects,$(filter-out %/main.c,$(SYMBOLS_SOURCES)))

@@ -26,6 +26,7 @@ void names_close(struct object_names *names)
     functions_free(&names->functions);
     dwarf_end(names->dwarf);
     object_close(&names->file);
+    inflated_free(&names->inflated);
 }
 
 const struct function *names_function_at(struct object_names *names, uint64_t offset)
@@ -38,8 +39,10 @@ const struct function *names_function_at(struct object_names *names, uint64_t of
 
 Dwarf *names_dwarf(struct object_names *names)
 {
-    if (!names->has_dwarf)
+    if (!names->has_dwarf) {
+        names->inflated = inflate_sections(names->file.elf);
         names->dwarf = dwarf_begin_elf(names->file.elf, DWARF_C_READ, NULL);
+    }
     names->has_dwarf = true;
     return names->dwarf;
 }

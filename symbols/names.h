@@ -3,6 +3,7 @@
 #define SYMBOLS_NAMES_H
 
 #include "symbols/functions.h"
+#include "symbols/inflate.h"
 #include "symbols/lines.h"
 #include "symbols/object.h"
 
@@ -11,6 +12,7 @@ struct object_names {
     char file_name[100];
     bool has_functions, has_dwarf; /* Each is read when it is first needed. */
     struct functions functions;
+    struct inflated inflated;
     Dwarf *dwarf;
 };
 

@@ -3,11 +3,11 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 static int64_t modified_ns(const struct stat *status)
 {
@@ -59,7 +59,7 @@ static bool open_if_checksum(struct object_file *file, GElf_Word checksum, const
     if (open_file(file, path, &status) != 0)
         return false;
     const char *bytes = elf_rawfile(file->elf, &size);
-    if (bytes && crc32_z(0, (const Bytef *)bytes, size) == checksum)
+    if (bytes && libdeflate_crc32(0, bytes, size) == checksum)
         return true;
     object_close(file);
     return false;
@@ -153,4 +153,17 @@ bool object_was_overwritten(const struct object_file *file)
     struct stat status;
 
     return fstat(file->fd, &status) != 0 || modified_ns(&status) != file->modified_ns;
+}
+
+bool object_next_section(Elf *elf, struct section *section)
+{
+    size_t names;
+
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return false;
+    while ((section->handle = elf_nextscn(elf, section->handle)))
+        if (gelf_getshdr(section->handle, &section->header) &&
+            (section->name = elf_strptr(elf, names, section->header.sh_name)))
+            return true;
+    return false;
 }

@@ -2,7 +2,7 @@
 #ifndef SYMBOLS_OBJECT_H
 #define SYMBOLS_OBJECT_H
 
-#include <libelf.h>
+#include <gelf.h>
 #include <stdbool.h>
 
 #include "symbols/question.h"
@@ -28,5 +28,14 @@ bool object_open_debug(struct object_file *debug, const struct object_identity *
 
 /* As by cp, which unlike a linker writes into the file that is there. */
 bool object_was_overwritten(const struct object_file *file);
+
+struct section {
+    Elf_Scn *handle;
+    GElf_Shdr header;
+    const char *name;
+};
+
+/* Goes through the sections, starting from one of zeros. Returns false at the end. */
+bool object_next_section(Elf *elf, struct section *section);
 
 #endif

@@ -25,8 +25,8 @@ get() {
 rm -rf "$tools"
 # RHEL 8's GCC and glibc, and RHEL 9's GLib.
 get compiler "gcc_impl_$platform=8.5" "sysroot_$platform=2.28" patchelf
-get libraries glib=2.68 elfutils jansson libmicrohttpd libsystemd0 liburing papi xxhash \
-    yaml zlib zstd
+get libraries glib=2.68 elfutils jansson libdeflate libmicrohttpd libsystemd0 liburing papi \
+    xxhash yaml zlib zstd
 get openmpi --no-deps openmpi=5
 get mpich --no-deps 'mpich=4.3=h*'
 # Only the headers are used. The adapter loads the CUPTI of the host on which it runs.

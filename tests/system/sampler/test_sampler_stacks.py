@@ -30,7 +30,7 @@ def offsets(program):
 
 @pytest.mark.parametrize("compiler, flags", [
     ("gcc", "-static -DSTATIC"), ("gcc", "-no-pie -fno-asynchronous-unwind-tables"),
-    ("clang", "-O2")])
+    ("clang", "-O2"), ("gcc", "-gz=zlib -g3 -fno-asynchronous-unwind-tables")])
 def test_a_chain_with_inlined_calls_and_lines(tmp_path, compiler, flags):
     program = compiled(tmp_path / "app", "planted.c", *flags.split(), compiler=compiler)
     facts = sample(tmp_path, program, "outer", 30)
@@ -142,8 +142,9 @@ def test_a_program_that_is_gone_keeps_its_names(tmp_path, build_id, change):
     assert set(read(tmp_path / "facts").chains("leaf", OURS)) == {"main outer middle folded leaf"}
 
 
-def test_damaged_libraries_cost_only_their_own_names(planted, tmp_path):
-    whole = compiled(tmp_path / "whole.so", *LIBRARY).read_bytes()
+@pytest.mark.parametrize("compression", ["-gz=none", "-gz=zlib"])
+def test_damaged_libraries_cost_only_their_own_names(planted, tmp_path, compression):
+    whole = compiled(tmp_path / "whole.so", *LIBRARY, compression).read_bytes()
     start, generator, paths = whole.index(b"GCC: ("), random.Random(1), []
     for number in range(40):  # What follows the comment is not loaded, so the library still runs.
         damaged = bytearray(whole)
