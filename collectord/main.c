@@ -2,6 +2,7 @@
 
 #include "cli/options/options.h"
 #include "collectord/life.h"
+#include "collectord/sampling.h"
 #include "collectord/say.h"
 #include "collectord/segment/cores.h"
 #include "shm-layout/segment.h"
@@ -94,6 +95,7 @@ int main(int argc, char **argv)
         status =
             life_collect(&config, given.config, (int)strtol(given.run_fd, NULL, 10), given.resume);
     }
+    sampling_wait_for_exit();
     config_free(&config);
     return status;
 }

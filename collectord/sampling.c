@@ -11,12 +11,12 @@
 #include "shm-layout/stopwatch.h"
 
 #define SHORT_LIFE_NS 10000000000ull
-#define NAP_NS 1000000ull
+#define NAP_NS 250000ull
 
 enum { MAX_SHORT_LIVES = 10, STOP_TIMEOUT_S = 10 };
 
 static struct {
-    pid_t pid; /* If it is our child. */
+    pid_t pid; /* If it is our child, and not given up. */
     uint64_t started_at;
     int short_lives; /* In a row. */
     bool perf_is_fatal;
@@ -152,9 +152,11 @@ static bool wait_for_end(const struct session *session)
     struct shm_stopwatch waited = {0};
 
     while (is_running(session)) {
-        if (shm_stopwatch_has_passed(&waited, STOP_TIMEOUT_S))
+        if (shm_stopwatch_has_passed(&waited, STOP_TIMEOUT_S)) {
+            child.pid = 0;
             return say("the sampler has not stopped in %d s. It will close its stream when it does",
                        STOP_TIMEOUT_S);
+        }
         shm_sleep(NAP_NS);
     }
     return true;
@@ -168,11 +170,16 @@ void sampling_stop(struct recorder *recorder)
     shared->must_stop = true;
     shm_wake_sampler(shared);
     /* One that was killed has left its stream open, and another closes it. */
-    if (wait_for_end(session) && reap(recorder) && shared->starts && !session->damage) {
+    if (wait_for_end(session) && shared->starts && reap(recorder) && !session->damage) {
         writer_follow_folder(recorder->writer, true);
         start(recorder);
-        if (wait_for_end(session))
-            reap(recorder);
+        wait_for_end(session);
     }
     shared->has_failed = false;
+}
+
+void sampling_wait_for_exit(void)
+{
+    if (child.pid)
+        TEMP_FAILURE_RETRY(waitpid(child.pid, NULL, 0));
 }

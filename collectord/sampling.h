@@ -16,4 +16,7 @@ bool sampling_holds_job(const struct session *session);
 /* Returns once the sampler's stream is closed, if there is one. */
 void sampling_stop(struct recorder *recorder);
 
+/* A sampler that has stopped takes a moment more to end. */
+void sampling_wait_for_exit(void);
+
 #endif

@@ -35,7 +35,7 @@ struct recording_totals {
 
 struct recording_totals recording_totals(const struct recording *recording);
 
-/* After sampler_close(). Returns whether all is written. */
+/* After sampler_stop(). Returns whether all is written. */
 bool recording_finish(struct recording *recording);
 void recording_free(struct recording *recording);
 

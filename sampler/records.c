@@ -396,6 +396,15 @@ static void move_to(struct records *records, uint64_t time)
     tasks->now = MAX(tasks->now, time);
 }
 
+/* The copy has left the cache by now, and unwinding would wait for one line after another. */
+static void prefetch(const struct queued *queued)
+{
+    enum { LINE = 64 };
+
+    for (size_t at = 0; at < queued->size; at += LINE)
+        __builtin_prefetch((const char *)queued + at);
+}
+
 void records_deliver(struct records *records, struct batch batch)
 {
     struct tasks *tasks = records->tasks;
@@ -404,6 +413,8 @@ void records_deliver(struct records *records, struct batch batch)
         const struct queued *queued = (const struct queued *)(batch.bytes + at);
 
         at += queued->size;
+        if (has_stack(queued))
+            prefetch(queued);
         move_to(records, queued->origin.time);
         deliver(records, queued);
         /* Samples that may be lost must not count as time in the kernel. */

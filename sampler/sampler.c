@@ -198,7 +198,12 @@ static void find_threads(struct sampler *sampler, int pid)
         if (!tasks_thread(tasks, tid) && proc_read_thread(pid, tid, &seen) && !seen.is_exiting)
             tasks_start(tasks, pid, tid, NULL);
     }
-    struct process *process = tasks_process(tasks, pid);
+}
+
+static void find_objects(struct sampler *sampler, int pid)
+{
+    struct process *process = tasks_process(&sampler->tasks, pid);
+
     if (process && process->needs_maps) {
         objects_map_all(&sampler->objects, process->ranges, pid);
         process->needs_maps = false;
@@ -228,10 +233,15 @@ int sampler_add(struct sampler *sampler, int pid, enum sampler_target target,
     if (status)
         return status;
     for (unsigned i = 0; i < pids->len; i++) {
-        if (polls)
-            start_polling(sampler, g_array_index(pids, int, i), target);
-        else
-            find_threads(sampler, g_array_index(pids, int, i));
+        const int found = g_array_index(pids, int, i);
+
+        if (polls) {
+            start_polling(sampler, found, target);
+            continue;
+        }
+        find_threads(sampler, found);
+        if (target != SAMPLER_AT_EXEC)
+            find_objects(sampler, found);
     }
     if (!polls) {
         deliver_until_now(sampler);
@@ -295,7 +305,7 @@ void sampler_forget(struct sampler *sampler)
         chains_forget(&sampler->chains);
 }
 
-void sampler_close(struct sampler *sampler)
+void sampler_stop(struct sampler *sampler)
 {
     const bool polls = sampler->settings.polls;
 
@@ -310,8 +320,13 @@ void sampler_close(struct sampler *sampler)
     const uint64_t end = sampler->tasks.now;
     tasks_free(&sampler->tasks);
     sampler->sink.watermark(sampler->sink.context, end);
-    if (!polls) {
+    if (!polls)
         events_close(&sampler->events);
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (sampler && !sampler->settings.polls) {
         records_free(&sampler->records);
         chains_free(&sampler->chains);
         objects_free(&sampler->objects);

@@ -37,8 +37,9 @@ struct sampler;
 int sampler_open(struct sampler **sampler, const struct sampler_settings *settings,
                  const struct sink *sink, char error[SAMPLER_ERROR_SIZE]);
 
-/* Delivers what remains. The programs go on as they were. */
-void sampler_close(struct sampler *sampler);
+/* Delivers what remains. The programs go on as they were. Only sampler_free() may follow. */
+void sampler_stop(struct sampler *sampler);
+void sampler_free(struct sampler *sampler);
 
 /* Its later threads and children are followed too. Adding a process twice does no harm. */
 int sampler_add(struct sampler *sampler, int pid, enum sampler_target target,

@@ -254,7 +254,7 @@ static bool sample(void)
     follow_pause();
     programs_take_up(&service.programs);
     serve();
-    sampler_close(service.sampler);
+    sampler_stop(service.sampler);
     return true;
 }
 
@@ -278,5 +278,8 @@ int service_run(const struct sampler_orders *orders)
     recording_free(service.recording);
     service.shared->samples = service.shared->lost = 0;
     service.shared->starts = service.shared->has_programs = 0;
+    /* The collector can close its own stream while we give back our memory. */
+    shm_lock(orders->segment, SHM_LOCK_SAMPLER, F_UNLCK);
+    sampler_free(service.sampler);
     return has_sampled && is_written ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -130,13 +130,18 @@ static void tell_of_job(struct launch *launch, const struct lease *lease)
     launch->environment = environment;
 }
 
+static bool wants_samples(void)
+{
+    return launch_options.adapters & (TRACE_CPU | TRACE_AUTO);
+}
+
 /* `cpu` must work, and `auto` does what it can. Returns whether the command may start. */
 static bool have_sampled(struct lease *lease, pid_t pid)
 {
     const bool must = launch_options.adapters & TRACE_CPU;
     g_autofree char *why = NULL;
 
-    if (!(launch_options.adapters & (TRACE_CPU | TRACE_AUTO)))
+    if (!wants_samples())
         return true;
     if (!sampling_is_installed()) {
         if (lease->is_first)
@@ -154,12 +159,14 @@ static bool have_sampled(struct lease *lease, pid_t pid)
 static int run_command(struct launch *launch, struct lease *lease)
 {
     int gate = -1;
-    const pid_t pid = start_command(launch, &gate);
 
+    if (wants_samples() && sampling_is_installed())
+        sampling_prepare(lease, SHM_SAMPLE_AT_EXEC);
+    const pid_t pid = start_command(launch, &gate);
     if (pid < 0)
         return command_fail("cannot fork: %s", strerror(errno));
-    const bool may_start = have_sampled(lease, pid);
     witness_start(&launch->witness);
+    const bool may_start = have_sampled(lease, pid);
     if (may_start)
         send(gate, "", 1, MSG_NOSIGNAL);
     close(gate);

@@ -17,7 +17,7 @@
 #include "shm-layout/address.h"
 #include "shm-layout/stopwatch.h"
 
-enum { SESSION_TAKEN = 3, NAP_NS = 1000000, JOIN_TIMEOUT_S = 60, END_TIMEOUT_S = 15 };
+enum { SESSION_TAKEN = 3, NAP_NS = 250000, JOIN_TIMEOUT_S = 60, END_TIMEOUT_S = 15 };
 
 static bool is_retired(const struct session *session)
 {
@@ -106,7 +106,7 @@ static int find_collector(struct lease *lease)
         if (shm_stopwatch_has_passed(&waited, JOIN_TIMEOUT_S))
             return command_fail("the job's collector did not start in %d s", JOIN_TIMEOUT_S);
         if (status)
-            shm_sleep(5 * NAP_NS);
+            shm_sleep(8 * NAP_NS);
     }
     follow_folder(lease);
     return EXIT_DONE;

@@ -49,6 +49,15 @@ static bool tend(void *lease)
     return !((struct lease *)lease)->gave_up;
 }
 
+void sampling_prepare(struct lease *lease, enum shm_command command)
+{
+    struct shm_header *header = lease->session->segment.header;
+
+    header->sampler.wishes |=
+        SHM_SAMPLE_ASKED | (command == SHM_SAMPLE_AT_EXEC ? SHM_SAMPLE_TO_THE_END : 0);
+    shm_ring_doorbell(header, SHM_CHIME_SAMPLER);
+}
+
 enum sampling_outcome sampling_add(struct lease *lease, enum shm_command command, pid_t pid,
                                    bool needs_stacks, char **why)
 {
@@ -57,8 +66,7 @@ enum sampling_outcome sampling_add(struct lease *lease, enum shm_command command
                                   .pid_namespace = shm_pid_namespace(),
                                   .needs_stacks = needs_stacks};
 
-    lease->session->segment.header->sampler.wishes |=
-        SHM_SAMPLE_ASKED | (command == SHM_SAMPLE_AT_EXEC ? SHM_SAMPLE_TO_THE_END : 0);
+    sampling_prepare(lease, command);
     const bool is_added =
         request_ask(lease->session, TO_SAMPLER, &request, tend, lease) && request.result == 0;
     if (is_added && !*request.text)

@@ -12,6 +12,9 @@ char *sampling_obstacle(char *const *pids);
 
 enum sampling_outcome { SAMPLING_WITH_STACKS, SAMPLING_WITHOUT_STACKS, SAMPLING_FAILED };
 
+/* Has the sampler start, so that sampling_add() need not wait so long for it. */
+void sampling_prepare(struct lease *lease, enum shm_command command);
+
 /* `command` is SHM_SAMPLE_AT_EXEC or SHM_SAMPLE_TREE. For all but the first outcome, `why` gets the
  * reason, to g_free(). */
 enum sampling_outcome sampling_add(struct lease *lease, enum shm_command command, pid_t pid,

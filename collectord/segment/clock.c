@@ -2,7 +2,7 @@
 
 #include "shm-layout/clock.h"
 
-#define CALIBRATION_NS 10000000
+#define CALIBRATION_NS 4000000
 
 static struct clock_sample sample_counter(int tries)
 {
@@ -29,9 +29,25 @@ struct clock_sample clock_take_sample(const struct shm_segment *segment, int tri
     return (struct clock_sample){ticks, (int64_t)ticks + segment->time_offset_ns};
 }
 
+/* Counters advance in steps of up to tens of nanoseconds, which a mean evens out. */
+static struct clock_sample mean_sample(void)
+{
+    enum { SAMPLES = 64, TRIES = 5 };
+    const struct clock_sample first = sample_counter(TRIES);
+    int64_t ticks = 0, ns = 0;
+
+    for (int i = 0; i < SAMPLES; i++) {
+        const struct clock_sample sample = sample_counter(TRIES);
+
+        ticks += (int64_t)(sample.ticks - first.ticks);
+        ns += sample.ns - first.ns;
+    }
+    return (struct clock_sample){first.ticks + ticks / SAMPLES, first.ns + ns / SAMPLES};
+}
+
 struct clock_sample clock_begin_calibration(void)
 {
-    return sample_counter(50);
+    return mean_sample();
 }
 
 uint64_t clock_calibrate(enum shm_clock clock, struct clock_sample first)
@@ -42,5 +58,5 @@ uint64_t clock_calibrate(enum shm_clock clock, struct clock_sample first)
         return CLOCK_RATE_ONE;
     if (elapsed_ns < CALIBRATION_NS)
         shm_sleep(CALIBRATION_NS - elapsed_ns);
-    return (uint64_t)(clock_rate_between(first, sample_counter(50)) * CLOCK_RATE_ONE);
+    return (uint64_t)(clock_rate_between(first, mean_sample()) * CLOCK_RATE_ONE);
 }

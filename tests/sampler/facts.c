@@ -233,7 +233,8 @@ int main(int argc, char **argv)
     if (gate >= 0 && write(gate, "", 1) != 1)
         return 2;
     watch(sampler, signalfd(-1, &signals, SFD_CLOEXEC));
-    sampler_close(sampler);
+    sampler_stop(sampler);
+    sampler_free(sampler);
     if (recording && !recording_finish(recording))
         return 1;
     fprintf(out, "cost" U U "\n", samples, clock_read(CLOCK_PROCESS_CPUTIME_ID));
