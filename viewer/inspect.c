@@ -20,6 +20,7 @@ struct inspection {
     int64_t begin_ns;
     json_t *begin_fields;
     json_t *fields;
+    json_t *end_fields;
     struct figures *figures;
 };
 
@@ -98,7 +99,7 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
         inspection->awaits_end_event = false;
         inspection->truncated = event->flags & TRACE_TRUNCATED;
         if (figures_name(inspection->figures, event->name) == inspection->wanted.name)
-            add_fields(inspection->fields, event);
+            add_fields(inspection->end_fields, event);
     }
     if (inspection->is_found || !begins || event->flags & TRACE_PARKED ||
         event->time_ns >= inspection->wanted.to_ns ||
@@ -197,6 +198,24 @@ static int64_t last_reaching_end(const struct inspection *inspection, uint64_t l
     return end_ns;
 }
 
+/* A field that both ends have, such as the reading of a counter, shows both values. */
+static void join_fields(json_t *fields, json_t *end_fields)
+{
+    const char *key;
+    json_t *last;
+
+    json_object_foreach(end_fields, key, last)
+    {
+        const json_t *first = json_object_get(fields, key);
+
+        json_object_set_new(
+            fields, key,
+            !first || json_equal(first, last)
+                ? json_incref(last)
+                : json_sprintf("%s → %s", json_string_value(first), json_string_value(last)));
+    }
+}
+
 static json_t *describe(struct inspection *inspection, int64_t from_ns, int64_t to_ns)
 {
     const struct source *source = inspection->source;
@@ -220,6 +239,7 @@ static json_t *describe(struct inspection *inspection, int64_t from_ns, int64_t 
     if (!figure.begins && figure.kind == BAND_SPAN && figure.from_ns >= inspection->status.first_ns)
         look(inspection, figure.from_ns, figure.from_ns + 1,
              0); /* For all of its begin's fields. */
+    join_fields(inspection->fields, inspection->end_fields);
     return json_pack("{si si so sI so* sb sO}", "band", (int)figure.band, "name", (int)figure.name,
                      "kind", text_to_json(inspection->kind), "begin_ns", (json_int_t)figure.from_ns,
                      "end_ns", figure.ends ? json_integer(figure.to_ns) : NULL, "truncated",
@@ -234,10 +254,12 @@ json_t *inspect_detail(struct summary *summary, uint32_t band, uint32_t name, in
         .status = summary_status(summary),
         .wanted = {.band = band, .name = name},
         .fields = json_object(),
+        .end_fields = json_object(),
     };
     json_t *answer = json_pack("{so*}", "found", describe(&inspection, from_ns, to_ns));
 
     json_decref(inspection.fields);
+    json_decref(inspection.end_fields);
     json_decref(inspection.begin_fields);
     return answer;
 }

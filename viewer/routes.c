@@ -8,6 +8,7 @@
 #include "analysis/report.h"
 #include "viewer/assets.h"
 #include "viewer/flame.h"
+#include "viewer/inside.h"
 #include "viewer/inspect.h"
 #include "viewer/metrics.h"
 #include "viewer/overview.h"
@@ -346,6 +347,20 @@ static struct reply serve_closeup(struct call *call)
     return serve_replay(call, answer_closeup);
 }
 
+static json_t *answer_inside(struct call *call, const struct replay_options *how)
+{
+    struct summary *summary = call->routes->summary;
+    const int64_t bands = legend_size(summary_source(summary)->legend).bands;
+    const uint32_t band = number(call, "band", 0, bands - 1);
+
+    return call->complaint ? NULL : inside_measure(summary, band, how, call->error);
+}
+
+static struct reply serve_inside(struct call *call)
+{
+    return serve_replay(call, answer_inside);
+}
+
 static struct reply serve_metrics(struct call *call)
 {
     json_auto_t *course = course_of(call->routes, true, G_USEC_PER_SEC);
@@ -378,7 +393,8 @@ static const struct route {
     {"/api/status", serve_status, NO_SLOT},           {"/api/legend", serve_legend, READING_SLOTS},
     {"/api/timeline", serve_timeline, READING_SLOTS}, {"/api/detail", serve_detail, READING_SLOTS},
     {"/api/find", serve_find, READING_SLOTS},         {"/api/report", serve_report, REPORT_SLOTS},
-    {"/api/flame", serve_flame, REPLAY_SLOTS},        {"/metrics", serve_metrics, READING_SLOTS},
+    {"/api/flame", serve_flame, REPLAY_SLOTS},        {"/api/inside", serve_inside, REPLAY_SLOTS},
+    {"/metrics", serve_metrics, READING_SLOTS},
 };
 
 static struct reply serve(const struct route *route, struct call *call)

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/mpi_crew.h"
 #include "cli/report_command.h"
+#include "cli/report_html.h"
 #include "cli/shared_options.h"
 #include "cli/text/report.h"
 
@@ -9,6 +10,7 @@ enum { MAX_JOBS = 256 };
 
 static int breakdown = -1;
 static bool over_mpi;
+static const char *html_path;
 
 static struct choice breakdowns(size_t index)
 {
@@ -38,6 +40,28 @@ static int run_over_mpi(const char *directory)
     return report ? report_command_print(report, report_print) : EXIT_FAILED;
 }
 
+/* The report is printed as well, unless the file takes its place. */
+static int run_with_html(const char *directory)
+{
+    if (over_mpi || report_command.options.profile_only)
+        return command_misuse("--html does not go with %s", over_mpi ? "--mpi" : "--profile");
+    if (!*html_path)
+        return command_misuse("--html needs the name of a file");
+    if (report_command.json && report_html_is_stdout(html_path))
+        return command_misuse("--json and --html cannot both go to standard output");
+    if (!report_html_check(html_path, directory))
+        return EXIT_FAILED;
+
+    json_auto_t *report = report_command_build(directory);
+    if (!report)
+        return EXIT_FAILED;
+
+    const bool is_written = report_html_write(html_path, directory, report);
+    if (!report_html_is_stdout(html_path))
+        report_command_print(json_incref(report), report_print);
+    return is_written && !report_command.damaged ? EXIT_DONE : EXIT_FAILED;
+}
+
 static int run(char **operands)
 {
     struct report_options *options = &report_command.options;
@@ -54,6 +78,8 @@ static int run(char **operands)
         return command_misuse(
             "--mpi makes the whole report with one thread in each rank: leave out %s",
             options->jobs ? "--jobs" : "--profile");
+    if (html_path)
+        return run_with_html(operands[0]);
     if (over_mpi)
         return run_over_mpi(operands[0]);
 
@@ -63,6 +89,8 @@ static int run(char **operands)
 
 static const struct option_row report_options[] = {
     {.include = report_command_options},
+    {"html", 0, "FILE", .text = &html_path,
+     .help = "also write one web page with the findings, a heat map and a flame graph"},
     {"by", 0, "WHAT", .chosen = &breakdown, .choices = breakdowns,
      .help = "add the spans and functions of each thread or rank"},
     {"inside", 0, "GLOB", .text = &report_command.options.inside,

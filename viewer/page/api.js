@@ -72,12 +72,14 @@
  * @property {{found?: Detail}} detail
  * @property {{found?: Detail, number?: number, matches?: number}} find
  * @property {Report} report
+ * @property {import("./flame_tree.js").Flame} flame
+ * @property {import("./inside.js").Inside} inside
  * @property {import("./heatmap.js").Heat & {read_ns: number, finest_ns: number, is_reading: boolean}} overview
  * @property {import("./heatmap.js").Heat} closeup
  */
 
 /** @type {Partial<Record<keyof Answers, number>>} A report may rightly take long. */
-const PATIENCE_MS = { status: 8000, report: 3600e3, closeup: 3600e3 };
+const PATIENCE_MS = { status: 8000, report: 3600e3, flame: 3600e3, inside: 3600e3, closeup: 3600e3 };
 const USUAL_PATIENCE_MS = 30e3;
 
 let connection = new AbortController();

@@ -11,7 +11,7 @@ const FAMILIES = {
 };
 
 /** @param {string} text */
-function hash(text) {
+export function hash(text) {
   let value = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) value = Math.imul(value ^ text.charCodeAt(i), 0x01000193);
   return Math.imul(value ^ (value >>> 15), 0x2c1b3c6d) >>> 0;

@@ -4,6 +4,7 @@ import { ask } from "./api.js";
 import { Derived } from "./derived.js";
 import { action, byId, make, setText, syncList } from "./dom.js";
 import { exactCount, instant, shortName } from "./format.js";
+import { renderInside } from "./inside.js";
 import { legend, updateLegend } from "./legend.js";
 import { endOf, follow, inTurn, pickedDetail, rangeOf } from "./pick.js";
 import { factList, factsOf, swatchOf } from "./tooltip.js";
@@ -80,6 +81,7 @@ export function renderDetails() {
   byId("details").classList.toggle("stale", !fits || Boolean(error));
   setText("details-state", error || (answer ? "" : fits ? "This is not in the trace." : "Loading…"));
   byId("details-body").hidden = !answer;
+  if (answer && fits) renderInside(answer.detail);
   if (!answer || answer === listed) return;
 
   listed = answer;

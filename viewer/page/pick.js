@@ -20,7 +20,7 @@ export function inTurn(step) {
   queue = queue.then(step).then(() => {}, showError);
 }
 
-/** @param {Detail} detail */
+/** @param {Pick<Detail, "begin_ns" | "end_ns">} detail */
 export function rangeOf({ begin_ns: from, end_ns: to = extent.to }) {
   return { from, to: Math.max(to, from + 1) };
 }

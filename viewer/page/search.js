@@ -38,7 +38,8 @@ export function renderSearch() {
   const names = view.query.trim() ? matchingNames(view.query).filter(Boolean).length : -1;
   const holds = outcome.query === view.query && outcome.picked === view.picked;
   if (input.value !== view.query) input.value = view.query;
-  setText("matches", names < 0 ? "" : !names ? "no such name" : (holds && outcome.text) || exactCount(names, "name"));
+  setText("matches", shownView().matches?.() ??
+    (names < 0 ? "" : !names ? "no such name" : (holds && outcome.text) || exactCount(names, "name")));
 }
 
 export function setUpSearch() {

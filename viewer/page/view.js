@@ -193,7 +193,7 @@ export function keepInHistory() {
 }
 
 /** @param {string | null} text */
-function parseRange(text) {
+export function parseRange(text) {
   const match = /^(\d{1,18})-(\d{1,18})$/.exec(text ?? "");
   const range = match && { from: Number(match[1]), to: Number(match[2]) };
   return range && range.from < range.to ? range : null;

@@ -1,5 +1,6 @@
 // The page's views, in the order of their tabs.
 
+import { flameView } from "./flame.js";
 import { overviewView } from "./overview.js";
 import { timelineView } from "./tracks.js";
 
@@ -16,6 +17,7 @@ import { timelineView } from "./tracks.js";
  * @property {[string, string][]} [help] What to do, and what that does.
  * @property {(backward: boolean) => void} [search] Takes Enter in the search box, which otherwise
  *   leads to the timeline.
+ * @property {() => string} [matches] What the search has found, in place of the timeline's count.
  *
  * @typedef {[string[], () => void][]} Keys Each is the `key` of its event, in lower case.
  */
@@ -24,4 +26,5 @@ import { timelineView } from "./tracks.js";
 export const VIEWS = [
   timelineView,
   overviewView,
+  flameView,
 ];
