@@ -59,6 +59,7 @@ static bool exchange(struct wait *wait, struct shm_request *request, struct shm_
     request->pid = asked->pid;
     request->pid_namespace = asked->pid_namespace;
     request->needs_stacks = asked->needs_stacks;
+    request->job = asked->job;
     g_strlcpy(request->text, asked->text, sizeof request->text);
     /* [request] Both this and the load below pair with control_serve() in collectord/control.c, or
      * with answer() in sampler/service.c. */

@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "libproducer/launch.h"
-#include "libproducer/launcher.h"
 #include "libproducer/patience.h"
 #include "libproducer/thread.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/launcher.h"
 #include "shm-layout/namespaces.h"
 #include "shm-layout/slots.h"
 #include "shm-layout/text.h"

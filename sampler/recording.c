@@ -399,6 +399,12 @@ uint64_t recording_share(struct recording *recording, uint64_t other_claim)
     return writer_share(recording->writer, other_claim);
 }
 
+void recording_expect(struct recording *recording, int pid, uint32_t job)
+{
+    recording->slots.expected_pid = pid;
+    recording->slots.expected_job = job;
+}
+
 void recording_await_exec(struct recording *recording, int pid)
 {
     struct process_slot *process = slots_find_process(&recording->slots, pid);

@@ -22,6 +22,9 @@ int recording_save(struct recording *recording, bool rotates);
 
 uint64_t recording_share(struct recording *recording, uint64_t other_claim); /* writer_share() */
 
+/* Call it before that process is added. Its descendants inherit the job. */
+void recording_expect(struct recording *recording, int pid, uint32_t job);
+
 /* The process has done nothing yet but take the name of its program, so its exec starts no other.
  */
 void recording_await_exec(struct recording *recording, int pid);

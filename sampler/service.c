@@ -120,6 +120,7 @@ static int add_asked(struct shm_request *request, enum sampler_target target)
         strcpy(request->text, service.obstacle);
         return -EACCES;
     }
+    recording_expect(service.recording, request->pid, request->job);
     const int status = programs_add_asked(&service.programs, request, target, request->text);
     if (status)
         return status;

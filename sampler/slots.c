@@ -64,8 +64,25 @@ static void forget_pid(struct slots *slots, int pid)
     }
 }
 
+/* A new rank starts a launch of its own, which readers tell from its parents. */
+static uint32_t take_job(struct slots *slots, const struct sink_process *process)
+{
+    const struct process_slot *origin =
+        slots_find_process(slots, process->pid) ?: slots_find_process(slots, process->parent);
+
+    if (process->pid == slots->expected_pid) {
+        slots->expected_pid = 0;
+        return slots->expected_job;
+    }
+    return origin && origin->description.definition.process.rank == process->rank
+               ? origin->description.job
+               : 0;
+}
+
 struct process_slot *slots_add_process(struct slots *slots, const struct sink_process *process)
 {
+    const uint32_t job = take_job(slots, process);
+
     forget_pid(slots, process->pid);
     const uint16_t id =
         take_id(slots->processes, slots->free_processes, sizeof(struct process_slot));
@@ -81,6 +98,7 @@ struct process_slot *slots_add_process(struct slots *slots, const struct sink_pr
             .definition = {DEFINES_PROCESS, id, slot->name,
                            .process = {slots->next_identity++, process->own_pid ?: process->pid,
                                        process->parent, process->rank}},
+            .job = job,
             .pid_namespace =
                 process->pid_namespace == slots->own_namespace ? 0 : process->pid_namespace}};
     /* Not its command line: arguments can hold secrets. */

@@ -34,6 +34,8 @@ struct slots {
     GPtrArray *processes, *threads;        /* By id. 0 is the sampler itself. */
     GArray *free_processes, *free_threads; /* Ids. */
     GHashTable *by_pid;
+    int expected_pid; /* The next process with it belongs to `expected_job`. */
+    uint32_t expected_job;
     uint64_t next_identity, own_identity, own_namespace;
 };
 

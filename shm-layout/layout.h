@@ -39,7 +39,7 @@
 #include "shm-layout/limits.h"
 
 #define SHM_MAGIC 0x676e697265726f63ull /* "corering" */
-#define SHM_VERSION 7
+#define SHM_VERSION 8
 #define SHM_MAX_SPARE_RINGS 256
 #define SHM_MAX_RINGS (SHM_MAX_CORES + SHM_MAX_SPARE_RINGS)
 
@@ -183,6 +183,7 @@ struct shm_request {
     int32_t result; /* The number of names matched, or a negative errno. */
     int32_t pid;    /* The one to sample, as it is known in `pid_namespace`. */
     uint32_t needs_stacks;
+    uint32_t job; /* That of the process, or 0. */
     uint64_t pid_namespace;
     /* A glob. The sampler answers with why it failed, or why it has no stacks. */
     char text[SHM_MAX_NAME_BYTES + 1];

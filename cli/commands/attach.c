@@ -33,7 +33,8 @@ static int add_all(struct lease *lease, char **pids)
     for (; *pids; pids++) {
         g_autofree char *why = NULL;
 
-        if (sampling_add(lease, SHM_SAMPLE_TREE, parse_pid(*pids), true, &why) == SAMPLING_FAILED)
+        if (sampling_add(lease, SHM_SAMPLE_TREE, parse_pid(*pids), 0, true, &why) ==
+            SAMPLING_FAILED)
             return command_fail("%s", why);
     }
     return EXIT_DONE;

@@ -17,6 +17,7 @@
 #include "cli/run/witness.h"
 #include "sampler/orders.h"
 #include "shm-layout/address.h"
+#include "shm-layout/launcher.h"
 
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127, TEND_EVERY_NS = 250000000 };
 
@@ -118,7 +119,7 @@ static void tell_of_job(struct launch *launch, const struct lease *lease)
     environment = g_environ_setenv(environment, "CORERING_JOB", lease->job, TRUE);
     if (lease->has_joined) {
         environment = g_environ_unsetenv(environment, "CORERING_DIRECTORY");
-        /* See launcher_job() in libproducer/launcher.c. */
+        /* See launcher_job() in shm-layout/launcher.c. */
         if (!is_named_by_user)
             environment = g_environ_setenv(environment, "CORERING_JOB_MARK", "joined", TRUE);
     } else {
@@ -135,8 +136,19 @@ static bool wants_samples(void)
     return launch_options.adapters & (TRACE_CPU | TRACE_AUTO);
 }
 
+/* What libcorering will find in the command. */
+static uint32_t job_of(const struct launch *launch)
+{
+    char **own = environ;
+
+    environ = launch->environment;
+    const uint32_t job = launcher_job();
+    environ = own;
+    return job;
+}
+
 /* `cpu` must work, and `auto` does what it can. Returns whether the command may start. */
-static bool have_sampled(struct lease *lease, pid_t pid)
+static bool have_sampled(struct lease *lease, pid_t pid, uint32_t job)
 {
     const bool must = launch_options.adapters & TRACE_CPU;
     g_autofree char *why = NULL;
@@ -148,7 +160,8 @@ static bool have_sampled(struct lease *lease, pid_t pid)
             command_warn("going on without samples: " SAMPLER_MISSING);
         return true;
     }
-    const enum sampling_outcome outcome = sampling_add(lease, SHM_SAMPLE_AT_EXEC, pid, must, &why);
+    const enum sampling_outcome outcome =
+        sampling_add(lease, SHM_SAMPLE_AT_EXEC, pid, job, must, &why);
     if (outcome == SAMPLING_FAILED)
         command_warn("%s: %s", must ? "--trace cpu" : "going on without samples", why);
     else if (outcome == SAMPLING_WITHOUT_STACKS && lease->is_first)
@@ -166,7 +179,7 @@ static int run_command(struct launch *launch, struct lease *lease)
     if (pid < 0)
         return command_fail("cannot fork: %s", strerror(errno));
     witness_start(&launch->witness);
-    const bool may_start = have_sampled(lease, pid);
+    const bool may_start = have_sampled(lease, pid, lease->has_joined ? job_of(launch) : 0);
     if (may_start)
         send(gate, "", 1, MSG_NOSIGNAL);
     close(gate);

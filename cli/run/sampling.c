@@ -59,10 +59,11 @@ void sampling_prepare(struct lease *lease, enum shm_command command)
 }
 
 enum sampling_outcome sampling_add(struct lease *lease, enum shm_command command, pid_t pid,
-                                   bool needs_stacks, char **why)
+                                   uint32_t job, bool needs_stacks, char **why)
 {
     struct shm_request request = {.command = command,
                                   .pid = pid,
+                                  .job = job,
                                   .pid_namespace = shm_pid_namespace(),
                                   .needs_stacks = needs_stacks};
 

@@ -15,10 +15,10 @@ enum sampling_outcome { SAMPLING_WITH_STACKS, SAMPLING_WITHOUT_STACKS, SAMPLING_
 /* Has the sampler start, so that sampling_add() need not wait so long for it. */
 void sampling_prepare(struct lease *lease, enum shm_command command);
 
-/* `command` is SHM_SAMPLE_AT_EXEC or SHM_SAMPLE_TREE. For all but the first outcome, `why` gets the
- * reason, to g_free(). */
+/* `command` is SHM_SAMPLE_AT_EXEC or SHM_SAMPLE_TREE, and `job` may be 0. For all but the first
+ * outcome, `why` gets the reason, to g_free(). */
 enum sampling_outcome sampling_add(struct lease *lease, enum shm_command command, pid_t pid,
-                                   bool needs_stacks, char **why);
+                                   uint32_t job, bool needs_stacks, char **why);
 
 /* Whether any process that it watches was alive at its last look. */
 bool sampling_has_programs(const struct lease *lease);

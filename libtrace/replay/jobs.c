@@ -11,6 +11,7 @@
 /* A process is not seen until its first event, which may come after its parent's last. */
 #define LATE_START_NS 1000000000
 #define RUN_DIGITS 20
+#define MAX_LAUNCHER_DEPTH 16 /* Reused pids can make a cycle of parents. */
 
 struct trace_jobs {
     GPtrArray *jobs;
@@ -25,7 +26,7 @@ struct label {
 
 struct search {
     GHashTable *namesakes; /* By host and pid: a GPtrArray of processes. */
-    GHashTable *launches;  /* By a run's id: that of its first MPI launch. */
+    GHashTable *launches;  /* By a run's id, or a joined run's job: that of its first MPI launch. */
     GArray *labels;        /* By process. */
 };
 
@@ -98,6 +99,11 @@ static struct label *label_at(const struct search *search, const struct job_memb
     return &g_array_index(search->labels, struct label, member->process->index);
 }
 
+static uint32_t launch_of(const struct search *search, uint32_t run)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(search->launches, GUINT_TO_POINTER(run))) ?: run;
+}
+
 static struct label label_of_root(const struct search *search, const struct job_member *root)
 {
     const struct trace_process *process = root->process;
@@ -106,12 +112,8 @@ static struct label label_of_root(const struct search *search, const struct job_
     g_autofree char *text =
         g_strdup_printf("%" PRIu64 " %s", process->birth, process->stream->host);
 
-    if (process->job)
-        return (struct label){process->job, NULL};
-    if (run)
-        return (struct label){
-            GPOINTER_TO_UINT(g_hash_table_lookup(search->launches, GUINT_TO_POINTER(run))) ?: run,
-            NULL};
+    if (process->job || run)
+        return (struct label){launch_of(search, process->job ?: run), NULL};
     /* Ranks whose launcher is unknown exchange messages all the same. */
     if (process->rank >= 0)
         return (struct label){id_from("ranks"), NULL};
@@ -145,10 +147,29 @@ static void enter(struct search *search, struct job_member *member)
     if (!same)
         g_hash_table_insert(search->namesakes, g_steal_pointer(&place), same = g_ptr_array_new());
     g_ptr_array_add(same, member);
+}
 
-    void *run = GUINT_TO_POINTER(recorded->job && recorded->rank >= 0 ? jobs_run_of(recorded) : 0);
+/* Under a standing collector no session tells a run, but the job of the launcher above a rank. */
+static uint32_t run_around(const struct search *search, const struct job_member *rank)
+{
+    const struct job_member *above = rank;
+
+    if (jobs_run_of(rank->process))
+        return jobs_run_of(rank->process);
+    for (int i = 0; i < MAX_LAUNCHER_DEPTH && (above = origin_of(search, above)); i++)
+        if (above->process->job && above->process->rank < 0)
+            return above->process->job;
+    return 0;
+}
+
+static void note_launch(struct search *search, const struct job_member *member)
+{
+    const struct trace_process *process = member->process;
+    void *run =
+        GUINT_TO_POINTER(process->job && process->rank >= 0 ? run_around(search, member) : 0);
+
     if (run && !g_hash_table_contains(search->launches, run))
-        g_hash_table_insert(search->launches, run, GUINT_TO_POINTER(recorded->job));
+        g_hash_table_insert(search->launches, run, GUINT_TO_POINTER(process->job));
 }
 
 static void admit(struct trace_jobs *jobs, GHashTable *by_label, struct label *label,
@@ -192,6 +213,8 @@ struct trace_jobs *jobs_group(const GArray *members)
     g_ptr_array_sort(present, compare_starts);
     for (guint i = 0; i < present->len; i++)
         enter(&search, present->pdata[i]);
+    for (guint i = 0; i < present->len; i++)
+        note_launch(&search, present->pdata[i]);
     for (guint i = 0; i < present->len; i++) {
         const struct job_member *member = present->pdata[i];
 

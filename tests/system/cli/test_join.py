@@ -5,6 +5,8 @@ import os
 
 import pytest
 from harness import CORERING, corering, events, info, need_tool, program
+from mpi_jobs import Mpi
+from sampling import need_perf_events
 
 TWO_PROGRAMS = f"{program('stress')} 1 5; {program('stress')} 1 5"
 
@@ -49,6 +51,22 @@ def test_the_ranks_of_a_launch_are_one_job(session):
     join(session, "--", "mpirun.mpich", "-n", 2, program("stress"), 1, 5)
     assert len(jobs(session)) == 2
     assert len({(event["pid"], event["rank"]) for event in events(session.trace)}) == 4
+
+
+@pytest.mark.parametrize("adapters", ["cpu", "auto"])
+def test_what_only_the_sampler_sees_belongs_to_its_run_or_launch(session, adapters):
+    need_perf_events()
+    mpi = Mpi("openmpi", session.folder)
+    mpi.env.update(session.env)
+    joined = [CORERING, "run", "--join", "--trace", adapters, "--"]
+    session.start()
+    session.run(*joined, "sh", "-c", f"{TWO_PROGRAMS}; sleep 0.01; true")
+    for _ in range(2):
+        mpi.launch("-n", 2, *joined, "sh", "-c", "sleep 0.01; true")
+    mpi.run(*joined, *mpi.launcher, "-n", 2, mpi.program("ring"), 4)
+    listed = json.loads(corering("jobs", session.trace, "--json").stdout)
+    assert len(listed) == 4 and listed[-1]["command"] == "ring"
+    assert [job["id"] for job in jobs(session)] == [job["id"] for job in listed]
 
 
 @pytest.mark.parametrize("was_killed", [False, True])

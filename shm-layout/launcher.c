@@ -1,4 +1,4 @@
-#include "libproducer/launcher.h"
+#include "shm-layout/launcher.h"
 
 #include <fcntl.h>
 #include <stdbool.h>
