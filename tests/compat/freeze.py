@@ -1,11 +1,9 @@
 """`make freeze`: stores the headers and a trace of this version. See README.md."""
 
-import json
 import os
 import re
 import shutil
 import signal
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,10 +11,11 @@ from contextlib import closing
 from pathlib import Path
 
 import scripting
-from core import WITHOUT_RSEQ, Script, files_of
-from freeze_sampled import store_sampled_trace
+from core import WITHOUT_RSEQ, Script
+from freeze_jobs import store_trace_of_jobs
+from freeze_sampled import copy_trace, store_sampled_trace
 from harness import ROOT, Session, corering, info, program, wait_until
-from readings import HERE, READINGS, as_shown, frozen
+from readings import HERE, READINGS, as_shown, as_text, frozen
 
 CONFIGS = {
     "ash": """
@@ -164,26 +163,13 @@ def play(ash, birch):
     birch.stop()
 
 
-def as_text(reading):
-    """One row to a line."""
-    if isinstance(reading, list) and reading:
-        return "[\n" + ",\n".join(map(json.dumps, reading)) + "\n]"
-    if isinstance(reading, dict):
-        return "{\n" + ",\n".join(
-            f"{json.dumps(key)}: {as_text(value) if isinstance(value, list) else json.dumps(value)}"
-            for key, value in reading.items()) + "\n}"
-    return json.dumps(reading)
-
-
 def store_trace(target):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with closing(Host(folder, "ash")) as ash, closing(Host(folder, "birch")) as birch:
             play(ash, birch)
         assert {stream["host"] for stream in info(ash.trace)["streams"]} == set(CONFIGS)
-        for file in files_of(ash.trace):
-            (target / "trace" / file.parent.name).mkdir(parents=True, exist_ok=True)
-            shutil.copy(file, target / "trace" / file.parent.name)
+        copy_trace(ash.trace, target / "trace")
         store_readings(target, folder)
 
 
@@ -205,9 +191,8 @@ def main():
                         (ROOT / "libtrace/format/format.h").read_text())
     for target, store in [(frozen("api")[-1] / "include", store_headers),
                           (HERE / f"format-{version[1]}", store_trace),
-                          (HERE / f"format-{version[1]}/sampled", store_sampled_trace)]:
-        if "--anew" in sys.argv:
-            shutil.rmtree(target, ignore_errors=True)
+                          (HERE / f"format-{version[1]}/sampled", store_sampled_trace),
+                          (HERE / f"format-{version[1]}/jobs", store_trace_of_jobs)]:
         if target.exists():
             print(f"kept {target.relative_to(ROOT)}")
             continue

@@ -20,14 +20,19 @@ PMI_RANK=0 exec bin/corering run --trace cpu -c config.yaml -o trace -- sh -c \
 """
 
 
+def compile_into(folder, name, source, *flags, compiler="gcc"):
+    run(compiler, "-D_GNU_SOURCE", "-O2", "-g", f"-ffile-prefix-map={ROOT}=.",
+        f"-ffile-prefix-map={source.parent}=.", f"-I{ROOT}/libproducer/include", source.name,
+        *flags, f"-L{folder}/lib", "-lcorering", "-pthread", "-Wl,-rpath,/opt/lib", "-o",
+        folder / name, cwd=source.parent)
+
+
 def install(folder):
     for part in "bin", "lib":
         shutil.copytree(BUILD / part, folder / part, symlinks=True)
     for file in "bin/corering", "lib/libcorering.so":
         run("strip", "--strip-debug", (folder / file).resolve())
-    run("gcc", "-O2", "-g", f"-ffile-prefix-map={HERE}=.", f"-I{ROOT}/libproducer/include",
-        f"-ffile-prefix-map={ROOT}=.", "sampled.c", f"-L{folder}/lib", "-lcorering", "-pthread",
-        "-Wl,-rpath,/opt/lib", "-o", folder / "solver", cwd=HERE)
+    compile_into(folder, "solver", HERE / "sampled.c")
     (folder / "config.yaml").write_text("sampling: {hertz: 499, stack_size: 32KiB}")
 
 
@@ -66,17 +71,26 @@ def record(folder):
         assert job.wait(TIMEOUT) == 0
 
 
+def copy_trace(trace, target):
+    """Without the lock and cache files."""
+    for file in files_of(trace):
+        (target / file.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, target / file.parent.name)
+
+
+def assert_no_local_path(trace, folder):
+    stored = b"".join(column for stream in trace.iterdir()
+                      for chunk in chunks_in(stream) for column in chunk.columns.values())
+    for path in folder, ROOT.parent, BUILD:
+        assert os.fsencode(path) not in stored, f"the trace holds {path}"
+
+
 def store_sampled_trace(target):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         install(folder)
         record(folder)
-        for file in files_of(folder / "trace"):
-            (target / "trace" / file.parent.name).mkdir(parents=True, exist_ok=True)
-            shutil.copy(file, target / "trace" / file.parent.name)
-    stored = b"".join(column for stream in (target / "trace").iterdir()
-                      for chunk in chunks_in(stream) for column in chunk.columns.values())
-    for path in folder, ROOT.parent, BUILD:
-        assert os.fsencode(path) not in stored, f"the trace holds {path}"
+        copy_trace(folder / "trace", target / "trace")
+    assert_no_local_path(target / "trace", folder)
     (target / "print.jsonl").write_text(corering("print", target / "trace", "--format",
                                                  "jsonl").stdout)

@@ -4,7 +4,9 @@ import csv
 import hashlib
 import io
 import json
+import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -56,6 +58,18 @@ def report(trace, *options):
     return json.loads(output("report", trace, "--json", *options))
 
 
+def jobs(trace):
+    return json.loads(corering("jobs", trace, "--json", env=dict(os.environ, TZ="UTC0")).stdout)
+
+
+def digest(trace):
+    """The count of each kind of event, and a checksum of what every event must go on saying."""
+    found = events(trace, "--all")
+    told = [[event.get(key) for key in (*BULK_KEYS, "args", "track", "stack")] for event in found]
+    return {"kinds": Counter(event["kind"] for event in found),
+            "sha256": hashlib.sha256(json.dumps(told).encode()).hexdigest()}
+
+
 def metrics(trace, session):
     viewer = Viewer(session, trace=shutil.copytree(trace, session.folder / "served"))
     viewer.wait_until_summarized()
@@ -79,6 +93,12 @@ READINGS = {
         "diff", without_first_files(trace, session.folder), trace, "--json")),
     "metrics.json": metrics,
 }
+# The same for the files in jobs/, from that folder.
+JOB_READINGS = {
+    "jobs.json": lambda stored: jobs(stored / "trace"),
+    "digest.json": lambda stored: digest(stored / "trace"),
+    "cut.json": lambda stored: events(stored / "cut", "--all"),
+}
 # Of these, the manual gives the key and at most these fields of a row.
 SHOWN_FIELDS = {
     **dict.fromkeys(
@@ -100,6 +120,17 @@ def as_shown(reading):
         return reading
     return {key: keep(value, SHOWN_FIELDS[key]) if key in SHOWN_FIELDS else value
             for key, value in reading.items()}
+
+
+def as_text(reading):
+    """One row to a line."""
+    if isinstance(reading, list) and reading:
+        return "[\n" + ",\n".join(map(json.dumps, reading)) + "\n]"
+    if isinstance(reading, dict):
+        return "{\n" + ",\n".join(
+            f"{json.dumps(key)}: {as_text(value) if isinstance(value, list) else json.dumps(value)}"
+            for key, value in reading.items()) + "\n}"
+    return json.dumps(reading)
 
 
 def fields_of(value, path=""):

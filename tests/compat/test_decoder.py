@@ -23,6 +23,10 @@ def test_the_stored_trace():
     assert len(assert_decodes(frozen("format")[0] / "trace")) > 75000
 
 
+def test_the_stored_trace_of_jobs():
+    assert len(assert_decodes(frozen("format")[0] / "jobs/trace")) > 10000
+
+
 def test_streams_that_start_at_a_snapshot(tmp_path):
     copy = shutil.copytree(frozen("format")[0] / "trace", tmp_path / "trace")
     for file in files_of(copy):

@@ -6,13 +6,15 @@ import re
 import shutil
 import struct
 from collections import Counter
+from datetime import datetime
 
 import pytest
 
 from core import Script, chunks_of, files_of, play
+from decoder import Stream, chunks_in
 from exports import FORMATS, write
 from harness import COLLECTORD, ROOT, corering, events, info, run
-from readings import HERE, READINGS, assert_holds, frozen, story
+from readings import HERE, JOB_READINGS, READINGS, assert_holds, frozen, jobs, report, story
 
 STORED = pytest.mark.parametrize("stored", frozen("format"), ids=lambda path: path.name)
 VERSION = int(re.search(r"#define FORMAT_VERSION (\d+)",
@@ -58,13 +60,19 @@ def test_a_stored_trace_holds_what_its_programs_recorded(stored):
         f"bulk name {i}" for count in (300, 100, 4200) for i in range(count)]
 
 
-def test_the_newest_stored_trace_has_every_kind_of_event():
+def test_the_newest_stored_traces_have_every_kind_of_event_and_every_optional_column():
     known = set(re.findall(r'\[TRACE_\w+\] = \{"(\w+)"',
                            (ROOT / "libtrace/format/kinds.c").read_text()))
-    stored_only = {"gap", "name_off", "process_exit", "hold", "release"}
-    printed = json.loads((frozen("format")[-1] / "expected/print.json").read_text())
-    assert {event["kind"] for event in printed[:-1] + expected_samples(frozen("format")[-1])} == \
-        known - stored_only
+    documented = set(map(int, re.findall(r"^\| (\d+) \| \[", (ROOT / "docs/format.md").read_text(),
+                                         re.M)))
+    kinds, columns = {"dropped", "wait", "cpu_state"}, set()  # Readers make those kinds up.
+    for stream in {file.parent for file in frozen("format")[-1].rglob("*.crt")}:
+        reading = Stream(list(chunks_in(stream)), {})
+        reading.align_to(reading)
+        list(reading.read())
+        kinds |= {kind.name for kind in reading.kinds.values()}
+        columns |= {number for chunk in reading.chunks for number in chunk.columns}
+    assert known <= kinds and 55 in documented and documented <= columns
 
 
 def expected_samples(stored):
@@ -96,14 +104,42 @@ def test_a_stored_trace_with_samples_holds_what_its_program_did(stored):
 
 
 @STORED
+@pytest.mark.parametrize("file", JOB_READINGS)
+def test_a_stored_trace_of_jobs_reads_as_it_did(stored, file):
+    assert_holds(JOB_READINGS[file](stored / "jobs"),
+                 json.loads((stored / "jobs" / file).read_text()))
+
+
+@STORED
+def test_a_stored_trace_of_jobs_holds_what_its_programs_did(stored):
+    """The values are those of freeze_jobs.py and its programs."""
+    trace, cut = stored / "jobs/trace", stored / "jobs/cut"
+    listed = {job["command"]: job for job in jobs(trace)}
+    assert [listed["openmp"][key] for key in ("scheduler_id", "arguments")] == ["4711.0", "regions"]
+    assert (datetime.fromisoformat(listed["unshare"]["start"]) -
+            datetime.fromisoformat(listed["messages"]["start"])).days == 21
+
+    order = report(trace, "--job", listed["order"]["id"])
+    assert order["matrix"][0]["count"] > 50
+    assert order["trace"]["unmatched_sends"] == order["trace"]["unmatched_receives"] == 0
+    work = events(trace, "--job", listed["device"]["id"], kind="interval")
+    assert [(one["name"], one["args"]["end"] - one["args"]["start"]) for one in work] == [
+        ("upload", pytest.approx(2e6, rel=1e-3)), ("saxpy", pytest.approx(5e6, rel=1e-3))]
+    for folder, options, steps in (trace, ["--job", listed["unshare"]["id"]], 3), (cut, [], 2):
+        assert corering("check", folder).stdout.startswith("ok")
+        times = {row["name"]: row["total_ns"] for row in report(folder, *options)["functions"]}
+        assert times["multiply"] == pytest.approx(steps * 60e6, rel=0.15)
+
+
+@STORED
 @pytest.mark.parametrize("form", FORMATS)
 def test_a_stored_trace_can_be_exported(stored, form, tmp_path):
     if form == "otf2" and "without" in corering("export", stored / "trace", "--to", form, "-o",
                                                 tmp_path / "probe", status=None).stderr:
         pytest.skip("needs a build with libotf2")
-    assert write(stored / "trace", form, tmp_path).exists()
-    (tmp_path / "sampled").mkdir()
-    assert write(stored / "sampled/trace", form, tmp_path / "sampled").exists()
+    for part in "trace", "sampled/trace", "jobs/trace", "jobs/cut":
+        (tmp_path / part).mkdir(parents=True)
+        assert write(stored / part, form, tmp_path / part).exists()
 
 
 def make_newer(file, version, features, first_chunk=0):
