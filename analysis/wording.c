@@ -5,8 +5,11 @@
  *
  * In a sentence, {key} stands for a figure, or for the finding's `name`, `worker` or `lost_ns`. A
  * key that ends in _ns is shown as a duration, and one that ends in _share as a percentage.
+ * {one|many} gives the words that agree with the figure before.
  */
 #include "analysis/wording.h"
+
+#include <string.h>
 
 #include "analysis/course_wording.h"
 #include "analysis/gpu_wording.h"
@@ -15,6 +18,8 @@
 
 static void append_figure(GString *text, const json_t *figures, const char *key)
 {
+    static const char *const moments[] = {"at_ns",   "until_ns", "first_ns",
+                                          "last_ns", "whole_ns", NULL};
     const json_t *value = json_object_get(figures, key);
 
     if (json_is_object(value))
@@ -23,6 +28,8 @@ static void append_figure(GString *text, const json_t *figures, const char *key)
         g_string_append(text, json_string_value(value));
     else if (!json_is_number(value))
         g_string_append_printf(text, "{%s}", key);
+    else if (g_strv_contains(moments, key))
+        g_string_append(text, units_moment(sum_from_json(value)).text);
     else if (g_str_has_suffix(key, "_ns"))
         g_string_append(text, units_duration(sum_from_json(value)).text);
     else if (g_str_has_suffix(key, "_bytes"))
@@ -38,12 +45,19 @@ static void append_figure(GString *text, const json_t *figures, const char *key)
 static void say(GString *text, const json_t *figures, const char *sentence)
 {
     g_auto(GStrv) parts = g_strsplit_set(sentence, "{}", -1);
+    const char *key = "";
 
     for (size_t i = 0; parts[i]; i++) {
-        if (i % 2)
-            append_figure(text, figures, parts[i]);
-        else
+        const char *bar = strchr(parts[i], '|');
+
+        if (i % 2 == 0)
             g_string_append(text, parts[i]);
+        else if (!bar)
+            append_figure(text, figures, key = parts[i]);
+        else if (sum_at(figures, key) == 1)
+            g_string_append_len(text, parts[i], bar - parts[i]);
+        else
+            g_string_append(text, bar + 1);
     }
 }
 
@@ -118,7 +132,7 @@ static void end_lock(GString *text, const json_t *figures)
     say(text, figures, has(figures, "has_others") ? "several locks, most for " : "the lock ");
     say(text, figures, has(figures, "variable") ? "{variable}" : "{lock}");
     say(text, figures, has(figures, "site") ? " in {site}, " : " in \"{name}\", ");
-    say(text, figures, sum_at(figures, "count") == 1 ? "{count} time." : "{count} times.");
+    say(text, figures, "{count} {time|times}.");
     if (has(figures, "has_holder")) {
         say(text, figures, " For {caused_share} of that time it was held by {worker}");
         say(text, figures, string_at(figures, "inside") ? ", in \"{inside}\"." : ".");
@@ -166,7 +180,7 @@ static void end_preempted(GString *text, const json_t *figures)
               "{worker} lost {leader_ns} of that."
             : "{worker} was pre-empted for {leader_ns}: it had work to do, but no core.");
     if (has(figures, "cores"))
-        say(text, figures, " There are {workers} workers for {cores} cores.");
+        say(text, figures, " There are {workers} workers for {cores} {core|cores}.");
     say_waiters(text, figures);
     if (has(figures, "function")) {
         say(text, figures, " Its hottest code is ");
@@ -207,7 +221,8 @@ static void end_critical_path(GString *text, const json_t *figures)
 {
     say(text, figures, sum_at(figures, "unknown_dependences") ? "at most" : "only");
     say(text, figures,
-        " {parallelism} of {workers} workers: {path_ns} of their {work_ns} lie on one chain of "
+        " {parallelism} of {workers} {worker|workers}: {path_ns} of their {work_ns} lie on one "
+        "chain of "
         "dependences, ");
     say(text, figures, has(figures, "partly") ? "partly in \"{name}\"." : "most in \"{name}\".");
 }
@@ -245,8 +260,8 @@ static void end_hot_spot(GString *text, const json_t *figures)
         say(text, figures, "The hottest code is ");
         say_function(text, figures);
         say(text, figures,
-            ": {function_ns} in itself, {work_share} of the sampled work ({samples} ");
-        say(text, figures, sum_at(figures, "samples") == 1 ? "sample)." : "samples).");
+            ": {function_ns} in itself, {work_share} of the sampled work ({samples} "
+            "{sample|samples}).");
         return;
     }
     if (has(figures, "may_wait")) {
@@ -272,7 +287,7 @@ static void end_change(GString *text, const json_t *figures)
         say(text, figures, amount);
         say(text, figures,
             has(figures, "after_calls")
-                ? ": it is called {after_calls} times, {up} from {before_calls}."
+                ? ": it is called {after_calls} {time|times}, {up} from {before_calls}."
                 : ": a call takes {after_call_ns}, {up} from {before_call_ns}.");
     } else if (string_at(figures, "name") && !has(figures, "function")) {
         say(text, figures,
@@ -336,14 +351,18 @@ static const struct sentence {
     /* What the trace lacks. */
     {"notice", .text = "Notice: {notice}"},
     {"more_notices", .text = "There are more notices: `corering print` shows them all."},
-    {"dropped", .text = "{count} events were dropped at full rings, so counts and times are too "
-                        "low. Larger rings or `on_full: wait` prevent that."},
-    {"gpu_lost", .text =
-                     "{count} records of GPU work were dropped by CUPTI or had no times, so the "
-                     "GPU's figures are too low."},
-    {"gpu_late", .text = "{count} kernels or copies were recorded long after later ones, so the "
+    {"dropped",
+     .text = "{count} {event was|events were} dropped at full rings, so counts and times are too "
+             "low. Larger rings or `on_full: wait` prevent that."},
+    {"gpu_lost",
+     .text =
+         "{count} {record|records} of GPU work {was|were} dropped by CUPTI or had no times, so the "
+         "GPU's figures are too low."},
+    {"gpu_late", .text = "{count} {kernel or copy was|kernels or copies were} recorded long after "
+                         "later ones, so the "
                          "GPU's busy time may be too low, and its rests are not judged."},
-    {"lost_samples", .text = "{count} samples and context switches were lost, so the functions' "
+    {"lost_samples", .text = "{count} {sample or context switch was|samples and context switches "
+                             "were} lost, so the functions' "
                              "times are too low. A lower `hertz` or `stack_size` prevents that."},
     {"cpu_unknown", .text =
                         "For {unknown_ns} of the workers' time, the sampler does not know "
@@ -353,14 +372,16 @@ static const struct sentence {
     {"only_spans", .text = "The trace also has samples. Leave out --profile to see its functions."},
     {"none_inside", .text = "No sample fell inside a span named \"{name}\"."},
     {"no_such_function", .text = "No sampled function has \"{name}\" in its name."},
-    {"damaged", .text = "The trace is damaged in {count} places, which were skipped."},
+    {"damaged",
+     .text = "The trace is damaged in {count} {place, which was|places, which were} skipped."},
     {"missed", .text = "keep_size deleted part of the trace before it could be read, so counts "
                        "and times are too low. Use --last, or a copy of the trace."},
-    {"truncated", .text = "{count} spans lost their end, and count up to where that was found."},
+    {"truncated", .text = "{count} {span lost its end, and counts|spans lost their end, and count} "
+                          "up to where that was found."},
     {"not_closed", .text = "The trace is not closed: spans still open count up to {last_ns}."},
-    {"paused", .text = "Recording was paused {count} times; that time is no one's work."},
-    {"unmatched",
-     .text = "{sends} sends and {receives} receives have no partner in what was read."},
+    {"paused", .text = "Recording was paused {count} {time|times}; that time is no one's work."},
+    {"unmatched", .text = "{sends} {send|sends} and {receives} {receive|receives} have no partner "
+                          "in what was read."},
     {"none_selected", .text = "No event is in the selection."},
     {"no_events", .text = "There are no events in this time."},
     {"rotated", .text = "The oldest files have been deleted: the trace now starts at {first_ns}."},
@@ -368,7 +389,8 @@ static const struct sentence {
      .text = "Some hosts are missing before {whole_ns}. Compare hosts with --from that time."},
     {"streams_missing", .text = "Before {whole_ns}, the samples or the events of a host have been "
                                 "deleted. To analyse only what is whole, use --from that time."},
-    {"copies", .text = "{count} host folders are copies of others, so their events count again."},
+    {"copies", .text = "{count} {host folder is a copy of another, so its|host folders are copies "
+                       "of others, so their} events count again."},
     {"unaligned", .text = "Hosts are aligned by their real-time clocks alone, so waits between "
                           "hosts are only as exact as those."},
 
@@ -382,8 +404,10 @@ static const struct sentence {
                                "to see them."},
     {"untraced_spins", .text = "A thread that spins in the program's own code counts as working. "
                                "Name such functions in the config, under sampling.idle_loops."},
-    {"unseen_threads", .text = "{count} threads of the ranks may have worked or only slept, and "
-                               "are not counted as workers. Record with --trace cpu to tell."},
+    {"unseen_threads",
+     .text = "{count} {thread|threads} of the ranks may have worked or only slept, and "
+             "{is not counted as a worker|are not counted as workers}. Record with --trace cpu to "
+             "tell."},
     {"lost_states", .text = "For {unknown_ns}, {unknown_share} of the workers' time, the trace "
                             "cannot tell whether they worked. If context switches were lost, "
                             "record with sampling.switches set to false."},
@@ -392,30 +416,36 @@ static const struct sentence {
              "worker starts and after it exits counts as lost, unless another has its place."},
     {"no_switches", .text = "No context switches were recorded. These figures come from the "
                             "kernel's totals, which do not say when a thread was off its core."},
-    {"cut_stacks", .text = "The stacks of {cut} of the {count} samples were cut, so the totals of "
-                           "their outer functions are too low."},
+    {"cut_stacks",
+     .text = "The stacks of {cut} of the {count} {sample|samples} were cut, so the totals of "
+             "their outer functions are too low."},
     {"polling",
      .text = "Workers polled for {unknown_ns}, {unknown_share} of their time. The trace cannot "
              "tell how much of that was work between polls, and how much was waiting. "
              "Record again with this release, or with --trace cpu."},
     {"cut_intervals", .text = "An interval that is cut counts with all its calls, since the trace "
                               "does not say when each was made."},
-    {"untimed_intervals", .text = "{count} intervals of unknown length are left out."},
-    {"corrected_spans", .text = "The program corrected {count} times of spans. These figures use "
-                                "the times at which they were recorded."},
+    {"untimed_intervals",
+     .text = "{count} {interval|intervals} of unknown length {is|are} left out."},
+    {"corrected_spans",
+     .text = "The program corrected {count} {time of a span|times of spans}. These figures use "
+             "the times at which they were recorded."},
     {"counter_rises", .text = "Where the kind is counter, a span gets the whole rise since the "
                               "sample before. Some of that may have happened outside it."},
-    {"guessed_messages", .text = "{count} messages have neither an id nor a number, and earlier "
-                                 "events are missing. They may be paired wrongly."},
+    {"guessed_messages",
+     .text = "{count} {message has|messages have} neither an id nor a number, and earlier "
+             "events are missing. {It|They} may be paired wrongly."},
     {"guessed_senders", .text = "Some messages may be paired wrongly."},
     {"unknown_dependences",
-     .text = "{count} dependences name a task that is outside the selection or the process, or "
+     .text = "{count} {dependence names|dependences name} a task that is outside the selection or "
+             "the process, or "
              "that finished too long before. The critical path may be longer, the parallelism "
              "lower, and the delays shorter."},
 
     /* The limits of the tables. */
-    {"table_full", .text = "The table of {rows} filled up: {count} cases are not in it, and a "
-                           "missing row may be larger than those shown."},
+    {"table_full",
+     .text = "The table of {rows} filled up: {count} {case is|cases are} not in it, and a "
+             "missing row may be larger than those shown."},
     {"table_cut", .text = "Of {count} {rows}, the largest {limit} are listed."},
     {"workers_cut", .text = "Of {count} threads, the first {limit} are listed."},
     {"breakdown_cut",
@@ -425,12 +455,14 @@ static const struct sentence {
     {"parties_full", .text = "The table of waiters and holders filled up, so others may have "
                              "waited or held a lock longer."},
     {"parties_cut", .text = "The JSON has the {limit} largest waiters and holders of a lock."},
-    {"regions_forgotten", .text = "Too many parallel regions were open at once: {count} runs are "
-                                  "missing from the times."},
+    {"regions_forgotten",
+     .text = "Too many parallel regions were open at once: {count} {run is|runs are} "
+             "missing from the times."},
     {"pairs_forgotten", .text = "More than {limit} pairs of ranks exchanged messages, so some "
                                 "waits for a late receiver may be missing."},
-    {"collectives_forgotten", .text = "{count} collectives were given up before all members had "
-                                      "been seen to leave, so their waits may be missing."},
+    {"collectives_forgotten",
+     .text = "{count} {collective was|collectives were} given up before all members had "
+             "been seen to leave, so {its|their} waits may be missing."},
 
     /* A comparison of two runs. */
     {"slower", "", end_change},

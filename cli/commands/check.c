@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "libtrace/include/text.h"
+#include "libtrace/include/units.h"
 
 static void print_problem(void *context, enum trace_problem problem, const char *message)
 {
@@ -28,7 +29,7 @@ static void print_deleted(const struct trace_reader *reader, const struct trace_
         events += stream->rotated_away ? stream->events_before : 0;
     }
     if (rotated)
-        printf("; the oldest files, with %" PRIu64 " events, have been deleted", events);
+        printf("; the oldest files, with %s, have been deleted", units_count(events, "event").text);
     if (summary->missed_events)
         printf("; %" PRIu64 " events were deleted before they could be checked",
                summary->missed_events);
@@ -48,19 +49,20 @@ static int run_check(char **operands)
         lost += event->type == TRACE_SAMPLES_LOST ? event->args[0].u : 0;
     }
     trace_summarize(reader, &summary);
-    printf("%s: %" PRIu64 " events, %" PRIu64 " dropped",
+    printf("%s: %s, %" PRIu64 " dropped",
            summary.damaged_places ? "damaged"
            : summary.complete     ? "ok"
                                   : "incomplete",
-           summary.events, summary.dropped);
+           units_count(summary.events, "event").text, summary.dropped);
     if (summary.sampler_count)
-        printf(", %" PRIu64 " samples, %" PRIu64 " lost", samples, lost);
+        printf(", %s, %" PRIu64 " lost", units_count(samples, "sample").text, lost);
     if (summary.damaged_places)
-        printf(", %" PRIu64 " damaged places", summary.damaged_places);
+        printf(", %s", units_count(summary.damaged_places, "damaged place").text);
     print_deleted(reader, &summary);
     if (summary.copied_streams)
-        printf("; %" PRIu32 " host folders are copies of others, and count again",
-               summary.copied_streams);
+        printf("; %u host %s again", summary.copied_streams,
+               summary.copied_streams == 1 ? "folder is a copy of another, and counts"
+                                           : "folders are copies of others, and count");
     puts(summary.complete
              ? ""
              : "; not closed, so its collector is running, or was killed (see `corering recover`)");

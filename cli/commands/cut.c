@@ -52,9 +52,9 @@ static void sum_up(const struct cut_result *result)
 {
     g_autofree char *name = text_for_terminal(given.output);
 
-    printf("%s: %" PRIu64 " events", name, result->events);
+    printf("%s: %s", name, units_count(result->events, "event").text);
     if (result->samples)
-        printf(", %" PRIu64 " samples", result->samples);
+        printf(", %s", units_count(result->samples, "sample").text);
     printf(", %s\n", units_size(result->bytes).text);
 }
 

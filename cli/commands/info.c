@@ -304,7 +304,7 @@ static void print_text(const struct info *info)
          units_duration(summary->end_ns).text);
     if (summary->whole_ns)
         line("kept       from %s on%s; older files were deleted",
-             units_duration(summary->whole_ns).text,
+             units_moment(summary->whole_ns).text,
              summary->host_count > 1 ? " for every host" : "");
     line("events     %" PRIu64, summary->events);
     if (summary->missed_events)

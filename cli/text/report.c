@@ -24,7 +24,7 @@ enum { MAX_GRID = 8 };
     OPTIONAL("communicating", "communicating_ns", TIME_SHARE), OPTIONAL("io", "io_ns", TIME_SHARE), \
     OPTIONAL("unknown", "unknown_ns", TIME_SHARE)
 #define WAITS COLUMN("waits", "count", COUNT), COLUMN("waited", "wait_ns", TIME), \
-    COLUMN("worst", "worst_ns", TIME), COLUMN("at", "worst_at_ns", TIME)
+    COLUMN("worst", "worst_ns", TIME), COLUMN("at", "worst_at_ns", MOMENT)
 #define STAYS COLUMN("count", "count", COUNT), COLUMN("total", "total_ns", TIME), \
     COLUMN("longest", "worst_ns", TIME)
 #define PARTNERS COLUMN("late", "late", TEXT), COLUMN("waiter", "waiter", TEXT), \
@@ -319,7 +319,7 @@ static const struct section sections[] = {
     {"efficiency", "Efficiency", NULL, print_efficiency},
     {"jobs", "Efficiency of each job",
      COLUMNS(COLUMN("job", "id", TEXT), COLUMN("command", "command", TEXT),
-             COLUMN("from", "from_ns", TIME), COLUMN("time", "elapsed_ns", TIME),
+             COLUMN("from", "from_ns", MOMENT), COLUMN("time", "elapsed_ns", TIME),
              COLUMN("workers", "workers", COUNT),
              COLUMN("parallel", "parallel_efficiency", PERCENT),
              COLUMN("load balance", "load_balance", PERCENT),
@@ -329,7 +329,7 @@ static const struct section sections[] = {
      COLUMNS(COLUMN("state", "name", TEXT), OPTIONAL("activity", "activity", TEXT), STAYS),
      print_rows},
     {"phases", "Phases",
-     COLUMNS(COLUMN("phase", "name", TEXT), COLUMN("from", "from_ns", TIME), ACTIVITIES),
+     COLUMNS(COLUMN("phase", "name", TEXT), COLUMN("from", "from_ns", MOMENT), ACTIVITIES),
      print_rows},
     {"scheduler", "Runtime overhead",
      COLUMNS(OPTIONAL("phase", "phase", TEXT), COLUMN("in", "name", TEXT),
@@ -436,12 +436,13 @@ void report_print(const json_t *report, size_t limit)
     for (size_t i = 0; i < json_array_size(jobs); i++)
         workers += integer_of(json_object_get(json_array_get(jobs, i), "efficiency"), "workers");
     if (events > 0 || samples == 0)
-        printf("%" JSON_INTEGER_FORMAT " events%s", events, samples > 0 ? " and " : "");
+        printf("%s%s", units_count(events, "event").text, samples > 0 ? " and " : "");
     if (samples > 0)
-        printf("%" JSON_INTEGER_FORMAT " sample%s", samples, samples == 1 ? "" : "s");
+        printf("%s", units_count(samples, "sample").text);
     if (workers > 0)
-        printf(" of %" JSON_INTEGER_FORMAT " worker%s", workers, workers == 1 ? "" : "s");
-    printf(", from %s to %s\n", time_of(trace, "from_ns").text, time_of(trace, "to_ns").text);
+        printf(" of %s", units_count(workers, "worker").text);
+    printf(", from %s to %s\n", units_moment(sum_at(trace, "from_ns")).text,
+           units_moment(sum_at(trace, "to_ns")).text);
     report_print_findings(report, workers > 0 ? "Nothing stands out." : "None.");
     functions_print_all(report, limit);
     print_unknown(report, "functions");

@@ -69,6 +69,8 @@ char *table_value(const json_t *row, const char *key, enum table_format format)
     case TABLE_TIME:
         return g_strconcat(json_is_true(json_object_get(row, "at_least")) ? "at least " : "",
                            units_duration(integer).text, NULL);
+    case TABLE_MOMENT:
+        return g_strdup(units_moment(integer).text);
     case TABLE_CHANGE:
         return g_strconcat(integer > 0 ? "+" : "", units_duration(integer).text, NULL);
     case TABLE_PERCENT:

@@ -14,6 +14,7 @@ enum table_format {
     TABLE_NUMBER,
     TABLE_BYTES,
     TABLE_TIME,
+    TABLE_MOMENT,
     TABLE_CHANGE, /* A time with its sign. */
     TABLE_PERCENT,
     TABLE_TIME_SHARE, /* A time, with its share of the row's total_ns. */

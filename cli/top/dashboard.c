@@ -15,17 +15,6 @@ enum { MOST_FINDINGS = 3 };
 
 const char *const order_names[ORDER_COUNT] = {"rank", "time", "busy", "span"};
 
-static struct units_text long_duration(int64_t ns)
-{
-    int64_t seconds = ns / RECENT_SECOND_NS;
-    struct units_text result = units_duration(ns);
-
-    if (seconds >= 60)
-        snprintf(result.text, sizeof(result.text), "%" PRId64 ":%02d:%02d", seconds / 3600,
-                 (int)(seconds / 60 % 60), (int)(seconds % 60));
-    return result;
-}
-
 static void draw_header(const struct dashboard *dashboard, const struct watch *watch,
                         struct sheet *sheet)
 {
@@ -55,7 +44,7 @@ static void draw_header(const struct dashboard *dashboard, const struct watch *w
               : watch->finished ? "as it was"
               : stale           ? "nothing written for "
                                 : "live",
-              stale ? long_duration(quiet_ns).text : "", long_duration(watch->now_ns).text,
+              stale ? units_moment(quiet_ns).text : "", units_moment(watch->now_ns).text,
               summary.host_count, summary.host_count == 1 ? "" : "s", watch->directory);
     sheet_add(sheet, STYLE_PLAIN, "events %s, %s/s   disk%s %s   ring fill %.0f%%   lag %s",
               sheet_count((double)totals.events).text,
@@ -210,7 +199,7 @@ static void add_worker(GPtrArray *rows, const struct worker *worker, const struc
         describe_share(worker, SAMPLED_RUNNING), describe_share(worker, SAMPLED_PREEMPTED),
         describe_share(worker, SAMPLED_BLOCKED), describe_function(worker),
         describe_doing(worker, watch->has_ended),
-        g_strdup(worker->doing ? long_duration(worker->for_ns).text : ""),
+        g_strdup(worker->doing ? units_moment(worker->for_ns).text : ""),
         g_strdup(worker->waits_for ? worker->waits_for : ""), g_strdup(verdicts[worker->health]));
 }
 
@@ -299,7 +288,7 @@ static void draw_calls(const struct watch *watch, const struct replay_thread *re
 
     sheet_add(sheet, STYLE_PLAIN, "%s", "");
     sheet_add(sheet, STYLE_TITLE, "Its last sample, %s ago",
-              long_duration(MAX(watch->now_ns - replayed->last_call_ns, 0)).text);
+              units_moment(MAX(watch->now_ns - replayed->last_call_ns, 0)).text);
     for (const struct trace_call *call = replayed->last_call; call; call = call->caller)
         SHEET_ADD_ROW(rows, g_strdup(call->function->name->text),
                       call->line ? g_strdup_printf("%s:%" PRIu32, basename(call->file), call->line)
@@ -328,7 +317,7 @@ static void draw_stack(const struct watch *watch, const struct worker *worker, s
         int64_t for_ns = watch->now_ns - watch_begin_of(worker->watched, depth);
 
         SHEET_ADD_ROW(
-            rows, g_strdup(long_duration(for_ns).text),
+            rows, g_strdup(units_moment(for_ns).text),
             g_strdup(replay_activity_name(span->activity)),
             g_strconcat(span->role == REPLAY_TASK ? "task " : "", span->name->text, NULL));
     }

@@ -64,7 +64,7 @@ static bool copy_streams(const struct plan *plan, const char *folder,
     }
     return result->has_threads ||
            trace_fail(error, "nothing is selected; the trace reaches from %s to %s",
-                      units_duration(summary.first_ns).text, units_duration(summary.end_ns).text);
+                      units_moment(summary.first_ns).text, units_moment(summary.end_ns).text);
 }
 
 static bool write_into(const char *directory, const char *folder, const struct cut_options *options,

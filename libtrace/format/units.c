@@ -145,10 +145,38 @@ bool units_parse_size(const char *text, uint64_t *bytes, char error[TRACE_ERROR_
                    error);
 }
 
+/* Where the next part of "3 min 5 s" starts, or the end of the text. */
+static const char *next_part(const char *text)
+{
+    for (bool has_unit = false; *text && !(has_unit && (is_digit(*text) || *text == '.')); text++)
+        has_unit |= isalpha((unsigned char)*text) != 0;
+    return text;
+}
+
+static enum fault parse_duration(const char *text, uint64_t *ns)
+{
+    uint64_t sum = 0, value = 0;
+    char part[64];
+
+    if (!*next_part(text))
+        return parse_quantity(text, duration_units, COUNT_OF(duration_units), true, ns);
+    if (strlen(text) >= sizeof part)
+        return MALFORMED;
+    for (; *text; text = next_part(text)) {
+        snprintf(part, sizeof part, "%.*s", (int)(next_part(text) - text), text);
+
+        enum fault fault =
+            parse_quantity(part, duration_units, COUNT_OF(duration_units), true, &value);
+        if (fault || (sum += value) > INT64_MAX)
+            return fault ?: TOO_LARGE;
+    }
+    *ns = sum;
+    return NO_FAULT;
+}
+
 bool units_parse_duration(const char *text, uint64_t *ns, char error[TRACE_ERROR_SIZE])
 {
-    return explain(parse_quantity(text, duration_units, COUNT_OF(duration_units), true, ns),
-                   DURATION_HINT, error);
+    return explain(parse_duration(text, ns), DURATION_HINT, error);
 }
 
 static bool read_range_end(const char **text, uint32_t *number, char error[TRACE_ERROR_SIZE])
@@ -216,9 +244,52 @@ struct units_text units_size(trace_sum bytes)
     return rounded("", bytes, size_units, COUNT_OF(size_units));
 }
 
+/* Seconds up to two minutes. Beyond, at most `parts` whole units, as in "3 h 12 min". */
+static struct units_text in_parts(trace_sum ns, size_t parts)
+{
+    const char *sign = ns < 0 ? "-" : "";
+    const struct unit *second = &duration_units[3], *first = second;
+    const struct unit *const end = duration_units + COUNT_OF(duration_units);
+    struct units_text result;
+    size_t length = 0;
+
+    ns = ns < 0 ? -ns : ns;
+    if (ns < 120 * SECOND - SECOND / 2)
+        return rounded(sign, ns, duration_units, (size_t)(second - duration_units) + 1);
+    if (ns > INT64_MAX)
+        return rounded(sign, ns, duration_units, COUNT_OF(duration_units));
+    while (first + 1 < end && ns >= first[1].scale)
+        first++;
+
+    const struct unit *last = (size_t)(first - second) < parts ? second : first - (parts - 1);
+    uint64_t left = (uint64_t)ns + last->scale / 2;
+
+    for (const struct unit *unit = end - 1; unit >= last; left %= unit->scale, unit--) {
+        if (left >= unit->scale)
+            length += (size_t)snprintf(
+                result.text + length, sizeof result.text - length, "%s%llu %s", length ? " " : sign,
+                (unsigned long long)(left / unit->scale), unit->spellings[0]);
+    }
+    return result;
+}
+
 struct units_text units_duration(trace_sum ns)
 {
-    return rounded(ns < 0 ? "-" : "", ns < 0 ? -ns : ns, duration_units, COUNT_OF(duration_units));
+    return in_parts(ns, 2);
+}
+
+struct units_text units_moment(trace_sum ns)
+{
+    return in_parts(ns, COUNT_OF(duration_units));
+}
+
+struct units_text units_count(uint64_t count, const char *noun)
+{
+    struct units_text result;
+
+    snprintf(result.text, sizeof result.text, "%llu %s%s", (unsigned long long)count, noun,
+             count == 1 ? "" : "s");
+    return result;
 }
 
 static struct units_text exact(uint64_t value, const struct unit *units, size_t count)

@@ -119,4 +119,4 @@ def test_a_chunk_that_claims_to_be_huge_costs_no_memory(session):
     data = bytearray(file.read_bytes())
     struct.pack_into("<II", data, 16, 0xfffffff0, 0xfffffff0)
     file.write_bytes(data)
-    assert "1 events" in corering("check", session.trace, status=1).stdout
+    assert " 1 event," in corering("check", session.trace, status=1).stdout

@@ -109,7 +109,7 @@ def test_a_copied_host_folder_is_pointed_out(trace, two_runs):
     assert "copies" not in corering("check", trace).stdout
     shutil.copytree(files_of(trace)[0].parent, trace / "copy")
     for command in ("check", "report"):
-        assert "1 host folders are copies" in corering(command, trace).stdout
+        assert "1 host folder is a copy" in corering(command, trace).stdout
     assert "appear twice" in corering("export", trace, "--to", "folded", "-o", "-").stderr
 
 

@@ -162,5 +162,5 @@ def test_what_is_not_shown_as_supplied_is_pointed_out(session):
             for (cr_track track = 1; track <= 65; track++)
                 cr_interval(mark, track, start, cr_now());
         }"""))
-    assert "corrected 1 times" in str(report(session.trace)["unknown"]["spans"])
+    assert "corrected 1 time of" in str(report(session.trace)["unknown"]["spans"])
     assert "than the timeline shows" in Viewer(session).wait_until_summarized()["notice"]

@@ -82,7 +82,12 @@ static void durations_are_exact(void **state)
     refuses(units_parse_duration, "0.2", "needs a unit");
     refuses(units_parse_duration, "0,2s", "dot");
     refuses(units_parse_duration, "-2s", "negative");
-    refuses(units_parse_duration, "1m30s", "such as");
+    accepts(units_parse_duration, "1m30s", 90000000000);
+    accepts(units_parse_duration, "7 d 1 min 2.000000001 s", 604862000000001);
+    refuses(units_parse_duration, "1h30", "needs a unit");
+    refuses(units_parse_duration, "1h-30min", "such as");
+    refuses(units_parse_duration, "1e6s", "such as");
+    refuses(units_parse_duration, "100000d 100000d", "too large");
     refuses(units_parse_duration, "0.1ns", "too close to zero");
     refuses(units_parse_duration, "200000d", "too large");
 }
@@ -116,7 +121,12 @@ static void rounded_text_has_three_digits(void **state)
     assert_string_equal(units_duration(200000000).text, "200 ms");
     assert_string_equal(units_duration(999999999).text, "1 s");
     assert_string_equal(units_duration(-1523000000).text, "-1.52 s");
-    assert_string_equal(units_duration(90000000000).text, "1.5 min");
+    assert_string_equal(units_duration(90000000000).text, "90 s");
+    assert_string_equal(units_duration(198400000000).text, "3 min 18 s");
+    assert_string_equal(units_duration(3599900000000).text, "1 h");
+    assert_string_equal(units_duration(-11525000000000).text, "-3 h 12 min");
+    assert_string_equal(units_moment(82700000000).text, "82.7 s");
+    assert_string_equal(units_moment(1221125200000000).text, "14 d 3 h 12 min 5 s");
     assert_string_equal(units_duration(INT64_MIN).text, "-106752 d");
 }
 
