@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/account.h"
+#include "analysis/system_code.h"
 
 enum { MAX_SLICES = 48 };
 #define MOSTLY 0.75 /* A slice counts for a period that has this much of it. */
@@ -33,21 +34,14 @@ static void add_function(struct history_slice *slice, struct history_function ad
         *least = added;
 }
 
-static bool is_system(const struct trace_call *call)
-{
-    const char *object = call->function->object;
-
-    return strstr(object, "/libc.so") || strstr(object, "/libm.so") || strstr(object, "vdso");
-}
-
 const struct trace_call *history_add_sample(struct history *history, const struct trace_call *call,
                                             int64_t ns)
 {
     const struct trace_call *own = call;
 
-    while (own->caller && is_system(own))
+    while (own->caller && is_of_system(own->function))
         own = own->caller;
-    if (!is_system(own) && own->kind <= TRACE_FRAME_INLINED)
+    if (!is_of_system(own->function) && own->kind <= TRACE_FRAME_INLINED)
         call = own;
     while (call->kind == TRACE_FRAME_INLINED && call->caller &&
            g_str_has_prefix(call->file, "/usr/"))

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analysis/system_code.h"
+
 #define NOISE_SIGMAS 2
 #define MOSTLY 0.7
 
@@ -19,20 +21,6 @@ bool is_without_symbol(const char *function)
     const char *offset = g_strrstr(function, "+0x");
 
     return offset && offset[3] && !offset[3 + strspn(offset + 3, "0123456789abcdef")];
-}
-
-/* Users mend their own code, and these start every thread. */
-static bool is_of_system(const struct trace_function *function)
-{
-    static const char *const objects[] = {"/libc.so",   "/libc-",  "/libm.so",    "/libpthread",
-                                          "/libgomp",   "/libomp", "/libiomp",    "/ld-linux",
-                                          "/libstdc++", "[vdso]",  "/libcorering"};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(objects); i++) {
-        if (strstr(function->object, objects[i]))
-            return true;
-    }
-    return false;
 }
 
 static void on_sample(void *context, struct replay_thread *thread, const struct trace_event *event)
