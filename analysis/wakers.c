@@ -1,24 +1,12 @@
 /*
  * Who ended the waits within one host: at barriers, for signals, between parallel regions, in
- * joins, and those that only the sampler saw. A thread that has exited, or has not started yet,
- * leaves a core unused, and so counts as waiting too.
+ * joins, and by guesses.h those that only the sampler saw. A thread that has exited, or has not
+ * started yet, leaves a core unused, and so counts as waiting too.
  */
-#include <string.h>
 
-#include "analysis/blame.h"
+#include "analysis/guesses.h"
 
-enum {
-    MAX_CORES = 8192,
-    SHORTEST_GUESS_NS = 20000,
-    WAKE_NS = 300000,       /* From a waker's last moment of work until the other runs. */
-    SPIN_END_NS = 10000000, /* Only the next samples show that a thread has stopped spinning. */
-    BUSY = 4,               /* A thread that works for one part in so many shares in the work. */
-    MILLISECOND_NS = 1000000,
-    TIMER_SLACK_NS = 300000,
-    FEWEST_TIMEOUTS = 2,
-    FEWEST_UNEXPLAINED = 4, /* Wake-ups while nobody ran, before they say anything... */
-    UNEXPLAINED = 4,        /* ...and the part of the waiting, one in so many, that they must be. */
-};
+enum { BUSY = 4 }; /* A thread that works for one part in so many shares in the work. */
 
 struct moment {
     const struct replay_thread *thread;
@@ -50,22 +38,14 @@ struct waiter {
     struct trace_extent tries; /* Its waits for that address, while none has been signalled. */
     const struct replay_thread *joined;
     bool has_idled, has_met_barrier;
-    int64_t input_ns; /* When its last wait for descriptors ended. */
-    /* Of its waits that only the sampler saw: */
-    int64_t last_ms;
-    uint64_t waits, timeouts;
-    int64_t blocked_ns, unexplained_ns;
-    uint64_t unexplained;
 };
 
 struct wakers {
     struct blame *blame;
     struct records objects, families;
-    GArray *waiters;     /* By thread. */
-    GArray *purposes;    /* By kind: its enum purpose, as a byte. */
-    GHashTable *by_host; /* A GPtrArray of the last two timelines that ran on each core. */
-    const struct trace_stream *stream; /* The last that was asked for, and its host's cores. */
-    GPtrArray *cores;
+    GArray *waiters;  /* By thread. */
+    GArray *purposes; /* By kind: its enum purpose, as a byte. */
+    struct guesses *guesses;
 };
 
 static struct waiter *waiter_of(struct wakers *wakers, const struct replay_thread *thread)
@@ -199,26 +179,12 @@ static struct family *siblings_of(struct wakers *wakers, const struct replay_thr
                        (uint64_t)process->parent_pid);
 }
 
-static GPtrArray *cores_of(struct wakers *wakers, const struct replay_thread *thread)
-{
-    const struct trace_stream *stream = thread->thread->process->stream;
-
-    if (stream == wakers->stream)
-        return wakers->cores;
-    wakers->stream = stream;
-    wakers->cores = g_hash_table_lookup(wakers->by_host, stream->host);
-    if (!wakers->cores)
-        g_hash_table_insert(wakers->by_host, (void *)stream->host,
-                            wakers->cores = g_ptr_array_new());
-    return wakers->cores;
-}
-
 /* Whether the family has had a thread at work for each of several cores, and for all that it uses.
  */
 static bool fills_cores(struct wakers *wakers, const struct family *family,
                         const struct replay_thread *thread)
 {
-    const GPtrArray *slots = cores_of(wakers, thread);
+    const GPtrArray *slots = guesses_cores(wakers->guesses, thread);
     const int64_t ns = thread->now_ns - family->charged_ns;
     g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
     guint cores = 0;
@@ -315,118 +281,6 @@ static void follow_join(struct wakers *wakers, const struct timeline *timeline,
 
 /* ---- Waits that no span explains ---- */
 
-/* Until when the thread was last active. */
-static int64_t active_until(const struct timeline *timeline, int64_t now_ns)
-{
-    return timeline->is_waiting ? timeline->since_ns
-           : timeline->activity ? now_ns
-                                : timeline->thread->now_ns;
-}
-
-static bool has_exited_from(const struct timeline *child, const struct timeline *parent)
-{
-    return child->thread->exited &&
-           child->thread->thread->process->parent_pid == parent->thread->thread->process->pid;
-}
-
-static bool may_have_woken(struct wakers *wakers, const struct timeline *other,
-                           const struct timeline *waiter)
-{
-    const struct trace_process *own = waiter->thread->thread->process;
-    const struct trace_process *theirs = other->thread->thread->process;
-    const bool is_for_input = waiter_of(wakers, waiter->thread)->input_ns == waiter->thread->now_ns;
-
-    if (other == waiter || other->setup_depth)
-        return false;
-    /* An adapter shows how it blocks for other threads, but not for the pipe to its parent or
-     * child. */
-    if (waiter->has_marked_partners &&
-        (is_for_input || (waiter->is_unmarked && waiter->has_blocked)))
-        return own->parent_pid == theirs->pid || theirs->parent_pid == own->pid;
-    return own != theirs || (waiter->activity != TRACE_IO && !is_for_input);
-}
-
-/* The kernel does not tell a user who woke a thread. It is one of those that were running just
- * then, and most likely the one that had been at work for longest. */
-static const struct timeline *guess_waker(struct wakers *wakers, const struct timeline *waiter)
-{
-    const GPtrArray *cores = cores_of(wakers, waiter->thread);
-    const int64_t now_ns = waiter->thread->now_ns;
-    const int64_t lag_ns = waiter->is_unmarked && !waiter->has_blocked ? SPIN_END_NS : WAKE_NS;
-    const int64_t earliest_ns = now_ns - MAX((now_ns - waiter->since_ns) / 8, lag_ns);
-    const struct timeline *best = NULL;
-    int64_t best_ns = 0;
-
-    for (guint core = 0; core < cores->len; core++) {
-        const struct timeline *other = cores->pdata[core];
-
-        if (!other || active_until(other, now_ns) < earliest_ns ||
-            !may_have_woken(wakers, other, waiter))
-            continue;
-        if (has_exited_from(other, waiter) && active_until(other, now_ns) > waiter->since_ns)
-            return other;
-
-        int64_t since_ns = other->since_ns - (other->is_waiting ? other->active_ns : 0);
-        int64_t ns = active_until(other, now_ns) - MAX(since_ns, waiter->since_ns);
-        if (ns > best_ns) {
-            best = other;
-            best_ns = ns;
-        }
-    }
-    return best;
-}
-
-/* Of the calls that do I/O, those that can wait for a pipe or a socket. */
-static bool may_wait_for_process(const struct trace_name *call)
-{
-    return call && call->text[0] != 'p' && !strstr(call->text, "sync");
-}
-
-static bool may_be_guessed(const struct timeline *timeline)
-{
-    const bool is_rank = timeline->thread->thread->process->rank >= 0;
-
-    if (timeline->activity == TRACE_IO)
-        return !is_rank && !timeline->has_marked_partners && may_wait_for_process(timeline->place);
-    /* A rank waits for others through MPI, so any other wait is for something else. */
-    return timeline->activity != TRACE_COMMUNICATING && !(is_rank && timeline->is_unmarked);
-}
-
-/* A timer ends its waits just after the same whole number of milliseconds, time after time. */
-static bool sleeps_on_timer(struct waiter *waiter, int64_t ns)
-{
-    const int64_t ms = ns / MILLISECOND_NS;
-    const bool is_whole = ms > 0 && ns % MILLISECOND_NS < TIMER_SLACK_NS + ns / 1000;
-
-    waiter->waits += ms > 0;
-    waiter->timeouts += is_whole && ms == waiter->last_ms;
-    waiter->last_ms = is_whole ? ms : waiter->last_ms;
-    return ms > 0 && waiter->timeouts >= FEWEST_TIMEOUTS && 2 * waiter->timeouts >= waiter->waits;
-}
-
-/* A thread that often wakes while no other runs waits for a device or another host. If one does run
- * at other times, that is chance. */
-static bool wakes_by_itself(struct waiter *waiter, int64_t ns, bool has_waker)
-{
-    waiter->blocked_ns += ns;
-    waiter->unexplained_ns += has_waker ? 0 : ns;
-    waiter->unexplained += !has_waker;
-    return waiter->unexplained >= FEWEST_UNEXPLAINED &&
-           waiter->unexplained_ns > waiter->blocked_ns / UNEXPLAINED;
-}
-
-static bool is_guess_doubtful(struct waiter *waiter, const struct timeline *timeline,
-                              bool has_waker)
-{
-    const int64_t ns = timeline->thread->now_ns - timeline->since_ns;
-
-    if (!timeline->is_unmarked || !timeline->has_blocked)
-        return false;
-
-    const bool is_timer = sleeps_on_timer(waiter, ns);
-    return wakes_by_itself(waiter, ns, has_waker) || is_timer;
-}
-
 static void on_wake(void *context, struct timeline *timeline)
 {
     struct wakers *wakers = context;
@@ -449,14 +303,12 @@ static void on_wake(void *context, struct timeline *timeline)
             return;
         }
     }
-    if (!thread->is_sampled || now_ns - timeline->since_ns < SHORTEST_GUESS_NS ||
-        !may_be_guessed(timeline) || !thread->selected)
-        return;
 
-    const struct timeline *waker = guess_waker(wakers, timeline);
+    const struct timeline *waker =
+        thread->is_sampled ? guesses_waker(wakers->guesses, timeline) : NULL;
     if (waker && has_exited_from(waker, timeline))
         follow_join(wakers, timeline, waker->thread, active_until(waker, now_ns));
-    else if (!is_guess_doubtful(waiter_of(wakers, thread), timeline, waker) && waker)
+    else if (waker)
         blame_wait(wakers->blame, (struct wait){thread, waker->thread, timeline->since_ns,
                                                 active_until(waker, now_ns), WAY_GUESSED,
                                                 .name = timeline->place});
@@ -468,17 +320,10 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
 {
     struct wakers *wakers = context;
 
-    if (event->type != TRACE_CPU_STATE) {
+    if (event->type != TRACE_CPU_STATE)
         take_fields(wakers, thread, event);
-    } else if (event->args[0].u == TRACE_CPU_RUNNING && event->cpu >= 0 && event->cpu < MAX_CORES) {
-        /* Each core has the thread that runs on it, after the one that did before. */
-        void **slot = pointer_at(cores_of(wakers, thread), (guint)event->cpu * 2 + 1);
-        struct timeline *timeline = blame_timeline(wakers->blame, thread);
-
-        if (*slot != timeline)
-            slot[-1] = *slot;
-        *slot = timeline;
-    }
+    else if (event->args[0].u == TRACE_CPU_RUNNING)
+        guesses_take_core(wakers->guesses, thread, event->cpu);
 }
 
 /* The master is older than its team, and never idles. */
@@ -523,7 +368,7 @@ static void leave_poll(struct wakers *wakers, const struct replay_thread *thread
 {
     struct timeline *timeline = blame_timeline(wakers->blame, thread);
 
-    waiter->input_ns = thread->now_ns;
+    guesses_take_input(wakers->guesses, thread);
     if (waiter->has_met_barrier || thread->thread->process->rank >= 0)
         timeline->is_asleep = true;
     else
@@ -559,10 +404,7 @@ static void *start(struct report *report)
     report_records(report, &wakers->families, sizeof(struct family), g_free);
     wakers->waiters = REPORT_ARRAY(report, struct waiter, NULL);
     wakers->purposes = REPORT_ARRAY(report, uint8_t, NULL);
-    wakers->by_host = report_own(
-        report,
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref),
-        (GDestroyNotify)g_hash_table_unref);
+    wakers->guesses = guesses_new(report);
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = wakers,
                                    .types = REPLAY_BIT(TRACE_CPU_STATE) | REPLAY_BIT(TRACE_MARK) |
