@@ -40,12 +40,10 @@ static char **command_line(const char *python, const struct export_request *requ
     g_autofree char *package =
         command_installed_path("lib/python3/dist-packages/corering/__init__.py");
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    const GPtrArray *words = request->selection->words;
 
     g_strv_builder_addv(builder, (const char *[]){python, "-B", "-c", script, package,
                                                   request->trace, output->content, NULL});
-    for (guint i = 0; words && i < words->len; i++)
-        g_strv_builder_add(builder, words->pdata[i]);
+    g_strv_builder_addv(builder, (const char **)request->options);
     return g_strv_builder_end(builder);
 }
 

@@ -3,6 +3,7 @@
 #define CLI_PARQUET_H
 
 #include "export/export.h"
+#include "libtrace/include/error.h"
 
 /* In place of export_write(). It passes the package's warnings on, and notes any damage. */
 bool parquet_write(const struct export_request *request, struct output *output, bool *damaged,

@@ -150,9 +150,11 @@ int print_spans(const char *directory, const char *const *options, enum event_fo
         keep_top(&listing);
     for (guint i = 0; i < longest->len; i++)
         fputs(g_array_index(longest, struct line, i).text, stdout);
-    if (cr_read_loss(reader, "dropped"))
-        command_warn("%" PRId64 " events were dropped while recording, so spans may be missing",
-                     cr_read_loss(reader, "dropped"));
+
+    const uint64_t dropped = cr_read_summary(reader)->dropped;
+    if (dropped)
+        command_warn("%" PRIu64 " events were dropped while recording, so spans may be missing",
+                     dropped);
     g_clear_pointer(&listing.clock, job_list_close);
     span_writer_free(listing.writer);
     cr_read_close(reader);

@@ -40,8 +40,8 @@ int main(int argc, char **argv)
         count += batch->row_count;
     }
     if (status == CR_READ_END)
-        printf("%zu spans, %" PRId64 " events dropped; the slowest is %s with %" PRId64 " ns\n",
-               count, cr_read_loss(reader, "dropped"), slowest, longest_ns);
+        printf("%zu spans, %" PRIu64 " events dropped; the slowest is %s with %" PRId64 " ns\n",
+               count, cr_read_summary(reader)->dropped, slowest, longest_ns);
     else
         fprintf(stderr, "stopped early: %s\n", cr_read_message(reader));
     cr_read_close(reader);

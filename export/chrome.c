@@ -7,13 +7,14 @@
 #include "export/common/labels.h"
 #include "export/common/sink.h"
 #include "export/common/timeline.h"
+#include "libtrace/include/sum.h"
 
 struct chrome {
     struct timeline timeline;
     struct sink *sink;
     bool has_events;
     GHashTable *labels; /* Encoded, by timeline_label_key(). */
-    GHashTable *keys;   /* Encoded, by struct trace_field. */
+    GHashTable *keys;   /* Encoded, by struct cr_trace_field. */
 };
 
 /* To free(). */
@@ -109,11 +110,12 @@ static void write_label(struct chrome *chrome, const struct slice *slice)
     sink_text(chrome->sink, encoded);
 }
 
-static void write_argument(struct chrome *chrome, const struct trace_event *event, unsigned index)
+static void write_argument(struct chrome *chrome, const struct cr_trace_event *event,
+                           unsigned index)
 {
-    const struct trace_field *field = &event->kind->fields[index];
+    const struct cr_trace_field *field = &event->kind->fields[index];
     const char *text = label_argument(event, index);
-    union trace_arg value = event->args[index];
+    union cr_trace_arg value = event->args[index];
     char *key = g_hash_table_lookup(chrome->keys, field);
 
     if (!key)
@@ -122,17 +124,17 @@ static void write_argument(struct chrome *chrome, const struct trace_event *even
     sink_text(chrome->sink, ":");
     if (text)
         write_string(chrome, text);
-    else if (field->type == TRACE_FLOAT)
+    else if (field->type == CR_TRACE_FLOAT)
         write_float(chrome, value.f);
-    else if (field->type == TRACE_ADDRESS)
+    else if (field->type == CR_TRACE_ADDRESS)
         sink_printf(chrome->sink, "\"0x%" PRIx64 "\"", value.u);
-    else if (field->type == TRACE_UINT && !is_exact_in_json(value.u))
+    else if (field->type == CR_TRACE_UINT && !is_exact_in_json(value.u))
         sink_printf(chrome->sink, "\"%" PRIu64 "\"", value.u);
-    else if (field->type == TRACE_INT && !is_exact_in_json(value.i))
+    else if (field->type == CR_TRACE_INT && !is_exact_in_json(value.i))
         sink_printf(chrome->sink, "\"%" PRId64 "\"", value.i);
-    else if (field->type == TRACE_UINT)
+    else if (field->type == CR_TRACE_UINT)
         sink_unsigned(chrome->sink, value.u);
-    else if (field->type == TRACE_TIME && value.i == TRACE_NO_TIME)
+    else if (field->type == CR_TRACE_TIME && value.i == CR_TRACE_NO_TIME)
         sink_text(chrome->sink, "\"unknown\"");
     else
         sink_signed(chrome->sink, value.i);
@@ -147,7 +149,7 @@ static void write_arguments(struct chrome *chrome, const struct slice *slice)
     sink_text(chrome->sink, ",\"args\":{");
     if (slice->flags)
         sink_text(chrome->sink,
-                  slice->flags & TRACE_TRUNCATED ? "\"truncated\":true" : "\"clipped\":true");
+                  slice->flags & CR_TRACE_TRUNCATED ? "\"truncated\":true" : "\"clipped\":true");
     for (unsigned i = 0; i < count; i++) {
         if (i > 0 || slice->flags)
             sink_text(chrome->sink, ",");

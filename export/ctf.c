@@ -81,15 +81,15 @@ static void declare_string(struct ctf *ctf, const char *text)
     sink_text(ctf->metadata, "\"");
 }
 
-static void declare_type(struct ctf *ctf, const struct trace_field *field)
+static void declare_type(struct ctf *ctf, const struct cr_trace_field *field)
 {
-    const char *type = field->type == TRACE_TEXT      ? "string"
-                       : field->type == TRACE_FLOAT   ? "double_t"
-                       : field->type == TRACE_ADDRESS ? "address_t"
-                       : field->type == TRACE_UINT    ? "uint64_t"
-                                                      : "int64_t";
+    const char *type = field->type == CR_TRACE_TEXT      ? "string"
+                       : field->type == CR_TRACE_FLOAT   ? "double_t"
+                       : field->type == CR_TRACE_ADDRESS ? "address_t"
+                       : field->type == CR_TRACE_UINT    ? "uint64_t"
+                                                         : "int64_t";
 
-    if (field->label_count == 0 || (field->type != TRACE_INT && field->type != TRACE_UINT)) {
+    if (field->label_count == 0 || (field->type != CR_TRACE_INT && field->type != CR_TRACE_UINT)) {
         sink_text(ctf->metadata, type);
         return;
     }
@@ -97,13 +97,13 @@ static void declare_type(struct ctf *ctf, const struct trace_field *field)
     for (uint32_t i = 0; i < field->label_count; i++) {
         sink_text(ctf->metadata, i > 0 ? ", " : " ");
         declare_string(ctf, field->labels[i].text);
-        sink_printf(ctf->metadata, field->type == TRACE_INT ? " = %" PRId64 : " = %" PRIu64,
+        sink_printf(ctf->metadata, field->type == CR_TRACE_INT ? " = %" PRId64 : " = %" PRIu64,
                     field->labels[i].value);
     }
     sink_text(ctf->metadata, " }");
 }
 
-static void declare_class(struct ctf *ctf, const struct trace_event *event, uint32_t id)
+static void declare_class(struct ctf *ctf, const struct cr_trace_event *event, uint32_t id)
 {
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
@@ -129,7 +129,7 @@ static void declare_class(struct ctf *ctf, const struct trace_event *event, uint
 }
 
 /* A clipped begin has fewer arguments than its kind, and so a class of its own. */
-static uint32_t class_of(struct ctf *ctf, const struct trace_event *event)
+static uint32_t class_of(struct ctf *ctf, const struct cr_trace_event *event)
 {
     void *key = (char *)event->kind + event->arg_count;
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(ctf->classes, key));
@@ -171,11 +171,11 @@ static void put_text(struct ctf *ctf, const char *text)
     g_string_append_len(ctf->packet, text, (gssize)strlen(text) + 1);
 }
 
-static void write_event(void *self, const struct trace_event *event)
+static void write_event(void *self, const struct cr_trace_event *event)
 {
     struct ctf *ctf = self;
-    const struct trace_process *process = event->thread->process;
-    bool is_loss = event->type == TRACE_DROPPED;
+    const struct cr_trace_process *process = event->thread->process;
+    bool is_loss = event->type == CR_TRACE_DROPPED;
 
     /* Readers place a loss between the ends of two packets, so it gets one of its own. */
     if (is_loss && (ctf->packet->len > 0 || !ctf->has_packets))
@@ -194,9 +194,13 @@ static void write_event(void *self, const struct trace_event *event)
     put_number(ctf, event->thread->tid, 4);
     put_number(ctf, event->cpu, 4);
     put_number(ctf, event->track, 8);
-    put_number(ctf, event->flags & TRACE_TRUNCATED ? 1 : event->flags & TRACE_CLIPPED ? 2 : 0, 1);
+    put_number(ctf,
+               event->flags & CR_TRACE_TRUNCATED ? 1
+               : event->flags & CR_TRACE_CLIPPED ? 2
+                                                 : 0,
+               1);
     for (unsigned i = 0; i < event->arg_count; i++) {
-        if (event->kind->fields[i].type == TRACE_TEXT)
+        if (event->kind->fields[i].type == CR_TRACE_TEXT)
             put_text(ctf, event->args[i].text);
         else
             put_number(ctf, event->args[i].u, 8);

@@ -1,30 +1,45 @@
 #include "export/export.h"
 
 #include "export/common/feed.h"
-#include "libtrace/include/newest.h"
+#include "libtrace/include/error.h"
 
-enum { EVENTS_PER_STEP = 1 << 16 };
-
-static bool check(const struct output *output, char error[TRACE_ERROR_SIZE])
+static bool check(const struct output *output, char error[CR_READ_ERROR_SIZE])
 {
     return output_is_sound(output) ||
            trace_fail(error, "%s", output->error ?: "the export was interrupted");
 }
 
+struct totals {
+    uint64_t events, samples;
+    bool has_sampler;
+};
+
+static void add_streams(const struct cr_reader *reader, struct totals *totals)
+{
+    const uint64_t *events = cr_read_column(reader, "events")->values;
+    const uint64_t *samples = cr_read_column(reader, "samples")->values;
+    const struct cr_column *kinds = cr_read_column(reader, "kind");
+
+    for (size_t row = 0; row < cr_read_batch(reader)->row_count; row++) {
+        totals->events += events[row];
+        totals->samples += samples[row];
+        totals->has_sampler |= g_str_equal(cr_column_text(kinds, row), "sampler");
+    }
+}
+
 bool export_choose(struct export_request *request, bool wants_samples, const struct output *output,
-                   char error[TRACE_ERROR_SIZE])
+                   char error[CR_READ_ERROR_SIZE])
 {
     const struct exporter *format = request->variant = request->format;
-    struct trace_reader *reader = newest_open(request->trace, error);
+    struct cr_reader *reader = cr_read_open(request->trace, "streams", NULL, error);
+    struct totals totals = {0};
 
     if (!reader)
         return false;
-
-    struct trace_totals totals = newest_totals(reader);
-    struct trace_summary summary;
-    trace_summarize(reader, &summary);
-    trace_close(reader);
-    request->has_sampler = summary.sampler_count > 0;
+    while (cr_read_next(reader) == CR_READ_ROWS)
+        add_streams(reader, &totals);
+    cr_read_close(reader);
+    request->has_sampler = totals.has_sampler;
     if (wants_samples && !request->has_sampler)
         return trace_fail(error, "%s has no samples; record them with --trace cpu", request->trace);
     if (format->of_samples &&
@@ -42,7 +57,7 @@ bool export_choose(struct export_request *request, bool wants_samples, const str
 }
 
 bool export_open(const struct export_request *request, const char *path, struct output *output,
-                 char error[TRACE_ERROR_SIZE])
+                 char error[CR_READ_ERROR_SIZE])
 {
     const struct exporter *format = request->format;
 
@@ -59,53 +74,51 @@ static void start_stage(const struct output *output, const char *stage)
         output->on_stage(output->context, stage);
 }
 
-static void replay_all(const struct export_request *request, struct output *output,
-                       const struct feed *feed, struct replay *replay, struct replay_totals *totals)
+static void read_all(const struct export_request *request, struct output *output,
+                     const struct feed *feed)
 {
-    const struct selection *selection = request->selection;
+    struct cr_reader *reader = feed_reader(feed);
     uint64_t limit = request->on_too_many ? request->format->viewer_events : 0;
     int64_t fitting_ns = 0;
 
-    for (bool more = true; more && output_is_sound(output);) {
-        struct trace_summary summary;
+    for (enum cr_read_status status;
+         output_is_sound(output) && (status = cr_read_next(reader)) != CR_READ_END;) {
+        if (status == CR_READ_FAILED) {
+            output_fail(output, "%s", cr_read_message(reader));
+            return;
+        }
+        if (status != CR_READ_ROWS && request->on_problem)
+            request->on_problem(output->context, status, cr_read_message(reader));
 
-        more = replay_step(replay, EVENTS_PER_STEP) == REPLAY_MORE;
-        replay_count(replay, totals);
-
-        uint64_t events = totals->events + totals->samples + feed_cpu_states(feed);
+        const struct cr_summary *read = cr_read_summary(reader);
+        uint64_t events = read->events + read->samples + feed_cpu_states(feed);
         /* With a margin, since the caller rounds the window. */
         if (events <= limit - limit / 100)
-            fitting_ns = totals->last_ns;
+            fitting_ns = read->last_ns;
         if (limit && events > limit) {
-            request->on_too_many(output->context, request->format, totals->first_ns,
-                                 MAX(fitting_ns, totals->first_ns));
+            request->on_too_many(output->context, request->format, read->first_ns,
+                                 MAX(fitting_ns, read->first_ns));
             limit = 0;
         }
-        trace_summarize(replay_reader(replay), &summary);
 
-        int64_t end_ns = selection->has_to ? MIN(selection->to_ns, summary.end_ns) : summary.end_ns;
-        output_progress(output, (double)(totals->last_ns - totals->first_ns) /
-                                    (double)MAX(end_ns - totals->first_ns, 1));
+        int64_t end_ns = MIN(read->until_ns, read->end_ns);
+        output_progress(output, (double)(read->last_ns - read->first_ns) /
+                                    (double)MAX(end_ns - read->first_ns, 1));
     }
 }
 
 bool export_write(const struct export_request *request, struct output *output,
-                  struct replay_totals *totals, char error[TRACE_ERROR_SIZE])
+                  struct cr_summary *summary, char error[CR_READ_ERROR_SIZE])
 {
-    struct replay_options how = {.selection = request->selection,
-                                 .with_cpu = request->variant->stack_sample,
-                                 .on_problem = request->on_problem,
-                                 .context = output->context};
-    struct replay *replay = replay_open(request->trace, &how, error);
+    struct feed *feed =
+        feed_start(request->variant, request->trace, request->options, output, error);
 
-    if (!replay)
+    if (!feed)
         return false;
-
-    struct feed *feed = feed_start(request->variant, replay, request->selection, output);
     start_stage(output, "exporting");
-    replay_all(request, output, feed, replay, totals);
+    read_all(request, output, feed);
+    *summary = *cr_read_summary(feed_reader(feed));
     start_stage(output, "sorting");
     feed_finish(feed);
-    replay_close(replay);
     return (output_is_sound(output) && output_commit(output)) || check(output, error);
 }

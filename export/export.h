@@ -10,8 +10,8 @@ struct export_request {
     const struct exporter *variant; /* The format or its of_samples; see export_choose(). */
     bool has_sampler;               /* Likewise. */
     const char *trace;
-    const struct selection *selection;
-    void (*on_problem)(void *context, enum trace_problem problem, const char *message);
+    const char *const *options; /* Those of the reader, which select. */
+    void (*on_problem)(void *context, enum cr_read_status status, const char *message);
     /* The export has passed format->viewer_events. The part between these times would fit. */
     void (*on_too_many)(void *context, const struct exporter *format, int64_t from_ns,
                         int64_t to_ns);
@@ -19,14 +19,14 @@ struct export_request {
 
 /* Decides between spans and samples, and warns if samples are left out. */
 bool export_choose(struct export_request *request, bool wants_samples, const struct output *output,
-                   char error[TRACE_ERROR_SIZE]);
+                   char error[CR_READ_ERROR_SIZE]);
 
 /* Refuses a path that will not do, before any long work. Either way, end with output_close(). */
 bool export_open(const struct export_request *request, const char *path, struct output *output,
-                 char error[TRACE_ERROR_SIZE]);
+                 char error[CR_READ_ERROR_SIZE]);
 
 /* Nothing appears at the path unless it succeeds. */
 bool export_write(const struct export_request *request, struct output *output,
-                  struct replay_totals *totals, char error[TRACE_ERROR_SIZE]);
+                  struct cr_summary *summary, char error[CR_READ_ERROR_SIZE]);
 
 #endif

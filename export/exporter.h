@@ -11,7 +11,7 @@
 struct export
 {
     struct output *output;
-    struct replay *replay;
+    struct cr_reader *reader;
     struct pool pool;    /* It is cleared after finish(). */
     struct spool *spool; /* For a format that must sort what it writes. */
     struct rows rows;
@@ -20,6 +20,7 @@ struct export
     int64_t from_ns, to_ns;  /* Times that the program supplied are kept within these. */
     uint32_t interval_names; /* The names on bands of intervals have lower indexes. */
     int64_t last_ns;         /* The latest time reported so far. */
+    uint64_t serial;         /* That of the latest event. */
 };
 
 enum point_kind { POINT_COUNTER, POINT_GAUGE, POINT_HARDWARE };
@@ -30,14 +31,14 @@ struct point {
     const char *name;
     uint32_t series; /* Its name's number in export->series. */
     int64_t time_ns;
-    union trace_arg value;
+    union cr_trace_arg value;
     uint64_t increase; /* Of a PAPI counter, since this thread's reading before. */
     bool of_process;
 };
 
 /* A call stack that the sampler saw. */
 struct stack_sample {
-    const struct trace_call *call;
+    const struct cr_trace_call *call;
     int64_t time_ns, period_ns;
 };
 
@@ -69,14 +70,14 @@ struct exporter {
 
     void (*start)(void *self);
 
-    /* In place of all but finish(): each event as the replay gives it. */
-    void (*raw)(void *self, const struct trace_event *event);
+    /* In place of all but finish(): each event as the reader gives it. */
+    void (*raw)(void *self, const struct cr_trace_event *event);
 
     void (*add_row)(void *self, struct row *row);
 
     /* The frame is on top of the row during both. */
-    void (*open)(void *self, struct row *row, int64_t time_ns, const struct trace_event *event);
-    void (*close)(void *self, struct row *row, int64_t time_ns, const struct trace_event *event);
+    void (*open)(void *self, struct row *row, int64_t time_ns, const struct cr_trace_event *event);
+    void (*close)(void *self, struct row *row, int64_t time_ns, const struct cr_trace_event *event);
 
     /* The row's frames, activity or state have changed. Several changes may share a time. */
     void (*changed)(void *self, struct row *row, int64_t time_ns);
@@ -89,39 +90,37 @@ struct exporter {
     void (*stack_sample)(void *self, struct row *row, const struct stack_sample *sample);
 
     /* Every event that is not covered above. */
-    void (*event)(void *self, struct row *row, const struct trace_event *event);
+    void (*event)(void *self, struct row *row, const struct cr_trace_event *event);
 
     /* Directly after the event of its later end, if both ends are exported. */
     void (*message)(void *self, struct row *from, struct row *to,
-                    const struct replay_message *message);
+                    const struct cr_trace_message *message);
 
     /* Writes the rest, also after a failure. There is at least one row, and they are arranged. */
     void (*finish)(void *self);
 };
 
 /* A time argument, moved into the selection. An unknown one is the time of its event. */
-static inline int64_t export_time(const struct export *export, const struct trace_event *event,
+static inline int64_t export_time(const struct export *export, const struct cr_trace_event *event,
                                   unsigned argument)
 {
     int64_t time_ns = event->args[argument].i;
 
-    return time_ns == TRACE_NO_TIME ? event->time_ns
-                                    : CLAMP(time_ns, export->from_ns, export->to_ns);
+    return time_ns == CR_TRACE_NO_TIME ? event->time_ns
+                                       : CLAMP(time_ns, export->from_ns, export->to_ns);
 }
 
-/* As trace_event_extent() gives them, within the times that a viewer can show. */
-static inline void export_interval(const struct export *export, const struct trace_event *event,
+/* Its own, within the times that a viewer can show. */
+static inline void export_interval(const struct export *export, const struct cr_trace_event *event,
                                    int64_t *start_ns, int64_t *end_ns)
 {
-    struct trace_extent extent = trace_event_extent(event);
-
-    *start_ns = CLAMP(extent.start_ns, export->from_ns, export->to_ns);
-    *end_ns = CLAMP(extent.end_ns, export->from_ns, export->to_ns);
+    *start_ns = CLAMP(event->start_ns, export->from_ns, export->to_ns);
+    *end_ns = CLAMP(event->end_ns, export->from_ns, export->to_ns);
 }
 
-static inline bool export_is_message_end(enum trace_type type)
+static inline bool export_is_message_end(enum cr_trace_type type)
 {
-    return type >= TRACE_FLOW_OUT && type <= TRACE_RECEIVE;
+    return type >= CR_TRACE_FLOW_OUT && type <= CR_TRACE_RECEIVE;
 }
 
 /* A key for a GHashTable of plain pointers. Only its low half is hashed, so that holds both. */

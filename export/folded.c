@@ -12,7 +12,7 @@ struct folded {
     GHashTable *taken;  /* The same labels, as a set. */
 };
 
-static const char *label_of(struct folded *folded, const struct trace_name *name)
+static const char *label_of(struct folded *folded, const struct cr_trace_name *name)
 {
     char *label = g_hash_table_lookup(folded->labels, name);
 

@@ -70,8 +70,8 @@ enum { MODE_KERNEL = 1, MODE_USER = 2 };
 enum { NO_BUILD_ID = 1 };
 enum { SEQUENCE = 1, STATE_CLEARED = 1, NEEDS_STATE = 2 };
 
-_Static_assert((TRACE_MAX_FIELDS + 3) * (3 * LABEL_MAX_BYTES + 64) < SINK_ROOM, "a packet fits");
-_Static_assert(8 * TRACE_MAX_CALL_DEPTH < SINK_ROOM, "and so does a call stack");
+_Static_assert((CR_TRACE_MAX_FIELDS + 3) * (3 * LABEL_MAX_BYTES + 64) < SINK_ROOM, "a packet fits");
+_Static_assert(8 * CR_TRACE_MAX_CALL_DEPTH < SINK_ROOM, "and so does a call stack");
 
 struct perfetto {
     struct timeline timeline;
@@ -79,7 +79,7 @@ struct perfetto {
     uint64_t interned_types;
     GArray *interned_names;     /* By name, a bit for each type. */
     GHashTable *interned_kinds; /* The id of each kind's first field. */
-    const struct trace_kind *last_kind;
+    const struct cr_trace_kind *last_kind;
     uint64_t last_kind_id, field_ids;
     GHashTable *counter_tracks;
     struct dictionary objects;
@@ -124,7 +124,7 @@ static void intern_label(struct perfetto *perfetto, const struct slice *slice, u
     intern(perfetto, INTERNED_NAME, key, label);
 }
 
-static uint64_t intern_fields(struct perfetto *perfetto, const struct trace_kind *kind)
+static uint64_t intern_fields(struct perfetto *perfetto, const struct cr_trace_kind *kind)
 {
     if (kind == perfetto->last_kind)
         return perfetto->last_kind_id;
@@ -186,7 +186,7 @@ static void describe(struct timeline *timeline, const struct row *row, bool with
     end_packet(perfetto, packet, end_nested(track, to));
 }
 
-static char *put_value(char *to, const struct trace_event *event, unsigned index)
+static char *put_value(char *to, const struct cr_trace_event *event, unsigned index)
 {
     const char *text = label_argument(event, index);
     uint64_t bits = event->args[index].u;
@@ -194,14 +194,14 @@ static char *put_value(char *to, const struct trace_event *event, unsigned index
     if (text)
         return put_text(to, ANNOTATION_TEXT, text);
     switch (event->kind->fields[index].type) {
-    case TRACE_FLOAT:
+    case CR_TRACE_FLOAT:
         return put_fixed(to, ANNOTATION_DOUBLE, bits);
-    case TRACE_UINT:
+    case CR_TRACE_UINT:
         return put_number(to, ANNOTATION_UINT, bits);
-    case TRACE_ADDRESS:
+    case CR_TRACE_ADDRESS:
         return put_number(to, ANNOTATION_POINTER, bits);
-    case TRACE_TIME:
-        if (event->args[index].i == TRACE_NO_TIME)
+    case CR_TRACE_TIME:
+        if (event->args[index].i == CR_TRACE_NO_TIME)
             return put_text(to, ANNOTATION_TEXT, "unknown");
         /* fall through */
     default:
@@ -249,7 +249,7 @@ static void write_slice(struct timeline *timeline, const struct slice *slice)
         to = end_nested(annotation, put_value(to, slice->event, i));
     }
     if (slice->flags)
-        to = put_flag(to, slice->flags & TRACE_TRUNCATED ? "truncated" : "clipped");
+        to = put_flag(to, slice->flags & CR_TRACE_TRUNCATED ? "truncated" : "clipped");
     if (slice->arrow)
         to = put_fixed(to, slice->ends_arrow ? EVENT_LAST_OF_FLOW : EVENT_FLOW, slice->arrow);
     to = end_nested(event, to);
@@ -258,9 +258,9 @@ static void write_slice(struct timeline *timeline, const struct slice *slice)
 
 /* Most events are plain begins and ends. Their packets are short, so lengths take one byte. */
 static inline bool write_plain_edge(struct perfetto *perfetto, enum slice_edge edge,
-                                    const struct row *row, const struct trace_event *event)
+                                    const struct row *row, const struct cr_trace_event *event)
 {
-    enum trace_type type = edge == SLICE_BEGIN ? TRACE_BEGIN : TRACE_END;
+    enum cr_trace_type type = edge == SLICE_BEGIN ? CR_TRACE_BEGIN : CR_TRACE_END;
     const GArray *names = perfetto->interned_names;
 
     if (!event || event->type != type || event->arg_count || event->flags ||
@@ -289,13 +289,15 @@ static inline bool write_plain_edge(struct perfetto *perfetto, enum slice_edge e
     return true;
 }
 
-static void on_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+static void on_open(void *self, struct row *row, int64_t time_ns,
+                    const struct cr_trace_event *event)
 {
     if (!write_plain_edge(self, SLICE_BEGIN, row, event))
         timeline_open(self, row, time_ns, event);
 }
 
-static void on_close(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+static void on_close(void *self, struct row *row, int64_t time_ns,
+                     const struct cr_trace_event *event)
 {
     if (!write_plain_edge(self, SLICE_END, row, event))
         timeline_close(self, row, time_ns, event);
@@ -363,7 +365,7 @@ static uint32_t intern_mapping(struct perfetto *perfetto, const char *object)
     return id;
 }
 
-static void intern_frame(struct perfetto *perfetto, const struct trace_function *function)
+static void intern_frame(struct perfetto *perfetto, const struct cr_trace_function *function)
 {
     uint32_t *is_interned = export_slot(perfetto->interned_functions, function->index);
     uint32_t id = function->index + 1;
@@ -377,15 +379,15 @@ static void intern_frame(struct perfetto *perfetto, const struct trace_function 
                                     intern_mapping(perfetto, function->object)});
 }
 
-static void intern_stack(struct perfetto *perfetto, const struct trace_call *innermost)
+static void intern_stack(struct perfetto *perfetto, const struct cr_trace_call *innermost)
 {
     uint32_t *is_interned = export_slot(perfetto->interned_stacks, innermost->index);
-    uint32_t frames[TRACE_MAX_CALL_DEPTH], depth = 0;
+    uint32_t frames[CR_TRACE_MAX_CALL_DEPTH], depth = 0;
 
     if (*is_interned)
         return;
     *is_interned = true;
-    for (const struct trace_call *call = innermost; call; call = call->caller) {
+    for (const struct cr_trace_call *call = innermost; call; call = call->caller) {
         intern_frame(perfetto, call->function);
         frames[depth++] = call->function->index + 1;
     }
@@ -402,7 +404,7 @@ static void intern_stack(struct perfetto *perfetto, const struct trace_call *inn
 static void write_stack_sample(void *self, struct row *row, const struct stack_sample *sample)
 {
     struct perfetto *perfetto = self;
-    const struct trace_call *call = sample->call;
+    const struct cr_trace_call *call = sample->call;
     int core = MAX(row->cpu, 0);
     size_t clock_ns =
         GPOINTER_TO_SIZE(g_hash_table_lookup(perfetto->sampled_ns, GINT_TO_POINTER(core))) +
@@ -417,7 +419,7 @@ static void write_stack_sample(void *self, struct row *row, const struct stack_s
     char *to = put_number(put_number(body, PERF_CPU, core), PERF_CLOCK, clock_ns);
     to = put_number(to, PERF_PID, timeline_pid(&perfetto->timeline, row));
     to = put_number(put_number(to, PERF_TID, timeline_tid(row)), PERF_STACK, call->index + 1);
-    to = put_number(to, PERF_MODE, call->kind == TRACE_FRAME_KERNEL ? MODE_KERNEL : MODE_USER);
+    to = put_number(to, PERF_MODE, call->kind == CR_TRACE_FRAME_KERNEL ? MODE_KERNEL : MODE_USER);
     end_packet(perfetto, packet, put_number(end_nested(body, to), PACKET_FLAGS, NEEDS_STATE));
 }
 

@@ -38,8 +38,8 @@ enum { MAX_TALLIES = 1 << 19 }; /* Past it they are written and begin anew. Read
 /* The samples that differ only in their time. */
 struct tally {
     const struct row *row;
-    const struct trace_name *span;
-    const struct trace_call *call;
+    const struct cr_trace_name *span;
+    const struct cr_trace_call *call;
     uint64_t count, ns;
 };
 
@@ -122,9 +122,9 @@ static uint32_t mapping_id(struct pprof *pprof, const char *object)
     return file + 1;
 }
 
-static uint32_t function_id(struct pprof *pprof, const struct trace_call *call)
+static uint32_t function_id(struct pprof *pprof, const struct cr_trace_call *call)
 {
-    const struct trace_function *function = call->function;
+    const struct cr_trace_function *function = call->function;
     uint32_t file = text_id(pprof, call->file);
     void *key = export_pair(function->index, file);
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(pprof->functions, key));
@@ -142,29 +142,29 @@ static uint32_t function_id(struct pprof *pprof, const struct trace_call *call)
 }
 
 /* A location is a call, and those that it is inlined into. This is the call beyond them. */
-static const struct trace_call *next_location(const struct trace_call *call)
+static const struct cr_trace_call *next_location(const struct cr_trace_call *call)
 {
-    while (call->kind == TRACE_FRAME_INLINED && call->caller)
+    while (call->kind == CR_TRACE_FRAME_INLINED && call->caller)
         call = call->caller;
     return call->caller;
 }
 
-static void write_location(struct pprof *pprof, const struct trace_call *first)
+static void write_location(struct pprof *pprof, const struct cr_trace_call *first)
 {
     uint32_t *is_written = export_slot(pprof->locations, first->index);
-    const struct trace_call *end = next_location(first);
+    const struct cr_trace_call *end = next_location(first);
     size_t lines = 0;
 
     if (*is_written)
         return;
     *is_written = true;
-    for (const struct trace_call *call = first; call != end; call = call->caller, lines++)
+    for (const struct cr_trace_call *call = first; call != end; call = call->caller, lines++)
         function_id(pprof, call);
 
     uint32_t mapping = mapping_id(pprof, first->function->object);
     char *item = begin_item(pprof, PROFILE_LOCATION, 2 * lines);
     char *to = put_number(put_number(item, ITEM_ID, first->index + 1), LOCATION_MAPPING, mapping);
-    for (const struct trace_call *call = first; call != end; call = call->caller) {
+    for (const struct cr_trace_call *call = first; call != end; call = call->caller) {
         char *line = begin_nested(to, LOCATION_LINE);
 
         to = put_number(line, LINE_FUNCTION, function_id(pprof, call));
@@ -200,7 +200,7 @@ static void add_number_label(struct pprof *pprof, struct labels *labels, const c
 
 static void write_tally(struct pprof *pprof, const struct tally *tally)
 {
-    const struct trace_thread *thread = tally->row->thread;
+    const struct cr_trace_thread *thread = tally->row->thread;
     const uint32_t depth = tally->call->depth;
     struct labels labels = {0};
 
@@ -210,11 +210,11 @@ static void write_tally(struct pprof *pprof, const struct tally *tally)
     add_number_label(pprof, &labels, "tid", thread->tid);
     add_label(pprof, &labels, "thread", thread->name);
     add_label(pprof, &labels, "span", tally->span ? tally->span->text : "");
-    for (const struct trace_call *call = tally->call; call; call = next_location(call))
+    for (const struct cr_trace_call *call = tally->call; call; call = next_location(call))
         write_location(pprof, call);
 
     char *item = begin_item(pprof, PROFILE_SAMPLE, depth), *to = item;
-    for (const struct trace_call *call = tally->call; call; call = next_location(call))
+    for (const struct cr_trace_call *call = tally->call; call; call = next_location(call))
         to = put_number(to, SAMPLE_LOCATION, call->index + 1);
     to = put_number(put_number(to, SAMPLE_VALUE, tally->count), SAMPLE_VALUE, tally->ns);
     for (unsigned i = 0; i < labels.count; i++) {
@@ -247,7 +247,7 @@ static gboolean tallies_are_equal(const void *a, const void *b)
 }
 
 /* pprof names a profile after its first mapping, which should be the program's. */
-static void write_first_mapping(struct pprof *pprof, const struct trace_call *call)
+static void write_first_mapping(struct pprof *pprof, const struct cr_trace_call *call)
 {
     while (call->caller)
         call = call->caller;
@@ -279,17 +279,17 @@ static void write_spans(void *self, const GPtrArray *names, trace_sum self_ns)
     struct pprof *pprof = self;
 
     for (guint i = 0; i < names->len; i++) {
-        const struct trace_name *name = names->pdata[i];
-        struct trace_function function = {name, "", name->index};
+        const struct cr_trace_name *name = names->pdata[i];
+        struct cr_trace_function function = {name, "", name->index};
 
-        write_location(
-            pprof, &(struct trace_call){.function = &function, .file = "", .index = name->index});
+        write_location(pprof, &(struct cr_trace_call){
+                                  .function = &function, .file = "", .index = name->index});
     }
 
     char *item = begin_item(pprof, PROFILE_SAMPLE, names->len), *to = item;
     for (guint i = 0; i < names->len; i++)
         to = put_number(to, SAMPLE_LOCATION,
-                        ((const struct trace_name *)names->pdata[i])->index + 1);
+                        ((const struct cr_trace_name *)names->pdata[i])->index + 1);
     write_until(pprof, end_nested(item, put_number(to, SAMPLE_VALUE, MIN(self_ns, INT64_MAX))));
 }
 
@@ -334,16 +334,15 @@ static void finish(void *self)
 {
     struct pprof *pprof = self;
     const struct export *export = pprof->sums.export;
-    struct replay_totals totals;
+    const struct cr_summary *read = cr_read_summary(export->reader);
     char ending[48];
 
     write_tallies(pprof);
     stack_sums_write(&pprof->sums);
-    replay_count(export->replay, &totals);
 
     char *to =
-        put_number(ending, PROFILE_START, (uint64_t) export->start_realtime_ns + totals.first_ns);
-    to = put_number(to, PROFILE_DURATION, totals.last_ns - totals.first_ns);
+        put_number(ending, PROFILE_START, (uint64_t) export->start_realtime_ns + read->first_ns);
+    to = put_number(to, PROFILE_DURATION, read->last_ns - read->first_ns);
     to = put_number(to, PROFILE_PERIOD, pprof->period_ns);
     compress_more(pprof, ending, to - ending, Z_FINISH);
     deflateEnd(&pprof->gzip);

@@ -17,7 +17,7 @@ static const char *const phases[] = {
 enum { PHASE_COUNT = G_N_ELEMENTS(phases), PHASES_WITH_AN_END = 4 };
 
 struct line {
-    const struct trace_thread *thread;
+    const struct cr_trace_thread *thread;
     int32_t cpu;
     uint8_t phase;
     bool is_end;
@@ -28,11 +28,11 @@ struct line {
 struct vms_row {
     /* A line waits for the PAPI reading that may follow its event. */
     struct line waiting;
-    const struct trace_name *waiting_name;
+    const struct cr_trace_name *waiting_name;
     int64_t waiting_ns;
     uint64_t waiting_order;
     /* The reading that an end may follow. */
-    const struct trace_name *reading_name;
+    const struct cr_trace_name *reading_name;
     int64_t reading[COLUMNS];
     int64_t begun[PHASE_COUNT][CYCLES]; /* The processor and task of each phase's last start. */
 };
@@ -59,7 +59,7 @@ static void release(struct vms *vms, struct vms_row *own)
 }
 
 /* `suffix` is what the event's own name must add to that of the phase. */
-static bool add_line(struct vms *vms, struct row *row, const struct trace_event *event,
+static bool add_line(struct vms *vms, struct row *row, const struct cr_trace_event *event,
                      const char *suffix, bool is_end)
 {
     struct vms_row *own = (struct vms_row *)row->own;
@@ -75,7 +75,7 @@ static bool add_line(struct vms *vms, struct row *row, const struct trace_event 
     if (is_end)
         memcpy(line.values, own->begun[line.phase], sizeof(own->begun[0]));
     for (int column = 0; column < COLUMNS; column++) {
-        const union trace_arg *value = label_find_integer(event, field_names[column]);
+        const union cr_trace_arg *value = label_find_integer(event, field_names[column]);
 
         if (value) {
             line.values[column] = value->i;
@@ -84,9 +84,9 @@ static bool add_line(struct vms *vms, struct row *row, const struct trace_event 
     }
     if (!is_end)
         memcpy(own->begun[line.phase], line.values, sizeof(own->begun[0]));
-    if (event->type == TRACE_END && own->reading_name == event->name)
+    if (event->type == CR_TRACE_END && own->reading_name == event->name)
         take_reading(&line, own->reading);
-    if (event->flags & (TRACE_CLIPPED | TRACE_TRUNCATED))
+    if (event->flags & (CR_TRACE_CLIPPED | CR_TRACE_TRUNCATED))
         return true;
 
     release(vms, own);
@@ -94,19 +94,20 @@ static bool add_line(struct vms *vms, struct row *row, const struct trace_event 
     own->waiting_name = event->name;
     own->waiting_ns = event->time_ns;
     own->waiting_order = vms->lines++;
-    if (event->type == TRACE_END)
+    if (event->type == CR_TRACE_END)
         release(vms, own);
     return true;
 }
 
-static void on_edge(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+static void on_edge(void *self, struct row *row, int64_t time_ns,
+                    const struct cr_trace_event *event)
 {
     (void)time_ns;
-    if (event && (event->type == TRACE_BEGIN || event->type == TRACE_END))
-        add_line(self, row, event, "", event->type == TRACE_END);
+    if (event && (event->type == CR_TRACE_BEGIN || event->type == CR_TRACE_END))
+        add_line(self, row, event, "", event->type == CR_TRACE_END);
 }
 
-static void on_reading(struct vms *vms, struct vms_row *own, const struct trace_event *event)
+static void on_reading(struct vms *vms, struct vms_row *own, const struct cr_trace_event *event)
 {
     memset(own->reading, 0, sizeof(own->reading));
     for (int i = event->arg_count - 1; i >= 2; i--) {
@@ -127,11 +128,11 @@ static void on_reading(struct vms *vms, struct vms_row *own, const struct trace_
     }
 }
 
-static void on_event(void *self, struct row *row, const struct trace_event *event)
+static void on_event(void *self, struct row *row, const struct cr_trace_event *event)
 {
-    if (event->type == TRACE_COUNTERS)
+    if (event->type == CR_TRACE_COUNTERS)
         on_reading(self, (struct vms_row *)row->own, event);
-    else if (event->type == TRACE_MARK && !add_line(self, row, event, "_start", false))
+    else if (event->type == CR_TRACE_MARK && !add_line(self, row, event, "_start", false))
         add_line(self, row, event, "_end", true);
 }
 

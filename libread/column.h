@@ -2,8 +2,6 @@
 #ifndef LIBREAD_COLUMN_H
 #define LIBREAD_COLUMN_H
 
-#include <corering/read.h>
-
 #include "libread/table.h"
 
 struct column {

@@ -20,10 +20,11 @@ $(BUILD)/lib/$(READ_SONAME): $(READ_OBJECTS) libread/exports.map
 $(READ_LIBRARY): $(BUILD)/lib/$(READ_SONAME)
 	ln -sf $(READ_SONAME) $@
 
-$(BUILD)/examples/slowest_spans: PROGRAM_LIBS += -lcorering-read
-$(BUILD)/examples/slowest_spans: $(READ_LIBRARY)
+READ_EXAMPLES := $(BUILD)/examples/slowest_spans $(BUILD)/examples/outline
+$(READ_EXAMPLES): PROGRAM_LIBS += -lcorering-read
+$(READ_EXAMPLES): $(READ_LIBRARY)
 
 all: $(READ_LIBRARY)
 INSTALLED += $(call as_built,$(BUILD)/lib/$(READ_SONAME) $(READ_LIBRARY)) \
-	$(call into,include/corering,libread/include/corering/read.h) \
+	$(call into,include/corering,$(wildcard libread/include/corering/*.h)) \
 	$(call into,lib/pkgconfig,libread/corering-read.pc.in)

@@ -8,6 +8,7 @@
 enum {
     EVENTS_PER_STEP = 512, /* So that the rows are still in the cache when they become columns. */
     STEPS_PER_CALL = 2048,
+    STEPS_PER_VISIT = 128, /* No batch fills up, and the caller may want to watch the summary. */
     BATCH_ROWS = 1 << 16,
     BATCH_TEXT_BYTES = 16 << 20,
     MAX_PROBLEMS = 100, /* That wait to be told. */
@@ -29,6 +30,9 @@ struct cr_reader {
     struct scan scan;
     void *state;               /* The table's. */
     struct selection replayed; /* The query's, with the window that the replay needs. */
+    int64_t from_ns;           /* Also for the option "last". */
+    struct table of_visitor;
+    struct cr_summary summary;
     struct cr_batch batch;
     GPtrArray *columns;
     GQueue problems;
@@ -36,7 +40,7 @@ struct cr_reader {
     bool ended, failed;
 };
 
-static _Thread_local jmp_buf *escape;
+static _Thread_local jmp_buf *escape; /* Set anew by each call, which may come from a visitor. */
 
 void reader_give_up(void)
 {
@@ -121,6 +125,8 @@ static bool check_query(const struct table *table, const struct query *query,
     const struct selection *selection = &query->selection;
     bool is_part = query->part_from_ns || query->next_part_ns;
 
+    if (!table->cell_count && (query->columns || query->shortest_ns || is_part))
+        return trace_fail(error, "columns, longer-than and part are not for a visitor");
     if (query->shortest_ns && !find_plan(table, "duration_ns"))
         return trace_fail(error, "longer-than: %s have no duration", table->name);
     if (table->timing == TIMING_NEWEST && (selection->words || query->names.patterns))
@@ -131,7 +137,7 @@ static bool check_query(const struct table *table, const struct query *query,
         return true;
     /* Each of these would cut a task or span where one part cannot know of it. */
     if (query->follow || selection->last_ns || selection->measured || selection->phases ||
-        selection->tids.count)
+        selection->tids.count || selection->threads)
         return trace_fail(error, "part does not go with follow, last, measured, phase or threads");
     int64_t first_ns = query->part_from_ns ?: query->next_part_ns;
     return (first_ns > selection->from_ns &&
@@ -206,7 +212,7 @@ static bool start_scan(struct cr_reader *reader, const char *directory,
     struct replay_options how = {.selection = &reader->replayed,
                                  .follow = query->follow,
                                  .with_cpu = table->with_cpu,
-                                 .without_matching = table->timing != TIMING_MATCHED,
+                                 .without_matching = !table->consumer.message,
                                  .on_problem = on_problem,
                                  .context = reader};
 
@@ -218,12 +224,15 @@ static bool start_scan(struct cr_reader *reader, const char *directory,
     if (!scan->replay)
         return false;
     job_ids_init(&scan->job_ids, scan->replay, directory, how.hosts);
-    if (table->timing == TIMING_MATCHED && query->selection.last_ns) {
+    reader->from_ns = query->selection.from_ns;
+    if (query->selection.last_ns) {
         struct trace_summary summary;
 
         trace_summarize(replay_reader(scan->replay), &summary);
-        scan->starts.start_ns = summary.end_ns - query->selection.last_ns;
+        reader->from_ns = MAX(summary.end_ns - query->selection.last_ns, 0);
     }
+    if (table->timing == TIMING_MATCHED)
+        scan->starts.start_ns = MAX(scan->starts.start_ns, reader->from_ns);
 
     struct replay_consumer consumer = table->consumer;
     consumer.context = reader->state = pool_own(&scan->pool, g_malloc0(table->state_size), g_free);
@@ -252,7 +261,7 @@ static int start(struct cr_reader *reader, const char *directory, const char *ta
 
     reader->columns = POOL_POINTERS(&scan->pool, (GDestroyNotify)column_free);
     scan->passing = POOL_OWN(&scan->pool, g_string_chunk_new(1 << 16), g_string_chunk_free);
-    scan->table = find_table(table, error);
+    scan->table = scan->table ?: find_table(table, error);
     if (!scan->table)
         return EINVAL;
     for (; options && *options; options++) {
@@ -271,30 +280,50 @@ static int start(struct cr_reader *reader, const char *directory, const char *ta
 static int start_or_give_up(struct cr_reader *reader, const char *directory, const char *table,
                             const char *const *options, char error[TRACE_ERROR_SIZE])
 {
-    jmp_buf here;
+    jmp_buf here, *const outer = escape;
 
     escape = &here;
     if (setjmp(here)) {
-        escape = NULL;
+        escape = outer;
         trace_fail(error, "out of memory");
         return ENOMEM;
     }
     int cause = start(reader, directory, table, options, error);
-    escape = NULL;
+    escape = outer;
     return cause;
+}
+
+static struct cr_reader *unless_failed(struct cr_reader *reader, int cause)
+{
+    if (!cause)
+        return reader;
+    cr_read_close(reader);
+    errno = cause;
+    return NULL;
 }
 
 struct cr_reader *cr_read_open(const char *directory, const char *table, const char *const *options,
                                char error[CR_READ_ERROR_SIZE])
 {
     struct cr_reader *reader = g_new0(struct cr_reader, 1);
-    int cause = start_or_give_up(reader, directory, table, options, error);
 
-    if (!cause)
-        return reader;
-    cr_read_close(reader);
-    errno = cause;
-    return NULL;
+    return unless_failed(reader, start_or_give_up(reader, directory, table, options, error));
+}
+
+struct cr_reader *cr_read_visit(const char *directory, const struct cr_visitor *visitor,
+                                const char *const *options, char error[CR_READ_ERROR_SIZE])
+{
+    if (visitor->size != sizeof *visitor) {
+        trace_fail(error, "the visitor's size is %zu, and this library knows only %zu",
+                   visitor->size, sizeof *visitor);
+        return unless_failed(NULL, EINVAL);
+    }
+
+    struct cr_reader *reader = g_new0(struct cr_reader, 1);
+    reader->scan.visitor = *visitor;
+    reader->of_visitor = visit_table(visitor);
+    reader->scan.table = &reader->of_visitor;
+    return unless_failed(reader, start_or_give_up(reader, directory, NULL, options, error));
 }
 
 void cr_read_close(struct cr_reader *reader)
@@ -347,9 +376,10 @@ static bool has_all_its_rows(const struct scan *scan)
 static enum cr_read_status fill_batch(struct cr_reader *reader)
 {
     struct scan *scan = &reader->scan;
+    const int steps = scan->visitor.size ? STEPS_PER_VISIT : STEPS_PER_CALL;
     bool has_room = true;
 
-    for (int step = 0; step < STEPS_PER_CALL && has_room && !reader->problems.length; step++) {
+    for (int step = 0; step < steps && has_room && !reader->problems.length; step++) {
         enum replay_status status = replay_step(scan->replay, EVENTS_PER_STEP);
 
         if (status == REPLAY_DONE && scan->table->finish)
@@ -383,20 +413,20 @@ static enum cr_read_status next(struct cr_reader *reader)
 
 enum cr_read_status cr_read_next(struct cr_reader *reader)
 {
-    jmp_buf here;
+    jmp_buf here, *const outer = escape;
 
     reader->batch.row_count = 0;
     if (reader->failed)
         return CR_READ_FAILED;
     escape = &here;
     if (setjmp(here)) {
-        escape = NULL;
+        escape = outer;
         reader->failed = true;
         reader->batch.row_count = 0;
         return CR_READ_FAILED;
     }
     enum cr_read_status status = next(reader);
-    escape = NULL;
+    escape = outer;
     return status;
 }
 
@@ -419,18 +449,31 @@ const char *cr_read_message(const struct cr_reader *reader)
     return reader->failed ? "out of memory" : reader->told ? reader->told->message : "";
 }
 
-int64_t cr_read_loss(const struct cr_reader *reader, const char *what)
+const struct cr_summary *cr_read_summary(struct cr_reader *reader)
 {
+    const struct scan *scan = &reader->scan;
+    const struct selection *selection = &scan->query.selection;
+    struct trace_summary trace;
     struct replay_totals totals;
 
-    replay_count(reader->scan.replay, &totals);
-    if (g_str_equal(what, "dropped"))
-        return (int64_t)MIN(totals.dropped, INT64_MAX);
-    if (g_str_equal(what, "lost_samples"))
-        return (int64_t)MIN(totals.lost_samples, INT64_MAX);
-    if (g_str_equal(what, "unmatched"))
-        return reader->scan.table->timing == TIMING_MATCHED ? MAX(reader->scan.open_rows, 0) : 0;
-    return -1;
+    trace_summarize(replay_reader(scan->replay), &trace);
+    replay_count(scan->replay, &totals);
+    reader->summary = (struct cr_summary){
+        .epoch_ns = trace.start_realtime_ns,
+        .from_ns = reader->from_ns,
+        .until_ns = selection->has_to ? selection->to_ns : INT64_MAX,
+        .end_ns = trace.end_ns,
+        .copied_streams = trace.copied_streams,
+        .first_ns = totals.first_ns,
+        .last_ns = totals.last_ns,
+        .selected_ns = totals.selected_ns,
+        .events = totals.events,
+        .samples = totals.samples,
+        .dropped = totals.dropped,
+        .lost_samples = totals.lost_samples,
+        .unmatched = scan->table->timing == TIMING_MATCHED ? MAX(scan->open_rows, 0) : 0,
+    };
+    return &reader->summary;
 }
 
 int64_t cr_read_time(const char *text, char error[CR_READ_ERROR_SIZE])

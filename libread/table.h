@@ -2,6 +2,8 @@
 #ifndef LIBREAD_TABLE_H
 #define LIBREAD_TABLE_H
 
+#include <corering/read.h>
+
 #include "libread/job_ids.h"
 #include "libread/query.h"
 #include "libtrace/include/pool.h"
@@ -49,6 +51,7 @@ struct column_plan {
 /* One pass over a trace for one table. */
 struct scan {
     const struct table *table;
+    struct cr_visitor visitor; /* All zeros, but for visit_table(). */
     struct query query;
     struct replay *replay;
     struct job_ids job_ids;
@@ -85,6 +88,8 @@ struct table {
 
 extern const struct table spans_table, events_table, intervals_table, messages_table,
     counters_table, samples_table, states_table, threads_table, streams_table;
+
+struct table visit_table(const struct cr_visitor *visitor);
 
 static inline void free_string(GString *string)
 {

@@ -47,6 +47,11 @@ static void on_warning(void *context, const char *message)
     command_warn("%s", message);
 }
 
+static void on_problem(void *context, enum cr_read_status status, const char *message)
+{
+    command_on_problem(context, status == CR_READ_DAMAGE ? TRACE_DAMAGE : TRACE_MISSED, message);
+}
+
 static void on_too_many(void *context, const struct exporter *format, int64_t from_ns,
                         int64_t to_ns)
 {
@@ -72,6 +77,17 @@ static bool narrow_to_outliers(const char *trace, char error[TRACE_ERROR_SIZE])
     return outliers_narrow(trace, &how, &given.outliers, &given.selection, error);
 }
 
+/* To g_strfreev(). */
+static char **reader_options(void)
+{
+    const GPtrArray *words = given.selection.words;
+    char **options = g_new0(char *, words ? words->len + 1 : 1);
+
+    for (guint i = 0; words && i < words->len; i++)
+        options[i] = g_strdup(words->pdata[i]);
+    return options;
+}
+
 static void conclude(const struct output *output, const char *what)
 {
     if (damaged)
@@ -84,7 +100,7 @@ static void conclude(const struct output *output, const char *what)
 }
 
 static void describe_result(const struct export_request *request, const struct output *output,
-                            struct replay_totals totals)
+                            struct cr_summary totals)
 {
     bool only_samples = request->variant != request->format;
     bool has_states = request->has_sampler && request->format->stack_sample;
@@ -114,22 +130,21 @@ static int write_export(const struct exporter *format, const char *trace)
                             .on_stage = on_stage,
                             .on_progress = progress_update,
                             .context = &damaged};
-    struct export_request request = {.format = format,
-                                     .trace = trace,
-                                     .selection = &given.selection,
-                                     .on_problem = command_on_problem,
-                                     .on_too_many = on_too_many};
-    struct replay_totals totals = {0};
+    struct export_request request = {
+        .format = format, .trace = trace, .on_problem = on_problem, .on_too_many = on_too_many};
+    struct cr_summary totals = {0};
     char error[TRACE_ERROR_SIZE] = "";
 
     catch_signals();
     bool done = export_open(&request, given.path, &output, error);
-    if (format == &parquet_exporter)
-        done = done && parquet_write(&request, &output, &damaged, error);
-    else
+    if (format != &parquet_exporter)
         done = done && export_choose(&request, given.samples, &output, error) &&
-               (!given.outliers_only || narrow_to_outliers(trace, error)) &&
-               export_write(&request, &output, &totals, error);
+               (!given.outliers_only || narrow_to_outliers(trace, error));
+
+    g_auto(GStrv) selecting = reader_options();
+    request.options = (const char *const *)selecting;
+    done = done && (format == &parquet_exporter ? parquet_write(&request, &output, &damaged, error)
+                                                : export_write(&request, &output, &totals, error));
     progress_clear();
     if (done && format == &parquet_exporter)
         conclude(&output, "the tables");

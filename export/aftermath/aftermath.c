@@ -10,9 +10,9 @@ enum { NO_STATE = -1 };
 static const char *const state_names[] = {"seeking", "taskexec", "tcreate",        "resdep", "tdec",
                                           "bcast",   "init",     "estimate_costs", "reorder"};
 
-static const int activity_states[TRACE_ACTIVITY_COUNT] = {
-    [TRACE_WORKING] = 1, [TRACE_IDLE] = 0,          [TRACE_WAITING] = 0,
-    [TRACE_RUNTIME] = 3, [TRACE_COMMUNICATING] = 5, [TRACE_IO] = 1,
+static const int activity_states[] = {
+    [CR_TRACE_WORKING] = 1, [CR_TRACE_IDLE] = 0,          [CR_TRACE_WAITING] = 0,
+    [CR_TRACE_RUNTIME] = 3, [CR_TRACE_COMMUNICATING] = 5, [CR_TRACE_IO] = 1,
 };
 
 /* In the order of OpenStream's ids. Each may also go by the name that corering gives it. */
@@ -57,7 +57,7 @@ static struct record *add(struct aftermath *aftermath, struct row *row, int64_t 
     return record;
 }
 
-static uint64_t function_of(struct aftermath *aftermath, const struct trace_name *name)
+static uint64_t function_of(struct aftermath *aftermath, const struct cr_trace_name *name)
 {
     if (!name)
         return 0;
@@ -71,7 +71,7 @@ static uint64_t frame_of(const struct row *row, uint64_t track)
     return track ? track ^ (uint64_t)row->group->index << 48 : 0;
 }
 
-static int state_named(const struct trace_name *name)
+static int state_named(const struct cr_trace_name *name)
 {
     if (!name)
         return NO_STATE;
@@ -86,7 +86,7 @@ static int state_named(const struct trace_name *name)
 
 static int state_of(const struct row *row)
 {
-    if (row->activity == TRACE_UNCLASSIFIED)
+    if (row->activity == CR_TRACE_UNCLASSIFIED)
         return NO_STATE;
 
     int state = state_named(row_top(row)->name);
@@ -187,7 +187,7 @@ static void on_point(void *self, struct row *row, const struct point *point)
 }
 
 static void count_loss(struct aftermath *aftermath, struct row *row,
-                       const struct trace_event *event)
+                       const struct cr_trace_event *event)
 {
     struct point point = {.name = "dropped_events", .time_ns = event->time_ns};
 
@@ -206,52 +206,55 @@ static struct record *add_transfer(struct aftermath *aftermath, struct row *row,
     return record;
 }
 
-static void add_read(struct aftermath *aftermath, struct row *row, const struct trace_event *event)
+static void add_read(struct aftermath *aftermath, struct row *row,
+                     const struct cr_trace_event *event)
 {
-    const union trace_arg *args = event->args;
+    const union cr_trace_arg *args = event->args;
     struct record *record =
         add_transfer(aftermath, row, event->time_ns, READ, args[0].u, args[1].u);
 
     record->other = g_hash_table_lookup(aftermath->last_on_cpu,
                                         export_pair(row->group->process->stream->index, args[2].i));
-    record->values[1] = args[3].i == TRACE_NO_TIME ? 0 : export_time(aftermath->export, event, 3);
+    record->values[1] =
+        args[3].i == CR_TRACE_NO_TIME ? 0 : export_time(aftermath->export, event, 3);
 }
 
-static void on_event(void *self, struct row *row, const struct trace_event *event)
+static void on_event(void *self, struct row *row, const struct cr_trace_event *event)
 {
     struct aftermath *aftermath = self;
-    const union trace_arg *args = event->args;
+    const union cr_trace_arg *args = event->args;
     int64_t time_ns = event->time_ns;
     struct record *record;
 
     switch (event->type) {
-    case TRACE_TRACK_CREATE:
-    case TRACE_TRACK_DESTROY:
-        add(aftermath, row, time_ns, TASK, event->type == TRACE_TRACK_CREATE ? CREATED : DESTROYED)
+    case CR_TRACE_TRACK_CREATE:
+    case CR_TRACE_TRACK_DESTROY:
+        add(aftermath, row, time_ns, TASK,
+            event->type == CR_TRACE_TRACK_CREATE ? CREATED : DESTROYED)
             ->values[0] = frame_of(row, args[0].u);
         break;
-    case TRACE_STEAL:
-    case TRACE_PUSH:
-        add_transfer(aftermath, row, time_ns, event->type == TRACE_STEAL ? STOLEN : PUSHED,
+    case CR_TRACE_STEAL:
+    case CR_TRACE_PUSH:
+        add_transfer(aftermath, row, time_ns, event->type == CR_TRACE_STEAL ? STOLEN : PUSHED,
                      args[0].u, args[2].u)
             ->worker = args[1].i;
         break;
-    case TRACE_DATA_READ:
+    case CR_TRACE_DATA_READ:
         add_read(aftermath, row, event);
         break;
-    case TRACE_DATA_WRITE:
+    case CR_TRACE_DATA_WRITE:
         add_transfer(aftermath, row, time_ns, WRITTEN, args[0].u, args[1].u);
         break;
-    case TRACE_PLACEMENT:
+    case CR_TRACE_PLACEMENT:
         record = add(aftermath, row, time_ns, FRAME_PLACE, args[2].u);
         record->values[0] = frame_of(row, args[0].u);
         record->values[1] = MIN(args[1].u, UINT32_MAX);
         break;
-    case TRACE_MEASURE_START:
-    case TRACE_MEASURE_STOP:
-        add(aftermath, row, time_ns, GLOBAL, event->type == TRACE_MEASURE_STOP);
+    case CR_TRACE_MEASURE_START:
+    case CR_TRACE_MEASURE_STOP:
+        add(aftermath, row, time_ns, GLOBAL, event->type == CR_TRACE_MEASURE_STOP);
         break;
-    case TRACE_DROPPED:
+    case CR_TRACE_DROPPED:
         count_loss(aftermath, row, event);
         break;
     default:
@@ -261,7 +264,7 @@ static void on_event(void *self, struct row *row, const struct trace_event *even
 
 /* To Aftermath, a message is data that the receiver reads from the sender. */
 static void on_message(void *self, struct row *from, struct row *to,
-                       const struct replay_message *message)
+                       const struct cr_trace_message *message)
 {
     struct record *record = add_transfer(self, to, message->to.time_ns, READ, 0, message->bytes);
 

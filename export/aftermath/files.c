@@ -87,13 +87,9 @@ static void write_header(struct aftermath *aftermath, struct sink *sink)
 
 static int32_t numa_node_of(const struct row *row)
 {
-    const struct trace_stream *stream = row->group->process->stream;
+    int32_t node = cr_read_node(row->group->process->stream, row->cpu);
 
-    for (uint32_t i = 0; i < stream->ring_count; i++) {
-        if (stream->rings[i].cpu == row->cpu)
-            return MAX(stream->rings[i].node, 0);
-    }
-    return 0;
+    return MAX(node, 0);
 }
 
 /* The format has no place for the names of functions. */
@@ -102,7 +98,7 @@ static void write_names(struct aftermath *aftermath)
     struct sink *sink = sink_open(aftermath->export->output, ".names");
 
     for (guint i = 0; i < aftermath->functions->len; i++) {
-        const struct trace_name *name = aftermath->functions->pdata[i];
+        const struct cr_trace_name *name = aftermath->functions->pdata[i];
         g_autofree char *label = name ? label_line(name->text) : NULL;
 
         if (name)

@@ -33,7 +33,7 @@ struct aftermath {
 };
 
 /* The format knows functions only by address. */
-static inline uint64_t aftermath_address(const struct trace_name *name)
+static inline uint64_t aftermath_address(const struct cr_trace_name *name)
 {
     return name->index + 1;
 }

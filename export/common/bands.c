@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "export/common/labels.h"
 #include "export/common/spool.h"
 #include "export/common/stored.h"
 #include "libtrace/include/compare.h"
@@ -10,8 +11,8 @@
 enum { MAX_TRACKS_PER_PROCESS = 64, MAX_WITH_GPU_STREAMS = 1024 };
 
 struct owner {
-    const struct trace_process *process;
-    const struct trace_thread *thread;
+    const struct cr_trace_process *process;
+    const struct cr_trace_thread *thread;
     uint64_t track;
     struct gpu_title gpu;
 };
@@ -56,10 +57,10 @@ void bands_free(struct bands *bands)
 }
 
 static uint32_t number_owner(struct bands *bands, const struct row *thread,
-                             const struct trace_event *event)
+                             const struct cr_trace_event *event)
 {
     const uint64_t track = event->args[0].u;
-    const bool is_gpu = gpu_is_work(event);
+    const bool is_gpu = event->flags & CR_TRACE_GPU;
     struct owner owner = {thread->group->process, track ? NULL : thread->thread, .track = track};
     guint tracks = GPOINTER_TO_UINT(g_hash_table_lookup(bands->track_counts, thread->group));
     char key[48];
@@ -76,7 +77,10 @@ static uint32_t number_owner(struct bands *bands, const struct row *thread,
 
     uint32_t number = dictionary_number(&bands->owner_keys, key);
     if (number == bands->owners->len) {
-        owner.gpu = owner.track ? gpu_title_of(event) : owner.gpu;
+        if (owner.track && is_gpu)
+            g_snprintf(owner.gpu.text, sizeof(owner.gpu.text), "GPU %" PRIu64 " stream %" PRIu64,
+                       label_find_integer(event, "device")->u,
+                       label_find_integer(event, "stream")->u);
         g_array_append_val(bands->owners, owner);
         g_hash_table_insert(bands->track_counts, thread->group,
                             GUINT_TO_POINTER(tracks + (track != 0)));
@@ -84,7 +88,7 @@ static uint32_t number_owner(struct bands *bands, const struct row *thread,
     return number;
 }
 
-void bands_add(struct bands *bands, const struct row *thread, const struct trace_event *event)
+void bands_add(struct bands *bands, const struct row *thread, const struct cr_trace_event *event)
 {
     int64_t start_ns, end_ns;
 

@@ -9,13 +9,13 @@ struct bands;
 struct bands *bands_new(struct export *export);
 void bands_free(struct bands *bands);
 
-void bands_add(struct bands *bands, const struct row *thread, const struct trace_event *event);
+void bands_add(struct bands *bands, const struct row *thread, const struct cr_trace_event *event);
 
 struct band_item {
     struct row *row;
     bool is_new_row;
     int64_t start_ns, end_ns;
-    const struct trace_event *event;
+    const struct cr_trace_event *event;
 };
 
 /* After the last bands_add(). Each band's items come in order. Returns false at the end. */

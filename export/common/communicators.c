@@ -59,24 +59,24 @@ struct communicator *communicators_join(struct communicators *set, uint64_t chan
 }
 
 struct communicator *communicators_link(struct communicators *set, struct row *from, struct row *to,
-                                        const struct replay_message *message)
+                                        const struct cr_trace_message *message)
 {
-    enum communicator_space space = message->type == TRACE_FLOW_OUT ? COMMUNICATOR_OF_FLOWS
-                                    : message->id                   ? COMMUNICATOR_OF_THREADS
-                                                                    : COMMUNICATOR_OF_RANKS;
+    enum communicator_space space = message->type == CR_TRACE_FLOW_OUT ? COMMUNICATOR_OF_FLOWS
+                                    : message->id                      ? COMMUNICATOR_OF_THREADS
+                                                                       : COMMUNICATOR_OF_RANKS;
 
     join(set, space, message->channel, from);
     return join(set, space, message->channel, to);
 }
 
 void communicators_notice(struct communicators *set, struct row *row,
-                          const struct trace_event *event)
+                          const struct cr_trace_event *event)
 {
-    if (event->type != TRACE_MARK || strcmp(event->name->text, "communicator") != 0)
+    if (event->type != CR_TRACE_MARK || strcmp(event->name->text, "communicator") != 0)
         return;
 
-    const union trace_arg *channel = label_find_integer(event, "channel");
-    const union trace_arg *rank = label_find_integer(event, "rank");
+    const union cr_trace_arg *channel = label_find_integer(event, "channel");
+    const union cr_trace_arg *rank = label_find_integer(event, "rank");
     if (!channel || !rank)
         return;
 

@@ -34,11 +34,11 @@ struct communicator *communicators_join(struct communicators *set, uint64_t chan
 
 /* Makes both ends members. */
 struct communicator *communicators_link(struct communicators *set, struct row *from, struct row *to,
-                                        const struct replay_message *message);
+                                        const struct cr_trace_message *message);
 
 /* Learns from the mark "communicator", and ignores other events. */
 void communicators_notice(struct communicators *set, struct row *row,
-                          const struct trace_event *event);
+                          const struct cr_trace_event *event);
 
 /* After rows_arrange(). Numbers each communicator's members from 0, with no gaps. */
 void communicators_arrange(struct communicators *set);

@@ -6,7 +6,7 @@
 
 #include "export/common/bands.h"
 
-#define EDGE_FLAGS (TRACE_TRUNCATED | TRACE_CLIPPED)
+#define EDGE_FLAGS (CR_TRACE_TRUNCATED | CR_TRACE_CLIPPED)
 #define LATEST_NS (INT64_C(1) << 53) /* Viewers hold times as doubles. */
 
 struct feed {
@@ -15,11 +15,6 @@ struct feed {
     void *self;
     struct bands *bands;
     GHashTable *readings; /* The last value of each PAPI counter, by row and series. */
-    bool opened_by_event; /* The enter() that follows has been dealt with. */
-    bool passing;         /* A span of a suspended task ends, which shows on no thread. */
-    /* leave() comes before the event that has the arguments, so its frame is closed a call late. */
-    struct row *closing;
-    int64_t closing_ns;
     uint64_t cpu_states;
 };
 
@@ -52,17 +47,17 @@ static inline void tell_changed(struct feed *feed, struct row *row, int64_t time
         feed->exporter->changed(feed->self, row, time_ns);
 }
 
-/* `span` is NULL on a band. */
-static inline void open_frame(struct feed *feed, struct row *row, const struct trace_name *name,
-                              const struct replay_span *span, int64_t time_ns,
-                              const struct trace_event *event)
+/* `edge` is NULL on a band. */
+static inline void open_frame(struct feed *feed, struct row *row, const struct cr_trace_name *name,
+                              const struct cr_trace_edge *edge, int64_t time_ns,
+                              const struct cr_trace_event *event)
 {
     struct frame *frame = row_push(row);
 
     frame->name = name;
-    frame->track = span ? span->track : 0;
-    frame->role = span ? span->role : REPLAY_PLAIN;
-    frame->task = frame->role == REPLAY_TASK ? row->depth : frame[-1].task;
+    frame->track = edge ? edge->track : 0;
+    frame->role = edge ? edge->role : CR_ROLE_PLAIN;
+    frame->task = frame->role == CR_ROLE_TASK ? row->depth : frame[-1].task;
     frame->flags = event ? event->flags & EDGE_FLAGS : 0;
     frame->self_ns = frame->mark = 0;
     if (feed->exporter->open)
@@ -71,7 +66,7 @@ static inline void open_frame(struct feed *feed, struct row *row, const struct t
 }
 
 static inline void close_frame(struct feed *feed, struct row *row, int64_t time_ns,
-                               const struct trace_event *event)
+                               const struct cr_trace_event *event)
 {
     if (!row || row->depth == 0)
         return;
@@ -82,29 +77,36 @@ static inline void close_frame(struct feed *feed, struct row *row, int64_t time_
     tell_changed(feed, row, time_ns);
 }
 
-static inline void settle(struct feed *feed, const struct trace_event *end)
+static struct row *add_row(struct feed *feed, const struct cr_trace_event *event)
 {
-    if (feed->closing)
-        close_frame(feed, g_steal_pointer(&feed->closing), feed->closing_ns, end);
+    struct row *row =
+        rows_add(&feed->export.rows, ROW_THREAD, event->thread->process, event->thread);
+    /* A thread that is not selected may still have a supplied time that is. */
+    bool is_absent = event->activity == CR_TRACE_UNCLASSIFIED;
+
+    row->activity = event->activity;
+    tell_changed(feed, announce(feed, row),
+                 is_absent ? CLAMP(event->start_ns, 0, event->time_ns) : event->time_ns);
+    return row;
 }
 
-/* Returns NULL for a row that the format leaves out. */
-static inline struct row *row_of(struct feed *feed, const struct replay_thread *thread)
+/* Notes what the event says of its row. Returns NULL for a row that the format leaves out. */
+static inline struct row *row_of(struct feed *feed, const struct cr_trace_event *event)
 {
-    const struct trace_process *process = thread->thread->process;
-    struct row *row = rows_find(&feed->export.rows, thread->thread);
+    struct row *row = rows_find(&feed->export.rows, event->thread);
 
-    if (row || (process->pid == 0 && !feed->exporter->shows_collector))
-        return row;
-    row = rows_add(&feed->export.rows, ROW_THREAD, process, thread->thread);
-    row->activity = thread->exited ? TRACE_UNCLASSIFIED : thread->activity;
-    tell_changed(feed, announce(feed, row), thread->now_ns);
+    if (!row && event->thread->process->pid == 0 && !feed->exporter->shows_collector)
+        return NULL;
+    row = row ?: add_row(feed, event);
+    if (event->cpu >= 0)
+        row->cpu = event->cpu;
+    feed->export.serial = event->serial;
     return row;
 }
 
 /* Ends what the band shows, and starts `name` unless it is NULL. */
 static void change_band(struct feed *feed, struct row **band, enum row_kind kind,
-                        const struct row *owner, const struct trace_name *name, int64_t time_ns)
+                        const struct row *owner, const struct cr_trace_name *name, int64_t time_ns)
 {
     close_frame(feed, *band, time_ns, NULL);
     if (!name)
@@ -115,7 +117,7 @@ static void change_band(struct feed *feed, struct row **band, enum row_kind kind
     open_frame(feed, *band, name, NULL, time_ns, NULL);
 }
 
-static void set_state(struct feed *feed, struct row *row, const struct trace_name *state,
+static void set_state(struct feed *feed, struct row *row, const struct cr_trace_name *state,
                       int64_t time_ns)
 {
     row->state = state;
@@ -124,10 +126,10 @@ static void set_state(struct feed *feed, struct row *row, const struct trace_nam
     tell_changed(feed, row, time_ns);
 }
 
-static void set_phase(struct feed *feed, struct row *row, const struct trace_event *event)
+static void set_phase(struct feed *feed, struct row *row, const struct cr_trace_event *event)
 {
     /* The selection has had a gap, which the phase before does not cover. */
-    if (event->flags & TRACE_WINDOW)
+    if (event->flags & CR_TRACE_WINDOW)
         close_frame(feed, row->group->phases, row->group->phases ? row->group->last_ns : 0, NULL);
     change_band(feed, &row->group->phases, ROW_PHASES, row, event->name, event->time_ns);
 }
@@ -150,7 +152,7 @@ static void add_scaled_gauge(struct feed *feed, struct row *row, struct point po
 }
 
 static struct point point_of(struct feed *feed, enum point_kind kind, const char *name,
-                             int64_t time_ns, union trace_arg value)
+                             int64_t time_ns, union cr_trace_arg value)
 {
     static const char *const kinds[] = {
         [POINT_COUNTER] = "counter", [POINT_GAUGE] = "gauge", [POINT_HARDWARE] = "PAPI"};
@@ -167,12 +169,12 @@ static void pass_point(struct feed *feed, struct row *row, const struct point *p
         add_scaled_gauge(feed, row, *point);
 }
 
-static void take_value(struct feed *feed, struct row *row, const struct trace_event *event)
+static void take_value(struct feed *feed, struct row *row, const struct cr_trace_event *event)
 {
     const char *name = event->name->text;
-    bool has_time = event->arg_count > 1 && event->kind->fields[1].type == TRACE_TIME;
+    bool has_time = event->arg_count > 1 && event->kind->fields[1].type == CR_TRACE_TIME;
     struct point point =
-        point_of(feed, event->type == TRACE_GAUGE ? POINT_GAUGE : POINT_COUNTER, name,
+        point_of(feed, event->type == CR_TRACE_GAUGE ? POINT_GAUGE : POINT_COUNTER, name,
                  has_time ? export_time(&feed->export, event, 1) : event->time_ns, event->args[0]);
 
     point.of_process =
@@ -181,18 +183,19 @@ static void take_value(struct feed *feed, struct row *row, const struct trace_ev
     pass_point(feed, row, &point);
 }
 
-static void take_reading(struct feed *feed, struct row *row, const struct trace_event *event)
+static void take_reading(struct feed *feed, struct row *row, const struct cr_trace_event *event)
 {
     for (unsigned i = 2; i < event->arg_count; i++) {
-        const struct trace_field *field = &event->kind->fields[i];
+        const struct cr_trace_field *field = &event->kind->fields[i];
 
-        if (field->type != TRACE_UINT && field->type != TRACE_INT && field->type != TRACE_FLOAT)
+        if (field->type != CR_TRACE_UINT && field->type != CR_TRACE_INT &&
+            field->type != CR_TRACE_FLOAT)
             continue;
 
         /* An sde counter may be signed or a double, which no format takes as a hardware count. */
-        enum point_kind kind = field->type == TRACE_UINT  ? POINT_HARDWARE
-                               : field->type == TRACE_INT ? POINT_COUNTER
-                                                          : POINT_GAUGE;
+        enum point_kind kind = field->type == CR_TRACE_UINT  ? POINT_HARDWARE
+                               : field->type == CR_TRACE_INT ? POINT_COUNTER
+                                                             : POINT_GAUGE;
         struct point point = point_of(feed, kind, field->name, event->time_ns, event->args[i]);
         if (kind == POINT_HARDWARE) {
             void *key = export_pair(row->index, point.series), *before;
@@ -207,9 +210,9 @@ static void take_reading(struct feed *feed, struct row *row, const struct trace_
     }
 }
 
-static void take_correction(struct feed *feed, struct row *row, const struct trace_event *event)
+static void take_correction(struct feed *feed, struct row *row, const struct cr_trace_event *event)
 {
-    struct trace_event moved = *event;
+    struct cr_trace_event moved = *event;
 
     moved.time_ns = export_time(&feed->export, event, 0);
     feed->export.last_ns = MAX(feed->export.last_ns, moved.time_ns);
@@ -217,19 +220,9 @@ static void take_correction(struct feed *feed, struct row *row, const struct tra
         feed->exporter->event(feed->self, row, &moved);
 }
 
-static void take_stack_sample(struct feed *feed, struct row *row, const struct trace_event *event)
+static void set_cpu_state(struct feed *feed, struct row *row, const struct cr_trace_event *event)
 {
-    const struct trace_reader *reader = replay_reader(feed->export.replay);
-
-    feed->exporter->stack_sample(feed->self, row,
-                                 &(struct stack_sample){trace_call_at(reader, event->args[0].u),
-                                                        event->time_ns,
-                                                        replay_sample_ns(event->args)});
-}
-
-static void set_cpu_state(struct feed *feed, struct row *row, const struct trace_event *event)
-{
-    const struct trace_name *state = event->args[0].u ? event->name : NULL;
+    const struct cr_trace_name *state = event->args[0].u ? event->name : NULL;
 
     if (!feed->exporter->shows_course ||
         (row->cpu_states && row_top(row->cpu_states)->name == state))
@@ -239,35 +232,32 @@ static void set_cpu_state(struct feed *feed, struct row *row, const struct trace
 }
 
 /* Returns false if the exporter takes it as an event. */
-static bool take_special(struct feed *feed, struct row *row, const struct trace_event *event)
+static bool take_special(struct feed *feed, struct row *row, const struct cr_trace_event *event)
 {
     const struct exporter *exporter = feed->exporter;
 
     switch (event->type) {
-    case TRACE_COUNTER:
-    case TRACE_GAUGE:
-    case TRACE_COUNTERS:
+    case CR_TRACE_COUNTER:
+    case CR_TRACE_GAUGE:
+    case CR_TRACE_COUNTERS:
         if (exporter->point)
-            (event->type == TRACE_COUNTERS ? take_reading : take_value)(feed, row, event);
+            (event->type == CR_TRACE_COUNTERS ? take_reading : take_value)(feed, row, event);
         return exporter->point;
-    case TRACE_INTERVAL:
-        if (!exporter->shows_intervals && !(gpu_is_work(event) && event->args[0].u))
+    case CR_TRACE_INTERVAL:
+        if (!exporter->shows_intervals && !(event->flags & CR_TRACE_GPU && event->args[0].u))
             return false;
         bands_add(feed->bands, row, event);
         return true;
-    case TRACE_CORRECTION:
+    case CR_TRACE_CORRECTION:
         take_correction(feed, row, event);
         return true;
-    case TRACE_STATE:
+    case CR_TRACE_STATE:
         set_state(feed, row, event->name->length ? event->name : NULL, event->time_ns);
         return exporter->shows_course;
-    case TRACE_SAMPLE:
-        take_stack_sample(feed, row, event);
-        return true;
-    case TRACE_CPU_STATE:
+    case CR_TRACE_CPU_STATE:
         set_cpu_state(feed, row, event);
         return true;
-    case TRACE_PHASE:
+    case CR_TRACE_PHASE:
         if (exporter->shows_course)
             set_phase(feed, row, event);
         return exporter->shows_course;
@@ -276,148 +266,131 @@ static bool take_special(struct feed *feed, struct row *row, const struct trace_
     }
 }
 
-static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
+static void on_event(void *context, const struct cr_trace_event *event)
 {
     struct feed *feed = context;
-    enum trace_type type = event->type;
-    bool opens = type == TRACE_BEGIN || type == TRACE_TRACK_RUN || type == TRACE_TRACK_RESUME;
-    bool closes = type == TRACE_END || type == TRACE_TRACK_SUSPEND || type == TRACE_TRACK_FINISH;
+    struct row *row = event->type == CR_TRACE_THREAD_EXIT || event->type == CR_TRACE_CLOCK
+                          ? NULL
+                          : row_of(feed, event);
 
-    if (feed->closing && event->cpu >= 0 && closes)
-        feed->closing->cpu = event->cpu;
-    settle(feed, closes ? event : NULL);
-    if (closes || (opens && event->flags & TRACE_PARKED))
-        return;
-    /* As in the report, a paused thread has no samples. */
-    if (type == TRACE_SAMPLE && thread->activity == TRACE_UNCLASSIFIED)
-        return;
-
-    struct row *row = row_of(feed, thread);
     if (!row)
         return;
-    if (event->cpu >= 0)
-        row->cpu = event->cpu;
-    if (opens) {
-        open_frame(feed, row, event->name, &thread->stack[thread->depth], event->time_ns, event);
-        feed->opened_by_event = true;
-        return;
-    }
     if (!take_special(feed, row, event) && feed->exporter->event)
         feed->exporter->event(feed->self, row, event);
     reach(feed, row, event->time_ns);
 }
 
-static void on_enter(void *context, struct replay_thread *thread, struct replay_span *span)
+static void on_sample(void *context, const struct cr_trace_event *event,
+                      const struct cr_trace_call *call, int64_t period_ns)
 {
     struct feed *feed = context;
+    struct row *row = row_of(feed, event);
 
-    if (feed->opened_by_event) {
-        feed->opened_by_event = false;
-        return;
-    }
-    settle(feed, NULL);
-
-    /* It comes back with the task that has just been resumed, or else only to end. */
-    struct row *row = rows_find(&feed->export.rows, thread->thread);
-    feed->passing = !row || span->role == REPLAY_TASK || row_top(row)->track != span->track;
-    if (!feed->passing)
-        open_frame(feed, row, span->name, span, thread->now_ns, NULL);
-}
-
-static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
-{
-    struct feed *feed = context;
-
-    if (feed->passing) {
-        feed->passing = false;
-        return;
-    }
-    settle(feed, NULL);
-    feed->closing = rows_find(&feed->export.rows, thread->thread);
-    feed->closing_ns = thread->now_ns;
-    if (feed->closing && feed->closing->depth > 0)
-        row_top(feed->closing)->self_ns = span->self_ns;
-}
-
-static void on_plain_edge(void *context, struct replay_thread *thread,
-                          const struct trace_event *event)
-{
-    struct feed *feed = context;
-    const struct replay_span *span = &thread->stack[thread->depth];
-
-    settle(feed, NULL);
-
-    struct row *row = row_of(feed, thread);
     if (!row)
         return;
-    if (event->cpu >= 0)
-        row->cpu = event->cpu;
-    if (event->type == TRACE_BEGIN) {
-        open_frame(feed, row, event->name, span, event->time_ns, event);
-    } else if (row->depth > 0) {
-        row_top(row)->self_ns = span->self_ns;
-        close_frame(feed, row, event->time_ns, event);
-    }
+    feed->exporter->stack_sample(feed->self, row,
+                                 &(struct stack_sample){call, event->time_ns, period_ns});
+    reach(feed, row, event->time_ns);
 }
 
-static void on_activity(void *context, struct replay_thread *thread, enum trace_activity activity)
+static inline struct row *row_of_edge(struct feed *feed, const struct cr_trace_edge *edge)
+{
+    return edge->event ? row_of(feed, edge->event) : rows_find(&feed->export.rows, edge->thread);
+}
+
+static void on_open(void *feed, const struct cr_trace_edge *edge)
+{
+    struct row *row = row_of_edge(feed, edge);
+
+    if (row)
+        open_frame(feed, row, edge->name, edge, edge->time_ns, edge->event);
+}
+
+static void on_close(void *feed, const struct cr_trace_edge *edge)
+{
+    struct row *row = row_of_edge(feed, edge);
+
+    if (!row || row->depth == 0)
+        return;
+    row_top(row)->self_ns = edge->self_ns;
+    close_frame(feed, row, edge->time_ns, edge->event);
+}
+
+static void on_activity(void *context, const struct cr_trace_thread *thread, int64_t time_ns,
+                        enum cr_trace_activity activity, const struct cr_trace_name *state)
 {
     struct feed *feed = context;
-    struct row *row = rows_find(&feed->export.rows, thread->thread);
+    struct row *row = rows_find(&feed->export.rows, thread);
 
-    settle(feed, NULL);
     if (!row)
         return;
-
-    /* A state is not shown while nothing is known of the thread. */
-    const struct trace_name *state = activity == TRACE_UNCLASSIFIED ? NULL : thread->state;
     row->activity = activity;
     if (state != row->state)
-        set_state(feed, row, state, thread->now_ns);
+        set_state(feed, row, state, time_ns);
     else
-        tell_changed(feed, row, thread->now_ns);
+        tell_changed(feed, row, time_ns);
 }
 
-static void on_message(void *context, const struct replay_message *message)
+static void on_message(void *context, const struct cr_trace_message *message)
 {
     struct feed *feed = context;
-    struct row *from = rows_find(&feed->export.rows, message->from.thread->thread);
-    struct row *to = rows_find(&feed->export.rows, message->to.thread->thread);
+    struct row *from = rows_find(&feed->export.rows, message->from.thread);
+    struct row *to = rows_find(&feed->export.rows, message->to.thread);
 
-    if (from && to && message->from.selected && message->to.selected)
+    if (from && to)
         feed->exporter->message(feed->self, from, to, message);
 }
 
-static void on_raw_event(void *context, struct replay_thread *thread,
-                         const struct trace_event *event)
+static void on_raw_event(void *context, const struct cr_trace_event *event)
 {
     struct feed *feed = context;
 
-    (void)thread;
     feed->exporter->raw(feed->self, event);
 }
 
-struct feed *feed_start(const struct exporter *exporter, struct replay *replay,
-                        const struct selection *selection, struct output *output)
+static struct cr_visitor visitor_of(struct feed *feed)
+{
+    struct cr_visitor visitor = {sizeof visitor, feed, .event = on_raw_event};
+
+    if (feed->exporter->raw)
+        return visitor;
+    visitor.open = on_open;
+    visitor.close = on_close;
+    visitor.event = on_event;
+    visitor.activity = on_activity;
+    visitor.message = feed->exporter->message ? on_message : NULL;
+    visitor.sample = feed->exporter->stack_sample ? on_sample : NULL;
+    return visitor;
+}
+
+struct feed *feed_start(const struct exporter *exporter, const char *trace,
+                        const char *const *options, struct output *output,
+                        char error[CR_READ_ERROR_SIZE])
 {
     struct feed *feed = g_new0(struct feed, 1);
-    struct trace_summary summary;
 
-    trace_summarize(replay_reader(replay), &summary);
-
-    int64_t from_ns = selection->last_ns ? summary.end_ns - selection->last_ns : selection->from_ns;
     feed->exporter = exporter;
+
+    const struct cr_visitor visitor = visitor_of(feed);
+    struct cr_reader *reader = cr_read_visit(trace, &visitor, options, error);
+    if (!reader) {
+        g_free(feed);
+        return NULL;
+    }
+
+    const struct cr_summary *summary = cr_read_summary(reader);
     feed->export = (struct export){
         .output = output,
-        .replay = replay,
-        .start_realtime_ns = summary.start_realtime_ns,
-        .from_ns = MAX(from_ns, 0),
-        .to_ns = selection->has_to ? MIN(selection->to_ns, LATEST_NS) : LATEST_NS,
+        .reader = reader,
+        .start_realtime_ns = summary->epoch_ns,
+        .from_ns = summary->from_ns,
+        .to_ns = MIN(summary->until_ns, LATEST_NS),
     };
-    if (summary.copied_streams)
+    if (summary->copied_streams)
         output_warn(output, "a host's folder is a copy of another, so its events appear twice");
 
     struct pool *pool = &feed->export.pool;
+    POOL_OWN(pool, reader, cr_read_close);
     rows_init(&feed->export.rows, pool, exporter->row_size);
     feed->export.spool = POOL_OWN(pool, spool_new(output), spool_free);
     feed->bands = bands_new(&feed->export);
@@ -426,21 +399,12 @@ struct feed *feed_start(const struct exporter *exporter, struct replay *replay,
     *(struct export **)feed->self = &feed->export;
     if (exporter->start)
         exporter->start(feed->self);
-
-    struct replay_consumer raw = {.context = feed, .types = REPLAY_ALL, .event = on_raw_event};
-    struct replay_consumer by_row = {
-        .context = feed,
-        .types = REPLAY_ALL & ~(REPLAY_BIT(TRACE_THREAD_EXIT) | REPLAY_BIT(TRACE_CLOCK)),
-        .event = on_event,
-        .roles = REPLAY_ALL,
-        .enter = on_enter,
-        .leave = on_leave,
-        .plain_edge = on_plain_edge,
-        .activity = on_activity,
-        .message = exporter->message ? on_message : NULL,
-    };
-    replay_add(replay, exporter->raw ? &raw : &by_row);
     return feed;
+}
+
+struct cr_reader *feed_reader(const struct feed *feed)
+{
+    return feed->export.reader;
 }
 
 uint64_t feed_cpu_states(const struct feed *feed)
@@ -453,10 +417,10 @@ static void show_intervals(struct feed *feed)
     for (struct band_item item; bands_next(feed->bands, &item);) {
         if (item.is_new_row)
             announce(feed, item.row);
-        item.row->activity = TRACE_WORKING;
+        item.row->activity = CR_TRACE_WORKING;
         open_frame(feed, item.row, item.event->name, NULL, item.start_ns, item.event);
         row_top(item.row)->self_ns = item.end_ns - item.start_ns;
-        item.row->activity = TRACE_UNCLASSIFIED;
+        item.row->activity = CR_TRACE_UNCLASSIFIED;
         close_frame(feed, item.row, item.end_ns, NULL);
     }
 }
@@ -464,10 +428,10 @@ static void show_intervals(struct feed *feed)
 /* Most formats cannot say "no threads". */
 static void add_placeholder(struct feed *feed)
 {
-    static const struct trace_stream stream = {.host = "no host"};
-    static const struct trace_process process = {
+    static const struct cr_trace_stream stream = {.host = "no host"};
+    static const struct cr_trace_process process = {
         .stream = &stream, .pid = 1, .rank = -1, .command = "no events"};
-    static const struct trace_thread thread = {.process = &process, .tid = 1, .worker = -1};
+    static const struct cr_trace_thread thread = {.process = &process, .tid = 1, .worker = -1};
 
     announce(feed, rows_add(&feed->export.rows, ROW_THREAD, &process, &thread));
 }
@@ -476,7 +440,6 @@ void feed_finish(struct feed *feed)
 {
     struct rows *rows = &feed->export.rows;
 
-    settle(feed, NULL);
     for (guint i = 0; i < rows->all->len; i++) {
         struct row *row = rows->all->pdata[i];
 

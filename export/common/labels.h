@@ -2,7 +2,7 @@
 #ifndef EXPORT_COMMON_LABELS_H
 #define EXPORT_COMMON_LABELS_H
 
-#include "libtrace/include/event.h"
+#include <corering/read.h>
 
 /* More than a program can record; it bounds what a forged trace can bring. */
 #define LABEL_MAX_BYTES 4096
@@ -14,15 +14,15 @@ char *label_utf8(const char *text);
 char *label_line(const char *text);
 
 /* A mark goes by its name, and any other event by its kind too: "send halo", "dropped". */
-char *label_event(const struct trace_event *event);
+char *label_event(const struct cr_trace_event *event);
 
 /* The text of a note or notice, at an instant or over an interval. Otherwise NULL. */
-const char *label_note(const struct trace_event *event);
+const char *label_note(const struct cr_trace_event *event);
 
 /* The text of an argument or the label of its value. Otherwise NULL. */
-const char *label_argument(const struct trace_event *event, unsigned index);
+const char *label_argument(const struct cr_trace_event *event, unsigned index);
 
 /* The integer argument of that name, or NULL. */
-const union trace_arg *label_find_integer(const struct trace_event *event, const char *field);
+const union cr_trace_arg *label_find_integer(const struct cr_trace_event *event, const char *field);
 
 #endif

@@ -76,7 +76,7 @@ static bool open_stream(struct output *output, const char *path, bool is_stdout)
     if (output->stream < 0)
         return output_cannot_write(output, path);
     if (output->layout == OUTPUT_BINARY && isatty(output->stream))
-        output_fail(output, "this format is binary: give -o a file, not the terminal");
+        output_fail(output, "this format is binary: give a file, not the terminal");
     return !output->error;
 }
 
@@ -120,7 +120,7 @@ static bool check_place(struct output *output, const char *path, const char *mai
                         const char *trace)
 {
     if (lies_within(output->parent, trace)) {
-        output_fail(output, "%s is in the trace itself: give -o a path outside it", path);
+        output_fail(output, "%s is in the trace itself: give a path outside it", path);
         return false;
     }
     if (!output->base) {

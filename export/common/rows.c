@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "libtrace/include/compare.h"
-#include "libtrace/include/rank.h"
 
 static void free_row(void *pointer)
 {
@@ -25,7 +24,7 @@ void rows_init(struct rows *rows, struct pool *pool, size_t own_size)
     };
 }
 
-static struct row_group *group_of(struct rows *rows, const struct trace_process *process)
+static struct row_group *group_of(struct rows *rows, const struct cr_trace_process *process)
 {
     void **slot = pointer_at(rows->by_process, process->index);
 
@@ -38,8 +37,8 @@ static struct row_group *group_of(struct rows *rows, const struct trace_process 
     return *slot;
 }
 
-struct row *rows_add(struct rows *rows, enum row_kind kind, const struct trace_process *process,
-                     const struct trace_thread *thread)
+struct row *rows_add(struct rows *rows, enum row_kind kind, const struct cr_trace_process *process,
+                     const struct cr_trace_thread *thread)
 {
     struct row *row = g_malloc0(sizeof(*row) + rows->own_size);
 
@@ -59,7 +58,7 @@ struct row *rows_add(struct rows *rows, enum row_kind kind, const struct trace_p
 static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
-    const struct trace_process *p = a->group->process, *q = b->group->process;
+    const struct cr_trace_process *p = a->group->process, *q = b->group->process;
 
     if (p->shown_job != q->shown_job)
         return COMPARE(p->shown_job - 1, q->shown_job - 1);
@@ -96,7 +95,7 @@ void rows_arrange(struct rows *rows)
     }
 }
 
-static void append_thread(GString *name, const struct trace_thread *thread)
+static void append_thread(GString *name, const struct cr_trace_thread *thread)
 {
     g_string_append(name, thread->name[0] ? thread->name : "thread");
     if (thread->worker >= 0)
@@ -131,10 +130,13 @@ char *row_name(const struct row *row)
 
 char *row_group_name(const struct row_group *group)
 {
-    const struct trace_process *process = group->process;
+    const struct cr_trace_process *process = group->process;
 
+    if (process->rank >= 0 && process->shown_job)
+        return g_strdup_printf("job %08x rank %d: %s on %s", process->shown_job, process->rank,
+                               process->command, process->stream->host);
     if (process->rank >= 0)
-        return g_strdup_printf("%s: %s on %s", rank_title(process).text, process->command,
+        return g_strdup_printf("rank %d: %s on %s", process->rank, process->command,
                                process->stream->host);
     return g_strdup_printf("%s on %s",
                            process->pid || *process->command ? process->command : "collectord",

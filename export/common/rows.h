@@ -2,9 +2,9 @@
 #ifndef EXPORT_COMMON_ROWS_H
 #define EXPORT_COMMON_ROWS_H
 
-#include "libtrace/include/gpu.h"
+#include <corering/read.h>
+
 #include "libtrace/include/pool.h"
-#include "libtrace/include/replay.h"
 
 enum row_kind {
     ROW_THREAD,
@@ -16,18 +16,24 @@ enum row_kind {
 
 /* A span or task, for as long as it stays on one thread; or an item on a band. */
 struct frame {
-    const struct trace_name *name;
+    const struct cr_trace_name *name;
     uint64_t track;
     int64_t self_ns; /* On closing. */
     uint32_t task;   /* The depth of the innermost task, this one included, or 0. */
     uint32_t mark;   /* Free for the exporter. */
-    uint16_t flags;  /* TRACE_TRUNCATED and TRACE_CLIPPED, of the edge that is being reported. */
-    uint8_t role;    /* enum replay_role */
+    uint16_t
+        flags;    /* CR_TRACE_TRUNCATED and CR_TRACE_CLIPPED, of the edge that is being reported. */
+    uint8_t role; /* enum cr_trace_role */
+};
+
+/* The name of the row that a GPU's work belongs on. */
+struct gpu_title {
+    char text[56];
 };
 
 /* A process. */
 struct row_group {
-    const struct trace_process *process;
+    const struct cr_trace_process *process;
     uint32_t index;    /* In order of appearance. */
     uint32_t position; /* Set by rows_arrange(), like the next. */
     uint32_t row_count;
@@ -39,9 +45,9 @@ struct row_group {
 struct row {
     enum row_kind kind;
     struct row_group *group;
-    const struct trace_thread *thread; /* NULL for the band of a process or of tracks. */
-    uint64_t track;                    /* Of intervals; 0 for a thread's, or for many tracks. */
-    struct gpu_title gpu;              /* Of the band of a GPU's stream. Otherwise empty. */
+    const struct cr_trace_thread *thread; /* NULL for the band of a process or of tracks. */
+    uint64_t track;                       /* Of intervals; 0 for a thread's, or for many tracks. */
+    struct gpu_title gpu;                 /* Of the band of a GPU's stream. Otherwise empty. */
     uint32_t band;
     uint32_t index;          /* In order of appearance. */
     uint32_t position;       /* Set by rows_arrange(), like the next. */
@@ -50,8 +56,8 @@ struct row {
     /* From stack[1] to stack[depth]. stack[0] is all zeros. */
     struct frame *stack;
     uint32_t depth, capacity;
-    enum trace_activity activity;
-    const struct trace_name *state;
+    enum cr_trace_activity activity;
+    const struct cr_trace_name *state;
     int32_t cpu; /* The last one known, or -1. */
     struct row *states, *cpu_states;
     _Alignas(8) char own[]; /* Zeroed room for the exporter. */
@@ -67,13 +73,13 @@ struct rows {
 
 void rows_init(struct rows *rows, struct pool *pool, size_t own_size);
 
-static inline struct row *rows_find(const struct rows *rows, const struct trace_thread *thread)
+static inline struct row *rows_find(const struct rows *rows, const struct cr_trace_thread *thread)
 {
     return thread->index < rows->by_thread->len ? rows->by_thread->pdata[thread->index] : NULL;
 }
 
-struct row *rows_add(struct rows *rows, enum row_kind kind, const struct trace_process *process,
-                     const struct trace_thread *thread);
+struct row *rows_add(struct rows *rows, enum row_kind kind, const struct cr_trace_process *process,
+                     const struct cr_trace_thread *thread);
 
 /* Orders processes by rank, and in each the threads by worker number and then the bands. */
 void rows_arrange(struct rows *rows);

@@ -2,27 +2,27 @@
 #ifndef EXPORT_COMMON_STORED_H
 #define EXPORT_COMMON_STORED_H
 
-#include "libtrace/include/event.h"
+#include <corering/read.h>
 
 /* Its texts follow the arguments. */
 struct stored_event {
-    const struct trace_name *name;
-    const struct trace_kind *kind;
+    const struct cr_trace_name *name;
+    const struct cr_trace_kind *kind;
     uint16_t flags;
-    uint16_t arg_count;
+    uint8_t arg_count, type;
     uint32_t purpose; /* Free for the caller. */
-    union trace_arg args[];
+    union cr_trace_arg args[];
 };
 
 /* It has no time, thread, track or CPU. Its texts point into the stored event. */
 struct restored_event {
-    struct trace_event event;
-    union trace_arg args[TRACE_MAX_FIELDS];
+    struct cr_trace_event event;
+    union cr_trace_arg args[CR_TRACE_MAX_FIELDS];
 };
 
-size_t stored_size(const struct trace_event *event);
-void stored_write(struct stored_event *stored, const struct trace_event *event);
-const struct trace_event *stored_read(const struct stored_event *stored,
-                                      struct restored_event *restored);
+size_t stored_size(const struct cr_trace_event *event);
+void stored_write(struct stored_event *stored, const struct cr_trace_event *event);
+const struct cr_trace_event *stored_read(const struct stored_event *stored,
+                                         struct restored_event *restored);
 
 #endif

@@ -6,6 +6,7 @@
 
 enum {
     FIRST_SPARE_ID = (1 << 22) + 1, /* No Linux pid is that high. */
+    MAX_CREATED_TASKS = 1 << 19,    /* That wait to run. Any more get no arrow. */
 };
 
 struct created_task {
@@ -96,29 +97,29 @@ void timeline_add_row(void *self, struct row *row)
 }
 
 /* As the type of event that would have begun it. */
-static enum trace_type type_of(const struct slice *slice)
+static enum cr_trace_type type_of(const struct slice *slice)
 {
     if (slice->edge == SLICE_INSTANT || slice->row->kind == ROW_INTERVALS)
         return slice->event->type;
     if (slice->row->kind == ROW_CPU_STATES)
-        return TRACE_CPU_STATE;
+        return CR_TRACE_CPU_STATE;
     if (slice->row->kind != ROW_THREAD)
-        return slice->row->kind == ROW_STATES ? TRACE_STATE : TRACE_PHASE;
-    return row_top(slice->row)->role == REPLAY_TASK ? TRACE_TRACK_RUN : TRACE_BEGIN;
+        return slice->row->kind == ROW_STATES ? CR_TRACE_STATE : CR_TRACE_PHASE;
+    return row_top(slice->row)->role == CR_ROLE_TASK ? CR_TRACE_TRACK_RUN : CR_TRACE_BEGIN;
 }
 
 const char *timeline_category(const struct slice *slice)
 {
     switch (type_of(slice)) {
-    case TRACE_BEGIN:
+    case CR_TRACE_BEGIN:
         return "span";
-    case TRACE_TRACK_RUN:
+    case CR_TRACE_TRACK_RUN:
         return "task";
-    case TRACE_STATE:
+    case CR_TRACE_STATE:
         return "state";
-    case TRACE_CPU_STATE:
+    case CR_TRACE_CPU_STATE:
         return "cpu_state";
-    case TRACE_PHASE:
+    case CR_TRACE_PHASE:
         return "phase";
     default:
         return slice->event->kind->name;
@@ -127,9 +128,10 @@ const char *timeline_category(const struct slice *slice)
 
 uint64_t timeline_label_key(const struct slice *slice)
 {
-    enum trace_type type = type_of(slice);
+    enum cr_trace_type type = type_of(slice);
 
-    if (type == TRACE_OTHER || (type != TRACE_BEGIN && slice->event && label_note(slice->event)))
+    if (type == CR_TRACE_OTHER ||
+        (type != CR_TRACE_BEGIN && slice->event && label_note(slice->event)))
         return 0;
     return timeline_key(slice->name->index, type);
 }
@@ -151,13 +153,13 @@ static void link_task(struct timeline *timeline, struct slice *slice)
     uint64_t group = slice->row->group->index, track = slice->event->args[0].u;
     struct created_task *task;
 
-    if (slice->event->type != TRACE_TRACK_CREATE) {
+    if (slice->event->type != CR_TRACE_TRACK_CREATE) {
         if (!(task = records_find(&timeline->created, group, track)))
             return;
-        slice->ends_arrow = slice->event->type == TRACE_TRACK_RUN;
+        slice->ends_arrow = slice->event->type == CR_TRACE_TRACK_RUN;
         slice->arrow = slice->ends_arrow ? task->arrow : 0;
         records_remove(&timeline->created, &task->record);
-    } else if (g_hash_table_size(timeline->created.table) < REPLAY_MAX_UNMATCHED) {
+    } else if (g_hash_table_size(timeline->created.table) < MAX_CREATED_TASKS) {
         task = records_get(&timeline->created, group, track);
         slice->arrow = task->arrow = 2 * timeline->task_arrows++ + 1;
     }
@@ -166,69 +168,72 @@ static void link_task(struct timeline *timeline, struct slice *slice)
 /* The work of a launch is written long after it, so both ends make the arrow's id by themselves. */
 static void link_launch(struct timeline *timeline, struct slice *slice)
 {
-    const uint64_t launch = gpu_launch_of(slice->event), group = slice->row->group->index;
+    const uint64_t group = slice->row->group->index;
+    const uint64_t launch =
+        slice->event->flags & CR_TRACE_GPU ? label_find_integer(slice->event, "gpu_launch")->u : 0;
 
     if (!launch)
         return;
     /* A graph has much work, and one arrow. */
-    if (slice->event->type == TRACE_INTERVAL) {
+    if (slice->event->type == CR_TRACE_INTERVAL) {
         if (records_find(&timeline->launched, group, launch))
             return;
         records_retire(&timeline->launched, records_get(&timeline->launched, group, launch));
     }
     slice->arrow = UINT64_C(1) << 52 | group << 32 | (uint32_t)launch;
-    slice->ends_arrow = slice->event->type == TRACE_INTERVAL;
+    slice->ends_arrow = slice->event->type == CR_TRACE_INTERVAL;
 }
 
 static void write_edge(struct timeline *timeline, enum slice_edge edge, const struct row *row,
-                       int64_t time_ns, const struct trace_event *event)
+                       int64_t time_ns, const struct cr_trace_event *event)
 {
     struct slice slice = {edge, row, time_ns, row_top(row)->name, event, row_top(row)->flags, 0, 0};
 
     release_held(timeline);
-    if (event && event->type == TRACE_TRACK_RUN)
+    if (event && event->type == CR_TRACE_TRACK_RUN)
         link_task(timeline, &slice);
     else if (event && edge == SLICE_BEGIN)
         link_launch(timeline, &slice);
-    if (edge == SLICE_END && event && event->type != TRACE_END)
+    if (edge == SLICE_END && event && event->type != CR_TRACE_END)
         slice.event = NULL; /* It would only repeat the track. */
     timeline->write(timeline, &slice);
 }
 
-void timeline_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+void timeline_open(void *self, struct row *row, int64_t time_ns, const struct cr_trace_event *event)
 {
     ((struct timeline *)self)->is_too_deep |= row->depth > TIMELINE_DEPTH;
     write_edge(self, SLICE_BEGIN, row, time_ns, event);
 }
 
-void timeline_close(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+void timeline_close(void *self, struct row *row, int64_t time_ns,
+                    const struct cr_trace_event *event)
 {
     write_edge(self, SLICE_END, row, time_ns, event);
 }
 
 static void hold(struct timeline *timeline, const struct slice *slice)
 {
-    const struct trace_event *event = slice->event;
+    const struct cr_trace_event *event = slice->event;
     uint16_t count = 0;
 
     /* Text would not outlive the event. No kind of message has any. */
-    for (; count < event->arg_count && event->kind->fields[count].type != TRACE_TEXT; count++)
+    for (; count < event->arg_count && event->kind->fields[count].type != CR_TRACE_TEXT; count++)
         timeline->held_args[count] = event->args[count];
     timeline->held_event = *event;
     timeline->held_event.args = timeline->held_args;
     timeline->held_event.arg_count = count;
     timeline->held = *slice;
     timeline->held.event = &timeline->held_event;
-    timeline->held.arrow = 2 * replay_serial(timeline->export->replay);
+    timeline->held.arrow = 2 * event->serial;
 }
 
-void timeline_event(void *self, struct row *row, const struct trace_event *event)
+void timeline_event(void *self, struct row *row, const struct cr_trace_event *event)
 {
     struct timeline *timeline = self;
     struct slice slice = {SLICE_INSTANT, row, event->time_ns, event->name, event, 0, 0, 0};
 
     release_held(timeline);
-    if (event->type == TRACE_TRACK_CREATE || event->type == TRACE_TRACK_DESTROY)
+    if (event->type == CR_TRACE_TRACK_CREATE || event->type == CR_TRACE_TRACK_DESTROY)
         link_task(timeline, &slice);
     if (export_is_message_end(event->type))
         hold(timeline, &slice);
@@ -238,17 +243,17 @@ void timeline_event(void *self, struct row *row, const struct trace_event *event
 
 /* Both ends have been written, so the later one gets a twin for the arrow to end at. */
 static void end_arrow_again(struct timeline *timeline, const struct row *from, const struct row *to,
-                            const struct replay_message *message)
+                            const struct cr_trace_message *message)
 {
-    static const struct trace_kind kind = {.name = "match", .type = TRACE_OTHER};
+    static const struct cr_trace_kind kind = {.name = "match"};
     bool in_order = message->from.serial < message->to.serial;
-    const struct replay_end *first = in_order ? &message->from : &message->to;
-    const struct replay_end *last = in_order ? &message->to : &message->from;
-    struct trace_event twin = {.time_ns = last->time_ns,
-                               .type = TRACE_OTHER,
-                               .kind = &kind,
-                               .name = last->name,
-                               .thread = last->thread->thread};
+    const struct cr_trace_end *first = in_order ? &message->from : &message->to;
+    const struct cr_trace_end *last = in_order ? &message->to : &message->from;
+    struct cr_trace_event twin = {.time_ns = last->time_ns,
+                                  .type = CR_TRACE_OTHER,
+                                  .kind = &kind,
+                                  .name = last->name,
+                                  .thread = last->thread};
 
     release_held(timeline);
     timeline->write(timeline, &(struct slice){SLICE_INSTANT, in_order ? to : from, last->time_ns,
@@ -256,7 +261,7 @@ static void end_arrow_again(struct timeline *timeline, const struct row *from, c
 }
 
 void timeline_message(void *self, struct row *from, struct row *to,
-                      const struct replay_message *message)
+                      const struct cr_trace_message *message)
 {
     struct timeline *timeline = self;
 

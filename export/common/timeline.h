@@ -13,8 +13,8 @@ struct slice {
     enum slice_edge edge;
     const struct row *row;
     int64_t time_ns;
-    const struct trace_name *name;
-    const struct trace_event *event; /* With its arguments. NULL for some begins and ends. */
+    const struct cr_trace_name *name;
+    const struct cr_trace_event *event; /* With its arguments. NULL for some begins and ends. */
     uint16_t flags;
     bool ends_arrow;
     uint64_t arrow; /* Or 0. */
@@ -35,8 +35,8 @@ struct timeline {
     bool is_too_deep;
     /* An end of a message waits to learn whether it completes one. */
     struct slice held;
-    struct trace_event held_event;
-    union trace_arg held_args[TRACE_MAX_FIELDS];
+    struct cr_trace_event held_event;
+    union cr_trace_arg held_args[CR_TRACE_MAX_FIELDS];
 };
 
 /* Set describe() and write() first. */
@@ -52,9 +52,9 @@ uint32_t timeline_tid(const struct row *row);
 /* "span", "task", "state", "phase", or the kind of the event. Not for ends. */
 const char *timeline_category(const struct slice *slice);
 
-static inline uint64_t timeline_key(uint32_t name, enum trace_type type)
+static inline uint64_t timeline_key(uint32_t name, enum cr_trace_type type)
 {
-    _Static_assert(TRACE_TYPE_COUNT <= 64, "a key has six bits for the type");
+    _Static_assert(CR_TRACE_SAMPLES_LOST < 64, "a key has six bits for the type");
     return (uint64_t)name << 6 | type;
 }
 
@@ -65,11 +65,13 @@ uint64_t timeline_label_key(const struct slice *slice);
 char *timeline_label(const struct slice *slice);
 
 void timeline_add_row(void *self, struct row *row);
-void timeline_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event);
-void timeline_close(void *self, struct row *row, int64_t time_ns, const struct trace_event *event);
-void timeline_event(void *self, struct row *row, const struct trace_event *event);
+void timeline_open(void *self, struct row *row, int64_t time_ns,
+                   const struct cr_trace_event *event);
+void timeline_close(void *self, struct row *row, int64_t time_ns,
+                    const struct cr_trace_event *event);
+void timeline_event(void *self, struct row *row, const struct cr_trace_event *event);
 void timeline_message(void *self, struct row *from, struct row *to,
-                      const struct replay_message *message);
+                      const struct cr_trace_message *message);
 
 /* The members of a struct exporter that the two formats have in common. */
 #define TIMELINE_EXPORTER                                                                          \

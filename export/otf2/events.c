@@ -11,13 +11,13 @@ struct writing {
     struct communicators *communicators;
     struct archive archive;
     GHashTable *regions;    /* Their ids plus one, by name. */
-    GHashTable *attributes; /* Likewise, by struct trace_field and whether the value is text. */
+    GHashTable *attributes; /* Likewise, by struct cr_trace_field and whether the value is text. */
     OTF2_AttributeList *list;
     OTF2_EvtWriter *writer; /* Of the row being written, like the rest. */
     struct row *row;
     struct partner partner;
     uint32_t depth, collective_depth;
-    union trace_arg collective[6];
+    union cr_trace_arg collective[6];
 };
 
 static const struct operation {
@@ -46,7 +46,7 @@ static const struct operation {
 };
 
 /* Of a blocking collective, or NULL. */
-static const struct operation *operation_of(const struct trace_name *name)
+static const struct operation *operation_of(const struct cr_trace_name *name)
 {
     const char *text = name->text + (g_str_has_prefix(name->text, "MPI_") ? 4 : 0);
 
@@ -57,23 +57,23 @@ static const struct operation *operation_of(const struct trace_name *name)
     return NULL;
 }
 
-static OTF2_RegionRole role_of(const struct trace_name *name, enum replay_role role)
+static OTF2_RegionRole role_of(const struct cr_trace_name *name, enum cr_trace_role role)
 {
     switch (role) {
-    case REPLAY_TASK:
+    case CR_ROLE_TASK:
         return OTF2_REGION_ROLE_TASK;
-    case REPLAY_PEER:
+    case CR_ROLE_PEER:
         return OTF2_REGION_ROLE_POINT2POINT;
-    case REPLAY_JOIN:
+    case CR_ROLE_JOIN:
         return OTF2_REGION_ROLE_THREAD_WAIT;
-    case REPLAY_REGION:
+    case CR_ROLE_REGION:
         return OTF2_REGION_ROLE_PARALLEL;
-    case REPLAY_BARRIER:
+    case CR_ROLE_BARRIER:
         return OTF2_REGION_ROLE_BARRIER;
-    case REPLAY_COLLECTIVE:
+    case CR_ROLE_COLLECTIVE:
         return operation_of(name) ? operation_of(name)->role : OTF2_REGION_ROLE_COLL_OTHER;
     default:
-        return name->activity == TRACE_IO ? OTF2_REGION_ROLE_FILE_IO : OTF2_REGION_ROLE_FUNCTION;
+        return name->activity == CR_TRACE_IO ? OTF2_REGION_ROLE_FILE_IO : OTF2_REGION_ROLE_FUNCTION;
     }
 }
 
@@ -86,8 +86,8 @@ static OTF2_Paradigm paradigm_of(const char *name)
 }
 
 /* A name is one region, with the role that it first had. */
-static OTF2_RegionRef region_of_frame(struct writing *otf2, const struct trace_name *name,
-                                      enum replay_role role)
+static OTF2_RegionRef region_of_frame(struct writing *otf2, const struct cr_trace_name *name,
+                                      enum cr_trace_role role)
 {
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(otf2->regions, name));
 
@@ -99,19 +99,20 @@ static OTF2_RegionRef region_of_frame(struct writing *otf2, const struct trace_n
     return id - 1;
 }
 
-static void add_attribute(struct writing *otf2, const struct trace_event *event, unsigned index)
+static void add_attribute(struct writing *otf2, const struct cr_trace_event *event, unsigned index)
 {
-    const struct trace_field *field = &event->kind->fields[index];
+    const struct cr_trace_field *field = &event->kind->fields[index];
     const char *text = label_argument(event, index);
     OTF2_AttributeValue value = {.uint64 = event->args[index].u};
-    OTF2_Type type = text                                                    ? OTF2_TYPE_STRING
-                     : field->type == TRACE_FLOAT                            ? OTF2_TYPE_DOUBLE
-                     : field->type == TRACE_INT || field->type == TRACE_TIME ? OTF2_TYPE_INT64
-                                                                             : OTF2_TYPE_UINT64;
+    OTF2_Type type = text                            ? OTF2_TYPE_STRING
+                     : field->type == CR_TRACE_FLOAT ? OTF2_TYPE_DOUBLE
+                     : field->type == CR_TRACE_INT || field->type == CR_TRACE_TIME
+                         ? OTF2_TYPE_INT64
+                         : OTF2_TYPE_UINT64;
     void *key = (char *)field + (text != NULL);
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(otf2->attributes, key));
 
-    if (field->type == TRACE_TIME && value.int64 == TRACE_NO_TIME)
+    if (field->type == CR_TRACE_TIME && value.int64 == CR_TRACE_NO_TIME)
         return;
     if (id == 0) {
         id = 1 + archive_attribute(&otf2->archive, field->name, type);
@@ -124,12 +125,12 @@ static void add_attribute(struct writing *otf2, const struct trace_event *event,
 }
 
 /* Writing an event empties the list. */
-static OTF2_AttributeList *attributes_of(struct writing *otf2, const struct trace_event *event)
+static OTF2_AttributeList *attributes_of(struct writing *otf2, const struct cr_trace_event *event)
 {
     for (unsigned i = 0; i < event->arg_count; i++)
         add_attribute(otf2, event, i);
-    if (event->flags & (TRACE_TRUNCATED | TRACE_CLIPPED)) {
-        const char *name = event->flags & TRACE_TRUNCATED ? "truncated" : "clipped";
+    if (event->flags & (CR_TRACE_TRUNCATED | CR_TRACE_CLIPPED)) {
+        const char *name = event->flags & CR_TRACE_TRUNCATED ? "truncated" : "clipped";
 
         OTF2_AttributeList_AddUint8(otf2->list,
                                     archive_attribute(&otf2->archive, name, OTF2_TYPE_UINT8), 1);
@@ -137,9 +138,9 @@ static OTF2_AttributeList *attributes_of(struct writing *otf2, const struct trac
     return otf2->list;
 }
 
-static void end_collective(struct writing *otf2, int64_t time, const struct trace_name *name)
+static void end_collective(struct writing *otf2, int64_t time, const struct cr_trace_name *name)
 {
-    const union trace_arg *args = otf2->collective;
+    const union cr_trace_arg *args = otf2->collective;
     const struct communicator *communicator =
         communicators_join(otf2->communicators, args[0].u, otf2->row);
     const struct row *root = communicator_find(communicator, args[3].i);
@@ -150,13 +151,13 @@ static void end_collective(struct writing *otf2, int64_t time, const struct trac
     otf2->collective_depth = 0;
 }
 
-static void write_enter(struct writing *otf2, int64_t time, const struct trace_event *event,
-                        enum replay_role role)
+static void write_enter(struct writing *otf2, int64_t time, const struct cr_trace_event *event,
+                        enum cr_trace_role role)
 {
     OTF2_EvtWriter_Enter(otf2->writer, attributes_of(otf2, event), time,
                          region_of_frame(otf2, event->name, role));
     otf2->depth++;
-    if (role == REPLAY_COLLECTIVE && event->arg_count >= 6 && !otf2->collective_depth &&
+    if (role == CR_ROLE_COLLECTIVE && event->arg_count >= 6 && !otf2->collective_depth &&
         operation_of(event->name)) {
         OTF2_EvtWriter_MpiCollectiveBegin(otf2->writer, NULL, time);
         memcpy(otf2->collective, event->args, sizeof(otf2->collective));
@@ -164,8 +165,8 @@ static void write_enter(struct writing *otf2, int64_t time, const struct trace_e
     }
 }
 
-static void write_leave(struct writing *otf2, int64_t time, const struct trace_event *event,
-                        enum replay_role role)
+static void write_leave(struct writing *otf2, int64_t time, const struct cr_trace_event *event,
+                        enum cr_trace_role role)
 {
     if (otf2->depth-- == otf2->collective_depth)
         end_collective(otf2, time, event->name);
@@ -173,10 +174,11 @@ static void write_leave(struct writing *otf2, int64_t time, const struct trace_e
                          region_of_frame(otf2, event->name, role));
 }
 
-static void write_message_end(struct writing *otf2, int64_t time, const struct trace_event *event)
+static void write_message_end(struct writing *otf2, int64_t time,
+                              const struct cr_trace_event *event)
 {
     struct partner partner = otf2->partner;
-    bool receives = event->type == TRACE_RECEIVE || event->type == TRACE_FLOW_IN;
+    bool receives = event->type == CR_TRACE_RECEIVE || event->type == CR_TRACE_FLOW_IN;
 
     (receives ? OTF2_EvtWriter_MpiRecv : OTF2_EvtWriter_MpiSend)(
         otf2->writer, partner.has_own_tag ? attributes_of(otf2, event) : NULL, time,
@@ -186,27 +188,26 @@ static void write_message_end(struct writing *otf2, int64_t time, const struct t
 }
 
 /* The format has no instants. A region of no length takes their place. */
-static void write_instant(struct writing *otf2, int64_t time, const struct trace_event *event)
+static void write_instant(struct writing *otf2, int64_t time, const struct cr_trace_event *event)
 {
-    if (event->type == TRACE_PAUSE || event->type == TRACE_RESUME) {
+    if (event->type == CR_TRACE_PAUSE || event->type == CR_TRACE_RESUME) {
         OTF2_EvtWriter_MeasurementOnOff(otf2->writer, attributes_of(otf2, event), time,
-                                        event->type == TRACE_PAUSE ? OTF2_MEASUREMENT_OFF
-                                                                   : OTF2_MEASUREMENT_ON);
+                                        event->type == CR_TRACE_PAUSE ? OTF2_MEASUREMENT_OFF
+                                                                      : OTF2_MEASUREMENT_ON);
     } else if (otf2->partner.row) {
         write_message_end(otf2, time, event);
     } else {
         g_autofree char *label = label_event(event);
-        OTF2_RegionRef region =
-            archive_region(&otf2->archive, label, OTF2_REGION_ROLE_ARTIFICIAL,
-                           trace_type_is_event(event->type) ? OTF2_PARADIGM_USER
-                                                            : OTF2_PARADIGM_MEASUREMENT_SYSTEM);
+        OTF2_RegionRef region = archive_region(
+            &otf2->archive, label, OTF2_REGION_ROLE_ARTIFICIAL,
+            event->flags & CR_TRACE_TRACER ? OTF2_PARADIGM_MEASUREMENT_SYSTEM : OTF2_PARADIGM_USER);
 
         OTF2_EvtWriter_Enter(otf2->writer, attributes_of(otf2, event), time, region);
         OTF2_EvtWriter_Leave(otf2->writer, NULL, time, region);
     }
 }
 
-static void write_point(struct writing *otf2, int64_t time, const struct trace_event *event,
+static void write_point(struct writing *otf2, int64_t time, const struct cr_trace_event *event,
                         enum point_kind kind)
 {
     const char *name = dictionary_text(&otf2->export->series, event->args[0].u);
@@ -226,7 +227,7 @@ static void write_record(struct writing *otf2, const struct spool_record *record
         return;
     }
 
-    const struct trace_event *event = stored_read(stored, &restored);
+    const struct cr_trace_event *event = stored_read(stored, &restored);
     unsigned detail = stored->purpose >> PURPOSE_BITS;
     switch (stored->purpose % (1 << PURPOSE_BITS)) {
     case ENTER:

@@ -19,9 +19,9 @@ struct otf2 {
 };
 
 static void add(struct otf2 *otf2, const struct row *row, int64_t time_ns, enum purpose purpose,
-                unsigned detail, const struct trace_event *event)
+                unsigned detail, const struct cr_trace_event *event)
 {
-    uint64_t order = 2 * replay_serial(otf2->export->replay) + HOLDS_EVENT;
+    uint64_t order = 2 * otf2->export->serial + HOLDS_EVENT;
     struct stored_event *stored =
         spool_add(otf2->export->spool, row->index, time_ns, order, stored_size(event));
 
@@ -30,29 +30,31 @@ static void add(struct otf2 *otf2, const struct row *row, int64_t time_ns, enum 
 }
 
 static void add_edge(struct otf2 *otf2, struct row *row, int64_t time_ns, enum purpose purpose,
-                     const struct trace_event *event)
+                     const struct cr_trace_event *event)
 {
     const struct frame *frame = row_top(row);
-    struct trace_event edge = event ? *event : (struct trace_event){0};
+    struct cr_trace_event edge = event ? *event : (struct cr_trace_event){0};
 
     edge.name = frame->name;
     edge.flags = frame->flags;
-    if (frame->role == REPLAY_COLLECTIVE && purpose == ENTER && event && event->arg_count >= 6)
+    if (frame->role == CR_ROLE_COLLECTIVE && purpose == ENTER && event && event->arg_count >= 6)
         communicators_join(&otf2->communicators, event->args[0].u, row);
     add(otf2, row, time_ns, purpose, frame->role, &edge);
 }
 
-static void on_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+static void on_open(void *self, struct row *row, int64_t time_ns,
+                    const struct cr_trace_event *event)
 {
     add_edge(self, row, time_ns, ENTER, event);
 }
 
-static void on_close(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+static void on_close(void *self, struct row *row, int64_t time_ns,
+                     const struct cr_trace_event *event)
 {
-    add_edge(self, row, time_ns, LEAVE, event && event->type == TRACE_END ? event : NULL);
+    add_edge(self, row, time_ns, LEAVE, event && event->type == CR_TRACE_END ? event : NULL);
 }
 
-static void on_event(void *self, struct row *row, const struct trace_event *event)
+static void on_event(void *self, struct row *row, const struct cr_trace_event *event)
 {
     struct otf2 *otf2 = self;
 
@@ -62,20 +64,20 @@ static void on_event(void *self, struct row *row, const struct trace_event *even
 
 static void on_point(void *self, struct row *row, const struct point *point)
 {
-    static const struct trace_kind kind = {
+    static const struct cr_trace_kind kind = {
         .field_count = 2,
-        .fields = {{.type = TRACE_UINT}, {.type = TRACE_UINT}},
+        .fields = {{.type = CR_TRACE_UINT}, {.type = CR_TRACE_UINT}},
     };
-    union trace_arg args[] = {{.u = point->series}, point->value};
+    union cr_trace_arg args[] = {{.u = point->series}, point->value};
 
     add(self, row, point->time_ns, POINT, point->kind,
-        &(struct trace_event){.kind = &kind, .args = args, .arg_count = 2});
+        &(struct cr_trace_event){.kind = &kind, .args = args, .arg_count = 2});
 }
 
 /* Whether both its ends come after those of the last message that kept this tag. */
 static bool keeps_order(struct otf2 *otf2, const struct row *from, const struct row *to,
                         const struct communicator *communicator,
-                        const struct replay_message *message)
+                        const struct cr_trace_message *message)
 {
     struct last_message *last =
         records_get(&otf2->last_messages, (uint64_t)from->group->index << 32 | to->group->index,
@@ -90,7 +92,7 @@ static bool keeps_order(struct otf2 *otf2, const struct row *from, const struct 
 }
 
 static void on_message(void *self, struct row *from, struct row *to,
-                       const struct replay_message *message)
+                       const struct cr_trace_message *message)
 {
     struct otf2 *otf2 = self;
     const struct communicator *communicator =
@@ -104,7 +106,7 @@ static void on_message(void *self, struct row *from, struct row *to,
                        : message->from.serial;
 
     for (int side = 0; side < 2; side++) {
-        const struct replay_end *end = side ? &message->to : &message->from;
+        const struct cr_trace_end *end = side ? &message->to : &message->from;
         struct partner *partner =
             spool_add(otf2->export->spool, (side ? to : from)->index, end->time_ns,
                       2 * end->serial + HOLDS_PARTNER, sizeof(*partner));

@@ -10,7 +10,7 @@ enum { MAX_ROWS = 65534, MAX_CPUS = 65534 };
 
 static struct node *node_of(struct paraver *paraver, const struct row *row)
 {
-    const struct trace_stream *stream = row->group->process->stream;
+    const struct cr_trace_stream *stream = row->group->process->stream;
     struct node *node = ELEMENT(paraver->nodes, struct node, stream->index);
 
     node->stream = stream;

@@ -23,7 +23,7 @@ struct line {
 };
 
 struct node {
-    const struct trace_stream *stream;
+    const struct cr_trace_stream *stream;
     uint32_t number, first_cpu, cpu_count;
 };
 
@@ -33,7 +33,7 @@ struct paraver {
     struct communicators communicators;
     GArray *calls;         /* By name. */
     GArray *nodes;         /* By stream. */
-    GHashTable *own_types; /* By struct trace_field or struct trace_kind. */
+    GHashTable *own_types; /* By struct cr_trace_field or struct cr_trace_kind. */
 };
 
 /* Also makes sure that the row's node has that CPU. */

@@ -5,7 +5,7 @@
 #include "export/paraver/extrae.h"
 #include "export/paraver/files.h"
 
-enum { MAX_PAIRS = TRACE_MAX_FIELDS + 8, FIRST_UNNUMBERED_MPI = 1000 };
+enum { MAX_PAIRS = CR_TRACE_MAX_FIELDS + 8, FIRST_UNNUMBERED_MPI = 1000 };
 
 /* The types and values of one event record. */
 struct pairs {
@@ -25,17 +25,17 @@ struct call {
     const struct extrae_call *extrae;
 };
 
-static const enum extrae_state activity_states[TRACE_ACTIVITY_COUNT] = {
-    [TRACE_UNCLASSIFIED] = NOT_TRACED,
-    [TRACE_WORKING] = RUNNING,
-    [TRACE_IDLE] = IDLING,
-    [TRACE_WAITING] = SYNCHRONISING,
-    [TRACE_RUNTIME] = SCHEDULING,
-    [TRACE_COMMUNICATING] = OTHER,
-    [TRACE_IO] = IN_IO,
+static const enum extrae_state activity_states[] = {
+    [CR_TRACE_UNCLASSIFIED] = NOT_TRACED,
+    [CR_TRACE_WORKING] = RUNNING,
+    [CR_TRACE_IDLE] = IDLING,
+    [CR_TRACE_WAITING] = SYNCHRONISING,
+    [CR_TRACE_RUNTIME] = SCHEDULING,
+    [CR_TRACE_COMMUNICATING] = OTHER,
+    [CR_TRACE_IO] = IN_IO,
 };
 
-static const struct call *call_of(struct paraver *paraver, const struct trace_name *name)
+static const struct call *call_of(struct paraver *paraver, const struct cr_trace_name *name)
 {
     struct call *call = ELEMENT(paraver->calls, struct call, name->index);
 
@@ -76,7 +76,7 @@ static void put(struct paraver *paraver, struct pairs *pairs, uint32_t type, int
 
 /* A NULL name is the value 0, with which Paraver leaves whatever the type last entered. */
 static void put_name(struct paraver *paraver, struct pairs *pairs, uint32_t type,
-                     const struct trace_name *name)
+                     const struct cr_trace_name *name)
 {
     put(paraver, pairs, type, name ? name->index + 1 : 0, name ? name->text : "End");
 }
@@ -94,26 +94,28 @@ static uint32_t own_type(struct paraver *paraver, const void *key, const char *w
 }
 
 static void put_argument(struct paraver *paraver, struct pairs *pairs,
-                         const struct trace_event *event, unsigned index)
+                         const struct cr_trace_event *event, unsigned index)
 {
-    const struct trace_field *field = &event->kind->fields[index];
-    union trace_arg value = event->args[index];
-    uint32_t type = own_type(paraver, field, "argument", field->name, field->type == TRACE_FLOAT);
+    const struct cr_trace_field *field = &event->kind->fields[index];
+    union cr_trace_arg value = event->args[index];
+    uint32_t type =
+        own_type(paraver, field, "argument", field->name, field->type == CR_TRACE_FLOAT);
 
-    if (field->type == TRACE_TEXT)
+    if (field->type == CR_TRACE_TEXT)
         put(paraver, pairs, type, pcf_value_of_text(paraver->pcf, type, value.text), NULL);
-    else if (field->type == TRACE_FLOAT && !isnan(value.f))
+    else if (field->type == CR_TRACE_FLOAT && !isnan(value.f))
         put(paraver, pairs, type, export_round(value.f * PCF_SCALE), NULL);
-    else if (field->type != TRACE_FLOAT && (field->type != TRACE_TIME || value.i != TRACE_NO_TIME))
+    else if (field->type != CR_TRACE_FLOAT &&
+             (field->type != CR_TRACE_TIME || value.i != CR_TRACE_NO_TIME))
         put(paraver, pairs, type, value.i, label_argument(event, index));
 }
 
 /* The fields "type" and "value" at the front state an event of Extrae's kind. Returns its type. */
 static uint32_t put_arguments(struct paraver *paraver, struct pairs *pairs,
-                              const struct trace_event *event)
+                              const struct cr_trace_event *event)
 {
     uint32_t stated = 0;
-    unsigned first = event->type == TRACE_INTERVAL ? 3 : 0;
+    unsigned first = event->type == CR_TRACE_INTERVAL ? 3 : 0;
 
     if (event->arg_count >= first + 2 && label_find_integer(event, "type") == &event->args[first] &&
         label_find_integer(event, "value") == &event->args[first + 1] && event->args[first].i > 0 &&
@@ -130,7 +132,7 @@ static uint32_t put_arguments(struct paraver *paraver, struct pairs *pairs,
 }
 
 static void put_collective(struct paraver *paraver, struct pairs *pairs, struct row *row,
-                           const union trace_arg *args)
+                           const union cr_trace_arg *args)
 {
     put(paraver, pairs, EXTRAE_BYTES_SENT, args[4].i, NULL);
     put(paraver, pairs, EXTRAE_BYTES_RECEIVED, args[5].i, NULL);
@@ -145,9 +147,9 @@ static void put_frame(struct paraver *paraver, struct pairs *pairs, const struct
 {
     const struct call *call = call_of(paraver, frame->name);
     const struct extrae_call *extrae = call->extrae;
-    const struct trace_name *name = enters ? frame->name : NULL;
+    const struct cr_trace_name *name = enters ? frame->name : NULL;
 
-    if (frame->role == REPLAY_TASK) {
+    if (frame->role == CR_ROLE_TASK) {
         put_name(paraver, pairs, EXTRAE_TASK_RUN, name);
         put(paraver, pairs, EXTRAE_TASK_ID, enters ? (int64_t)frame->track : 0, NULL);
         return;
@@ -160,24 +162,26 @@ static void put_frame(struct paraver *paraver, struct pairs *pairs, const struct
             name ? name->text : "End");
     if (!call->is_mpi)
         put_name(paraver, pairs, EXTRAE_USER_FUNCTION, name);
-    if (frame->role == REPLAY_REGION)
+    if (frame->role == CR_ROLE_REGION)
         put_name(paraver, pairs, EXTRAE_PARALLEL_BODY, name);
 }
 
-static void on_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+static void on_open(void *self, struct row *row, int64_t time_ns,
+                    const struct cr_trace_event *event)
 {
     struct frame *frame = row_top(row);
     struct pairs pairs = {0};
 
     put_frame(self, &pairs, frame, true);
-    if (event && frame->role == REPLAY_COLLECTIVE && event->arg_count >= 6)
+    if (event && frame->role == CR_ROLE_COLLECTIVE && event->arg_count >= 6)
         put_collective(self, &pairs, row, event->args);
-    else if (event && frame->role != REPLAY_TASK)
+    else if (event && frame->role != CR_ROLE_TASK)
         frame->mark = put_arguments(self, &pairs, event);
     add_pairs(self, row, time_ns, &pairs);
 }
 
-static void on_close(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+static void on_close(void *self, struct row *row, int64_t time_ns,
+                     const struct cr_trace_event *event)
 {
     struct paraver *paraver = self;
     const struct frame *frame = row_top(row);
@@ -185,10 +189,11 @@ static void on_close(void *self, struct row *row, int64_t time_ns, const struct 
 
     put_frame(paraver, &pairs, frame, false);
 
-    uint32_t stated = event && event->type == TRACE_END ? put_arguments(paraver, &pairs, event) : 0;
+    uint32_t stated =
+        event && event->type == CR_TRACE_END ? put_arguments(paraver, &pairs, event) : 0;
     if (frame->mark && frame->mark != stated)
         put(paraver, &pairs, frame->mark, 0, NULL);
-    if (frame->flags & TRACE_TRUNCATED)
+    if (frame->flags & CR_TRACE_TRUNCATED)
         put(paraver, &pairs, pcf_own_type(paraver->pcf, "truncated", NULL, false), 1, NULL);
     add_pairs(paraver, row, time_ns, &pairs);
 }
@@ -220,9 +225,9 @@ static void on_change(void *self, struct row *row, int64_t time_ns)
 
         if (call->extrae && call->extrae->state != BY_ACTIVITY)
             state = call->extrae->state;
-        else if (state == OTHER && frame->role == REPLAY_COLLECTIVE)
+        else if (state == OTHER && frame->role == CR_ROLE_COLLECTIVE)
             state = IN_COLLECTIVE;
-        else if (state == OTHER && frame->role == REPLAY_PEER)
+        else if (state == OTHER && frame->role == CR_ROLE_PEER)
             state = RECEIVING;
     }
     if (state != own->state)
@@ -253,14 +258,14 @@ static void on_point(void *self, struct row *row, const struct point *point)
     add_pairs(paraver, row, point->time_ns, &pairs);
 }
 
-static void on_event(void *self, struct row *row, const struct trace_event *event)
+static void on_event(void *self, struct row *row, const struct cr_trace_event *event)
 {
     struct paraver *paraver = self;
-    const struct trace_name *name = event->name;
+    const struct cr_trace_name *name = event->name;
     struct pairs pairs = {0};
 
     communicators_notice(&paraver->communicators, row, event);
-    if (event->type == TRACE_TRACK_CREATE) {
+    if (event->type == CR_TRACE_TRACK_CREATE) {
         put_name(paraver, &pairs, EXTRAE_TASK_CREATED, name);
         put_name(paraver, &pairs, EXTRAE_TASK_CREATED, NULL);
         put_arguments(paraver, &pairs, event);
@@ -271,10 +276,10 @@ static void on_event(void *self, struct row *row, const struct trace_event *even
     uint32_t type = own_type(paraver, event->kind, event->kind->name, NULL, false);
     if (label_note(event)) {
         put(paraver, &pairs, type, pcf_value_of_text(paraver->pcf, type, label_note(event)), NULL);
-    } else if (event->type == TRACE_DROPPED || event->type == TRACE_WAIT) {
+    } else if (event->type == CR_TRACE_DROPPED || event->type == CR_TRACE_WAIT) {
         put(paraver, &pairs, type, event->args[0].i, NULL);
     } else {
-        if (name->length || event->type == TRACE_STATE)
+        if (name->length || event->type == CR_TRACE_STATE)
             put_name(paraver, &pairs, type, name->length ? name : NULL);
         else
             put(paraver, &pairs, type, name->index + 1, event->kind->name);
@@ -286,7 +291,7 @@ static void on_event(void *self, struct row *row, const struct trace_event *even
 }
 
 static void on_message(void *self, struct row *from, struct row *to,
-                       const struct replay_message *message)
+                       const struct cr_trace_message *message)
 {
     struct paraver *paraver = self;
     int64_t asked_ns = message->receiving_call ? message->receiving_since_ns : message->to.time_ns;

@@ -206,7 +206,7 @@ static void write_names(struct sink *sink, const char *keyword, const struct dic
 static void write_summary(struct projections *projections)
 {
     const struct export *export = projections->export;
-    const struct trace_process *first =
+    const struct cr_trace_process *first =
         ((struct row *)export->rows.arranged->pdata[0])->group->process;
     g_autofree char *host = quotable(first->stream->host), *command = quotable(first->command);
     struct sink *sink = sink_open(export->output, ".sts");

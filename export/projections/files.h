@@ -39,7 +39,7 @@ struct record {
     uint32_t id;              /* Of an entry, a user event, a statistic or a PAPI counter. */
     const struct row *source; /* Of a cause. */
     int64_t serial;           /* Of a message; or the start of a bracket. */
-    union trace_arg value;    /* Bytes, an object's index, a nesting, a point or another time. */
+    union cr_trace_arg value; /* Bytes, an object's index, a nesting, a point or another time. */
 };
 
 struct projections {

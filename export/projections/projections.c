@@ -19,9 +19,9 @@ struct projections_row {
     enum shown shown;
     int64_t shown_since_ns;
     uint64_t shown_order;
-    enum trace_activity activity;
+    enum cr_trace_activity activity;
     bool is_idle;
-    const struct trace_name *state;
+    const struct cr_trace_name *state;
     uint32_t phases;
     int64_t waited_ns; /* When the last interruption ended. */
 };
@@ -73,7 +73,7 @@ static void add_note(struct projections *projections, struct row *row, int64_t t
 
 /* The format has no arguments, so they become a note. */
 static void note_arguments(struct projections *projections, struct row *row, int64_t time_ns,
-                           const struct trace_event *event, unsigned first)
+                           const struct cr_trace_event *event, unsigned first)
 {
     if (!event || event->arg_count <= first)
         return;
@@ -81,19 +81,19 @@ static void note_arguments(struct projections *projections, struct row *row, int
     g_autoptr(GString) note =
         g_string_new(event->name->length ? event->name->text : event->kind->name);
     for (unsigned i = first; i < event->arg_count; i++) {
-        const struct trace_field *field = &event->kind->fields[i];
+        const struct cr_trace_field *field = &event->kind->fields[i];
         const char *text = label_argument(event, i);
-        union trace_arg value = event->args[i];
+        union cr_trace_arg value = event->args[i];
 
         g_string_append_printf(note, " %s=", field->name);
-        if (text || (field->type == TRACE_TIME && value.i == TRACE_NO_TIME))
+        if (text || (field->type == CR_TRACE_TIME && value.i == CR_TRACE_NO_TIME))
             g_string_append(note, text ? text : "unknown");
-        else if (field->type == TRACE_FLOAT)
+        else if (field->type == CR_TRACE_FLOAT)
             g_string_append_printf(note, "%g", value.f);
-        else if (field->type == TRACE_ADDRESS)
+        else if (field->type == CR_TRACE_ADDRESS)
             g_string_append_printf(note, "0x%" PRIx64, value.u);
         else
-            g_string_append_printf(note, field->type == TRACE_UINT ? "%" PRIu64 : "%" PRId64,
+            g_string_append_printf(note, field->type == CR_TRACE_UINT ? "%" PRIu64 : "%" PRId64,
                                    value.i);
     }
     add_note(projections, row, time_ns, -1, note->str);
@@ -124,7 +124,7 @@ static void on_change(void *self, struct row *row, int64_t time_ns)
 
     /* An entry that begins in an idle state is shown all the same. */
     if (row->activity != own->activity || !own->entry_depth)
-        own->is_idle = row->activity == TRACE_IDLE;
+        own->is_idle = row->activity == CR_TRACE_IDLE;
     own->activity = row->activity;
     show(projections, row, time_ns,
          own->is_idle       ? SHOWS_IDLE
@@ -148,21 +148,23 @@ static enum record_type type_of(const struct projections_row *own, const struct 
         return PACK_BEGINS;
     if (strcmp(frame->name->text, "unpack") == 0)
         return UNPACK_BEGINS;
-    return own->entry_depth || frame->name->activity == TRACE_IDLE ? BRACKET_BEGINS : ENTRY_BEGINS;
+    return own->entry_depth || frame->name->activity == CR_TRACE_IDLE ? BRACKET_BEGINS
+                                                                      : ENTRY_BEGINS;
 }
 
-static void on_open(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+static void on_open(void *self, struct row *row, int64_t time_ns,
+                    const struct cr_trace_event *event)
 {
     struct projections *projections = self;
     struct projections_row *own = own_of(row);
     struct frame *frame = row_top(row);
-    const union trace_arg *object = event ? label_find_integer(event, "object") : NULL;
+    const union cr_trace_arg *object = event ? label_find_integer(event, "object") : NULL;
 
     frame->mark = type_of(own, frame);
     if (frame->mark == ENTRY_BEGINS) {
         own->entry_depth = row->depth;
         own->entry = dictionary_number(&projections->entries, frame->name->text);
-        own->object = object ? object->i : frame->role == REPLAY_TASK ? (int64_t)frame->track : 0;
+        own->object = object ? object->i : frame->role == CR_ROLE_TASK ? (int64_t)frame->track : 0;
         own->is_idle = own->has_reading = false;
         show(projections, row, time_ns, SHOWS_ENTRY);
     } else {
@@ -170,20 +172,21 @@ static void on_open(void *self, struct row *row, int64_t time_ns, const struct t
             frame->mark == BRACKET_BEGINS ? user_event(projections, frame->name->text, "span") : 0,
             row->depth);
     }
-    if (frame->role != REPLAY_TASK)
+    if (frame->role != CR_ROLE_TASK)
         note_arguments(projections, row, time_ns, event,
                        frame->mark == ENTRY_BEGINS && object && object == event->args);
 }
 
-static void on_close(void *self, struct row *row, int64_t time_ns, const struct trace_event *event)
+static void on_close(void *self, struct row *row, int64_t time_ns,
+                     const struct cr_trace_event *event)
 {
     struct projections *projections = self;
     struct projections_row *own = own_of(row);
     const struct frame *frame = row_top(row);
 
-    if (frame->role != REPLAY_TASK)
+    if (frame->role != CR_ROLE_TASK)
         note_arguments(projections, row, time_ns, event, 0);
-    if (frame->flags & TRACE_TRUNCATED)
+    if (frame->flags & CR_TRACE_TRUNCATED)
         add_note(projections, row, time_ns, -1, "truncated: the end of a span was lost");
     if (frame->mark == ENTRY_BEGINS) {
         own->entry_depth = 0;
@@ -227,9 +230,9 @@ static void on_point(void *self, struct row *row, const struct point *point)
 }
 
 static void add_interval(struct projections *projections, struct row *row,
-                         const struct trace_event *event)
+                         const struct cr_trace_event *event)
 {
-    const union trace_arg *nesting = label_find_integer(event, "nesting");
+    const union cr_trace_arg *nesting = label_find_integer(event, "nesting");
     int64_t start_ns, end_ns;
 
     export_interval(projections->export, event, &start_ns, &end_ns);
@@ -246,7 +249,7 @@ static void add_interval(struct projections *projections, struct row *row,
 }
 
 static void add_instant(struct projections *projections, struct row *row,
-                        const struct trace_event *event)
+                        const struct cr_trace_event *event)
 {
     g_autofree char *label = label_event(event);
 
@@ -255,41 +258,42 @@ static void add_instant(struct projections *projections, struct row *row,
         note_arguments(projections, row, event->time_ns, event, 0);
 }
 
-static void on_event(void *self, struct row *row, const struct trace_event *event)
+static void on_event(void *self, struct row *row, const struct cr_trace_event *event)
 {
     struct projections *projections = self;
     struct projections_row *own = own_of(row);
     int64_t time_ns = event->time_ns;
 
     switch (event->type) {
-    case TRACE_STATE:
+    case CR_TRACE_STATE:
         break;
-    case TRACE_INTERVAL:
+    case CR_TRACE_INTERVAL:
         add_interval(projections, row, event);
         break;
-    case TRACE_NOTE:
-    case TRACE_NOTICE:
+    case CR_TRACE_NOTE:
+    case CR_TRACE_NOTICE:
         add_note(projections, row, time_ns, -1, label_note(event));
         break;
-    case TRACE_SEND:
-    case TRACE_MULTICAST:
-    case TRACE_FLOW_OUT:
+    case CR_TRACE_SEND:
+    case CR_TRACE_MULTICAST:
+    case CR_TRACE_FLOW_OUT:
         add(projections, row, time_ns, SENT,
             dictionary_number(&projections->entries, event->name->text),
-            event->type == TRACE_FLOW_OUT ? 0 : MIN(event->args[1].u, INT32_MAX))
-            ->serial = (int64_t)replay_serial(projections->export->replay);
+            event->type == CR_TRACE_FLOW_OUT ? 0 : MIN(event->args[1].u, INT32_MAX))
+            ->serial = (int64_t)event->serial;
         break;
-    case TRACE_PAUSE:
-    case TRACE_RESUME:
-        add(projections, row, time_ns, event->type == TRACE_PAUSE ? TRACING_OFF : TRACING_ON, 0, 0);
+    case CR_TRACE_PAUSE:
+    case CR_TRACE_RESUME:
+        add(projections, row, time_ns, event->type == CR_TRACE_PAUSE ? TRACING_OFF : TRACING_ON, 0,
+            0);
         break;
-    case TRACE_WAIT:
+    case CR_TRACE_WAIT:
         add(projections, row,
             MAX(time_ns - (int64_t)MIN(event->args[0].u, INT64_MAX), own->waited_ns),
             INTERRUPTION_BEGINS, 0, 0);
         add(projections, row, own->waited_ns = time_ns, INTERRUPTION_ENDS, 0, 0);
         break;
-    case TRACE_PHASE:
+    case CR_TRACE_PHASE:
         if (own->phases++ > 0)
             add(projections, row, time_ns, PHASE_ENDS, own->phases - 2, 0);
         projections->phases = MAX(projections->phases, own->phases);
@@ -301,7 +305,7 @@ static void on_event(void *self, struct row *row, const struct trace_event *even
 
 /* An entry's cause is the last message before it, or else the first inside it. */
 static void on_message(void *self, struct row *from, struct row *to,
-                       const struct replay_message *message)
+                       const struct cr_trace_message *message)
 {
     struct projections *projections = self;
     struct projections_row *own = own_of(to);

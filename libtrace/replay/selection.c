@@ -7,15 +7,16 @@
 
 static char *thread_key(const struct trace_thread *thread)
 {
-    return g_strdup_printf("%d %d %s", thread->tid, thread->process->pid,
-                           thread->process->stream->host);
+    return g_strdup_printf("%s/%d/%d", thread->process->stream->host, thread->process->pid,
+                           thread->tid);
 }
 
 void selection_keep_thread(struct selection *selection, const struct trace_thread *thread)
 {
-    if (!selection->threads)
-        selection->threads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_hash_table_add(selection->threads, thread_key(thread));
+    g_autofree char *key = thread_key(thread);
+    char error[TRACE_ERROR_SIZE];
+
+    selection_set(selection, "exact-thread", key, error);
 }
 
 bool selection_parts_threads(const struct selection *selection)
@@ -90,6 +91,17 @@ static bool parse_numbers(const char *text, struct selection_numbers *numbers,
     return true;
 }
 
+static bool parse_thread(struct selection *selection, const char *text,
+                         char error[TRACE_ERROR_SIZE])
+{
+    if (!g_regex_match_simple("/-?[0-9]+/-?[0-9]+$", text, G_REGEX_RAW, 0))
+        return trace_fail(error, "expected HOST/PID/TID");
+    if (!selection->threads)
+        selection->threads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_hash_table_add(selection->threads, g_strdup(text));
+    return true;
+}
+
 static bool parse_selection(struct selection *selection, const char *name, const char *value,
                             char error[TRACE_ERROR_SIZE])
 {
@@ -116,6 +128,8 @@ static bool parse_selection(struct selection *selection, const char *name, const
     }
     if (g_str_equal(name, "threads"))
         return parse_numbers(value, &selection->tids, error);
+    if (g_str_equal(name, "exact-thread"))
+        return parse_thread(selection, value, error);
     if (g_str_equal(name, "phase")) {
         selection->phases = selection->phases ?: g_ptr_array_new_with_free_func(g_free);
         g_ptr_array_add(selection->phases, g_strdup(value));

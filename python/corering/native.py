@@ -5,7 +5,7 @@ import enum
 import errno
 import os
 from collections.abc import Sequence
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple, Optional
 
@@ -32,6 +32,14 @@ class _Batch(ctypes.Structure):
                 ("columns", POINTER(POINTER(_Column)))]
 
 
+class _Summary(ctypes.Structure):
+    _fields_ = [*((name, c_int64) for name in ("epoch_ns", "from_ns", "until_ns", "end_ns")),
+                ("copied_streams", c_uint64),
+                *((name, c_int64) for name in ("first_ns", "last_ns", "selected_ns")),
+                *((name, c_uint64) for name in ("events", "samples", "dropped", "lost_samples",
+                                                "unmatched"))]
+
+
 def _bind(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
     function = library[name]
     function.restype, function.argtypes = result, arguments
@@ -44,7 +52,7 @@ _close = _bind(_library, "cr_read_close", None, c_void_p)
 _next = _bind(_library, "cr_read_next", c_int, c_void_p)
 _batch = _bind(_library, "cr_read_batch", POINTER(_Batch), c_void_p)
 _message = _bind(_library, "cr_read_message", c_char_p, c_void_p)
-_loss = _bind(_library, "cr_read_loss", c_int64, c_void_p, c_char_p)
+_summary = _bind(_library, "cr_read_summary", POINTER(_Summary), c_void_p)
 _time = _bind(_library, "cr_read_time", c_int64, c_char_p, c_char_p)
 _capsule = _bind(ctypes.PyDLL(_library._name), "corering_capsule", ctypes.py_object, c_void_p)
 
@@ -96,7 +104,7 @@ class Reader:
         return os.fsdecode(_message(self._handle))
 
     def loss(self, what: str) -> int:
-        return int(_loss(self._handle, what.encode()))
+        return int(getattr(_summary(self._handle).contents, what))
 
     def row_count(self) -> int:
         return int(self._batch.row_count)

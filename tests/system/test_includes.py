@@ -41,6 +41,7 @@ def test_the_project_passes():
     ("analysis/a.c", '#include "cli/text/table.h"'),
     ("analysis/a.c", '#include "libtrace/replay/private.h"'),
     ("export/a.c", '#include "analysis/report.h"'),
+    ("export/a.c", '#include "libtrace/include/replay.h"'),
     ("export/common/a.c", '#include "cli/command.h"'),
     ("viewer/a.c", '#include "export/exporter.h"'),
     ("cli/options/a.c", "#include <glib.h>"),

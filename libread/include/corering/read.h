@@ -1,17 +1,17 @@
 /*
- * Reads a trace as tables, in batches of rows. docs/reading.md lists the tables, their columns and
- * the options. Build with `pkg-config --cflags --libs corering-read`.
+ * Reads a trace as tables, in batches of rows, or shows it to a visitor, event by event.
+ * docs/reading.md lists the tables, their columns and the options. Build with
+ * `pkg-config --cflags --libs corering-read`.
  *
  * Tables, columns and options go by name. Later versions add more of them, add statuses and column
- * types, and add members at the end of the two structs, which only the library allocates.
+ * types, and add members at the end of the structs, which only the library allocates.
  *
  * A reader belongs to one thread at a time, and shares nothing with another.
  */
 #ifndef CORERING_READ_H
 #define CORERING_READ_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include <corering/visitor.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -42,6 +42,19 @@ struct cr_batch {
     const struct cr_column *const *columns;
 };
 
+struct cr_summary {
+    int64_t epoch_ns;          /* The trace's time 0, counted from 1970. */
+    int64_t from_ns, until_ns; /* The selected window. INT64_MAX if it has no end. */
+    int64_t end_ns;            /* Of the trace, as far as is known. */
+    uint64_t copied_streams;   /* Their events appear twice. */
+    /* Of the selected part that has been read so far, whatever its names: */
+    int64_t first_ns, last_ns;
+    int64_t selected_ns; /* The time in which any thread was selected. */
+    uint64_t events, samples;
+    uint64_t dropped, lost_samples; /* Missing since the recording. */
+    uint64_t unmatched;             /* For the table of messages: sends that have no row. */
+};
+
 enum cr_read_status {
     CR_READ_END,
     CR_READ_ROWS,    /* There may be none, since a call returns after a bounded amount of work. */
@@ -62,6 +75,11 @@ int cr_read_version(void);
  */
 struct cr_reader *cr_read_open(const char *directory, const char *table, const char *const *options,
                                char error[CR_READ_ERROR_SIZE]);
+
+/* Likewise, but the reader has no rows: cr_read_next() calls the visitor instead, which is copied.
+ * The options "columns", "longer-than" and "part" are not for it. */
+struct cr_reader *cr_read_visit(const char *directory, const struct cr_visitor *visitor,
+                                const char *const *options, char error[CR_READ_ERROR_SIZE]);
 void cr_read_close(struct cr_reader *reader);
 
 /* Replaces the batch, which has no rows unless the status is CR_READ_ROWS. It never waits. */
@@ -75,9 +93,11 @@ const struct cr_column *cr_read_column(const struct cr_reader *reader, const cha
 /* After damage, deletion or failure: a sentence, which names the file if there is one. */
 const char *cr_read_message(const struct cr_reader *reader);
 
-/* What is missing from the selected part that has been read so far: "dropped" events,
- * "lost_samples", or "unmatched" sends, which have no row. Returns -1 for any other word. */
-int64_t cr_read_loss(const struct cr_reader *reader, const char *what);
+/* It lasts until the next call of this function. */
+const struct cr_summary *cr_read_summary(struct cr_reader *reader);
+
+/* The NUMA node of a core of the stream's host. It is -1 if either is unknown. */
+int32_t cr_read_node(const struct cr_trace_stream *stream, int32_t cpu);
 
 /* The nanoseconds of a time as options take it, such as "1.5s"; or -1 with a sentence in `error`.
  */

@@ -32,6 +32,10 @@ def test_the_reader_from_c_and_python(tmp_path):
     for option in "size=3", "part=2s..1s", "follow=maybe":
         assert run(program, STORED, option, status=1).stderr.startswith(f"{option}: ")
 
+    run("gcc", "-std=c99", "-pedantic", "-Werror", ROOT / "examples/outline.c", "-o", program,
+        *flags)
+    assert "main {" in run(program, STORED).stdout
+
     library = prefix / "lib/libcorering-read.so"
     declared = re.findall(r"^[a-z].*\b(cr_read_\w+)\(",
                           (prefix / "include/corering/read.h").read_text(), re.M)
