@@ -199,8 +199,7 @@ static size_t walk(struct chains *chains, const struct process *process, struct 
         if (step->object)
             step->site = find_site(chains, step->object, step->offset);
         const struct unwind_rule *rule = step->site ? step->site->rule : NULL;
-        /* A runtime's own stubs may have no rules, but keep frames as the code it generates does.
-         */
+        /* A runtime's stubs may lack rules, but keep frames as its generated code does. */
         if (step->object && depth > 1 && !step[-1].object)
             runtime = step->object;
         if (!rule && (!step->object || step->object == runtime))

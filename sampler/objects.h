@@ -10,7 +10,7 @@ struct object {
     struct objects *objects;
     char *key, *path;
     struct code *code;
-    GHashTable *sites; /* What stacks.c remembers for each offset; NULL at first. */
+    GHashTable *sites; /* What chains.c remembers for each offset; NULL at first. */
     bool was_reported;
     GList unused; /* Its link in the queue of that name, while `data` is set. */
 };

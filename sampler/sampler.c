@@ -15,10 +15,8 @@
  * calm, waking up is most of what a sample costs.
  */
 enum { BUSY_STEP_MS = 10, CALM_STEP_MS = 250, STEPS_SINCE_CHANGE = 16, STEPS_FOR_TOTALS = 4 };
-enum {
-    POLLING_STEP_MS = 20,
-    PROC_SHARE = 50
-}; /* Reading /proc takes a fiftieth of a core at most. */
+enum { POLLING_STEP_MS = 20 };
+enum { PROC_SHARE = 50 }; /* Reading /proc takes a fiftieth of a core at most. */
 
 struct sampler {
     struct sampler_settings settings;

@@ -32,8 +32,7 @@ const struct function *functions_find(const struct functions *functions, uint64_
 char *function_name(const struct function *function);
 char *function_demangle(const char *symbol);
 
-/* The variable that holds the offset, as "table_lock" or "table+16", or NULL. The caller frees it.
- */
+/* The variable that holds the offset, as "table_lock" or "table+16", or NULL. To free(). */
 char *functions_variable_name(Elf *elf, uint64_t offset);
 
 /* A function that has a version for each processor, as by GCC's target_clones, has the address of a

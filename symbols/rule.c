@@ -68,8 +68,7 @@ static bool read_register(Dwarf_Frame *frame, int number, struct draft *draft, D
 
     if (dwarf_frame_register(frame, number, room, &ops, &count) != 0)
         return false;
-    /* libdw also calls registers undefined that the ABI preserves, so the others stay as they are.
-     */
+    /* libdw also calls registers undefined that the ABI preserves, so they stay as they are. */
     if (!count) {
         draft->is_outermost |= ops && number == draft->return_register;
         return true;

@@ -12,13 +12,19 @@ char *ancestry_file(pid_t pid, const char *name, size_t *size)
     return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
 }
 
+uint64_t ancestry_status(pid_t pid, const char *key, unsigned base)
+{
+    g_autofree char *status = ancestry_file(pid, "status", NULL);
+    g_autofree char *heading = g_strdup_printf("\n%s:\t", key);
+    char *line = status ? strstr(status, heading) : NULL;
+
+    if (!line)
+        return 0;
+    *strchrnul(line + 1, '\n') = '\0';
+    return g_ascii_strtoull(strrchr(line, '\t'), NULL, base);
+}
+
 pid_t ancestry_parent(pid_t pid)
 {
-    static const char label[] = "\nPPid:";
-    char *status = ancestry_file(pid, "status", NULL);
-    const char *line = status ? strstr(status, label) : NULL;
-    pid_t parent = line ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
-
-    g_free(status);
-    return parent;
+    return (pid_t)ancestry_status(pid, "PPid", 10);
 }

@@ -23,13 +23,7 @@ static bool descends_from(pid_t pid, const pid_t *pids, size_t count)
 /* In a container, a process knows itself by the last of its ids. */
 static pid_t own_pid_of(pid_t pid)
 {
-    g_autofree char *status = ancestry_file(pid, "status", NULL);
-    char *line = status ? strstr(status, "\nNSpid:") : NULL;
-
-    if (!line)
-        return pid;
-    *strchrnul(++line, '\n') = '\0';
-    return (pid_t)strtol(strrchr(line, '\t') ?: "0", NULL, 10);
+    return (pid_t)ancestry_status(pid, "NSpid", 10) ?: pid;
 }
 
 static bool invite(const char *session, pid_t pid, char path[SHM_INVITATION_PATH_SIZE])

@@ -1,11 +1,8 @@
-/* Which job this process belongs to, and which job a trace folder does. */
+/* Which job a trace folder belongs to. */
 #ifndef CLI_RUN_JOB_H
 #define CLI_RUN_JOB_H
 
 #include <stdbool.h>
-
-/* Equal for all the ranks of one launch, on every host, and for nothing else. To g_free(). */
-char *job_identity(void);
 
 /* What the file .job holds in the job's folder. To g_free(). */
 char *job_mark(const char *job);

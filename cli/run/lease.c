@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "cli/request.h"
 #include "cli/run/allocation.h"
+#include "cli/run/identity.h"
 #include "cli/run/job.h"
 #include "libtrace/format/folder.h"
 #include "shm-layout/address.h"
@@ -123,7 +124,7 @@ int lease_take(struct lease *lease)
 {
     int status = EXIT_FAILED;
 
-    lease->job = job_identity();
+    lease->job = identity_of_job();
     if (job_claim_folder(&lease->directory, lease->job, &lease->is_first)) {
         lease->absolute = realpath(lease->directory, NULL);
         lease->name = lease->absolute ? job_session(lease->absolute, lease->job) : NULL;
@@ -153,7 +154,7 @@ int lease_join(struct lease *lease, const char *session)
                             session);
     }
     lease->has_joined = true;
-    lease->job = job_identity();
+    lease->job = identity_of_job();
     lease->name = g_strdup(session);
     return EXIT_DONE;
 }

@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/run/ancestry.h"
+
 /* A batch system signals a job's processes one by one. */
 enum { GRACE_US = 20000 };
 
@@ -45,12 +47,8 @@ void witness_stop(struct witness *witness)
 
 bool witness_got(struct witness *witness, int signal_number)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", witness->pid), *status = NULL;
-
     g_usleep(GRACE_US);
-    const char *line =
-        g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "ShdPnd:") : NULL;
-    if (!line || !(g_ascii_strtoull(line + strlen("ShdPnd:"), NULL, 16) >> (signal_number - 1) & 1))
+    if (!(ancestry_status(witness->pid, "ShdPnd", 16) >> (signal_number - 1) & 1))
         return false;
     witness_stop(witness);
     witness_start(witness);
