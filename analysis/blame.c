@@ -137,7 +137,7 @@ static struct ledger_entry *charge_of(struct blame *blame, const struct wait *wa
                                       const struct ledger_entry *cause)
 {
     const bool is_team = wait->way <= WAY_BARRIER || wait->way == WAY_TEAM;
-    const bool is_crowded = g_hash_table_size(blame->charges.entries) >= LEDGER_MAX_ENTRIES;
+    const bool is_crowded = blame->charges.count >= LEDGER_MAX_ENTRIES;
 
     return ledger_get(&blame->charges,
                       (struct ledger_key){.name = wait->name,

@@ -134,7 +134,17 @@ struct contrast {
     trace_sum once_ns;     /* ...and the same, if several waiters at once count as one. */
 };
 
-struct timeline *blame_timeline(struct blame *blame, const struct replay_thread *thread);
+struct timeline *blame_add_timeline(struct blame *blame, const struct replay_thread *thread);
+
+static inline struct timeline *blame_timeline(struct blame *blame,
+                                              const struct replay_thread *thread)
+{
+    const uint32_t index = thread->thread->index;
+
+    return G_LIKELY(index < blame->timelines->len && blame->timelines->pdata[index])
+               ? blame->timelines->pdata[index]
+               : blame_add_timeline(blame, thread);
+}
 
 /* Call it before the waiter goes on. A wait of no length still says that the two have met. */
 void blame_wait(struct blame *blame, struct wait wait);

@@ -221,14 +221,12 @@ static void take_papi(struct counters *counters, const struct replay_thread *thr
 }
 
 /* It lasts until the next call. */
-static const struct meaning *meaning_of(struct counters *counters, const struct trace_kind *kind)
+static __attribute__((noinline)) void learn_meaning(struct meaning *meaning,
+                                                    const struct trace_kind *kind)
 {
     static const char *const amounts[] = {"bytes", "sent", "received", NULL};
     static const char *const readings[] = {"cycles", "instructions", "cache_misses", NULL};
-    struct meaning *meaning = ELEMENT(counters->meanings, struct meaning, kind->index);
 
-    if (meaning->is_known)
-        return meaning;
     meaning->is_known = true;
     meaning->has_error = kind->field_count > 0 && g_str_equal(kind->fields[0].name, "error");
     for (uint32_t i = 0; i < kind->field_count; i++) {
@@ -237,6 +235,15 @@ static const struct meaning *meaning_of(struct counters *counters, const struct 
         meaning->amounts |= (uint32_t)g_strv_contains(amounts, name) << i;
         meaning->readings |= (uint32_t)g_strv_contains(readings, name) << i;
     }
+}
+
+static inline const struct meaning *meaning_of(struct counters *counters,
+                                               const struct trace_kind *kind)
+{
+    struct meaning *meaning = ELEMENT(counters->meanings, struct meaning, kind->index);
+
+    if (G_UNLIKELY(!meaning->is_known))
+        learn_meaning(meaning, kind);
     return meaning;
 }
 

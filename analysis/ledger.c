@@ -1,30 +1,14 @@
 #include "analysis/ledger.h"
 
-#include <string.h>
-
 #include "libtrace/include/compare.h"
-#include "libtrace/include/records.h"
 
-static inline guint hash_key(const void *pointer)
-{
-    const struct ledger_key *key = pointer;
-    const uint64_t words[] = {(uintptr_t)key->name, (uintptr_t)key->detail, (uintptr_t)key->thread,
-                              (uintptr_t)key->other, key->number};
+enum { FIRST_SLOTS = 8 };
 
-    return words_hash(words, G_N_ELEMENTS(words));
-}
-
-static gboolean equal_keys(const void *a, const void *b)
-{
-    const struct ledger_key *x = a, *y = b;
-
-    return x->name == y->name && x->detail == y->detail && x->thread == y->thread &&
-           x->other == y->other && x->number == y->number;
-}
+static struct ledger_entry *no_slots[1];
 
 void ledger_init(struct ledger *ledger)
 {
-    *ledger = (struct ledger){.entries = g_hash_table_new_full(hash_key, equal_keys, g_free, NULL)};
+    *ledger = (struct ledger){.slots = no_slots};
 }
 
 void ledger_init_bounded(struct ledger *ledger)
@@ -35,65 +19,39 @@ void ledger_init_bounded(struct ledger *ledger)
 
 void ledger_clear(struct ledger *ledger)
 {
-    g_hash_table_unref(ledger->entries);
+    if (!ledger->mask)
+        return;
+    for (uint32_t at = 0; at <= ledger->mask; at++)
+        g_free(ledger->slots[at]);
+    g_free(ledger->slots);
 }
 
-const struct ledger_entry *ledger_find(const struct ledger *ledger, struct ledger_key key)
+static void grow(struct ledger *ledger)
 {
-    return g_hash_table_lookup(ledger->entries, &key);
-}
+    struct ledger_entry **old = ledger->slots;
+    const uint32_t old_mask = ledger->mask;
 
-static struct ledger_entry *look_up_or_add(struct ledger *ledger, struct ledger_key key)
-{
-    struct ledger_entry *entry = g_hash_table_lookup(ledger->entries, &key);
-
-    if (entry)
-        return entry;
-    if (ledger->bounded && g_hash_table_size(ledger->entries) == LEDGER_MAX_ENTRIES)
-        return &ledger->left_out;
-    entry = g_new(struct ledger_entry, 1);
-    *entry = (struct ledger_entry){.key = key, .order = g_hash_table_size(ledger->entries)};
-    g_hash_table_add(ledger->entries, entry);
-    return entry;
-}
-
-struct ledger_entry *ledger_get(struct ledger *ledger, struct ledger_key key)
-{
-    struct ledger_entry **recent = &ledger->recent[hash_key(&key) % LEDGER_RECENT];
-
-    if (*recent && equal_keys(&(*recent)->key, &key))
-        return *recent;
-
-    struct ledger_entry *entry = look_up_or_add(ledger, key);
-    if (entry != &ledger->left_out)
-        *recent = entry;
-    return entry;
-}
-
-void ledger_merge(struct ledger_entry *sum, const struct ledger_entry *part)
-{
-    if (part->worst_ns > sum->worst_ns || sum->count == 0) {
-        sum->worst_ns = part->worst_ns;
-        sum->worst_from_ns = part->worst_from_ns;
+    ledger->mask = old_mask ? 2 * old_mask + 1 : FIRST_SLOTS - 1;
+    ledger->slots = g_new0(struct ledger_entry *, ledger->mask + 1ull);
+    if (!old_mask)
+        return;
+    for (uint32_t at = 0; at <= old_mask; at++) {
+        if (old[at])
+            *ledger_probe(ledger, old[at]->key) = old[at];
     }
-    sum->count += part->count;
-    sum->total_ns += part->total_ns;
-    sum->amount += part->amount;
+    g_free(old);
 }
 
-void ledger_count(struct ledger_entry *entry, int64_t from_ns, int64_t ns)
+struct ledger_entry *ledger_open(struct ledger *ledger, const struct ledger_key *key)
 {
-    ledger_merge(entry, &(struct ledger_entry){
-                            .count = 1, .total_ns = ns, .worst_ns = ns, .worst_from_ns = from_ns});
-}
+    if (ledger->bounded && ledger->count == LEDGER_MAX_ENTRIES)
+        return &ledger->left_out;
+    if (ledger->count >= ledger->mask / 2)
+        grow(ledger);
 
-struct ledger_entry *ledger_add(struct ledger *ledger, struct ledger_key key, int64_t from_ns,
-                                int64_t ns)
-{
-    struct ledger_entry *entry = ledger_get(ledger, key);
-
-    ledger_count(entry, from_ns, ns);
-    return entry;
+    struct ledger_entry *entry = g_new(struct ledger_entry, 1);
+    *entry = (struct ledger_entry){.key = *key, .order = ledger->count++};
+    return *ledger_probe(ledger, *key) = entry;
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -103,28 +61,22 @@ static int compare_entries(const void *left, const void *right)
     return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(b->amount, a->amount) ?: COMPARE(a->order, b->order);
 }
 
-GPtrArray *ledger_sorted(const struct ledger *ledger)
-{
-    GPtrArray *sorted = g_ptr_array_sized_new(g_hash_table_size(ledger->entries));
-    GHashTableIter entries;
-    void *entry;
-
-    for (g_hash_table_iter_init(&entries, ledger->entries);
-         g_hash_table_iter_next(&entries, &entry, NULL);)
-        g_ptr_array_add(sorted, entry);
-    g_ptr_array_sort(sorted, compare_entries);
-    return sorted;
-}
-
 GPtrArray *ledger_in_order(const struct ledger *ledger)
 {
     GPtrArray *ordered = g_ptr_array_new();
-    GHashTableIter entries;
-    void *entry;
 
-    g_ptr_array_set_size(ordered, (int)g_hash_table_size(ledger->entries));
-    for (g_hash_table_iter_init(&entries, ledger->entries);
-         g_hash_table_iter_next(&entries, &entry, NULL);)
-        ordered->pdata[((struct ledger_entry *)entry)->order] = entry;
+    g_ptr_array_set_size(ordered, (int)ledger->count);
+    for (uint32_t at = 0; at <= ledger->mask; at++) {
+        if (ledger->slots[at])
+            ordered->pdata[ledger->slots[at]->order] = ledger->slots[at];
+    }
     return ordered;
+}
+
+GPtrArray *ledger_sorted(const struct ledger *ledger)
+{
+    GPtrArray *sorted = ledger_in_order(ledger);
+
+    g_ptr_array_sort(sorted, compare_entries);
+    return sorted;
 }

@@ -6,7 +6,6 @@
 #include "libtrace/include/sum.h"
 
 #define LEDGER_MAX_ENTRIES (1u << 16)
-#define LEDGER_RECENT 32
 
 /* Leave out what does not matter. */
 struct ledger_key {
@@ -27,9 +26,10 @@ struct ledger_entry {
     uint32_t order;   /* Of appearance. */
 };
 
+/* Each wait takes several look-ups, so the table is our own, and they are inlined. */
 struct ledger {
-    GHashTable *entries;
-    struct ledger_entry *recent[LEDGER_RECENT]; /* By hash. They spare most calls the table. */
+    struct ledger_entry **slots; /* At most half are taken. */
+    uint32_t mask, count;
     bool bounded;
     struct ledger_entry left_out; /* Takes what has no room. */
 };
@@ -40,15 +40,75 @@ void ledger_init(struct ledger *ledger);
 void ledger_init_bounded(struct ledger *ledger);
 void ledger_clear(struct ledger *ledger);
 
-/* Adds the entry if it is missing. */
-struct ledger_entry *ledger_get(struct ledger *ledger, struct ledger_key key);
-const struct ledger_entry *ledger_find(const struct ledger *ledger, struct ledger_key key);
+/* For ledger_get(). */
+struct ledger_entry *ledger_open(struct ledger *ledger, const struct ledger_key *key);
 
-/* Counts one instance that lasted `ns` from `from_ns`. */
-struct ledger_entry *ledger_add(struct ledger *ledger, struct ledger_key key, int64_t from_ns,
-                                int64_t ns);
-void ledger_count(struct ledger_entry *entry, int64_t from_ns, int64_t ns);
-void ledger_merge(struct ledger_entry *sum, const struct ledger_entry *part);
+/* The slot that has the key, or the empty one where it belongs. */
+static inline __attribute__((always_inline)) struct ledger_entry **
+ledger_probe(const struct ledger *ledger, struct ledger_key key)
+{
+    const uint64_t sum = (uintptr_t)key.name * 0xbf58476d1ce4e5b9 +
+                         (uintptr_t)key.detail * 0x94d049bb133111eb +
+                         (uintptr_t)key.thread * 0xff51afd7ed558ccd +
+                         (uintptr_t)key.other * 0xc4ceb9fe1a85ec53 + key.number;
+
+    for (uint64_t at = (sum ^ sum >> 32) * 0x9e3779b97f4a7c15 >> 32;; at++) {
+        struct ledger_entry **slot = &ledger->slots[at & ledger->mask];
+        const struct ledger_entry *it = *slot;
+
+        if (!it || (it->key.name == key.name && it->key.detail == key.detail &&
+                    it->key.thread == key.thread && it->key.other == key.other &&
+                    it->key.number == key.number))
+            return slot;
+    }
+}
+
+static inline const struct ledger_entry *ledger_find(const struct ledger *ledger,
+                                                     struct ledger_key key)
+{
+    return *ledger_probe(ledger, key);
+}
+
+/* Adds the entry if it is missing. */
+static inline __attribute__((always_inline)) struct ledger_entry *ledger_get(struct ledger *ledger,
+                                                                             struct ledger_key key)
+{
+    struct ledger_entry *entry = *ledger_probe(ledger, key);
+
+    if (G_LIKELY(entry))
+        return entry;
+
+    /* Only this copy need be in memory. */
+    const struct ledger_key copy = {key.name, key.detail, key.thread, key.other, key.number};
+    return ledger_open(ledger, &copy);
+}
+
+static inline void ledger_merge(struct ledger_entry *sum, const struct ledger_entry *part)
+{
+    if (part->worst_ns > sum->worst_ns || sum->count == 0) {
+        sum->worst_ns = part->worst_ns;
+        sum->worst_from_ns = part->worst_from_ns;
+    }
+    sum->count += part->count;
+    sum->total_ns += part->total_ns;
+    sum->amount += part->amount;
+}
+
+/* These two count one instance that lasted `ns` from `from_ns`. */
+static inline void ledger_count(struct ledger_entry *entry, int64_t from_ns, int64_t ns)
+{
+    ledger_merge(entry, &(struct ledger_entry){
+                            .count = 1, .total_ns = ns, .worst_ns = ns, .worst_from_ns = from_ns});
+}
+
+static inline __attribute__((always_inline)) struct ledger_entry *
+ledger_add(struct ledger *ledger, struct ledger_key key, int64_t from_ns, int64_t ns)
+{
+    struct ledger_entry *entry = ledger_get(ledger, key);
+
+    ledger_count(entry, from_ns, ns);
+    return entry;
+}
 
 /* To g_ptr_array_unref(). */
 GPtrArray *ledger_in_order(const struct ledger *ledger);

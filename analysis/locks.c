@@ -44,7 +44,7 @@ static struct lock *lock_at(struct locks *locks, const struct replay_process *pr
 {
     if (!address)
         return NULL;
-    return g_hash_table_size(locks->known.table) < LEDGER_MAX_ENTRIES
+    return locks->known.count < LEDGER_MAX_ENTRIES
                ? records_get(&locks->known, (uintptr_t)process, address)
                : records_find(&locks->known, (uintptr_t)process, address);
 }
@@ -248,7 +248,7 @@ static void conclude(void *state, struct report *report)
 
 static void merge_known(struct partial *partial, struct records *known)
 {
-    g_autoptr(GList) own = partial->is_merging ? NULL : g_hash_table_get_keys(known->table);
+    g_autoptr(GList) own = partial->is_merging ? NULL : records_list(known);
     const GList *link = own;
 
     for (uint64_t left = partial_number(partial, g_list_length(own)); left > 0; left--) {

@@ -4,7 +4,7 @@
 
 static GPtrArray *carry_entries(struct partial *partial, struct ledger *ledger, bool pairs)
 {
-    const guint count = partial_number(partial, g_hash_table_size(ledger->entries));
+    const guint count = partial_number(partial, ledger->count);
     GPtrArray *entries =
         partial->is_merging ? g_ptr_array_sized_new(count) : ledger_in_order(ledger);
     struct ledger_entry part = ledger->left_out;

@@ -9,8 +9,6 @@ enum { FIRST_CAPACITY = 4 };
  * smallest is forgotten. Returns how many are kept. */
 static uint32_t keep(struct piece *kept, uint32_t count, uint32_t room, struct piece piece)
 {
-    struct piece *smallest = kept;
-
     for (struct piece *one = kept; one < kept + count; one++) {
         if (one->what == piece.what) {
             one->from_ns = MIN(one->from_ns, piece.from_ns);
@@ -18,11 +16,16 @@ static uint32_t keep(struct piece *kept, uint32_t count, uint32_t room, struct p
             one->ns += piece.ns;
             return count;
         }
-        smallest = one->ns < smallest->ns ? one : smallest;
     }
-    if (count < room)
-        kept[count++] = piece;
-    else if (piece.ns > smallest->ns)
+    if (count < room) {
+        kept[count] = piece;
+        return count + 1;
+    }
+
+    struct piece *smallest = kept;
+    for (struct piece *one = kept; one < kept + count; one++)
+        smallest = one->ns < smallest->ns ? one : smallest;
+    if (piece.ns > smallest->ns)
         *smallest = piece;
     return count;
 }

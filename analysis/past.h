@@ -39,9 +39,10 @@ static inline void past_add(struct past *past, uint32_t limit, struct piece piec
 static inline struct piece *past_before(const struct past *past, struct piece *piece,
                                         int64_t from_ns)
 {
-    uint32_t index = piece ? (uint32_t)(piece - past->pieces) : past->count;
-
-    return index > 0 && past->pieces[index - 1].to_ns > from_ns ? &past->pieces[index - 1] : 0;
+    if (!piece && !past->count)
+        return 0;
+    piece = piece ? piece : past->pieces + past->count;
+    return piece > past->pieces && piece[-1].to_ns > from_ns ? piece - 1 : 0;
 }
 
 /* `ns` times part / whole, for a part from 0 to the whole. */

@@ -21,18 +21,22 @@ struct shares {
 /* If there are too many causes, the smallest is left out. */
 static inline void add_share(struct shares *shares, struct ledger_entry *cause, int64_t ns)
 {
-    struct share *share = shares->of, *smallest = share;
+    struct share *share = shares->of, *const end = share + shares->count;
 
     if (ns <= 0)
         return;
-    for (; share < shares->of + shares->count && share->cause != cause; share++)
-        smallest = share->ns < smallest->ns ? share : smallest;
+    while (share < end && share->cause != cause)
+        share++;
     if (share == shares->of + MAX_SHARES) {
+        struct share *smallest = shares->of;
+
+        for (share = shares->of; share < end; share++)
+            smallest = share->ns < smallest->ns ? share : smallest;
         if (ns <= smallest->ns)
             return;
         shares->ns -= smallest->ns;
         *(share = smallest) = (struct share){cause, 0};
-    } else if (share == shares->of + shares->count) {
+    } else if (share == end) {
         shares->of[shares->count++] = (struct share){cause, 0};
     }
     share->ns += ns;

@@ -256,7 +256,7 @@ static void on_wait_over(void *context, struct replay_thread *thread, struct rep
 {
     struct tasks *tasks = context;
 
-    if (!span->ending || g_hash_table_size(tasks->tasks.table) == 0)
+    if (!span->ending || tasks->tasks.count == 0)
         return;
 
     struct task *task = charge(tasks, thread);

@@ -9,50 +9,20 @@ enum {
     LONG_READ_NS = 100000000,    /* No disk takes this long, so it waits for input. */
 };
 
-struct timeline *blame_timeline(struct blame *blame, const struct replay_thread *thread)
+struct timeline *blame_add_timeline(struct blame *blame, const struct replay_thread *thread)
 {
-    struct timeline **timeline =
-        (struct timeline **)pointer_at(blame->timelines, thread->thread->index);
+    struct timeline *timeline = g_new0(struct timeline, 1);
 
-    if (G_UNLIKELY(!*timeline)) {
-        *timeline = g_new0(struct timeline, 1);
-        (*timeline)->thread = thread;
-    }
-    return *timeline;
+    timeline->thread = thread;
+    return *pointer_at(blame->timelines, thread->thread->index) = timeline;
 }
 
-struct ledger_entry *timeline_own_cause(struct blame *blame, struct timeline *timeline,
-                                        enum cause_kind kind)
+struct ledger_entry *timeline_change_cause(struct blame *blame, struct timeline *timeline,
+                                           enum cause_kind kind, const struct trace_name *name)
 {
-    const bool has_place =
-        kind == CAUSE_ASLEEP || kind == CAUSE_GPU ||
-        ((kind == CAUSE_WAITING || kind == CAUSE_IDLE) && !timeline->is_unmarked);
-    const struct trace_name *name = kind == CAUSE_WORK ? timeline->region
-                                    : has_place        ? timeline->place
-                                                       : NULL;
-    struct ledger_entry **cause = &timeline->own[kind];
-
-    if (G_UNLIKELY(!*cause || (*cause)->key.name != name))
-        *cause = ledger_get(
-            &blame->causes,
-            (struct ledger_key){.name = name, .thread = timeline->thread, .number = kind});
-    return *cause;
-}
-
-void timeline_spend(struct blame *blame, struct timeline *timeline, enum cause_kind kind,
-                    int64_t ns)
-{
-    if (ns <= 0)
-        return;
-
-    struct ledger_entry *cause = timeline_own_cause(blame, timeline, kind);
-    const int64_t from_ns = timeline->written_ns;
-
-    timeline->written_ns += ns;
-    if (kind != CAUSE_WORK)
-        ledger_count(cause, from_ns, ns);
-    past_add(&timeline->doings, blame->most_doings,
-             (struct piece){from_ns, from_ns + ns, ns, cause});
+    return timeline->own[kind] = ledger_get(
+               &blame->causes,
+               (struct ledger_key){.name = name, .thread = timeline->thread, .number = kind});
 }
 
 const enum cause_kind kind_of_activity[TRACE_ACTIVITY_COUNT] = {
@@ -63,18 +33,6 @@ const enum cause_kind kind_of_activity[TRACE_ACTIVITY_COUNT] = {
     [TRACE_COMMUNICATING] = CAUSE_COMMUNICATING,
     [TRACE_IO] = CAUSE_IO,
 };
-
-void timeline_write_until(struct blame *blame, struct timeline *timeline, int64_t now_ns)
-{
-    if (timeline->is_waiting || !timeline->activity)
-        return;
-    timeline_spend(blame, timeline,
-                   timeline->setup_depth ? CAUSE_SETUP
-                   : timeline->cpu_state == TRACE_CPU_PREEMPTED
-                       ? CAUSE_PREEMPTED
-                       : kind_of_activity[timeline->activity],
-                   now_ns - timeline->written_ns);
-}
 
 static bool waits_for_input(const struct timeline *timeline, int64_t ns)
 {

@@ -70,7 +70,7 @@ static void join(struct post *post, const struct posted_claim *posted, const cha
 static void forget_joint_claims(struct post *post)
 {
     g_ptr_array_set_size(post->claim_order, 0);
-    records_remove_all(&post->claims);
+    records_clear(&post->claims);
 }
 
 static void on_claim(void *context, const struct wait *wait, const struct claim *claim)

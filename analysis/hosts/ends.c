@@ -262,7 +262,7 @@ void ends_flush(struct host *host)
             send_end(host, home_of(host->post, id_of(&named->end), channel_of(&named->end)),
                      LETTER_END_BY_ID, named);
     }
-    records_remove_all(&ends->own_namesakes);
+    records_clear(&ends->own_namesakes);
     g_ptr_array_set_size(ends->by_id, 0);
 }
 
@@ -301,6 +301,12 @@ void ends_tell(struct host *host, const struct trace_event *event)
 {
     struct ends *ends = host->ends;
     const bool is_message = event->type >= TRACE_SEND && event->type <= TRACE_RECEIVE;
+    const bool has_id = event->type == TRACE_FLOW_OUT || event->type == TRACE_FLOW_IN ||
+                        (is_message && event->args[ID].u);
+
+    if (!has_id && records_find(&ends->residents, event->thread->process->job, event->args[PEER].u))
+        return;
+
     struct named_end named = {
         {event->time_ns, host_card_of(host, event->thread), event->type,
          is_message ? ORDER + has_order(event) : MIN(event->arg_count, MOST_ARGS),
@@ -308,7 +314,7 @@ void ends_tell(struct host *host, const struct trace_event *event)
         event->name};
 
     memcpy(named.end.args, event->args, named.end.arg_count * sizeof(*event->args));
-    if (is_flow(&named.end) || (is_message && id_of(&named.end)))
+    if (has_id)
         keep_by_id(ends, &named);
     else if (event->type == TRACE_BEGIN && event->args[PEER].i == ANY_RANK)
         g_array_append_val(ends->wildcards, named);

@@ -25,15 +25,6 @@ void host_start(struct host *host)
         claims_start(host);
 }
 
-struct card host_card_of(const struct host *host, const struct trace_thread *own)
-{
-    const struct trace_process *process = own->process;
-
-    return (struct card){host->index,  own->index,    process->stream->index,
-                         process->job, process->rank, own->worker,
-                         process->id,  own->id};
-}
-
 bool host_selects(struct host *host, const struct trace_thread *own)
 {
     const struct selection *selection = host->options.replay.selection;
@@ -128,6 +119,7 @@ void host_tell(struct host *host, int64_t until_ns)
     for (; number < ahead->end && ahead_at(ahead, number)->time_ns <= until_ns; number++) {
         const struct trace_event *event = ahead_at(ahead, number);
 
+        __builtin_prefetch(ahead_at(ahead, number + 2 * AHEAD_PREFETCH));
         if (event->type == TRACE_BEGIN)
             tell_begin(host, event);
         else if (event->type != TRACE_END && !(event->flags & TRACE_DISPLACED))

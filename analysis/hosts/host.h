@@ -55,12 +55,20 @@ struct host {
 
 static inline uint32_t home_of(const struct post *post, uint64_t first, uint64_t second)
 {
-    return words_hash((const uint64_t[]){first, second}, 2) % post->host_count;
+    return ids_hash(first, second) % post->host_count;
+}
+
+static inline struct card host_card_of(const struct host *host, const struct trace_thread *own)
+{
+    const struct trace_process *process = own->process;
+
+    return (struct card){host->index,  own->index,    process->stream->index,
+                         process->job, process->rank, own->worker,
+                         process->id,  own->id};
 }
 
 /* host.c */
 void host_start(struct host *host);
-struct card host_card_of(const struct host *host, const struct trace_thread *own);
 /* Whether a thread is selected at the event that is being told of. */
 bool host_selects(struct host *host, const struct trace_thread *own);
 struct replay_thread *host_visitor(struct host *host, const struct card *card);

@@ -34,7 +34,7 @@ GArray *names_rank(const char *filter, const struct watch *watch, bool values, d
 
         *all_ns += self_ns;
         for (size_t i = 0; i < G_N_ELEMENTS(entries) && strcasestr(name->text, filter); i++) {
-            if (entries[i].values ? values && entries[i].values->latest.table : self_ns > 0)
+            if (entries[i].values ? values && entries[i].values->latest.count : self_ns > 0)
                 g_array_append_val(ranked, entries[i]);
         }
     }
@@ -92,17 +92,15 @@ static char *format_value(double value)
 static void add_value(GPtrArray *rows, const struct ranked_name *ranked, int64_t now_ns)
 {
     const struct watched_name *name = ranked->name;
-    const char *kind = !name->counter.latest.table || !name->gauge.latest.table ? ""
+    const char *kind = !name->counter.latest.count || !name->gauge.latest.count ? ""
                        : ranked->values == &name->gauge                         ? " (gauge)"
                                                                                 : " (counter)";
     double low = NAN, high = NAN, sum = 0;
-    uint32_t count = g_hash_table_size(ranked->values->latest.table);
-    GHashTableIter each;
-    void *value;
+    uint32_t count = ranked->values->latest.count;
+    g_autoptr(GList) values = records_list(&ranked->values->latest);
 
-    for (g_hash_table_iter_init(&each, ranked->values->latest.table);
-         g_hash_table_iter_next(&each, NULL, &value);) {
-        const struct watched_value *latest = value;
+    for (const GList *link = values; link; link = link->next) {
+        const struct watched_value *latest = link->data;
 
         low = fmin(low, latest->value);
         high = fmax(high, latest->value);

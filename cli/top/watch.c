@@ -19,8 +19,8 @@ static void free_name(void *pointer)
 {
     struct watched_name *name = pointer;
 
-    g_clear_pointer(&name->counter.latest.table, g_hash_table_unref);
-    g_clear_pointer(&name->gauge.latest.table, g_hash_table_unref);
+    records_clear(&name->counter.latest);
+    records_clear(&name->gauge.latest);
     g_free(name->text);
     g_free(name);
 }
@@ -187,7 +187,7 @@ static void set_value(const struct watch *watch, struct watched_values *values,
     uintptr_t host = (uintptr_t)g_intern_string(event->thread->process->stream->host);
     uint64_t thread = watch_thread_key(watch, event->thread);
 
-    if (!values->latest.table)
+    if (!values->latest.count)
         records_init(&values->latest, sizeof(struct watched_value), g_free);
 
     int64_t at_ns = trace_event_extent(event).start_ns;

@@ -159,7 +159,7 @@ static void link_task(struct timeline *timeline, struct slice *slice)
         slice->ends_arrow = slice->event->type == CR_TRACE_TRACK_RUN;
         slice->arrow = slice->ends_arrow ? task->arrow : 0;
         records_remove(&timeline->created, &task->record);
-    } else if (g_hash_table_size(timeline->created.table) < MAX_CREATED_TASKS) {
+    } else if (timeline->created.count < MAX_CREATED_TASKS) {
         task = records_get(&timeline->created, group, track);
         slice->arrow = task->arrow = 2 * timeline->task_arrows++ + 1;
     }

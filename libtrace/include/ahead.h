@@ -7,6 +7,9 @@
 
 #include "libtrace/include/replay.h"
 
+/* A worker's rings outgrow its cache, so each pass over one asks so many events in advance. */
+#define AHEAD_PREFETCH 16
+
 /* The events that are read and not yet replayed. One without a thread stands for damage. */
 struct replay_ahead {
     struct trace_event *ring;

@@ -4,7 +4,7 @@
 
 #include "libtrace/replay/private.h"
 
-enum { FIRST_EVENTS = 64, FIRST_BLOCK_WORDS = 256, MOST_BLOCK_WORDS = 8192 };
+enum { FIRST_BLOCK_WORDS = 256, MOST_BLOCK_WORDS = 8192 };
 
 /* Arguments and texts, which must not move while their events wait. */
 struct block {
@@ -38,12 +38,8 @@ static inline union trace_arg *reserve(struct ahead *ahead, size_t words)
 
 static inline const union trace_arg *keep_args(struct ahead *ahead, const struct trace_event *event)
 {
-    static const union trace_arg none[TRACE_MAX_FIELDS];
-
-    if (!event->arg_count)
-        return none;
-
     union trace_arg *args = reserve(ahead, event->arg_count);
+
     for (unsigned i = 0; i < event->arg_count; i++) {
         args[i] = event->args[i];
         if (G_UNLIKELY(event->kind->fields[i].type == TRACE_TEXT)) {
@@ -55,11 +51,11 @@ static inline const union trace_arg *keep_args(struct ahead *ahead, const struct
     return args;
 }
 
-static __attribute__((noinline)) void widen(struct replay_ahead *ahead)
+static __attribute__((noinline)) void widen(struct replay_ahead *ahead, uint64_t count)
 {
     const struct replay_ahead old = *ahead;
 
-    ahead->mask = old.ring ? 2 * old.mask + 1 : FIRST_EVENTS - 1;
+    ahead->mask = (UINT64_C(1) << g_bit_storage(count - 1)) - 1;
     ahead->ring = g_new(struct trace_event, ahead->mask + 1);
     for (uint64_t number = old.first; old.ring && number < old.end; number++)
         ahead->ring[number & ahead->mask] = *ahead_at(&old, number);
@@ -68,15 +64,18 @@ static __attribute__((noinline)) void widen(struct replay_ahead *ahead)
 
 static inline void append(struct ahead *ahead, const struct trace_event *event)
 {
+    static const union trace_arg none[TRACE_MAX_FIELDS];
     struct replay_ahead *public = &ahead->public;
+    const uint64_t end = public->end;
 
-    if (G_UNLIKELY(!public->ring || public->end - public->first > public->mask))
-        widen(public);
+    if (G_UNLIKELY(end - public->first > public->mask))
+        widen(public, end - public->first + 1);
 
-    struct trace_event *kept = &public->ring[public->end & public->mask];
+    struct trace_event *kept = &public->ring[end & public->mask];
+    __builtin_prefetch(ahead_at(public, end + AHEAD_PREFETCH), 1);
     *kept = *event;
-    kept->args = keep_args(ahead, event);
-    public->end++;
+    kept->args = event->arg_count ? keep_args(ahead, event) : none;
+    public->end = end + 1;
 }
 
 void ahead_note_damage(struct replay *replay)
@@ -85,6 +84,8 @@ void ahead_note_damage(struct replay *replay)
     const int64_t ns =
         public->end > public->first ? ahead_at(public, public->end - 1)->time_ns : replay->now_ns;
 
+    if (!public->ring)
+        widen(&replay->ahead.public, 2);
     append(&replay->ahead, &(struct trace_event){.time_ns = ns});
 }
 
@@ -93,15 +94,18 @@ const struct replay_ahead *replay_read_ahead(struct replay *replay, uint64_t lim
     struct ahead *ahead = &replay->ahead;
     struct replay_ahead *public = &ahead->public;
 
+    if (!public->ring)
+        widen(public, limit);
     while (ahead->blocks.length > 1 &&
            ((struct block *)ahead->blocks.head->data)->last_event < public->first)
         g_free(g_queue_pop_head(&ahead->blocks));
     while (!public->is_all && public->end - public->first < limit) {
         const struct trace_event *event = trace_next(replay->reader);
 
-        if (event)
+        if (G_LIKELY(event))
             append(ahead, event);
-        public->is_all = !event;
+        else
+        public->is_all = true;
     }
     return public;
 }

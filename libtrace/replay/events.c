@@ -1,7 +1,7 @@
 /* Applies each event of a replay to its thread, and tells the consumers. */
 #include "libtrace/replay/private.h"
 
-static void tell_message(struct replay *replay, const struct replay_message *message)
+static inline void tell_message(struct replay *replay, const struct replay_message *message)
 {
     const struct audience *audience = message->from.selected || message->to.selected
                                           ? &replay->of_selected
@@ -19,16 +19,22 @@ static void amend(struct replay *replay, const struct trace_event *mark)
         tell_message(replay, &message);
 }
 
-static void match(struct replay *replay, struct thread *thread, const struct trace_event *event)
+static inline void pair(struct replay *replay, struct replay_thread *thread,
+                        const struct trace_event *event, int64_t lost_ns)
 {
-    int64_t lost_ns = MAX(process_of(thread)->lost_ns, replay->damaged_ns);
-    struct replay_message message;
+    const struct replay_message *message = matcher_take(&replay->matcher, thread, event, lost_ns);
 
+    if (message)
+        tell_message(replay, message);
+}
+
+static inline void match(struct replay *replay, struct thread *thread,
+                         const struct trace_event *event)
+{
     replay->matcher.serial++;
     tell_event(thread->audience, thread, event);
-    if (!replay->options.without_matching &&
-        matcher_take(&replay->matcher, &thread->public, event, lost_ns, &message))
-        tell_message(replay, &message);
+    if (!replay->options.without_matching)
+        pair(replay, &thread->public, event, MAX(process_of(thread)->lost_ns, replay->damaged_ns));
 }
 
 /* Returns false if the event is left to take_other(). */
@@ -169,7 +175,13 @@ end_span(struct replay *replay, struct thread *thread, const struct trace_event 
         update_activity(replay, thread);
 }
 
-/* Whether its begins and ends without fields or flags need only move its stack and be told. */
+static inline void note_call(struct thread *thread, const struct trace_event *begin)
+{
+    if (thread->cpu && thread->polls.covered_ns && begin->name->activity == TRACE_COMMUNICATING)
+        polls_note_call(thread);
+}
+
+/* Whether its spans and messages without flags need only move its clock and stack, and be told. */
 static bool is_quick(const struct replay *replay, const struct thread *thread)
 {
     return !replay->gated && thread->public.selected && !thread->silent &&
@@ -231,29 +243,68 @@ static __attribute__((noinline)) void take_carefully(struct replay *replay, stru
         end_span(replay, thread, event, false);
     else
         take_other(replay, thread, event);
-    if (thread->polls.covered_ns && thread->cpu && event->type == TRACE_BEGIN &&
-        event->name->activity == TRACE_COMMUNICATING)
-        polls_note_call(thread);
+    if (event->type == TRACE_BEGIN)
+        note_call(thread, event);
     thread->quick = is_quick(replay, thread);
 }
 
-static inline void take(struct replay *replay, const struct trace_event *event)
+/* These four take an event without flags, of a thread that is_quick(). */
+static __attribute__((noinline)) void begin_plainly(struct replay *replay, struct thread *thread,
+                                                    const struct trace_event *event)
 {
-    uint32_t index = event->thread->index;
-    struct thread *thread = index < replay->thread_capacity ? replay->threads[index] : NULL;
-    bool quick = thread && thread->quick && !(event->flags | event->arg_count);
+    begin_span(replay, thread, event, true);
+}
 
-    if (quick && event->type == TRACE_BEGIN) {
-        replay->now_ns = event->time_ns;
-        replay->totals.events++;
-        begin_span(replay, thread, event, true);
-    } else if (quick && event->type == TRACE_END) {
-        replay->now_ns = event->time_ns;
-        replay->totals.events++;
-        end_span(replay, thread, event, true);
-    } else {
+static __attribute__((noinline)) void end_plainly(struct replay *replay, struct thread *thread,
+                                                  const struct trace_event *event)
+{
+    end_span(replay, thread, event, true);
+}
+
+static __attribute__((noinline)) void
+begin_with_fields(struct replay *replay, struct thread *thread, const struct trace_event *event)
+{
+    advance_if(thread, event->time_ns, true);
+
+    struct replay_span *span = push(thread);
+    describe_span(replay, span, event, false);
+    enter_top(thread, span);
+    tell_event(&replay->of_selected, thread, event);
+    tell_enter(&replay->of_selected, thread, span);
+    update_activity_quickly(replay, thread, span->activity);
+    note_call(thread, event);
+}
+
+static __attribute__((noinline)) void match_quickly(struct replay *replay, struct thread *thread,
+                                                    const struct trace_event *event)
+{
+    advance_if(thread, event->time_ns, true);
+    match(replay, thread, event);
+}
+
+static inline __attribute__((always_inline)) void take(struct replay *replay,
+                                                       const struct trace_event *event)
+{
+    const uint32_t index = event->thread->index;
+    struct thread *thread = index < replay->thread_capacity ? replay->threads[index] : NULL;
+    const enum trace_type type = event->type;
+
+    if (!thread || !thread->quick || event->flags ||
+        !(type == TRACE_END ? !event->arg_count
+                            : type == TRACE_BEGIN || type == TRACE_SEND || type == TRACE_RECEIVE)) {
         take_carefully(replay, thread, event);
+        return;
     }
+    replay->now_ns = event->time_ns;
+    replay->totals.events++;
+    if (type == TRACE_END)
+        end_plainly(replay, thread, event);
+    else if (type != TRACE_BEGIN)
+        match_quickly(replay, thread, event);
+    else if (event->arg_count)
+        begin_with_fields(replay, thread, event);
+    else
+        begin_plainly(replay, thread, event);
 }
 
 bool events_take(struct replay *replay, uint64_t count)
@@ -272,6 +323,7 @@ void replay_catch_up(struct replay *replay, uint64_t end, int64_t until_ns)
          ahead->first++) {
         const struct trace_event *event = ahead_at(ahead, ahead->first);
 
+        __builtin_prefetch(ahead_at(ahead, ahead->first + AHEAD_PREFETCH));
         if (G_LIKELY(event->thread)) {
             take(replay, event);
         } else {
@@ -284,10 +336,8 @@ void replay_catch_up(struct replay *replay, uint64_t end, int64_t until_ns)
 void replay_match_foreign(struct replay *replay, struct replay_thread *thread,
                           const struct trace_event *event)
 {
-    struct replay_message message;
-
     if (event->type == TRACE_MARK)
         amend(replay, event);
-    else if (matcher_take(&replay->matcher, thread, event, 0, &message))
-        tell_message(replay, &message);
+    else
+        pair(replay, thread, event, 0);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libtrace/include/ahead.h"
+#include "libtrace/include/queues.h"
 
 enum { PEER, BYTES, TAG, CHANNEL, ID, ORDER }; /* The arguments of a message. */
 enum { MARK_PEER, MARK_TAG, MARK_CHANNEL, MARK_SEND, MARK_ORDER, MARK_NEW_ORDER };
@@ -33,12 +34,12 @@ struct unmatched {
     struct unmatched *next_in_bucket;
     GList age;
     bool receiving;
-    struct replay_message half; /* Without a thread if it was seeded. */
+    struct replay_message half; /* Only its own end. That has no thread if it was seeded. */
 };
 
 /* Buckets of our own: a message costs two cache misses less than in a GHashTable, and no rehashing
  * as entries come and go. */
-static struct unmatched **bucket_of(const struct matcher *matcher, const struct key *key)
+static inline struct unmatched **bucket_of(const struct matcher *matcher, const struct key *key)
 {
     const uint64_t odd = 0x9e3779b97f4a7c15;
     uint64_t ranks = (uint64_t)(uint32_t)key->sender << 32 | (uint32_t)key->receiver;
@@ -49,12 +50,20 @@ static struct unmatched **bucket_of(const struct matcher *matcher, const struct 
     return &matcher->buckets[hash >> (64 - matcher->bucket_bits)];
 }
 
+/* Field by field, since a key that has just been stored is slow to load in wider pieces. */
+static inline bool are_equal(const struct key *a, const struct key *b)
+{
+    return a->order == b->order && a->label == b->label && a->sender == b->sender &&
+           a->receiver == b->receiver && a->channel == b->channel && a->space == b->space &&
+           a->job == b->job;
+}
+
 /* The link that leads to the oldest end with this key, or that is NULL and may be set to it. */
-static struct unmatched **link_to(const struct matcher *matcher, const struct key *key)
+static inline struct unmatched **link_to(const struct matcher *matcher, const struct key *key)
 {
     struct unmatched **link = bucket_of(matcher, key);
 
-    while (*link && memcmp(&(*link)->key, key, sizeof(*key)) != 0)
+    while (*link && !are_equal(&(*link)->key, key))
         link = &(*link)->next_in_bucket;
     return link;
 }
@@ -87,10 +96,12 @@ void matcher_clear(struct matcher *matcher)
 {
     for (GList *link; (link = g_queue_pop_head_link(&matcher->by_age));)
         g_free(link->data);
+    for (struct unmatched *end; (end = matcher->spares); g_free(end))
+        matcher->spares = end->next;
     g_free(matcher->buckets);
 }
 
-static void count_unmatched(struct matcher *matcher, const struct unmatched *end, int change)
+static inline void count_unmatched(struct matcher *matcher, const struct unmatched *end, int change)
 {
     const struct replay_end *own = end->receiving ? &end->half.to : &end->half.from;
 
@@ -104,41 +115,68 @@ static void count_unmatched(struct matcher *matcher, const struct unmatched *end
         matcher->unmatched_sends += change;
 }
 
-/* Frees the oldest of a queue, and returns the next. */
-static struct unmatched *remove_oldest(struct matcher *matcher, struct unmatched *oldest)
+/* Removes the oldest of a queue, to which `link` then no longer leads. */
+static inline void remove_oldest(struct matcher *matcher, struct unmatched **link)
 {
-    struct unmatched *next = oldest->next;
+    struct unmatched *oldest = *link, *next = oldest->next;
 
     if (next) {
         next->newest = oldest->newest;
         next->next_in_bucket = oldest->next_in_bucket;
     }
-    *link_to(matcher, &oldest->key) = next ? next : oldest->next_in_bucket;
+    *link = next ? next : oldest->next_in_bucket;
     matcher->multicasts -= oldest->key.space == BY_ID_AND_RECEIVER;
-    g_queue_unlink(&matcher->by_age, &oldest->age);
-    g_free(oldest);
-    return next;
+    queue_unlink(&matcher->by_age, &oldest->age);
+    oldest->next = matcher->spares;
+    matcher->spares = oldest;
 }
 
-static void append(struct matcher *matcher, struct unmatched *oldest, const struct key *key,
-                   bool receiving, const struct replay_message *half)
+/* The next one to be added. Its message may be filled in beforehand. */
+static inline struct unmatched *next_spare(struct matcher *matcher)
 {
-    struct unmatched *end = g_new(struct unmatched, 1);
+    if (G_UNLIKELY(!matcher->spares))
+        matcher->spares = g_new0(struct unmatched, 1);
+    return matcher->spares;
+}
 
-    *end = (struct unmatched){*key, NULL, end, NULL, {.data = end}, receiving, *half};
+/* Adds next_spare(). `link` is that of the key. */
+static inline void append(struct matcher *matcher, struct unmatched **link, const struct key *key,
+                          bool receiving)
+{
+    struct unmatched *end = matcher->spares, *oldest = *link;
+
+    matcher->spares = end->next;
+    end->key = *key;
+    end->next = end->next_in_bucket = NULL;
+    end->newest = end->age.data = end;
+    end->receiving = receiving;
     if (oldest)
         oldest->newest = oldest->newest->next = end;
     else
-        *link_to(matcher, key) = end;
-    g_queue_push_tail_link(&matcher->by_age, &end->age);
+        *link = end;
+    queue_append(&matcher->by_age, &end->age);
     if (matcher->by_age.length > 1u << (matcher->bucket_bits - 1))
         make_buckets(matcher, matcher->bucket_bits + 1);
     matcher->multicasts += key->space == BY_ID_AND_RECEIVER;
     count_unmatched(matcher, end, +1);
     if (matcher->by_age.length > REPLAY_MAX_UNMATCHED) {
-        remove_oldest(matcher, matcher->by_age.head->data);
+        remove_oldest(matcher,
+                      link_to(matcher, &((struct unmatched *)matcher->by_age.head->data)->key));
         matcher->incomplete = true;
     }
+}
+
+static void append_copy(struct matcher *matcher, const struct key *key, bool receiving,
+                        const struct replay_message *half)
+{
+    next_spare(matcher)->half = *half;
+    append(matcher, link_to(matcher, key), key, receiving);
+}
+
+static void withdraw(struct matcher *matcher, struct unmatched *oldest)
+{
+    count_unmatched(matcher, oldest, -1);
+    remove_oldest(matcher, link_to(matcher, &oldest->key));
 }
 
 /* How long a receive may seem to come before its send. Where sends are missing it must be as short
@@ -161,8 +199,8 @@ static int64_t early_limit(const struct matcher *matcher, const struct unmatched
     return from->uncertainty_ns + to->uncertainty_ns;
 }
 
-static bool is_orphan(const struct matcher *matcher, const struct unmatched *other,
-                      const struct replay_end *end, int64_t lost_ns)
+static inline bool is_orphan(const struct matcher *matcher, const struct unmatched *other,
+                             const struct replay_end *end, int64_t lost_ns)
 {
     if (other->receiving)
         return end->time_ns - other->half.to.time_ns > early_limit(matcher, other, end->thread);
@@ -200,7 +238,17 @@ static bool has_field(const struct trace_event *event, unsigned index, const cha
            strcmp(event->kind->fields[index].name, name) == 0;
 }
 
-static struct key key_of(const struct trace_event *event)
+/* A send's kind and a receive's are nearly always those of the last. */
+static inline bool has_order(struct matcher *matcher, const struct trace_event *event)
+{
+    const struct trace_kind **known = &matcher->kinds_with_order[event->type == TRACE_RECEIVE];
+
+    if (*known != event->kind && has_field(event, ORDER, "order"))
+        *known = event->kind;
+    return *known == event->kind && event->arg_count > ORDER;
+}
+
+static inline struct key key_of(struct matcher *matcher, const struct trace_event *event)
 {
     const union trace_arg *args = event->args;
 
@@ -213,33 +261,34 @@ static struct key key_of(const struct trace_event *event)
     struct key key =
         key_between(event->thread, receiving, args[PEER].i, args[CHANNEL].u, args[TAG].u);
 
-    return has_field(event, ORDER, "order") ? numbered(key, receiving, args[ORDER].i) : key;
+    return has_order(matcher, event) ? numbered(key, receiving, args[ORDER].i) : key;
 }
 
 /* The copies of a multicast share an id, and differ in their receiver: a worker or a rank. */
-static struct unmatched *find_copy(struct matcher *matcher, struct key key,
-                                   const struct trace_thread *receiver)
+static struct unmatched **link_to_copy(struct matcher *matcher, struct key key,
+                                       const struct trace_thread *receiver)
 {
     key.space = BY_ID_AND_RECEIVER;
     key.receiver = receiver->worker;
-    struct unmatched *copy = find_oldest(matcher, &key);
+    struct unmatched **link = link_to(matcher, &key);
     key.receiver = receiver->process->rank;
-    return copy ? copy : find_oldest(matcher, &key);
+    return *link ? link : link_to(matcher, &key);
 }
 
-static void describe_receive(struct replay_message *message, const struct replay_end *end)
+static inline void describe_receive(struct replay_message *message, const struct replay_end *end)
 {
     const struct replay_span *call = &end->thread->stack[end->thread->depth];
     bool blocks = call->activity == TRACE_COMMUNICATING || call->activity == TRACE_WAITING;
 
     message->to = *end;
     message->receiving_call = blocks ? call->name : NULL;
-    message->receiving_since_ns =
-        blocks ? call->entered_ns - polls_before_call(end->thread, call) : end->time_ns;
+    message->receiving_since_ns = blocks ? call->entered_ns : end->time_ns;
+    if (blocks && end->thread->polled_ns)
+        message->receiving_since_ns -= polls_before_call(end->thread, call);
 }
 
-static void describe_send(struct replay_message *message, const struct replay_end *end,
-                          const struct trace_event *event)
+static inline void describe_send(struct replay_message *message, const struct replay_end *end,
+                                 const struct trace_event *event)
 {
     bool flow = event->type == TRACE_FLOW_OUT;
 
@@ -251,42 +300,56 @@ static void describe_send(struct replay_message *message, const struct replay_en
     message->channel = flow ? 0 : event->args[CHANNEL].u;
 }
 
-bool matcher_take(struct matcher *matcher, struct replay_thread *thread,
-                  const struct trace_event *event, int64_t lost_ns, struct replay_message *message)
+/* Gives up the oldest of a queue, and any that follow, for as long as they are orphans. */
+static __attribute__((noinline)) struct unmatched **
+drop_orphans(struct matcher *matcher, struct key key, struct replay_end end, int64_t lost_ns)
 {
-    bool receiving = event->type == TRACE_RECEIVE || event->type == TRACE_FLOW_IN;
-    struct replay_end end = {thread,          event->name, event->time_ns,  event->track,
-                             matcher->serial, event->cpu,  thread->selected};
-    struct key key = key_of(event);
-    struct unmatched *oldest = NULL;
+    struct unmatched **link;
 
-    if (receiving && key.space == BY_ID && matcher->multicasts)
-        oldest = find_copy(matcher, key, event->thread);
-    if (!oldest)
-        oldest = find_oldest(matcher, &key);
-    while (oldest && oldest->receiving != receiving && is_orphan(matcher, oldest, &end, lost_ns))
-        oldest = remove_oldest(matcher, oldest);
+    do {
+        remove_oldest(matcher, link_to(matcher, &key));
+        link = link_to(matcher, &key);
+    } while (*link && is_orphan(matcher, *link, &end, lost_ns));
+    return link;
+}
 
-    bool matched = oldest && oldest->receiving != receiving;
-    *message = matched ? oldest->half : (struct replay_message){0};
+const struct replay_message *matcher_take(struct matcher *matcher, struct replay_thread *thread,
+                                          const struct trace_event *event, int64_t lost_ns)
+{
+    const bool receiving = event->type == TRACE_RECEIVE || event->type == TRACE_FLOW_IN;
+    const struct replay_end end = {thread,          event->name, event->time_ns,  event->track,
+                                   matcher->serial, event->cpu,  thread->selected};
+    struct key key = key_of(matcher, event);
+    struct unmatched **link = link_to(matcher, &key);
+
+    if (G_UNLIKELY(matcher->multicasts) && receiving && key.space == BY_ID) {
+        struct unmatched **to_copy = link_to_copy(matcher, key, event->thread);
+
+        link = *to_copy ? to_copy : link;
+    }
+    if (*link && (*link)->receiving != receiving && is_orphan(matcher, *link, &end, lost_ns))
+        link = drop_orphans(matcher, (*link)->key, end, lost_ns);
+
+    const bool matched = *link && (*link)->receiving != receiving;
+    struct replay_message *message = matched ? &(*link)->half : &next_spare(matcher)->half;
     if (receiving)
         describe_receive(message, &end);
     else
         describe_send(message, &end, event);
-
+    message->is_guess = key.space == IN_ORDER && matcher->incomplete;
+    message->is_belated = false;
     if (matched) {
-        message->is_guess = key.space == IN_ORDER && matcher->incomplete;
-        count_unmatched(matcher, oldest, -1);
-        remove_oldest(matcher, oldest);
-        return message->from.thread && message->to.thread;
+        count_unmatched(matcher, *link, -1);
+        remove_oldest(matcher, link);
+        return message->from.thread && message->to.thread ? message : NULL;
     }
     if (event->type == TRACE_MULTICAST && key.space == BY_ID) {
         key.space = BY_ID_AND_RECEIVER;
         key.receiver = (int32_t)event->args[PEER].i;
-        oldest = find_oldest(matcher, &key);
+        link = link_to(matcher, &key);
     }
-    append(matcher, oldest, &key, receiving, message);
-    return false;
+    append(matcher, link, &key, receiving);
+    return NULL;
 }
 
 bool replay_is_withdrawal(const struct trace_event *event)
@@ -326,15 +389,14 @@ bool matcher_amend(struct matcher *matcher, const struct trace_event *mark,
         return false;
 
     struct replay_message half = end->half;
-    count_unmatched(matcher, end, -1);
-    remove_oldest(matcher, end);
+    withdraw(matcher, end);
     if (!renumbers)
         return false;
 
     key = numbered(key, receiving, args[MARK_NEW_ORDER].i);
     struct unmatched *other = find_oldest(matcher, &key);
     if (!other || other->receiving == receiving) {
-        append(matcher, other, &key, receiving, &half);
+        append_copy(matcher, &key, receiving, &half);
         return false;
     }
 
@@ -343,9 +405,9 @@ bool matcher_amend(struct matcher *matcher, const struct trace_event *mark,
     message->to = receive->to;
     message->receiving_call = receive->receiving_call;
     message->receiving_since_ns = receive->receiving_since_ns;
+    message->is_guess = false;
     message->is_belated = true;
-    count_unmatched(matcher, other, -1);
-    remove_oldest(matcher, other);
+    withdraw(matcher, other);
     return true;
 }
 
@@ -387,5 +449,5 @@ void matcher_seed(struct matcher *matcher, const struct replay_backlog *backlog,
     int64_t count = CLAMP(backlog->count, -(int64_t)REPLAY_MAX_UNMATCHED, REPLAY_MAX_UNMATCHED);
 
     for (int64_t i = 0; i < ABS(count); i++)
-        append(matcher, find_oldest(matcher, &key), &key, count < 0, &half);
+        append_copy(matcher, &key, count < 0, &half);
 }

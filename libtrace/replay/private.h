@@ -95,9 +95,8 @@ struct replay {
     struct thread **threads;
     uint32_t thread_count;
     uint32_t thread_capacity;
-    uint8_t *roles; /* By kind: its role plus 1, or 0 if not yet known. */
-    uint32_t role_capacity;
-    bool gated; /* The reader's window alone does not make the selection. */
+    GArray *roles; /* By kind, a uint8_t: its role plus 1, or 0 if not yet known. */
+    bool gated;    /* The reader's window alone does not make the selection. */
     bool in_window;
     bool paused;
     bool has_left_open; /* See leaves_open. */
@@ -269,8 +268,15 @@ void polls_take(struct replay *replay, struct thread *thread, const struct trace
 void polls_note_call(struct thread *thread); /* No run reaches back beyond this. */
 
 /* roles.c */
-void roles_describe(struct replay *replay, struct replay_span *span,
-                    const struct trace_event *begin);
+enum replay_role roles_learn(struct replay *replay, const struct trace_kind *kind);
+
+static inline enum replay_role role_of(struct replay *replay, const struct trace_kind *kind)
+{
+    const GArray *roles = replay->roles;
+    const uint8_t known = kind->index < roles->len ? g_array_index(roles, uint8_t, kind->index) : 0;
+
+    return G_LIKELY(known) ? known - 1u : roles_learn(replay, kind);
+}
 
 /* `is_plain` is a constant: true where the begin is known to give its span no role. */
 static inline __attribute__((always_inline)) void describe_span(struct replay *replay,
@@ -287,8 +293,12 @@ static inline __attribute__((always_inline)) void describe_span(struct replay *r
     span->flags = begin->flags;
     span->track = begin->track;
     span->role = REPLAY_PLAIN;
-    if (!is_plain && begin->arg_count > 0)
-        roles_describe(replay, span, begin);
+    if (is_plain || !begin->arg_count)
+        return;
+    span->role = role_of(replay, begin->kind);
+#pragma GCC unroll 6
+    for (unsigned i = 0; i < G_N_ELEMENTS(span->args); i++)
+        span->args[i].u = i < begin->arg_count ? begin->args[i].u : 0;
 }
 
 /* threads.c */

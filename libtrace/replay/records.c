@@ -2,83 +2,89 @@
 
 #include <string.h>
 
-static guint hash_ids(const void *ids)
-{
-    return words_hash(ids, 2);
-}
+enum { FIRST_SLOTS = 8 };
 
-static gboolean equal_ids(const void *a, const void *b)
-{
-    return memcmp(a, b, 2 * sizeof(uint64_t)) == 0;
-}
-
-static guint place_of(uint64_t first, uint64_t second)
-{
-    return hash_ids((const uint64_t[]){first, second}) % RECORDS_RECENT;
-}
+static struct record *no_slots[1];
 
 void records_init(struct records *records, size_t record_size, GDestroyNotify free_record)
 {
-    *records = (struct records){
-        .table = g_hash_table_new_full(hash_ids, equal_ids, free_record, NULL),
-        .record_size = record_size,
-    };
+    *records = (struct records){no_slots, .record_size = record_size, .free_record = free_record};
 }
 
 void records_clear(struct records *records)
 {
-    g_hash_table_unref(records->table);
-}
-
-void *records_find(const struct records *records, uint64_t first, uint64_t second)
-{
-    struct record *recent = records->recent[place_of(first, second)];
-
-    if (recent && recent->ids[0] == first && recent->ids[1] == second)
-        return recent;
-    return g_hash_table_lookup(records->table, (const uint64_t[]){first, second});
-}
-
-void *records_get(struct records *records, uint64_t first, uint64_t second)
-{
-    struct record *record = records_find(records, first, second);
-
-    if (!record) {
-        record = g_malloc0(records->record_size);
-        record->ids[0] = first;
-        record->ids[1] = second;
-        g_hash_table_add(records->table, record);
+    for (uint32_t at = 0; records->count && at <= records->mask; at++) {
+        if (records->slots[at])
+            records->free_record(records->slots[at]);
     }
-    return records->recent[place_of(first, second)] = record;
+    if (records->mask)
+        g_free(records->slots);
+    records->slots = no_slots;
+    records->mask = records->count = 0;
+    g_queue_init(&records->retired);
 }
 
-void records_revive(struct records *records, struct record *record)
+static void grow(struct records *records)
 {
-    if (g_steal_pointer(&record->age.data))
-        g_queue_unlink(&records->retired, &record->age);
-}
+    struct record **old = records->slots;
+    const uint32_t old_mask = records->mask;
 
-void records_retire(struct records *records, struct record *record)
-{
-    records_revive(records, record);
-    record->age.data = record;
-    g_queue_push_tail_link(&records->retired, &record->age);
-    if (records->retired.length > RECORDS_MAX_RETIRED) {
-        records_remove(records, records->retired.head->data);
-        records->forgotten++;
+    records->mask = old_mask ? 2 * old_mask + 1 : FIRST_SLOTS - 1;
+    records->slots = g_new0(struct record *, records->mask + 1ull);
+    if (!old_mask)
+        return;
+    for (uint32_t at = 0; at <= old_mask; at++) {
+        if (old[at])
+            *records_probe(records, old[at]->ids[0], old[at]->ids[1]) = old[at];
     }
+    g_free(old);
 }
 
+void *records_add(struct records *records, uint64_t first, uint64_t second)
+{
+    /* Not g_malloc0(): glibc's calloc() passes its thread's cache by. */
+    struct record *record = memset(g_malloc(records->record_size), 0, records->record_size);
+
+    if (records->count++ >= records->mask / 2)
+        grow(records);
+    record->ids[0] = first;
+    record->ids[1] = second;
+    return *records_probe(records, first, second) = record;
+}
+
+void records_forget_oldest(struct records *records)
+{
+    records_remove(records, records->retired.head->data);
+    records->forgotten++;
+}
+
+/* Those behind it move up, if a search for them would otherwise stop at the hole. */
 void records_remove(struct records *records, struct record *record)
 {
+    struct record **slots = records->slots;
+    const uint32_t mask = records->mask;
+    uint32_t hole = (uint32_t)(records_probe(records, record->ids[0], record->ids[1]) - slots);
+
+    for (uint32_t at = (hole + 1) & mask; slots[at]; at = (at + 1) & mask) {
+        if (((at - ids_hash(slots[at]->ids[0], slots[at]->ids[1])) & mask) >=
+            ((at - hole) & mask)) {
+            slots[hole] = slots[at];
+            hole = at;
+        }
+    }
+    slots[hole] = NULL;
+    records->count--;
     records_revive(records, record);
-    records->recent[place_of(record->ids[0], record->ids[1])] = NULL;
-    g_hash_table_remove(records->table, record);
+    records->free_record(record);
 }
 
-void records_remove_all(struct records *records)
+GList *records_list(const struct records *records)
 {
-    memset(records->recent, 0, sizeof records->recent);
-    g_queue_init(&records->retired);
-    g_hash_table_remove_all(records->table);
+    GList *all = NULL;
+
+    for (uint32_t at = 0; at <= records->mask; at++) {
+        if (records->slots[at])
+            all = g_list_prepend(all, records->slots[at]);
+    }
+    return all;
 }

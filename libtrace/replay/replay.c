@@ -133,6 +133,7 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
         replay->options = *options;
     if (!replay->options.selection)
         replay->options.selection = &everything;
+    replay->roles = g_array_new(false, true, sizeof(uint8_t));
     threads_init(replay);
     audiences_reset(replay);
     replay->totals.first_ns = INT64_MAX;
@@ -190,7 +191,7 @@ void replay_close(struct replay *replay)
         trace_close(replay->reader);
     matcher_clear(&replay->matcher);
     idle_loops_clear(&replay->idle_loops);
-    g_free(replay->roles);
+    g_array_unref(replay->roles);
     g_free(replay);
 }
 

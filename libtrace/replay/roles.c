@@ -1,6 +1,7 @@
 /* Tells from the fields of a begin what its span means. */
 #include <string.h>
 
+#include "libtrace/include/arrays.h"
 #include "libtrace/replay/private.h"
 
 static const struct {
@@ -26,32 +27,18 @@ static bool has_role(const struct trace_kind *kind, enum replay_role role)
     return true;
 }
 
-enum replay_role replay_role_of(struct replay *replay, const struct trace_kind *kind)
+enum replay_role roles_learn(struct replay *replay, const struct trace_kind *kind)
 {
-    if (kind->index >= replay->role_capacity) {
-        uint32_t capacity = 2 * kind->index + 1;
+    enum replay_role role = REPLAY_PEER;
 
-        replay->roles = g_realloc(replay->roles, capacity);
-        memset(replay->roles + replay->role_capacity, 0, capacity - replay->role_capacity);
-        replay->role_capacity = capacity;
-    }
-    if (!replay->roles[kind->index]) {
-        enum replay_role role = REPLAY_PEER;
-
-        while (role < REPLAY_ROLE_COUNT && !has_role(kind, role))
-            role++;
-        replay->roles[kind->index] = 1 + (role < REPLAY_ROLE_COUNT ? role : REPLAY_PLAIN);
-    }
-    return replay->roles[kind->index] - 1;
+    while (role < REPLAY_ROLE_COUNT && !has_role(kind, role))
+        role++;
+    role = role < REPLAY_ROLE_COUNT ? role : REPLAY_PLAIN;
+    *ELEMENT(replay->roles, uint8_t, kind->index) = 1 + role;
+    return role;
 }
 
-void roles_describe(struct replay *replay, struct replay_span *span,
-                    const struct trace_event *begin)
+enum replay_role replay_role_of(struct replay *replay, const struct trace_kind *begin)
 {
-    span->role = replay_role_of(replay, begin->kind);
-    if (span->role == REPLAY_PLAIN)
-        return;
-    memset(span->args, 0, sizeof(span->args));
-    memcpy(span->args, begin->args,
-           MIN(begin->arg_count, G_N_ELEMENTS(span->args)) * sizeof(span->args[0]));
+    return role_of(replay, begin);
 }

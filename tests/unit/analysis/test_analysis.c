@@ -123,6 +123,31 @@ static void only_the_oldest_retired_records_go(void **state)
     records_clear(&records);
 }
 
+static void records_are_found_whatever_was_removed(void **state)
+{
+    enum { IDS = 300 };
+    g_autoptr(GRand) chance = g_rand_new_with_seed(1);
+    struct record *model[IDS] = {0};
+    struct records records;
+    uint32_t count = 0;
+
+    (void)state;
+    records_init(&records, sizeof(struct record), g_free);
+    for (int round = 0; round < 5000; round++) {
+        const int chosen = g_rand_int_range(chance, 0, IDS);
+
+        count += model[chosen] ? -1 : 1;
+        if (model[chosen])
+            records_remove(&records, g_steal_pointer(&model[chosen]));
+        else
+            model[chosen] = records_get(&records, chosen % 7, chosen);
+        for (int id = 0; id < IDS; id++)
+            assert_ptr_equal(records_find(&records, id % 7, id), model[id]);
+        assert_int_equal(records.count, count);
+    }
+    records_clear(&records);
+}
+
 /* An end of a message between ranks 0 and 1. Returns the bytes of the send it matched, or 0. */
 static uint64_t take_tagged(struct matcher *matcher, enum trace_type type, int64_t time_ns,
                             uint64_t bytes, int tag)
@@ -140,9 +165,9 @@ static uint64_t take_tagged(struct matcher *matcher, enum trace_type type, int64
     union trace_arg args[5] = {{.i = !rank}, {.u = bytes}, {.i = tag}};
     struct trace_event event = {
         .time_ns = time_ns, .thread = &recorded[rank], .args = args, .type = type};
-    struct replay_message message;
+    const struct replay_message *message = matcher_take(matcher, &threads[rank], &event, 0);
 
-    return matcher_take(matcher, &threads[rank], &event, 0, &message) ? message.bytes : 0;
+    return message ? message->bytes : 0;
 }
 
 static uint64_t take(struct matcher *matcher, enum trace_type type, int64_t time_ns, uint64_t bytes)
@@ -230,6 +255,7 @@ int main(void)
         cmocka_unit_test(cells_keep_their_sums_as_they_grow),
         cmocka_unit_test(a_full_ledger_counts_what_it_leaves_out),
         cmocka_unit_test(only_the_oldest_retired_records_go),
+        cmocka_unit_test(records_are_found_whatever_was_removed),
         cmocka_unit_test(each_tag_keeps_its_order_as_the_matcher_grows),
         cmocka_unit_test(unmatched_sends_are_bounded),
         cmocka_unit_test(an_early_receive_is_an_orphan_only_where_sends_are_missing),
