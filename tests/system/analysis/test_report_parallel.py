@@ -1,15 +1,19 @@
 """The report of several hosts is true, and the same for any number of threads or ranks."""
 
+import contextlib
+import fcntl
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
+import termios
 
 import pytest
 
-from harness import BUILD, CORERING, corering, run
-from mpi_jobs import LAUNCHERS, Mpi
+from harness import BUILD, CORERING, corering, need_tool, run
+from mpi_jobs import LAUNCHERS, Mpi, one_rank_each
 from scripting import by, report
 
 RANKS, SLOW = 12, 5
@@ -164,17 +168,85 @@ def test_the_command_needs_no_mpi(windows):
     assert "needs a launcher" in corering("report", windows[0], "--mpi", status=1).stderr
 
 
-def test_ctrl_c_ends_all_threads(windows):
-    """Nobody reads the output, so the report cannot be over before the signal."""
-    leader, follower = pty.openpty()
-    process = subprocess.Popen([CORERING, "report", windows[0], "--json", "--jobs", "4"],
-                               stdout=follower, stderr=follower,
-                               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+@pytest.fixture(scope="module", name="long_hosts")
+def make_long_hosts(tmp_path_factory):
+    """By the number of hosts: traces in which each host has several chunks."""
+    folder = tmp_path_factory.mktemp("long")
+    return {hosts: cluster(folder, "halo", hosts, 2 * hosts, 3000, 20, 1)[0] for hosts in (1, 2)}
+
+
+def upset_in_replay(trace, host, upset):
+    """A wrapper that delays or kills the command when it reads the host's second large chunk."""
+    need_tool("strace")
+    watch = ["strace", "-qq", "-P", trace / f"node{host}/00000001.crt", "-e", "trace=pread64"]
+    reads = run(*watch, CORERING, "report", trace, "--jobs", 1).stderr.splitlines()
+    large = [number for number, line in enumerate(reads, 1) if int(line.split()[-1]) > 30000]
+    return [*watch, "-o", os.devnull, "-e", f"inject=pread64:{upset}:when={large[1]}"]
+
+
+@contextlib.contextmanager
+def slow_report_on_terminal(trace, jobs, stdout):
+    """Gives the process, and the terminal that controls it and shows its stderr."""
+    def take_terminal():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+    command = [*upset_in_replay(trace, 0, "delay_enter=550000"),
+               CORERING, "report", trace, "--json", "--jobs", str(jobs)]
+    terminal, follower = pty.openpty()
+    process = subprocess.Popen(command, stdin=follower, stdout=stdout, stderr=follower,
+                               start_new_session=True, preexec_fn=take_terminal)
+    os.close(follower)
     try:
-        os.read(leader, 1)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == -signal.SIGINT
+        yield process, terminal
     finally:
         process.kill()
-        os.close(leader)
-        os.close(follower)
+        process.wait()
+        os.close(terminal)
+
+
+def read_terminal(terminal, until=None):
+    """Up to a text, or until the command has ended."""
+    shown = ""
+    with contextlib.suppress(OSError):
+        while not (until and until in shown):
+            shown += os.read(terminal, 4096).decode()
+    return shown
+
+
+@pytest.mark.parametrize("hosts", [1, 2])
+def test_a_terminal_shows_progress_and_is_left_clean(tmp_path, long_hosts, hosts):
+    with (tmp_path / "out").open("w") as out:
+        with slow_report_on_terminal(long_hosts[hosts], 2, out) as (process, terminal):
+            shown = read_terminal(terminal)
+            assert process.wait(60) == 0
+    assert re.fullmatch(r"(\rReading: +\d+%)+\r\033\[K", shown)
+    percents = [int(number) for number in re.findall(r"\d+", shown)]
+    assert percents == sorted(percents) and 0 < percents[-1] <= 100
+    without = corering("report", long_hosts[hosts], "--json")
+    assert ((tmp_path / "out").read_text(), without.stderr) == (without.stdout, "")
+
+
+def test_ctrl_c_in_the_replay_ends_all_threads(long_hosts):
+    """Its output is a full pipe, so the report cannot be over before the key is pressed."""
+    outlet, inlet = os.pipe()
+    os.write(inlet, bytes(fcntl.fcntl(inlet, fcntl.F_GETPIPE_SZ)))
+    try:
+        with slow_report_on_terminal(long_hosts[2], 2, inlet) as (process, terminal):
+            assert "Reading" in read_terminal(terminal, "%")
+            os.write(terminal, b"\x03")
+            assert process.wait(60) == -signal.SIGINT
+    finally:
+        os.close(outlet)
+        os.close(inlet)
+
+
+@pytest.mark.parametrize("family", LAUNCHERS)
+def test_a_killed_rank_fails_the_report_and_its_host_is_named(tmp_path, long_hosts, family):
+    mpi = Mpi(family, tmp_path)
+    command = [CORERING, "report", long_hosts[2], "--mpi"]
+    doomed = [*upset_in_replay(long_hosts[2], 1, "signal=KILL"), *command]
+    result = mpi.launch(*one_rank_each([command, doomed]), status=None)
+    assert result.returncode != 0
+    assert "Findings" not in result.stdout
+    assert os.uname().nodename in result.stdout + result.stderr
