@@ -1,7 +1,7 @@
 """What --trace auto adds to whole commands, its own start and stop included.
 
-In each pair an untraced and a traced run take turns of 50 ms, and they take turns at going first.
-No pair is left out. CORERING_BENCH_PAIR_SECONDS buys a narrower interval with more time.
+In each pair an untraced and a traced run take turns of 200 ms, and they take turns at going
+first. No pair is left out. CORERING_BENCH_PAIR_SECONDS buys a narrower interval with more time.
 """
 
 import time
@@ -13,6 +13,8 @@ from slowdown import MIN_PAIRS, SECONDS
 from turns import timed_in_turns
 
 TRACER = (CORERING, "run", "-o", "trace", "--trace", "auto", "--")
+OWN_PROCESSES = {"corering-sample": "the sampler", "collectord": "collectord",
+                 "corering": "corering run"}
 
 
 def measure_slowdown(table, untraced):
@@ -33,6 +35,8 @@ def measure_slowdown(table, untraced):
               interval=True)
     table.add("  more CPU time, with collectord and the sampler",
               [100 * (ours.cpu_s / plain.cpu_s - 1) for plain, ours in pairs], "%", interval=True)
+    for name, title in OWN_PROCESSES.items():
+        table.add(f"  CPU time of {title}", [1e3 * ours.cpu_s_of(name) for _, ours in pairs], "ms")
     table.add("  events and samples lost", [lost], at_most=0)
 
 

@@ -15,7 +15,7 @@ from math import floor
 from pathlib import Path
 
 import workloads
-from common import CORERING, bytes_in, fresh, info, is_installed, program, timed
+from common import CORERING, bytes_in, cpu_s_of, fresh, info, is_installed, program, timed
 
 LONG_RUN_S = int(os.environ.get("CORERING_BENCH_SAMPLER_SECONDS", 60))
 WARM_UP_S = 10
@@ -77,8 +77,7 @@ class Sampler:
         raise RuntimeError("found no sampler")
 
     def cpu_s(self):
-        """Of all its threads, in the kernel too. The number is that of clock_getcpuclockid()."""
-        return time.clock_gettime(~self.pid << 3 | 2)
+        return cpu_s_of(self.pid)
 
     def megabytes(self):
         status = Path(f"/proc/{self.pid}/status").read_text()

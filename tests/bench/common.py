@@ -52,6 +52,11 @@ def timed_with_memory(*command):
     return usage
 
 
+def cpu_s_of(pid):
+    """Of all its threads, in the kernel too. The number is that of clock_getcpuclockid()."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def is_installed(*tools):
     missing = [str(tool) for tool in tools if not shutil.which(tool)]
     if missing:

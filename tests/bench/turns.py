@@ -13,11 +13,26 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from common import Usage
+from common import cpu_s_of
 
-TURN_S = 0.05
+
+# The default flush interval. A stopped daemon's timers run on, so in shorter turns it would wake
+# more often for each second of its program than it does in real use.
+TURN_S = 0.2
 PR_SET_CHILD_SUBREAPER = 36
+
+
+@dataclass
+class Times:
+    wall_s: float = 0
+    cpu_s: float = 0
+    processes: dict = field(default_factory=dict)  # By pid: name and CPU time, as last stopped.
+
+    def cpu_s_of(self, name):
+        return sum(cpu_s for its_name, cpu_s in self.processes.values() if its_name == name)
 
 
 def children_by_parent():
@@ -51,7 +66,7 @@ class Runner:
         self.errors = tempfile.TemporaryFile("w+")
         self.process = None
         self.pids = []  # Parents come first, so that they stop first and go on last.
-        self.usage = Usage(0, 0, "")
+        self.usage = Times()
 
     def take_turn(self, others):
         """Returns whether the command has ended."""
@@ -72,6 +87,10 @@ class Runner:
         while not has_ended and (found := descendants(others)) != self.pids:
             self.pids = found
             send(found, signal.SIGSTOP)
+        for pid in self.pids:
+            with contextlib.suppress(OSError):
+                self.usage.processes[pid] = (Path(f"/proc/{pid}/comm").read_text().strip(),
+                                             cpu_s_of(pid))
         return has_ended
 
     def reap(self, others):
