@@ -1,14 +1,8 @@
 #include "analysis/course_wording.h"
 
-#include "analysis/json.h"
-#include "analysis/wording.h"
+#include "analysis/phrasing.h"
 
 enum { MOST_IN_CYCLE = 6 };
-
-static bool is(const json_t *figures, const char *key, const char *value)
-{
-    return g_strcmp0(string_at(figures, key), value) == 0;
-}
 
 /* `in` leads up to the first of function and span that there is. */
 static void say_place(GString *text, const json_t *figures, const char *in)
@@ -17,45 +11,44 @@ static void say_place(GString *text, const json_t *figures, const char *in)
 
     if (string_at(figures, "function")) {
         g_string_append(text, in);
-        wording_say(text, figures,
-                    is(figures, "function", "[kernel]") ? "the kernel" : "\"{function}\"");
+        say(text, figures,
+            string_is(figures, "function", "[kernel]") ? "the kernel" : "\"{function}\"");
         if (string_at(figures, "caller"))
-            wording_say(text, figures, ", called from \"{caller}\"");
+            say(text, figures, ", called from \"{caller}\"");
         in = ", inside ";
     }
-    if (name && !is(figures, "function", name)) {
+    if (name && !string_is(figures, "function", name)) {
         g_string_append(text, in);
-        wording_say(text, figures, "\"{name}\"");
+        say(text, figures, "\"{name}\"");
     }
 }
 
 static void say_others(GString *text, const json_t *figures)
 {
     if (sum_at(figures, "others") > 0)
-        wording_say(text, figures,
-                    sum_at(figures, "others") == 1 ? " So does 1 other."
-                                                   : " So do {others} others.");
+        say(text, figures,
+            sum_at(figures, "others") == 1 ? " So does 1 other." : " So do {others} others.");
 }
 
 void say_slowdown(GString *text, const json_t *figures)
 {
-    bool sleeps = is(figures, "cause", "sleep"), stalls = is(figures, "shape", "stalls");
+    bool sleeps = string_is(figures, "cause", "sleep"),
+         stalls = string_is(figures, "shape", "stalls");
 
-    wording_say(text, figures,
-                stalls ? "Steps stall every {every_steps} steps ({every_ns}): one then takes "
-                         "{after_ns}, not {before_ns}."
-                : is(figures, "shape", "drift")
-                    ? "Steps slowly went from {before_ns} to {after_ns}, from about {at_ns} on."
-                    : "Steps went from {before_ns} to {after_ns} at {at_ns}.");
+    say(text, figures,
+        stalls ? "Steps stall every {every_steps} steps ({every_ns}): one then takes "
+                 "{after_ns}, not {before_ns}."
+        : string_is(figures, "shape", "drift")
+            ? "Steps slowly went from {before_ns} to {after_ns}, from about {at_ns} on."
+            : "Steps went from {before_ns} to {after_ns} at {at_ns}.");
     if (json_is_number(json_object_get(figures, "until_ns")))
-        wording_say(text, figures, " That lasted until {until_ns}.");
-    if (is(figures, "cause", "communication")) {
+        say(text, figures, " That lasted until {until_ns}.");
+    if (string_is(figures, "cause", "communication")) {
         g_string_append(text, " No rank works longer, so the time goes to communication.");
         return;
     }
-    wording_say(text, figures,
-                sleeps ? " {worker} is blocked for {more_ns} more"
-                       : " {worker} spends {more_ns} more");
+    say(text, figures,
+        sleeps ? " {worker} is blocked for {more_ns} more" : " {worker} spends {more_ns} more");
     if (string_at(figures, "function") || string_at(figures, "name"))
         say_place(text, figures, " in ");
     else
@@ -68,13 +61,13 @@ static void say_wait(GString *text, const json_t *wait)
 {
     bool is_own = json_equal(json_object_get(wait, "worker"), json_object_get(wait, "waits_for"));
 
-    wording_say(text, wait,
-                string_at(wait, "site") ? " waits in {site} for " : " waits in \"{name}\" for ");
+    say(text, wait,
+        string_at(wait, "site") ? " waits in {site} for " : " waits in \"{name}\" for ");
     if (string_at(wait, "lock"))
-        wording_say(text, wait, "\"{lock}\", held by ");
+        say(text, wait, "\"{lock}\", held by ");
     else if (string_at(wait, "site"))
         g_string_append(text, "a lock held by ");
-    wording_say(text, wait, is_own ? "itself" : "{waits_for}");
+    say(text, wait, is_own ? "itself" : "{waits_for}");
 }
 
 static void say_cycle(GString *text, const json_t *figures)
@@ -82,50 +75,50 @@ static void say_cycle(GString *text, const json_t *figures)
     const json_t *cycle = json_object_get(figures, "cycle");
     size_t length = json_array_size(cycle);
 
-    wording_say(text, figures, "Deadlock since {at_ns}: {worker}");
+    say(text, figures, "Deadlock since {at_ns}: {worker}");
     for (size_t i = 0; i < MIN(length, MOST_IN_CYCLE); i++) {
         g_string_append(text, i ? ", which" : "");
         say_wait(text, json_array_get(cycle, i));
     }
     g_string_append(text, length > MOST_IN_CYCLE ? ", and so on in a circle." : ".");
     if (sum_at(figures, "waiting") > (trace_sum)length)
-        wording_say(text, figures, " In all, {waiting} threads are held up.");
+        say(text, figures, " In all, {waiting} threads are held up.");
 }
 
 void say_hung(GString *text, const json_t *figures)
 {
     const json_t *waiter = json_array_get(json_object_get(figures, "waiters"), 0);
 
-    if (is(figures, "state", "deadlocked")) {
+    if (string_is(figures, "state", "deadlocked")) {
         say_cycle(text, figures);
         return;
     }
-    if (is(figures, "state", "exited")) {
-        wording_say(text, figures, "No progress since {at_ns}, when {worker} ended");
+    if (string_is(figures, "state", "exited")) {
+        say(text, figures, "No progress since {at_ns}, when {worker} ended");
     } else {
-        wording_say(text, figures, "No progress since {at_ns}: {worker} waits for no one, and ");
-        g_string_append(text, is(figures, "state", "running")  ? "is running"
-                              : is(figures, "state", "asleep") ? "is blocked"
-                                                               : "stands");
+        say(text, figures, "No progress since {at_ns}: {worker} waits for no one, and ");
+        g_string_append(text, string_is(figures, "state", "running")  ? "is running"
+                              : string_is(figures, "state", "asleep") ? "is blocked"
+                                                                      : "stands");
         if (!string_at(figures, "function") && !string_at(figures, "name"))
             g_string_append(text, " outside all traced calls");
     }
     say_place(text, figures, " in ");
     g_string_append_c(text, '.');
     if (waiter) {
-        wording_say(text, waiter, " {worker}");
+        say(text, waiter, " {worker}");
         say_wait(text, waiter);
         g_string_append_c(text, '.');
     }
     if (sum_at(figures, "waiting") > 1)
-        wording_say(text, figures, " In all, {waiting} threads are held up.");
+        say(text, figures, " In all, {waiting} threads are held up.");
 }
 
 void say_growing_memory(GString *text, const json_t *figures)
 {
-    wording_say(text, figures,
-                "The memory of {worker} keeps growing: from {before_bytes} at {at_ns} to "
-                "{after_bytes}, by {per_second_bytes} a second.");
+    say(text, figures,
+        "The memory of {worker} keeps growing: from {before_bytes} at {at_ns} to "
+        "{after_bytes}, by {per_second_bytes} a second.");
     if (sum_at(figures, "others") > 0)
-        wording_say(text, figures, " So does that of {others} more.");
+        say(text, figures, " So does that of {others} more.");
 }

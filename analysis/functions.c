@@ -1,9 +1,9 @@
 /* The sampled functions by self and total time, and the callers and callees of one of them. */
-#include <fnmatch.h>
 #include <string.h>
 
 #include "analysis/analysis.h"
 #include "libtrace/include/compare.h"
+#include "libtrace/include/name_glob.h"
 
 enum { MAX_FUNCTIONS = 10000, MAX_BREAKDOWN_ROWS = 1 << 17, MAX_LINES = 5 };
 
@@ -24,11 +24,6 @@ struct function {
     json_t *row;
 };
 
-static bool is_named(const char *pattern, const char *name)
-{
-    return g_str_equal(pattern, name) || fnmatch(pattern, name, 0) == 0;
-}
-
 static bool is_inside(struct functions *functions, const struct replay_thread *thread)
 {
     for (uint32_t depth = thread->depth; depth > 0; depth--) {
@@ -36,7 +31,7 @@ static bool is_inside(struct functions *functions, const struct replay_thread *t
         int8_t *known = ELEMENT(functions->is_inside, int8_t, name->index);
 
         if (!*known)
-            *known = is_named(functions->report->options->inside, name->text) ? 1 : -1;
+            *known = name_matches(functions->report->options->inside, name->text) ? 1 : -1;
         if (*known > 0)
             return true;
     }

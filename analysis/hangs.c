@@ -185,11 +185,7 @@ static bool is_in_region(const struct node *node, uint64_t region)
 
     if (node->pace->is_cut_off)
         return node->pace->last_region.name && node->pace->last_region.region.id == region;
-    for (uint32_t depth = node->span ? thread->depth : 0; depth > 0; depth--) {
-        if (thread->stack[depth].role == REPLAY_REGION && thread->stack[depth].region.id == region)
-            return true;
-    }
-    return false;
+    return node->span && has_open_region(thread, region);
 }
 
 static struct node *awaited_member(const struct graph *graph, const struct node *node)

@@ -91,6 +91,15 @@ static inline bool waits_for_others(const struct replay_span *span)
     return span->role != REPLAY_PLAIN && span->role != REPLAY_TASK && span->role != REPLAY_REGION;
 }
 
+static inline bool has_open_region(const struct replay_thread *thread, uint64_t region)
+{
+    for (uint32_t depth = thread->depth; depth > 0; depth--) {
+        if (thread->stack[depth].role == REPLAY_REGION && thread->stack[depth].region.id == region)
+            return true;
+    }
+    return false;
+}
+
 /* Whether the span is a sleep, which waits for no one. */
 bool is_sleep(const struct trace_name *span);
 

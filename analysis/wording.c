@@ -2,87 +2,22 @@
  * To add a finding, call report_finding() in an analysis, with a new kind, and put its figures in
  * the object that you get back. Then add a row for that kind to `sentences` below, and one to the
  * table in docs/report.md. Notes work in the same way, with report_note() or report_unknown().
- *
- * In a sentence, {key} stands for a figure, or for the finding's `name`, `worker` or `lost_ns`. A
- * key that ends in _ns is shown as a duration, and one that ends in _share as a percentage.
- * {one|many} gives the words that agree with the figure before.
  */
 #include "analysis/wording.h"
 
-#include <string.h>
-
 #include "analysis/course_wording.h"
-#include "analysis/gpu_wording.h"
-#include "analysis/json.h"
-#include "libtrace/include/units.h"
-
-static void append_figure(GString *text, const json_t *figures, const char *key)
-{
-    static const char *const moments[] = {"at_ns",   "until_ns", "first_ns",
-                                          "last_ns", "whole_ns", NULL};
-    const json_t *value = json_object_get(figures, key);
-
-    if (json_is_object(value))
-        value = json_object_get(value, "label");
-    if (json_is_string(value))
-        g_string_append(text, json_string_value(value));
-    else if (!json_is_number(value))
-        g_string_append_printf(text, "{%s}", key);
-    else if (g_strv_contains(moments, key))
-        g_string_append(text, units_moment(sum_from_json(value)).text);
-    else if (g_str_has_suffix(key, "_ns"))
-        g_string_append(text, units_duration(sum_from_json(value)).text);
-    else if (g_str_has_suffix(key, "_bytes"))
-        g_string_append(text, units_size(sum_from_json(value)).text);
-    else if (g_str_has_suffix(key, "_share"))
-        g_string_append_printf(text, "%.0f%%", 100 * json_number_value(value));
-    else if (json_is_integer(value))
-        g_string_append_printf(text, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-    else
-        g_string_append_printf(text, "%.1f", json_real_value(value));
-}
-
-static void say(GString *text, const json_t *figures, const char *sentence)
-{
-    g_auto(GStrv) parts = g_strsplit_set(sentence, "{}", -1);
-    const char *key = "";
-
-    for (size_t i = 0; parts[i]; i++) {
-        const char *bar = strchr(parts[i], '|');
-
-        if (i % 2 == 0)
-            g_string_append(text, parts[i]);
-        else if (!bar)
-            append_figure(text, figures, key = parts[i]);
-        else if (sum_at(figures, key) == 1)
-            g_string_append_len(text, parts[i], bar - parts[i]);
-        else
-            g_string_append(text, bar + 1);
-    }
-}
-
-void wording_say(GString *text, const json_t *figures, const char *sentence)
-{
-    say(text, figures, sentence);
-}
-
-static bool has(const json_t *figures, const char *key)
-{
-    return json_object_get(figures, key) != NULL;
-}
+#include "analysis/phrasing.h"
 
 /* The function that hot_code.c has put in the figures. */
 static void say_function(GString *text, const json_t *figures)
 {
-    bool is_kernel = g_strcmp0(string_at(figures, "function"), "[kernel]") == 0;
+    bool is_kernel = string_is(figures, "function", "[kernel]");
 
     say(text, figures, is_kernel ? "the kernel" : "\"{function}\"");
-    if (has(figures, "inlined_into"))
-        say(text, figures, " (inlined into \"{inlined_into}\")");
-    if (has(figures, "callee"))
-        say(text, figures, " (most of it in \"{callee}\")");
-    if (has(figures, "named_caller"))
-        say(text, figures, " (which has no symbol, and runs under \"{named_caller}\")");
+    say_if(text, figures, "inlined_into", " (inlined into \"{inlined_into}\")");
+    say_if(text, figures, "callee", " (most of it in \"{callee}\")");
+    say_if(text, figures, "named_caller",
+           " (which has no symbol, and runs under \"{named_caller}\")");
 }
 
 static void say_excess(GString *text, const json_t *figures)
@@ -160,9 +95,8 @@ static void end_late(GString *text, const json_t *figures)
     say(text, figures, said ? "), most in \"{name}\"." : ", most in \"{name}\".");
     if (number_at(figures, "caused_share") < 0.75)
         say(text, figures, " It causes {caused_share} of that, and others like it the rest.");
-    if (has(figures, "works_more"))
-        say(text, figures,
-            " It works for {working_ns}, the others for {others_working_ns} on average.");
+    say_if(text, figures, "works_more",
+           " It works for {working_ns}, the others for {others_working_ns} on average.");
     say_excess(text, figures);
 }
 
@@ -179,8 +113,7 @@ static void end_preempted(GString *text, const json_t *figures)
             ? "Workers were pre-empted for {own_ns}: they had work to do, but no core. "
               "{worker} lost {leader_ns} of that."
             : "{worker} was pre-empted for {leader_ns}: it had work to do, but no core.");
-    if (has(figures, "cores"))
-        say(text, figures, " There are {workers} workers for {cores} {core|cores}.");
+    say_if(text, figures, "cores", " There are {workers} workers for {cores} {core|cores}.");
     say_waiters(text, figures);
     if (has(figures, "function")) {
         say(text, figures, " Its hottest code is ");
@@ -246,16 +179,29 @@ static void end_overhead(GString *text, const json_t *figures)
 static void say_gpu_wait(GString *text, const json_t *figures)
 {
     say_own_loss(text, figures, "waiting for the GPU");
-    end_gpu_wait(text, figures);
+    say_if(text, figures, "kernel", " {worker} waited {kernel_ns} for \"{kernel}\".");
+}
+
+static void end_gpu_starved(GString *text, const json_t *figures)
+{
+    say_if(text, figures, "span", " For {span_ns} of that, the launch came after \"{span}\".");
+    say_if(text, figures, "function", " Meanwhile the host spent {function_ns} in \"{function}\".");
+    say_if(text, figures, "needs_samples", " Record with --trace cpu to see the host's function.");
+}
+
+static void end_gpu_copies(GString *text, const json_t *figures)
+{
+    say_if(
+        text, figures, "pageable_share",
+        " Pin the host's memory first: {pageable_share} of the copying is with pageable memory.");
 }
 
 static void end_hot_spot(GString *text, const json_t *figures)
 {
-    if (has(figures, "is_alone"))
-        say(text, figures,
-            has(figures, "idle_share")
-                ? "Nothing stands out: the program is idle for {idle_share} of the time. "
-                : "Nothing stands out. ");
+    say_if(text, figures, "is_alone",
+           has(figures, "idle_share")
+               ? "Nothing stands out: the program is idle for {idle_share} of the time. "
+               : "Nothing stands out. ");
     if (has(figures, "function")) {
         say(text, figures, "The hottest code is ");
         say_function(text, figures);

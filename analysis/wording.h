@@ -9,7 +9,4 @@
  * `unknown` into a sentence. Returns `result`, which the terminal, the JSON and the page show. */
 json_t *wording_apply(json_t *result);
 
-/* Appends the sentence, with each {key} replaced by that figure. */
-void wording_say(GString *text, const json_t *figures, const char *sentence);
-
 #endif

@@ -160,6 +160,13 @@ int command_close_trace(struct trace_reader *reader)
     return summary.damaged_places ? EXIT_FAILED : EXIT_DONE;
 }
 
+void command_print_json(const json_t *json)
+{
+    /* ASCII only: JSON leaves other control characters as they are, even for a terminal. */
+    json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    putchar('\n');
+}
+
 char *command_installed_path(const char *relative)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);

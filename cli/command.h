@@ -2,6 +2,8 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
+#include <jansson.h>
+
 #include "cli/options/options.h"
 #include "libtrace/include/reader.h"
 
@@ -50,6 +52,9 @@ struct trace_reader *command_open_trace(const char *directory, const struct trac
 
 /* Closes the reader. Returns EXIT_FAILED if it met damage, else EXIT_DONE. */
 int command_close_trace(struct trace_reader *reader);
+
+/* To stdout, with a line feed. */
+void command_print_json(const json_t *json);
 
 /* A path below the prefix that this program is installed in, to g_free(). */
 char *command_installed_path(const char *relative);

@@ -59,13 +59,10 @@ json_t *report_command_build(const char *directory)
 
 int report_command_print(json_t *result, void (*print_text)(const json_t *result, size_t limit))
 {
-    if (report_command.json) {
-        /* ASCII only: JSON leaves other control characters as they are, even for a terminal. */
-        json_dumpf(result, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-        putchar('\n');
-    } else {
+    if (report_command.json)
+        command_print_json(result);
+    else
         print_text(result, report_command.limit);
-    }
     json_decref(result);
     return report_command.damaged ? EXIT_FAILED : EXIT_DONE;
 }

@@ -1,5 +1,6 @@
 #include "triggers/incidents.h"
 
+#include "libtrace/include/files.h"
 #include "libtrace/include/text.h"
 #include "triggers/shelf.h"
 
@@ -160,7 +161,7 @@ static void save(struct incidents *incidents, struct incident *incident)
     bool is_saved = cut_to_fit(incidents, incident, target, error);
     if (is_saved && !shelf_label(target, incident->reasons->str)) {
         is_saved = trace_fail(error, "cannot write in %s", target);
-        cut_remove(target);
+        files_remove_tree(target);
     }
     *strchrnul(incident->reasons->str, '\n') = 0;
     if (is_saved) {

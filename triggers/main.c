@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "libtrace/include/error.h"
+#include "libtrace/include/files.h"
 #include "libtrace/include/text.h"
 #include "triggers/watch.h"
 
@@ -33,7 +34,6 @@ static bool collector_has_stopped(int wait_ms)
 int main(void)
 {
     static struct trigger_orders orders;
-    struct rlimit files;
 
     if (isatty(STDIN_FILENO) || read(STDIN_FILENO, &orders, sizeof orders) != sizeof orders) {
         say("only collectord starts this program; see `triggers` in its config");
@@ -41,8 +41,7 @@ int main(void)
     }
     /* On a busy host, the drain goes first. */
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    files_raise_limit();
 
     struct watch *watch = watch_new(&orders, say);
     while (!collector_has_stopped(watch_step(watch) ? 0 : NAP_MS))

@@ -4,14 +4,10 @@
 
 #include "libtrace/include/compare.h"
 #include "libtrace/include/cut.h"
+#include "libtrace/include/files.h"
 
 #define LABEL "why.txt"
-#define NAME_PATTERN                                                                               \
-    "????"                                                                                         \
-    "-??"                                                                                          \
-    "-??_??"                                                                                       \
-    "-??"                                                                                          \
-    "-??_*"
+#define NAME_PATTERN "^\\d{4}(-\\d\\d){2}_\\d\\d(-\\d\\d){2}_"
 
 enum { ABANDONED_S = 3600 };
 
@@ -49,8 +45,10 @@ static uint64_t size_of(const char *path)
     struct stat status;
     uint64_t bytes = 0;
 
-    if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
-        return lstat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
+    if (lstat(path, &status) != 0)
+        return 0;
+    if (!S_ISDIR(status.st_mode))
+        return (uint64_t)status.st_size;
     g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         g_autofree char *inner = g_build_filename(path, name, NULL);
@@ -81,8 +79,8 @@ void shelf_trim(const char *shelf, uint64_t keep_size)
 
         if (g_str_has_prefix(name, CUT_UNFINISHED_PREFIX) && lstat(path, &status) == 0 &&
             time(NULL) - status.st_mtime > ABANDONED_S)
-            cut_remove(path);
-        if (!g_pattern_match_simple(NAME_PATTERN, name) || stat(label, &status) != 0)
+            files_remove_tree(path);
+        if (!g_regex_match_simple(NAME_PATTERN, name, G_REGEX_RAW, 0) || stat(label, &status) != 0)
             continue;
         const struct entry entry = {g_strdup(path), status.st_mtim, size_of(path)};
         g_array_append_val(entries, entry);
@@ -93,7 +91,7 @@ void shelf_trim(const char *shelf, uint64_t keep_size)
         const struct entry *entry = &g_array_index(entries, struct entry, i);
 
         if (total > keep_size) {
-            cut_remove(entry->path);
+            files_remove_tree(entry->path);
             total -= entry->bytes;
         }
         g_free(entry->path);

@@ -1,8 +1,8 @@
 #include "triggers/watch.h"
 
-#include <fnmatch.h>
-
 #include "analysis/monitor.h"
+#include "libtrace/include/name_glob.h"
+#include "libtrace/include/newest.h"
 #include "triggers/deaths.h"
 
 /* A reader remembers every thread, so after so many it is opened anew. */
@@ -32,11 +32,6 @@ struct watch {
 
 /* ---- Spans and marks ---- */
 
-static bool matches(const char *glob, const struct trace_name *name)
-{
-    return g_str_equal(glob, name->text) || fnmatch(glob, name->text, 0) == 0;
-}
-
 /* INT64_MAX if the span has none. */
 static int64_t limit_of(const struct watch *watch, const struct trace_name *name)
 {
@@ -44,7 +39,7 @@ static int64_t limit_of(const struct watch *watch, const struct trace_name *name
     int64_t limit_ns = INT64_MAX;
 
     for (unsigned i = 0; i < settings->span_count; i++)
-        if (matches(settings->spans[i].name, name))
+        if (name_matches(settings->spans[i].name, name->text))
             limit_ns = MIN(limit_ns, (int64_t)settings->spans[i].longer_than_ns);
     return limit_ns;
 }
@@ -93,7 +88,7 @@ static void on_mark(void *context, struct replay_thread *thread, const struct tr
     const struct trace_process *process = thread->thread->process;
     unsigned i = 0;
 
-    while (i < settings->mark_count && !matches(settings->marks[i], event->name))
+    while (i < settings->mark_count && !name_matches(settings->marks[i], event->name->text))
         i++;
     if (i < settings->mark_count)
         incidents_add(&watch->incidents, "mark",
@@ -163,13 +158,10 @@ static void on_problem(void *context, enum trace_problem problem, const char *me
 static bool find_start(struct watch *watch)
 {
     char error[TRACE_ERROR_SIZE];
-    struct trace_reader *reader = trace_open(watch->orders->trace, NULL, error);
     struct trace_summary summary;
 
-    if (!reader)
+    if (!newest_summary(watch->orders->trace, &summary, error))
         return false;
-    trace_summarize(reader, &summary);
-    trace_close(reader);
     watch->first_ns = watch->scanned_ns =
         CLAMP(watch->orders->since_ns - summary.start_realtime_ns, 0, summary.end_ns);
     return true;

@@ -1,10 +1,11 @@
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/interruption.h"
 #include "cli/shared_options.h"
 #include "libtrace/include/cut.h"
+#include "libtrace/include/newest.h"
 #include "libtrace/include/text.h"
 
 static struct {
@@ -13,38 +14,13 @@ static struct {
     bool selects;
 } given;
 
-static atomic_bool cancelled;
-static volatile sig_atomic_t caught;
-
-static void on_signal(int number)
-{
-    caught = number;
-    cancelled = true;
-}
-
-/* So that no half of a cut is left. A second signal ends the command at once. */
-static void catch_signals(void)
-{
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    const struct sigaction action = {.sa_handler = on_signal,
-                                     .sa_flags = SA_RESETHAND | SA_RESTART};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-        if (signal(numbers[i], SIG_IGN) != SIG_IGN)
-            sigaction(numbers[i], &action, NULL);
-    signal(SIGXFSZ, SIG_IGN);
-}
-
 /* Sets `*pins` if keep_size may delete files while they are read. */
 static bool pin_if_live(const char *directory, struct pins **pins, char error[TRACE_ERROR_SIZE])
 {
-    struct trace_reader *reader = trace_open(directory, NULL, error);
     struct trace_summary summary;
 
-    if (!reader)
+    if (!newest_summary(directory, &summary, error))
         return false;
-    trace_summarize(reader, &summary);
-    trace_close(reader);
     return summary.complete || (*pins = pins_new(directory, g_get_tmp_dir(), 0, error));
 }
 
@@ -68,7 +44,8 @@ static int run(char **operands)
 
     if (!given.output || !*given.output)
         return command_misuse("say with -o where the new trace goes");
-    catch_signals();
+
+    const atomic_bool *interrupted = interruption_catch();
 
     if (!pin_if_live(directory, &pins, error))
         return command_fail("%s", error);
@@ -83,13 +60,13 @@ static int run(char **operands)
                              &(struct cut_options){.selection = &given.selection,
                                                    .pins = pins,
                                                    .keep_free = {SPACE_BYTES, 0},
-                                                   .cancel = &cancelled,
+                                                   .cancel = interrupted,
                                                    .on_problem = command_on_problem,
                                                    .context = &damaged},
                              &result, error);
     pins_free(pins);
-    if (caught)
-        return EXIT_BY_SIGNAL(caught);
+    if (*interrupted)
+        return interruption_status();
     if (!is_done)
         return command_fail("%s", error);
     sum_up(&result);

@@ -96,8 +96,7 @@ static void print_changes(const char *title, const json_t *changes,
     for (size_t i = 0; i < count; i++) {
         json_t *row = json_array_get(changes, sign > 0 ? i : count - 1 - i);
 
-        if (sign * sum_at(row, "change_ns") > 0 &&
-            !json_is_true(json_object_get(row, "within_noise")))
+        if (sign * sum_at(row, "change_ns") > 0 && !flag_at(row, "within_noise"))
             json_array_append(rows, row);
     }
     table_print(title, rows, columns, limit);
@@ -163,7 +162,7 @@ static int run(char **operands)
     if (!comparison)
         return EXIT_FAILED;
 
-    bool fails = fails_on_slowdown && json_is_true(json_object_get(comparison, "slowdown"));
+    bool fails = fails_on_slowdown && flag_at(comparison, "slowdown");
     int status = report_command_print(comparison, print);
     if (fails) {
         fflush(stdout);

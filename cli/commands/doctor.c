@@ -114,8 +114,7 @@ static int run(char **operands)
     if (as_json) {
         json_auto_t *result = json_pack("{sb sO}", "ok", ok, "checks", list);
 
-        json_dumpf(result, stdout, JSON_INDENT(2));
-        putchar('\n');
+        command_print_json(result);
     }
     return ok ? EXIT_DONE : EXIT_FAILED;
 }

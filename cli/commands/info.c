@@ -131,7 +131,7 @@ static json_t *thread_to_json(const struct trace_thread *thread, const struct su
 
 static void dump(json_t *json, size_t flags)
 {
-    json_dumpf(json, stdout, flags);
+    json_dumpf(json, stdout, flags | JSON_ENSURE_ASCII);
     json_decref(json);
 }
 

@@ -47,7 +47,7 @@ static json_t *describe(const struct job_list *list, const struct listed_job *jo
                job->is_running      ? "running"
                : job->is_unfinished ? "unknown"
                                     : "ended");
-    json_object_set_new(row, "running", json_boolean(job->is_running));
+    put_bool(row, "running", job->is_running);
     if (as_json)
         json_object_set_new(row, "pids", pids_of(job));
     return row;
@@ -87,12 +87,10 @@ static int run(char **operands)
     json_auto_t *rows = json_array();
     for (guint i = 0; i < list->jobs->len; i++)
         json_array_append_new(rows, describe(list, job_list_at(list, i)));
-    if (as_json) {
-        json_dumpf(rows, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-        putchar('\n');
-    } else {
+    if (as_json)
+        command_print_json(rows);
+    else
         print_table(list, rows);
-    }
     job_list_close(list);
     return damaged ? EXIT_FAILED : EXIT_DONE;
 }

@@ -1,4 +1,3 @@
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -6,6 +5,7 @@
 #include "cli/print_spans.h"
 #include "cli/shared_options.h"
 #include "cli/text/event.h"
+#include "libtrace/include/name_glob.h"
 #include "libtrace/include/newest.h"
 #include "libtrace/include/units.h"
 
@@ -63,12 +63,9 @@ static void warn_of_hidden_drops(const struct trace_reader *reader)
 static bool may_have_samples(const char *directory)
 {
     char error[TRACE_ERROR_SIZE];
-    struct trace_reader *reader = trace_open(directory, NULL, error);
-    struct trace_summary summary = {0};
+    struct trace_summary summary;
 
-    if (reader)
-        trace_summarize(reader, &summary);
-    trace_close(reader);
+    newest_summary(directory, &summary, error);
     return summary.sampler_count || (given.reading.follow && !summary.complete);
 }
 
@@ -78,7 +75,7 @@ static bool has_wanted_name(GByteArray *verdicts, const char *glob, const struct
         g_byte_array_append(verdicts, &(guint8){UNTRIED}, 1);
     guint8 *verdict = &verdicts->data[name->index];
     if (*verdict == UNTRIED)
-        *verdict = fnmatch(glob, name->text, 0) == 0 ? WANTED : UNWANTED;
+        *verdict = name_matches(glob, name->text) ? WANTED : UNWANTED;
     return *verdict == WANTED;
 }
 

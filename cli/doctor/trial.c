@@ -1,12 +1,12 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/doctor/checks.h"
+#include "libtrace/include/files.h"
 #include "libtrace/include/units.h"
 #include "shm-layout/segment.h"
 
@@ -49,14 +49,6 @@ static uint64_t count_writes(const char *directory, char **errors)
     return count;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status;
-    (void)type;
-    (void)place;
-    return remove(path);
-}
-
 static const struct trial *trial(void)
 {
     static struct trial result;
@@ -78,7 +70,7 @@ static const struct trial *trial(void)
     result.could_try = true;
     if (run_installed("bin/corering", job, &result.errors))
         result.events = count_writes(directory, &result.errors);
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    files_remove_tree(folder);
     return &result;
 }
 

@@ -70,7 +70,7 @@ void event_put_wall_time(enum event_format format, const char *key, int64_t real
     }
 }
 
-char *event_escape(enum event_format format, const char *text)
+static char *escape(enum event_format format, const char *text)
 {
     if (format != EVENT_JSONL)
         return format == EVENT_CSV ? text_for_csv(text) : text_for_terminal(text);
@@ -80,19 +80,23 @@ char *event_escape(enum event_format format, const char *text)
     return encoded;
 }
 
+const char *event_escape_once(GHashTable *escaped, enum event_format format, const char *text)
+{
+    char *known = g_hash_table_lookup(escaped, text);
+
+    if (!known)
+        g_hash_table_insert(escaped, (char *)text, known = escape(format, text));
+    return known;
+}
+
 static const char *lasting(struct event_writer *writer, const char *text)
 {
-    char *escaped = g_hash_table_lookup(writer->escaped, text);
-
-    if (!escaped)
-        g_hash_table_insert(writer->escaped, (char *)text,
-                            escaped = event_escape(writer->format, text));
-    return escaped;
+    return event_escape_once(writer->escaped, writer->format, text);
 }
 
 static void put_escaped(GString *out, enum event_format format, const char *text)
 {
-    g_autofree char *escaped = event_escape(format, text);
+    g_autofree char *escaped = escape(format, text);
 
     g_string_append(out, escaped);
 }

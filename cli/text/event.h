@@ -8,8 +8,8 @@
 
 enum event_format { EVENT_TEXT, EVENT_CSV, EVENT_JSONL };
 
-/* The traced program's text as that format may hold it, to g_free(). */
-char *event_escape(enum event_format format, const char *text);
+/* The traced program's text as that format may hold it. `escaped` owns it, by its address. */
+const char *event_escape_once(GHashTable *escaped, enum event_format format, const char *text);
 
 /* Gives the line that starts at `start` of `out`, and has no line feed yet, its time of day. In
  * text, that takes the place of the first word. Otherwise it is added, as `key` in JSON. */

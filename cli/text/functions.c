@@ -33,9 +33,8 @@ static json_t *rows_of(const json_t *functions, const char *key)
 
         json_t *row = json_copy(function);
         g_autofree char *place = place_of(row);
-        g_autofree char *name =
-            g_strconcat(string_at(row, "name"),
-                        json_is_true(json_object_get(row, "inlined")) ? " (inlined)" : NULL, NULL);
+        g_autofree char *name = g_strconcat(string_at(row, "name"),
+                                            flag_at(row, "inlined") ? " (inlined)" : NULL, NULL);
         put_string(row, "place", place);
         put_string(row, "name", name);
         json_array_append_new(rows, row);

@@ -136,7 +136,7 @@ static void print_workers(const struct section *section, const json_t *threads, 
     json_auto_t *awake = json_array();
 
     for (size_t i = 0; i < json_array_size(threads); i++) {
-        if (!limit || !json_is_true(json_object_get(json_array_get(threads, i), "only_sleeps")))
+        if (!limit || !flag_at(json_array_get(threads, i), "only_sleeps"))
             json_array_append(awake, json_array_get(threads, i));
     }
     print_rows(section, awake, limit);

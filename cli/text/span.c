@@ -51,14 +51,7 @@ void span_put_heading(const struct cr_batch *batch, enum event_format format, GS
 
 static const char *text_at(struct span_writer *writer, const struct cr_column *column, size_t row)
 {
-    const char *text = cr_column_text(column, row);
-    char *escaped = g_hash_table_lookup(writer->escaped, text);
-
-    if (!escaped) {
-        escaped = event_escape(writer->format, text);
-        g_hash_table_insert(writer->escaped, (char *)text, escaped);
-    }
-    return escaped;
+    return event_escape_once(writer->escaped, writer->format, cr_column_text(column, row));
 }
 
 static int64_t number_at(const struct cr_column *column, size_t row)

@@ -67,7 +67,7 @@ char *table_value(const json_t *row, const char *key, enum table_format format)
     case TABLE_BYTES:
         return g_strdup(units_size(integer).text);
     case TABLE_TIME:
-        return g_strconcat(json_is_true(json_object_get(row, "at_least")) ? "at least " : "",
+        return g_strconcat(flag_at(row, "at_least") ? "at least " : "",
                            units_duration(integer).text, NULL);
     case TABLE_MOMENT:
         return g_strdup(units_moment(integer).text);

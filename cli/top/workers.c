@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/json.h"
+#include "analysis/pace.h"
 #include "libtrace/include/compare.h"
 #include "libtrace/include/rank.h"
 
@@ -25,13 +26,6 @@ static const struct replay_span *top_of(const struct worker *worker)
     const struct replay_thread *replayed = worker->watched->replayed;
 
     return &replayed->stack[replayed->exited ? 0 : replayed->depth];
-}
-
-static bool is_blocked(const struct worker *worker)
-{
-    enum replay_role role = top_of(worker)->role;
-
-    return role != REPLAY_PLAIN && role != REPLAY_TASK && role != REPLAY_REGION;
 }
 
 static bool is_in_world_collective(const struct worker *worker)
@@ -114,7 +108,7 @@ static void wait_for_all(struct worker *worker, const GPtrArray *others, bool by
 
         g_string_append_printf(text, i ? ", %" PRId32 : "%" PRId32,
                                by_rank ? other->thread->process->rank : other->thread->tid);
-        if (!worker->blocker && is_blocked(other))
+        if (!worker->blocker && waits_for_others(top_of(other)))
             worker->blocker = other;
     }
     if (others->len > MOST_LISTED)
@@ -122,15 +116,6 @@ static void wait_for_all(struct worker *worker, const GPtrArray *others, bool by
     if (others->len == 0)
         g_string_assign(text, "the others");
     worker->waits_for = g_string_free(text, FALSE);
-}
-
-static bool is_in_region(const struct replay_thread *thread, uint64_t region)
-{
-    for (uint32_t depth = thread->depth; depth > 0; depth--) {
-        if (thread->stack[depth].role == REPLAY_REGION && thread->stack[depth].region.id == region)
-            return true;
-    }
-    return false;
 }
 
 static void wait_at_barrier(const struct census *census, struct worker *worker)
@@ -143,7 +128,7 @@ static void wait_at_barrier(const struct census *census, struct worker *worker)
 
         if (other &&
             (top_of(other)->role != REPLAY_BARRIER || top_of(other)->region.id != region) &&
-            is_in_region(link->data, region))
+            has_open_region(link->data, region))
             g_ptr_array_add(absent, other);
     }
     wait_for_all(worker, absent, false);

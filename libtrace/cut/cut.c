@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "libtrace/cut/copy.h"
+#include "libtrace/include/files.h"
 #include "libtrace/include/units.h"
 
 struct problems {
@@ -130,6 +131,6 @@ bool cut_trace(const char *directory, const char *target, const struct cut_optio
               (g_rename(folder, own) == 0 ||
                trace_fail(error, "cannot make %s: %s", target, strerror(errno)));
     if (!is_done)
-        cut_remove(folder);
+        files_remove_tree(folder);
     return is_done;
 }

@@ -1,12 +1,11 @@
 /* A pin is an open file, and a link to its descriptor in a folder that mirrors the trace's. */
 #include <errno.h>
-#include <ftw.h>
 #include <glib/gstdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "libtrace/format/folder.h"
 #include "libtrace/include/cut.h"
+#include "libtrace/include/files.h"
 
 enum { SPARE_DESCRIPTORS = 64, CLOCK_SLACK_S = 2 };
 
@@ -16,18 +15,6 @@ struct pins {
     rlim_t most_descriptors;
     time_t since;
 };
-
-static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    g_remove(path);
-    return 0;
-}
-
-void cut_remove(const char *folder)
-{
-    nftw(folder, remove_one, SPARE_DESCRIPTORS / 8, FTW_DEPTH | FTW_PHYS);
-}
 
 /* Once descriptors run out, a file is only linked to. If it then goes, the cut reports that. */
 static void pin_file(struct pins *pins, const char *path, const char *link)
@@ -94,7 +81,6 @@ struct pins *pins_new(const char *directory, const char *scratch, int64_t since_
                       char error[TRACE_ERROR_SIZE])
 {
     char path[PATH_MAX];
-    struct rlimit limit = {0};
 
     if (!realpath(directory, path)) {
         trace_fail(error, "cannot read the trace folder %s: %s", directory, strerror(errno));
@@ -106,13 +92,10 @@ struct pins *pins_new(const char *directory, const char *scratch, int64_t since_
         g_free(folder);
         return NULL;
     }
-    getrlimit(RLIMIT_NOFILE, &limit);
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
-        limit.rlim_cur = limit.rlim_max;
 
     struct pins *pins = g_new(struct pins, 1);
     *pins = (struct pins){g_strdup(path), folder, g_array_new(FALSE, FALSE, sizeof(int)),
-                          limit.rlim_cur, since_realtime_ns / 1000000000 - CLOCK_SLACK_S};
+                          files_raise_limit(), since_realtime_ns / 1000000000 - CLOCK_SLACK_S};
     pins_renew(pins);
     return pins;
 }
@@ -126,7 +109,7 @@ void pins_free(struct pins *pins)
 {
     if (!pins)
         return;
-    cut_remove(pins->folder);
+    files_remove_tree(pins->folder);
     for (guint i = 0; i < pins->descriptors->len; i++)
         close(g_array_index(pins->descriptors, int, i));
     g_array_unref(pins->descriptors);

@@ -24,9 +24,8 @@ uint64_t pins_renew(struct pins *pins);
 /* A folder that reads as the trace did, with all the pinned files. */
 const char *pins_folder(const struct pins *pins);
 
-#define CUT_UNFINISHED_PREFIX                                                                      \
-    ".cut-" /* Of the folder beside its target in which a cut is made.                             \
-             */
+/* Of the folder beside its target in which a cut is made. */
+#define CUT_UNFINISHED_PREFIX ".cut-"
 
 struct cut_options {
     const struct selection *selection; /* Resolved. */
@@ -47,8 +46,5 @@ struct cut_result {
 /* `target` must not exist, or be an empty folder. It appears whole or not at all. */
 bool cut_trace(const char *directory, const char *target, const struct cut_options *options,
                struct cut_result *result, char error[TRACE_ERROR_SIZE]);
-
-/* Deletes a folder with all that is in it. It follows no link. */
-void cut_remove(const char *folder);
 
 #endif

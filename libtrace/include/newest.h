@@ -10,6 +10,10 @@
 /* A reader that has read the very end of the trace, or NULL with a message in `error`. */
 struct trace_reader *newest_open(const char *directory, char error[TRACE_ERROR_SIZE]);
 
+/* The summary alone, which costs no reading of events. All zeros, and false, on a failure. */
+bool newest_summary(const char *directory, struct trace_summary *summary,
+                    char error[TRACE_ERROR_SIZE]);
+
 /* Of all streams together. */
 struct trace_totals newest_totals(const struct trace_reader *reader);
 

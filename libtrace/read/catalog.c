@@ -1,6 +1,5 @@
 #include "libtrace/read/catalog.h"
 
-#include <fnmatch.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 
 #include "libtrace/format/kinds.h"
 #include "libtrace/include/compare.h"
+#include "libtrace/include/name_glob.h"
 
 static int compare_names(const void *a, const void *b)
 {
@@ -76,7 +76,7 @@ static struct catalog_name *define_name(struct catalog *catalog, const char *tex
     if (!name) {
         model.public = (struct trace_name){must_copy(text), strlen(text),
                                            catalog->lists[DEFINES_NAME].count, TRACE_UNCLASSIFIED};
-        model.wanted = !catalog->name_glob || fnmatch(catalog->name_glob, text, 0) == 0;
+        model.wanted = !catalog->name_glob || name_matches(catalog->name_glob, text);
         name = add(catalog, DEFINES_NAME, &model);
     }
     if (activity && activity < TRACE_ACTIVITY_COUNT)

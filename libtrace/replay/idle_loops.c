@@ -1,9 +1,9 @@
 #include "libtrace/replay/idle_loops.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "libtrace/include/arrays.h"
+#include "libtrace/include/name_glob.h"
 
 enum reach {
     ITSELF,     /* With the C library, and with code of its own object that has no symbol. */
@@ -98,7 +98,7 @@ static bool matches(const char *globs, const char *separator, const char *text)
     g_auto(GStrv) list = g_strsplit(globs, separator, 0);
 
     for (char **glob = list; *glob; glob++) {
-        if (fnmatch(*glob, text, 0) == 0)
+        if (name_matches(*glob, text))
             return true;
     }
     return false;

@@ -1,10 +1,10 @@
 #include "libtrace/replay/job_filter.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "libtrace/include/arrays.h"
+#include "libtrace/include/name_glob.h"
 #include "libtrace/replay/job_members.h"
 
 enum verdict { UNKNOWN, UNWANTED, WANTED };
@@ -39,7 +39,7 @@ static void enter(GHashTable *table, const struct trace_process *process, uint64
 
 static gboolean matches(const void *glob, const void *command)
 {
-    return g_str_equal(glob, command) || fnmatch(glob, command, 0) == 0;
+    return name_matches(glob, command);
 }
 
 static bool joins(struct job_filter *filter, const struct trace_process *process)

@@ -12,6 +12,19 @@ struct trace_reader *newest_open(const char *directory, char error[TRACE_ERROR_S
     return reader;
 }
 
+bool newest_summary(const char *directory, struct trace_summary *summary,
+                    char error[TRACE_ERROR_SIZE])
+{
+    struct trace_reader *reader = trace_open(directory, NULL, error);
+
+    *summary = (struct trace_summary){0};
+    if (!reader)
+        return false;
+    trace_summarize(reader, summary);
+    trace_close(reader);
+    return true;
+}
+
 struct trace_totals newest_totals(const struct trace_reader *reader)
 {
     struct trace_summary summary;

@@ -1,13 +1,16 @@
 """`corering cut`: the new trace is sound, reads as the selection did, and holds nothing else."""
 
 import json
+import os
 import re
+import signal
 import subprocess
 
 import pytest
 import zstandard
 
-from harness import Session, assert_balanced, corering, events, info, program, run, wait_until
+from harness import (CORERING, Session, assert_balanced, corering, events, info, program, run,
+                     wait_until)
 from sampling import need_perf_events
 from scripting import FINISH, RESUME, RUN, SUSPEND, WAITING, Script, report
 
@@ -204,13 +207,26 @@ def test_a_live_trace_whose_files_are_deleted_meanwhile(session, tmp_path):
         assert [row["name"] for row in report(new, "--profile")["spans"]] == ["main"]
 
 
-def test_damage_is_reported_and_the_rest_is_kept(trace, tmp_path):
+@pytest.fixture
+def damaged(trace, tmp_path):
     damaged = tmp_path / "damaged"
     run("cp", "-r", trace, damaged)
     first = min(damaged.glob("*/*.crt"))
     data = bytearray(first.read_bytes())
     data[-20] ^= 1
     first.write_bytes(data)
+    return damaged
+
+
+def test_a_cut_that_is_ended_by_a_closed_pipe_leaves_nothing(damaged, tmp_path):
+    unread, pipe = os.pipe()
+    os.close(unread)
+    status = subprocess.call([CORERING, "cut", damaged, "-o", tmp_path / "out/new"], stderr=pipe)
+    os.close(pipe)
+    assert status == -signal.SIGPIPE and not list(tmp_path.glob("out/.cut-*"))
+
+
+def test_damage_is_reported_and_the_rest_is_kept(damaged, tmp_path):
     assert "damaged" in corering("cut", damaged, "-o", tmp_path / "new", status=1).stderr
     assert corering("check", tmp_path / "new").stdout.startswith("ok: ")
     assert events(tmp_path / "new", kind="mark") == events(damaged, kind="mark", status=1)

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from exports import record_hostile_names
+from exports import record, record_hostile_names
 from harness import corering, events
 from tables import STORED, bag, damage, spans_of_events
 
@@ -46,3 +46,14 @@ def test_damage_is_named_and_the_rest_is_printed(tmp_path):
     file = damage(trace)
     result = corering("print", trace, "--spans", status=1)
     assert str(file) in result.stderr and "birch" in result.stdout
+
+
+def test_a_name_that_looks_like_a_glob_matches_itself(tmp_path):
+    trace = record(tmp_path, "names", "cells[3]")
+    assert {row["name"] for row in events(trace, "--name", "cells[3]")} == {"cells[3]"}
+    assert {row["name"] for row in events(trace, "--spans", "--name", "cells[3]")} == {"cells[3]"}
+
+
+def test_the_json_of_info_holds_no_control_for_a_terminal(tmp_path):
+    printed = corering("info", record(tmp_path, "names", "\x9b2J"), "--json").stdout
+    assert "\x9b" not in printed and "\\u009B2J" in printed
