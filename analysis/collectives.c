@@ -125,6 +125,12 @@ static void on_leave_wait(void *context, struct replay_thread *thread, struct re
         drop_pending(collectives, pending);
 }
 
+static bool only_starts(const char *call)
+{
+    return (g_str_has_prefix(call, "MPI_I") && !g_str_has_prefix(call, "MPI_Intercomm")) ||
+           g_str_equal(call, "MPI_Comm_idup");
+}
+
 static void on_leave(void *context, struct replay_thread *thread, struct replay_span *span)
 {
     struct collectives *collectives = context;
@@ -138,7 +144,7 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
         return;
 
     bool takes_from_root = span->collective.root >= 0 && span->collective.sent == 0;
-    if (!g_str_has_prefix(span->name->text, "MPI_I")) {
+    if (!only_starts(span->name->text)) {
         charge(collectives, collective, thread, span->name, span->entered_ns, takes_from_root);
     } else if (!collective->is_complete) {
         struct pending *pending =

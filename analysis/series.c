@@ -117,13 +117,16 @@ static unsigned find_cycle(const struct series *series, guint first, guint count
         long_ns += gaps[i] > mean_ns / 2 ? gaps[i] : 0;
     }
     for (unsigned lag = 1; lag <= series->longest_cycle && 12 * lag < count; lag++) {
-        guint longs = 0, repeated = 0;
+        guint longs = 0, repeated = 0, repeated_shorts = 0;
 
         for (guint i = 0; i + lag < count; i++) {
             longs += gaps[i] > mean_ns / 2;
             repeated += gaps[i] > mean_ns / 2 && gaps[i + lag] > mean_ns / 2;
+            repeated_shorts += gaps[i] <= mean_ns / 2 && gaps[i + lag] <= mean_ns / 2;
         }
-        if (4 * repeated >= 3 * longs)
+        /* Where most are long, they come back at any distance. So the short ones must too. */
+        if (4 * repeated >= 3 * longs &&
+            (lag == 1 || 3 * repeated_shorts >= 2 * (count - lag - longs)))
             return long_ns > 0.8 * mean_ns * count ? lag : 1;
     }
     return 1;

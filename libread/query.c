@@ -1,14 +1,13 @@
 #include "libread/query.h"
 
-#include <fnmatch.h>
 #include <string.h>
+
+#include "libtrace/include/name_glob.h"
 
 bool globs_match(const struct globs *globs, const char *text)
 {
     for (guint i = 0; globs->patterns && i < globs->patterns->len; i++) {
-        const char *pattern = globs->patterns->pdata[i];
-
-        if (g_str_equal(pattern, text) || fnmatch(pattern, text, 0) == 0)
+        if (name_matches(globs->patterns->pdata[i], text))
             return true;
     }
     return !globs->patterns;

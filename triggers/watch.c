@@ -1,5 +1,6 @@
 #include "triggers/watch.h"
 
+#include "analysis/json.h"
 #include "analysis/monitor.h"
 #include "libtrace/include/name_glob.h"
 #include "libtrace/include/newest.h"
@@ -99,11 +100,6 @@ static void on_mark(void *context, struct replay_thread *thread, const struct tr
 
 /* ---- Findings ---- */
 
-static int64_t number_in(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 /* A finding stays in the monitor's list, and its time may still shift a little. */
 static bool is_new(struct watch *watch, struct finding_seen finding)
 {
@@ -126,19 +122,19 @@ static void take_findings(struct watch *watch)
 
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
-        const char *kind = json_string_value(json_object_get(finding, "kind"));
+        const char *kind = string_at(finding, "kind");
         const struct finding_seen seen = {settings->hangs && g_strcmp0(kind, "hung") == 0 ? "hang"
                                           : settings->slowdowns && g_strcmp0(kind, "slowdown") == 0
                                               ? "slowdown"
                                               : NULL,
-                                          number_in(finding, "from_ns")};
+                                          (int64_t)sum_at(finding, "from_ns")};
 
         /* Up to the present, so that the cut shows the finding too. */
         if (seen.kind && is_new(watch, seen))
-            incidents_add(
-                &watch->incidents, seen.kind,
-                (struct trace_extent){seen.at_ns, MAX(number_in(result, "to_ns"), seen.at_ns)},
-                g_strdup(json_string_value(json_object_get(finding, "text")) ?: kind));
+            incidents_add(&watch->incidents, seen.kind,
+                          (struct trace_extent){seen.at_ns,
+                                                MAX((int64_t)sum_at(result, "to_ns"), seen.at_ns)},
+                          g_strdup(string_at(finding, "text") ?: kind));
     }
 }
 

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "libtrace/include/files.h"
 
 #define HIDDEN_NAME ".corering-export-XXXXXX"
 
@@ -255,17 +256,10 @@ bool output_commit(struct output *output)
     return true;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
-}
-
 void output_close(struct output *output)
 {
     if (output->staging)
-        nftw(output->staging, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+        files_remove_tree(output->staging);
     if (output->stream >= 0)
         close(output->stream);
     g_free(output->shown);

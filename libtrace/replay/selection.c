@@ -1,8 +1,8 @@
 #include "libtrace/include/selection.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
+#include "libtrace/include/name_glob.h"
 #include "libtrace/replay/job_filter.h"
 
 static char *thread_key(const struct trace_thread *thread)
@@ -37,9 +37,7 @@ bool selection_holds_phase(const struct selection *selection, const struct trace
     if (!selection->phases)
         return true;
     for (guint i = 0; phase && i < selection->phases->len; i++) {
-        const char *glob = selection->phases->pdata[i];
-
-        if (g_str_equal(glob, phase->text) || fnmatch(glob, phase->text, 0) == 0)
+        if (name_matches(selection->phases->pdata[i], phase->text))
             return true;
     }
     return false;

@@ -185,6 +185,17 @@ def test_last_into_collectives(session):
     assert 2 in [row.get("rank") for row in result["findings"] if row["kind"] == "late"]
 
 
+def test_merging_an_intercommunicator_is_a_blocking_collective(session):
+    script, call = Script(), "MPI_Intercomm_merge"
+    early, late = script.ranks(2, **{call: RUNTIME})
+    begin = early.begin(call, 5, 0, 2, -1, 0, 0, fields=COLLECTIVE)
+    late.span("work", 10)
+    last, _ = late.span(call, 0, 5, 0, 2, -1, 0, 0, fields=COLLECTIVE)
+    early.end(call)
+    row, = script.play(session)["collectives"]
+    assert (row["late"]["rank"], row["wait_ns"]) == (1, last - begin)
+
+
 def test_imbalances_at_successive_barriers_do_not_cancel(session):
     script = Script()
     workers = script.workers(2, barrier=WAITING)

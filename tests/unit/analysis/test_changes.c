@@ -18,6 +18,7 @@ struct plan {
     int warm_up;      /* So many steps take three times as long. */
     int slow_half_of; /* The second half of each run of so many steps takes twice as long. */
     int calls;        /* In a step, of which all but one take no time. */
+    double longer;    /* Every step, by this share. */
     double hiccups;   /* This share of the steps is held up. */
 };
 
@@ -30,7 +31,7 @@ struct outcome {
 
 static double step_ms(const struct plan *plan, int step, GRand *random)
 {
-    double ms = 12 * g_rand_double_range(random, 0.95, 1.05);
+    double ms = 12 * (plan->longer + g_rand_double_range(random, 0.95, 1.05));
 
     if (plan->slower_from && step >= plan->slower_from &&
         (!plan->slower_until || step < plan->slower_until))
@@ -180,6 +181,20 @@ static void stalls_have_their_period(void **state)
     }
 }
 
+/* Here the usual step takes about half of the mean, so chance decides which steps are long. */
+static void stalls_that_double_the_mean_make_no_cycle(void **state)
+{
+    (void)state;
+    for (guint32 seed = 0; seed < 10 * SEEDS; seed++) {
+        struct plan plan = {132, .long_every = 11, .long_factor = 12, .calls = 1,
+                            .longer = 0.002 * (seed % 20)};
+        struct outcome outcome = play(plan, seed);
+
+        assert_int_equal(outcome.cycle, 1);
+        g_array_unref(outcome.changes);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -187,6 +202,7 @@ int main(void)
         cmocka_unit_test(healthy_steps_have_no_change),
         cmocka_unit_test(a_drift_is_no_sudden_change),
         cmocka_unit_test(stalls_have_their_period),
+        cmocka_unit_test(stalls_that_double_the_mean_make_no_cycle),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
