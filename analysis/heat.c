@@ -6,6 +6,7 @@
 #include "analysis/heat.h"
 
 #include "analysis/course.h"
+#include "analysis/sleepers.h"
 
 static enum heat_part part_of(int account_part)
 {
@@ -239,6 +240,14 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     }
 }
 
+static void on_joined(void *context, struct replay_thread *thread, struct replay_span *span)
+{
+    struct heat_row *row = row_of(context, thread);
+
+    if (row)
+        row->joined_ns += span->self_ns;
+}
+
 static void free_row(void *row)
 {
     if (row)
@@ -269,6 +278,8 @@ struct heat *heat_open(const char *directory, const struct replay_options *optio
                    .types = REPLAY_BIT(TRACE_INTERVAL) | REPLAY_BIT(TRACE_CPU_USE) |
                             REPLAY_BIT(TRACE_CPU_STATE) | REPLAY_BIT(TRACE_SAMPLE),
                    .event = on_event,
+                   .roles = REPLAY_BIT(REPLAY_JOIN),
+                   .leave = on_joined,
                    .activity = on_activity,
                });
     return heat;
@@ -295,8 +306,44 @@ void heat_settle(struct heat *heat)
     }
 }
 
-void heat_find_steps(struct heat *heat)
+static bool only_joins(const struct heat_row *row)
 {
+    const struct replay_thread *thread = row->thread;
+    const struct replay_span *top = &thread->stack[thread->depth];
+    const int64_t open_ns = thread->selected && top->role == REPLAY_JOIN ? top->self_ns : 0;
+
+    return (double)(row->joined_ns + open_ns) >= OVERSEER_SHARE * (double)recorded_ns(thread);
+}
+
+/* By the report's rules. Where those ask for a profile, replay_shows_work() stands in. */
+static void find_helpers(struct heat *heat)
+{
+    struct trace_jobs *jobs = jobs_find(heat->report.replay);
+    g_autoptr(GPtrArray) threads = report_threads(&heat->report);
+    g_autoptr(GPtrArray) by_job = threads_by_job(jobs, threads);
+    g_autoptr(GHashTable) sleepers = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < by_job->len; i++) {
+        const GPtrArray *own = by_job->pdata[i];
+
+        sleepers_find(&heat->report, own, sleepers);
+        for (guint k = 0; k < own->len; k++) {
+            const struct replay_thread *thread = own->pdata[k];
+            struct heat_row *row = row_of(heat, thread);
+
+            if (row)
+                row->is_helper =
+                    only_joins(row) || sleepers_is_unseen(thread, jobs_at(jobs, i)->has_ranks) ||
+                    (g_hash_table_contains(sleepers, thread) && !replay_shows_work(thread));
+        }
+    }
+    jobs_free(jobs);
+}
+
+void heat_conclude(struct heat *heat)
+{
+    heat_settle(heat);
+    find_helpers(heat);
     course_conclude_anew(heat->course, &heat->report);
     json_decref(heat->steps);
     heat->steps = json_deep_copy(json_object_get(heat->report.root, "steps"));
@@ -314,7 +361,6 @@ struct heat *heat_read(const char *directory, const struct replay_options *optio
         heat_close(heat);
         return NULL;
     }
-    heat_settle(heat);
-    heat_find_steps(heat);
+    heat_conclude(heat);
     return heat;
 }

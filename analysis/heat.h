@@ -21,7 +21,9 @@ struct heat_row {
     GArray *cells; /* From first_column on. */
     uint32_t first_column;
     int64_t total_ns[HEAT_PARTS]; /* Of the cells. */
+    bool is_helper;               /* No worker, as of the last heat_conclude(). */
     /* The rest is private. */
+    int64_t joined_ns;
     int64_t open_ns[HEAT_PARTS]; /* Not yet in the last cell, whose floats would round it away. */
     int64_t open_until_ns;       /* Where that cell ends. */
     int64_t painted_ns;
@@ -35,7 +37,7 @@ struct heat {
     struct report report; /* The caller steps its replay. */
     GPtrArray *rows;      /* By thread; NULL for one that has no time. */
     int64_t origin_ns, column_ns;
-    json_t *steps; /* As in a report, as of the last heat_find_steps(). */
+    json_t *steps; /* As in a report, as of the last heat_conclude(). */
     /* The rest is private. */
     struct report_options options;
     void *course;
@@ -51,9 +53,11 @@ void heat_close(struct heat *heat);
 
 /* Between steps. Afterwards each row adds up to account_of() its thread, as of report.totals. */
 void heat_settle(struct heat *heat);
-void heat_find_steps(struct heat *heat);
 
-/* Opens it, replays all, settles it and finds the steps. Also fails if it is cancelled. */
+/* Settles it, and finds the steps and the helpers. */
+void heat_conclude(struct heat *heat);
+
+/* Opens it, replays all and concludes. Also fails if it is cancelled. */
 struct heat *heat_read(const char *directory, const struct replay_options *options,
                        uint32_t most_columns, char error[TRACE_ERROR_SIZE]);
 

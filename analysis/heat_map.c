@@ -5,7 +5,6 @@
 #include "libtrace/include/rank.h"
 
 enum { FULL_SHARE = 250, MAX_STANDOUTS = 4, BUILT_COLUMNS = 256, BUILT_LINES = 128 };
-#define HELPERS_WORK 0.1    /* At most, of that of the busiest thread. */
 #define STANDOUT_FACTOR 5   /* Times the median oddity. */
 #define LEAST_ODDITY 0.0002 /* That of a row whose work is one point off throughout. */
 
@@ -13,6 +12,7 @@ struct row {
     guint first_thread, threads;
     double oddity; /* The mean square of its distance from the mean of all. */
     uint32_t oddest_column;
+    bool is_marked;
 };
 
 struct map {
@@ -27,49 +27,26 @@ struct map {
     struct heat_cell all[HEAT_MAP_MAX_COLUMNS];
 };
 
-static int64_t demand_ns(const struct heat_row *row)
-{
-    return row->total_ns[HEAT_WORK] + row->total_ns[HEAT_PREEMPTED];
-}
-
-static bool is_helper(const struct heat_row *row, int64_t most_ns, bool has_ranks)
+/* Between two heats, a thread's id is of no use: see samples.h. */
+static void *key_of(const struct heat_row *row, bool is_same_heat)
 {
     const struct trace_thread *thread = row->thread->thread;
-
-    if (replay_shows_work(row->thread) ||
-        (thread->process->rank >= 0 && thread->tid == thread->process->pid))
-        return false;
-    return (has_ranks && !row->thread->is_sampled) ||
-           (double)demand_ns(row) < HELPERS_WORK * (double)most_ns;
-}
-
-/* The same in every replay, which a thread's id is not if a sampler has seen it too. */
-static void *key_of(const struct replay_thread *replayed)
-{
-    const struct trace_thread *thread = replayed->thread;
     const uint64_t words[] = {g_str_hash(thread->process->stream->host), thread->process->pid,
-                              thread->tid};
+                              thread->tid, thread->process->rank};
 
-    return GSIZE_TO_POINTER(words[0] << 32 ^ words_hash(words, G_N_ELEMENTS(words)));
+    return is_same_heat ? (void *)row
+                        : GSIZE_TO_POINTER(words[0] << 32 ^ words_hash(words, G_N_ELEMENTS(words)));
 }
 
-static GHashTable *find_workers(const struct heat *whole)
+static GHashTable *find_workers(const struct heat *whole, bool is_same_heat)
 {
     GHashTable *workers = g_hash_table_new(NULL, NULL);
-    int64_t most_ns = 0;
-    bool has_ranks = false;
 
-    for (int pass = 0; pass < 2; pass++) {
-        for (guint i = 0; i < whole->rows->len; i++) {
-            const struct heat_row *row = whole->rows->pdata[i];
+    for (guint i = 0; i < whole->rows->len; i++) {
+        const struct heat_row *row = whole->rows->pdata[i];
 
-            if (!row)
-                continue;
-            most_ns = MAX(most_ns, demand_ns(row));
-            has_ranks |= row->thread->thread->process->rank >= 0;
-            if (pass == 1 && !is_helper(row, most_ns, has_ranks))
-                g_hash_table_add(workers, key_of(row->thread));
-        }
+        if (row && !row->is_helper)
+            g_hash_table_add(workers, key_of(row, is_same_heat));
     }
     return workers;
 }
@@ -124,10 +101,20 @@ static struct row *row_at(const struct map *map, guint index)
     return &g_array_index(map->rows, struct row, index);
 }
 
+static bool is_marked(const struct map *map, const struct trace_thread *thread)
+{
+    if (!map->query->marked)
+        return false;
+
+    g_autofree char *text = g_strdup_printf("%s/%d/%d", thread->process->stream->host,
+                                            thread->process->pid, thread->tid);
+    return g_str_equal(text, map->query->marked);
+}
+
 static void list_rows(struct map *map, const struct heat *whole)
 {
     g_autoptr(GPtrArray) threads = report_threads(&map->heat->report);
-    g_autoptr(GHashTable) workers = find_workers(whole);
+    g_autoptr(GHashTable) workers = find_workers(whole, whole == map->heat);
 
     for (guint i = 0; i < threads->len; i++) {
         const struct replay_thread *thread = threads->pdata[i];
@@ -136,14 +123,16 @@ static void list_rows(struct map *map, const struct heat *whole)
         if (!heated || !is_in_view(map, heated))
             continue;
 
-        const bool helps = !g_hash_table_contains(workers, key_of(thread));
+        const bool helps = !g_hash_table_contains(workers, key_of(heated, whole == map->heat));
+        const bool marked = is_marked(map, thread->thread);
         map->helpers += helps;
-        if (helps && !map->query->with_helpers)
+        if (helps && !marked && !map->query->with_helpers)
             continue;
         if (!map->query->by_process || map->threads->len == 0 ||
             thread_at(map, map->threads->len - 1)->process != thread->process)
             g_array_append_vals(map->rows, &(struct row){.first_thread = map->threads->len}, 1);
         row_at(map, map->rows->len - 1)->threads++;
+        row_at(map, map->rows->len - 1)->is_marked |= marked;
         g_ptr_array_add(map->threads, heated);
         add_thread(map, heated, map->all);
     }
@@ -268,8 +257,13 @@ static json_t *list_lines(const struct map *map)
 
     for (guint at = first; at < first + count; at += each) {
         const guint end = MIN(at + each, first + count);
-        json_t *line = describe_row(map, oddest_between(map, at, end));
+        guint shown = oddest_between(map, at, end);
 
+        for (guint i = at; i < end; i++)
+            shown = row_at(map, i)->is_marked ? i : shown;
+
+        json_t *line = describe_row(map, shown);
+        json_object_set_new(line, "is_marked", json_boolean(row_at(map, shown)->is_marked));
         put_int(line, "first_row", at);
         put_int(line, "rows", end - at);
         json_array_append_new(lines, line);

@@ -17,8 +17,9 @@ struct heat_query {
     int64_t from_ns, to_ns;
     uint32_t columns, lines; /* At most. */
     uint32_t first_row, rows;
+    const char *marked; /* "HOST/PID/TID" of a thread whose row its line must show, or NULL. */
     bool by_process;
-    bool with_helpers; /* Also the threads that hardly work, and are not meant to. */
+    bool with_helpers; /* Also the threads that are no workers. */
 };
 
 /* Both heats must be settled. `whole` tells the helpers and the steps, and may be `heat` itself. */

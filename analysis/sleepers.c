@@ -148,3 +148,25 @@ void sleepers_find(struct report *report, const GPtrArray *threads, GHashTable *
         }
     }
 }
+
+bool sleepers_is_unseen(const struct replay_thread *thread, bool among_ranks)
+{
+    return among_ranks && !thread->is_sampled && !replay_shows_work(thread) &&
+           (thread->thread->process->rank < 0 || !is_main(thread));
+}
+
+GPtrArray *threads_by_job(const struct trace_jobs *jobs, const GPtrArray *threads)
+{
+    GPtrArray *by_job = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+
+    while (by_job->len < jobs_count(jobs))
+        g_ptr_array_add(by_job, g_ptr_array_new());
+    for (guint i = 0; i < threads->len; i++) {
+        const struct replay_thread *thread = threads->pdata[i];
+        const struct trace_job *job = jobs_of(jobs, thread->thread->process);
+
+        if (job)
+            g_ptr_array_add(by_job->pdata[job->index], (void *)thread);
+    }
+    return by_job;
+}

@@ -5,7 +5,6 @@
 #include "libtrace/include/gpu.h"
 
 enum { MAX_LISTED = 16384 };
-#define OVERSEER_SHARE 0.95 /* A thread that spends this much in joins is not a worker. */
 
 static void on_join(void *context, struct replay_thread *thread, struct replay_span *span)
 {
@@ -111,13 +110,6 @@ static bool only_joins(const struct report *report, const struct replay_thread *
     return (double)join_time(report, thread) >= OVERSEER_SHARE * (double)recorded_ns(thread);
 }
 
-/* Without samples, a launcher or a helper of MPI cannot be told from a thread that computes. */
-static bool is_unseen(const struct replay_thread *thread, bool among_ranks)
-{
-    return among_ranks && !thread->is_sampled && !replay_shows_work(thread) &&
-           (thread->thread->process->rank < 0 || !is_main(thread));
-}
-
 /* From its first thread's start to its last one's end, without what the selection leaves out. */
 static void time_job(struct report *report, struct report_job *job, const GPtrArray *threads,
                      bool by_workers)
@@ -160,7 +152,7 @@ static guint staff(struct report *report, const struct trace_job *found, const G
 
         if (only_joins(report, thread) || g_hash_table_contains(sleepers, thread))
             continue;
-        if (is_unseen(thread, found->has_ranks)) {
+        if (sleepers_is_unseen(thread, found->has_ranks)) {
             g_hash_table_add(sleepers, (void *)thread);
             unseen++;
         } else {
@@ -178,22 +170,14 @@ static guint staff(struct report *report, const struct trace_job *found, const G
 static void staff_jobs(struct report *report, const GPtrArray *threads, GArray *nested,
                        GHashTable *sleepers)
 {
-    g_autoptr(GPtrArray) by_job = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     guint unseen = 0;
 
     report->job_list = report_own(report, jobs_find(report->replay), (GDestroyNotify)jobs_free);
     report->jobs = g_array_set_size(REPORT_ARRAY(report, struct report_job, NULL),
                                     jobs_count(report->job_list));
     report->is_worker = REPORT_ARRAY(report, bool, NULL);
-    while (by_job->len < report->jobs->len)
-        g_ptr_array_add(by_job, g_ptr_array_new());
-    for (guint i = 0; i < threads->len; i++) {
-        const struct replay_thread *thread = threads->pdata[i];
-        const struct trace_job *job = jobs_of(report->job_list, thread->thread->process);
 
-        if (job)
-            g_ptr_array_add(by_job->pdata[job->index], (void *)thread);
-    }
+    g_autoptr(GPtrArray) by_job = threads_by_job(report->job_list, threads);
     for (guint i = 0; i < by_job->len; i++) {
         const GPtrArray *own = by_job->pdata[i];
 

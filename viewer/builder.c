@@ -159,7 +159,7 @@ static void on_figure(void *context, const struct figure *figure)
         add_span(builder->figures, draft->lists[TILE_TOTALS], figure);
         return;
     }
-    if (figure->band == LEGEND_NONE)
+    if (figure->band == LEGEND_NONE || figure->kind == BAND_CPU)
         return;
 
     struct name_total *total = totals_at(draft->lists[TILE_TOTALS], figure->name);

@@ -14,6 +14,10 @@ struct thread {
     int64_t unread_ns;                                /* Where its stream last had a gap. */
     int64_t state_ns;
     const struct trace_name *state;
+    enum trace_cpu_state cpu_state;
+    int64_t cpu_state_ns;
+    uint32_t cpu_bands[TRACE_CPU_STATE_COUNT];
+    const char *labelled_command;
     int32_t labelled_rank;
     uint32_t labelled_job;
     char labelled_name[sizeof((struct trace_thread){0}.name)];
@@ -35,6 +39,8 @@ static struct thread *add_thread(struct figures *figures, const struct trace_thr
     thread->labelled_rank = INT32_MIN;
     for (size_t i = 0; i < G_N_ELEMENTS(thread->bands); i++)
         thread->bands[i] = UNKNOWN;
+    for (size_t i = 0; i < G_N_ELEMENTS(thread->cpu_bands); i++)
+        thread->cpu_bands[i] = UNKNOWN;
     return *pointer_at(figures->threads, recorded->index) = thread;
 }
 
@@ -67,10 +73,32 @@ static inline uint32_t band_of(struct figures *figures, struct thread *thread, e
     return *band;
 }
 
-uint32_t figures_band(struct figures *figures, const struct replay_thread *thread, bool of_state)
+/* Each state has its own, so that a column tells the share of each. */
+static uint32_t cpu_band_of(struct figures *figures, struct thread *thread,
+                            enum trace_cpu_state state)
 {
-    return band_of(figures, thread_of(figures, thread), of_state ? BAND_STATE : BAND_SPAN,
-                   of_state ? 0 : thread->depth - 1);
+    uint32_t *band = &thread->cpu_bands[state];
+
+    if (*band == UNKNOWN)
+        *band = legend_band(figures->legend, (struct band){thread->row, BAND_CPU, state, false});
+    return *band;
+}
+
+static enum trace_cpu_state cpu_state_of(const struct trace_event *event)
+{
+    return event->args[0].u < TRACE_CPU_STATE_COUNT ? event->args[0].u : TRACE_CPU_UNKNOWN;
+}
+
+uint32_t figures_band(struct figures *figures, const struct replay_thread *replayed,
+                      const struct trace_event *event)
+{
+    struct thread *thread = thread_of(figures, replayed);
+
+    if (event->type == TRACE_CPU_STATE)
+        return cpu_state_of(event) ? cpu_band_of(figures, thread, cpu_state_of(event))
+                                   : LEGEND_NONE;
+    return event->type == TRACE_STATE ? band_of(figures, thread, BAND_STATE, 0)
+                                      : band_of(figures, thread, BAND_SPAN, replayed->depth - 1);
 }
 
 static void place_keyed(struct figures *figures, struct figure *figure, uint64_t label)
@@ -153,6 +181,47 @@ static void show_state(struct figures *figures, const struct figures_sink *sink,
     sink->figure(sink->context, &figure);
 }
 
+static void show_cpu_state(struct figures *figures, const struct figures_sink *sink,
+                           const struct replay_thread *replayed, int64_t to_ns, bool ends)
+{
+    static const char *const names[] = {"", "CPU: running", "CPU: pre-empted", "CPU: blocked"};
+    struct thread *thread = thread_of(figures, replayed);
+    const enum trace_cpu_state state = thread->cpu_state;
+
+    if (state == TRACE_CPU_UNKNOWN)
+        return;
+    if (!figures->cpu_names[state])
+        figures->cpu_names[state] = legend_name(figures->legend, names[state], TRACE_RUNTIME);
+
+    struct figure figure = {
+        .from_ns = MAX(thread->cpu_state_ns, figures->cut_ns),
+        .row = thread->row,
+        .band = cpu_band_of(figures, thread, state),
+        .name = figures->cpu_names[state],
+        .kind = BAND_CPU,
+        .begins = thread->cpu_state_ns >= figures->cut_ns,
+        .ends = ends,
+        .thread = replayed,
+    };
+    figure.to_ns = MAX(to_ns, figure.from_ns);
+    sink->figure(sink->context, &figure);
+}
+
+static void take_sampled(struct figures *figures, struct replay_thread *replayed,
+                         const struct trace_event *event)
+{
+    struct thread *thread = thread_of(figures, replayed);
+    const bool is_made_up = event->flags & TRACE_CLIPPED;
+
+    figures->events += !is_made_up;
+    if (event->type != TRACE_CPU_STATE)
+        return;
+    show_cpu_state(figures, &figures->sink, replayed, event->time_ns,
+                   !is_made_up || replayed->exited);
+    thread->cpu_state = cpu_state_of(event);
+    thread->cpu_state_ns = is_made_up ? INT64_MIN : event->time_ns;
+}
+
 static inline void on_leave(void *context, struct replay_thread *replayed, struct replay_span *span)
 {
     struct figures *figures = context;
@@ -222,6 +291,10 @@ static void on_event(void *context, struct replay_thread *replayed, const struct
         return;
     }
     advance(figures, event->time_ns);
+    if (event->type >= TRACE_SAMPLE) {
+        take_sampled(figures, replayed, event);
+        return;
+    }
     if ((event->type == TRACE_PAUSE || event->type == TRACE_RESUME) &&
         event->args[0].u == TRACE_REACH_SESSION)
         figures->paused = event->type == TRACE_PAUSE;
@@ -299,6 +372,7 @@ struct figures *figures_open(const char *directory, struct legend *legend, int64
     struct replay_options options = {.selection = &figures->selection,
                                      .follow = follow,
                                      .name_owners = legend_name_owners(legend),
+                                     .with_cpu = true,
                                      .as_recorded = true,
                                      .later_ns = later_ns};
     figures->replay = replay_open(directory, &options, error);
@@ -343,6 +417,7 @@ void figures_peek(struct figures *figures, int64_t time_ns, const struct figures
         if (!thread)
             continue;
         show_state(figures, sink, thread, time_ns, false);
+        show_cpu_state(figures, sink, thread, time_ns, false);
         for (uint32_t depth = 1; thread->selected && depth <= thread->depth; depth++) {
             if (thread->stack[depth].entered_ns < time_ns)
                 show_span(figures, sink, thread, &thread->stack[depth], time_ns, false);
@@ -364,9 +439,11 @@ void figures_relabel(struct figures *figures)
 
         if (!thread || (thread->labelled_rank == recorded->process->rank &&
                         thread->labelled_job == recorded->process->shown_job &&
+                        thread->labelled_command == recorded->process->command &&
                         strcmp(thread->labelled_name, recorded->name) == 0))
             continue;
         legend_thread_row(figures->legend, recorded, true);
+        thread->labelled_command = recorded->process->command;
         thread->labelled_rank = recorded->process->rank;
         thread->labelled_job = recorded->process->shown_job;
         g_strlcpy(thread->labelled_name, recorded->name, sizeof(thread->labelled_name));

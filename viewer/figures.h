@@ -7,7 +7,8 @@
 #include "libtrace/include/replay.h"
 #include "viewer/legend.h"
 
-/* A span's stay on a stack, a state, an interval, a gap, or an event that takes no time. */
+/* A span's stay on a stack, a state, a CPU state, an interval, a gap, or an event that takes no
+ * time. */
 struct figure {
     int64_t from_ns;
     int64_t to_ns;
@@ -47,7 +48,7 @@ struct figures_sink {
 
 struct figures {
     struct replay *replay;
-    uint64_t events; /* Recorded ones, so far. */
+    uint64_t events; /* Recorded ones so far, with the sampler's. */
     int64_t now_ns;  /* Of the latest. */
     bool paused;     /* The whole session is, at now_ns. */
     /* The rest is private. */
@@ -57,6 +58,7 @@ struct figures {
     int64_t cut_ns;
     int64_t until_ns;
     GArray *names;
+    uint32_t cpu_names[TRACE_CPU_STATE_COUNT]; /* 0 until they are needed. */
     GPtrArray *threads;
     struct records bands;
     struct lineage *lineage;
@@ -78,8 +80,9 @@ void figures_cut(struct figures *figures, int64_t time_ns);
 
 uint32_t figures_name(struct figures *figures, const struct trace_name *name);
 
-/* The band of the thread's state, or of the span on top of its stack. */
-uint32_t figures_band(struct figures *figures, const struct replay_thread *thread, bool of_state);
+/* The band of the state, CPU state, span or task that begins with this event. */
+uint32_t figures_band(struct figures *figures, const struct replay_thread *thread,
+                      const struct trace_event *event);
 
 /* Passes on the names and ranks that threads have taken since they were first seen. */
 void figures_relabel(struct figures *figures);

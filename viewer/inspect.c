@@ -47,7 +47,7 @@ static json_t *describe_value(const struct trace_field *field, union trace_arg a
 
 static void add_fields(json_t *fields, const struct trace_event *event)
 {
-    for (uint32_t i = 0; i < event->arg_count; i++) {
+    for (uint32_t i = 0; i < event->arg_count && event->type != TRACE_CPU_STATE; i++) {
         const struct trace_field *field = &event->kind->fields[i];
 
         json_object_set_new(fields, field->name, describe_value(field, event->args[i]));
@@ -91,7 +91,8 @@ static void on_figure(void *context, const struct figure *figure)
 static void on_event(void *context, struct replay_thread *thread, const struct trace_event *event)
 {
     struct inspection *inspection = context;
-    bool is_state = event->type == TRACE_STATE && event->name->length > 0;
+    bool is_state =
+        (event->type == TRACE_STATE && event->name->length > 0) || event->type == TRACE_CPU_STATE;
     bool begins = is_state || event->type == TRACE_BEGIN || event->type == TRACE_TRACK_RUN ||
                   event->type == TRACE_TRACK_RESUME;
 
@@ -103,7 +104,7 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
     }
     if (inspection->is_found || !begins || event->flags & TRACE_PARKED ||
         event->time_ns >= inspection->wanted.to_ns ||
-        figures_band(inspection->figures, thread, is_state) != inspection->wanted.band)
+        figures_band(inspection->figures, thread, event) != inspection->wanted.band)
         return;
     json_decref(inspection->begin_fields);
     inspection->begin_fields = json_object();
@@ -140,9 +141,9 @@ static bool look(struct inspection *inspection, int64_t from_ns, int64_t to_ns, 
                &(struct replay_consumer){
                    .context = inspection,
                    .types = REPLAY_BIT(TRACE_BEGIN) | REPLAY_BIT(TRACE_END) |
-                            REPLAY_BIT(TRACE_STATE) | REPLAY_BIT(TRACE_TRACK_RUN) |
-                            REPLAY_BIT(TRACE_TRACK_RESUME) | REPLAY_BIT(TRACE_TRACK_SUSPEND) |
-                            REPLAY_BIT(TRACE_TRACK_FINISH),
+                            REPLAY_BIT(TRACE_STATE) | REPLAY_BIT(TRACE_CPU_STATE) |
+                            REPLAY_BIT(TRACE_TRACK_RUN) | REPLAY_BIT(TRACE_TRACK_RESUME) |
+                            REPLAY_BIT(TRACE_TRACK_SUSPEND) | REPLAY_BIT(TRACE_TRACK_FINISH),
                    .event = on_event,
                });
     inspect_scan(inspection->figures, MAX(to_ns, until_ns), &inspection->is_found);

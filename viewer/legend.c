@@ -28,13 +28,14 @@ struct legend {
     struct table names, rows, bands;
     struct name_owners *name_owners;
     GHashTable *track_rows; /* How many each process has. */
-    uint32_t plots;
+    uint32_t plots, cpu_bands;
+    bool is_sampled;
     bool overflowed;
 };
 
 static const char *const kind_names[BAND_KINDS] = {
-    [BAND_STATE] = "state", [BAND_MARK] = "mark", [BAND_INTERVAL] = "interval",
-    [BAND_GAP] = "gap",     [BAND_SPAN] = "span", [BAND_PLOT] = "plot",
+    [BAND_STATE] = "state", [BAND_MARK] = "mark", [BAND_INTERVAL] = "interval", [BAND_GAP] = "gap",
+    [BAND_SPAN] = "span",   [BAND_PLOT] = "plot", [BAND_CPU] = "cpu",
 };
 
 static void clear_entry(void *pointer)
@@ -151,11 +152,18 @@ uint32_t legend_name(struct legend *legend, const char *text, enum trace_activit
     return put_name(legend, valid, activity ? replay_activity_name(activity) : "working");
 }
 
-static char *key_of_process(const struct trace_process *process)
+void legend_set_sampled(struct legend *legend, bool is_sampled)
+{
+    LOCK(legend);
+    legend->is_sampled = is_sampled;
+}
+
+static char *key_of_process(const struct legend *legend, const struct trace_process *process)
 {
     g_autofree char *host = g_utf8_make_valid(process->stream->host, -1);
 
-    return g_strdup_printf("%s/%" PRId32 "/%" PRIx64, host, process->pid, process->id);
+    return g_strdup_printf("%s/%" PRId32 "/%" PRIx64, host, process->pid,
+                           legend->is_sampled ? trace_pid_namespace(process) : process->id);
 }
 
 static json_t *describe_row(const char *key, const struct trace_process *process, const char *label)
@@ -200,9 +208,10 @@ static bool is_present(const struct legend *legend, uint32_t row)
 
 uint32_t legend_thread_row(struct legend *legend, const struct trace_thread *thread, bool relabel)
 {
-    g_autofree char *process = key_of_process(thread->process);
-    g_autofree char *key = g_strdup_printf("%s/%" PRIx64, process, thread->id);
     LOCK(legend);
+    g_autofree char *process = key_of_process(legend, thread->process);
+    g_autofree char *key = g_strdup_printf("%s/%" PRIx64, process,
+                                           legend->is_sampled ? (uint32_t)thread->tid : thread->id);
     uint32_t id = find(&legend->rows, key);
 
     if (id != LEGEND_NONE ? !relabel
@@ -220,9 +229,9 @@ uint32_t legend_thread_row(struct legend *legend, const struct trace_thread *thr
 uint32_t legend_track_row(struct legend *legend, const struct trace_process *process,
                           uint64_t track, const char *title)
 {
-    g_autofree char *owner = key_of_process(process);
-    g_autofree char *key = g_strdup_printf("%s/track %" PRIu64, owner, track);
     LOCK(legend);
+    g_autofree char *owner = key_of_process(legend, process);
+    g_autofree char *key = g_strdup_printf("%s/track %" PRIu64, owner, track);
     uint32_t id = find(&legend->rows, key);
     uint32_t siblings = GPOINTER_TO_UINT(g_hash_table_lookup(legend->track_rows, owner));
 
@@ -243,11 +252,14 @@ static uint32_t put_band(struct legend *legend, struct band band)
 
     uint32_t id = find(&legend->bands, key);
     if (id != LEGEND_NONE || band.row >= legend->rows.entries->len ||
-        !has_room(legend, legend->bands.entries->len, LEGEND_MAX_BANDS) ||
+        !(band.kind == BAND_CPU ? has_room(legend, legend->cpu_bands, LEGEND_MAX_CPU_BANDS)
+                                : has_room(legend, legend->bands.entries->len - legend->cpu_bands,
+                                           LEGEND_MAX_BANDS)) ||
         (band.kind == BAND_SPAN && !has_room(legend, band.detail, LEGEND_MAX_DEPTH)) ||
         (band.kind == BAND_PLOT && !has_room(legend, legend->plots, LEGEND_MAX_PLOTS)))
         return id;
     legend->plots += band.kind == BAND_PLOT;
+    legend->cpu_bands += band.kind == BAND_CPU;
     return put(legend, &legend->bands, key,
                json_pack("{si ss si sb}", "row", (int)band.row, "kind", kind_names[band.kind],
                          "detail", (int)band.detail, "is_gauge", band.is_gauge));
@@ -341,6 +353,7 @@ static uint32_t apply_band(struct legend *legend, json_t *json)
     struct band band;
 
     if (!parse_band(json, &band) ||
+        (band.kind == BAND_CPU && (!band.detail || band.detail >= TRACE_CPU_STATE_COUNT)) ||
         (band.kind == BAND_PLOT && band.detail >= legend->names.entries->len))
         return LEGEND_NONE;
     return put_band(legend, band);

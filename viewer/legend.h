@@ -14,18 +14,28 @@
 
 #define LEGEND_MAX_NAMES 65536 /* Those that do not fit share name 0. */
 #define LEGEND_MAX_ROWS 16384
-#define LEGEND_MAX_BANDS 32768 /* Each takes some kilobytes in a raster. */
+#define LEGEND_MAX_BANDS 32768          /* Each takes some kilobytes in a raster. */
+#define LEGEND_MAX_CPU_BANDS (3 * 4096) /* Besides those. */
 #define LEGEND_MAX_DEPTH 32
 #define LEGEND_MAX_PLOTS 4096
 #define LEGEND_MAX_TRACK_ROWS 64 /* For each process. */
 #define LEGEND_NONE UINT32_MAX   /* A row or band past a limit. */
 
-enum band_kind { BAND_STATE, BAND_MARK, BAND_INTERVAL, BAND_GAP, BAND_SPAN, BAND_PLOT, BAND_KINDS };
+enum band_kind {
+    BAND_STATE,
+    BAND_MARK,
+    BAND_INTERVAL,
+    BAND_GAP,
+    BAND_CPU,
+    BAND_SPAN,
+    BAND_PLOT,
+    BAND_KINDS
+};
 
 struct band {
     uint32_t row;
     uint32_t kind;   /* enum band_kind */
-    uint32_t detail; /* A span's depth, a plot's name, or 0. */
+    uint32_t detail; /* A span's depth, a plot's name, an enum trace_cpu_state, or 0. */
     bool is_gauge;   /* A counter and a gauge of one name have a plot each. */
 };
 
@@ -52,6 +62,10 @@ uint32_t legend_thread_row(struct legend *legend, const struct trace_thread *thr
 uint32_t legend_track_row(struct legend *legend, const struct trace_process *process,
                           uint64_t track, const char *title); /* Empty for "track N". */
 uint32_t legend_band(struct legend *legend, struct band band);
+
+/* Before a replay with a sampler's stream, whose threads have no one id (see samples.h), or
+ * without. Rows of the other sort are not found again. */
+void legend_set_sampled(struct legend *legend, bool is_sampled);
 
 /* Marks every row as gone, until it is asked for again. */
 void legend_retire_rows(struct legend *legend);

@@ -6,7 +6,7 @@ enum {
     BATCH = 1 << 16,
     POLL_US = 200 * 1000,
     STEPS_US = 500 * 1000,
-    REST_FACTOR = 10,         /* It reads this many times as long as it looks for steps. */
+    REST_FACTOR = 10,         /* It reads this many times as long as it concludes. */
     PATIENCE_US = 300 * 1000, /* A small trace is read by then, and its first picture is whole. */
 };
 
@@ -69,8 +69,7 @@ static void read_on(struct overview *overview)
     if (now_us < overview->steps_due_us &&
         (overview->status != REPLAY_DONE || before == REPLAY_DONE))
         return;
-    heat_settle(overview->heat);
-    heat_find_steps(overview->heat);
+    heat_conclude(overview->heat);
     overview->steps_due_us =
         now_us + MAX(STEPS_US, REST_FACTOR * (g_get_monotonic_time() - now_us));
 }

@@ -129,9 +129,10 @@ static struct reply serve_status(struct call *call)
     if (!*notice && legend_size(source->legend).overflowed)
         notice =
             "The trace has more threads, tracks, names, plots or levels than the timeline shows.";
-    if (!*notice && status.has_sampler && !status.events)
-        notice = "This trace has only what the sampler saw, which the timeline does not draw. "
-                 "The findings use it, and `corering report` lists the functions.";
+    if (!*notice && status.samples && status.summarized_ns >= status.end_ns &&
+        !legend_size(source->legend).bands)
+        notice = "The timeline is empty, since this trace has neither spans nor context switches. "
+                 "The overview and the flame graph show its samples.";
 
     json_t *answer =
         json_pack("{ss so sI sI sI ss sI sI sI so sI si sb sb sI}", "instance",
@@ -317,6 +318,7 @@ static struct heat_query parse_heat_query(struct call *call)
         .lines = number(call, "lines", 1, HEAT_MAP_MAX_LINES),
         .first_row = number_or(call, "first_row", INT32_MAX, 0),
         .rows = number_or(call, "rows", INT32_MAX, INT32_MAX),
+        .marked = argument(call, "marked"),
         .by_process = number_or(call, "by_process", 1, 0),
         .with_helpers = number_or(call, "with_helpers", 1, 0),
     };

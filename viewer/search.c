@@ -70,7 +70,7 @@ static void on_candidate(void *context, const struct figure *figure)
     int direction = search->backward ? -1 : 1;
 
     if (wanted == NOTHING || (wanted == BARS && figure_is_tick(figure)) || !figure->begins ||
-        figure->band == LEGEND_NONE)
+        figure->band == LEGEND_NONE || figure->kind == BAND_CPU)
         return;
 
     bool is_ahead = direction * compare(place, search->start) > 0;

@@ -212,9 +212,12 @@ static bool start_over(struct summary *summary)
 {
     char error[TRACE_ERROR_SIZE];
     bool cleared = pyramid_clear(summary->source.pyramid, summary->glance.fingerprint, error);
+    bool has_sampler = summary->glance.trace.sampler_count > 0;
 
     summary->fingerprint = summary->glance.fingerprint;
-    if (summary->status.start_realtime_ns != summary->glance.trace.start_realtime_ns)
+    legend_set_sampled(summary->source.legend, has_sampler);
+    if (summary->status.start_realtime_ns != summary->glance.trace.start_realtime_ns ||
+        summary->status.has_sampler != has_sampler)
         legend_retire_rows(summary->source.legend);
     g_mutex_lock(&summary->lock);
     summary->status.revision++;
@@ -273,6 +276,7 @@ struct summary *summary_start(const char *directory, char error[TRACE_ERROR_SIZE
     }
 
     struct summary *summary = g_new0(struct summary, 1);
+    legend_set_sampled(legend, glance.trace.sampler_count > 0);
     summary->source = (struct source){directory, legend, pyramid};
     summary->glance = glance;
     summary->fingerprint = glance.fingerprint;

@@ -64,4 +64,9 @@ struct trace_reader;
 /* By the `stack` argument of a TRACE_SAMPLE. */
 const struct trace_call *trace_call_at(const struct trace_reader *reader, uint64_t index);
 
+/* Which of the two streams gives a process or a thread its `id` depends on where the reading
+ * starts. They are joined by their host, their pid or tid, and this: 0, or the namespace of that
+ * pid. */
+uint32_t trace_pid_namespace(const struct trace_process *process);
+
 #endif

@@ -104,6 +104,11 @@ static struct join_whole *find_whole(struct join *join, struct join_whole model,
     return *found;
 }
 
+uint32_t trace_pid_namespace(const struct trace_process *process)
+{
+    return ((const struct catalog_process *)process)->namespace;
+}
+
 static struct join_whole *meet_process(struct join *join, const struct stream *stream,
                                        struct catalog_process *process, enum side side)
 {

@@ -112,9 +112,9 @@ def test_a_finding_links_to_its_place(session, open_page):
     wait_until(lambda: "setup" not in page.find("#profile").text, "the profile of the new range")
 
 
-def test_says_when_a_trace_has_only_samples(session, open_page):
+def test_a_trace_of_samples_alone_has_rows_and_findings(session, open_page):
     session.trace = only_samples(session.folder)
     page = open_page()
-    page.wait_for("#notice", "only what the sampler saw")
+    page.wait_for("#labels", "solver")
     page.wait_for("#totals", "137 samples")
     page.wait_for("#findings", "lost")

@@ -21,8 +21,8 @@
  *
  * @typedef {{text: string, activity: string}} Name
  * @typedef {{host: string, process: string, rank: number, pid: number, label: string, gone?: boolean}} Row
- * @typedef {"span" | "state" | "mark" | "interval" | "gap" | "plot"} BandKind
- * @typedef {{row: number, kind: BandKind, detail: number, is_gauge: boolean}} Band `detail` is a depth or a name.
+ * @typedef {"span" | "state" | "mark" | "interval" | "gap" | "cpu" | "plot"} BandKind
+ * @typedef {{row: number, kind: BandKind, detail: number, is_gauge: boolean}} Band `detail` is a depth, a name or a CPU state.
  *
  * @typedef {object} LegendChanges
  * @property {number} version

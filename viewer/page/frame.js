@@ -11,7 +11,7 @@ import { rgbOf } from "./colors.js";
  */
 
 // As in raster.h.
-const SHADE_FULL = 15;
+export const SHADE_FULL = 15;
 const SHADE_EDGE = 0x80;
 const PLOT_NAN = -1.7976931348623155e308;
 
@@ -105,8 +105,8 @@ export class Frame {
     if (query === this.paintedQuery) return;
     this.paintedQuery = query;
     this.matches = matchingNames(query);
-    this.lacksMatch = query.trim() !== "" && ![...this.cells.values()].some(({ names, shades }) =>
-      names.some((name, column) => shades[column] && this.matches[name]));
+    this.lacksMatch = query.trim() !== "" && ![...this.cells].some(([band, { names, shades }]) =>
+      legend.bands[band].kind !== "cpu" && names.some((name, column) => shades[column] && this.matches[name]));
     if (this.lacksMatch) this.matches = matchingNames("");
     const sought = query.trim() && !this.lacksMatch ? 1 : 0;
     const { columns } = this.answer;

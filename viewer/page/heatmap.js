@@ -14,7 +14,7 @@ import { drawSteps, fitted, stepFacts } from "./steps.js";
  * @typedef {{ns: number[], shares: string}} Cells The sum of each of PARTS, and in base64 a byte for
  *   each part of each column.
  * @typedef {Cells & Worker & {row: number, rank?: number, oddest_column: number}} HeatRow
- * @typedef {HeatRow & {first_row: number, rows: number}} Line It shows the oddest of its rows.
+ * @typedef {HeatRow & {first_row: number, rows: number, is_marked: boolean}} Line It shows one of its rows.
  *
  * @typedef {object} Heat
  * @property {number} from_ns
@@ -168,7 +168,7 @@ export class HeatMap {
     const facts = [["time", rangeText(times)], ...parts.flatMap((part, at) => (part ? [[PARTS[at], amount(part)]] : []))];
     if (!whole) facts.push(["recorded", "nothing"]);
     if (row) facts.push(["on", row.host]);
-    if (row?.rows > 1) facts.push(["shown as", `the most unusual of this line's ${countRows(heat, row.rows)}`]);
+    if (row?.rows > 1) facts.push(["shown as", `${row.is_marked ? "one" : "the most unusual"} of this line's ${countRows(heat, row.rows)}`]);
     return { title: row?.label ?? `All ${countRows(heat, heat.rows)}`, facts };
   }
 
@@ -247,15 +247,16 @@ export class HeatMap {
   #drawLabels({ context, colors, heat, gutter }) {
     const right = gutter - BAR_WIDTH - 3 * GAP;
     const odd = heat.standouts.map(({ row }) => heat.lines.findIndex((line) => line.row === row)).filter((at) => at >= 0);
+    const marked = heat.lines.flatMap((line, at) => (line.is_marked ? [at] : []));
     const distance = this.#lineHeight >= LABEL_HEIGHT ? LABEL_HEIGHT - 1 : 2 * LABEL_HEIGHT;
     /** @type {number[]} */
     const taken = [];
-    for (const line of [-1, ...odd, ...heat.lines.keys()]) {
-      const [y, isOdd] = [this.#topOf(line) + this.#heightOf(line) / 2, odd.includes(line)];
+    for (const line of [-1, ...marked, ...odd, ...heat.lines.keys()]) {
+      const [y, isOdd] = [this.#topOf(line) + this.#heightOf(line) / 2, [...marked, ...odd].includes(line)];
       if (taken.some((other) => Math.abs(other - y) < (isOdd ? LABEL_HEIGHT - 1 : distance))) continue;
       taken.push(y);
       context.font = `${isOdd || line < 0 ? "600 " : ""}12px system-ui, sans-serif`;
-      context.fillStyle = isOdd ? colors.alarm : line < 0 ? colors.text : colors.quiet;
+      context.fillStyle = odd.includes(line) ? colors.alarm : isOdd || line < 0 ? colors.text : colors.quiet;
       const label = heat.lines[line]?.label ?? `All ${countRows(heat, heat.rows)}`;
       context.fillText(fitted(context, label, right - 12), 12, y);
       if (isOdd) context.fill(new Path2D(`M${right + 2} ${y - 4}l8 4l-8 4z`));

@@ -21,7 +21,7 @@ import { view } from "./view.js";
 
 const HEADING = 22;
 const PADDING = 3;
-const HEIGHTS = { mark: 7, state: 14, span: 17, interval: 17, plot: 34, gap: 0 };
+const HEIGHTS = { mark: 7, state: 14, span: 17, interval: 17, cpu: 12, plot: 34, gap: 0 };
 const ORDER = Object.keys(HEIGHTS);
 /** With more plots than this in all, each thread shows only its first until asked. */
 const FEW_PLOTS = 8;
@@ -84,9 +84,16 @@ function addThread(row, key, bands) {
   bands.sort((a, b) => ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind) || a.detail - b.detail);
   for (const band of bands) {
     const height = HEIGHTS[band.kind];
-    if (band.kind === "gap" || band.kind === "plot") continue;
+    if (["gap", "plot", "cpu"].includes(band.kind)) continue;
     if (!block.open && (band.kind === "mark" || block.bands.length)) continue;
     block.bands.push({ ...band, top, height });
+    top += height;
+  }
+  // The CPU states share one strip.
+  const states = bands.filter(({ kind }) => kind === "cpu");
+  const height = block.bands.length ? HEIGHTS.cpu : HEIGHTS.span;
+  if (states.length && (block.open || !block.bands.length)) {
+    block.bands.push(...states.map((band) => ({ ...band, top, height })));
     top += height;
   }
   block.height = Math.max(HEADING, top + PADDING - block.top);
@@ -117,7 +124,8 @@ export function updateLayout() {
   for (const band of legend.bands) bandsOf[band.row].push(band);
   const byName = new Intl.Collator("en", { numeric: true });
   const rows = legend.rows.filter((row) => bandsOf[row.id].length && !row.gone);
-  rows.sort((a, b) => byName.compare(a.host, b.host) || a.rank - b.rank || a.pid - b.pid ||
+  // Processes without a rank, such as launchers, come after the ranks.
+  rows.sort((a, b) => byName.compare(a.host, b.host) || (a.rank >>> 0) - (b.rank >>> 0) || a.pid - b.pid ||
     a.process.localeCompare(b.process) || (a.tid ?? Infinity) - (b.tid ?? Infinity) ||
     byName.compare(a.label, b.label));
 

@@ -7,8 +7,9 @@ import { exactCount } from "./format.js";
 import { beginSelecting, onDrag, onWheel, shareAt } from "./gestures.js";
 import { HeatMap, countRows, keyOf, linesThatFit, timesOf } from "./heatmap.js";
 import { reveal } from "./labels.js";
-import { legend, updateLegend } from "./legend.js";
+import { updateLegend } from "./legend.js";
 import { inTurn } from "./pick.js";
+import { placedRow, placedWorker, workerKey } from "./place.js";
 import { drawSelection, eventsIn } from "./ruler.js";
 import { hideTooltip, showFacts } from "./tooltip.js";
 import { trace, versionOf } from "./trace.js";
@@ -19,7 +20,7 @@ import { changeView, extent, goTo, keepInHistory, requestRender, setOptions, sho
 /** @import { Heat, HeatScene, Spot } from "./heatmap.js" */
 /**
  * @typedef {{times: string, columns: number, lines: number, first_row: number, rows: number,
- *   by_process: number, with_helpers: number}} Question
+ *   marked: string, by_process: number, with_helpers: number}} Question
  */
 
 const COLUMN_WIDTH = 3;
@@ -32,7 +33,7 @@ const MOST_COLUMNS = 512;
 const MOST_LINES = 512;
 const ALL_ROWS = 2 ** 31 - 1;
 
-const map = new HeatMap();
+export const map = new HeatMap();
 /** The answers that were given while the server still read the trace. Each makes the next one due. */
 let partialAnswers = 0;
 /** @type {{row: number, ns: number} | null} Where the keys are. Row -1 is the sum, and Infinity the steps. */
@@ -88,14 +89,13 @@ function visit(heat, column, worker) {
   const place = timesOf(heat, column);
   const margin = (COLUMNS_VISITED * heat.column_ns) / 2;
   hideTooltip();
-  goTo("timeline");
+  goTo("timeline", { "place.worker": worker ? workerKey(worker) : "" });
   showRange(place.from - margin, place.to + margin);
   changeView({ place });
   byId("scroller").focus();
   inTurn(async () => {
     await updateLegend();
-    const row = legend.rows.findLast(({ host, pid, tid, gone }) =>
-      !gone && host === worker?.host && pid === worker.pid && tid === worker.tid);
+    const row = placedRow();
     if (row) reveal(row.id);
     else if (worker) throw new Error(`The timeline has no row for ${worker.label}.`);
   });
@@ -227,6 +227,7 @@ function wantHeat() {
     columns: Math.max(16, Math.min(MOST_COLUMNS, Math.round(width / COLUMN_WIDTH))),
     lines: Math.min(MOST_LINES, linesThatFit(height)),
     ...chosenRows(),
+    marked: placedWorker(),
     by_process: view.options["overview.by"] ? 1 : 0,
     with_helpers: view.options["overview.helpers"] ? 1 : 0,
   };

@@ -3,14 +3,16 @@
 import { ask } from "./api.js";
 import { drawArrows } from "./arrows.js";
 import { LABEL_COLOR, colorOf, palette } from "./colors.js";
+import { drawCpuStates } from "./cpu.js";
 import { Derived } from "./derived.js";
 import { pickedDetails } from "./details.js";
 import { byId, setText, surface } from "./dom.js";
 import { shortName, valueRange } from "./format.js";
 import { Frame, valuesAt } from "./frame.js";
-import { blocksBetween } from "./layout.js";
+import { blocksBetween, layout } from "./layout.js";
 import { legend, updateLegend } from "./legend.js";
 import { rangeOf } from "./pick.js";
+import { placedRow } from "./place.js";
 import { drawSelection, ticksOf } from "./ruler.js";
 import { summaryVersionOf } from "./trace.js";
 import { extent, scaleOf, view } from "./view.js";
@@ -201,6 +203,11 @@ export function renderTimeline() {
     if (block.kind === "host" || block.kind === "process") context.fillRect(0, block.top, width, block.height);
     else context.fillRect(0, block.top + block.height - 1, width, 1);
   }
+  const placed = layout.homes.get(placedRow()?.id ?? -1);
+  if (placed) {
+    context.fillStyle = colors.alarm;
+    for (const y of [placed.top, placed.top + placed.height - 2]) context.fillRect(0, y, width, 2);
+  }
   const hints = [picture.error || (picture.slow ? "Loading…" : "")];
   if (frame) {
     const scene = { ...canvas, colors, frame, x };
@@ -209,8 +216,9 @@ export function renderTimeline() {
     for (const band of bands) {
       const [cells, plot] = [frame.cells.get(band.id), frame.plots.get(band.id)];
       if (plot) drawPlot(scene, band, plot);
-      if (cells) (band.kind === "gap" ? drawGaps : drawCells)(scene, band, cells);
+      if (cells && band.kind !== "cpu") (band.kind === "gap" ? drawGaps : drawCells)(scene, band, cells);
     }
+    drawCpuStates(scene, blocks);
     outlinePicked(scene, bands);
     hints.push(drawArrows(scene));
     if (frame.lacksMatch) hints.push("No match shows here: Enter goes to the next");

@@ -3,6 +3,7 @@
 import { ask } from "./api.js";
 import { legend } from "./legend.js";
 import { colorOf } from "./colors.js";
+import { cpuColorOf } from "./cpu.js";
 import { byId, make } from "./dom.js";
 import { exactDuration, instant, valueRange } from "./format.js";
 import { valuesAt } from "./frame.js";
@@ -22,7 +23,7 @@ let pending = new AbortController();
 /** @param {Name} name */
 export function swatchOf(name) {
   const swatch = make("span", "swatch");
-  swatch.style.background = colorOf(name);
+  swatch.style.background = cpuColorOf(name.text) ?? colorOf(name);
   return swatch;
 }
 

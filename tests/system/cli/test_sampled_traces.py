@@ -73,8 +73,8 @@ def test_the_page_and_the_metrics(trace, session):
     viewer = Viewer(session, trace=trace)
     status = viewer.wait_until_summarized()
     assert status["samples"] == SAMPLES and status["end_ns"] > 1e9
-    assert ("only what the sampler saw" in status["notice"]) == (status["events"] == 0)
-    viewer.picture(0, status["end_ns"])
+    assert status["notice"] == ""
+    assert "cpu" in {band["kind"] for band in viewer.picture(0, status["end_ns"]).legend["bands"]}
     assert viewer.ask("report", {"from": 0}, to=status["end_ns"])["workers"]
     metrics = {name.removeprefix("corering_").removesuffix('{host="cedar"}'): value
                for name, value in viewer.metrics().items()}

@@ -1,0 +1,146 @@
+"""A user's tasks in the overview and with the CPU states, checked against the command line."""
+
+import json
+import shutil
+
+import pytest
+from harness import BUILD, corering, events, program, run, wait_until
+from live import MARKUP, Puppet
+from selenium.webdriver import ActionChains, Keys
+from stored_samples import only_samples
+
+LONG_NAME = "solver::Multigrid<std::vector<double, std::allocator<double>>, 3>::cycle(int) const"
+
+
+def report(trace, *options):
+    return json.loads(corering("report", trace, "--json", *options).stdout)
+
+
+def settled(page):
+    page.browser.execute_async_script("requestAnimationFrame(arguments[0])")
+    wait_until(lambda: page.find("#heat").get_attribute("aria-busy") == "false", "the heat map")
+
+
+def key_share(page, part):
+    return float(page.find(f'#heat-key [data-key="{part}"] .quiet').text.rstrip("%"))
+
+
+def share(workers, key):
+    return 100 * sum(row[key] for row in workers) / sum(row["total_ns"] for row in workers)
+
+
+def in_view(page, label):
+    """Whether the timeline shows the label, and not only holds it."""
+    return page.script("""
+        const room = document.getElementById("scroller").getBoundingClientRect();
+        return [...document.querySelectorAll(".label")].some((label) => {
+            const { top, bottom } = label.getBoundingClientRect();
+            return label.textContent.includes(arguments[0]) && top >= room.top &&
+                bottom <= room.bottom;
+        })""", label)
+
+
+def test_the_slow_one_of_many_ranks_is_seen_and_reached(session, open_page):
+    run(BUILD / "tests/cluster/cluster", session.trace, "halo", 2, 600, 4, 1, 417)
+    expected = report(session.trace)
+    page = open_page("#tab=overview")
+    settled(page)
+    assert page.texts("#heat-odd button") == ["rank 417"]
+    assert key_share(page, "working") == pytest.approx(
+        share(expected["workers"], "working_ns"), abs=0.06)
+
+    # Where the others wait, one line has the colour of work.
+    x, ys = page.script("""
+        const canvas = document.getElementById("heat");
+        const x = Math.round(canvas.width * 0.96);
+        const { data } = canvas.getContext("2d").getImageData(x, 50, 1, canvas.height - 140);
+        return [x, [...Array(data.length / 4).keys()].filter((y) => data[4 * y] < 60)];""")
+    assert 2 <= len(ys) == ys[-1] - ys[0] + 1 <= 5
+    size = page.find("#heat").size
+    pointer = ActionChains(page.browser, duration=0).move_to_element_with_offset(
+        page.find("#heat"), x - size["width"] // 2, 51 + ys[0] - size["height"] // 2)
+    pointer.perform()
+    assert "100%" in page.wait_for("#tooltip", "rank 417")
+
+    start, end = page.range_after(ActionChains(page.browser).click(), "place")
+    wait_until(lambda: in_view(page, "rank 417 "), "the rank in the timeline")
+    assert [span["name"] for span in report(
+        session.trace, "--from", f"{start}ns", "--to", f"{end}ns", "--ranks", 417)["spans"]
+        if span["self_ns"]] == ["rebalance"]
+
+    page.browser.back()
+    settled(page)
+    page.keys("n").perform()
+    page.wait_for("#tooltip", "rank 417")
+    for _ in range(2):
+        page.keys("e").perform()
+        settled(page)
+    page.wait_for("#heat-all", "Show all 600 threads")
+    page.keys(Keys.DOWN).perform()
+    page.wait_for("#tooltip", "rank 418")
+    page.keys(Keys.ENTER).perform()
+    wait_until(lambda: in_view(page, "rank 418 "), "its neighbour in the timeline")
+
+
+def test_a_slowdown_shows_in_the_step_time_of_a_running_job(session, open_page):
+    session.start()
+    puppet = Puppet(session)
+    puppet.name(MARKUP)
+    page = open_page("#tab=overview")
+    for step in range(40):
+        puppet.span(LONG_NAME, 0.02 if step < 20 else 0.1)
+    page.wait_for("#heat-key", "working")
+    page.keys(Keys.DOWN).perform()
+    page.wait_for("#tooltip", "<img src=x")
+    page.keys(Keys.DOWN).perform()
+    page.wait_for("#tooltip", "Step time")
+    puppet.exit()
+    session.stop()
+    page.wait_for("#badge", "finished")
+    settled(page)
+
+    steps, = report(session.trace)["steps"]
+    drawn = page.browser.execute_async_script("""
+        import(new URL("overview.js", document.querySelector("script").src))
+            .then(({ map }) => arguments[0](map.heat.steps))""")
+    assert drawn == [steps] and steps["changes"]
+    at = steps["changes"][0]["at_ns"]
+    page.browser.get(f"{open_page.viewer.url}#tab=overview&range={at - 10 ** 7}-{at + 10 ** 8}")
+    settled(page)
+    page.keys(Keys.DOWN, Keys.DOWN, Keys.DOWN).perform()
+    assert LONG_NAME in page.wait_for("#tooltip", "a step takes")
+    assert not page.script("return document.querySelector('img')")
+
+
+def test_samples_alone_give_a_heat_map_and_cpu_states(session, open_page):
+    shutil.move(only_samples(session.folder), session.trace)
+    page = open_page("#tab=overview")
+    settled(page)
+    workers = report(session.trace)["workers"]
+    page.find("#heat-helpers").click()
+    settled(page)
+    for part, key in ("working", "working_ns"), ("pre-empted", "preempted_work_ns"):
+        assert key_share(page, part) == pytest.approx(share(workers, key), abs=0.06)
+
+    busiest = max(workers, key=lambda row: row["preempted_work_ns"])
+    own = [event for event in events(session.trace, "--all")
+           if event["kind"] == "cpu_state" and event["tid"] == busiest["tid"]]
+    start, end = max(((a["time_ns"], b["time_ns"]) for a, b in zip(own, own[1:])
+                      if a["name"] == "pre-empted"), key=lambda stay: stay[1] - stay[0])
+    page.browser.get(f"{open_page.viewer.url}#range={start - 1000}-{end + 1000}&report=0")
+    y = 10 + wait_until(lambda: page.script(
+        "return [...document.querySelectorAll('.label.thread')]"
+        ".find((label) => label.textContent.endsWith(arguments[0]))?.offsetTop",
+        f"({busiest['tid']})"), "its row")
+    text = page.hover(0.5, "lasted", y)
+    assert "CPU: pre-empted" in text and str(end - start) in text.replace(".", "")
+    assert page.pixel(0.5, y)[0] > 200 > 120 > page.pixel(0.5, y)[1]
+
+
+def test_each_stream_of_a_gpu_has_a_row(session, open_page):
+    session.record(program("gpu_by_hand"), "bound")
+    page = open_page()
+    wait_until(lambda: [label for label in page.texts(".label.thread") if "GPU" in label] == [
+        f"GPU 0 stream {stream}" for stream in (7, 8, 9)], "the streams")
+    page.keys("/", "solve", Keys.ENTER).perform()
+    assert "GPU 0 stream 7" in wait_until(lambda: page.facts().get("on"), "the kernel")
