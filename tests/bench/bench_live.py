@@ -17,8 +17,9 @@ sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("system", "p
 from browser import start_browser  # noqa: E402
 from harness import Session  # noqa: E402
 from live import Puppet, Terminal, Viewer, linked_hosts  # noqa: E402
+from page_times import await_picture, first_picture, zooms_ms  # noqa: E402
 
-EVENTS = int(os.environ.get("CORERING_BENCH_LIVE_EVENTS", 10 ** 9))
+EVENTS = int(os.environ.get("CORERING_BENCH_LIVE_EVENTS", 10 ** 8))
 ROWS = ",".join(map(str, range(64)))
 
 # Resolves once the page has put this text on its timeline.
@@ -98,11 +99,14 @@ def peak_mib(process):
     return int(re.search(r"VmHWM:\s*(\d+)", status).group(1)) / 1024
 
 
-def measure_large(table, session):
-    trace = mixed_trace(table, EVENTS)
-    size = f"{event_count(trace):.1e} events"
+def measure_joining(table, _):
+    trace = mixed_trace(table, 10 ** 9)
     joins = [timed(CORERING, "top", trace, "--once").wall_s for _ in range(3)]
-    table.add(f"top joins {size}", joins, "s", at_most=1)
+    table.add(f"top joins {event_count(trace):.1e} events", joins, "s", at_most=1)
+
+
+def measure_server(table, session):
+    trace = mixed_trace(table, EVENTS)
     report_s = first_report(trace).wall_s
 
     chance = random.Random(2)
@@ -113,29 +117,69 @@ def measure_large(table, session):
         length = chance.choice([end, 10 ** 6])
         meanwhile.append(answer_ms(viewer, chance.randint(0, end - length), length))
         time.sleep(0.25)
-    table.add(f"summarising {size}, relative to report", [(time.monotonic() - began) / report_s],
-              "x", at_most=2)
+    table.add(f"summarising {event_count(trace):.1e} events, relative to report",
+              [(time.monotonic() - began) / report_s], "x", at_most=2)
     table.add("  an answer meanwhile", meanwhile, "ms")
 
     answers = []
     for step in range(160):
         length = round(end * (100 / end) ** (step / 159))
         answers.append(answer_ms(viewer, chance.randint(0, end - length), length))
-    table.add("a pan or zoom, 64 threads, whole run to 100 ns", answers, "ms")
+    table.add("the server's answer, 64 threads, whole run to 100 ns", answers, "ms")
     table.add("  the slowest of them", [max(answers)], "ms", at_most=100)
-    table.add("  the server's peak memory", [peak_mib(viewer.process)], "MiB", at_most=256)
     viewer.stop()
 
     cache = (trace / "view.cache").stat().st_size
     stored = sum(path.stat().st_size for path in trace.glob("*/*.crt"))
     table.add("  the cache, relative to the trace", [cache / stored], "x")
-    began = time.monotonic()
-    Viewer(session, trace=trace).wait_until_summarized()
-    table.add("  starting again from the cache", [time.monotonic() - began], "s")
+
+
+def add_first_pictures(table, figure, open_page):
+    seconds, shares = [], []
+    for _ in range(3):
+        viewer, taken, held = open_page()
+        viewer.stop()
+        seconds.append(taken)
+        shares.append(100 * held)
+    table.add(f"first picture in Chromium: {figure}", seconds, "s", at_most=1)
+    table.add("  the part of the run that it holds", shares, "%")
+
+
+def add_zooms(table, tab, times):
+    table.add(f"a zoom in the {tab}, from the key to the frame", times, "ms", at_most=100)
+    table.add("  the slowest of them", [max(times)], "ms", at_most=100)
+
+
+def measure_page(table, session):
+    """After measure_server(), which leaves its cache."""
+    trace = mixed_trace(table, EVENTS)
+    browser = start_browser(session.folder / "profile")
+    browser.set_script_timeout(600)
+    open_tab = partial(first_picture, browser, session, trace)
+
+    def open_anew():
+        (trace / "view.cache").unlink()
+        return open_tab("timeline")
+
+    try:
+        add_first_pictures(table, "timeline, opened before", partial(open_tab, "timeline"))
+        add_first_pictures(table, "overview", partial(open_tab, "overview"))
+        viewer, seconds, _ = open_tab("overview")
+        rest_ms, _ = await_picture(browser, "overview", 1)
+        table.add("  until it holds all", [seconds + rest_ms / 1e3], "s")
+        add_zooms(table, "overview", zooms_ms(browser, "overview", 30))
+        await_picture(browser, "timeline", 1, key="1")
+        add_zooms(table, "timeline", zooms_ms(browser, "timeline", 40))
+        table.add("the server's peak memory", [peak_mib(viewer.process)], "MiB", at_most=256)
+        viewer.stop()
+        add_first_pictures(table, "timeline, never opened", open_anew)
+    finally:
+        browser.quit()
 
 
 def measure(table):
-    for part in (measure_delays, measure_silent_hosts, measure_large):
+    for part in (measure_delays, measure_silent_hosts, measure_joining, measure_server,
+                 measure_page):
         folder = table.scratch / part.__name__
         folder.mkdir()
         session = Session(folder)
