@@ -43,6 +43,12 @@ def record_hostile_names(folder):
     return record(folder, "names", *map(os.fsdecode, HOSTILE_NAMES))
 
 
+def folded(trace, *options):
+    lines = corering("export", trace, "--to", "folded", "-o", "-", *options).stdout.splitlines()
+    return {tuple(stack.split(";")): int(ns)
+            for stack, ns in (line.rsplit(" ", 1) for line in lines)}
+
+
 def source_of(trace, *filters):
     return Source(events(trace, *filters))
 

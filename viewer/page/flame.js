@@ -55,8 +55,9 @@ const SCALES = {
       return { scales: [1, sides[0].selected_ns / (sides[1].selected_ns || 1)], baseline: `${rangeText(baseline)}, scaled to the same length` };
     }
     const counts = sides.map(({ ranks, threads }) => (unit === "rank" ? ranks : threads));
+    const others = counts[1] === 1 ? `the one other ${unit}` : `the mean of ${exactCount(counts[1], `other ${unit}`)}`;
     return { scales: counts.map((count) => 1 / (count || 1)),
-      baseline: counts[1] === 1 ? `the one other ${unit}` : `the mean of ${exactCount(counts[1], `other ${unit}`)}` };
+      baseline: counts[0] > 1 ? `${others} (${exactCount(counts[0], unit)} have this number, and count as their mean)` : others };
   },
   shares: (answer) => ({ scales: [1, answer.flame.times[0] / (answer.flame.times[2] || 1)], baseline: `${plainBaseline(answer)}, scaled to the same total` }),
   none: (answer) => ({ scales: [1, 1], baseline: `${plainBaseline(answer)}, not scaled` }),

@@ -35,14 +35,16 @@ function sourceFacts(name, tree) {
   if (place) return [["source", place]];
   const own = tree?.names.find(({ text, line }) => line && text === name);
   if (own) return [["source", `mostly at ${own.line}`]];
-  const common = tree?.frames.filter((frame) => frame.total === tree.root.total && frame.name.line).pop()?.name;
-  return common ? [["source", `sampled in ${spellingsOf(common.text)[0]}, mostly at ${common.line}`]] : [];
+  const deepest = tree?.frames.findLast((frame) => frame.total > tree.root.total / 2 && frame.name.line)?.name;
+  return deepest ? [["source", `mostly in ${spellingsOf(deepest.text)[0]}, at ${deepest.line}`]] : [];
 }
 
 /** @param {FlameTree} tree */
 function stateFacts({ flame: { sides: [side] } }) {
-  const states = Object.entries({ running: side.running_ns, "pre-empted": side.preempted_ns, blocked: side.blocked_ns });
-  return states.filter(([, ns]) => ns).map(([state, ns]) => [state, duration(ns)]);
+  const states = { running: side.running_ns, "pre-empted": side.preempted_ns, blocked: side.blocked_ns };
+  const known = side.running_ns + side.preempted_ns + side.blocked_ns;
+  return Object.entries({ ...states, "not known": known && side.selected_ns - known })
+    .filter(([, ns]) => ns > 0).map(([state, ns]) => [state, duration(ns)]);
 }
 
 /**

@@ -4,15 +4,9 @@ from collections import Counter
 
 import pytest
 
-from exports import FORMATS, export, record, write
+from exports import FORMATS, export, folded, record, write
 from harness import corering, events
 from stored_samples import SAMPLED, only_samples, stacks_of, state_times
-
-
-def folded(trace, *options):
-    lines = corering("export", trace, "--to", "folded", "-o", "-", *options).stdout.splitlines()
-    return {tuple(stack.split(";")): int(ns)
-            for stack, ns in (line.rsplit(" ", 1) for line in lines)}
 
 
 def test_folded_holds_spans_or_samples(tmp_path):
