@@ -2,9 +2,10 @@
 
 import { LABEL_COLOR, palette } from "./colors.js";
 import { surface } from "./dom.js";
-import { leftOutOf, widthOf } from "./flame_tree.js";
-import { changeText, fillOf, percent, spellingsOf } from "./flame_words.js";
+import { widthOf } from "./flame_tree.js";
+import { changeText, fillOf, percent } from "./flame_words.js";
 
+/** @import { Label } from "./flame_labels.js" */
 /** @import { FlameFrame, FlameName, FlameTree } from "./flame_tree.js" */
 
 /**
@@ -24,19 +25,25 @@ const PADDING = 4;
 const LONGEST_CUT_LABEL = 300;
 
 /**
- * The frames that can be seen, with their places across `width`.
+ * The frames that can be seen, with their places across `width`. Below each, `shown` is the width of
+ * its children that can be seen, and `gap` that of the others.
  * @param {Scene} scene
  * @param {number} width
  */
 export function boxesOf({ frames, zoomed }, width) {
   const scale = width / (widthOf(zoomed) || 1);
   const boxes = [];
-  for (let frame = zoomed.parent; frame; frame = frame.parent) boxes.push({ frame, x: 0, size: width, gap: 0 });
+  for (let frame = zoomed.parent; frame; frame = frame.parent) boxes.push({ frame, x: 0, size: width, shown: 0, gap: 0 });
   for (let at = frames.indexOf(zoomed); at < zoomed.end;) {
     const frame = frames[at];
     const size = widthOf(frame) * scale;
-    if (size >= LEAST_WIDTH) boxes.push({ frame, x: (frame.left - zoomed.left) * scale, size, gap: leftOutOf(frame) * scale });
-    at = size >= LEAST_WIDTH ? at + 1 : frame.end;
+    if (size < LEAST_WIDTH) {
+      at = frame.end;
+      continue;
+    }
+    const shown = frame.children.map((child) => widthOf(child) * scale).reduce((sum, one) => sum + (one < LEAST_WIDTH ? 0 : one), 0);
+    boxes.push({ frame, x: (frame.left - zoomed.left) * scale, size, shown, gap: size - shown - (frame.self + frame.baseSelf) * scale });
+    at++;
   }
   return boxes;
 }
@@ -45,22 +52,20 @@ export function boxesOf({ frames, zoomed }, width) {
 
 /**
  * @param {CanvasRenderingContext2D} context
- * @param {string} text
+ * @param {Label} label
  * @param {number} room
  */
-function fit(context, text, room) {
-  const spellings = spellingsOf(text);
-  const fits = (/** @type {string} */ label) => context.measureText(label).width <= room;
-  /** @type {(head: string, tail: string) => string} */
-  const cut = (head, tail) => {
-    const letters = [...head].slice(0, LONGEST_CUT_LABEL);
-    const label = (/** @type {number} */ count) => `${letters.slice(0, count).join("")}…${tail}`;
-    let count = Math.floor((letters.length * room) / context.measureText(label(Infinity)).width);
-    while (count > 1 && !fits(label(count))) count--;
-    return count > 1 ? label(count) : "";
+function fit(context, { scope, head, tail, least }, room) {
+  const fits = (/** @type {string} */ text) => context.measureText(text).width <= room;
+  /** @type {(start: string, end: string, fewest: number) => string} */
+  const cut = (start, end, fewest) => {
+    const letters = [...start].slice(0, LONGEST_CUT_LABEL);
+    const text = (/** @type {number} */ count) => `${letters.slice(0, count).join("")}…${end}`;
+    let count = Math.floor((letters.length * room) / context.measureText(text(Infinity)).width);
+    while (count >= fewest && !fits(text(count))) count--;
+    return count >= fewest ? text(count) : "";
   };
-  const [last, withClass] = spellings.toReversed();
-  return spellings.slice(0, -1).find(fits) ?? ((withClass && cut(withClass, `::${last}`)) || (fits(last) ? last : cut(last, "")));
+  return [scope + head + tail, head + tail].find(fits) ?? (cut(head, tail, 6) || (fits(least) ? least : cut(least, "", 2)));
 }
 
 /**
@@ -70,12 +75,12 @@ function fit(context, text, room) {
  * @param {number} middle
  */
 function drawLabel(context, tree, { frame, x, size }, middle) {
-  const room = size - 2 * PADDING;
+  const [{ label }, room] = [frame.name, size - 2 * PADDING];
   const figure = !tree.compares ? percent(frame.total, tree.root.total)
     : tree.change(frame.total, frame.base) ? changeText(frame.total, frame.base) : "";
   const figureRoom = context.measureText(figure).width + 3 * PADDING;
-  const hasFigure = context.measureText(spellingsOf(frame.name.text).slice(-2)[0]).width + figureRoom <= room;
-  context.fillText(fit(context, frame.name.text, hasFigure ? room - figureRoom : room), x + PADDING, middle);
+  const hasFigure = context.measureText(label.head + label.tail).width + figureRoom <= room;
+  context.fillText(fit(context, label, hasFigure ? room - figureRoom : room), x + PADDING, middle);
   context.globalAlpha *= 0.75;
   if (hasFigure) context.fillText(figure, x + size + 2 * PADDING - figureRoom, middle);
 }
@@ -93,7 +98,7 @@ export function drawFlame(id, { tree, zoomed, cursor, chosen, matches }, boxes, 
     .filter(({ y }) => y > -2 * ROW_HEIGHT && y < height);
   context.font = "12px system-ui, sans-serif";
   for (const box of inView) {
-    const { frame, x, y, size, gap } = box;
+    const { frame, x, y, size, shown, gap } = box;
     const isFaded = matches ? !matches.has(frame.name) : frame.depth < zoomed.depth;
     context.globalAlpha = isFaded ? 0.25 : 1;
     context.fillStyle = fillOf(tree, frame.name, frame);
@@ -104,11 +109,9 @@ export function drawFlame(id, { tree, zoomed, cursor, chosen, matches }, boxes, 
     context.fillStyle = isFaded ? colors.text : LABEL_COLOR;
     if (size >= LEAST_LABELLED) drawLabel(context, tree, box, y + ROW_HEIGHT / 2);
 
-    const last = frame.children[frame.children.length - 1];
-    const start = x + (last ? ((last.left + widthOf(last) - frame.left) * size) / widthOf(frame) : 0);
     context.fillStyle = colors.quiet;
     context.globalAlpha = 0.5;
-    for (let at = 0; at + 1 < gap; at += 3) context.fillRect(start + at, y + ROW_HEIGHT, 1, ROW_HEIGHT - 1);
+    for (let at = 0; at + 1 < gap; at += 3) context.fillRect(x + shown + at, y + ROW_HEIGHT, 1, ROW_HEIGHT - 1);
   }
   context.globalAlpha = 1;
   context.strokeStyle = colors.text;

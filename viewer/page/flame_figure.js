@@ -87,7 +87,7 @@ function step(down, across) {
   const { cursor, zoomed } = now;
   byId("flame-graph").focus({ preventScroll: true });
   if (!cursor) return moveTo(zoomed.children[0]);
-  const row = boxesOf(now, Infinity).map(({ frame }) => frame).filter(({ depth }) => depth === cursor.depth + down);
+  const row = boxesOf(now, Number.MAX_SAFE_INTEGER).map(({ frame }) => frame).filter(({ depth }) => depth === cursor.depth + down);
   if (across) moveTo(row[row.indexOf(cursor) + across]);
   else moveTo(row.find((frame) => frame.parent === cursor || frame === cursor.parent));
 }
@@ -182,7 +182,7 @@ function footOf({ tree, frames, zoomed, chosen }) {
   const texts = [
     isInverted && "Callers: each frame calls the one above it.",
     wanted && !chosen && `“${wanted}” is not in this graph.`,
-    leftOut && `The ${count(leftOut, "smallest frame")} are left out, and hatched. Select less time to see them.`,
+    leftOut && `The ${count(leftOut, "smallest frame")} are left out. Select less time to see them.`,
     limit && `After ${exactCount(limit)} paths, new ones count as “(other paths)”.`,
     lost && `${exactCount(lost)} ${of === "spans" ? "events were dropped" : "samples or context switches were lost"}, so time is missing.`,
   ].flatMap((text) => (text ? [text] : []));

@@ -3,7 +3,7 @@
 import { colorOf } from "./colors.js";
 import { action, make } from "./dom.js";
 import { widthOf } from "./flame_tree.js";
-import { changeColor, fillOf, percent, signed, spellingsOf, timeFacts } from "./flame_words.js";
+import { changeColor, fillOf, percent, signed, timeFacts } from "./flame_words.js";
 import { duration, exactCount, exactDuration } from "./format.js";
 import { factList } from "./tooltip.js";
 
@@ -45,12 +45,15 @@ export function captionOf({ flame: { of, sides }, root, names, compares }) {
 }
 
 /**
- * On one line, where a C++ name gives up its class before its own name.
- * @param {string} text
+ * @param {FlameTree} tree
+ * @param {FlameName} name
+ * @param {Times} times
+ * @param {Choose} choose
  */
-function oneLine(text) {
-  const cut = text.includes("::") ? text.lastIndexOf("::") : text.length;
-  return [make("span", "flame-cut", text.slice(0, cut)), make("span", "flame-cut flame-last", text.slice(cut))];
+export function nameCell(tree, name, times, choose) {
+  const button = action("plain", () => choose(name), flameSwatch(tree, name, times),
+    make("span", "name-head", name.label.head), make("span", "name-tail", name.label.tail));
+  return make("td", "name", Object.assign(button, { title: name.text }));
 }
 
 /**
@@ -63,16 +66,11 @@ function oneLine(text) {
 function table(tree, headings, entries, whole, choose) {
   const size = (/** @type {Times} */ { total, base }) => Math.abs(total - base);
   const shown = entries.sort(([, a], [, b]) => size(b) - size(a)).slice(0, MOST_ROWS);
-  const labels = shown.map(([{ text }]) => spellingsOf(text).slice(-2)[0]);
-  const rows = shown.map(([name, times], at) => {
-    const isUnique = labels.indexOf(labels[at]) === labels.lastIndexOf(labels[at]);
-    const button = action("plain", () => choose(name), flameSwatch(tree, name, times),
-      ...(isUnique ? oneLine(labels[at]) : [name.text]));
+  const rows = shown.map(([name, times]) => {
     const { total, base } = times;
     const time = Object.assign(make("td", "", duration(Math.round(total))), { title: exactDuration(Math.round(total)) });
     const isChance = tree.compares && !tree.change(total, base);
-    button.title = name.text;
-    return make("tr", "", make("td", "", button), time,
+    return make("tr", "", nameCell(tree, name, times, choose), time,
       make("td", isChance ? "quiet" : "", tree.compares ? signed(total - base) : percent(total, whole)));
   });
   const head = make("tr", "", ...[...headings, tree.compares ? "Change" : "Share"].map((text) => make("th", "", text)));

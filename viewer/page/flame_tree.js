@@ -1,7 +1,9 @@
 // A flame graph's frames, and all that is worked out from them.
 
 import { hash } from "./colors.js";
+import { labelsOf } from "./flame_labels.js";
 
+/** @import { Label } from "./flame_labels.js" */
 /**
  * @typedef {object} Side A selection. A comparison has two, and the second is the baseline.
  * @property {number} selected_ns
@@ -25,7 +27,7 @@ import { hash } from "./colors.js";
  * @property {{rank: number, tid: number, name: string}[]} workers
  *
  * @typedef {{total: number, self: number, base: number, baseSelf: number}} Times After scaling.
- * @typedef {Times & {text: string, activity: string, line: string, overhead: number}} FlameName
+ * @typedef {Times & {text: string, label: Label, activity: string, line: string, overhead: number}} FlameName
  * @typedef {Times & Placing} FlameFrame
  *
  * @typedef {object} Placing
@@ -48,14 +50,6 @@ const LEAST_CHANGE = 0.01;
  */
 export function widthOf({ total, base }) {
   return total + base;
-}
-
-/**
- * The width of the children that are not listed.
- * @param {FlameFrame} frame
- */
-export function leftOutOf(frame) {
-  return frame.children.reduce((rest, child) => rest - widthOf(child), widthOf(frame) - frame.self - frame.baseSelf);
 }
 
 /**
@@ -111,14 +105,17 @@ export class FlameTree {
     const scaled = ([total, self, base = 0, baseSelf = 0]) =>
       ({ total: total * scales[0], self: self * scales[0], base: base * scales[1], baseSelf: baseSelf * scales[1] });
 
+    const labels = labelsOf([`all ${flame.of}`, ...flame.names.map(({ text }) => text)]);
+    const named = (/** @type {string} */ text) => ({ text, label: /** @type {Label} */ (labels.get(text)) });
+
     this.flame = flame;
     this.compares = flame.sides.length > 1;
     /** @type {FlameName[]} */
     this.names = flame.names.map(({ text, times, line = "", activity, overhead_ns: ns = 0 }) => {
       const overhead = ns / (times[0] + (times[2] ?? 0));
-      return { ...scaled(times), text, line, overhead, activity: activity ?? (overhead > NEARLY_ALL ? "waiting" : "working") };
+      return { ...scaled(times), ...named(text), line, overhead, activity: activity ?? (overhead > NEARLY_ALL ? "waiting" : "working") };
     });
-    const all = { ...scaled(flame.times), text: `all ${flame.of}`, line: "", overhead: 0, activity: "idle" };
+    const all = { ...scaled(flame.times), ...named(`all ${flame.of}`), line: "", overhead: 0, activity: "idle" };
     const path = [(this.root = addFrame(null, all, all))];
     for (const [depth, name, ...times] of flame.frames) path[depth] = addFrame(path[depth - 1], this.names[name], scaled(times));
     this.frames = arrange(this.root);

@@ -1,7 +1,7 @@
-// How a flame graph's names and times are written and coloured.
+// How a flame graph's times are written and coloured.
 
 import { colorOf } from "./colors.js";
-import { duration, exactDuration, shortName } from "./format.js";
+import { duration, exactDuration } from "./format.js";
 
 /** @import { FlameName, FlameTree, Times } from "./flame_tree.js" */
 
@@ -16,7 +16,7 @@ export function percent(part, whole) {
 
 /** @param {number} ns */
 export function signed(ns) {
-  return (ns < 0 ? "−" : "+") + duration(Math.round(Math.abs(ns)));
+  return Math.round(ns) ? (ns < 0 ? "−" : "+") + duration(Math.round(Math.abs(ns))) : "0";
 }
 
 /**
@@ -44,15 +44,6 @@ export function changeColor(change) {
  */
 export function fillOf(tree, name, { total, base }) {
   return tree.compares ? changeColor(tree.change(total, base)) : colorOf(name);
-}
-
-/**
- * Ways to write a name, from the longest to the shortest. The end of a C++ name says most.
- * @param {string} text
- */
-export function spellingsOf(text) {
-  const parts = shortName(text).replace(/\(…?\)( const)?$/, "").replace(/^[\w ]+ (?=\w+::)/, "").split("::");
-  return parts.length > 1 ? parts.map((_, at) => parts.slice(at).join("::")) : [text];
 }
 
 /**

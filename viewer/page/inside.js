@@ -4,12 +4,13 @@ import { ask } from "./api.js";
 import { Derived } from "./derived.js";
 import { action, byId, make, syncList } from "./dom.js";
 import { NO_PLACE } from "./flame_figure.js";
+import { nameCell } from "./flame_list.js";
 import { FlameTree } from "./flame_tree.js";
-import { percent, spellingsOf } from "./flame_words.js";
+import { percent } from "./flame_words.js";
 import { duration, exactCount } from "./format.js";
 import { legend } from "./legend.js";
 import { rangeOf } from "./pick.js";
-import { factList, swatchOf } from "./tooltip.js";
+import { factList } from "./tooltip.js";
 import { versionOf } from "./trace.js";
 import { changeView, goTo } from "./view.js";
 
@@ -36,7 +37,7 @@ function sourceFacts(name, tree) {
   const own = tree?.names.find(({ text, line }) => line && text === name);
   if (own) return [["source", `mostly at ${own.line}`]];
   const deepest = tree?.frames.findLast((frame) => frame.total > tree.root.total / 2 && frame.name.line)?.name;
-  return deepest ? [["source", `mostly in ${spellingsOf(deepest.text)[0]}, at ${deepest.line}`]] : [];
+  return deepest ? [["source", `mostly in ${deepest.label.head}${deepest.label.tail}, at ${deepest.line}`]] : [];
 }
 
 /** @param {FlameTree} tree */
@@ -61,11 +62,8 @@ function sampleItems(detail, tree) {
     changeView({ selection: { from, to: to + 1 } });
   };
   const hottest = tree.names.filter(({ self }) => self).sort((a, b) => b.self - a.self).slice(0, MOST_FUNCTIONS);
-  const rows = hottest.map((name) => {
-    const button = action("plain", () => show(name.text), swatchOf(name), spellingsOf(name.text).slice(-2)[0]);
-    button.title = [name.text, name.line].join("\n").trim();
-    return make("tr", "", make("td", "", button), make("td", "", percent(name.self, tree.root.total)));
-  });
+  const rows = hottest.map((name) =>
+    make("tr", "", nameCell(tree, name, name, () => show(name.text)), make("td", "", percent(name.self, tree.root.total))));
   return [make("p", "", `${exactCount(samples, "sample")} inside. `, action("link", () => show(), "Show the flame graph")),
     make("table", "", make("tbody", "", ...rows))];
 }
