@@ -99,7 +99,7 @@ export function drawFlame(id, { tree, zoomed, cursor, chosen, matches }, boxes, 
   context.font = "12px system-ui, sans-serif";
   for (const box of inView) {
     const { frame, x, y, size, shown, gap } = box;
-    const isFaded = matches ? !matches.has(frame.name) : frame.depth < zoomed.depth;
+    const isFaded = matches?.size ? !matches.has(frame.name) : frame.depth < zoomed.depth;
     context.globalAlpha = isFaded ? 0.25 : 1;
     context.fillStyle = fillOf(tree, frame.name, frame);
     context.beginPath();

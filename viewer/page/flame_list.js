@@ -94,7 +94,7 @@ function keyed(key, element) {
  */
 export function hottestNames(tree, matches, choose) {
   /** @type {[FlameName, Times][]} */
-  const entries = (matches ? [...matches] : tree.names.filter(({ self, baseSelf }) => self || baseSelf))
+  const entries = (matches?.size ? [...matches] : tree.names.filter(({ self, baseSelf }) => self || baseSelf))
     .map((name) => [name, { ...name, total: name.self, base: name.baseSelf }]);
   return table(tree, [tree.flame.of === "spans" ? "Span" : "Function", "Self"], entries, tree.root.total, choose);
 }

@@ -59,7 +59,7 @@ function sampleItems(detail, tree) {
     const { from, to } = rangeOf(detail);
     goTo("flame", { ...NO_PLACE, "flame.name": name, "flame.of": "samples", "flame.versus": "",
       "flame.who": `thread ${legend.rows[legend.bands[detail.band].row].tid}` });
-    changeView({ selection: { from, to: to + 1 } });
+    changeView({ selection: { from, to: to + 1 }, query: "" });
   };
   const hottest = tree.names.filter(({ self }) => self).sort((a, b) => b.self - a.self).slice(0, MOST_FUNCTIONS);
   const rows = hottest.map((name) =>
