@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/text/span.h"
 #include "libtrace/include/job_list.h"
+#include "libtrace/include/units.h"
 #include "libtrace/include/wall.h"
 
 enum { POLL_US = 25000 };
@@ -153,8 +154,8 @@ int print_spans(const char *directory, const char *const *options, enum event_fo
 
     const uint64_t dropped = cr_read_summary(reader)->dropped;
     if (dropped)
-        command_warn("%" PRIu64 " events were dropped while recording, so spans may be missing",
-                     dropped);
+        command_warn("%s %s dropped while recording, so spans may be missing",
+                     units_count(dropped, "event").text, dropped == 1 ? "was" : "were");
     g_clear_pointer(&listing.clock, job_list_close);
     span_writer_free(listing.writer);
     cr_read_close(reader);

@@ -4,8 +4,11 @@
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "libtrace/include/text.h"
+
+enum { MEMBER_ROOM = 24 }; /* For a comma and any integer. */
 
 struct arguments {
     struct scan *scan;
@@ -48,17 +51,19 @@ static void put_and_free(GString *out, char *text)
     free(text);
 }
 
-/* printf would take most of the time of a span that has arguments. */
-static void put_integer(GString *out, uint64_t size, bool is_negative)
+/* printf would take most of the time of a span that has arguments. Returns the end. */
+static char *write_integer(char *to, uint64_t size, bool is_negative)
 {
-    char digits[21], *end = digits + sizeof digits, *first = end;
+    *to = '-';
+    to += is_negative + 1;
+    for (uint64_t rest = size; rest >= 10; rest /= 10)
+        to++;
 
+    char *digit = to;
     do
-        *--first = (char)('0' + size % 10);
+        *--digit = (char)('0' + size % 10);
     while (size /= 10);
-    if (is_negative)
-        *--first = '-';
-    g_string_append_len(out, first, end - first);
+    return to;
 }
 
 static void put_real(GString *out, double value)
@@ -72,21 +77,43 @@ static void put_real(GString *out, double value)
     free(brief);
 }
 
+/* For all but integers. */
 static void put_value(GString *out, enum trace_field_type type, union trace_arg value)
 {
-    if ((type == TRACE_FLOAT && !isfinite(value.f)) ||
-        (type == TRACE_TIME && value.i == TRACE_NO_TIME))
+    if (type == TRACE_TIME || (type == TRACE_FLOAT && !isfinite(value.f)))
         g_string_append(out, "null");
     else if (type == TRACE_FLOAT)
         put_real(out, value.f);
     else if (type == TRACE_TEXT)
         put_and_free(out, encode_text(value.text));
-    else if (type == TRACE_ADDRESS)
-        g_string_append_printf(out, "\"0x%" PRIx64 "\"", value.u);
-    else if (type == TRACE_UINT || value.i >= 0)
-        put_integer(out, value.u, false);
     else
-        put_integer(out, -value.u, true);
+        g_string_append_printf(out, "\"0x%" PRIx64 "\"", value.u);
+}
+
+static bool is_integer(enum trace_field_type type, union trace_arg value)
+{
+    return type == TRACE_INT || type == TRACE_UINT ||
+           (type == TRACE_TIME && value.i != TRACE_NO_TIME);
+}
+
+/* It writes in place, since GString's own calls are slow for so little. */
+static void put_member(GString *out, const char *key, enum trace_field_type type,
+                       union trace_arg value)
+{
+    const size_t length = out->len, key_length = strlen(key);
+    const bool is_negative = type != TRACE_UINT && value.i < 0;
+
+    if (length + key_length + MEMBER_ROOM >= out->allocated_len)
+        g_string_set_size(out, length + key_length + MEMBER_ROOM);
+    out->str[length] = length ? ',' : '{';
+
+    char *end = mempcpy(out->str + length + 1, key, key_length);
+    if (is_integer(type, value))
+        end = write_integer(end, is_negative ? -value.u : value.u, is_negative);
+    *end = '\0';
+    out->len = end - out->str;
+    if (!is_integer(type, value))
+        put_value(out, type, value);
 }
 
 /* What stands before each value of a kind: its name as JSON, and a colon. */
@@ -118,11 +145,8 @@ void arguments_add(struct arguments *arguments, GString *object, const struct tr
     char **keys = keys_of(arguments, event->kind, begin);
     if (object->len)
         g_string_truncate(object, object->len - 1);
-    for (unsigned i = first; i < event->arg_count; i++) {
-        g_string_append_c(object, object->len ? ',' : '{');
-        g_string_append(object, keys[i]);
-        put_value(object, event->kind->fields[i].type, event->args[i]);
-    }
+    for (unsigned i = first; i < event->arg_count; i++)
+        put_member(object, keys[i], event->kind->fields[i].type, event->args[i]);
     g_string_append_c(object, '}');
 }
 

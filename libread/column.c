@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "libtrace/include/text.h"
 
@@ -33,6 +34,12 @@ static enum cr_column_type type_of(enum source source)
     }
 }
 
+/* Arguments are long, and g_str_hash() takes a byte at a time. */
+static guint hash_text(const void *text)
+{
+    return (guint)XXH3_64bits(text, strlen(text));
+}
+
 struct column *column_new(const struct column_plan *plan)
 {
     struct column *column = g_new0(struct column, 1);
@@ -42,7 +49,7 @@ struct column *column_new(const struct column_plan *plan)
     if (column->public.type == CR_COLUMN_TEXT) {
         column->texts = g_ptr_array_new();
         column->copies = g_string_chunk_new(1 << 14);
-        column->codes = g_hash_table_new(g_str_hash, g_str_equal);
+        column->codes = g_hash_table_new(hash_text, g_str_equal);
         column->recent = g_new0(struct recent, 1 << RECENT_BITS);
         column->by_index = ZEROED_ARRAY(int32_t);
     }
@@ -56,12 +63,17 @@ void column_free(struct column *column)
     g_clear_pointer(&column->codes, g_hash_table_unref);
     g_clear_pointer(&column->by_index, g_array_unref);
     g_free(column->recent);
-    g_free(column->values);
+    g_free(column->values.data);
+    g_free(column->earlier.data);
     g_free(column);
 }
 
 void column_empty(struct column *column)
 {
+    const struct values full = column->values;
+
+    column->values = column->earlier;
+    column->earlier = full;
     if (!column->public.text_count)
         return;
     g_ptr_array_set_size(column->texts, 0);
@@ -75,16 +87,13 @@ void column_empty(struct column *column)
 void *column_take_values(struct column *column)
 {
     column->public.values = NULL;
-    return g_steal_pointer(&column->values);
+    return g_steal_pointer(&column->values.data);
 }
 
-static int32_t code_of(struct column *column, const char *text)
+static int32_t code_of_valid(struct column *column, const char *text)
 {
-    /* Escapes keep texts apart that differ only in their invalid bytes. */
-    g_autofree char *escaped = g_utf8_validate(text, -1, NULL) ? NULL : text_for_terminal(text);
     void *code;
 
-    text = escaped ?: text;
     if (g_hash_table_lookup_extended(column->codes, text, NULL, &code))
         return GPOINTER_TO_INT(code);
 
@@ -94,6 +103,14 @@ static int32_t code_of(struct column *column, const char *text)
     column->text_bytes += strlen(copy);
     column->public.texts = (const char *const *)column->texts->pdata;
     return (int32_t)column->public.text_count++;
+}
+
+static int32_t code_of(struct column *column, const char *text)
+{
+    /* Escapes keep texts apart that differ only in their invalid bytes. */
+    g_autofree char *escaped = g_utf8_validate(text, -1, NULL) ? NULL : text_for_terminal(text);
+
+    return code_of_valid(column, escaped ?: text);
 }
 
 static inline int32_t code_of_lasting(struct column *column, const char *text)
@@ -120,21 +137,24 @@ static void reserve(struct column *column, size_t rows)
     enum cr_column_type type = column->public.type;
     size_t size = type == CR_COLUMN_INT32 || type == CR_COLUMN_TEXT ? 4 : 8;
 
-    if (column->values && rows <= column->capacity)
-        return;
+    struct values *values = &column->values;
 
-    size_t capacity = rows > column->capacity ? 2 * rows : column->capacity;
-    void *values = g_try_realloc_n(column->values, capacity, size);
-    if (!values)
-        out_of_memory();
-    column->public.values = column->values = values;
-    column->capacity = capacity;
+    if (!values->data || rows > values->capacity) {
+        /* Pages that no row reaches cost nothing. */
+        size_t capacity = 2 * MAX(rows, BATCH_ROWS);
+        void *data = g_try_realloc_n(values->data, capacity, size);
+
+        if (!data)
+            out_of_memory();
+        *values = (struct values){data, capacity};
+    }
+    column->public.values = values->data;
 }
 
 #define FILL(array, value)                                                                         \
     do {                                                                                           \
-        for (size_t row = filled; row < end; row++, cell += stride)                                \
-            (array)[row] = (value);                                                                \
+        _Pragma("GCC unroll 4") for (size_t row = filled; row < end;                               \
+                                     row++, cell += stride)(array)[row] = (value);                 \
     } while (0)
 
 /* For columns in which most rows repeat the one before. */
@@ -154,9 +174,9 @@ void column_fill(struct column *column, size_t filled, const struct scan *scan)
     const size_t stride = scan->table->cell_count, end = filled + scan->row_count;
     reserve(column, end);
 
-    int32_t *narrow = column->values;
-    int64_t *wide = column->values;
-    double *reals = column->values;
+    int32_t *narrow = column->values.data;
+    int64_t *wide = column->values.data;
+    double *reals = column->values.data;
     switch (column->plan->source) {
     case FROM_INT32:
         FILL(narrow, (int32_t)cell->number);
@@ -179,8 +199,8 @@ void column_fill(struct column *column, size_t filled, const struct scan *scan)
                        *cell->text ? code_of(column, cell->text) : code_of_lasting(column, ""));
         break;
     case FROM_OBJECT:
-        FILL_ON_CHANGE(cell->text,
-                       *cell->text ? code_of(column, cell->text) : code_of_lasting(column, "{}"));
+        FILL_ON_CHANGE(cell->text, *cell->text ? code_of_valid(column, cell->text)
+                                               : code_of_lasting(column, "{}"));
         break;
     case FROM_HOST:
         FILL_ON_CHANGE(cell->thread->process->stream,
@@ -217,7 +237,7 @@ static int32_t code_of_job(struct column *column, struct scan *scan, uint32_t pr
 
 void column_seal(struct column *column, size_t filled, struct scan *scan)
 {
-    int32_t *values = column->values, process = -1, code = 0;
+    int32_t *values = column->values.data, process = -1, code = 0;
 
     if (column->plan->source != FROM_JOB)
         return;

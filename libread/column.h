@@ -4,11 +4,15 @@
 
 #include "libread/table.h"
 
+enum { BATCH_ROWS = 1 << 16 }; /* And those of one more step. */
+
 struct column {
     struct cr_column public;
     const struct column_plan *plan;
-    void *values;
-    size_t capacity; /* In rows. */
+    struct values {
+        void *data;
+        size_t capacity; /* In rows. */
+    } values, earlier;   /* Those of the batch before. */
     /* Of a column of texts: */
     GPtrArray *texts;
     GStringChunk *copies;
@@ -20,6 +24,8 @@ struct column {
 
 struct column *column_new(const struct column_plan *plan);
 void column_free(struct column *column);
+
+/* After a batch that had rows. */
 void column_empty(struct column *column);
 
 /* Puts the scan's rows behind the first `filled`. */

@@ -9,7 +9,6 @@ enum {
     EVENTS_PER_STEP = 512, /* So that the rows are still in the cache when they become columns. */
     STEPS_PER_CALL = 2048,
     STEPS_PER_VISIT = 128, /* No batch fills up, and the caller may want to watch the summary. */
-    BATCH_ROWS = 1 << 16,
     BATCH_TEXT_BYTES = 16 << 20,
     MAX_PROBLEMS = 100, /* That wait to be told. */
 };
@@ -195,9 +194,6 @@ static void plan_window(struct cr_reader *reader, struct replay_options *how)
         replayed->from_ns = replayed->last_ns = replayed->has_to = 0;
         break;
     case TIMING_NEWEST:
-        replayed->last_ns = 1;
-        how->as_recorded = true;
-        break;
     case TIMING_TOTALS:
         break;
     }
@@ -380,7 +376,9 @@ static enum cr_read_status fill_batch(struct cr_reader *reader)
     bool has_room = true;
 
     for (int step = 0; step < steps && has_room && !reader->problems.length; step++) {
-        enum replay_status status = replay_step(scan->replay, EVENTS_PER_STEP);
+        enum replay_status status = scan->table->timing == TIMING_NEWEST
+                                        ? REPLAY_DONE
+                                        : replay_step(scan->replay, EVENTS_PER_STEP);
 
         if (status == REPLAY_DONE && scan->table->finish)
             scan->table->finish(reader->state);
@@ -396,8 +394,6 @@ static enum cr_read_status fill_batch(struct cr_reader *reader)
 
 static enum cr_read_status next(struct cr_reader *reader)
 {
-    for (size_t i = 0; i < reader->batch.column_count; i++)
-        column_empty(reader_column(&reader->batch, i));
     g_free(reader->told);
     reader->told = g_queue_pop_head(&reader->problems);
     if (reader->told)
@@ -415,6 +411,8 @@ enum cr_read_status cr_read_next(struct cr_reader *reader)
 {
     jmp_buf here, *const outer = escape;
 
+    for (size_t i = 0; reader->batch.row_count && i < reader->batch.column_count; i++)
+        column_empty(reader_column(&reader->batch, i));
     reader->batch.row_count = 0;
     if (reader->failed)
         return CR_READ_FAILED;

@@ -70,7 +70,7 @@ enum timing {
     TIMING_LASTING, /* A part has the rows that start in it, and reads on until they end. */
     TIMING_MATCHED, /* Likewise for the window. Pairing needs all hosts and all that came before. */
     TIMING_TOTALS,  /* Rows sum up the window, and there are no parts. */
-    TIMING_NEWEST,  /* Only the end of the trace is read, and there is no selection but hosts. */
+    TIMING_NEWEST,  /* Opening tells all, so no event is read. Only hosts can be selected. */
 };
 
 struct table {

@@ -107,10 +107,12 @@ static void describe_result(const struct export_request *request, const struct o
     g_autoptr(GString) what = g_string_new(NULL);
 
     if (totals.lost_samples)
-        command_warn("%" PRIu64 " samples or context switches were lost while recording",
-                     totals.lost_samples);
+        command_warn("%" PRIu64 " %s lost while recording", totals.lost_samples,
+                     totals.lost_samples == 1 ? "sample or context switch was"
+                                              : "samples or context switches were");
     if (totals.dropped && !only_samples)
-        command_warn("%" PRIu64 " events were dropped while recording", totals.dropped);
+        command_warn("%s %s dropped while recording", units_count(totals.dropped, "event").text,
+                     totals.dropped == 1 ? "was" : "were");
     if (!totals.samples && (only_samples || !totals.events))
         command_warn("the export %s: no %s lies in the selected part of the trace",
                      totals.selected_ns && has_states ? "has only CPU states" : "is empty",

@@ -20,6 +20,7 @@ struct spans {
     GArray *notes;
     uint32_t first_free;
     GString *scratch;
+    bool wants_all;
     /* The span that has just left, if it got a row. The arguments of its end are still to come. */
     const struct trace_kind *ending;
 };
@@ -63,18 +64,16 @@ static inline const struct trace_name *parent_of(const struct replay_span *span)
     return span->role != REPLAY_TASK && span[-1].track == span->track ? span[-1].name : NULL;
 }
 
-static inline void add_row(struct spans *spans, const struct replay_thread *thread,
-                           const struct replay_span *span, const struct note *note, unsigned flags)
+/* Inlined, it loses what does not apply to a plain span. */
+static inline __attribute__((always_inline)) void add_row(struct spans *spans,
+                                                          const struct replay_thread *thread,
+                                                          const struct replay_span *span,
+                                                          const struct note *note)
 {
-    int64_t duration_ns = thread->now_ns - span->begin_ns;
-
-    if (duration_ns < spans->scan->query.shortest_ns || !is_wanted(spans->scan, thread, span))
-        return;
-
     union cell *row = scan_add_row(spans->scan);
     row[NAME].name = span->name;
     row[START].number = span->begin_ns;
-    row[DURATION].number = duration_ns;
+    row[DURATION].number = thread->now_ns - span->begin_ns;
     row[SELF].number = span->self_ns + (note ? note->earlier_self_ns : 0);
     row[SUSPENDED].number = span->entered_ns - span->begin_ns - span->earlier_ns;
     row[DEPTH].number = span->depth;
@@ -82,14 +81,14 @@ static inline void add_row(struct spans *spans, const struct replay_thread *thre
     row[KIND].text = span->role == REPLAY_TASK ? "task" : "span";
     row[TRACK].number = (int64_t)span->track;
     row[ARGS].text = note ? scan_keep(spans->scan, note->arguments->str) : "";
-    row[FLAGS].text = flags_word(flags);
+    row[FLAGS].text = flags_word(span->flags);
     row[THREAD].thread = thread->thread;
     spans->ending = span->kind;
 }
 
 /* Only a part that has an end needs to know when its spans are over. */
-static inline void count_as_open(struct spans *spans, const struct replay_thread *thread,
-                                 struct replay_span *span)
+static __attribute__((noinline)) void
+count_as_open(struct spans *spans, const struct replay_thread *thread, struct replay_span *span)
 {
     if (spans->scan->query.next_part_ns && is_wanted(spans->scan, thread, span)) {
         spans->scan->open_rows += !note_of(spans, span)->is_counted;
@@ -97,22 +96,35 @@ static inline void count_as_open(struct spans *spans, const struct replay_thread
     }
 }
 
-static inline void end(struct spans *spans, const struct replay_thread *thread,
-                       struct replay_span *span)
+static __attribute__((noinline)) void end(struct spans *spans, const struct replay_thread *thread,
+                                          struct replay_span *span)
 {
-    add_row(spans, thread, span, span->mark ? note_of(spans, span) : NULL, span->flags);
+    if (thread->now_ns - span->begin_ns >= spans->scan->query.shortest_ns &&
+        is_wanted(spans->scan, thread, span))
+        add_row(spans, thread, span, span->mark ? note_of(spans, span) : NULL);
     if (span->mark)
         free_note(spans, span);
 }
 
-static void on_plain_edge(void *self, struct replay_thread *thread, const struct trace_event *event)
+static __attribute__((noinline)) void end_plainly(struct spans *spans,
+                                                  const struct replay_thread *thread)
 {
     struct replay_span *span = &thread->stack[thread->depth];
 
-    if (event->type == TRACE_BEGIN)
-        count_as_open(self, thread, span);
+    if (spans->wants_all && !span->mark)
+        add_row(spans, thread, span, NULL);
     else
-        end(self, thread, span);
+        end(spans, thread, span);
+}
+
+static void on_plain_edge(void *self, struct replay_thread *thread, const struct trace_event *event)
+{
+    struct spans *spans = self;
+
+    if (event->type != TRACE_BEGIN)
+        end_plainly(spans, thread);
+    else if (!spans->wants_all)
+        count_as_open(spans, thread, &thread->stack[thread->depth]);
 }
 
 static void on_enter(void *self, struct replay_thread *thread, struct replay_span *span)
@@ -180,7 +192,10 @@ static void start(void *self)
 {
     struct spans *spans = self;
     struct pool *pool = &spans->scan->pool;
+    const struct query *query = &spans->scan->query;
 
+    spans->wants_all = !query->names.patterns && !query->hosts.patterns && !query->shortest_ns &&
+                       !query->part_from_ns && !query->next_part_ns;
     spans->arguments = arguments_new(spans->scan);
     spans->scratch = POOL_STRING(pool);
     spans->notes = POOL_ARRAY(pool, struct note);

@@ -164,20 +164,41 @@ struct lanes_decoder {
     struct cursor text;
 };
 
-static bool get_other_fields(struct lanes_decoder *decoder, struct decoded_event event)
+/* For the events at `positions` in `listed`. Each field's steps are decoded in one go. */
+static OWN_REGISTERS bool get_other_fields(struct lanes_decoder *decoder,
+                                           const struct decoded_event *listed,
+                                           const uint16_t *positions, size_t count)
 {
-    const struct batch_shape shape = decoder->shapes[event.shape];
-    const uint64_t *previous = decoder->words + decoder->histories[event.shape].args_at;
-    uint64_t *words = decoder->words + event.args_at;
+    uint64_t steps[GROUP * (TRACE_MAX_FIELDS - 1)], *end = steps;
+    const uint64_t *next[TRACE_MAX_FIELDS];
+    uint16_t by_field_count[TRACE_MAX_FIELDS + 1] = {0};
 
-    decoder->histories[event.shape].args_at = event.args_at;
-    for (unsigned i = 1; i < shape.field_count; i++) {
-        if (!numbers_left(&decoder->fields[i]))
+    for (size_t i = 0; i < count; i++)
+        by_field_count[decoder->histories[listed[positions[i]].shape].field_count]++;
+    for (size_t field = TRACE_MAX_FIELDS - 1, having = 0; field > 0; field--) {
+        having += by_field_count[field + 1];
+        if (having > numbers_left(&decoder->fields[field]))
             return false;
-        words[i] = previous[i] + unzigzag(number_get(&decoder->fields[i]));
+        if (having)
+            decoder->coder->get(&decoder->fields[field], end, having);
+        next[field] = end;
+        end += having;
     }
-    for (unsigned bits = shape.text_fields; bits; bits &= bits - 1)
-        words[__builtin_ctz(bits)] = (uintptr_t)cursor_string(&decoder->text, FORMAT_MAX_STRING);
+    for (uint64_t *step = steps; step < end; step++)
+        *step = unzigzag(*step);
+    for (size_t i = 0; i < count; i++) {
+        const struct decoded_event event = listed[positions[i]];
+        const struct batch_shape shape = decoder->shapes[event.shape];
+        const uint64_t *previous = decoder->words + decoder->histories[event.shape].args_at;
+        uint64_t *words = decoder->words + event.args_at;
+
+        decoder->histories[event.shape].args_at = event.args_at;
+        for (unsigned field = 1; field < shape.field_count; field++)
+            words[field] = previous[field] + *next[field]++;
+        for (unsigned bits = shape.text_fields; bits; bits &= bits - 1)
+            words[__builtin_ctz(bits)] =
+                (uintptr_t)cursor_string(&decoder->text, FORMAT_MAX_STRING);
+    }
     return true;
 }
 
@@ -252,11 +273,7 @@ static OWN_REGISTERS bool get_group(struct lanes_decoder *decoder, const uint16_
         with_more[more_count] = i;
         more_count += history->has_more;
     }
-    for (size_t i = 0; i < more_count; i++)
-        /* NOLINTNEXTLINE(clang-analyzer-core.*): has_more is 0 or 1. */
-        if (!get_other_fields(decoder, listed[with_more[i]]))
-            return false;
-    return true;
+    return more_count == 0 || get_other_fields(decoder, listed, with_more, more_count);
 }
 
 /* Gives the events in lane order. */

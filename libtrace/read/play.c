@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+enum { WORDS_AHEAD = 32 };
+
 #define EVENT_PART(first, end)                                                                     \
     (offsetof(struct trace_event, end) - offsetof(struct trace_event, first))
 #define SHAPE_PART EVENT_PART(kind, thread)
@@ -114,6 +116,8 @@ size_t player_play(const struct player *player, uint32_t position, size_t count,
         struct thread_stack *stack = stretch->stack;
         const int64_t ns = times_ns[i];
 
+        /* Each lane goes through words of its own, and the CPU cannot follow them all. */
+        __builtin_prefetch(args + WORDS_AHEAD);
         describe(event, shape, stretch, ns, args);
         if (shape->moves_stack && (!shape->is_span || !follow_span(event, shape, stack, ns, args)))
             break;

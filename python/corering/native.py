@@ -55,6 +55,9 @@ _message = _bind(_library, "cr_read_message", c_char_p, c_void_p)
 _summary = _bind(_library, "cr_read_summary", POINTER(_Summary), c_void_p)
 _time = _bind(_library, "cr_read_time", c_int64, c_char_p, c_char_p)
 _capsule = _bind(ctypes.PyDLL(_library._name), "corering_capsule", ctypes.py_object, c_void_p)
+_view = _bind(ctypes.pythonapi, "PyMemoryView_FromMemory", ctypes.py_object, c_void_p,
+              ctypes.c_ssize_t, c_int)
+_READ_ONLY = 0x100  # PyBUF_READ
 
 
 def parse_time(text: str) -> int:
@@ -67,11 +70,11 @@ def parse_time(text: str) -> int:
 
 class Column(NamedTuple):
     format: str
-    values: bytes
+    values: memoryview  # The reader's own memory: see Reader.columns().
     texts: Optional[list[bytes]]  # If there are any, the values are positions in them.
 
     def to_list(self) -> list[Any]:
-        values = memoryview(self.values).cast(self.format).tolist()
+        values = self.values.cast(self.format).tolist()
         if self.texts is None:
             return values
         texts = [text.decode() for text in self.texts]
@@ -110,11 +113,13 @@ class Reader:
         return int(self._batch.row_count)
 
     def columns(self) -> dict[str, Column]:
+        """The values last while the next rows are read, but no longer, nor beyond closing."""
         found = {}
         for pointer in self._batch.columns[:self._batch.column_count]:
             column = pointer.contents
             form = _FORMATS[column.type]
-            values = ctypes.string_at(column.values, self.row_count() * (4 if form == "i" else 8))
+            size = self.row_count() * (4 if form == "i" else 8)
+            values = _view(column.values, size, _READ_ONLY) if size else memoryview(b"")
             texts = column.texts[:column.text_count] if column.type == _TEXT else None
             found[column.name.decode()] = Column(form, values, texts)
         return found

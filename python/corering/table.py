@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Callable, Optional
 
-from .errors import DamagedTraceError, warn_of_loss
+from .errors import DamagedTraceError, describe_loss, warn_of_loss
 from .native import Reader, Status
 
 if TYPE_CHECKING:
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 Warn = Callable[[str], None]
 
 _POLL_S = 0.025
-_LOSSES = {"dropped": "events were dropped while recording",
-           "lost_samples": "samples or context switches were lost while recording"}
 
 
 class Table:
@@ -56,7 +54,7 @@ class Table:
 
     def _warn_of_unmatched(self, count: int, warn: Warn = warn_of_loss) -> None:
         if count:
-            warn(f"{self.trace.path}: {count} sends have no receive in the trace, and so no row")
+            warn(f"{self.trace.path}: {describe_loss('unmatched', count)}")
 
     def _count_unmatched(self) -> int:
         """It takes a pass of its own, and DuckDB asks for several streams in one query."""
@@ -72,10 +70,10 @@ class Table:
         told = self.trace._warn_of_losses(is_followed=follow)
 
         def warn_of_new_losses() -> None:
-            for what, words in _LOSSES.items():
+            for what in told:
                 if (count := reader.loss(what)) > told[what]:
                     told[what] = count
-                    warn_of_loss(f"{self.trace.path}: {count} {words}")
+                    warn_of_loss(f"{self.trace.path}: {describe_loss(what, count)}")
 
         with self._open(*["follow"] * follow) as reader:
             for _ in self._advance(reader):

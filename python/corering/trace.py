@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .errors import DamagedTraceError, TraceError, warn_of_loss
+from .errors import DamagedTraceError, TraceError, describe_loss, warn_of_loss
 from .native import PREFIX, Reader, Status
 from .selection import Selection, options_of
 from .table import Table
@@ -103,9 +103,7 @@ class Trace:
         told = {what: sum(stream[what] for stream in streams)
                 for what in ("dropped", "lost_samples")}
         found = {
-            f"{told['dropped']} events were dropped while recording": told["dropped"],
-            f"{told['lost_samples']} samples or context switches were lost while recording":
-                told["lost_samples"],
+            **{describe_loss(what, count): count for what, count in told.items()},
             "keep_size has deleted its oldest part":
                 any(stream["start_deleted"] for stream in streams),
             "it is not closed: it is still being written, or its end is missing":

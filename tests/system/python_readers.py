@@ -40,7 +40,7 @@ def unanswered(session):
 def test_an_export_tells_of_sends_without_a_row(unanswered, tmp_path):
     said = corering("export", unanswered, "--to", "parquet", "-o", tmp_path / "out",
                     env=WITH_PYARROW).stderr
-    assert "1 sends have no receive" in said
+    assert "1 send has no receive" in said
 
 
 @pytest.mark.parametrize("trace", [STORED, SAMPLED, None], ids=["stored", "sampled", "names"])
@@ -118,7 +118,7 @@ def test_dask_on_a_cluster(monkeypatch, flood, unanswered):
                       trace.messages(), trace.states(), trace.intervals(), trace.threads(),
                       package.open(SAMPLED).samples(name="spin")):
             assert frame_bag(table.to_dask("70ms").compute()) == frame_bag(table.to_pandas()), table
-        with pytest.warns(package.LossWarning, match="sends have no receive"):
+        with pytest.warns(package.LossWarning, match="no receive"):
             package.open(unanswered).messages().to_dask().compute()
         events = package.open(flood).events(columns=["kind", "time_ns"])
         frame = events.to_dask()

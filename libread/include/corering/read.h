@@ -86,7 +86,8 @@ void cr_read_close(struct cr_reader *reader);
 enum cr_read_status cr_read_next(struct cr_reader *reader);
 
 /* The batch and its columns keep their addresses, names and types from opening to closing. Their
- * values and texts last until the next cr_read_next(). An unknown name gives NULL. */
+ * texts last until the next cr_read_next(). Their values also outlast the calls that give the next
+ * rows, so that another thread can use them meanwhile. An unknown name gives NULL. */
 const struct cr_batch *cr_read_batch(const struct cr_reader *reader);
 const struct cr_column *cr_read_column(const struct cr_reader *reader, const char *name);
 

@@ -123,14 +123,14 @@ def test_messages_keep_their_pairs_in_a_window(session):
     script.play(session)
     sent = [event["time_ns"] for event in events(session.trace, kind="send")]
     received = [event["time_ns"] for event in events(session.trace, kind="receive")]
-    with pytest.warns(package.LossWarning, match="1 sends have no receive"):
+    with pytest.warns(package.LossWarning, match="1 send has no receive"):
         found = rows(session.trace, "messages", start=sent[1], end=sent[2])
     assert bag(found, "sent_ns", "received_ns", "bytes", "rank", "to_rank") == {
         (sent[1], received[1], 20, 0, 1): 1}
     assert {row["job"] for row in found} == {job["id"] for job in report(session.trace)["jobs"]}
     messages = package.open(session.trace).messages()
     for _ in range(2):
-        with pytest.warns(package.LossWarning, match="1 sends have no receive"):
+        with pytest.warns(package.LossWarning, match="1 send has no receive"):
             messages.__arrow_c_stream__()
 
 
