@@ -5,7 +5,15 @@
 
 #include "libtrace/format/bytes.h"
 
-/* With the lock held. */
+/* These two are called with the lock held. */
+static bool are_done(const struct crew *crew, unsigned count)
+{
+    for (uint64_t number = crew->awaited; number < crew->awaited + count; number++)
+        if (!crew->is_done[number % CREW_MAX_JOBS])
+            return false;
+    return true;
+}
+
 static void do_next_job(struct crew *crew, void *scratch)
 {
     const uint64_t number = crew->started++;
@@ -15,7 +23,7 @@ static void do_next_job(struct crew *crew, void *scratch)
     crew->do_job(job, scratch);
     pthread_mutex_lock(&crew->lock);
     crew->is_done[number % CREW_MAX_JOBS] = true;
-    if (number == crew->awaited)
+    if (are_done(crew, crew->wanted))
         pthread_cond_signal(&crew->has_finished);
 }
 
@@ -91,7 +99,9 @@ void crew_submit(struct crew *crew, void *job)
 void *crew_await(struct crew *crew)
 {
     pthread_mutex_lock(&crew->lock);
-    while (!crew->is_done[crew->awaited % CREW_MAX_JOBS])
+    /* Waking up is dear, so it is done for two jobs if the threads have others to go on with. */
+    crew->wanted = !are_done(crew, 1) && crew_jobs_under_way(crew) >= crew->size + 2 ? 2 : 1;
+    while (!are_done(crew, crew->wanted))
         pthread_cond_wait(&crew->has_finished, &crew->lock);
     void *job = crew->jobs[crew->awaited++ % CREW_MAX_JOBS];
     pthread_mutex_unlock(&crew->lock);

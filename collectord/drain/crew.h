@@ -17,6 +17,7 @@ struct crew {
     void *jobs[CREW_MAX_JOBS]; /* Number n is at n % CREW_MAX_JOBS. */
     bool is_done[CREW_MAX_JOBS];
     uint64_t awaited, started, submitted;
+    unsigned wanted; /* How many of the oldest jobs crew_await() waits for. */
     bool is_stopping;
     unsigned size;
     pthread_t threads[CONFIG_MAX_THREADS];

@@ -141,8 +141,8 @@ void drain_release(struct drain *drain, uint32_t ring, uint64_t position)
     }
     drain->lanes[ring].released = position;
     drain->lanes[ring].wake_batch = 1;
-    /* [release] [waiters] Pairs with fill_of() in libproducer/ring.c. */
-    atomic_store(&segment->rings[ring].ring->read_pos, position);
+    /* [release] Pairs with fill_of() in libproducer/ring.c. */
+    atomic_store_explicit(&segment->rings[ring].ring->read_pos, position, memory_order_release);
 }
 
 /* Waking all would have them fight over a little room; waking one stalls if it has no more to say.
@@ -152,11 +152,12 @@ bool drain_wake_waiters(struct drain *drain, bool ring_was_released)
     const struct shm_segment *segment = &drain->session->segment;
     bool some_left = false;
 
+    /* [waiters] Pairs with ring_wait() in libproducer/ring.c. One fence serves all the releases. */
+    atomic_thread_fence(memory_order_seq_cst);
     for (uint32_t i = 0; i < segment->ring_count; i++) {
         struct shm_ring *ring = segment->rings[i].ring;
         struct lane *lane = &drain->lanes[i];
 
-        /* [waiters] Pairs with ring_wait() in libproducer/ring.c. */
         if (!atomic_load(&ring->has_waiters))
             continue;
         uint64_t fill = atomic_load(&ring->write_pos) - lane->released;

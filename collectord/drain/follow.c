@@ -1,5 +1,7 @@
 #include "collectord/drain/follow.h"
 
+enum { PIECES_AHEAD = 6 };
+
 /* Of the ranks on this host that measured a round, the surest one counts. */
 static void note_clock(struct status *status, const struct chunk_header *header,
                        const uint64_t *args)
@@ -87,6 +89,20 @@ static void apply_piece(const struct follower *follower, const struct piece *pie
             apply_loose_span(follower, piece, TRACE_BEGIN, span);
 }
 
+static const struct piece *piece_at(const struct remainder *remainder, uint32_t place)
+{
+    return &remainder->pieces[remainder->has_order ? remainder->order[place] : place];
+}
+
+/* The spans come from a worker's core, and the stack has not been used for a whole chunk. */
+static void prefetch_for(const struct follower *follower, const struct piece *piece)
+{
+    const struct thread_stack *thread = &follower->stacks->threads[piece->thread];
+
+    __builtin_prefetch(&follower->remainder->spans[piece->first_span]);
+    __builtin_prefetch(thread->frames + thread->count - 1);
+}
+
 void follow_chunk(struct stacks *stacks, struct status *status, const struct gather *gather,
                   const struct remainder *remainder, const struct chunk_header *header)
 {
@@ -96,6 +112,9 @@ void follow_chunk(struct stacks *stacks, struct status *status, const struct gat
     status->totals.events += header->event_count;
     status->totals.late += gather->counts.late;
     status->totals.spare_events += gather->counts.spare_events;
-    for (uint32_t i = 0; i < remainder->piece_count; i++)
-        apply_piece(&follower, &remainder->pieces[remainder->has_order ? remainder->order[i] : i]);
+    for (uint32_t i = 0; i < remainder->piece_count; i++) {
+        if (i + PIECES_AHEAD < remainder->piece_count)
+            prefetch_for(&follower, piece_at(remainder, i + PIECES_AHEAD));
+        apply_piece(&follower, piece_at(remainder, i));
+    }
 }

@@ -151,30 +151,31 @@ static inline __attribute__((always_inline)) bool
 add_quickly_from(struct gather *gather, struct lane_cursor *at, size_t count, const bool is_spare)
 {
     struct encoder *encoder = gather->encoder;
-    const size_t start = (at->position & at->mask) / 8 + HEADER_WORDS, end = start + count;
-    const uint64_t *words = at->words;
+    const uint64_t *words = at->words, *start = words + (at->position & at->mask) / 8;
+    const uint64_t *record = start, *end = start + count;
     const uint64_t base = gather->base_ticks, window = gather->cut_ticks - base;
     const uint16_t thread = at->thread;
-    const uintptr_t ahead = (uintptr_t)words + prefetch_distance(at);
+    const uintptr_t ahead = prefetch_distance(at);
     const uint64_t cpu = encoder->batch.stretches[encoder->batch.stretch_count - 1].cpu;
     const size_t other_words = HEADER_WORDS + is_spare;
     uint16_t with_fields[ENCODER_GROUP];
     uint64_t previous = at->ticks - base;
-    size_t args_at = start, event = encoder->event_count, listed = 0;
+    size_t event = encoder->event_count, listed = 0;
+    uint32_t args_at = start - words + HEADER_WORDS;
 
     do {
-        uint64_t ticks = encoder_load_once(&words[args_at - 2]) - base;
-        uint64_t tag = encoder_load_once(&words[args_at - 1]) - SHM_TAG(0, 0, 0, is_spare);
+        uint64_t ticks = encoder_load_once(&record[0]) - base;
+        uint64_t tag = encoder_load_once(&record[1]) - SHM_TAG(0, 0, 0, is_spare);
         size_t slot = encoder_first_slot(tag);
 
-        __builtin_prefetch((const void *)(ahead + 8 * args_at));
+        __builtin_prefetch((const void *)((uintptr_t)record + ahead));
         if (__builtin_expect(encoder->slot_keys[slot] != (tag | KEY_PLAIN), 0) &&
             !encoder->slot_keys[slot = encoder_find_slot(encoder, tag | KEY_PLAIN)])
             break;
         if (__builtin_expect(SHM_TAG_THREAD(tag) != thread || ticks >= window || ticks < previous,
                              0))
             break;
-        if (is_spare && encoder_load_once(&words[args_at + SHM_TAG_WORDS(tag)]) != cpu)
+        if (is_spare && encoder_load_once(&record[HEADER_WORDS + SHM_TAG_WORDS(tag)]) != cpu)
             break;
         size_t shape = encoder->slot_shapes[slot];
         encoder->event_ticks[event] = previous = ticks;
@@ -184,17 +185,20 @@ add_quickly_from(struct gather *gather, struct lane_cursor *at, size_t count, co
         with_fields[listed] = event;
         event++;
         tag >>= 48;
+        /* The next record waits for this sum alone, so the compiler must not make it longer. */
+        record += other_words;
+        __asm__("" : "+r"(tag), "+r"(event), "+r"(record));
+        record += tag;
         args_at += other_words + tag;
-        __asm__("" : "+r"(tag), "+r"(event));
         listed += tag != 0;
-    } while (args_at < end);
+    } while (record < end);
 
-    gather->counts.words += args_at - start - other_words * (event - encoder->event_count);
+    gather->counts.words += record - start - other_words * (event - encoder->event_count);
     encoder->event_count = event;
     encoder_add_fields(encoder, with_fields, listed);
-    at->position += 8 * (args_at - start);
+    at->position += 8 * (record - start);
     at->ticks = base + previous;
-    return args_at >= end;
+    return record >= end;
 }
 
 static __attribute__((noinline)) bool add_quickly(struct gather *gather, struct lane_cursor *at,
@@ -306,6 +310,7 @@ static void gather_lane(struct gather *gather, uint32_t ring)
                              .start = start,
                              .next_lane = next_lane_after(gather, ring)};
 
+    __builtin_prefetch(at.next_lane);
     while (at.position != written) {
         const uint64_t *record = at.words + (at.position & at.mask) / 8;
         uint64_t ticks = SHM_ONCE(record[0]), tag = SHM_ONCE(record[1]);
@@ -465,16 +470,31 @@ static bool gather_what_fits(struct gather *gather)
     return outcome != LOST_ITS_START;
 }
 
+/* Much of the work is for each chunk, so they should be full. But a window that overflows is made
+ * twice, so only a steady stream gets near the limit. */
+static double next_aim(struct gather_source *source, double fullness)
+{
+    enum { LEAST_PERCENT = 80, MOST_PERCENT = 96, STEP_PERCENT = 2, STEADY_PERCENT = 3 };
+    const unsigned aim =
+        atomic_load_explicit(&source->aim_percent, memory_order_relaxed) ?: LEAST_PERCENT;
+    const double error = 100 * fullness - aim;
+    const bool is_steady = error < STEADY_PERCENT && error > -4 * STEADY_PERCENT;
+    const unsigned next = is_steady ? MIN(aim + STEP_PERCENT, MOST_PERCENT) : LEAST_PERCENT;
+
+    atomic_store_explicit(&source->aim_percent, next, memory_order_relaxed);
+    return next / 100.0;
+}
+
 static void adjust_window(struct gather *gather)
 {
     const struct encoder *encoder = gather->encoder;
-    double by_events = (double)encoder->event_count / gather->max_events;
-    double by_words = (double)gather->counts.words / MAX_WORDS;
-    double by_text = (double)encoder->text.size / TEXT_PER_EVENT / gather->max_events;
-    double fullness = MAX(by_events, MAX(by_words, by_text));
-    double window =
-        (double)(gather->cut_ticks - gather->base_ticks) * (fullness > 0.2 ? 0.8 / fullness : 4) +
-        1;
+    const double by_events = (double)encoder->event_count / gather->max_events;
+    const double by_words = (double)gather->counts.words / MAX_WORDS;
+    const double by_text = (double)encoder->text.size / TEXT_PER_EVENT / gather->max_events;
+    const double fullness = MAX(by_events, MAX(by_words, by_text));
+    const double aim = next_aim(gather->source, fullness);
+    const double growth = fullness > aim / 4 ? aim / fullness : 4;
+    const double window = (double)(gather->cut_ticks - gather->base_ticks) * growth + 1;
 
     suggest_window(gather,
                    window < (double)GATHER_MAX_WINDOW ? (uint64_t)window : GATHER_MAX_WINDOW);

@@ -20,6 +20,7 @@ struct gather_source {
     size_t own_count;
     /* About a chunk's worth, when the rings hold more than that. A hint, which any window sets. */
     _Atomic uint64_t window_ticks;
+    _Atomic unsigned aim_percent; /* How full that should make a chunk. */
 };
 
 struct gather {
@@ -34,7 +35,7 @@ struct gather {
     uint64_t cut_ticks;
     struct gather_counts {
         uint32_t late, spare_events, own_events, words;
-        uint32_t struck; /* Records left out: their code was excluded once it had a name. */
+        uint32_t struck; /* Left out: cancelled, or of code that was excluded once named. */
         uint32_t damaged_ring;
         bool has_damage; /* That ring cannot be read past the cut. */
     } counts;

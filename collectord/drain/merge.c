@@ -1,6 +1,7 @@
 /*
  * What is sorted is a 32-bit key: a time above a lane's number. Wider keys would cost more than
- * twice as much, so time is cut into slices that are short enough.
+ * twice as much, so time is cut into slices that are short enough. With many lanes they are shorter
+ * still, so that sorting one stays in the cache.
  */
 #include "collectord/drain/merge.h"
 
@@ -8,6 +9,7 @@
 #include <sys/param.h>
 
 enum { MAX_DIGIT_BITS = 11, MAX_LANES_IN_PAIRS = 4 };
+enum { KEYS_PER_SLICE = 16384, KEYS_PER_LANE = 32, KEYS_PER_LINE = 16 };
 
 struct slice {
     const struct lane_part *parts;
@@ -44,24 +46,18 @@ static void merge_two(const uint32_t *a, uint32_t a_size, uint32_t b_size, uint3
     memcpy(out + (a_end - a), b, (b_end - b) * sizeof *b);
 }
 
-static void merge_in_pairs(struct slice slice, uint32_t *spare, uint32_t *out)
+/* Returns whichever of the two arrays has the result. */
+static const uint32_t *merge_in_pairs(struct slice slice, uint32_t *keys, uint32_t *spare)
 {
-    uint32_t sizes[MAX_LANES_IN_PAIRS] = {0}, *restrict keys = slice.lane_count > 2 ? out : spare;
+    const uint32_t first_two = slice.parts[0].size + slice.parts[1].size;
 
-    for (uint32_t lane = 0; lane < slice.lane_count; keys += sizes[lane++]) {
-        const uint32_t *restrict ticks = slice.parts[lane].start;
-        size_t size = sizes[lane] = slice.parts[lane].end - ticks;
-
-        for (size_t i = 0; i < size; i++)
-            keys[i] = (ticks[i] - slice.start) << slice.lane_bits | lane;
-    }
-    uint32_t first = sizes[0];
-    if (slice.lane_count > 2) {
-        first += sizes[1];
-        merge_two(out, sizes[0], sizes[1], spare);
-        merge_two(out + first, sizes[2], sizes[3], spare + first);
-    }
-    merge_two(spare, first, slice.count - first, out);
+    merge_two(keys, slice.parts[0].size, slice.parts[1].size, spare);
+    if (slice.lane_count == 2)
+        return spare;
+    merge_two(keys + first_two, slice.parts[2].size, slice.count - first_two - slice.parts[2].size,
+              spare + first_two);
+    merge_two(spare, first_two, slice.count - first_two, keys);
+    return keys;
 }
 
 static void counts_to_places(uint32_t *counts, uint32_t size)
@@ -75,7 +71,7 @@ static void counts_to_places(uint32_t *counts, uint32_t size)
 }
 
 /* Its cost does not grow with the number of lanes. */
-static void radix_sort(struct slice slice, uint32_t *spare, uint32_t *out)
+static void radix_sort(struct slice slice, uint32_t *restrict keys, uint32_t *restrict spare)
 {
     uint32_t low[1 << MAX_DIGIT_BITS], high[1 << MAX_DIGIT_BITS];
     const unsigned low_bits = (bits_of(slice.last - slice.start) + 1) / 2;
@@ -84,75 +80,93 @@ static void radix_sort(struct slice slice, uint32_t *spare, uint32_t *out)
 
     memset(low, 0, (low_mask + 1) * sizeof *low);
     memset(high, 0, high_size * sizeof *high);
-    for (const struct lane_part *part = slice.parts; part < slice.parts + slice.lane_count;
-         part++) {
 #pragma GCC unroll 4
-        for (const uint32_t *at = part->start; at < part->end; at++) {
-            uint32_t ticks = *at - slice.start;
+    for (const uint32_t *at = keys; at < keys + slice.count; at++) {
+        const uint32_t ticks = *at >> slice.lane_bits;
 
-            low[ticks & low_mask]++;
-            high[ticks >> low_bits]++;
-        }
+        low[ticks & low_mask]++;
+        high[ticks >> low_bits]++;
     }
     counts_to_places(low, low_mask + 1);
     counts_to_places(high, high_size);
-    for (uint32_t lane = 0; lane < slice.lane_count; lane++) {
 #pragma GCC unroll 4
-        for (const uint32_t *at = slice.parts[lane].start; at < slice.parts[lane].end; at++) {
-            uint32_t ticks = *at - slice.start;
-
-            spare[low[ticks & low_mask]++] = ticks << slice.lane_bits | lane;
-        }
-    }
+    for (const uint32_t *at = keys; at < keys + slice.count; at++)
+        spare[low[*at >> slice.lane_bits & low_mask]++] = *at;
 #pragma GCC unroll 4
-    for (const uint32_t *at = spare; at < spare + slice.count; at++) {
-        uint32_t key = *at;
-
-        out[high[(uint64_t)key >> (slice.lane_bits + low_bits)]++] = key;
-    }
+    for (const uint32_t *at = spare; at < spare + slice.count; at++)
+        keys[high[(uint64_t)*at >> (slice.lane_bits + low_bits)]++] = *at;
 }
 
-static void split_keys(struct slice slice, uint32_t *restrict keys, uint16_t *restrict lanes)
+static void split_keys(struct slice slice, const uint32_t *restrict keys, uint32_t *restrict ticks,
+                       uint16_t *restrict lanes)
 {
     for (size_t i = 0; i < slice.count; i++) {
         lanes[i] = keys[i] & ((1u << slice.lane_bits) - 1);
-        keys[i] = (keys[i] >> slice.lane_bits) + slice.start;
+        ticks[i] = (keys[i] >> slice.lane_bits) + slice.start;
     }
 }
 
-static const uint32_t *first_above(const uint32_t *low, const uint32_t *high, uint32_t ticks)
-{
-    if (low == high || high[-1] <= ticks)
-        return high;
-    while (*low <= ticks) {
-        const uint32_t *middle = low + (high - low) / 2;
+typedef uint32_t four_keys __attribute__((vector_size(16), aligned(4), may_alias));
 
-        if (*middle <= ticks)
-            low = middle + 1;
-        else
-            high = middle, low++;
+/* Returns how many of the lane's next events lie in the slice. Up to seven keys too many are
+ * stored, which spares a branch for each. */
+static uint32_t make_keys(struct slice slice, uint32_t length, uint32_t lane, uint32_t *keys)
+{
+    const uint32_t *ticks = slice.parts[lane].next, left = slice.parts[lane].end - ticks;
+    uint32_t count = 0;
+
+    for (; count + 8 <= left; count += 8) {
+        const four_keys low = *(const four_keys *)(ticks + count) - slice.start;
+        const four_keys high = *(const four_keys *)(ticks + count + 4) - slice.start;
+
+        *(four_keys *)(keys + count) = low << slice.lane_bits | lane;
+        *(four_keys *)(keys + count + 4) = high << slice.lane_bits | lane;
+        if (ticks[count + 7] - slice.start >= length) {
+            const four_keys inside = -(four_keys)((low < length) + (high < length));
+
+            return count + inside[0] + inside[1] + inside[2] + inside[3];
+        }
     }
-    return low;
+    for (; count < left && ticks[count] - slice.start < length; count++)
+        keys[count] = (ticks[count] - slice.start) << slice.lane_bits | lane;
+    return count;
 }
 
-/* Its count is 0 when nothing is left. */
-static struct slice next_slice(struct lane_part *parts, uint32_t lane_count)
+/* Makes the keys of the oldest `length` ticks. The count is 0 when nothing is left. */
+static struct slice next_slice(struct merge *merge, uint32_t lane_count, uint32_t length)
 {
-    struct slice slice = {parts, lane_count, bits_of(lane_count - 1), .start = UINT32_MAX};
-    unsigned bits =
-        MIN(32 - slice.lane_bits, lane_count > MAX_LANES_IN_PAIRS ? 2 * MAX_DIGIT_BITS : 32);
+    struct slice slice = {merge->parts, lane_count, bits_of(lane_count - 1), .start = UINT32_MAX};
 
-    for (struct lane_part *part = parts; part < parts + lane_count; part++)
-        if ((part->start = part->end) < part->lane_end)
-            slice.start = MIN(slice.start, *part->start);
-    uint32_t limit = MIN(slice.start + (1ull << bits) - 1, UINT32_MAX);
-    for (struct lane_part *part = parts; part < parts + lane_count; part++) {
-        part->end = first_above(part->start, part->lane_end, limit);
-        slice.count += part->end - part->start;
-        if (part->end > part->start)
-            slice.last = MAX(slice.last, part->end[-1]);
+    for (struct lane_part *part = merge->parts; part < merge->parts + lane_count; part++)
+        if (part->next < part->end)
+            slice.start = MIN(slice.start, *part->next);
+    for (uint32_t lane = 0; lane < lane_count; lane++) {
+        struct lane_part *part = &merge->parts[lane];
+
+        for (int line = 0; line < 4 && lane + 2 < lane_count; line++)
+            __builtin_prefetch(part[2].next + KEYS_PER_LINE * line);
+        part->size = make_keys(slice, length, lane, merge->keys + slice.count);
+        part->next += part->size;
+        slice.count += part->size;
+        if (part->size)
+            slice.last = MAX(slice.last, part->next[-1]);
     }
     return slice;
+}
+
+static uint32_t slice_length(const struct merge *merge, uint32_t lane_count)
+{
+    const uint32_t longest = 1u << (32 - bits_of(lane_count - 1));
+    uint64_t count = 0, last = 0;
+
+    if (lane_count <= MAX_LANES_IN_PAIRS)
+        return longest;
+    for (const struct lane_part *part = merge->parts; part < merge->parts + lane_count; part++) {
+        count += part->end - part->next;
+        last = MAX(last, part->end[-1]);
+    }
+    const uint64_t wanted = last * MAX(KEYS_PER_SLICE, KEYS_PER_LANE * lane_count) / count;
+    return MIN(longest, 1u << (bits_of(MIN(wanted, 1u << 2 * MAX_DIGIT_BITS)) - 1));
 }
 
 struct batch_order merge_lanes(struct merge *merge, const uint32_t *ticks,
@@ -163,14 +177,17 @@ struct batch_order merge_lanes(struct merge *merge, const uint32_t *ticks,
     if (lane_count <= 1)
         return (struct batch_order){ticks, NULL};
     for (uint32_t lane = 0; lane < lane_count; ticks += lane_sizes[lane++])
-        merge->parts[lane] = (struct lane_part){ticks, ticks, ticks + lane_sizes[lane]};
-    for (uint32_t done = 0; (slice = next_slice(merge->parts, lane_count)).count;
+        merge->parts[lane] = (struct lane_part){ticks, ticks + lane_sizes[lane], 0};
+    const uint32_t length = slice_length(merge, lane_count);
+    for (uint32_t done = 0; (slice = next_slice(merge, lane_count, length)).count;
          done += slice.count) {
+        const uint32_t *sorted = merge->keys;
+
         if (lane_count > MAX_LANES_IN_PAIRS)
-            radix_sort(slice, merge->spare, merge->ticks + done);
+            radix_sort(slice, merge->keys, merge->spare);
         else
-            merge_in_pairs(slice, merge->spare, merge->ticks + done);
-        split_keys(slice, merge->ticks + done, merge->lanes + done);
+            sorted = merge_in_pairs(slice, merge->keys, merge->spare);
+        split_keys(slice, sorted, merge->ticks + done, merge->lanes + done);
     }
     return (struct batch_order){merge->ticks, merge->lanes};
 }

@@ -5,8 +5,15 @@
 
 #include "libtrace/format/stacks.h"
 
-/* A token is a span's name, or one of these, which match no name or each other. */
-enum { NO_SPAN = 1 << 16, UNUSUAL_EVENT = 2 << 16 };
+struct open_span {
+    uint32_t token, begin;
+};
+
+/* A token stands for a span's name, or is one of these two, which match no name or each other. It
+ * has no bit in common with a step up, and all with a step down, so the step serves as a mask. */
+enum { TOKEN_SHIFT = 4, NO_SPAN = 1 << 16 << TOKEN_SHIFT, UNUSUAL_EVENT = 2 * NO_SPAN };
+_Static_assert(sizeof(struct open_span) < 1 << TOKEN_SHIFT, "a step up must mask out all tokens");
+
 enum { EVENTS_AT_ONCE = 2048, NO_LANE = UINT16_MAX };
 
 static enum reach reach_of(enum trace_type type)
@@ -34,8 +41,10 @@ static enum reach sort_shapes(struct remainder *remainder, const struct batch *b
         remainder->types[i] = type;
         remainder->reaches[i] = reach;
         remainder->moves[i] = (struct span_move){
-            type == TRACE_BEGIN || type == TRACE_END ? batch->shapes[i].name : UNUSUAL_EVENT,
-            2 * (type == TRACE_BEGIN) - (reaches[type] != REACHES_NOBODY)};
+            type == TRACE_BEGIN || type == TRACE_END ? batch->shapes[i].name << TOKEN_SHIFT
+                                                     : UNUSUAL_EVENT,
+            (2 * (type == TRACE_BEGIN) - (reaches[type] != REACHES_NOBODY)) *
+                (int32_t)sizeof(struct open_span)};
         widest = MAX(widest, reach);
     }
     return widest;
@@ -53,8 +62,8 @@ static void find_movers(struct remainder *remainder, const struct encoder *encod
         for (uint32_t end = event + batch->lane_sizes[lane]; event < end;
              event += stretch++->count) {
             struct thread_extent *thread = &remainder->threads[stretch->thread];
-            const uint32_t first = encoder->event_ticks[event];
-            const uint32_t last = encoder->event_ticks[event + stretch->count - 1];
+            const uint32_t first = encoder->stretch_ticks[stretch - batch->stretches].first;
+            const uint32_t last = encoder->stretch_ticks[stretch - batch->stretches].last;
 
             if (thread->lane == NO_LANE)
                 *thread = (struct thread_extent){first, last, lane, false, false};
@@ -144,19 +153,22 @@ static uint32_t reduce_spans(struct remainder *remainder, const struct encoder *
     const uint16_t *shapes = encoder->event_shapes;
     const uint64_t *words = encoder->stretch_bases[stretch];
     const uint32_t first_span = remainder->span_count;
-    uint64_t open[2 + EVENTS_AT_ONCE], *top = open; /* A token, and above it the span's begin. */
+    const struct span_move *moves = remainder->moves;
+    struct open_span open[2 + EVENTS_AT_ONCE], *top = open;
     size_t event = first;
 
-    *top = NO_SPAN;
+    __asm__("" : "+r"(moves)); /* Or its offset is added anew for each event. */
+    top->token = NO_SPAN;
     for (;; event++) {
         for (; event < end; event++) {
-            const struct span_move move = remainder->moves[shapes[event]];
+            const struct span_move move = moves[shapes[event]];
 
             /* NOLINTNEXTLINE(clang-analyzer-core.*): a step up is onto what was just written. */
-            if (((uint32_t)*top ^ move.token) & (uint32_t)(move.step >> 31))
+            if ((top->token ^ move.token) & (uint32_t)move.step)
                 break;
-            top[1] = event << 32 | move.token;
-            top += move.step;
+            top[1].token = move.token;
+            top[1].begin = event;
+            top = (void *)((char *)top + move.step);
         }
         if (event == end || top != open || remainder->types[shapes[event]] != TRACE_END)
             break;
@@ -170,9 +182,9 @@ static uint32_t reduce_spans(struct remainder *remainder, const struct encoder *
     piece->first_span = first_span;
     piece->end_count = remainder->span_count - first_span;
     piece->begin_count = top - open;
-    for (const uint64_t *span = open + 1; span <= top; span++)
+    for (const struct open_span *span = open + 1; span <= top; span++)
         /* NOLINTNEXTLINE(clang-analyzer-core.*): likewise. */
-        add_loose_span(remainder, encoder, words, *span >> 32);
+        add_loose_span(remainder, encoder, words, span->begin);
     return event;
 }
 

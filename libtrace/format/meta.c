@@ -6,34 +6,40 @@ enum { MAX_KIND_SIZE = 4 * FORMAT_MAX_STRING };
 
 static void put_text(struct bytes *out, const char *text)
 {
-    bytes_put_string(out, text, strlen(text));
+    bytes_put(out, text, strlen(text) + 1);
 }
 
 void definition_put(struct bytes *out, const struct definition *definition)
 {
-    bytes_put_uint(out, definition->type);
-    bytes_put_uint(out, definition->id);
+    enum { MOST_NUMBERS = 6 };
+    uint8_t *at = bytes_reserve(out, MOST_NUMBERS * BYTES_MAX_UINT);
+
+    at = bytes_store_uint(at, definition->type);
+    at = bytes_store_uint(at, definition->id);
     switch (definition->type) {
     case DEFINES_KIND:
-        bytes_put_uint(out, definition->kind.end - definition->kind.at);
-        bytes_put(out, definition->kind.at, definition->kind.end - definition->kind.at);
-        return;
+        at = bytes_store_uint(at, definition->kind.end - definition->kind.at);
+        break;
     case DEFINES_PROCESS:
-        bytes_put_uint(out, definition->process.identity);
-        bytes_put_int(out, definition->process.pid);
-        bytes_put_int(out, definition->process.parent_pid);
-        bytes_put_int(out, definition->process.rank);
+        at = bytes_store_uint(at, definition->process.identity);
+        at = bytes_store_uint(at, zigzag(definition->process.pid));
+        at = bytes_store_uint(at, zigzag(definition->process.parent_pid));
+        at = bytes_store_uint(at, zigzag(definition->process.rank));
         break;
     case DEFINES_THREAD:
-        bytes_put_uint(out, definition->thread.identity);
-        bytes_put_uint(out, definition->thread.process);
-        bytes_put_int(out, definition->thread.tid);
-        bytes_put_int(out, definition->thread.worker);
+        at = bytes_store_uint(at, definition->thread.identity);
+        at = bytes_store_uint(at, definition->thread.process);
+        at = bytes_store_uint(at, zigzag(definition->thread.tid));
+        at = bytes_store_uint(at, zigzag(definition->thread.worker));
         break;
     default:
-        bytes_put_uint(out, definition->activity);
+        at = bytes_store_uint(at, definition->activity);
     }
-    put_text(out, definition->text);
+    out->size = at - out->data;
+    if (definition->type == DEFINES_KIND)
+        bytes_put(out, definition->kind.at, definition->kind.end - definition->kind.at);
+    else
+        put_text(out, definition->text);
 }
 
 bool definition_get(struct cursor *cursor, struct definition *definition)

@@ -55,7 +55,7 @@ static void write_mentioned(struct definitions *definitions, struct bytes *out,
     /* Threads mention their processes, which must come before them in the column. */
     static const enum definition_type order[] = {DEFINES_THREAD, DEFINES_NAME, DEFINES_KIND,
                                                  DEFINES_PROCESS};
-    struct bytes threads = {0};
+    struct bytes *threads = &definitions->threads;
     struct origin previous = {0};
 
     for (size_t i = 0; i < DEFINITION_TYPES; i++) {
@@ -69,7 +69,7 @@ static void write_mentioned(struct definitions *definitions, struct bytes *out,
 
             definitions->mentions[type].is_listed[id] = false;
             definitions->client->describe(definitions->client->context, &description);
-            definition_put(type == DEFINES_THREAD ? &threads : out, definition);
+            definition_put(type == DEFINES_THREAD ? threads : out, definition);
             if (type == DEFINES_THREAD) {
                 mention(definitions, DEFINES_PROCESS, definition->thread.process);
                 stacks_introduce(definitions->stacks, id, definition->thread.process,
@@ -82,8 +82,8 @@ static void write_mentioned(struct definitions *definitions, struct bytes *out,
         }
         definitions->mentions[type].count = 0;
     }
-    bytes_put(out, threads.data, threads.size);
-    bytes_free(&threads);
+    bytes_put(out, threads->data, threads->size);
+    threads->size = 0;
 }
 
 void definitions_write_for_key(struct definitions *definitions, struct bytes *columns)
@@ -116,6 +116,7 @@ void definitions_write_for_events(struct definitions *definitions, const struct 
 
 void definitions_free(struct definitions *definitions)
 {
+    bytes_free(&definitions->threads);
     bytes_free(&definitions->vocabulary);
     bytes_free(&definitions->vocabulary_origins);
 }

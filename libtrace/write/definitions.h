@@ -16,6 +16,7 @@ struct definitions {
         uint32_t count;
     } mentions[DEFINITION_TYPES];
     struct bytes vocabulary, vocabulary_origins; /* They last for as long as the shapes do. */
+    struct bytes threads; /* Their definitions wait here for those of their processes. */
 };
 
 /* Writes the snapshot of the stacks too. */

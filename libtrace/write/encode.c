@@ -88,8 +88,12 @@ static void end_stretch(struct encoder *encoder)
 {
     uint32_t count = encoder->event_count - encoder->stretch_start;
 
-    if (count)
-        encoder->batch.stretches[encoder->batch.stretch_count - 1].count = count;
+    if (!count)
+        return;
+    encoder->batch.stretches[encoder->batch.stretch_count - 1].count = count;
+    encoder->stretch_ticks[encoder->batch.stretch_count - 1] =
+        (struct stretch_ticks){encoder->event_ticks[encoder->stretch_start],
+                               encoder->event_ticks[encoder->event_count - 1]};
     encoder->stretch_start = encoder->event_count;
 }
 

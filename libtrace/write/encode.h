@@ -44,6 +44,9 @@ struct encoder {
     int64_t waiting[TRACE_MAX_FIELDS][2 * ENCODER_GROUP + 8];
 
     const uint64_t *stretch_bases[FORMAT_MAX_EVENTS];
+    struct stretch_ticks {
+        uint32_t first, last;
+    } stretch_ticks[FORMAT_MAX_EVENTS]; /* Once it has ended. */
     struct bytes shape_list, layout;
     const struct number_coder *coder;
     struct number_writer fields[TRACE_MAX_FIELDS];

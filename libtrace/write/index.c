@@ -30,15 +30,13 @@ void writer_index_events(struct writer *writer, const struct encoder *encoder, u
 {
     struct stream_state *state = writer->state;
     const struct batch *batch = &encoder->batch;
-    const uint32_t *ticks = encoder->event_ticks;
 
     for (uint32_t i = 0; i < batch->stretch_count; i++) {
         const struct batch_stretch stretch = batch->stretches[i];
 
         census_count(&writer->census, state->stacks.threads[stretch.thread].process, stretch.count,
-                     chunk_ns(&state->next, base_ticks + ticks[0]),
-                     chunk_ns(&state->next, base_ticks + ticks[stretch.count - 1]));
-        ticks += stretch.count;
+                     chunk_ns(&state->next, base_ticks + encoder->stretch_ticks[i].first),
+                     chunk_ns(&state->next, base_ticks + encoder->stretch_ticks[i].last));
     }
     state->needs_key |= writer->census.settled.size > MAX_SETTLED_SIZE;
 }
