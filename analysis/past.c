@@ -3,21 +3,29 @@
 #include <glib.h>
 #include <string.h>
 
-enum { FIRST_CAPACITY = 4 };
+enum { FIRST_CAPACITY = 4, HINTS = 128 };
 
-/* Adds the piece to the one of `kept` that is about the same. If there is none, and no room, the
- * smallest is forgotten. Returns how many are kept. */
-static uint32_t keep(struct piece *kept, uint32_t count, uint32_t room, struct piece piece)
+static void absorb(struct piece *sum, const struct piece *piece)
+{
+    sum->from_ns = MIN(sum->from_ns, piece->from_ns);
+    sum->to_ns = piece->to_ns;
+    sum->ns += piece->ns;
+}
+
+/* Adds the piece to the one of `kept` that is about the same, and notes its place in `hint`. If
+ * there is none, and no room, the smallest is forgotten. Returns how many are kept. */
+static uint32_t keep(struct piece *kept, uint32_t count, uint32_t room, struct piece piece,
+                     uint8_t *hint)
 {
     for (struct piece *one = kept; one < kept + count; one++) {
         if (one->what == piece.what) {
-            one->from_ns = MIN(one->from_ns, piece.from_ns);
-            one->to_ns = piece.to_ns;
-            one->ns += piece.ns;
+            *hint = (uint8_t)(one - kept);
+            absorb(one, &piece);
             return count;
         }
     }
     if (count < room) {
+        *hint = (uint8_t)count;
         kept[count] = piece;
         return count + 1;
     }
@@ -33,10 +41,18 @@ static uint32_t keep(struct piece *kept, uint32_t count, uint32_t room, struct p
 /* Sums up the `old` ones in at most `room`. */
 static void summarize(struct past *past, uint32_t old, uint32_t room)
 {
+    struct piece *pieces = past->pieces;
+    uint8_t hints[HINTS] = {0};
     uint32_t kept = 0;
 
-    for (uint32_t i = 0; i < old; i++)
-        kept = keep(past->pieces, kept, room, past->pieces[i]);
+    for (uint32_t i = 0; i < old; i++) {
+        uint8_t *hint = &hints[((uintptr_t)pieces[i].what >> 4) % HINTS];
+
+        if (*hint < kept && pieces[*hint].what == pieces[i].what)
+            absorb(&pieces[*hint], &pieces[i]);
+        else
+            kept = keep(pieces, kept, room, pieces[i], hint);
+    }
     for (uint32_t i = 1; i < kept; i++) {
         const struct piece piece = past->pieces[i];
         uint32_t place = i;

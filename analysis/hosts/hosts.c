@@ -170,7 +170,8 @@ static void open_host(struct worker_state *worker, uint32_t own)
     host->options.replay.on_problem = on_problem;
     host->options.replay.context = host;
     host->options.replay.subset = (struct trace_subset){
-        reader_of(plan), &plan->summary, plan->streams + first[0], first[1] - first[0]};
+        reader_of(plan), &plan->summary, plan->streams + first[0], first[1] - first[0],
+        own ? replay_reader(worker->hosts[0].report.replay) : NULL};
     if (!report_open(&host->report, plan->directory, &host->options, error)) {
         fail(worker, "%s", error);
         return;

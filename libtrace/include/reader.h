@@ -35,6 +35,9 @@ struct trace_subset {
     const struct trace_summary *summary;
     const uint32_t *streams;
     uint32_t count;
+    /* NULL, or a reader of the same thread that lends its memory for decoding. This one must not
+     * be read once that is closed. */
+    const struct trace_reader *lender;
 };
 
 /* All zeros reads the whole trace, as far as it went on opening. */

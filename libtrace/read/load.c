@@ -8,17 +8,24 @@
 void load_shared_init(struct load_shared *shared, const char *name_glob)
 {
     catalog_init(&shared->catalog, name_glob);
-    decode_scratch_init(&shared->scratch, numbers_best());
+    decode_scratch_init(shared->scratch = &shared->own_scratch, numbers_best());
     shared->chunk = (struct chunk){0};
     shared->origins = (struct bytes){0};
     shared->calls = (struct calls){0};
+}
+
+void load_shared_borrow(struct load_shared *shared, const struct load_shared *lender)
+{
+    decode_scratch_free(shared->scratch);
+    shared->scratch = lender->scratch;
 }
 
 void load_shared_free(struct load_shared *shared)
 {
     catalog_free(&shared->catalog);
     calls_free(&shared->calls);
-    decode_scratch_free(&shared->scratch);
+    if (shared->scratch == &shared->own_scratch)
+        decode_scratch_free(shared->scratch);
     bytes_free(&shared->chunk.stored);
     bytes_free(&shared->origins);
 }
@@ -36,7 +43,7 @@ void load_free(struct load *load)
 /* Valid until the next column is opened. */
 static struct cursor open_column(struct load *load, enum column column)
 {
-    struct decode_scratch *scratch = &load->shared->scratch;
+    struct decode_scratch *scratch = load->shared->scratch;
     bool unpacked =
         chunk_unpack(&load->shared->chunk, scratch->decompressor, column, &scratch->meta);
     struct cursor cursor = cursor_over(&scratch->meta);
@@ -68,7 +75,7 @@ static bool is_defined(void *context, enum definition_type type, uint32_t id)
 static struct cursor open_origins(struct load *load)
 {
     struct load_shared *shared = load->shared;
-    bool unpacked = chunk_unpack(&shared->chunk, shared->scratch.decompressor, COLUMN_ORIGINS,
+    bool unpacked = chunk_unpack(&shared->chunk, shared->scratch->decompressor, COLUMN_ORIGINS,
                                  &shared->origins);
     struct cursor cursor = cursor_over(&shared->origins);
 
@@ -176,7 +183,7 @@ bool load_definitions(struct load *load)
         !calls_define(&load->shared->calls, &load->shared->catalog, &load->calls,
                       open_column(load, COLUMN_CALLS)) ||
         !define_vocabulary(load) ||
-        !decode_layout(&load->shared->chunk, &load->shared->scratch, &load->decoded))
+        !decode_layout(&load->shared->chunk, load->shared->scratch, &load->decoded))
         return false;
     for (uint32_t i = 0; i < batch->shape_count; i++) {
         struct batch_shape *shape = &batch->shapes[i];
@@ -204,7 +211,7 @@ bool load_snapshot(struct load *load)
 
 bool load_events(struct load *load)
 {
-    return decode_events(&load->shared->chunk, &load->shared->scratch, &load->decoded);
+    return decode_events(&load->shared->chunk, load->shared->scratch, &load->decoded);
 }
 
 struct stack_event load_event_at(const struct load *load, uint32_t position)

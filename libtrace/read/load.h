@@ -10,7 +10,8 @@
 struct load_shared {
     struct catalog catalog;
     struct calls calls;
-    struct decode_scratch scratch;
+    struct decode_scratch *scratch; /* Its own, or another's. */
+    struct decode_scratch own_scratch;
     struct bytes origins;
     struct chunk chunk; /* The one being loaded. */
 };
@@ -31,6 +32,7 @@ struct load {
 };
 
 void load_shared_init(struct load_shared *shared, const char *name_glob);
+void load_shared_borrow(struct load_shared *shared, const struct load_shared *lender);
 void load_shared_free(struct load_shared *shared);
 void load_free(struct load *load);
 

@@ -53,6 +53,8 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
     if (options)
         *own = *options;
     load_shared_init(&reader->playback.shared, own->name_glob);
+    if (own->subset.lender)
+        load_shared_borrow(&reader->playback.shared, &own->subset.lender->playback.shared);
     reader->playback.shared.catalog.awaits_verdicts = own->processes.are_wanted;
     if (own->name_owners)
         reader->playback.shared.catalog.owners = own->name_owners;

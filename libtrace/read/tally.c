@@ -61,7 +61,7 @@ static bool take_stored(struct tally *tally, uint64_t *end)
     struct chunk *chunk = &tally->shared.chunk;
     struct census_entry entry;
 
-    if (!chunk_unpack(chunk, tally->shared.scratch.decompressor, COLUMN_CENSUS, &tally->column))
+    if (!chunk_unpack(chunk, tally->shared.scratch->decompressor, COLUMN_CENSUS, &tally->column))
         return false;
     struct cursor cursor = cursor_over(&tally->column);
     const struct census_range range = census_get_range(&cursor);

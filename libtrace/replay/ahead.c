@@ -4,7 +4,7 @@
 
 #include "libtrace/replay/private.h"
 
-enum { FIRST_BLOCK_WORDS = 256, MOST_BLOCK_WORDS = 8192 };
+enum { FIRST_BLOCK_WORDS = 256, MOST_BLOCK_WORDS = 1024 };
 
 /* Arguments and texts, which must not move while their events wait. */
 struct block {

@@ -7,8 +7,7 @@ static inline void tell_message(struct replay *replay, const struct replay_messa
                                           ? &replay->of_selected
                                           : &replay->of_unselected;
 
-    for (const struct replay_consumer *const *to = audience->message; *to; to++)
-        (*to)->message((*to)->context, message);
+    TELL(audience, audience->message, message, message)
 }
 
 static void amend(struct replay *replay, const struct trace_event *mark)
@@ -113,66 +112,63 @@ static void take_other(struct replay *replay, struct thread *thread,
     }
 }
 
-static inline void tell_plainly(const struct replay_consumer *const *to, struct thread *thread,
-                                const struct trace_event *event)
-{
-    for (; *to; to++)
-        (*to)->event((*to)->context, &thread->public, event);
-}
-
 /* What update_activity() comes to on a thread that is_quick(). */
 static inline void update_activity_quickly(struct replay *replay, struct thread *thread,
                                            enum trace_activity activity)
 {
     thread->public.activity = activity;
-    if (replay->of_selected.activity[0] && activity != thread->announced)
-        replay_announce(replay, thread);
+    if (activity != thread->announced)
+        tell_activity(replay, thread, activity);
 }
 
-/* `quick` is a constant, which leaves out all that is_quick() rules out. */
+/* Constants for begin_span() and end_span(). The last two leave out what is_quick() rules out. */
+enum haste { CAREFUL, QUICK, QUICK_WITH_FIELDS };
+
 static inline __attribute__((always_inline)) void begin_span(struct replay *replay,
                                                              struct thread *thread,
                                                              const struct trace_event *event,
-                                                             bool quick)
+                                                             enum haste haste)
 {
-    const struct audience *audience = quick ? &replay->of_plain_edges : thread->audience;
+    const struct audience *audience = haste == QUICK ? &replay->of_plain_edges : thread->audience;
 
-    advance_if(thread, event->time_ns, quick || thread->public.selected);
+    advance_if(thread, event->time_ns, haste != CAREFUL || thread->public.selected);
 
     struct replay_span *span = push(thread);
-    describe_span(replay, span, event, quick);
+    describe_span(replay, span, event, haste == QUICK);
     enter_top(thread, span);
-    if (quick)
-        tell_plainly(audience->event[TRACE_BEGIN], thread, event);
-    else
-        tell_event(audience, thread, event);
+    TELL(audience,
+         audience->event[TRACE_BEGIN] |
+             (haste != QUICK && event->arg_count ? audience->with_fields : 0),
+         event, &thread->public, event)
     tell_enter(audience, thread, span);
-    if (quick)
-        update_activity_quickly(replay, thread, span->activity);
-    else
+    if (haste == CAREFUL)
         update_activity(replay, thread);
+    else
+        update_activity_quickly(replay, thread, span->activity);
 }
 
-static inline __attribute__((always_inline)) void
-end_span(struct replay *replay, struct thread *thread, const struct trace_event *event, bool quick)
+static inline __attribute__((always_inline)) void end_span(struct replay *replay,
+                                                           struct thread *thread,
+                                                           const struct trace_event *event,
+                                                           enum haste haste)
 {
-    const struct audience *audience = quick ? &replay->of_plain_edges : thread->audience;
+    const struct audience *audience = haste == QUICK ? &replay->of_plain_edges : thread->audience;
     struct replay_span *span = top_of(thread);
 
     if (G_UNLIKELY(thread->public.depth == 0))
         return;
-    advance_if(thread, event->time_ns, quick || thread->public.selected);
-    set_ending(span, quick ? 0 : event->flags);
+    advance_if(thread, event->time_ns, haste != CAREFUL || thread->public.selected);
+    set_ending(span, haste == CAREFUL ? event->flags : 0);
     tell_leave(audience, thread, span);
-    if (quick)
-        tell_plainly(audience->event[TRACE_END], thread, event);
-    else
-        tell_event(audience, thread, event);
+    TELL(audience,
+         audience->event[TRACE_END] |
+             (haste != QUICK && event->arg_count ? audience->with_fields : 0),
+         event, &thread->public, event)
     pop(thread);
-    if (quick)
-        update_activity_quickly(replay, thread, span[-1].activity);
-    else
+    if (haste == CAREFUL)
         update_activity(replay, thread);
+    else
+        update_activity_quickly(replay, thread, span[-1].activity);
 }
 
 static inline void note_call(struct thread *thread, const struct trace_event *begin)
@@ -238,9 +234,9 @@ static __attribute__((noinline)) void take_carefully(struct replay *replay, stru
                              !(event->flags & (TRACE_CLIPPED | TRACE_TRUNCATED));
 
     if (event->type == TRACE_BEGIN && !(event->flags & TRACE_PARKED))
-        begin_span(replay, thread, event, false);
+        begin_span(replay, thread, event, CAREFUL);
     else if (event->type == TRACE_END && !(event->flags & TRACE_PARKED))
-        end_span(replay, thread, event, false);
+        end_span(replay, thread, event, CAREFUL);
     else
         take_other(replay, thread, event);
     if (event->type == TRACE_BEGIN)
@@ -248,30 +244,11 @@ static __attribute__((noinline)) void take_carefully(struct replay *replay, stru
     thread->quick = is_quick(replay, thread);
 }
 
-/* These four take an event without flags, of a thread that is_quick(). */
-static __attribute__((noinline)) void begin_plainly(struct replay *replay, struct thread *thread,
-                                                    const struct trace_event *event)
-{
-    begin_span(replay, thread, event, true);
-}
-
-static __attribute__((noinline)) void end_plainly(struct replay *replay, struct thread *thread,
-                                                  const struct trace_event *event)
-{
-    end_span(replay, thread, event, true);
-}
-
+/* These two take an event without flags, of a thread that is_quick(). */
 static __attribute__((noinline)) void
 begin_with_fields(struct replay *replay, struct thread *thread, const struct trace_event *event)
 {
-    advance_if(thread, event->time_ns, true);
-
-    struct replay_span *span = push(thread);
-    describe_span(replay, span, event, false);
-    enter_top(thread, span);
-    tell_event(&replay->of_selected, thread, event);
-    tell_enter(&replay->of_selected, thread, span);
-    update_activity_quickly(replay, thread, span->activity);
+    begin_span(replay, thread, event, QUICK_WITH_FIELDS);
     note_call(thread, event);
 }
 
@@ -298,13 +275,13 @@ static inline __attribute__((always_inline)) void take(struct replay *replay,
     replay->now_ns = event->time_ns;
     replay->totals.events++;
     if (type == TRACE_END)
-        end_plainly(replay, thread, event);
+        end_span(replay, thread, event, QUICK);
     else if (type != TRACE_BEGIN)
         match_quickly(replay, thread, event);
     else if (event->arg_count)
         begin_with_fields(replay, thread, event);
     else
-        begin_plainly(replay, thread, event);
+        begin_span(replay, thread, event, QUICK);
 }
 
 bool events_take(struct replay *replay, uint64_t count)

@@ -7,15 +7,25 @@
 #include "libtrace/replay/idle_loops.h"
 #include "libtrace/replay/matcher.h"
 
-/* Who is told of what. Each list ends with NULL. */
+typedef uint32_t consumer_set; /* A bit for each index. */
+
+/* Who is told of what. */
 struct audience {
-    /* By type, and one more list for begins and ends that have arguments. */
-    const struct replay_consumer **event[TRACE_TYPE_COUNT + 1];
-    const struct replay_consumer **enter[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT];
-    const struct replay_consumer **leave[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT];
-    const struct replay_consumer *activity[REPLAY_MAX_CONSUMERS + 1];
-    const struct replay_consumer *message[REPLAY_MAX_CONSUMERS + 1];
+    const struct replay_consumer *consumers;
+    consumer_set event[TRACE_TYPE_COUNT];
+    consumer_set with_fields; /* Also told of begins and ends that have arguments. */
+    consumer_set enter[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT];
+    consumer_set leave[REPLAY_ROLE_COUNT][TRACE_ACTIVITY_COUNT];
+    consumer_set activity, message;
 };
+
+/* Calls one callback of each consumer in a set. */
+#define TELL(audience, set, callback, ...)                                                         \
+    for (consumer_set untold = (set); untold; untold &= untold - 1) {                              \
+        const struct replay_consumer *told = &(audience)->consumers[__builtin_ctz(untold)];        \
+                                                                                                   \
+        told->callback(told->context, __VA_ARGS__);                                                \
+    }
 
 struct process {
     struct replay_process public;
@@ -119,7 +129,7 @@ struct replay {
     GArray *selected_periods; /* Of a subset, or of those merged: struct trace_extent. */
     uint32_t consumer_count;
     struct replay_consumer consumers[REPLAY_MAX_CONSUMERS];
-    struct replay_consumer plain_consumers[REPLAY_MAX_CONSUMERS]; /* Those with plain_edge(). */
+    struct replay_consumer plain_consumers[REPLAY_MAX_CONSUMERS]; /* With plain_edge() instead. */
     struct audience of_selected, of_unselected, of_edges, of_plain_edges;
 };
 
@@ -158,30 +168,28 @@ static inline void tell_event(const struct audience *audience, struct thread *th
                               const struct trace_event *event)
 {
     bool with_fields = (event->type == TRACE_BEGIN || event->type == TRACE_END) && event->arg_count;
-    unsigned list = with_fields ? TRACE_TYPE_COUNT : event->type;
 
-    for (const struct replay_consumer *const *to = audience->event[list]; *to; to++) {
-        if (!with_fields || (*to)->types & (REPLAY_BIT(event->type) | REPLAY_SPANS_WITH_FIELDS))
-            (*to)->event((*to)->context, &thread->public, event);
-    }
+    TELL(audience, audience->event[event->type] | (with_fields ? audience->with_fields : 0), event,
+         &thread->public, event)
 }
 
 static inline void tell_enter(const struct audience *audience, struct thread *thread,
                               struct replay_span *span)
 {
-    for (const struct replay_consumer *const *to =
-             audience->enter[span->role][span->name->activity];
-         *to; to++)
-        (*to)->enter((*to)->context, &thread->public, span);
+    TELL(audience, audience->enter[span->role][span->name->activity], enter, &thread->public, span)
 }
 
 static inline void tell_leave(const struct audience *audience, struct thread *thread,
                               struct replay_span *span)
 {
-    for (const struct replay_consumer *const *to =
-             audience->leave[span->role][span->name->activity];
-         *to; to++)
-        (*to)->leave((*to)->context, &thread->public, span);
+    TELL(audience, audience->leave[span->role][span->name->activity], leave, &thread->public, span)
+}
+
+static inline void tell_activity(const struct replay *replay, struct thread *thread,
+                                 enum trace_activity activity)
+{
+    thread->announced = activity;
+    TELL(&replay->of_selected, replay->of_selected.activity, activity, &thread->public, activity)
 }
 
 /* Makes room on top of the stack, and returns it. */
@@ -228,8 +236,7 @@ void ahead_note_damage(struct replay *replay);
 void ahead_clear(struct ahead *ahead);
 
 /* audience.c */
-void audiences_reset(
-    struct replay *replay); /* Before the first consumer, and after the last use. */
+void audiences_init(struct replay *replay);
 /* Tells of a change in what a thread does. */
 void replay_announce(struct replay *replay, struct thread *thread);
 
@@ -256,7 +263,7 @@ static inline void update_activity(struct replay *replay, struct thread *thread)
     if (G_UNLIKELY(thread->public.cpu_state == TRACE_CPU_BLOCKED || thread->last_seen))
         activity = cpu_overrule(thread, activity);
     thread->public.activity = G_UNLIKELY(thread->silent) ? TRACE_UNCLASSIFIED : activity;
-    if (replay->of_selected.activity[0])
+    if (replay->of_selected.activity)
         replay_announce(replay, thread);
 }
 

@@ -135,7 +135,7 @@ struct replay *replay_open(const char *directory, const struct replay_options *o
         replay->options.selection = &everything;
     replay->roles = g_array_new(false, true, sizeof(uint8_t));
     threads_init(replay);
-    audiences_reset(replay);
+    audiences_init(replay);
     replay->totals.first_ns = INT64_MAX;
     matcher_init(&replay->matcher);
 
@@ -183,7 +183,6 @@ void replay_close(struct replay *replay)
     if (!replay)
         return;
     threads_clear(replay);
-    audiences_reset(replay);
     supplied_clear(replay);
     ahead_clear(&replay->ahead);
     g_clear_pointer(&replay->selected_periods, g_array_unref);
