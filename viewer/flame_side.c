@@ -103,18 +103,24 @@ void flame_side_clear(struct flame_side *side)
     replay_close(side->replay);
 }
 
-/* A library's helpers would only thin out the mean. */
+/* A library's helpers would only thin out the mean. A thread stays one when it calls exec. */
 static uint32_t count_busy_threads(const struct flame_side *side)
 {
+    g_autoptr(GHashTable) busy = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const trace_sum *times = (void *)side->by_thread->data;
     trace_sum most = 1;
-    uint32_t count = 0;
 
     for (guint i = 0; i < side->by_thread->len; i++)
         most = MAX(most, times[i]);
-    for (guint i = 0; i < side->by_thread->len; i++)
-        count += times[i] * HELPER_SHARE >= most;
-    return count;
+    for (guint i = 0; i < side->by_thread->len; i++) {
+        if (times[i] * HELPER_SHARE < most)
+            continue;
+
+        const struct trace_thread *thread = replay_thread_at(side->replay, i)->thread;
+        g_hash_table_add(busy,
+                         g_strdup_printf("%d %s", thread->tid, thread->process->stream->host));
+    }
+    return g_hash_table_size(busy);
 }
 
 json_t *flame_side_describe(const struct flame_side *side)

@@ -98,8 +98,10 @@ function fill(id, options, value) {
 /** @param {Flame["workers"]} workers */
 function workerOptions(workers) {
   const ranks = new Set(workers.flatMap(({ rank }) => (rank < 0 ? [] : [`rank ${rank}`])));
-  return [...[...ranks].map((rank) => [rank, rank]), ...[...workers].sort((a, b) => a.rank - b.rank || a.tid - b.tid)
-    .map(({ rank, tid, name }) => [`thread ${tid}`, `thread ${tid} (${name}${rank < 0 ? "" : `, rank ${rank}`})`])];
+  // Of a thread that has called exec, the last name stays.
+  const threads = new Map(workers.toSorted((a, b) => a.rank - b.rank || a.tid - b.tid)
+    .map(({ rank, tid, name }) => [`thread ${tid}`, `thread ${tid} (${name}${rank < 0 ? "" : `, rank ${rank}`})`]));
+  return [...[...ranks].map((rank) => [rank, rank]), ...threads];
 }
 
 function renderChoices() {

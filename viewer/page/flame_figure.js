@@ -182,7 +182,7 @@ function footOf({ tree, frames, zoomed, chosen }) {
   const texts = [
     isInverted && "Callers: each frame calls the one above it.",
     wanted && !chosen && `“${wanted}” is not in this graph.`,
-    leftOut && `The ${count(leftOut, "smallest frame")} are left out. Select less time to see them.`,
+    leftOut && `The ${count(leftOut, "smallest frame")} are left out. A shorter range has fewer.`,
     limit && `After ${exactCount(limit)} paths, new ones count as “(other paths)”.`,
     lost && `${exactCount(lost)} ${of === "spans" ? "events were dropped" : "samples or context switches were lost"}, so time is missing.`,
   ].flatMap((text) => (text ? [text] : []));

@@ -33,9 +33,13 @@ def test_both_sides_of_a_comparison_are_the_folded_samples(session):
     assert stacks(flame, 1) == folded(SAMPLED, "--samples", "--ranks", 0, "--from", "100ms",
                                       "--until", "499999999ns") != {}
 
+    assert [side["ranks"] for side in flame["sides"]] == [1, 1]
+
     flame, functions = viewer.ask("flame", WHOLE), report(SAMPLED)["functions"]
     assert times_by_name(flame) == {row["name"]: (row["total_ns"], row["self_ns"])
                                     for row in functions}
+    assert flame["sides"][0]["threads"] == len(
+        {event["tid"] for event in events(SAMPLED, kind="sample")})
     spin, = (name for name in flame["names"] if name["text"] == "spin")
     assert spin["line"] == "{file}:{line}".format(**functions[0]["lines"][0])
     assert "ranks: " in viewer.get("/api/flame?from=0&to=9&ranks=x", 400)
