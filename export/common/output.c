@@ -167,7 +167,7 @@ bool output_open(struct output *output, const char *path, enum output_layout lay
     if (layout != OUTPUT_FOLDER && names_folder) {
         g_autofree char *example = g_build_filename(path, "run", NULL);
 
-        output_fail(output, "%s is a folder: give -o a file name, such as %s%s", path, example,
+        output_fail(output, "%s is a folder: give a file name, such as %s%s", path, example,
                     main_file);
         return false;
     }
