@@ -61,13 +61,19 @@ void histogram_merge(struct histogram *sum, const struct histogram *part)
     sum->max = MAX(sum->max, part->max);
 }
 
+static uint32_t shift_of(uint32_t bucket)
+{
+    return bucket < OCTAVE ? 0 : MIN(bucket / OCTAVE - 1, 62 - HISTOGRAM_BITS);
+}
+
+static int64_t start_of(uint32_t bucket)
+{
+    return bucket < OCTAVE ? bucket : (int64_t)(OCTAVE + bucket % OCTAVE) << shift_of(bucket);
+}
+
 static int64_t middle_of(uint32_t bucket)
 {
-    if (bucket < OCTAVE)
-        return bucket;
-
-    uint32_t shift = MIN(bucket / OCTAVE - 1, 62 - HISTOGRAM_BITS);
-    return ((int64_t)(OCTAVE + bucket % OCTAVE) << shift) + (INT64_C(1) << shift) / 2;
+    return start_of(bucket) + (INT64_C(1) << shift_of(bucket)) / 2;
 }
 
 static uint64_t count_in(const struct histogram *histogram, uint32_t bucket)
@@ -117,6 +123,19 @@ void histogram_describe(const struct histogram *histogram, json_t *object)
     put_int(object, "p99_ns", histogram_percentile(histogram, 99));
     put_int(object, "max_ns", histogram->max);
     put_int(object, "deviation_ns", (trace_sum)standard_deviation(histogram));
+}
+
+void histogram_list(const struct histogram *histogram, json_t *object)
+{
+    const uint32_t end = histogram_bucket((uint64_t)histogram->max) + 1;
+    json_t *buckets = json_array();
+
+    for (uint32_t at = histogram_bucket((uint64_t)histogram->min); histogram->count && at <= end;
+         at++)
+        json_array_append_new(buckets,
+                              json_pack("[II]", (json_int_t)start_of(at),
+                                        (json_int_t)(at < end ? count_in(histogram, at) : 0)));
+    json_object_set_new(object, "buckets", buckets);
 }
 
 void histogram_clear(struct histogram *histogram)

@@ -55,6 +55,10 @@ int64_t histogram_percentile(const struct histogram *histogram, unsigned percent
 /* Sets min_ns, p50_ns, p90_ns, p99_ns, max_ns and deviation_ns. */
 void histogram_describe(const struct histogram *histogram, json_t *object);
 
+/* Sets `buckets`: [start, count] of each from the smallest value's to the one after the largest's.
+ */
+void histogram_list(const struct histogram *histogram, json_t *object);
+
 void histogram_merge(struct histogram *sum, const struct histogram *part);
 void histogram_clear(struct histogram *histogram);
 

@@ -158,12 +158,24 @@ void legend_set_sampled(struct legend *legend, bool is_sampled)
     legend->is_sampled = is_sampled;
 }
 
-static char *key_of_process(const struct legend *legend, const struct trace_process *process)
+static char *key_in(const struct legend *legend, const struct trace_process *process,
+                    uint32_t pid_namespace)
 {
     g_autofree char *host = g_utf8_make_valid(process->stream->host, -1);
 
     return g_strdup_printf("%s/%" PRId32 "/%" PRIx64, host, process->pid,
-                           legend->is_sampled ? trace_pid_namespace(process) : process->id);
+                           legend->is_sampled ? pid_namespace : process->id);
+}
+
+static char *key_of_process(const struct legend *legend, const struct trace_process *process)
+{
+    return key_in(legend, process, trace_pid_namespace(process));
+}
+
+char *legend_key_of_life(struct legend *legend, const struct trace_life *life)
+{
+    LOCK(legend);
+    return key_in(legend, &life->process, life->pid_namespace);
 }
 
 static json_t *describe_row(const char *key, const struct trace_process *process, const char *label)

@@ -10,7 +10,7 @@
 #include <glib.h>
 #include <jansson.h>
 
-#include "libtrace/include/event.h"
+#include "libtrace/include/census.h"
 
 #define LEGEND_MAX_NAMES 65536 /* Those that do not fit share name 0. */
 #define LEGEND_MAX_ROWS 16384
@@ -66,6 +66,9 @@ uint32_t legend_band(struct legend *legend, struct band band);
 /* Before a replay with a sampler's stream, whose threads have no one id (see samples.h), or
  * without. Rows of the other sort are not found again. */
 void legend_set_sampled(struct legend *legend, bool is_sampled);
+
+/* The keys of this process's rows are this, a slash and more. To g_free(). */
+char *legend_key_of_life(struct legend *legend, const struct trace_life *life);
 
 /* Marks every row as gone, until it is asked for again. */
 void legend_retire_rows(struct legend *legend);

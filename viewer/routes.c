@@ -7,9 +7,12 @@
 #include "analysis/monitor.h"
 #include "analysis/report.h"
 #include "viewer/assets.h"
+#include "viewer/durations.h"
 #include "viewer/flame.h"
 #include "viewer/inside.h"
 #include "viewer/inspect.h"
+#include "viewer/jobs.h"
+#include "viewer/matrix.h"
 #include "viewer/metrics.h"
 #include "viewer/overview.h"
 #include "viewer/picture.h"
@@ -39,6 +42,11 @@ struct call {
     char *complaint; /* About the first bad argument. */
     char error[TRACE_ERROR_SIZE];
 };
+
+static struct legend *legend_of(const struct call *call)
+{
+    return summary_source(call->routes->summary)->legend;
+}
 
 static const char *argument(const struct call *call, const char *name)
 {
@@ -157,7 +165,7 @@ static struct reply serve_status(struct call *call)
 
 static struct reply serve_legend(struct call *call)
 {
-    struct legend *legend = summary_source(call->routes->summary)->legend;
+    struct legend *legend = legend_of(call);
     int64_t since = number(call, "since", 0, INT64_MAX);
 
     return json_reply(call, call->complaint ? NULL : legend_changes(legend, since));
@@ -214,6 +222,20 @@ static struct reply serve_find(struct call *call)
         call, call->complaint ? NULL : search_find(call->routes->summary, text, start, backward));
 }
 
+static void resolve_words(struct call *call, const char *prefix, const char *const *words,
+                          size_t count, struct selection *selection)
+{
+    for (size_t i = 0; i < count && !call->complaint; i++) {
+        g_autofree char *name = g_strconcat(prefix, words[i], NULL);
+        const char *value = argument(call, name);
+
+        if (value && *value && !selection_set(selection, words[i], value, call->error))
+            call->complaint = g_strdup_printf("%s: %s", name, call->error);
+    }
+    if (!call->complaint && !selection_resolve(selection, directory_of(call), call->error))
+        call->complaint = g_strdup(call->error);
+}
+
 /* Takes "from", "to" and the other words of a selection, each with `prefix` before its name. */
 static void parse_selection(struct call *call, const char *prefix, struct selection *selection)
 {
@@ -224,15 +246,7 @@ static void parse_selection(struct call *call, const char *prefix, struct select
     *selection = (struct selection){.from_ns = number(call, from, 0, TILE_MAX_TIME_NS - 1)};
     selection->to_ns = number(call, to, selection->from_ns + 1, TILE_MAX_TIME_NS) - 1;
     selection->has_to = true;
-    for (size_t i = 0; i < G_N_ELEMENTS(words) && !call->complaint; i++) {
-        g_autofree char *name = g_strconcat(prefix, words[i], NULL);
-        const char *value = argument(call, name);
-
-        if (value && *value && !selection_set(selection, words[i], value, call->error))
-            call->complaint = g_strdup_printf("%s: %s", name, call->error);
-    }
-    if (!call->complaint && !selection_resolve(selection, directory_of(call), call->error))
-        call->complaint = g_strdup(call->error);
+    resolve_words(call, prefix, words, G_N_ELEMENTS(words), selection);
 }
 
 /* It runs on a thread of its own. `how` has the request's selection, and cancels. */
@@ -297,7 +311,7 @@ static json_t *answer_flame(struct call *call, const struct replay_options *how)
         .max_frames = FLAME_FRAMES,
     };
 
-    query.replay.name_owners = legend_name_owners(summary_source(call->routes->summary)->legend);
+    query.replay.name_owners = legend_name_owners(legend_of(call));
     if (query.baseline)
         parse_selection(call, "base_", &baseline);
 
@@ -363,6 +377,57 @@ static struct reply serve_inside(struct call *call)
     return serve_replay(call, answer_inside);
 }
 
+static json_t *answer_matrix(struct call *call, const struct replay_options *how)
+{
+    return matrix_build(directory_of(call), legend_of(call), how, call->error);
+}
+
+static struct reply serve_matrix(struct call *call)
+{
+    return serve_replay(call, answer_matrix);
+}
+
+static json_t *answer_durations(struct call *call, const struct replay_options *how)
+{
+    struct durations_query query = {argument(call, "name"), number_or(call, "least", INT64_MAX, 0),
+                                    number_or(call, "most", INT64_MAX, INT64_MAX)};
+
+    return call->complaint
+               ? NULL
+               : durations_build(directory_of(call), legend_of(call), how, &query, call->error);
+}
+
+static struct reply serve_durations(struct call *call)
+{
+    return serve_replay(call, answer_durations);
+}
+
+static struct reply serve_jobs(struct call *call)
+{
+    return json_reply(call, jobs_answer(directory_of(call), legend_of(call), argument(call, "text"),
+                                        argument(call, "job"), call->error));
+}
+
+/* Reads times as the command line does. */
+static struct reply serve_range(struct call *call)
+{
+    static const char *const words[] = {"from", "until", "job"};
+    struct selection selection = {0};
+
+    resolve_words(call, "", words, G_N_ELEMENTS(words), &selection);
+    if (!call->complaint && selection.has_to && selection.to_ns < selection.from_ns)
+        call->complaint = g_strdup("The range would end before it starts");
+
+    json_t *range =
+        call->complaint
+            ? NULL
+            : json_pack("{sI so*}", "from_ns", (json_int_t)selection.from_ns, "last_ns",
+                        selection.has_to ? json_integer(MIN(selection.to_ns, TILE_MAX_TIME_NS - 1))
+                                         : NULL);
+    selection_clear(&selection);
+    return json_reply(call, range);
+}
+
 static struct reply serve_metrics(struct call *call)
 {
     json_auto_t *course = course_of(call->routes, true, G_USEC_PER_SEC);
@@ -391,11 +456,20 @@ static const struct route {
     struct reply (*serve)(struct call *call);
     enum slots slots;
 } table[] = {
-    {"/api/overview", serve_overview, READING_SLOTS}, {"/api/closeup", serve_closeup, REPLAY_SLOTS},
-    {"/api/status", serve_status, NO_SLOT},           {"/api/legend", serve_legend, READING_SLOTS},
-    {"/api/timeline", serve_timeline, READING_SLOTS}, {"/api/detail", serve_detail, READING_SLOTS},
-    {"/api/find", serve_find, READING_SLOTS},         {"/api/report", serve_report, REPORT_SLOTS},
-    {"/api/flame", serve_flame, REPLAY_SLOTS},        {"/api/inside", serve_inside, REPLAY_SLOTS},
+    {"/api/matrix", serve_matrix, REPLAY_SLOTS},
+    {"/api/durations", serve_durations, REPLAY_SLOTS},
+    {"/api/jobs", serve_jobs, READING_SLOTS},
+    {"/api/range", serve_range, READING_SLOTS},
+    {"/api/overview", serve_overview, READING_SLOTS},
+    {"/api/closeup", serve_closeup, REPLAY_SLOTS},
+    {"/api/status", serve_status, NO_SLOT},
+    {"/api/legend", serve_legend, READING_SLOTS},
+    {"/api/timeline", serve_timeline, READING_SLOTS},
+    {"/api/detail", serve_detail, READING_SLOTS},
+    {"/api/find", serve_find, READING_SLOTS},
+    {"/api/report", serve_report, REPORT_SLOTS},
+    {"/api/flame", serve_flame, REPLAY_SLOTS},
+    {"/api/inside", serve_inside, REPLAY_SLOTS},
     {"/metrics", serve_metrics, READING_SLOTS},
 };
 

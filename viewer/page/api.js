@@ -1,5 +1,7 @@
 // The server's routes. This module's own address carries the token, so relative ones do too.
 
+import { view } from "./view.js";
+
 /**
  * @typedef {object} Status
  * @property {string} instance Differs from one start of the server to the next.
@@ -20,7 +22,7 @@
  * @property {Finding[]} findings Slowdowns, hangs and growing memory.
  *
  * @typedef {{text: string, activity: string}} Name
- * @typedef {{host: string, process: string, rank: number, pid: number, label: string, gone?: boolean}} Row
+ * @typedef {{host: string, process: string, rank: number, pid: number, label: string, key: string, gone?: boolean}} Row
  * @typedef {"span" | "state" | "mark" | "interval" | "gap" | "cpu" | "plot"} BandKind
  * @typedef {{row: number, kind: BandKind, detail: number, is_gauge: boolean}} Band `detail` is a depth, a name or a CPU state.
  *
@@ -60,7 +62,8 @@
  * @property {Record<string, string>} fields
  *
  * @typedef {{label: string, host: string, pid: number, tid: number}} Worker
- * @typedef {{text: string, kind: string, name?: string, share: number, gpu?: unknown,
+ * @typedef {{text: string, kind: string, name?: string, share: number, gpu?: string, function?: string, span?: string,
+ *   job?: string,
  *   from_ns: number, to_ns: number, worker?: Worker}} Finding
  * @typedef {{name: string, count: number, total_ns: number, self_ns: number}} SpanTotal
  * @typedef {{findings: Finding[], spans: SpanTotal[], notes: string[], unknown: Record<string, string[]>}} Report
@@ -72,6 +75,10 @@
  * @property {{found?: Detail}} detail
  * @property {{found?: Detail, number?: number, matches?: number}} find
  * @property {Report} report
+ * @property {import("./matrix.js").Messages} matrix
+ * @property {import("./durations.js").Durations} durations
+ * @property {import("./jobs.js").Jobs} jobs
+ * @property {{from_ns: number, last_ns?: number}} range
  * @property {import("./flame_tree.js").Flame} flame
  * @property {import("./inside.js").Inside} inside
  * @property {import("./heatmap.js").Heat & {read_ns: number, finest_ns: number, is_reading: boolean}} overview
@@ -79,7 +86,7 @@
  */
 
 /** @type {Partial<Record<keyof Answers, number>>} A report may rightly take long. */
-const PATIENCE_MS = { status: 8000, report: 3600e3, flame: 3600e3, inside: 3600e3, closeup: 3600e3 };
+const PATIENCE_MS = { status: 8000, report: 3600e3, matrix: 3600e3, durations: 3600e3, jobs: 3600e3, flame: 3600e3, inside: 3600e3, closeup: 3600e3 };
 const USUAL_PATIENCE_MS = 30e3;
 
 let connection = new AbortController();
@@ -99,6 +106,7 @@ export function abandonRequests() {
  */
 export async function ask(route, query = {}, signal = connection.signal) {
   const url = new URL(`api/${route}`, import.meta.url);
+  if (view.job) url.searchParams.set("job", view.job);
   for (const [key, value] of Object.entries(query)) {
     url.searchParams.set(key, String(typeof value === "number" ? Math.round(value) : value));
   }

@@ -3,7 +3,7 @@
 import { pickedDetails } from "./details.js";
 import { layout } from "./layout.js";
 import { endOf } from "./pick.js";
-import { view } from "./view.js";
+import { requestRender, view } from "./view.js";
 
 /** @import { Arrow } from "./api.js" */
 /** @import { Scene } from "./timeline.js" */
@@ -22,6 +22,8 @@ const FAR_PIXELS = 1e5;
 
 /** @type {Line[]} */
 let drawn = [];
+/** @type {Arrow | undefined} */
+let hovered;
 
 /**
  * The middle of the band on which one end of an arrow lies, or else of what hides that band.
@@ -113,6 +115,7 @@ export function drawArrows(scene) {
   const alpha = Math.max(0.12, Math.min(lit.length ? 0.25 : 0.8, 20 / plain.length));
   drawLines(scene, plain, { color: scene.colors.text, width: 1, alpha });
   drawLines(scene, lit, { color: scene.colors.accent, width: 2, alpha: 1 });
+  drawLines(scene, plain.filter(({ arrow }) => arrow === hovered), { color: scene.colors.accent, width: 2, alpha: 1 });
   drawn = [...lit, ...plain];
   if (!view.arrows) return "Arrows are off: M shows them";
   return tooMany ? "Zoom in to see arrows" : cover === "some" ? "Some long arrows are left out" : "";
@@ -121,12 +124,20 @@ export function drawArrows(scene) {
 const probe = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
 probe.lineWidth = 2 * REACH_PIXELS;
 
+/** @param {Arrow | undefined} arrow */
+export function hoverArrow(arrow) {
+  if (arrow !== hovered) requestRender();
+  hovered = arrow;
+}
+
 /**
- * The arrow under the pointer, and whether its head is the end that is further away.
+ * The arrow under the pointer, and whether its head is the end that is further away. Where there
+ * are many, only one that is lit is on top, so that the spans below can still be reached.
  * @param {MouseEvent} event
  */
 export function arrowAt({ offsetX: x, offsetY }) {
   const y = offsetY + view.scroll;
   const line = drawn.find((line) => probe.isPointInStroke(pathsOf([line]).shafts, x, y));
-  return line && { ...line, head: Math.hypot(line.x1 - x, line.y1 - y) > Math.hypot(line.x0 - x, line.y0 - y) };
+  return line && { ...line, isOnTop: line.lit || drawn.length <= FEW,
+    head: Math.hypot(line.x1 - x, line.y1 - y) > Math.hypot(line.x0 - x, line.y0 - y) };
 }

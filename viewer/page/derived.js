@@ -1,7 +1,7 @@
 // An answer of the server that follows from the view. A panel says on every render what it wants,
 // and shows what there is, along with whether that is current.
 
-import { requestRender } from "./view.js";
+import { requestRender, view } from "./view.js";
 
 const RETRY_MS = 1000;
 const SLOW_MS = 500;
@@ -54,7 +54,7 @@ export class Derived {
    * @param {boolean} mayAsk
    */
   want(question, version, mayAsk = true) {
-    const key = JSON.stringify(question);
+    const key = JSON.stringify([view.job, question]);
     const { settleMs = 0, restMs = 0, cancels = false } = this.#pace;
     if (key !== this.#wanted.key) {
       this.#wanted = { key, version, since: performance.now() };

@@ -52,9 +52,6 @@ const details = new Derived(async (/** @type {typeof view.picked} */ picked, sig
   return { detail, links, cover };
 }, { cancels: true, restMs: 500 });
 
-/** @type {typeof details.answer} */
-let listed = null;
-
 /** What is known of the picked thing, if anything. */
 export function pickedDetails() {
   return view.picked && details.fits ? details.answer : null;
@@ -82,9 +79,8 @@ export function renderDetails() {
   setText("details-state", error || (answer ? "" : fits ? "This is not in the trace." : "Loading…"));
   byId("details-body").hidden = !answer;
   if (answer && fits) renderInside(answer.detail);
-  if (!answer || answer === listed) return;
+  if (!answer) return;
 
-  listed = answer;
   const { detail, links, cover } = answer;
   const name = legend.names[detail.name];
   const remarks = [

@@ -42,6 +42,34 @@ export function action(className, onclick, ...children) {
 }
 
 /**
+ * @template {HTMLElement} Made
+ * @param {string} id
+ * @param {Made} element
+ */
+export function withId(id, element) {
+  return Object.assign(element, { id });
+}
+
+/**
+ * Buttons of which setChoice() presses one.
+ * @param {string} id
+ * @param {Record<string, string>} labels By value.
+ * @param {(value: string) => void} choose
+ */
+export function choices(id, labels, choose) {
+  return withId(id, make("span", "choices",
+    ...Object.entries(labels).map(([value, label]) => Object.assign(action("", () => choose(value), label), { value }))));
+}
+
+/**
+ * @param {string} id
+ * @param {string} value
+ */
+export function setChoice(id, value) {
+  for (const button of byId(id).querySelectorAll("button")) button.ariaPressed = String(button.value === value);
+}
+
+/**
  * Makes a node like another, and keeps as much of it as it can.
  * @param {ChildNode} old
  * @param {ChildNode} fresh

@@ -1,34 +1,102 @@
-// A finding as an item of a list, with a link to its place.
+// A finding as an item of a list, with links to the views that show it.
 
 import { action, make } from "./dom.js";
+import { durationsOptions } from "./durations.js";
+import { flameOptions } from "./flame.js";
 import { duration, instant } from "./format.js";
 import { reveal } from "./labels.js";
 import { legend } from "./legend.js";
-import { changeView, keepInHistory, view, zoomTo } from "./view.js";
+import { workerKey } from "./place.js";
+import { changeView, goTo, scope, showRange, view, zoomTo } from "./view.js";
 
 /** @import { Finding } from "./api.js" */
+/** @typedef {"timeline" | "overview" | "flame" | "messages" | "durations"} Tab */
+
+/** @type {[string[], Tab[]][]} Kinds of finding and their views, the most telling first. */
+const TABS = [
+  [["late"], ["timeline", "overview", "flame", "messages"]],
+  [["imbalance", "serial", "slow_stage", "last_to_finish", "preempted"], ["overview", "timeline", "flame"]],
+  [["outlier"], ["flame", "overview", "durations"]],
+  [["idle", "critical_path"], ["overview", "timeline"]],
+  [["lock", "blocked", "waiting", "io", "runtime", "gpu_wait"], ["timeline", "durations", "overview"]],
+  [["communicating"], ["messages", "durations", "timeline"]],
+  [["slowdown"], ["overview", "timeline", "flame"]],
+  [["hung"], ["timeline", "overview"]],
+  [["hot_spot"], ["flame", "durations"]],
+];
+
+/** @param {Finding} finding */
+function rowOf({ worker, gpu }) {
+  const rows = legend.rows.filter(({ host, pid, gone }) => !gone && (!worker || (host === worker.host && pid === worker.pid)));
+  const device = /GPU \d+/.exec(gpu ?? "")?.[0];
+  return (device && rows.find(({ label }) => label.startsWith(`${device} `))) || (worker && rows.find(({ tid }) => tid === worker.tid));
+}
+
+/** @param {Finding} finding */
+const placeOf = ({ from_ns: from, to_ns: to }) => ({ from, to: Math.max(to, from + 1) });
+
+/** @param {Finding} finding */
+const marking = ({ worker }) => ({ "place.worker": worker ? workerKey(worker) : "" });
 
 /**
  * The report's range stays selected, so that the list stays while its findings are visited.
  * @param {Finding} finding
  */
-function visit({ from_ns: from, to_ns: to, worker }) {
-  const place = { from, to: Math.max(to, from + 1) };
-  const row = legend.rows.find(({ host, pid, tid, gone }) =>
-    !gone && host === worker?.host && pid === worker.pid && tid === worker.tid);
-  keepInHistory();
-  changeView({ tab: "timeline", selection: view.selection ?? { from: view.from, to: view.to }, place });
+function visitTimeline(finding) {
+  const [place, row] = [placeOf(finding), rowOf(finding)];
+  goTo("timeline", marking(finding));
+  changeView({ selection: scope(), place });
   zoomTo(place);
   if (row) reveal(row.id);
 }
 
+/**
+ * The other views show the report's whole range. An alarm of a running job may lie outside it.
+ * @param {Finding} finding
+ * @param {Tab} tab
+ * @param {Record<string, string>} options
+ */
+function visit(finding, tab, options) {
+  const [place, { from, to }] = [placeOf(finding), scope()];
+  goTo(tab, { ...marking(finding), ...options });
+  changeView({ place });
+  if (place.from < from || place.from >= to) changeView({ selection: null, whole: true, follow: false });
+  else if (view.selection) showRange(from, to);
+}
+
+/**
+ * There is none if the finding lacks what that view needs.
+ * @param {Finding} finding
+ * @param {Tab} tab
+ */
+function linksTo(finding, tab) {
+  const { kind, name, span, worker, from_ns: from, to_ns: to } = finding;
+  /** @type {(title: string, options?: Record<string, string>) => HTMLElement[]} */
+  const link = (title, options = {}) => [action("link", () => visit(finding, tab, options), title)];
+  // The name of a finding about waiting is the wait, which the culprit's graph does not hold.
+  const code = finding.function ?? span ?? (["hot_spot", "outlier", "slowdown"].includes(kind) ? name : undefined);
+  switch (tab) {
+    case "timeline":
+      return [action("link", () => visitTimeline(finding), `Timeline: ${duration(to - from)} at ${instant(from, Math.min((to - from) / 10, 1e9))}`)];
+    case "overview":
+      return link("Overview");
+    case "flame":
+      return !code ? [] : link("Flame graph",
+        flameOptions({ name: code, of: finding.function ? "samples" : "spans", worker: kind === "hot_spot" ? undefined : worker }));
+    case "messages":
+      return link("Messages");
+    case "durations":
+      return name && !(kind === "hot_spot" && finding.function) ? link("Durations", durationsOptions(name)) : [];
+  }
+}
+
 /** @param {Finding} finding */
 export function findingItem(finding) {
-  const { text, kind, share, gpu, worker, from_ns: from, to_ns: to } = finding;
+  const { text, kind, share, gpu, worker } = finding;
   const cost = share > 0 && !gpu ? ` [${(100 * share).toFixed(0)}% of the workers' time]` : "";
-  const link = action("link", () => visit(finding),
-    `Show ${duration(to - from)} at ${instant(from, (to - from) / 10)}`);
-  const item = make("li", "", text, make("span", "quiet", cost), " ", link);
+  const links = (TABS.find(([kinds]) => kinds.includes(kind))?.[1] ?? []).flatMap((tab) => linksTo(finding, tab));
+  const item = make("li", "", text, make("span", "quiet", cost), " ",
+    make("span", "leads", ...(links.length ? links : linksTo(finding, "timeline"))));
   item.dataset.key = `${kind} ${finding.name} ${worker?.label}`;
   return item;
 }

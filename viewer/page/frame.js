@@ -19,7 +19,7 @@ const SHORTEST_RUN = 3;
 const FADED = 0.16;
 
 /** @param {string} base64 */
-function decode(base64) {
+export function decode(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);

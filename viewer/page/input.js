@@ -2,6 +2,8 @@
 
 import { byId, make } from "./dom.js";
 import { ZOOM_STEP, beginSelecting, onDrag, onWheel, rangeBetween, shareAt } from "./gestures.js";
+import { showJobs, toggleClock } from "./jobs.js";
+import { askForRange } from "./range.js";
 import { toggleReport } from "./report.js";
 import { showTab, shownView } from "./tabs.js";
 import { toggleTheme } from "./theme.js";
@@ -62,6 +64,9 @@ const KEYS = [
   }],
   [["x"], () => changeView({ selection: pickedRange() ?? { from: view.from, to: view.to }, follow: false })],
   [["f"], () => trace.status?.state !== "complete" && toggleFollow()],
+  [["g"], showJobs],
+  [["c"], toggleClock],
+  [["e"], askForRange],
   [["r"], toggleReport],
   [["t"], toggleTheme],
   [["/"], () => byId("query").focus()],
@@ -72,7 +77,7 @@ const KEYS = [
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   const isTyping = event.target instanceof Element && event.target.matches("select, input:not([type=checkbox])");
-  if (isTyping || byId("help").hasAttribute("open")) return;
+  if (isTyping || document.querySelector("dialog[open]")) return;
   if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
   const { keys = [], timed } = shownView();
   const action = /^[1-9]$/.test(event.key) ? () => showTab(Number(event.key) - 1)

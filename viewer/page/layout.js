@@ -1,6 +1,6 @@
 // Where each host, process, thread and band lies, from top to bottom.
 
-import { legend } from "./legend.js";
+import { isInJob, legend } from "./legend.js";
 import { view } from "./view.js";
 
 /** @import { Band } from "./api.js" */
@@ -33,7 +33,7 @@ export const layout = {
   homes: new Map(),
   height: 0,
   plots: 0,
-  builtFor: { version: -1, switched: view.switched },
+  builtFor: { version: -1, switched: view.switched, processes: legend.processes },
 };
 
 /**
@@ -114,16 +114,16 @@ export function foldKeysOf(row) {
 }
 
 export function updateLayout() {
-  const { version, switched } = layout.builtFor;
-  if (version === legend.version && switched === view.switched) return;
-  layout.builtFor = { version: legend.version, switched: view.switched };
+  const { processes, version, switched } = layout.builtFor;
+  if (processes === legend.processes && version === legend.version && switched === view.switched) return;
+  layout.builtFor = { processes: legend.processes, version: legend.version, switched: view.switched };
   Object.assign(layout, { blocks: [], homes: new Map(), height: 0 });
   layout.plots = legend.bands.filter((band) => band.kind === "plot").length;
 
   const bandsOf = legend.rows.map(() => /** @type {NumberedBand[]} */ ([]));
   for (const band of legend.bands) bandsOf[band.row].push(band);
   const byName = new Intl.Collator("en", { numeric: true });
-  const rows = legend.rows.filter((row) => bandsOf[row.id].length && !row.gone);
+  const rows = legend.rows.filter((row) => bandsOf[row.id].length && !row.gone && isInJob(row));
   // Processes without a rank, such as launchers, come after the ranks.
   rows.sort((a, b) => byName.compare(a.host, b.host) || (a.rank >>> 0) - (b.rank >>> 0) || a.pid - b.pid ||
     a.process.localeCompare(b.process) || (a.tid ?? Infinity) - (b.tid ?? Infinity) ||

@@ -12,6 +12,8 @@ export const legend = {
   rows: [],
   /** @type {(Band & {id: number})[]} */
   bands: [],
+  /** @type {Set<string> | undefined} The keys of the chosen job's processes. */
+  processes: undefined,
 };
 
 export async function updateLegend() {
@@ -30,4 +32,14 @@ export async function updateLegend() {
 export function matchingNames(query) {
   const wanted = query.trim().toLowerCase();
   return legend.names.map((name) => name.text.toLowerCase().includes(wanted));
+}
+
+/** @param {string} text */
+export function nameOf(text) {
+  return legend.names.find((name) => name.text === text) ?? { text, activity: "" };
+}
+
+/** @param {Row} row */
+export function isInJob({ key }) {
+  return legend.processes?.has(key.slice(0, key.lastIndexOf("/"))) ?? true;
 }

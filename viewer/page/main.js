@@ -3,6 +3,8 @@
 
 import { renderDetails } from "./details.js";
 import { setUpInput } from "./input.js";
+import { renderJobs, setUpJobs } from "./jobs.js";
+import { renderRange, setUpRange } from "./range.js";
 import { renderReport, setUpReport } from "./report.js";
 import { renderOverview, renderRuler } from "./ruler.js";
 import { renderSearch, setUpSearch } from "./search.js";
@@ -13,16 +15,19 @@ import { trace, watchTrace } from "./trace.js";
 import { loadFromUrl, onRender } from "./view.js";
 import { VIEWS } from "./views.js";
 
-/** The shown view comes last, since the others decide how much room it has. */
-const PANELS = [renderTabs, renderSearch, renderReport, renderDetails, renderOverview, renderRuler,
+/** The shown view comes last, since the others decide its room. */
+const PANELS = [renderTabs, renderRange, renderSearch, renderReport, renderDetails, renderOverview, renderRuler,
   () => shownView().render()];
 
 onRender(() => {
+  if (trace.status) renderJobs();
   renderHeader();
   if (trace.status) PANELS.forEach((render) => render());
 });
 setUpTheme();
 setUpTabs(VIEWS);
+setUpJobs();
+setUpRange();
 setUpSearch();
 setUpReport();
 setUpInput();

@@ -65,8 +65,16 @@ export function endOf(arrow, head) {
  * @param {Arrow} arrow
  * @param {boolean} head
  */
-export async function follow(arrow, head) {
-  const { row, ns, kind, isEnd } = endOf(arrow, head);
+export function follow(arrow, head) {
+  return visitPoint(endOf(arrow, head));
+}
+
+/**
+ * Goes to what begins, or ends, at this very time.
+ * @param {{row: number | null, ns: number, kind: string, isEnd: boolean}} point
+ */
+export async function visitPoint({ row, ns, kind, isEnd }) {
+  await updateLegend();
   const from = Math.max(0, isEnd ? ns - 1 : ns);
   for (const band of legend.bands.filter((band) => band.row === row && band.kind === kind)) {
     const { found } = await ask("detail", { band: band.id, from, to: from + 1 });
@@ -74,7 +82,7 @@ export async function follow(arrow, head) {
     keepInHistory();
     return goToDetail(found);
   }
-  throw new Error("The other end of this arrow is not in the timeline.");
+  throw new Error("That place is not in the timeline.");
 }
 
 /**

@@ -4,7 +4,7 @@ import { ask } from "./api.js";
 import { palette } from "./colors.js";
 import { Derived } from "./derived.js";
 import { byId, setText, surface } from "./dom.js";
-import { duration, instant } from "./format.js";
+import { duration, pastRound, tickLabel } from "./format.js";
 import { legend, updateLegend } from "./legend.js";
 import { summaryVersionOf, trace } from "./trace.js";
 import { extent, scaleOf, view } from "./view.js";
@@ -14,6 +14,9 @@ import { extent, scaleOf, view } from "./view.js";
 /** @import { Surface } from "./dom.js" */
 
 const TICK_DISTANCE = 120;
+const LETTER_WIDTH = 6.5;
+/** In seconds. Shorter and longer steps go by powers of ten. */
+const CLOCK_STEPS = [10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
 
 const overview = new Derived(async (_, signal) => {
   const answer = await ask("timeline", { ...extent, width: 300, rows: "" }, signal);
@@ -27,9 +30,9 @@ const overview = new Derived(async (_, signal) => {
  */
 export function eventsIn({ from, to }) {
   const { answer } = overview;
-  const { events = 0, deleted_events: deleted = 0 } = trace.status ?? {};
-  if (!answer || to > answer.ready_ns) {
-    return ((events - deleted) * (Math.min(to, extent.to) - Math.max(from, extent.from))) / (extent.to - extent.from);
+  const { events = 0, deleted_events: deleted = 0, first_ns: first = 0, end_ns: end = 1 } = trace.status ?? {};
+  if (!answer || !overview.fits || to > answer.ready_ns) {
+    return ((events - deleted) * (Math.min(to, extent.to) - Math.max(from, extent.from))) / Math.max(1, end - first);
   }
   const { origin_ns: origin, column_ns: step } = answer;
   return answer.events.reduce((sum, inColumn, column) => {
@@ -38,14 +41,23 @@ export function eventsIn({ from, to }) {
   }, 0);
 }
 
+/** @param {number} least */
+function roundStep(least) {
+  const onClock = least > 5e9 && CLOCK_STEPS.find((seconds) => seconds * 1e9 >= least);
+  if (onClock) return onClock * 1e9;
+  const unit = least > 5e9 ? 86400e9 : 1;
+  const decade = unit * 10 ** Math.max(0, Math.floor(Math.log10(least / unit)));
+  return decade * ([1, 2, 5].find((factor) => factor * decade >= least) ?? 10);
+}
+
 /** @param {number} width */
 export function ticksOf(width) {
-  const least = Math.max(1, ((view.to - view.from) * TICK_DISTANCE) / Math.max(width, 1));
-  const decade = 10 ** Math.floor(Math.log10(least));
-  const step = decade * ([1, 2, 5].find((factor) => factor * decade >= least) ?? 10);
-  const first = Math.ceil(view.from / step);
-  const length = Math.floor(view.to / step) - first + 1;
-  return { step, times: Array.from({ length }, (_, index) => (first + index) * step) };
+  const pixel = (view.to - view.from) / Math.max(width, 1);
+  const label = tickLabel(view.to, roundStep(pixel * TICK_DISTANCE));
+  const step = roundStep(pixel * Math.max(TICK_DISTANCE, LETTER_WIDTH * label.length + 16));
+  const first = view.from + ((step - pastRound(view.from, step)) % step);
+  const length = Math.max(0, Math.floor((view.to - first) / step) + 1);
+  return { step, times: Array.from({ length }, (_, index) => first + index * step) };
 }
 
 /**
@@ -86,7 +98,7 @@ export function renderRuler() {
   context.fillStyle = colors.quiet;
   for (const tick of times) {
     context.fillRect(Math.round(x(tick)), height - 8, 1, 8);
-    const label = instant(tick, step);
+    const label = tickLabel(tick, step);
     if (x(tick) + 4 + context.measureText(label).width <= width) context.fillText(label, x(tick) + 4, height / 2);
   }
   drawSelection(canvas, colors);

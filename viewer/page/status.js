@@ -3,6 +3,7 @@
 import { byId, make, setText, syncList } from "./dom.js";
 import { count, duration, exactCount, instant } from "./format.js";
 import { findingItem } from "./findings.js";
+import { chosenJob } from "./jobs.js";
 import { trace } from "./trace.js";
 import { requestRender, view } from "./view.js";
 
@@ -30,6 +31,7 @@ function badge() {
   if (silent) return ["no answer", "alarm"];
   if (!status) return ["connecting", ""];
   if (status.state === "complete") return ["finished", ""];
+  if (chosenJob()?.state === "ended") return ["job has ended", ""];
   if (status.state === "stopped") return ["not being written", "alarm"];
   return status.paused ? ["paused", "alarm"] : ["live", "live"];
 }
@@ -40,9 +42,12 @@ function badge() {
  */
 function totalsOf(status, counted) {
   const length = status.end_ns - status.first_ns;
-  const totals = [duration(length), counted(status.events - status.deleted_events, "event")];
-  if (status.samples) totals.push(counted(status.samples, "sample") + (status.partly_deleted ? " ever" : ""));
-  if (status.dropped) totals.push(`${counted(status.dropped)} dropped`);
+  const job = chosenJob();
+  const { samples, dropped } = job ?? status;
+  if (view.job && !job) return "";
+  const totals = [duration(job?.duration_ns ?? length), counted(job?.events ?? status.events - status.deleted_events, "event")];
+  if (samples) totals.push(counted(samples, "sample") + (status.partly_deleted && !job ? " ever" : ""));
+  if (dropped) totals.push(`${counted(dropped)} dropped`);
   if (status.summarized_ns < status.end_ns) {
     const done = Math.max(0, status.summarized_ns - status.first_ns) / length;
     totals.push(`${Math.floor(100 * done)}% summarised`);
@@ -65,11 +70,12 @@ export function renderHeader() {
   byId("deleted").hidden = !status.partly_deleted;
   byId("deleted").title = `keep_size has deleted ${exactCount(status.deleted_events, "event")}. ` +
     `What is left begins at ${instant(status.first_ns, 1e6)}.`;
-  byId("follow").hidden = status.state === "complete";
+  byId("follow").hidden = status.state === "complete" || chosenJob()?.state === "ended";
   byId("follow").setAttribute("aria-pressed", String(view.follow));
 
-  const earlier = status.findings.length - MOST_ALARMS;
-  byId("alarms").hidden = !status.findings.length;
-  syncList(byId("alarms"), [...status.findings.slice(-MOST_ALARMS).map(findingItem),
+  const alarms = status.findings.filter(({ job }) => !view.job || job === view.job);
+  const earlier = alarms.length - MOST_ALARMS;
+  byId("alarms").hidden = !alarms.length;
+  syncList(byId("alarms"), [...alarms.slice(-MOST_ALARMS).map(findingItem),
     ...(earlier > 0 ? [make("li", "quiet", `${count(earlier, "earlier finding")} in the report of the whole run`)] : [])]);
 }

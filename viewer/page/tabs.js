@@ -1,8 +1,7 @@
-// The tabs, and the range that all views share. Only the view that is shown is rendered.
+// The tabs. Only the view that is shown is rendered.
 
 import { action, byId, make, setText } from "./dom.js";
-import { duration, rangeText } from "./format.js";
-import { changeView, goTo, requestRender, scope, view } from "./view.js";
+import { goTo, requestRender, view } from "./view.js";
 
 /** @import { View } from "./views.js" */
 
@@ -49,7 +48,6 @@ export function setUpTabs(all) {
     setUp(panel);
   });
   byId("tabs").addEventListener("keydown", onTabKey);
-  byId("unselect").addEventListener("click", () => changeView({ selection: null, place: null }));
   new ResizeObserver(requestRender).observe(byId("views"));
 }
 
@@ -62,10 +60,4 @@ export function renderTabs() {
   }
   byId("ruler-strip").hidden = !shown.timed;
   if (shown !== views[0]) setText("hint", "");
-
-  const range = scope();
-  setText("scope-kind", view.selection ? "Selected" : view.whole ? "Whole run" : "In view");
-  setText("scope-range", `${rangeText(range)} (${duration(range.to - range.from)})`);
-  byId("scope").classList.toggle("selected", Boolean(view.selection));
-  byId("unselect").hidden = !view.selection;
 }

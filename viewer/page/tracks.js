@@ -1,7 +1,7 @@
 // The timeline as a view: what the mouse and the keys do in it.
 
 import { ask } from "./api.js";
-import { arrowAt } from "./arrows.js";
+import { arrowAt, hoverArrow } from "./arrows.js";
 import { pickedDetails } from "./details.js";
 import { byId } from "./dom.js";
 import { LEAST_DRAG, beginSelecting, onDrag, onWheel } from "./gestures.js";
@@ -29,12 +29,12 @@ function beginPanning(start) {
 }
 
 /**
- * What is under the pointer. Only an arrow of the picked span goes before what lies below it.
+ * What is under the pointer.
  * @param {MouseEvent} event
  */
 function targetAt(event) {
   const [hit, line] = [picture.answer ? hitAt(picture.answer, event) : undefined, arrowAt(event)];
-  return line && (line.lit || !hit) ? { line } : { hit };
+  return line && (line.isOnTop || !hit) ? { line } : { hit };
 }
 
 /** @param {MouseEvent} event */
@@ -57,12 +57,16 @@ function setUp(panel) {
   timeline.addEventListener("wheel", onWheel, { passive: false });
   timeline.addEventListener("pointermove", (event) => {
     const line = event.buttons ? undefined : targetAt(event).line;
+    hoverArrow(line?.arrow);
     timeline.style.cursor = line ? "pointer" : "";
     if (line) showArrowTooltip(line.arrow, event);
     else if (picture.answer && !event.buttons) showTooltip(picture.answer, event);
     else hideTooltip();
   });
-  timeline.addEventListener("pointerleave", hideTooltip);
+  timeline.addEventListener("pointerleave", () => {
+    hoverArrow(undefined);
+    hideTooltip();
+  });
   timeline.addEventListener("dblclick", (event) => {
     const { hit } = targetAt(event);
     inTurn(async () => {

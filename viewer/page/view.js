@@ -12,6 +12,8 @@ export const view = {
   tab: "timeline",
   /** @type {Record<string, string>} The views' own choices. Each key has a dot, as in "flame.zoom". */
   options: {},
+  /** The id of the job to which everything is narrowed, if any. */
+  job: "",
   from: 0,
   to: 1,
   /** The range is the whole run, however long that gets. */
@@ -31,8 +33,12 @@ export const view = {
   scroll: 0,
 };
 
-/** The times that the trace holds. */
+/** The times that the trace holds, or the chosen job. */
 export const extent = { from: 0, to: 1 };
+
+let traceExtent = { ...extent };
+/** @type {Range | undefined} */
+let jobExtent;
 
 let render = () => {};
 let renderPending = false;
@@ -100,11 +106,18 @@ export function scopeKey() {
   return `${scope().from}-${scope().to}`;
 }
 
+/** @param {Range | undefined} job */
+export function limitExtent(job) {
+  jobExtent = job;
+  extent.from = Math.max(traceExtent.from, job?.from ?? 0);
+  extent.to = Math.max(Math.min(traceExtent.to, job?.to ?? Infinity), extent.from + MIN_SPAN_NS);
+  changeView({}); // A view that follows comes to rest at the very end.
+}
+
 /** @param {Status} status */
 export function setExtent(status) {
-  extent.from = status.first_ns;
-  extent.to = Math.max(status.end_ns, status.first_ns + MIN_SPAN_NS);
-  changeView({}); // A view that follows comes to rest at the very end.
+  traceExtent = { from: status.first_ns, to: status.end_ns };
+  limitExtent(jobExtent);
   changeView({ follow: view.follow && status.state !== "complete" });
 }
 
@@ -166,6 +179,7 @@ export function scaleOf({ from, to }, width) {
 /** @param {typeof view} shown */
 function fragmentOf(shown) {
   const parts = new URLSearchParams({ ...(shown.tab === "timeline" ? {} : { tab: shown.tab }), ...shown.options });
+  if (shown.job) parts.set("job", shown.job);
   // While following, only the length counts, and an address that kept changing would disturb Back.
   if (!shown.whole) parts.set("range", shown.follow ? `0-${shown.to - shown.from}` : `${shown.from}-${shown.to}`);
   if (shown.follow) parts.set("follow", "1");
@@ -207,6 +221,7 @@ export function loadFromUrl() {
   changeView({
     tab: parts.get("tab") ?? "timeline",
     options: Object.fromEntries([...parts].filter(([key]) => key.includes("."))),
+    job: parts.get("job") ?? "",
     ...range,
     whole: !range,
     follow,

@@ -1,6 +1,8 @@
 // The page's views, in the order of their tabs.
 
+import { durationsView } from "./durations.js";
 import { flameView } from "./flame.js";
+import { messagesView } from "./messages.js";
 import { overviewView } from "./overview.js";
 import { timelineView } from "./tracks.js";
 
@@ -27,4 +29,6 @@ export const VIEWS = [
   timelineView,
   overviewView,
   flameView,
+  messagesView,
+  durationsView,
 ];
