@@ -70,7 +70,7 @@ static void merge(void *state, struct report *report, struct partial *partial)
         return;
 
     const uint32_t count = partial_number(partial, tree->list->len);
-    g_autofree uint32_t *places = g_new0(uint32_t, count); /* Of the host's paths. */
+    uint32_t *places = g_new0(uint32_t, count); /* Of the host's paths. */
     tree->is_full |= partial_number(partial, tree->is_full) != 0;
     partial_pair(partial, &paths_others);
     for (uint32_t i = 1; i < count; i++) {
@@ -83,6 +83,7 @@ static void merge(void *state, struct report *report, struct partial *partial)
         paths_at(tree, places[i])->count += part.count;
         paths_at(tree, places[i])->self_ns += part.self_ns;
     }
+    g_free(places);
 }
 
 const struct analysis call_tree_analysis = {start, conclude, merge};

@@ -69,7 +69,7 @@ static struct times *times_at(const struct flame *flame, uint32_t path)
 static void add_paths(struct flame *flame, const struct flame_side *side)
 {
     const uint32_t count = side->paths.list->len;
-    g_autofree uint32_t *places = g_new0(uint32_t, count);
+    uint32_t *places = pool_own(&flame->pool, g_new0(uint32_t, count), g_free);
     trace_sum whole_ns = 0;
 
     for (uint32_t i = 1; i < count; i++)
@@ -220,7 +220,7 @@ static int compare_frames(const void *left, const void *right, void *context)
 static void list_frames(struct flame *flame, struct path_links *links, uint32_t limit)
 {
     g_autoptr(GArray) order = ZEROED_ARRAY(uint32_t);
-    g_autofree bool *is_kept = g_new0(bool, flame->paths.list->len);
+    bool *is_kept = pool_own(&flame->pool, g_new0(bool, flame->paths.list->len), g_free);
     json_t *frames = json_object_get(flame->answer, "frames");
     size_t text_bytes = 0;
     uint32_t kept = 0;
