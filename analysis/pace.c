@@ -171,6 +171,8 @@ static double worth_of(const struct pace_span *known, int64_t now_ns)
 
 static struct pace_span *find_span(struct pace *pace, const struct trace_name *name)
 {
+    if (!(pace->hinted >> name->index % PACE_HINTS & 1))
+        return NULL;
     for (unsigned i = 0; i < HISTORY_SPANS && pace->spans[i].name; i++) {
         if (pace->spans[i].name == name) {
             pace->hints[name->index % PACE_HINTS] = (uint8_t)i;
@@ -180,6 +182,18 @@ static struct pace_span *find_span(struct pace *pace, const struct trace_name *n
     return NULL;
 }
 
+/* Most spans of a program with many names are turned away by these two figures alone. */
+static void survey_spans(struct pace *pace)
+{
+    pace->hinted = 0;
+    pace->least_worth_ns = INT64_MAX;
+    for (const struct pace_span *at = pace->spans; at < pace->spans + HISTORY_SPANS; at++) {
+        pace->hinted |= at->name ? UINT64_C(1) << at->name->index % PACE_HINTS : 0;
+        pace->least_worth_ns =
+            MIN(pace->least_worth_ns, at->count >= UNTIMED_TICKS ? at->total_ns : 0);
+    }
+}
+
 /* Returns NULL if the others are worth more. */
 static __attribute__((noinline)) struct pace_span *admit_span(struct pace *pace,
                                                               const struct replay_span *span)
@@ -187,13 +201,16 @@ static __attribute__((noinline)) struct pace_span *admit_span(struct pace *pace,
     int64_t now_ns = pace->thread->now_ns, ns = now_ns - span->entered_ns;
     struct pace_span *least = find_span(pace, span->name);
 
-    if (least || (pace->spans[HISTORY_SPANS - 1].name && ns < SHORTEST_NEW_SPAN_NS))
+    if (least || (pace->spans[HISTORY_SPANS - 1].name &&
+                  ns < MAX(SHORTEST_NEW_SPAN_NS, pace->least_worth_ns)))
         return least;
     least = pace->spans;
     for (struct pace_span *at = least; least->name && at < pace->spans + HISTORY_SPANS; at++)
         least = !at->name || worth_of(at, now_ns) < worth_of(least, now_ns) ? at : least;
-    if (least->name && worth_of(least, now_ns) >= (double)ns)
+    if (least->name && worth_of(least, now_ns) >= (double)ns) {
+        survey_spans(pace);
         return NULL;
+    }
     history_forget_span(&pace->history, (unsigned)(least - pace->spans));
     series_clear(&least->series);
     *least = (struct pace_span){span->name, .first_ns = span->entered_ns, .marker = marker_of(span),
@@ -201,6 +218,7 @@ static __attribute__((noinline)) struct pace_span *admit_span(struct pace *pace,
     least->series.longest_cycle = least->marker == MARKER_MESSAGE      ? SERIES_MAX_CYCLE
                                   : least->marker == MARKER_COLLECTIVE ? SERIES_MAX_CYCLE / 4
                                                                        : 1;
+    survey_spans(pace);
     return least;
 }
 

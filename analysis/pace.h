@@ -47,6 +47,8 @@ struct pace {
     int64_t shortest_bout_ns, slice_end_ns;
     bool has_series, is_cut_off;
     uint8_t hints[PACE_HINTS]; /* By the name's index: where it may be in `spans`. */
+    uint64_t hinted;           /* A bit for each of those that some name in `spans` has. */
+    int64_t least_worth_ns;    /* None of `spans` can be worth less. */
     struct pace_span spans[HISTORY_SPANS];
     struct history history;
     struct pace_bout bout; /* The present one. */

@@ -142,15 +142,23 @@ unsigned series_cycle(const struct series *series)
     return best;
 }
 
-/* The median time for a tick, over whole steps. */
+/* The median time for a tick, over at most OVERLAP whole steps. */
 static double usual_ns(const struct series *series, guint first, guint last, unsigned cycle)
 {
-    g_autoptr(GArray) times = ZEROED_ARRAY(double);
+    double times[OVERLAP];
+    ptrdiff_t count = 0;
 
-    for (guint i = first; i + cycle <= last; i += cycle)
-        *ELEMENT(times, double, (i - first) / cycle) = ns_per_tick(series, i, i + cycle);
-    return times->len ? quantile_of((double *)(void *)times->data, times->len, 0.5)
-                      : ns_per_tick(series, first, last);
+    for (guint i = first; i + cycle <= last && count < OVERLAP; i += cycle)
+        times[count++] = ns_per_tick(series, i, i + cycle);
+    return count ? select_at(times, count, count / 2) : ns_per_tick(series, first, last);
+}
+
+static bool has_long_gap(const struct series *series, guint first, guint last)
+{
+    while (first < last &&
+           series_tick(series, first + 1).ns - series_tick(series, first).ns <= SHORTEST_STALL_NS)
+        first++;
+    return first < last;
 }
 
 static void note_stalls(struct series *series, unsigned cycle)
@@ -160,8 +168,11 @@ static void note_stalls(struct series *series, unsigned cycle)
 
     for (guint first = series->digested; first < last; first += OVERLAP * cycle) {
         guint end = MIN(first + OVERLAP * cycle, last);
-        double tick_ns = usual_ns(series, end - MIN(end, OVERLAP * cycle), end, cycle);
 
+        if (!has_long_gap(series, first, end))
+            continue;
+
+        double tick_ns = usual_ns(series, end - MIN(end, OVERLAP * cycle), end, cycle);
         for (guint i = first; i < end; i++) {
             struct tick from = series_tick(series, i), to = series_tick(series, i + 1);
             double expected_ns = tick_ns * (double)MAX(to.number - from.number, cycle);
@@ -247,7 +258,7 @@ static int64_t power_of_two_below(int64_t number)
 static void thin(struct series *series)
 {
     const GArray *pins = series->digest->pins;
-    int64_t unit = series_cycle(series), newest = series->count / unit;
+    int64_t unit = series_cycle(series), newest = series->count / unit, kept_step = 0;
     guint kept = 0, pin = 0;
 
     for (guint i = 0; i < series->ticks->len; i++) {
@@ -258,10 +269,11 @@ static void thin(struct series *series)
 
         while (pin < pins->len && g_array_index(pins, int64_t, pin) < tick.number)
             pin++;
-        if (kept == 0 || i + OVERLAP >= series->ticks->len - 1 ||
-            step / stride != series_tick(series, kept - 1).number / unit / stride ||
-            (pin < pins->len && g_array_index(pins, int64_t, pin) == tick.number))
+        if (kept == 0 || i + OVERLAP >= series->ticks->len - 1 || (step & -stride) > kept_step ||
+            (pin < pins->len && g_array_index(pins, int64_t, pin) == tick.number)) {
             g_array_index(series->ticks, struct tick, kept++) = tick;
+            kept_step = step;
+        }
     }
     g_array_set_size(series->ticks, kept);
     series->digested = kept - 1;

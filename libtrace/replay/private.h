@@ -19,12 +19,21 @@ struct audience {
     consumer_set activity, message;
 };
 
-/* Calls one callback of each consumer in a set. */
-#define TELL(audience, set, callback, ...)                                                         \
-    for (consumer_set untold = (set); untold; untold &= untold - 1) {                              \
+/* Calls one callback of each consumer in a set. The first three have a call instruction each, whose
+ * target the CPU can foresee. */
+#define TELL(audience, set, ...)                                                                   \
+    for (consumer_set untold = (set); untold;) {                                                   \
+        TELL_NEXT(audience, __VA_ARGS__)                                                           \
+        TELL_NEXT(audience, __VA_ARGS__)                                                           \
+        TELL_NEXT(audience, __VA_ARGS__)                                                           \
+    }
+#define TELL_NEXT(audience, callback, ...)                                                         \
+    {                                                                                              \
         const struct replay_consumer *told = &(audience)->consumers[__builtin_ctz(untold)];        \
                                                                                                    \
         told->callback(told->context, __VA_ARGS__);                                                \
+        if (!(untold &= untold - 1))                                                               \
+            break;                                                                                 \
     }
 
 struct process {
