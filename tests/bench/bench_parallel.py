@@ -5,6 +5,8 @@ import os
 import resource
 import shutil
 import statistics
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from common import BUILD, CORERING, Usage, is_installed, timed, timed_with_memory
@@ -12,13 +14,19 @@ from table import Table
 
 LAUNCHER = ["mpirun.mpich", "-localhost", "127.0.0.1"]
 SPANS = 20  # In each step of each rank, beside two sends, two receives and a collective.
+STEPS = 1500
+ROUNDS = 3
 
 
-def cluster(table: Table, hosts: int, ranks: int, steps: int) -> tuple[Path, int]:
-    """A simulated job with one slow rank. Returns its trace and the number of events."""
-    trace: Path = table.scratch / f"cluster-{hosts}-{ranks}-{steps}"
+@contextmanager
+def cluster(table: Table, hosts: int, ranks: int, steps: int) -> Iterator[tuple[Path, int]]:
+    """A simulated job with one slow rank. Gives its trace and the number of events."""
+    trace: Path = table.scratch / "cluster"
     made = timed(BUILD / "tests/cluster/cluster", trace, "halo", hosts, ranks, steps, SPANS, 1)
-    return trace, json.loads(made.output)["events"]
+    try:
+        yield trace, json.loads(made.output)["events"]
+    finally:
+        shutil.rmtree(trace)
 
 
 def on_threads(trace: Path, jobs: int) -> Usage:
@@ -39,50 +47,68 @@ def check_same(*runs: Usage) -> None:
         raise RuntimeError("the reports differ, or miss the slow rank")
 
 
-def measure_workers(table: Table, rounds: int = 3) -> None:
-    trace, events = cluster(table, 64, 512, 3000)
+def measure_workers(table: Table, trace: Path, events: int) -> list[Usage]:
+    """Returns the runs on one thread."""
     has_mpi = is_installed(LAUNCHER[0])
-    costs, threads, ranks, shares = [], [], [], []
-    for _ in range(rounds):
+    alone, threads, ranks, shares = [], [], [], []
+    for _ in range(ROUNDS):
         one, two = on_threads(trace, 1), on_threads(trace, 2)
         check_same(one, two)
-        costs.append(1e9 * one.wall_s / events)
+        alone.append(one)
         threads.append(one.wall_s / two.wall_s)
         if has_mpi:
             (pair, _), (many, cpu_s) = on_ranks(trace, 2), on_ranks(trace, 16)
             check_same(one, pair, many)
             ranks.append(one.wall_s / pair.wall_s)
             shares.append(max(cpu_s) / one.cpu_s)
-    table.add("report on 64 hosts, one thread", costs, "ns/event")
+    table.add(f"report on 64 hosts, {events:,} events, one thread",
+              [1e9 * run.wall_s / events for run in alone], "ns/event")
     table.add("  2 threads are faster by", threads, "x", at_least=1.8)
     if has_mpi:
         table.add("  2 ranks are faster by", ranks, "x", at_least=1.8)
         table.add("  CPU time of the busiest of 16 ranks, against one thread", shares, "x",
                   at_most=0.1)
-    shutil.rmtree(trace)
+    return alone
 
 
-def measure_growth(table: Table, what: str, sizes: list[tuple[int, int]]) -> None:
-    """Each size is hosts and steps, with two ranks on a host."""
-    before = None
-    for hosts, steps in sizes:
-        trace, events = cluster(table, hosts, 2 * hosts, steps)
-        runs = [on_threads(trace, 1) for _ in range(3 if events < 3e7 else 1)]
-        seconds = statistics.median(run.wall_s for run in runs)
-        table.add(f"report on {hosts:,} hosts, {events:,} events", [seconds], "s")
+def add_growth(table: Table, what: str, runs: list[Usage], smaller: list[Usage]) -> None:
+    before_s = statistics.median(run.wall_s for run in smaller)
+    table.add(f"  time against a tenth of the {what}", [run.wall_s / before_s for run in runs],
+              "x", at_most=12)
+
+
+def measure_64_hosts(table: Table) -> None:
+    with cluster(table, 64, 512, STEPS // 10) as (trace, _):
+        shorter = [on_threads(trace, 1) for _ in range(ROUNDS)]
+    with cluster(table, 64, 512, STEPS) as (trace, events):
+        runs = measure_workers(table, trace, events)
+    add_growth(table, "events", runs, shorter)
+    table.add("  peak memory against a tenth of the events",
+              [run.peak_bytes / shorter[0].peak_bytes for run in runs], "x")
+    table.add("  peak memory for each host", [run.peak_bytes / 64 / 1024 for run in runs], "KiB")
+
+
+def measure_more_hosts(table: Table) -> None:
+    """Each host has two ranks, and few events. So this shows what a host itself costs."""
+    before: list[Usage] = []
+    for hosts in 100, 1000, 10000:
+        with cluster(table, hosts, 2 * hosts, 20) as (trace, events):
+            runs = [on_threads(trace, 1) for _ in range(ROUNDS if hosts < 10000 else 1)]
+        check_same(*runs)
+        table.add(f"report on {hosts:,} hosts, {events:,} events",
+                  [run.wall_s for run in runs], "s")
         table.add("  peak memory for each host", [runs[0].peak_bytes / hosts / 1024], "KiB")
         if before:
-            table.add(f"  time against a tenth of the {what}", [seconds / before], "x", at_most=12)
-        before = seconds
-        shutil.rmtree(trace)
+            add_growth(table, "hosts", runs, before)
+        before = runs
 
 
 def measure(table: Table) -> None:
+    """Following many silent hosts is in bench_live.py."""
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(1024, limits[0]), limits[1]))
     try:
-        measure_workers(table)
-        measure_growth(table, "hosts", [(100, 50), (1000, 50), (10000, 50)])
-        measure_growth(table, "events", [(64, 1000), (64, 10000)])
+        measure_64_hosts(table)
+        measure_more_hosts(table)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
