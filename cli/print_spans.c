@@ -6,6 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/text/span.h"
+#include "libtrace/include/compare.h"
 #include "libtrace/include/job_list.h"
 #include "libtrace/include/units.h"
 #include "libtrace/include/wall.h"
@@ -34,7 +35,7 @@ static int longer_first(const void *left, const void *right)
     int64_t a = ((const struct line *)left)->duration_ns;
     int64_t b = ((const struct line *)right)->duration_ns;
 
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 static void clear_line(void *line)

@@ -1,10 +1,10 @@
 /* corering export: writes a trace, or a part of it, in the format of another viewer. */
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 
 #include "analysis/outliers.h"
 #include "cli/command.h"
+#include "cli/interruption.h"
 #include "cli/parquet.h"
 #include "cli/progress.h"
 #include "cli/shared_options.h"
@@ -19,27 +19,7 @@ static struct {
 } given;
 
 static bool damaged;
-static atomic_bool interrupted;
-static volatile sig_atomic_t interrupting_signal;
-
-static void on_signal(int number)
-{
-    interrupting_signal = number;
-    atomic_store(&interrupted, true);
-}
-
-/* So that the unfinished files can be removed first. */
-static void catch_signals(void)
-{
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
-    struct sigaction action = {.sa_handler = on_signal}, before;
-
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(numbers[i], &action, NULL);
-    }
-    signal(SIGXFSZ, SIG_IGN);
-}
+static const atomic_bool *interrupted;
 
 static void on_warning(void *context, const char *message)
 {
@@ -71,7 +51,7 @@ static void on_stage(void *context, const char *stage)
 static bool narrow_to_outliers(const char *trace, char error[TRACE_ERROR_SIZE])
 {
     /* Damage is not reported here, since the export meets it again. */
-    struct replay_options how = {.on_progress = progress_update, .cancel = &interrupted};
+    struct replay_options how = {.on_progress = progress_update, .cancel = interrupted};
 
     progress_start("finding outliers");
     return outliers_narrow(trace, &how, &given.outliers, &given.selection, error);
@@ -127,7 +107,7 @@ static void describe_result(const struct export_request *request, const struct o
 
 static int write_export(const struct exporter *format, const char *trace)
 {
-    struct output output = {.interrupted = &interrupted,
+    struct output output = {.interrupted = interrupted,
                             .on_warning = on_warning,
                             .on_stage = on_stage,
                             .on_progress = progress_update,
@@ -137,7 +117,6 @@ static int write_export(const struct exporter *format, const char *trace)
     struct cr_summary totals = {0};
     char error[TRACE_ERROR_SIZE] = "";
 
-    catch_signals();
     bool done = export_open(&request, given.path, &output, error);
     if (format != &parquet_exporter)
         done = done && export_choose(&request, given.samples, &output, error) &&
@@ -152,13 +131,11 @@ static int write_export(const struct exporter *format, const char *trace)
         conclude(&output, "the tables");
     else if (done)
         describe_result(&request, &output, totals);
-    else if (!interrupting_signal)
+    else if (!*interrupted)
         command_warn("%s", error);
     output_close(&output);
-    if (interrupting_signal) {
-        signal(interrupting_signal, SIG_DFL);
-        return EXIT_BY_SIGNAL(interrupting_signal);
-    }
+    if (*interrupted)
+        return interruption_status();
     return done && !damaged ? EXIT_DONE : EXIT_FAILED;
 }
 
@@ -191,6 +168,7 @@ static int run_export(char **operands)
                               format->name);
     if (!resolve_selection(&given.selection, operands[0]))
         return EXIT_FAILED;
+    interrupted = interruption_catch();
     return write_export(format, operands[0]);
 }
 

@@ -23,7 +23,7 @@ struct output {
     char *error;   /* The first failure. */
 
     /* The caller sets these. A callback may be NULL. */
-    atomic_bool *interrupted;
+    const atomic_bool *interrupted;
     void (*on_warning)(void *context, const char *message);
     void (*on_stage)(void *context, const char *stage);
     void (*on_progress)(void *context, double fraction); /* Of the stage. */
