@@ -18,10 +18,8 @@ struct arguments {
 
 struct arguments *arguments_new(struct scan *scan)
 {
-    if (!query_wants_column(&scan->query, "args"))
-        return NULL;
-
     struct arguments *arguments = POOL_NEW(&scan->pool, struct arguments);
+
     *arguments = (struct arguments){scan, POOL_TABLE(&scan->pool, (GDestroyNotify)g_strfreev),
                                     POOL_STRING(&scan->pool)};
     return arguments;

@@ -4,7 +4,7 @@
 
 #include "libread/table.h"
 
-/* Returns NULL if the column is not wanted, which the function below accepts. */
+/* The scan owns it. The functions below accept NULL in its place. */
 struct arguments *arguments_new(struct scan *scan);
 
 /* Adds those from `first` on to `object`, which may be empty. One whose name is among the fields of

@@ -55,6 +55,7 @@ struct scan {
     struct query query;
     struct replay *replay;
     struct job_ids job_ids;
+    struct arguments *arguments; /* NULL unless the column "args" is wanted. */
     struct pool pool;
     union cell *cells;
     size_t row_count, row_capacity;

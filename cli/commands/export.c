@@ -61,11 +61,11 @@ static bool narrow_to_outliers(const char *trace, char error[TRACE_ERROR_SIZE])
 static char **reader_options(void)
 {
     const GPtrArray *words = given.selection.words;
-    char **options = g_new0(char *, words ? words->len + 1 : 1);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
     for (guint i = 0; words && i < words->len; i++)
-        options[i] = g_strdup(words->pdata[i]);
-    return options;
+        g_strv_builder_add(builder, words->pdata[i]);
+    return g_strv_builder_end(builder);
 }
 
 static void conclude(const struct output *output, const char *what)

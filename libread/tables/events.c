@@ -3,37 +3,25 @@
 
 enum { TIME, KIND, NAME, CPU, TRACK, ARGS, FLAGS, THREAD, CELLS };
 
-struct events {
-    struct scan *scan;
-    struct arguments *arguments;
-};
-
 static void on_event(void *self, struct replay_thread *thread, const struct trace_event *event)
 {
-    struct events *events = self;
+    struct scan *scan = *(struct scan **)self;
     bool marks_gap = event->flags & TRACE_TRUNCATED &&
                      (event->type == TRACE_PAUSE || event->type == TRACE_RESUME);
     bool marks_edge = event->flags & TRACE_WINDOW && event->type != TRACE_INTERVAL;
 
-    if (marks_gap || marks_edge || !scan_wants(events->scan, thread->thread, event->name))
+    if (marks_gap || marks_edge || !scan_wants(scan, thread->thread, event->name))
         return;
 
-    union cell *row = scan_add_row(events->scan);
+    union cell *row = scan_add_row(scan);
     row[TIME].number = trace_event_extent(event).start_ns;
     row[KIND].text = event->kind->name;
     row[NAME].text = event->name->text;
     row[CPU].number = event->cpu;
     row[TRACK].number = (int64_t)event->track;
-    row[ARGS].text = event->arg_count ? arguments_keep(events->arguments, event, 0) : "";
+    row[ARGS].text = event->arg_count ? arguments_keep(scan->arguments, event, 0) : "";
     row[FLAGS].text = flags_word(event->flags);
     row[THREAD].thread = thread->thread;
-}
-
-static void start(void *self)
-{
-    struct events *events = self;
-
-    events->arguments = arguments_new(events->scan);
 }
 
 const struct table events_table = {
@@ -48,8 +36,7 @@ const struct table events_table = {
                                             THREAD_COLUMNS("", THREAD),
                                             {0}},
     .cell_count = CELLS,
-    .state_size = sizeof(struct events),
+    .state_size = sizeof(struct scan *),
     .consumer = {.types = REPLAY_ALL & ~(REPLAY_BIT(TRACE_THREAD_EXIT) | REPLAY_BIT(TRACE_CLOCK)),
                  .event = on_event},
-    .start = start,
 };

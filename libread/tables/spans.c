@@ -16,7 +16,6 @@ struct note {
 
 struct spans {
     struct scan *scan;
-    struct arguments *arguments;
     GArray *notes;
     uint32_t first_free;
     GString *scratch;
@@ -156,8 +155,8 @@ static void add_end_arguments(struct spans *spans, const struct trace_event *eve
         return;
 
     union cell *row = scan->cells + (scan->row_count - 1) * CELLS;
-    arguments_add(spans->arguments, g_string_assign(spans->scratch, row[ARGS].text), event, first,
-                  spans->ending);
+    arguments_add(spans->scan->arguments, g_string_assign(spans->scratch, row[ARGS].text), event,
+                  first, spans->ending);
     row[ARGS].text = scan_keep(scan, spans->scratch->str);
 }
 
@@ -177,9 +176,9 @@ static void on_event(void *self, struct replay_thread *thread, const struct trac
     if (event->type == TRACE_BEGIN)
         span->mark = 0;
     /* The reader remembers at most one argument from before the window, and not its name. */
-    if (spans->arguments && event->arg_count > first && !(event->flags & TRACE_CLIPPED) &&
+    if (spans->scan->arguments && event->arg_count > first && !(event->flags & TRACE_CLIPPED) &&
         is_wanted(spans->scan, thread, span))
-        arguments_add(spans->arguments, g_string_truncate(note_of(spans, span)->arguments, 0),
+        arguments_add(spans->scan->arguments, g_string_truncate(note_of(spans, span)->arguments, 0),
                       event, first, NULL);
 }
 
@@ -196,7 +195,6 @@ static void start(void *self)
 
     spans->wants_all = !query->names.patterns && !query->hosts.patterns && !query->shortest_ns &&
                        !query->part_from_ns && !query->next_part_ns;
-    spans->arguments = arguments_new(spans->scan);
     spans->scratch = POOL_STRING(pool);
     spans->notes = POOL_ARRAY(pool, struct note);
     g_array_set_clear_func(spans->notes, clear_note);

@@ -174,6 +174,7 @@ static OWN_REGISTERS bool get_other_fields(struct lanes_decoder *decoder,
     uint16_t by_field_count[TRACE_MAX_FIELDS + 1] = {0};
 
     for (size_t i = 0; i < count; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): has_more is 0 or 1, so all are set. */
         by_field_count[decoder->histories[listed[positions[i]].shape].field_count]++;
     for (size_t field = TRACE_MAX_FIELDS - 1, having = 0; field > 0; field--) {
         having += by_field_count[field + 1];
