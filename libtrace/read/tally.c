@@ -19,6 +19,7 @@ struct tally {
     struct trace_census *result;
     bool keeps_time;
     struct load_shared shared;
+    struct player player;
     struct bytes column;
     uint32_t number; /* Of `file`. */
     struct chunk_file file;
@@ -100,7 +101,8 @@ static void define_process(struct census *census, const struct load *load, uint3
             &(struct trace_life){.process = process->public, .pid_namespace = process->namespace});
 }
 
-static bool count_chunk(struct load *load, struct census *census, bool is_first)
+static bool count_chunk(struct load *load, struct player *player, struct census *census,
+                        bool is_first)
 {
     const struct chunk_header *header = &load->shared->chunk.header;
     const struct decoded *decoded = &load->decoded;
@@ -118,12 +120,17 @@ static bool count_chunk(struct load *load, struct census *census, bool is_first)
     }
     for (uint32_t i = 0; i < batch->stretch_count; i++)
         define_process(census, load, load->stacks.threads[batch->stretches[i].thread].process);
+    player_prepare(player, load);
     for (uint32_t i = 0; i < decoded->event_count; i++) {
-        const struct stack_event event = load_event_at(load, i);
+        const struct decoded_event stored = decoded->events[i];
+        const int64_t ns = decoded->times_ns[i];
 
-        census_count(census, load->stacks.threads[event.thread].process, 1, event.ns, event.ns);
-        if (!trace_type_is_event(event.type))
+        census_count(census, player->stretches[stored.stretch].stack->process, 1, ns, ns);
+        if (!trace_type_is_event(player->shapes[stored.shape].kind->type)) {
+            const struct stack_event event = load_event_at(load, i);
+
             stacks_apply(&load->stacks, &event);
+        }
     }
     return true;
 }
@@ -168,7 +175,7 @@ static void decode_range(struct tally *tally, uint64_t offset, uint64_t end, boo
         enum chunk_state state = chunk_file_read(&tally->file, offset, &tally->shared.chunk);
         struct chunk_header next;
 
-        if (state == CHUNK_INTACT && count_chunk(&load, &census, end_ns < 0)) {
+        if (state == CHUNK_INTACT && count_chunk(&load, &tally->player, &census, end_ns < 0)) {
             end_ns = chunk_end_ns(header);
             offset += header->size;
             continue;
@@ -298,6 +305,7 @@ void tally_stream(struct stream *stream, bool keeps_time, struct trace_census *c
         chunk_file_close(&tally.file);
     }
     load_shared_free(&tally.shared);
+    player_free(&tally.player);
     bytes_free(&tally.column);
     unite_lives(census, first);
     if (keeps_time)
