@@ -10,6 +10,7 @@
 enum { PEER, CHANNEL = 3, ID, ORDER, MOST_ARGS };
 enum { MARK_ORDER = 4, MARK_NEW_ORDER };
 enum { ANY_RANK = -1, MAX_HELD = 1 << 14, MAX_SENDERS = 32, MAX_SEARCHED = 1024 };
+#define NEVER_ANNOUNCED UINT64_MAX /* A thread of another host, or an alias. */
 
 /* A send, receive or flow, a mark that amends one, or the begin of a call that names a peer. Flows
  * and marks are sent with their name. */
@@ -104,14 +105,19 @@ void ends_announce(struct host *host)
 
     trace_summarize(replay_reader(replay), &summary);
     for (uint32_t i = 0; i < summary.thread_count; i++) {
+        uint64_t *announced = ELEMENT(host->ends->announced, uint64_t, i);
+
+        if (*announced == NEVER_ANNOUNCED)
+            continue;
+
         const struct trace_thread *thread = trace_thread_at(replay_reader(replay), i);
         const struct replay_thread *replayed = replay_thread_at(replay, i);
         const struct card card = host_card_of(host, thread);
         const uint64_t key = ((uint64_t)card.job << 32 | (uint32_t)number_of(&card)) + 1;
-        uint64_t *announced = ELEMENT(host->ends->announced, uint64_t, i);
 
-        if (number_of(&card) < 0 || *announced == key || thread->is_alias ||
-            (replayed && replayed->is_foreign))
+        if (thread->is_alias || (replayed && replayed->is_foreign))
+            *announced = NEVER_ANNOUNCED;
+        if (number_of(&card) < 0 || *announced == key || *announced == NEVER_ANNOUNCED)
             continue;
         *announced = key;
         if (!records_find(&host->ends->residents, card.job, (uint64_t)number_of(&card)))

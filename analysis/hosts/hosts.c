@@ -287,24 +287,19 @@ static bool agree(struct worker_state *worker, int64_t read_ns)
     return !*worker->error;
 }
 
-static int64_t read_ahead(struct worker_state *worker)
+/* Returns up to when it has read all of the host's events. */
+static int64_t read_ahead(const struct plan *plan, struct host *host)
 {
+    const uint64_t before = host->ahead ? host->ahead->end : 0;
     uint64_t limit = MOST_AHEAD;
-    int64_t read_ns = INT64_MAX;
 
-    while (limit > FEWEST_AHEAD && limit * worker->plan->host_count > ALL_AHEAD)
+    while (limit > FEWEST_AHEAD && limit * plan->host_count > ALL_AHEAD)
         limit /= 2;
-    for (struct host *host = worker->hosts; host < worker->hosts + worker->host_count; host++) {
-        const uint64_t before = host->ahead ? host->ahead->end : 0;
-        const struct replay_ahead *ahead = host->ahead =
-            replay_read_ahead(host->report.replay, limit);
 
-        if (!ahead->is_all)
-            read_ns = MIN(read_ns, MIN(ahead_at(ahead, ahead->end - 1)->time_ns, INT64_MAX - 1));
-        if (ahead->end > before)
-            ends_announce(host);
-    }
-    return read_ns;
+    const struct replay_ahead *ahead = host->ahead = replay_read_ahead(host->report.replay, limit);
+    if (ahead->end > before)
+        ends_announce(host);
+    return ahead->is_all ? INT64_MAX : MIN(ahead_at(ahead, ahead->end - 1)->time_ns, INT64_MAX - 1);
 }
 
 static void tell_progress(const struct worker_state *worker)
@@ -318,9 +313,11 @@ static void tell_progress(const struct worker_state *worker)
                                                 MIN(worker->read_ns, plan->summary.end_ns)));
 }
 
-static void replay_window(struct worker_state *worker)
+/* Returns how far its hosts have read for the next. */
+static int64_t replay_window(struct worker_state *worker)
 {
     struct host *const end = worker->hosts + worker->host_count;
+    int64_t read_ns = INT64_MAX;
 
     for (struct host *host = worker->hosts; host < end; host++)
         host_tell(host, worker->read_ns);
@@ -334,8 +331,13 @@ static void replay_window(struct worker_state *worker)
         host_replay(host, worker->loss_ns);
         if (worker->read_ns == INT64_MAX)
             replay_run(host->report.replay);
+
+        /* At once, while its ring is in the cache. */
+        const int64_t host_ns = read_ahead(worker->plan, host);
+        read_ns = MIN(read_ns, host_ns);
     }
     claims_flush(&worker->post);
+    return read_ns;
 }
 
 static bool replay_hosts(struct worker_state *worker)
@@ -344,10 +346,15 @@ static bool replay_hosts(struct worker_state *worker)
     worker->states = g_new0(void *, worker->host_count + 1);
     for (uint32_t i = 0; i < worker->host_count && !*worker->own_error; i++)
         open_host(worker, i);
-    if (!agree(worker, 0))
-        return false;
+
+    int64_t read_ns = INT64_MAX;
+    for (uint32_t i = 0; i < worker->host_count && !*worker->own_error; i++) {
+        const int64_t host_ns = read_ahead(worker->plan, &worker->hosts[i]);
+
+        read_ns = MIN(read_ns, host_ns);
+    }
     for (bool is_over = false;;) {
-        if (!agree(worker, read_ahead(worker)))
+        if (!agree(worker, read_ns))
             return false;
         claims_hand_out(&worker->post, worker->hosts);
         for (uint32_t i = 0; worker->plan->whole->blame && i < worker->host_count; i++)
@@ -356,7 +363,7 @@ static bool replay_hosts(struct worker_state *worker)
             break;
         is_over = worker->read_ns == INT64_MAX;
         tell_progress(worker);
-        replay_window(worker);
+        read_ns = replay_window(worker);
     }
     for (uint32_t i = 0; i < worker->host_count; i++)
         pack_host(worker, i);

@@ -8,7 +8,7 @@
 
 enum {
     PIECE_BYTES = 1 << 30, /* MPI counts in int. */
-    EAGER_TESTS = 20,
+    TESTS_BETWEEN_NAPS = 16,
     LONGEST_NAP_NS = 2000000,
 };
 
@@ -27,18 +27,17 @@ static void *allocate(size_t size)
     return memory;
 }
 
-/* MPI would spin, and take the core from a rank that has work. Naps grow with the wait. */
+/* MPI would spin, and take the core from a rank that has work. Naps grow with the wait. A test
+ * moves only a few pieces of a message, so each nap is followed by several. */
 static void await(int count, MPI_Request *requests)
 {
     long waited_ns = 0;
 
-    for (int tests = 0, next = 0, is_done; next < count; tests++) {
+    for (int tests = 0, next = 0, is_done; next < count;) {
         MPI_Test(&requests[next], &is_done, MPI_STATUS_IGNORE);
-        if (is_done) {
-            next++;
-            tests = 0;
-        } else if (tests > EAGER_TESTS) {
-            const long ns = waited_ns / 4 < LONGEST_NAP_NS ? waited_ns / 4 : LONGEST_NAP_NS;
+        next += is_done != 0;
+        if (!is_done && ++tests % TESTS_BETWEEN_NAPS == 0) {
+            const long ns = waited_ns / 2 < LONGEST_NAP_NS ? waited_ns / 2 : LONGEST_NAP_NS;
 
             nanosleep(&(struct timespec){0, ns + 1}, NULL);
             waited_ns += ns + 50000; /* The kernel's usual slack. */
