@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "collectord/say.h"
@@ -59,21 +58,15 @@ static int make_place(struct recorder *recorder, char error[TRACE_ERROR_SIZE])
 static int spawn(const struct sampler_orders *orders)
 {
     posix_spawn_file_actions_t files;
-    int ends[2], error;
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-        return -errno;
-    if (write(ends[0], orders, sizeof *orders) < 0) {
-        error = -errno;
-    } else {
-        posix_spawn_file_actions_init(&files);
-        posix_spawn_file_actions_adddup2(&files, orders->segment, orders->segment);
-        posix_spawn_file_actions_adddup2(&files, orders->place, orders->place);
-        error = helper_start(&child.pid, SAMPLER_PROGRAM, ends[1], &files);
-    }
-    close(ends[0]);
-    close(ends[1]);
-    return error;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, orders->segment, orders->segment);
+    posix_spawn_file_actions_adddup2(&files, orders->place, orders->place);
+    const int line = helper_start(&child.pid, SAMPLER_PROGRAM, orders, sizeof *orders, &files);
+    if (line < 0)
+        return line;
+    close(line);
+    return 0;
 }
 
 /* The lock is taken for it, so that a sampler that is still starting counts as running. */

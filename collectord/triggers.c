@@ -1,7 +1,5 @@
 #include "collectord/triggers.h"
 
-#include <errno.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "collectord/say.h"
@@ -44,24 +42,6 @@ static bool is_running(void)
     return false;
 }
 
-static int spawn(void)
-{
-    posix_spawn_file_actions_t files;
-    int ends[2], error;
-
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-        return -errno;
-    if (write(ends[0], &child.orders, sizeof child.orders) < 0) {
-        error = -errno;
-    } else {
-        posix_spawn_file_actions_init(&files);
-        error = helper_start(&child.pid, TRIGGERS_PROGRAM, ends[1], &files);
-    }
-    close(ends[1]);
-    child.line = ends[0];
-    return error;
-}
-
 void triggers_tend(struct recorder *recorder)
 {
     const struct stream_state *stream = &recorder->stream;
@@ -83,12 +63,12 @@ void triggers_tend(struct recorder *recorder)
     folder_host_name(orders->host);
     child.start_at = shm_read_ns(CLOCK_MONOTONIC) + RESTART_NS;
 
-    const int error = spawn();
-    if (error) {
-        say("no trigger fires, since %s cannot be started: %s", TRIGGERS_PROGRAM, strerror(-error));
-        hang_up();
-        child.pid = 0;
-    }
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    child.line = helper_start(&child.pid, TRIGGERS_PROGRAM, orders, sizeof *orders, &files);
+    if (child.line < 0)
+        say("no trigger fires, since %s cannot be started: %s", TRIGGERS_PROGRAM,
+            strerror(-child.line));
 }
 
 void triggers_stop(void)

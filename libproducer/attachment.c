@@ -8,16 +8,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libproducer/lock.h"
 #include "libproducer/names.h"
 #include "libproducer/pages.h"
 #include "libproducer/thread.h"
 #include "shm-layout/alarm.h"
 #include "shm-layout/namespaces.h"
-#include "shm-layout/stopwatch.h"
 #include "shm-layout/text.h"
 
 enum { NAP_NS = 200000, MAX_ATTACH_NAPS = 2500, LONGEST_WAIT_FOR_TURN_S = 60 };
-enum { NOT_BUSY, BUSY, BUSY_AND_AWAITED };
 /* A collector that lives shows it every half second. */
 enum { SILENCE_NS = 600000000 };
 
@@ -31,22 +30,6 @@ static char own_session[SHM_MAX_SESSION_BYTES + 2];
 static bool may_start_late;
 static _Atomic bool has_tried, is_changing;
 
-/* Many threads that polled would keep the one whose turn it is from its core. */
-static bool await_turn(_Atomic uint32_t *busy)
-{
-    struct shm_stopwatch waited = {0};
-    uint32_t seen = NOT_BUSY;
-
-    if (atomic_compare_exchange_strong(busy, &seen, BUSY))
-        return true;
-    while (atomic_exchange(busy, BUSY_AND_AWAITED) != NOT_BUSY) {
-        if (shm_stopwatch_has_passed(&waited, LONGEST_WAIT_FOR_TURN_S))
-            return false;
-        shm_futex_wait(busy, BUSY_AND_AWAITED, SHM_STOPWATCH_STEP_NS);
-    }
-    return true;
-}
-
 bool attachment_exclusively(void (*step)(void))
 {
     /* An adapter may stand in for something that a step calls. */
@@ -55,14 +38,13 @@ bool attachment_exclusively(void (*step)(void))
 
     const int saved_errno = errno;
     const uint64_t mask = signals_block();
-    const bool has_turn = await_turn(&unattached.process.busy);
+    const bool has_turn = lock_take(&unattached.process.busy, LONGEST_WAIT_FOR_TURN_S);
 
     if (has_turn) {
         self.is_exclusive = true;
         step();
         self.is_exclusive = false;
-        if (atomic_exchange(&unattached.process.busy, NOT_BUSY) == BUSY_AND_AWAITED)
-            shm_futex_wake(&unattached.process.busy, 1);
+        lock_drop(&unattached.process.busy);
     }
     signals_restore(mask);
     errno = saved_errno;
@@ -312,7 +294,7 @@ static void change_anew(void)
 
 void attachment_follow_fork(void)
 {
-    atomic_store(&unattached.process.busy, NOT_BUSY);
+    atomic_store(&unattached.process.busy, 0);
     if (atomic_load(&is_changing))
         attachment_exclusively(change_anew);
     if (atomic_load(&attachment_in_use) != self.attachment)

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "shm-layout/text.h"
+
 /* -1 unless the variable holds a number. */
 static int number_in(const char *variable)
 {
@@ -63,21 +65,16 @@ static const char *option_in(const char *words, size_t size, const char *option)
 static uint32_t job_from_hydra(void)
 {
     static char words[4096]; /* One thread attaches at a time. */
-    static const char folder[] = {'/', 'p', 'r', 'o', 'c'};
     struct ucred proxy;
     socklen_t length = sizeof proxy;
-    char path[32], *start = path + sizeof path - sizeof "/cmdline";
+    char path[32];
 
     if (getsockopt(number_in("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &proxy, &length) != 0)
         return 0;
-    strcpy(start, "/cmdline");
-    for (pid_t rest = proxy.pid; rest > 0; rest /= 10)
-        *--start = (char)('0' + rest % 10);
-    *--start = '/';
-    start = memcpy(start - sizeof folder, folder, sizeof folder);
+    strcpy(shm_put_decimal(stpcpy(path, "/proc/"), (uint32_t)proxy.pid), "/cmdline");
 
     /* Adapters may stand in for libc's own. */
-    long fd = syscall(SYS_openat, AT_FDCWD, start, O_RDONLY | O_CLOEXEC);
+    long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return 0;
     long size = syscall(SYS_read, fd, words, sizeof words - 1);

@@ -42,22 +42,15 @@ void drain_give_up(struct drain *drain, uint32_t ring, uint64_t end, const char 
     drain->lanes[ring].written = end;
 }
 
-/* ring_make_room() in libproducer/ring.c then leaves it shut. */
-static void shut_fast_path(const struct shm_segment *segment)
-{
-    for (uint32_t i = 0; i < segment->ring_count; i++)
-        if (atomic_load(&segment->rings[i].ring->write_limit))
-            atomic_store(&segment->rings[i].ring->write_limit, 0);
-}
-
 void drain_look(struct drain *drain)
 {
     const struct shm_segment *segment = &drain->session->segment;
 
     drain->now_ticks = shm_session_ticks(segment);
     atomic_store_explicit(&segment->header->looked_ticks, drain->now_ticks, memory_order_relaxed);
+    /* ring_make_room() in libproducer/ring.c then leaves the fast path shut. */
     if (segment->geometry.clock == SHM_CLOCK_COUNTER && shm_clock_is_checked(segment))
-        shut_fast_path(segment);
+        session_call_in(drain->session);
     shm_order_clock();
     for (uint32_t i = 0; i < segment->ring_count; i++) {
         struct lane *lane = &drain->lanes[i];

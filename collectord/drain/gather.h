@@ -50,7 +50,4 @@ struct gather {
  * Meanwhile another thread may be gathering the window that ends at `before`. */
 void gather_window(struct gather *gather);
 
-/* Replaces the encoder's shapes with those that another gathering has found. */
-void gather_adopt_shapes(struct gather *gather, const struct batch_shape *shapes, size_t count);
-
 #endif

@@ -76,10 +76,8 @@ static void publish(void *context)
         recorder->lacks_room = lacks_room;
         segment->header->settings.drop_when_full =
             lacks_room || recorder->config->rings.drop_when_full;
-        for (uint32_t i = 0; lacks_room && i < segment->ring_count; i++) {
-            atomic_fetch_add(&segment->rings[i].ring->wake_count, 1);
-            shm_futex_wake(&segment->rings[i].ring->wake_count, INT_MAX);
-        }
+        if (lacks_room)
+            session_wake_all(recorder->session);
     }
     atomic_store(&segment->header->write_error, recorder_error(recorder));
     segment->header->folder_inode = place_inode(writer_place(recorder->writer));

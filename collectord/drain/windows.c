@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "collectord/drain/lanes.h"
 #include "collectord/drain/merge.h"
 #include "collectord/segment/cores.h"
 #include "shm-layout/clock.h"
@@ -180,8 +181,8 @@ static void issue(struct windows *windows, uint32_t max_events)
                               .after = cut_before(windows, windows->issued + 1),
                               .max_events = max_events};
     if (!has_shapes(&gather->encoder->batch, &windows->kept_shapes))
-        gather_adopt_shapes(gather, (const void *)windows->kept_shapes.data,
-                            windows->kept_shapes.size / sizeof(struct batch_shape));
+        lanes_adopt_shapes(gather, (const void *)windows->kept_shapes.data,
+                           windows->kept_shapes.size / sizeof(struct batch_shape));
     cut_withdraw(gather->after);
     windows->issued++;
     crew_submit(&windows->crew, *slot);

@@ -15,21 +15,12 @@
 int namer_start(struct namer *namer)
 {
     posix_spawn_file_actions_t files;
-    int sockets[2];
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
-        return -errno;
     posix_spawn_file_actions_init(&files);
     /* Whoever reads our output must not have to wait for it too. */
     posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    int error = helper_start(&namer->pid, SYMBOLS_PROGRAM, sockets[1], &files);
-    close(sockets[1]);
-    namer->socket = sockets[0];
-    if (error) {
-        close(sockets[0]);
-        namer->pid = 0;
-    }
-    return error;
+    namer->socket = helper_start(&namer->pid, SYMBOLS_PROGRAM, NULL, 0, &files);
+    return namer->pid ? 0 : namer->socket;
 }
 
 int namer_ask(struct namer *namer, const struct symbols_question *question)

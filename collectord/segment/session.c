@@ -233,6 +233,14 @@ void session_call_in(struct session *session)
             atomic_store(&session->segment.rings[i].ring->write_limit, 0);
 }
 
+void session_wake_all(struct session *session)
+{
+    for (uint32_t i = 0; i < session->segment.ring_count; i++) {
+        atomic_fetch_add(&session->segment.rings[i].ring->wake_count, 1);
+        shm_futex_wake(&session->segment.rings[i].ring->wake_count, INT_MAX);
+    }
+}
+
 void session_retire(struct session *session)
 {
     struct shm_segment *segment = &session->segment;
@@ -252,10 +260,7 @@ void session_retire(struct session *session)
         atomic_store(&segment->header->mirrors_used, segment->mirror_capacity);
     shm_mirrors_update(segment);
     session_call_in(session);
-    for (uint32_t i = 0; i < segment->ring_count; i++) {
-        atomic_fetch_add(&segment->rings[i].ring->wake_count, 1);
-        shm_futex_wake(&segment->rings[i].ring->wake_count, INT_MAX);
-    }
+    session_wake_all(session);
 }
 
 void session_release(struct session *session)

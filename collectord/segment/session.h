@@ -43,6 +43,7 @@ bool session_keep_name(const struct session *session);
 
 /* Sends the next event of each ring to the slow path, where a program looks about. */
 void session_call_in(struct session *session);
+void session_wake_all(struct session *session); /* That wait for room in a ring. */
 
 /* Takes the segment's name away. Programs that are still attached go on as if untraced. */
 void session_retire(struct session *session);

@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "libproducer/counters.h"
+#include "libproducer/lock.h"
 #include "libproducer/papi/aside.h"
 #include "libproducer/papi/descriptors.h"
 #include "libproducer/papi/library.h"
 #include "libproducer/process.h"
-#include "shm-layout/stopwatch.h"
 #include "shm-layout/table.h"
 
 #define MAX_COUNTING_THREADS 512
@@ -51,14 +51,8 @@ static __thread struct {
 /* Bounded: the holder may be waiting for the dynamic loader's lock, which this thread may have. */
 static bool take_lock(void)
 {
-    struct shm_stopwatch waited = {0};
-
-    /* [papi lock] Pairs with drop_lock(). */
-    while (atomic_exchange(&lock, 1)) {
-        if (shm_stopwatch_has_passed(&waited, LOCK_TIMEOUT_S))
-            return false;
-        shm_futex_wait(&lock, 1, SHM_STOPWATCH_STEP_NS);
-    }
+    if (!lock_take(&lock, LOCK_TIMEOUT_S))
+        return false;
     holders_state = aside_begin();
     return true;
 }
@@ -66,9 +60,7 @@ static bool take_lock(void)
 static void drop_lock(void)
 {
     aside_end(holders_state);
-    /* [papi lock] Pairs with take_lock(). */
-    atomic_store(&lock, 0);
-    shm_futex_wake(&lock, 1);
+    lock_drop(&lock);
 }
 
 /* Abandons the thread's set without another call to PAPI. */

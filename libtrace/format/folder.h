@@ -1,11 +1,11 @@
-/* The files of a stream, and the chunks in a file. A `base` is to `folder` as in openat(). */
+/* The files of a stream. A `base` is to `folder` as in openat(). */
 #ifndef LIBTRACE_FORMAT_FOLDER_H
 #define LIBTRACE_FORMAT_FOLDER_H
 
 #include <fcntl.h>
 #include <limits.h>
 
-#include "libtrace/format/chunk.h"
+#include "libtrace/format/chunk_file.h"
 
 /* Files are numbered from 1. */
 struct file_list {
@@ -26,21 +26,7 @@ bool file_is_removed(int fd);
 /* The name of this host's stream. */
 void folder_host_name(char name[HOST_NAME_MAX + 1]);
 
-struct chunk_file {
-    int fd;
-    uint64_t size;
-};
-
 bool chunk_file_open_at(struct chunk_file *file, int base, const char *folder, uint32_t number);
-void chunk_file_close(struct chunk_file *file);
-enum chunk_state chunk_file_read(const struct chunk_file *file, uint64_t offset,
-                                 struct chunk *chunk);
-
-/* The nearest sound header that starts at or after `offset`, or before it. */
-bool chunk_file_find_after(const struct chunk_file *file, uint64_t offset,
-                           struct chunk_header *header);
-bool chunk_file_find_before(const struct chunk_file *file, uint64_t offset,
-                            struct chunk_header *header);
 
 /* Reads the last intact chunk of a stream, and returns its file's number, or 0. */
 uint32_t folder_read_last_at(int base, const char *folder, const struct file_list *list,
