@@ -1,7 +1,7 @@
 # The build folder mirrors an installed prefix, so its programs run in place.
 # Optional parts add themselves in a module.mk beside their source.
 
-VERSION := 1.0.0
+VERSION := 1.1.0
 PREFIX ?= $(or $(prefix),/usr/local)
 BUILD ?= build
 PYTHON ?= /usr/bin/python3
