@@ -51,15 +51,18 @@ static void on_close(void *outline, const struct cr_trace_edge *edge)
 
 static void on_message(void *outline, const struct cr_trace_message *message)
 {
-    start_line(outline, message->to.thread, message->to.time_ns);
-    printf("%" PRIu64 " bytes from thread %d\n", message->bytes, message->from.thread->tid);
+    start_line(outline, message->to->thread, message->to->time_ns);
+    printf("%" PRIu64 " bytes from thread %d\n", message->bytes, message->from->thread->tid);
 }
 
 int main(int argc, char **argv)
 {
     struct outline outline = {NULL, 0};
-    struct cr_visitor visitor = {sizeof visitor, &outline, on_open,    on_close,
-                                 NULL,           NULL,     on_message, NULL};
+    struct cr_visitor visitor = {.size = sizeof visitor,
+                                 .context = &outline,
+                                 .open = on_open,
+                                 .close = on_close,
+                                 .message = on_message};
     char error[CR_READ_ERROR_SIZE] = "usage: outline TRACE [OPTION=VALUE...]";
     struct cr_reader *reader =
         argc < 2 ? NULL : cr_read_visit(argv[1], &visitor, (const char *const *)argv + 2, error);

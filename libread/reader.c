@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <setjmp.h>
+#include <string.h>
 
 enum {
     EVENTS_PER_STEP = 512, /* So that the rows are still in the cache when they become columns. */
@@ -67,18 +68,36 @@ struct cr_reader *cr_read_open(const char *directory, const char *table, const c
     return unless_failed(reader, start_or_give_up(reader, directory, table, options, error));
 }
 
+/* Its size is that of the header with which the program was built, which may be older or newer. */
+static bool copy_visitor(struct cr_visitor *copy, const struct cr_visitor *visitor,
+                         char error[TRACE_ERROR_SIZE])
+{
+    const size_t first_size = offsetof(struct cr_visitor, sample) + sizeof visitor->sample;
+    const size_t largest_size = 4096;
+
+    if (visitor->size < first_size || visitor->size > largest_size)
+        return trace_fail(error, "the visitor's size is %zu: set it to sizeof(struct cr_visitor)",
+                          visitor->size);
+    for (size_t i = sizeof *copy; i < visitor->size; i++) {
+        if (((const char *)visitor)[i])
+            return trace_fail(error, "the visitor needs a later library than version %d",
+                              CR_READ_VERSION);
+    }
+    memcpy(copy, visitor, MIN(visitor->size, sizeof *copy));
+    return true;
+}
+
 struct cr_reader *cr_read_visit(const char *directory, const struct cr_visitor *visitor,
                                 const char *const *options, char error[CR_READ_ERROR_SIZE])
 {
-    if (visitor->size != sizeof *visitor) {
-        trace_fail(error, "the visitor's size is %zu, and this library knows only %zu",
-                   visitor->size, sizeof *visitor);
+    struct cr_visitor known = {0};
+
+    if (!copy_visitor(&known, visitor, error))
         return unless_failed(NULL, EINVAL);
-    }
 
     struct cr_reader *reader = g_new0(struct cr_reader, 1);
-    reader->scan.visitor = *visitor;
-    reader->of_visitor = visit_table(visitor);
+    reader->scan.visitor = known;
+    reader->of_visitor = visit_table(&known);
     reader->scan.table = &reader->of_visitor;
     return unless_failed(reader, start_or_give_up(reader, directory, NULL, options, error));
 }

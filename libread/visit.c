@@ -196,9 +196,10 @@ static void on_message(void *self, const struct replay_message *message)
     if (!wants_end(scan, &message->from) || !wants_end(scan, &message->to))
         return;
 
+    const struct cr_trace_end from = show_end(&message->from), to = show_end(&message->to);
     const struct cr_trace_message shown = {
-        .from = show_end(&message->from),
-        .to = show_end(&message->to),
+        .from = &from,
+        .to = &to,
         .bytes = message->bytes,
         .tag = message->tag,
         .channel = message->channel,

@@ -266,10 +266,10 @@ static void on_event(void *self, struct row *row, const struct cr_trace_event *e
 static void on_message(void *self, struct row *from, struct row *to,
                        const struct cr_trace_message *message)
 {
-    struct record *record = add_transfer(self, to, message->to.time_ns, READ, 0, message->bytes);
+    struct record *record = add_transfer(self, to, message->to->time_ns, READ, 0, message->bytes);
 
     record->other = from;
-    record->values[1] = message->from.time_ns;
+    record->values[1] = message->from->time_ns;
 }
 
 static void start(void *self)

@@ -334,8 +334,8 @@ static void on_activity(void *context, const struct cr_trace_thread *thread, int
 static void on_message(void *context, const struct cr_trace_message *message)
 {
     struct feed *feed = context;
-    struct row *from = rows_find(&feed->export.rows, message->from.thread);
-    struct row *to = rows_find(&feed->export.rows, message->to.thread);
+    struct row *from = rows_find(&feed->export.rows, message->from->thread);
+    struct row *to = rows_find(&feed->export.rows, message->to->thread);
 
     if (from && to)
         feed->exporter->message(feed->self, from, to, message);

@@ -246,9 +246,9 @@ static void end_arrow_again(struct timeline *timeline, const struct row *from, c
                             const struct cr_trace_message *message)
 {
     static const struct cr_trace_kind kind = {.name = "match"};
-    bool in_order = message->from.serial < message->to.serial;
-    const struct cr_trace_end *first = in_order ? &message->from : &message->to;
-    const struct cr_trace_end *last = in_order ? &message->to : &message->from;
+    bool in_order = message->from->serial < message->to->serial;
+    const struct cr_trace_end *first = in_order ? message->from : message->to;
+    const struct cr_trace_end *last = in_order ? message->to : message->from;
     struct cr_trace_event twin = {.time_ns = last->time_ns,
                                   .type = CR_TRACE_OTHER,
                                   .kind = &kind,
@@ -269,7 +269,7 @@ void timeline_message(void *self, struct row *from, struct row *to,
         end_arrow_again(timeline, from, to, message);
         return;
     }
-    timeline->held.arrow = 2 * MIN(message->from.serial, message->to.serial);
+    timeline->held.arrow = 2 * MIN(message->from->serial, message->to->serial);
     timeline->held.ends_arrow = true;
     release_held(timeline);
 }

@@ -84,10 +84,10 @@ static bool keeps_order(struct otf2 *otf2, const struct row *from, const struct 
                     (uint64_t)communicator->index << 32 | (uint32_t)message->tag);
 
     records_retire(&otf2->last_messages, &last->record);
-    if (message->from.serial < last->sent || message->to.serial < last->received)
+    if (message->from->serial < last->sent || message->to->serial < last->received)
         return false;
-    last->sent = message->from.serial;
-    last->received = message->to.serial;
+    last->sent = message->from->serial;
+    last->received = message->to->serial;
     return true;
 }
 
@@ -102,11 +102,11 @@ static void on_message(void *self, struct row *from, struct row *to,
                        !keeps_order(otf2, from, to, communicator, message);
     uint64_t tag = !has_own_tag ? (uint64_t)message->tag
                    : communicator->space == COMMUNICATOR_OF_RANKS
-                       ? message->from.serial | UNUSUAL_TAGS
-                       : message->from.serial;
+                       ? message->from->serial | UNUSUAL_TAGS
+                       : message->from->serial;
 
     for (int side = 0; side < 2; side++) {
-        const struct cr_trace_end *end = side ? &message->to : &message->from;
+        const struct cr_trace_end *end = side ? message->to : message->from;
         struct partner *partner =
             spool_add(otf2->export->spool, (side ? to : from)->index, end->time_ns,
                       2 * end->serial + HOLDS_PARTNER, sizeof(*partner));

@@ -294,11 +294,11 @@ static void on_message(void *self, struct row *from, struct row *to,
                        const struct cr_trace_message *message)
 {
     struct paraver *paraver = self;
-    int64_t asked_ns = message->receiving_call ? message->receiving_since_ns : message->to.time_ns;
-    int64_t numbers[] = {asked_ns, message->to.time_ns, (int64_t)message->bytes, message->tag};
-    struct place receiver = paraver_place(paraver, to, message->to.cpu);
+    int64_t asked_ns = message->receiving_call ? message->receiving_since_ns : message->to->time_ns;
+    int64_t numbers[] = {asked_ns, message->to->time_ns, (int64_t)message->bytes, message->tag};
+    struct place receiver = paraver_place(paraver, to, message->to->cpu);
 
-    add(paraver, MESSAGE, paraver_place(paraver, from, message->from.cpu), message->from.time_ns,
+    add(paraver, MESSAGE, paraver_place(paraver, from, message->from->cpu), message->from->time_ns,
         numbers, G_N_ELEMENTS(numbers))
         ->receiver = receiver;
 }

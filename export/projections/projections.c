@@ -311,16 +311,16 @@ static void on_message(void *self, struct row *from, struct row *to,
     struct projections_row *own = own_of(to);
     struct record cause = {.type = CAUSE,
                            .source = from,
-                           .serial = (int64_t)message->from.serial,
+                           .serial = (int64_t)message->from->serial,
                            .value.u = MIN(message->bytes, INT32_MAX)};
 
-    if (message->is_belated || message->to.serial < message->from.serial ||
+    if (message->is_belated || message->to->serial < message->from->serial ||
         (own->entry_depth && own->has_cause))
         return;
     if (own->shown == SHOWS_ENTRY)
         add_to_entry(projections, to, cause);
     else
-        add_at(projections, to, message->to.time_ns, projections->order += 2, cause, NULL);
+        add_at(projections, to, message->to->time_ns, projections->order += 2, cause, NULL);
     own->has_cause = true;
 }
 

@@ -95,13 +95,13 @@ class Table:
             added.result()
         return builder.finish()
 
-    def rows(self, follow: bool = False) -> Iterator[dict[str, Any]]:
+    def rows(self, *, follow: bool = False) -> Iterator[dict[str, Any]]:
         """Each row as a dict. With `follow`, it goes on until a live trace is closed."""
         for reader in self._batches(follow):
             columns = [column.to_list() for column in reader.columns().values()]
             yield from (dict(zip(self.columns, row)) for row in zip(*columns))
 
-    def batches(self, follow: bool = False) -> Iterator["pandas.DataFrame"]:
+    def batches(self, *, follow: bool = False) -> Iterator["pandas.DataFrame"]:
         """Frames of up to about 65,000 rows. `follow` is as for rows()."""
         from .frames import FrameBuilder
 

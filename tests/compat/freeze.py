@@ -186,10 +186,15 @@ def store_headers(target):
     shutil.copytree(ROOT / "libproducer/include", target)
 
 
+def store_readers_headers(target):
+    shutil.copytree(ROOT / "libread/include", target)
+
+
 def main():
     version = re.search(r"#define FORMAT_VERSION (\d+)",
                         (ROOT / "libtrace/format/format.h").read_text())
     for target, store in [(frozen("api")[-1] / "include", store_headers),
+                          (frozen("read")[-1] / "include", store_readers_headers),
                           (HERE / f"format-{version[1]}", store_trace),
                           (HERE / f"format-{version[1]}/sampled", store_sampled_trace),
                           (HERE / f"format-{version[1]}/jobs", store_trace_of_jobs)]:

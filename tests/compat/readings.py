@@ -25,7 +25,7 @@ MEASURED = {"system_time_us", "major_page_faults", "minor_page_faults",
 
 
 def frozen(kind):
-    """The folders api-N or format-N, oldest first."""
+    """The folders api-N, read-N or format-N, oldest first."""
     return sorted(HERE.glob(f"{kind}-*"), key=lambda path: int(path.name.split("-")[1]))
 
 

@@ -35,9 +35,9 @@ def headers_of(release):
     return release / "include" if (release / "include").exists() else HEADERS
 
 
-def exported():
+def exported(library="libcorering.so"):
     """Without those that stand in for libc's, and those that adapters share."""
-    listing = run("nm", "-D", "--defined-only", BUILD / "lib/libcorering.so").stdout
+    listing = run("nm", "-D", "--defined-only", BUILD / "lib" / library).stdout
     return {line.split()[-1].replace("@@", "@") for line in listing.splitlines()
             if " A " not in line and " corering_" not in line} - {"mlockall", "syscall"}
 
@@ -52,8 +52,9 @@ def compile_with(compiler, headers, source, output, *more):
 
 def test_the_exported_symbols_are_those_listed():
     listed = set((HERE / "symbols.txt").read_text().split())
-    assert not listed - exported(), "a released symbol must stay"
-    assert not exported() - listed, "add new symbols to tests/compat/symbols.txt"
+    found = exported() | exported("libcorering-read.so")
+    assert not listed - found, "a released symbol must stay"
+    assert not found - listed, "add new symbols to tests/compat/symbols.txt"
 
 
 @RELEASES

@@ -3,8 +3,10 @@
  * docs/reading.md lists the tables, their columns and the options. Build with
  * `pkg-config --cflags --libs corering-read`.
  *
- * Tables, columns and options go by name. Later versions add more of them, add statuses and column
- * types, and add members at the end of the structs, which only the library allocates.
+ * Tables, columns and options go by name. Later versions add more of them, and add members at the
+ * end of the structs, which only the library allocates. A column keeps its type. A new type comes
+ * only with a new column, and a new status only with a new option. What has come since version 1
+ * says so: check cr_read_version() before you use it.
  *
  * A reader belongs to one thread at a time, and shares nothing with another.
  */
@@ -26,6 +28,7 @@ enum cr_column_type {
     CR_COLUMN_UINT64,
     CR_COLUMN_DOUBLE,
     CR_COLUMN_TEXT, /* Each value is an int32_t, which is an index into `texts`. */
+    CR_COLUMN_ROOM_ = CR_ENUM_ROOM_
 };
 
 struct cr_column {
@@ -62,6 +65,7 @@ enum cr_read_status {
     CR_READ_DAMAGE,  /* A part of a file cannot be read. The next call goes on behind it. */
     CR_READ_DELETED, /* keep_size deleted files ahead of the reader. Likewise. */
     CR_READ_FAILED,  /* Out of memory. Only cr_read_close() is left. */
+    CR_READ_ROOM_ = CR_ENUM_ROOM_
 };
 
 struct cr_reader;
@@ -77,7 +81,8 @@ struct cr_reader *cr_read_open(const char *directory, const char *table, const c
                                char error[CR_READ_ERROR_SIZE]);
 
 /* Likewise, but the reader has no rows: cr_read_next() calls the visitor instead, which is copied.
- * The options "columns", "longer-than" and "part" are not for it. */
+ * The options "columns", "longer-than" and "part" are not for it. A visitor from a later header is
+ * refused only if it sets a member that this library does not know. */
 struct cr_reader *cr_read_visit(const char *directory, const struct cr_visitor *visitor,
                                 const char *const *options, char error[CR_READ_ERROR_SIZE]);
 void cr_read_close(struct cr_reader *reader);

@@ -6,8 +6,10 @@
  * closed, and each sort has indexes that count from 0. All else lasts for one callback. Times are
  * nanoseconds since the trace began. Texts are the traced program's, and may hold any byte.
  *
- * Later versions add values to the enums, flags, and members at the end of the visitor and of the
- * structs that are passed by pointer.
+ * Later versions add flags, add values at the end of the enums, and add members at the end of the
+ * structs. So skip what you do not know, draw nothing from the order of an enum, and start a
+ * visitor from zeros. The three limits below never change, nor do labels, fields and arguments,
+ * which come in arrays.
  */
 #ifndef CORERING_VISITOR_H
 #define CORERING_VISITOR_H
@@ -20,6 +22,9 @@
 #define CR_TRACE_MAX_CALL_DEPTH 8192
 #define CR_TRACE_NO_TIME INT64_MIN /* A time argument that the program gave as unknown. */
 
+/* Not a value. It fixes the size of each enum, and lets it hold those of later versions in C++. */
+#define CR_ENUM_ROOM_ 0x7fffffff
+
 enum cr_trace_activity {
     CR_TRACE_UNCLASSIFIED, /* Of a thread: it is paused, has exited or is not selected. */
     CR_TRACE_WORKING,
@@ -28,6 +33,7 @@ enum cr_trace_activity {
     CR_TRACE_RUNTIME,
     CR_TRACE_COMMUNICATING,
     CR_TRACE_IO,
+    CR_TRACE_ACTIVITY_ROOM_ = CR_ENUM_ROOM_
 };
 
 /* Equal texts are one name. */
@@ -70,7 +76,7 @@ struct cr_trace_thread {
 
 /* An event of a type has the fields listed, in this order. Its kind may add more. */
 enum cr_trace_type {
-    CR_TRACE_OTHER, /* Known only by its kind. */
+    CR_TRACE_OTHER, /* Known only by its kind. A later version may give it a type. */
     CR_TRACE_BEGIN,
     CR_TRACE_END,
     CR_TRACE_MARK,
@@ -102,7 +108,7 @@ enum cr_trace_type {
     CR_TRACE_MULTICAST,    /* likewise, one event for each receiver */
     CR_TRACE_RECEIVE,      /* likewise */
     CR_TRACE_COUNTERS,     /* set:uint reset:uint, then the total of each PAPI counter */
-    CR_TRACE_NOTICE,       /* text:text. From here on, the tracer speaks. */
+    CR_TRACE_NOTICE,       /* text:text */
     CR_TRACE_DROPPED,      /* value:uint, the events that the thread lost just before */
     CR_TRACE_WAIT,         /* value:uint count:uint, nanoseconds spent on a full ring just before */
     CR_TRACE_PAUSE,        /* reach:uint */
@@ -113,6 +119,7 @@ enum cr_trace_type {
     CR_TRACE_CPU_STATE,    /* state:uint, 0 if unknown. Otherwise the name says it. */
     CR_TRACE_CPU_USE,      /* What the kernel has counted since the thread's last such event. */
     CR_TRACE_SAMPLES_LOST, /* value:uint doubtful_ns:uint */
+    CR_TRACE_TYPE_ROOM_ = CR_ENUM_ROOM_
 };
 
 enum cr_trace_flag {
@@ -131,6 +138,7 @@ enum cr_trace_field_type {
     CR_TRACE_ADDRESS = 'a',
     CR_TRACE_TIME = 't',
     CR_TRACE_TEXT = 's',
+    CR_TRACE_FIELD_ROOM_ = CR_ENUM_ROOM_
 };
 
 struct cr_trace_label {
@@ -148,7 +156,7 @@ struct cr_trace_field {
 struct cr_trace_kind {
     const char *name; /* "begin", "send", ...; kinds with different fields share a name. */
     uint32_t index;
-    uint32_t reserved;
+    uint32_t private_;
     uint32_t field_count;
     struct cr_trace_field fields[CR_TRACE_MAX_FIELDS];
 };
@@ -188,6 +196,7 @@ enum cr_trace_role {
     CR_ROLE_REGION,
     CR_ROLE_BARRIER,
     CR_ROLE_COLLECTIVE,
+    CR_ROLE_ROOM_ = CR_ENUM_ROOM_
 };
 
 /* A span or task comes onto a thread's stack, or leaves it. */
@@ -211,7 +220,7 @@ struct cr_trace_end {
 
 /* Between hosts, `to` may be earlier than `from` by the error of their clocks. */
 struct cr_trace_message {
-    struct cr_trace_end from, to;
+    const struct cr_trace_end *from, *to;
     uint64_t bytes;
     int64_t tag;
     uint64_t channel, id;
@@ -228,6 +237,7 @@ enum cr_trace_frame_kind {
     CR_TRACE_FRAME_CUT,     /* It stands for outer frames that are missing. */
     CR_TRACE_FRAME_KERNEL,
     CR_TRACE_FRAME_UNKNOWN,
+    CR_TRACE_FRAME_ROOM_ = CR_ENUM_ROOM_
 };
 
 struct cr_trace_function {

@@ -1,11 +1,13 @@
 """The public reader's visitor, through its example. The exports' tests cover the rest of it."""
 
+import os
 import shutil
 from collections import Counter
 
 import pytest
 
-from harness import BUILD, run
+from building import LIBRARY, build
+from harness import BUILD, ROOT, run
 from tables import STORED, damage, package
 
 pytestmark = pytest.mark.filterwarnings("ignore::corering.LossWarning")
@@ -59,3 +61,17 @@ def test_what_a_visitor_is_refused(tmp_path):
     assert "not for a visitor" in run(OUTLINE, STORED, "part=1ms..", status=1).stderr
     file = damage(shutil.copytree(STORED, tmp_path / "trace"))
     assert file.name in run(OUTLINE, tmp_path / "trace", status=1, errors="replace").stderr
+
+
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="it would lack the sanitizer's runtime")
+def test_a_visitor_from_a_later_header_is_refused_only_for_what_it_uses(tmp_path):
+    program = build(tmp_path, "gcc", "later.c", """#include <corering/read.h>
+#include <stdio.h>
+int main(int argc, char **argv) {
+    struct { struct cr_visitor known; void *added; } later = {.known.size = sizeof later};
+    char error[CR_READ_ERROR_SIZE];
+    later.added = argc > 2 ? argv : NULL;
+    puts(cr_read_visit(argv[1], &later.known, NULL, error) ? "opened" : error);
+}""", f"-I{ROOT}/libread/include", libraries=[*LIBRARY, "-lcorering-read"])
+    assert run(program, STORED).stdout == "opened\n"
+    assert "needs a later library" in run(program, STORED, "uses it").stdout
