@@ -1,5 +1,10 @@
 #include "libtrace/read/align.h"
 
+#include <stdlib.h>
+
+#include "libtrace/format/bytes.h"
+#include "libtrace/include/compare.h"
+
 /* Between two working clocks, each of which may be off by 200 parts per million. */
 #define USUAL_DRIFT 400e-6
 #define MAX_DRIFT 0.01
@@ -102,11 +107,50 @@ static struct alignment align_one(const struct stream_clock *clock, const struct
     return align_by_one_round(clock, base);
 }
 
-static struct alignment align_as_leader(const struct stream_clock *clock,
-                                        const struct stream_clock *base)
+static int compare_first_rounds(const void *a, const void *b, void *context)
+{
+    struct stream_clock *const *clocks = context;
+    const size_t left = *(const size_t *)a, right = *(const size_t *)b;
+    const struct clock_point *one = &clocks[left]->first, *other = &clocks[right]->first;
+
+    return COMPARE(one->round, other->round)
+               ?: COMPARE(one->uncertainty_ns, other->uncertainty_ns) ?: COMPARE(left, right);
+}
+
+/* Hosts that have met in another job agree with each other by its rounds, and with the base only by
+ * real time. So they do not count as measured. */
+static void align_other_groups(struct stream_clock *const *clocks, size_t count,
+                               const struct stream_clock *base)
+{
+    size_t *order = must_allocate(count * sizeof *order), others = 0;
+    const struct stream_clock *head = base;
+
+    for (size_t i = 0; i < count; i++)
+        if (clocks[i]->origin_ns && clocks[i]->first.round &&
+            clocks[i]->first.round != base->first.round)
+            order[others++] = i;
+    qsort_r(order, others, sizeof *order, compare_first_rounds, (void *)clocks);
+    for (size_t i = 0; i < others; i++) {
+        struct stream_clock *clock = clocks[order[i]];
+
+        if (clock->first.round != head->first.round) {
+            head = clock;
+            continue;
+        }
+
+        const struct alignment own = align_one(clock, head);
+        clock->alignment = (struct alignment){
+            .offset_ns = bounded((__int128)own.offset_ns + head->alignment.offset_ns),
+            .pivot_ns = own.pivot_ns,
+            .drift = own.drift};
+    }
+    free(order);
+}
+
+static struct alignment align_as_leader(const struct stream_clock *clock)
 {
     const int64_t to_leader_ns = bounded((__int128)clock->origin_ns - clock->leader->origin_ns);
-    struct alignment alignment = align_one(clock->leader, base);
+    struct alignment alignment = clock->leader->alignment;
 
     alignment.offset_ns = bounded((__int128)alignment.offset_ns + to_leader_ns);
     alignment.pivot_ns = bounded((__int128)alignment.pivot_ns - to_leader_ns);
@@ -123,11 +167,15 @@ void align_streams(struct stream_clock *const *clocks, size_t count, int64_t *st
             base = clocks[i];
     if (!base)
         return;
+    for (size_t i = 0; i < count; i++)
+        if (clocks[i]->origin_ns)
+            clocks[i]->alignment = align_one(clocks[i], base);
+    align_other_groups(clocks, count, base);
     for (size_t i = 0; i < count; i++) {
         if (!clocks[i]->origin_ns)
             continue;
-        clocks[i]->alignment =
-            clocks[i]->leader ? align_as_leader(clocks[i], base) : align_one(clocks[i], base);
+        if (clocks[i]->leader)
+            clocks[i]->alignment = align_as_leader(clocks[i]);
         int64_t begins = align_to_trace(&clocks[i]->alignment, 0);
         earliest = begins < earliest ? begins : earliest;
     }

@@ -724,6 +724,13 @@ def decode(trace):
                     default=next(stream for stream in streams if not stream.leader))
     for stream in streams:
         stream.align_to(reference)
+    heads = {}
+    for stream in sorted(streams, key=lambda stream: stream.chunks[-1].measurements[0].uncertainty):
+        first_round = stream.chunks[-1].measurements[0].round
+        if first_round not in (0, reference.chunks[-1].measurements[0].round) and \
+                (head := heads.setdefault(first_round, stream)) is not stream:
+            stream.align_to(head)
+            stream.offset += head.offset
     for stream in streams:
         if stream.leader:
             stream.align_to_leader()

@@ -14,6 +14,7 @@
 #include <mpi.h>
 #include <sched.h>
 #include <stdbool.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PINGS 24
@@ -98,24 +99,41 @@ static struct sample best_sample(void)
     return best;
 }
 
-static void lead_round(uint64_t round)
+/* Readers take equal numbers for one instant, and a trace may hold many jobs. So a round is
+ * numbered by the microseconds since 1970, and still counts up if the clock is set back. */
+static uint64_t next_round(void)
 {
+    static uint64_t round;
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t now_us = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    round = now_us > round ? now_us : round + 1;
+    return round;
+}
+
+static void lead_round(void)
+{
+    uint64_t round = next_round();
     int count;
 
     PMPI_Comm_size(speakers, &count);
     serve_speakers(count);
     cr_time instant = cr_now();
     serve_speakers(count);
-    for (int speaker = 1; speaker < count; speaker++)
+    for (int speaker = 1; speaker < count; speaker++) {
         send_time(speaker, instant);
+        send_time(speaker, round);
+    }
     cr_align_clock(round, instant, 0);
 }
 
-static void follow_round(uint64_t round)
+static void follow_round(void)
 {
     struct sample before = best_sample();
     struct sample after = best_sample();
     cr_time instant = receive_time(0);
+    uint64_t round = receive_time(0);
     double part = after.reference > before.reference
                       ? (double)(instant - before.reference) / (after.reference - before.reference)
                       : 0;
@@ -127,7 +145,7 @@ static void follow_round(uint64_t round)
                    (uint64_t)uncertainty_ns + 1);
 }
 
-static void measure(uint64_t round)
+static void measure(void)
 {
     int speaker = -1;
 
@@ -135,9 +153,9 @@ static void measure(uint64_t round)
         PMPI_Comm_rank(speakers, &speaker);
     meet();
     if (speaker == 0)
-        lead_round(round);
+        lead_round();
     else if (speaker > 0)
-        follow_round(round);
+        follow_round();
     meet();
 }
 
@@ -183,14 +201,14 @@ void clocks_start(void)
         return;
     PMPI_Comm_dup(MPI_COMM_WORLD, &everyone);
     PMPI_Comm_split(everyone, is_speaker(host) ? 0 : MPI_UNDEFINED, 0, &speakers);
-    measure(1);
+    measure();
 }
 
 void clocks_stop(void)
 {
     if (everyone == MPI_COMM_NULL)
         return;
-    measure(2);
+    measure();
     if (speakers != MPI_COMM_NULL)
         PMPI_Comm_free(&speakers);
     PMPI_Comm_free(&everyone);
