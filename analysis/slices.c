@@ -78,8 +78,9 @@ static bool on_cut(void *context, const struct replay_thread *thread,
     uint64_t depth = span->role == REPLAY_TASK ? 0 : span->depth + 1;
     uint64_t place = (uint64_t)process->stream->index << 32 | depth << 1 | (span->track != 0);
     struct fragment fragment = {
-        .record.ids = {span->track ? span->track : thread->thread->id,
-                       process->id + place * 0x9e3779b97f4a7c15},
+        /* Not their `id`, which is the sampler's in a slice where that saw them first. */
+        .record.ids = {span->track ? span->track : (uint32_t)thread->thread->tid,
+                       process->birth + place * 0x9e3779b97f4a7c15},
         .ns = duration_ns,
         .has_begin = !(span->begin_flags & TRACE_CLIPPED),
         .has_end = !(span->end_flags & TRACE_CLIPPED),

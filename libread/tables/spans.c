@@ -50,8 +50,8 @@ static void free_note(struct spans *spans, struct replay_span *span)
 static inline bool is_wanted(struct scan *scan, const struct replay_thread *thread,
                              const struct replay_span *span)
 {
-    /* A task that is first seen at its resume began in an earlier part. */
-    if (span->role == REPLAY_TASK && scan->query.part_from_ns &&
+    /* A task that is first seen at its resume began in an earlier part, and so did its spans. */
+    if (span->track && scan->query.part_from_ns &&
         (span->ending ? span->begin_flags : span->flags) & TRACE_CLIPPED)
         return false;
     return scan_wants_start(scan, span->begin_ns) && scan_wants(scan, thread->thread, span->name);

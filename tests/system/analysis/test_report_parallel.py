@@ -15,6 +15,7 @@ import pytest
 from harness import BUILD, CORERING, corering, need_tool, run
 from mpi_jobs import LAUNCHERS, Mpi, one_rank_each
 from scripting import by, report
+from stored_samples import SAMPLED
 
 RANKS, SLOW = 12, 5
 
@@ -141,6 +142,13 @@ def test_ranks_give_the_same_bytes(tmp_path, windows, family):
     mpi = Mpi(family, tmp_path)
     over_mpi = mpi.launch("-n", 3, CORERING, "report", windows[0], "--json", "--mpi")
     assert over_mpi.stdout == corering("report", windows[0], "--json", "--jobs", 1).stdout
+
+
+@pytest.mark.parametrize("trace", [SAMPLED, SAMPLED.parents[1] / "jobs/trace"], ids=["one", "jobs"])
+def test_a_profile_of_sampled_threads_is_the_same_in_any_slices(trace):
+    """A slice may hear of a thread from the sampler first, or from the collector."""
+    assert len({corering("report", trace, "--profile", "--json", "--jobs", jobs).stdout
+                for jobs in (1, 2, 3, 7, 40)}) == 1
 
 
 def test_more_ranks_than_hosts(tmp_path):

@@ -92,6 +92,14 @@ def test_hosts_and_parts_hold_each_row_once(trace, table):
     assert bag(pieces) == bag(whole)
 
 
+@pytest.mark.parametrize("option", ["ranks=3", "pid=13099"])
+def test_a_span_of_a_suspended_task_lies_in_one_part_of_a_selection(option):
+    def spans(*more):
+        return bag(package.Table(package.open(STORED), "spans", [option, *more]).rows())
+
+    assert spans("part=..280ms") + spans("part=280ms..") == spans()
+
+
 def test_a_task_that_moves_keeps_its_arguments_and_self_time(session):
     script = Script()
     first, second = script.workers(2)

@@ -53,7 +53,7 @@ struct cr_trace_stream {
 /* Its rank and job, and a thread's worker and name, may be set after its first events. */
 struct cr_trace_process {
     uint32_t index;
-    uint64_t id; /* The same in every reader, and unique in its stream. */
+    uint64_t id; /* Unique in its stream. The same in all readers that have no sample(). */
     const struct cr_trace_stream *stream;
     int32_t pid; /* 0 for the collector's own. */
     int32_t parent_pid;
