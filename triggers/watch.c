@@ -171,7 +171,8 @@ static void open_replay(struct watch *watch)
 
     if (watch->first_ns < 0 && !find_start(watch))
         return;
-    watch->selection.from_ns = watch->scanned_ns;
+    /* A closed trace has given its last event too, which must not fire again. */
+    watch->selection.from_ns = watch->scanned_ns + watch->is_done;
 
     struct replay *replay =
         replay_open(watch->orders->trace,

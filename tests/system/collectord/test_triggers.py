@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import COLLECTORD, corering, events, program, run, wait_until
+from harness import COLLECTORD, corering, events, need_tool, program, run, wait_until
 from scripting import COLLECTIVE, COMMUNICATING, Script, finding, report
 
 
-def start(session, triggers, output="flush_interval: 10ms"):
-    session.start(f"rings: {{size: 64KiB}}\noutput: {{{output}}}\ntriggers: {{{triggers}}}")
+def start(session, triggers, output="flush_interval: 10ms", **options):
+    session.start(f"rings: {{size: 64KiB}}\noutput: {{{output}}}\ntriggers: {{{triggers}}}",
+                  **options)
     return session.spawn(program("script"), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
@@ -92,6 +93,21 @@ def test_a_program_that_dies_by_a_signal(session, is_killed):
     for folder in kept(session):
         assert f"script (pid {script.pid}) died by signal 9" in why(folder)
         assert marks(folder) == ["last-words"]
+
+
+def test_a_death_that_ends_the_trace_fires_once_while_the_disk_syncs(session):
+    need_tool("strace")
+    script = start(session, "signals: true, after: 1h", wrapper=[
+        "strace", "-Dqq", "-o/dev/null", "-etrace=fdatasync", "-einject=fdatasync:delay_exit=500ms"])
+    say(script, "mark 1 last-words")
+    wait_until(lambda: holds(watcher(session), "pidfd"), "the program to be watched")
+    script.kill()
+    wait_until(lambda: not holds(watcher(session), "pidfd"), "the death to be judged")
+    script.communicate()
+    session.stop()
+    folder, = kept(session)
+    reason, = why(folder).splitlines()
+    assert "died by signal 9" in reason
 
 
 def test_a_hang_is_kept_with_what_shows_it(session):
