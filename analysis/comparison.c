@@ -63,6 +63,17 @@ static trace_sum preempted_in(const json_t *report)
     return ns;
 }
 
+/* With several jobs, only they have an efficiency. A report of release 1.0.0 lists no jobs. */
+static trace_sum workers_in(const json_t *report)
+{
+    const json_t *jobs = json_object_get(report, "jobs");
+    trace_sum count = jobs ? 0 : sum_at(json_object_get(report, "efficiency"), "workers");
+
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        count += sum_at(json_object_get(json_array_get(jobs, i), "efficiency"), "workers");
+    return count;
+}
+
 static json_t *summarize(const json_t *report)
 {
     static const char *const ratios[] = {"load_balance", "communication_efficiency",
@@ -73,7 +84,7 @@ static json_t *summarize(const json_t *report)
 
     put_int(summary, "elapsed_ns", sum_at(trace, "selected_ns"));
     put_int(summary, "worker_ns", sum_at(trace, "worker_ns"));
-    put_int(summary, "workers", sum_at(efficiency, "workers"));
+    put_int(summary, "workers", workers_in(report));
     put_int(summary, "preempted_ns", preempted_in(report));
     put_int(summary, "samples", sum_at(trace, "samples"));
     put_int(summary, "events", sum_at(trace, "events"));

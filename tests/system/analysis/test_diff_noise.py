@@ -90,6 +90,13 @@ def test_time_off_the_core_is_no_change(diff):
     assert not result["findings"] and "second run" in result["notes"][0]
 
 
+def test_the_workers_of_all_jobs_count(diff):
+    solve = span("solve", [10] * 40)
+    jobs = [{"efficiency": {"workers": count}} for count in (1, 2)]
+    result = diff(saved(solve, efficiency={"workers": 3}), saved(solve, efficiency=None, jobs=jobs))
+    assert (result["before"]["workers"], result["after"]["workers"], result["notes"]) == (3, 3, [])
+
+
 def test_only_a_slowdown_fails(diff):
     quick, slow = saved(span("solve", [10] * 40)), saved(span("solve", [20] * 40))
     assert diff(quick, slow)["slowdown"]
