@@ -62,7 +62,8 @@ static bool set_outliers(void *target, const char *name, const char *value,
 
 const struct option_row job_options[] = {
     {"job", 0, "JOB", .set = set_selection,
-     .help = "only this job: an id from `corering jobs`, last, or a glob for its program's name"},
+     .help = "only this job: an id from `corering jobs`, the scheduler's id, last, or a glob for "
+             "its program's name"},
     {"pid", 0, "LIST", .set = set_selection, .help = "only the processes with these ids"},
     {0},
 };

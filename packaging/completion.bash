@@ -15,7 +15,7 @@ _corering_sessions() {
 # Takes an option, or "operands". Readline completes paths, since it alone gets their quoting right.
 _corering_value() {
     case ${values[$1]} in
-    DIR) compopt -o dirnames ;;
+    DIR | NEW) compopt -o dirnames ;;
     FILE | PATH) compopt -o default ;;
     SESSION) _corering_sessions ;;
     esac

@@ -74,7 +74,8 @@ static int run(char **operands)
 }
 
 static const struct option_row cut_options[] = {
-    {"output", 'o', "NEW", .text = &given.output, .help = "the folder of the new trace"},
+    {"output", 'o', "NEW", .is_required = true, .text = &given.output,
+     .help = "the folder of the new trace"},
     {.include = selection_options, .target = &given.selection, .flag = &given.selects},
     {.include = to_option, .target = &given.selection, .flag = &given.selects},
     {0},

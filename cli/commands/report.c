@@ -92,7 +92,7 @@ static const struct option_row report_options[] = {
     {"html", 0, "FILE", .text = &html_path,
      .help = "also write one web page with the findings, a heat map and a flame graph"},
     {"by", 0, "WHAT", .chosen = &breakdown, .choices = breakdowns,
-     .help = "add the spans and functions of each thread or rank"},
+     .help = "add tables for each thread or rank"},
     {"inside", 0, "GLOB", .text = &report_command.options.inside,
      .help = "list only the functions that ran inside spans with this name"},
     {"function", 0, "NAME", .text = &report_command.options.function,

@@ -69,7 +69,7 @@ static const struct adapter adapters[] = {
      .cause = "the program allocated nothing, has an allocator of its own built in, or uses a "
               "sanitizer's"},
     {"python",
-     "calls of Python functions, and garbage collections",
+     "Python's calls and garbage collections",
      {"* (*:*)", "python gc"},
      NULL,
      .cause = "the program ran no CPython of release 3.9 or later"},

@@ -11,6 +11,7 @@ date=$(date -u -d "@${SOURCE_DATE_EPOCH:-$(stat -c %Y docs/commands.md)}" +%F)
 tables_to_lists() {
     awk '
         /^```/ { fenced = !fenced }
+        row && !/^\|/ { print "\n<!-- Or an indented example would continue the last entry. -->" }
         fenced || !/^\|/ { row = 0; print; next }
         { gsub(/\\\|/, "\\&#124;"); count = split($0, cells, / *\| */) - 1 }
         ++row == 1 { for (i = 2; i <= count; i++) titles[i] = cells[i] }
@@ -18,7 +19,8 @@ tables_to_lists() {
             printf "\n%s\n:", cells[2]
             for (i = 3; i <= count; i++)
                 if (cells[i] != "")
-                    printf " %s%s", (count > 3 && titles[i] ? titles[i] ": " : "") cells[i], i < count ? ";" : ""
+                    printf " %s%s", (count > 3 && titles[i] ? titles[i] ": " : "") cells[i],
+                        i < count && cells[i] !~ /\.$/ ? ";" : ""
             print ""
         }' | sed 's/&#124;/|/g'
 }
@@ -56,7 +58,7 @@ section() {
 # section of that page. Its own synopsis is left out.
 description() {
     local link links text
-    links=$(grep -E "^\| \`(corering )?$1\` \|" docs/commands.md | grep -oE '[a-z-]+\.md[^)]*') ||
+    links=$(grep -m 1 -E "^\| \`(corering )?$1\` \|" docs/commands.md | grep -oE '[a-z-]+\.md[^)]*') ||
         links="commands.md#$1 commands.md#corering-$1"
     text=$(for link in $links; do
         section "$link" | sed -E "1,3{/^    (corering )?$1 /d}"
@@ -102,7 +104,8 @@ done
 # Last, since make takes it for all of them.
 {
     printf '# SYNOPSIS\n\n`corering COMMAND [OPTION...]`\n\n# DESCRIPTION\n\n'
-    awk 'NR > 2 && !NF { exit } NR > 2' README.md
+    # The README's first paragraph, without the sentence that leads to its example.
+    awk 'NR > 2 && !NF { exit } NR > 2' README.md | sed -z 's/ [^.]*:\n$/\n/'
     echo
     sed '1d; /^|/,$d' docs/commands.md
     printf '# COMMANDS\n'

@@ -51,6 +51,8 @@ def test_help_and_version(page):
     for option in "--help", "-h":
         result = run(*command, option)
         assert result.stdout.startswith(f"usage: {page.replace('-', ' ')} ") and not result.stderr
+        # argp adds such a line after a text that just fills its last one.
+        assert not re.search(r"^ +$", result.stdout, re.M)
     assert run(*command, "--version").stdout == f"{command[0].name} {VERSION}\n"
     assert "usage: " in run(*command, "--no-such-option", status=2).stderr
 
@@ -70,11 +72,15 @@ def test_help_and_the_man_page_have_every_option(page):
     assert options or page == "corering-check"
     assert options <= words_of(run(*PROGRAMS[page], "--help").stdout) & words_of(text)
     assert len(text.split("\nDESCRIPTION\n")[1].split("\nSEE ALSO\n")[0].split()) > 20
-    assert not re.search(r"\]\(|\| ---|```", text)
+    assert not re.search(r"\]\(|\| ---|```|<!--|\.;", text)
+    headings = re.findall(r"^   \S.*", text, re.M)
+    assert len(headings) == len(set(headings))
 
 
 def test_the_other_man_pages_have_every_command_key_and_function():
     assert set(PROGRAMS) <= words_of(man("1", "corering"))
+    assert not re.search(r":\n\n", man("1", "corering"))
+    assert re.search(r"^ +corering print trace --from -10min", man("corering-jobs"), re.M)
 
     keys, group = set(), ""
     for indent, key, value in re.findall(r"^( *)(?:# )?(\w+):(.*)",
@@ -150,7 +156,7 @@ def test_completion_of_commands_paths_and_values(shell, session):
             ("corering run -o x -- sha256s", "um "), ("corering run --trace=io sha256s", "um "),
             ("corering run -o x --tr", "ace "), ("corering run -- sha256sum my.", "yaml "),
             ("corering ctl pa", "use "), ("corering ctl enable pa", ""),
-            ("corering ctl my", "\\ trace/"),
+            ("corering ctl my", "\\ trace/"), ("corering cut x -o my", "\\ trace/"),
             (f"corering ctl -s {session.name[:-2]}", f"{session.name[-2:]} ")]:
         assert shell.type(f"{typed}\t") == typed + added
 
