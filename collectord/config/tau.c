@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #define BOM "\ufeff"
-#define BUT_PYTHON ", but for relative paths that end in .py, as other events have no source file"
+#define BUT_PYTHON ", except relative paths that end in .py, as other events have no source file"
 
 enum section { OUTSIDE, INCLUDE, EXCLUDE, FILE_INCLUDE, FILE_EXCLUDE, INSTRUMENT, SECTION_COUNT };
 

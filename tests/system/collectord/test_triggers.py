@@ -98,7 +98,8 @@ def test_a_program_that_dies_by_a_signal(session, is_killed):
 def test_a_death_that_ends_the_trace_fires_once_while_the_disk_syncs(session):
     need_tool("strace")
     script = start(session, "signals: true, after: 1h", wrapper=[
-        "strace", "-Dqq", "-o/dev/null", "-etrace=fdatasync", "-einject=fdatasync:delay_exit=500ms"])
+        "strace", "-Dqq", "-o/dev/null", "-etrace=fdatasync",
+        "-einject=fdatasync:delay_exit=500ms"])
     say(script, "mark 1 last-words")
     wait_until(lambda: holds(watcher(session), "pidfd"), "the program to be watched")
     script.kill()
