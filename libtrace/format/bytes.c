@@ -85,7 +85,7 @@ struct cursor cursor_over(const struct bytes *bytes)
     return (struct cursor){bytes->data, bytes->data ? bytes->data + bytes->size : NULL, false};
 }
 
-uint64_t cursor_uint(struct cursor *cursor)
+uint64_t cursor_long_uint(struct cursor *cursor)
 {
     uint64_t value = 0;
 
@@ -98,19 +98,6 @@ uint64_t cursor_uint(struct cursor *cursor)
     }
     cursor->failed = true;
     return 0;
-}
-
-uint64_t cursor_below(struct cursor *cursor, uint64_t limit)
-{
-    uint64_t value = cursor_uint(cursor);
-
-    cursor->failed |= value >= limit;
-    return value < limit ? value : 0;
-}
-
-int64_t cursor_int(struct cursor *cursor)
-{
-    return (int64_t)unzigzag(cursor_uint(cursor));
 }
 
 const char *cursor_string(struct cursor *cursor, size_t max_length)

@@ -56,9 +56,7 @@ struct cursor {
 };
 
 struct cursor cursor_over(const struct bytes *bytes);
-uint64_t cursor_uint(struct cursor *cursor);
-uint64_t cursor_below(struct cursor *cursor, uint64_t limit);
-int64_t cursor_int(struct cursor *cursor);
+uint64_t cursor_long_uint(struct cursor *cursor); /* For cursor_uint(). */
 const char *cursor_string(struct cursor *cursor, size_t max_length);
 struct cursor cursor_take(struct cursor *cursor, uint64_t size);
 
@@ -75,6 +73,26 @@ static inline uint64_t zigzag(uint64_t value)
 static inline uint64_t unzigzag(uint64_t value)
 {
     return value >> 1 ^ -(value & 1);
+}
+
+static inline uint64_t cursor_uint(struct cursor *cursor)
+{
+    return cursor_has_more(cursor) && *cursor->at < 128 ? *cursor->at++ : cursor_long_uint(cursor);
+}
+
+static inline uint64_t cursor_below(struct cursor *cursor, uint64_t limit)
+{
+    const uint64_t value = cursor_uint(cursor);
+
+    if (value < limit)
+        return value;
+    cursor->failed = true;
+    return 0;
+}
+
+static inline int64_t cursor_int(struct cursor *cursor)
+{
+    return (int64_t)unzigzag(cursor_uint(cursor));
 }
 
 #endif

@@ -111,6 +111,8 @@ static struct catalog_kind *define_kind(struct catalog *catalog, struct cursor s
         return NULL;
     model.stored = (struct bytes){(uint8_t *)stored.at, stored.end - stored.at, 0};
     struct catalog_kind *kind = find(catalog, DEFINES_KIND, &model, likely);
+    for (uint32_t i = 0; !kind && i < catalog->borrowed_kinds; i++)
+        kind = compare_kinds(&model, catalog->plain_kinds[i]) ? NULL : catalog->plain_kinds[i];
     if (kind)
         return kind;
     model.stored = (struct bytes){0};
@@ -120,7 +122,7 @@ static struct catalog_kind *define_kind(struct catalog *catalog, struct cursor s
         bytes_free(&model.stored);
         return NULL;
     }
-    model.public.index = catalog->lists[DEFINES_KIND].count;
+    model.public.index = catalog->borrowed_kinds + catalog->lists[DEFINES_KIND].count;
     model.text_fields = kind_fields_of_type(&model.public, TRACE_TEXT);
     model.time_fields = kind_fields_of_type(&model.public, TRACE_TIME);
     return add(catalog, DEFINES_KIND, &model);
@@ -323,13 +325,18 @@ void catalog_want_process(struct catalog *catalog, uint32_t index)
     count_job(catalog, &process->public);
 }
 
-void catalog_init(struct catalog *catalog, const char *name_glob)
+void catalog_init(struct catalog *catalog, const char *name_glob, const struct catalog *lender)
 {
     struct bytes stored = {0};
 
     *catalog = (struct catalog){.name_glob = name_glob ? must_copy(name_glob) : NULL};
     catalog->owners = catalog->own_owners = name_owners_new();
     catalog->no_name = define_name(catalog, "", TRACE_UNCLASSIFIED, NULL);
+    if (lender) {
+        memcpy(catalog->plain_kinds, lender->plain_kinds, sizeof catalog->plain_kinds);
+        catalog->borrowed_kinds = TRACE_TYPE_COUNT;
+        return;
+    }
     for (enum trace_type type = 0; type < TRACE_TYPE_COUNT; type++) {
         stored.size = 0;
         kind_put_plain(&stored, type);

@@ -48,9 +48,11 @@ struct catalog {
     struct name_owners *owners, *own_owners; /* Readers of one trace may share them. */
     struct catalog_name *no_name;
     struct catalog_kind *plain_kinds[TRACE_TYPE_COUNT];
+    uint32_t borrowed_kinds; /* The first of plain_kinds. They are in no list. */
 };
 
-void catalog_init(struct catalog *catalog, const char *name_glob);
+/* `lender` is NULL, or one that lives longer and whose plain kinds it then shares. */
+void catalog_init(struct catalog *catalog, const char *name_glob, const struct catalog *lender);
 void catalog_free(struct catalog *catalog);
 
 /* What one stream's ids stand for at present. */

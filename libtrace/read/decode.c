@@ -6,6 +6,7 @@ _Static_assert(BYTES_PADDING >= NUMBERS_PADDING, "tails are read from buffers of
 
 /* Numbers are decoded this many at a time, which keeps them in the nearest cache. */
 enum { GROUP = 512 };
+enum { STRETCH_HINTS = 256 };
 
 /* Inlined into one function, the hot loops spill each other's variables. */
 #define OWN_REGISTERS __attribute__((noinline))
@@ -25,6 +26,7 @@ void decode_scratch_free(struct decode_scratch *scratch)
     for (int i = 0; i < COLUMN_COUNT; i++)
         bytes_free(&scratch->columns[i]);
     bytes_free(&scratch->meta);
+    bytes_free(&scratch->turns);
     bytes_free(&scratch->indexes);
     bytes_free(&scratch->lane_events);
     bytes_free(&scratch->histories);
@@ -55,10 +57,43 @@ static bool get_shapes(struct cursor cursor, struct decoded *out)
     return !cursor.failed;
 }
 
-static bool get_layout(struct cursor cursor, uint32_t count, struct decoded *out)
+/* A stretch as it is stored. */
+struct turn {
+    uint32_t count;
+    uint32_t stretch; /* The one that it has joined. */
+};
+
+/* Threads that share a lane can take a turn for each event. Readers need each thread only once. */
+static bool get_stretches(struct cursor *cursor, uint32_t count, struct decode_scratch *scratch,
+                          struct decoded *out)
+{
+    const uint32_t turn_count = cursor_below(cursor, count + 1);
+    struct turn *turns = ROOM_FOR(struct turn, &scratch->turns, turn_count);
+    struct batch_stretch *joined =
+        ROOM_FOR(struct batch_stretch, &out->memory.stretches, turn_count);
+    uint32_t hints[STRETCH_HINTS] = {0}, joined_count = 0;
+    uint64_t in_turns = 0;
+
+    for (struct turn *turn = turns; turn < turns + turn_count; turn++) {
+        in_turns += turn->count = cursor_below(cursor, count + 1);
+
+        const uint16_t thread = cursor_below(cursor, FORMAT_MAX_IDS);
+        const int16_t cpu = (int16_t)cursor_int(cursor);
+        uint32_t *hint = &hints[thread % STRETCH_HINTS];
+        if (!joined_count || joined[*hint].thread != thread || joined[*hint].cpu != cpu)
+            joined[ *hint = joined_count++] = (struct batch_stretch){0, thread, cpu};
+        joined[turn->stretch = *hint].count += turn->count;
+    }
+    out->batch.stretch_count = joined_count;
+    out->batch.stretches = joined;
+    return in_turns == count;
+}
+
+static bool get_layout(struct cursor cursor, uint32_t count, struct decode_scratch *scratch,
+                       struct decoded *out)
 {
     struct batch *batch = &out->batch;
-    uint64_t in_lanes = 0, in_stretches = 0;
+    uint64_t in_lanes = 0;
 
     out->base_ticks = cursor_uint(&cursor);
     batch->shape_is_used =
@@ -69,14 +104,7 @@ static bool get_layout(struct cursor cursor, uint32_t count, struct decoded *out
     batch->lane_sizes = ROOM_FOR(uint32_t, &out->memory.lanes, batch->lane_count);
     for (uint32_t i = 0; i < batch->lane_count; i++)
         in_lanes += batch->lane_sizes[i] = cursor_below(&cursor, count + 1);
-    batch->stretch_count = cursor_below(&cursor, count + 1);
-    batch->stretches = ROOM_FOR(struct batch_stretch, &out->memory.stretches, batch->stretch_count);
-    for (uint32_t i = 0; i < batch->stretch_count; i++) {
-        in_stretches += batch->stretches[i].count = cursor_below(&cursor, count + 1);
-        batch->stretches[i].thread = cursor_below(&cursor, FORMAT_MAX_IDS);
-        batch->stretches[i].cpu = (int16_t)cursor_int(&cursor);
-    }
-    return !cursor.failed && in_lanes == count && in_stretches == count;
+    return get_stretches(&cursor, count, scratch, out) && !cursor.failed && in_lanes == count;
 }
 
 bool decode_layout(const struct chunk *chunk, struct decode_scratch *scratch, struct decoded *out)
@@ -87,7 +115,7 @@ bool decode_layout(const struct chunk *chunk, struct decode_scratch *scratch, st
            (chunk_unpack(chunk, scratch->decompressor, COLUMN_SHAPES, &scratch->meta) &&
             get_shapes(cursor_over(&scratch->meta), out) &&
             chunk_unpack(chunk, scratch->decompressor, COLUMN_LAYOUT, &scratch->meta) &&
-            get_layout(cursor_over(&scratch->meta), chunk->header.event_count, out));
+            get_layout(cursor_over(&scratch->meta), chunk->header.event_count, scratch, out));
 }
 
 static bool unpack(const struct chunk *chunk, struct decode_scratch *scratch, unsigned column,
@@ -204,9 +232,9 @@ static OWN_REGISTERS bool get_other_fields(struct lanes_decoder *decoder,
 }
 
 /* A struct decoded_event in one piece, which takes half the stores. */
-static uint64_t packed_event(uint64_t args_at, uint64_t shape, uint64_t stretch)
+static uint64_t packed_event(uint64_t args_at, uint64_t shape)
 {
-    return args_at | shape << 32 | stretch << 48;
+    return args_at | shape << 32;
 }
 
 static bool is_run(const struct lanes_decoder *decoder, const uint16_t *shapes, size_t count)
@@ -219,11 +247,11 @@ static bool is_run(const struct lanes_decoder *decoder, const uint16_t *shapes, 
 
 /* Events of one shape with one field, as from a counter in a loop. */
 static OWN_REGISTERS bool get_run(struct lanes_decoder *decoder, uint16_t shape, size_t count,
-                                  uint16_t stretch, struct decoded_event *events)
+                                  struct decoded_event *events)
 {
     uint64_t *words = decoder->words + decoder->word_count;
     uint64_t value = decoder->histories[shape].first_field;
-    uint64_t event = packed_event(decoder->word_count, shape, stretch);
+    uint64_t event = packed_event(decoder->word_count, shape);
 
     if (decoder->word_count + count > decoder->word_limit ||
         count > numbers_left(&decoder->fields[0]))
@@ -243,7 +271,7 @@ static OWN_REGISTERS bool get_run(struct lanes_decoder *decoder, uint16_t shape,
 
 /* The lists of events with a first field, and with more, spare branches that cannot be foreseen. */
 static OWN_REGISTERS bool get_group(struct lanes_decoder *decoder, const uint16_t *shapes,
-                                    size_t count, uint16_t stretch, struct decoded_event *events)
+                                    size_t count, struct decoded_event *events)
 {
     struct history *histories = decoder->histories;
     struct decoded_event listed[GROUP];
@@ -253,7 +281,7 @@ static OWN_REGISTERS bool get_group(struct lanes_decoder *decoder, const uint16_
 
     for (size_t i = 0; i < count; i++) {
         const struct history *history = &histories[shapes[i]];
-        uint64_t event = packed_event(word_count, shapes[i], stretch);
+        uint64_t event = packed_event(word_count, shapes[i]);
 
         word_count += history->field_count;
         memcpy(&listed[first_count], &event, sizeof event);
@@ -275,6 +303,17 @@ static OWN_REGISTERS bool get_group(struct lanes_decoder *decoder, const uint16_
         more_count += history->has_more;
     }
     return more_count == 0 || get_other_fields(decoder, listed, with_more, more_count);
+}
+
+/* Until now, all events are of stretch 0. */
+static void assign_stretches(const struct turn *turn, struct decoded_event *events, size_t count)
+{
+    for (size_t at = 0; at < count; at += turn++->count) {
+        const struct turn own = *turn;
+
+        for (size_t i = 0; own.stretch && i < own.count; i++)
+            events[at + i].stretch = (uint16_t)own.stretch;
+    }
 }
 
 /* Gives the events in lane order. */
@@ -307,15 +346,14 @@ static bool decode_lanes(const struct chunk *chunk, struct decode_scratch *scrat
         decoder.histories[i] = (struct history){0, 0, shape.field_count, shape.field_count > 0,
                                                 shape.field_count > 1 || shape.text_fields};
     }
-    for (uint32_t stretch = 0, at = 0; stretch < batch->stretch_count; stretch++) {
-        for (uint32_t end = at + batch->stretches[stretch].count, size; at < end; at += size) {
-            size = MIN(GROUP, end - at);
-            if (is_run(&decoder, shapes + at, size)
-                    ? !get_run(&decoder, shapes[at], size, stretch, events + at)
-                    : !get_group(&decoder, shapes + at, size, stretch, events + at))
-                return false;
-        }
+    for (uint32_t at = 0, size; at < chunk->header.event_count; at += size) {
+        size = MIN(GROUP, chunk->header.event_count - at);
+        if (is_run(&decoder, shapes + at, size)
+                ? !get_run(&decoder, shapes[at], size, events + at)
+                : !get_group(&decoder, shapes + at, size, events + at))
+            return false;
     }
+    assign_stretches((const void *)scratch->turns.data, events, chunk->header.event_count);
     for (int i = 0; i < TRACE_MAX_FIELDS; i++)
         if (!number_reader_is_spent(&decoder.fields[i]))
             return false;

@@ -6,12 +6,12 @@
 #include "libtrace/format/chunk.h"
 #include "libtrace/format/numbers.h"
 
-/* Used only during a call, so that all the streams of a reader can share one. */
+/* Used only while one chunk is decoded, so that all the streams of a reader can share one. */
 struct decode_scratch {
     ZSTD_DCtx *decompressor;
     const struct number_coder *coder;
     struct bytes columns[COLUMN_COUNT];
-    struct bytes meta, indexes, lane_events, histories, lane_cursors;
+    struct bytes meta, turns, indexes, lane_events, histories, lane_cursors;
 };
 
 struct decoded_event {
@@ -21,7 +21,7 @@ struct decoded_event {
 };
 
 struct decoded {
-    struct batch batch;
+    struct batch batch; /* Stretches of the same thread and CPU are mostly joined. */
     uint64_t base_ticks;
     uint32_t event_count;
     struct decoded_event *events; /* In time order. */

@@ -5,19 +5,18 @@
 
 #include "libtrace/format/snapshot.h"
 
-void load_shared_init(struct load_shared *shared, const char *name_glob)
+void load_shared_init_borrowing(struct load_shared *shared, const char *name_glob,
+                                const struct catalog *kinds, struct decode_scratch *scratch)
 {
-    catalog_init(&shared->catalog, name_glob);
-    decode_scratch_init(shared->scratch = &shared->own_scratch, numbers_best());
-    shared->chunk = (struct chunk){0};
-    shared->origins = (struct bytes){0};
-    shared->calls = (struct calls){0};
+    *shared = (struct load_shared){.scratch = scratch ?: &shared->own_scratch};
+    catalog_init(&shared->catalog, name_glob, kinds);
+    if (!scratch)
+        decode_scratch_init(shared->scratch, numbers_best());
 }
 
-void load_shared_borrow(struct load_shared *shared, const struct load_shared *lender)
+void load_shared_init(struct load_shared *shared, const char *name_glob)
 {
-    decode_scratch_free(shared->scratch);
-    shared->scratch = lender->scratch;
+    load_shared_init_borrowing(shared, name_glob, NULL, NULL);
 }
 
 void load_shared_free(struct load_shared *shared)

@@ -32,7 +32,9 @@ struct load {
 };
 
 void load_shared_init(struct load_shared *shared, const char *name_glob);
-void load_shared_borrow(struct load_shared *shared, const struct load_shared *lender);
+/* It uses the plain kinds of `kinds`, and `scratch`. For NULL it makes its own. */
+void load_shared_init_borrowing(struct load_shared *shared, const char *name_glob,
+                                const struct catalog *kinds, struct decode_scratch *scratch);
 void load_shared_free(struct load_shared *shared);
 void load_free(struct load *load);
 

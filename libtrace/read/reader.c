@@ -52,9 +52,10 @@ struct trace_reader *trace_open(const char *directory, const struct trace_option
 
     if (options)
         *own = *options;
-    load_shared_init(&reader->playback.shared, own->name_glob);
-    if (own->subset.lender)
-        load_shared_borrow(&reader->playback.shared, &own->subset.lender->playback.shared);
+    load_shared_init_borrowing(
+        &reader->playback.shared, own->name_glob,
+        own->subset.whole ? &own->subset.whole->playback.shared.catalog : NULL,
+        own->subset.lender ? own->subset.lender->playback.shared.scratch : NULL);
     reader->playback.shared.catalog.awaits_verdicts = own->processes.are_wanted;
     if (own->name_owners)
         reader->playback.shared.catalog.owners = own->name_owners;

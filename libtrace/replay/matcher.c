@@ -46,7 +46,7 @@ static inline struct unmatched **bucket_of(const struct matcher *matcher, const 
     uint64_t hash = ((ranks * odd + key->channel) * odd + key->label + key->space) * odd;
 
     /* Without the shift, ids in a row are multiplied by odd * odd, which piles them up. */
-    hash = ((hash ^ hash >> 32) + ((uint64_t)key->job << 32) + (uint64_t)key->order) * odd;
+    hash = ((hash ^ hash >> 32 ^ key->job * odd) + (uint64_t)key->order) * odd;
     return &matcher->buckets[hash >> (64 - matcher->bucket_bits)];
 }
 
