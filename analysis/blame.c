@@ -325,52 +325,52 @@ static int64_t start_of_comparison(const struct wait *wait, const struct timelin
                                                           : start_ns;
 }
 
-void blame_wait(struct blame *blame, struct wait wait)
+void blame_wait(struct blame *blame, struct wait *wait)
 {
-    struct timeline *waiter = blame_timeline(blame, wait.waiter);
-    struct timeline *ender = blame_timeline(blame, wait.ender);
-    const bool is_for_all = wait.way == WAY_BARRIER || wait.way == WAY_COLLECTIVE;
+    struct timeline *waiter = blame_timeline(blame, wait->waiter);
+    struct timeline *ender = blame_timeline(blame, wait->ender);
+    const bool is_for_all = wait->way == WAY_BARRIER || wait->way == WAY_COLLECTIVE;
     struct shares shares;
 
     if (!waiter->activity || (waiter->setup_depth && !is_for_all))
         return;
     waiter->is_followed = waiter->is_waiting;
-    waiter->has_marked_partners |= wait.way != WAY_JOIN && wait.way != WAY_GUESSED;
-    if (wait.way <= WAY_COLLECTIVE)
-        wait.from_ns = start_of_polling(blame, waiter, wait.from_ns);
-    wait.from_ns = MAX(wait.from_ns, MAX(waiter->followed_ns, wait.waiter->first_ns));
+    waiter->has_marked_partners |= wait->way != WAY_JOIN && wait->way != WAY_GUESSED;
+    if (wait->way <= WAY_COLLECTIVE)
+        wait->from_ns = start_of_polling(blame, waiter, wait->from_ns);
+    wait->from_ns = MAX(wait->from_ns, MAX(waiter->followed_ns, wait->waiter->first_ns));
     if (is_for_all)
-        waiter->meets_ns = wait.until_ns;
-    if (wait.until_ns <= wait.from_ns || (waiter == ender && !wait.lock))
+        waiter->meets_ns = wait->until_ns;
+    if (wait->until_ns <= wait->from_ns || (waiter == ender && !wait->lock))
         return;
 
     /* A message may be paired only when its receiver has long gone on. */
-    const bool is_over = waiter->written_ns > wait.until_ns && !waiter->is_waiting;
+    const bool is_over = waiter->written_ns > wait->until_ns && !waiter->is_waiting;
     if (!is_over) {
-        timeline_write_until(blame, waiter, wait.from_ns);
+        timeline_write_until(blame, waiter, wait->from_ns);
         if (waiter->is_waiting)
             timeline_spend(blame, waiter, kind_of_activity[waiter->activity],
-                           wait.from_ns - waiter->written_ns);
-        take_back(waiter, wait.from_ns);
+                           wait->from_ns - waiter->written_ns);
+        take_back(waiter, wait->from_ns);
     }
 
-    const int64_t start_ns = start_of_comparison(&wait, waiter);
-    charge(blame, &wait, start_ns, 1, &shares);
-    waiter->followed_ns = wait.until_ns;
+    const int64_t start_ns = start_of_comparison(wait, waiter);
+    charge(blame, wait, start_ns, 1, &shares);
+    waiter->followed_ns = wait->until_ns;
     if (is_over)
         return;
     for (const struct share *share = shares.of; share < shares.of + shares.count; share++) {
         if (share->ns > 0)
             past_add(&waiter->doings, blame->most_doings,
-                     (struct piece){wait.from_ns, wait.until_ns, share->ns, share->cause});
+                     (struct piece){wait->from_ns, wait->until_ns, share->ns, share->cause});
     }
-    waiter->written_ns = wait.until_ns;
-    if (start_ns <= waiter->met_ns || wait.way > WAY_LOCK) {
-        waiter->meets_ns = wait.until_ns;
-        if (wait.way < WAY_LOCK && !ender->is_waiting)
-            ender->met_ns = MAX(ender->met_ns, wait.until_ns);
-        else if (wait.way < WAY_LOCK)
-            ender->meets_ns = MAX(ender->meets_ns, wait.until_ns);
+    waiter->written_ns = wait->until_ns;
+    if (start_ns <= waiter->met_ns || wait->way > WAY_LOCK) {
+        waiter->meets_ns = wait->until_ns;
+        if (wait->way < WAY_LOCK && !ender->is_waiting)
+            ender->met_ns = MAX(ender->met_ns, wait->until_ns);
+        else if (wait->way < WAY_LOCK)
+            ender->meets_ns = MAX(ender->meets_ns, wait->until_ns);
     }
 }
 

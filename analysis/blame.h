@@ -146,8 +146,9 @@ static inline struct timeline *blame_timeline(struct blame *blame,
                : blame_add_timeline(blame, thread);
 }
 
-/* Call it before the waiter goes on. A wait of no length still says that the two have met. */
-void blame_wait(struct blame *blame, struct wait wait);
+/* Call it before the waiter goes on. A wait of no length still says that the two have met.
+ * It may change `from_ns`. */
+void blame_wait(struct blame *blame, struct wait *wait);
 
 /* The same for time in which `count` threads like the waiter did not exist. */
 void blame_absence(struct blame *blame, struct wait wait, uint32_t count);

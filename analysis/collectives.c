@@ -75,8 +75,9 @@ static void charge(struct collectives *collectives, const struct collective *col
     if (late.time_ns > from_ns)
         ledger_add(&collectives->waits, (struct ledger_key){.name = name, .thread = late.thread},
                    from_ns, late.time_ns - from_ns);
-    blame_wait(collectives->report->blame, (struct wait){thread, late.thread, from_ns, late.time_ns,
-                                                         WAY_COLLECTIVE, .name = name});
+    blame_wait(
+        collectives->report->blame,
+        &(struct wait){thread, late.thread, from_ns, late.time_ns, WAY_COLLECTIVE, .name = name});
 }
 
 /* Counts who came last once all have left, and removes it once nobody may wait for it. */
@@ -222,8 +223,8 @@ static void on_leave_runtime(void *context, struct replay_thread *thread, struct
     struct arrival late = *last_to_finalize(collectives, thread);
     if (late.time_ns > span->entered_ns)
         blame_wait(collectives->report->blame,
-                   (struct wait){thread, late.thread, span->entered_ns, late.time_ns,
-                                 WAY_COLLECTIVE, .name = span->name});
+                   &(struct wait){thread, late.thread, span->entered_ns, late.time_ns,
+                                  WAY_COLLECTIVE, .name = span->name});
 }
 
 static void *start(struct report *report)

@@ -74,8 +74,9 @@ static void pass_on(struct locks *locks, struct lock *lock, const struct replay_
     }
     if (!is_part_of_wait(span))
         blame_wait(locks->report->blame,
-                   (struct wait){thread, lock->holder ?: thread, span->entered_ns, thread->now_ns,
-                                 WAY_LOCK, span->name, lock, .held_since_ns = lock->held_since_ns});
+                   &(struct wait){thread, lock->holder ?: thread, span->entered_ns, thread->now_ns,
+                                  WAY_LOCK, span->name, lock,
+                                  .held_since_ns = lock->held_since_ns});
     lock->waits++;
     lock->holder = thread;
     lock->held_since_ns = thread->now_ns;

@@ -85,7 +85,7 @@ static void charge(struct partners *partners, enum way way, const struct trace_n
     if (!late.thread || late.thread == waiter)
         return;
     blame_wait(partners->report->blame,
-               (struct wait){waiter, late.thread, from_ns, late.time_ns, way, .name = name});
+               &(struct wait){waiter, late.thread, from_ns, late.time_ns, way, .name = name});
     if (late.time_ns <= from_ns)
         return;
     ledger_add(&partners->waits[way],

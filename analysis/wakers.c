@@ -87,8 +87,8 @@ static void leave_barrier(struct wakers *wakers, const struct replay_thread *thr
         timeline->is_idle = timeline->is_asleep = true; /* The trace does not show it open. */
     else if (barrier->release.thread && timeline->is_waiting)
         blame_wait(wakers->blame,
-                   (struct wait){thread, barrier->release.thread, timeline->since_ns,
-                                 barrier->release.time_ns, WAY_BARRIER, .name = span->name});
+                   &(struct wait){thread, barrier->release.thread, timeline->since_ns,
+                                  barrier->release.time_ns, WAY_BARRIER, .name = span->name});
     if (barrier->inside-- <= 1)
         records_remove(&wakers->objects, &barrier->record);
 }
@@ -112,8 +112,8 @@ static void leave_signalled(struct wakers *wakers, const struct replay_thread *t
         timeline->is_idle = true;
         return;
     }
-    blame_wait(wakers->blame, (struct wait){thread, object->last.thread, tries->start_ns,
-                                            object->last.time_ns, WAY_SIGNAL, .name = span->name});
+    blame_wait(wakers->blame, &(struct wait){thread, object->last.thread, tries->start_ns,
+                                             object->last.time_ns, WAY_SIGNAL, .name = span->name});
     *tries = (struct trace_extent){0};
 }
 
@@ -275,8 +275,8 @@ static void follow_join(struct wakers *wakers, const struct timeline *timeline,
 
     blame_wait(
         wakers->blame,
-        (struct wait){thread, joined, timeline->since_ns, until_ns, WAY_JOIN, timeline->place,
-                      .loses_nothing = own_ns < (until_ns - joined->first_ns) / BUSY / BUSY});
+        &(struct wait){thread, joined, timeline->since_ns, until_ns, WAY_JOIN, timeline->place,
+                       .loses_nothing = own_ns < (until_ns - joined->first_ns) / BUSY / BUSY});
 }
 
 /* ---- Waits that no span explains ---- */
@@ -298,8 +298,8 @@ static void on_wake(void *context, struct timeline *timeline)
 
             if (masters->is_waiting || master->exited)
                 until_ns = MIN(until_ns, active_until(masters, now_ns));
-            blame_wait(wakers->blame, (struct wait){thread, master, timeline->since_ns, until_ns,
-                                                    WAY_TEAM, .name = timeline->place});
+            blame_wait(wakers->blame, &(struct wait){thread, master, timeline->since_ns, until_ns,
+                                                     WAY_TEAM, .name = timeline->place});
             return;
         }
     }
@@ -309,9 +309,9 @@ static void on_wake(void *context, struct timeline *timeline)
     if (waker && has_exited_from(waker, timeline))
         follow_join(wakers, timeline, waker->thread, active_until(waker, now_ns));
     else if (waker)
-        blame_wait(wakers->blame, (struct wait){thread, waker->thread, timeline->since_ns,
-                                                active_until(waker, now_ns), WAY_GUESSED,
-                                                .name = timeline->place});
+        blame_wait(wakers->blame, &(struct wait){thread, waker->thread, timeline->since_ns,
+                                                 active_until(waker, now_ns), WAY_GUESSED,
+                                                 .name = timeline->place});
 }
 
 /* ---- The replay ---- */

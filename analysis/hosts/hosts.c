@@ -202,18 +202,15 @@ static void carry_problems(struct partial *partial, const GPtrArray *problems,
     }
 }
 
-static void pack_host(struct worker_state *worker, uint32_t own)
+static void pack_host(struct worker_state *worker, uint32_t own, GString *box)
 {
     struct host *host = &worker->hosts[own];
     struct partial partial;
-    size_t start;
-    GString *box = mail_open(&worker->post.mail, LETTER_PARTIAL, &start);
 
     partial_start_packing(&partial, host->report.replay, box);
     carry_problems(&partial, host->problems, NULL);
     worker->plan->analyses->merge(worker->states[own], &partial);
     partial_end(&partial);
-    mail_seal(box, start);
     close_host(host);
 }
 
@@ -225,6 +222,28 @@ static void merge_host(const struct plan *plan, const void *bytes)
     carry_problems(&partial, NULL, &plan->whole->options->replay);
     plan->analyses->merge(plan->analyses->whole_state, &partial);
     partial_end(&partial);
+}
+
+/* The first worker's own hosts come first, so it need not keep them packed. */
+static void merge_own_hosts(struct worker_state *worker)
+{
+    g_autoptr(GString) box = g_string_new(NULL);
+
+    for (uint32_t i = 0; i < worker->host_count; i++) {
+        pack_host(worker, i, g_string_truncate(box, 0));
+        merge_host(worker->plan, box->str);
+    }
+}
+
+static void send_hosts(struct worker_state *worker)
+{
+    for (uint32_t i = 0; i < worker->host_count; i++) {
+        size_t start;
+        GString *box = mail_open(&worker->post.mail, LETTER_PARTIAL, &start);
+
+        pack_host(worker, i, box);
+        mail_seal(box, start);
+    }
 }
 
 /* ---- Windows ---- */
@@ -365,8 +384,7 @@ static bool replay_hosts(struct worker_state *worker)
         tell_progress(worker);
         read_ns = replay_window(worker);
     }
-    for (uint32_t i = 0; i < worker->host_count; i++)
-        pack_host(worker, i);
+    (worker->post.mail.crew->index == 0 ? merge_own_hosts : send_hosts)(worker);
     deliver(worker);
     if (worker->post.mail.crew->index == 0)
         replay_end_merging(worker->plan->whole->replay);

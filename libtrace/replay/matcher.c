@@ -139,6 +139,16 @@ static inline struct unmatched *next_spare(struct matcher *matcher)
     return matcher->spares;
 }
 
+static __attribute__((noinline)) void forget_oldest_of_all(struct matcher *matcher)
+{
+    const struct unmatched *oldest = matcher->by_age.head->data;
+    struct unmatched **link = link_to(matcher, &oldest->key);
+
+    g_assert(*link);
+    remove_oldest(matcher, link);
+    matcher->incomplete = true;
+}
+
 /* Adds next_spare(). `link` is that of the key. */
 static inline void append(struct matcher *matcher, struct unmatched **link, const struct key *key,
                           bool receiving)
@@ -159,11 +169,8 @@ static inline void append(struct matcher *matcher, struct unmatched **link, cons
         make_buckets(matcher, matcher->bucket_bits + 1);
     matcher->multicasts += key->space == BY_ID_AND_RECEIVER;
     count_unmatched(matcher, end, +1);
-    if (matcher->by_age.length > REPLAY_MAX_UNMATCHED) {
-        remove_oldest(matcher,
-                      link_to(matcher, &((struct unmatched *)matcher->by_age.head->data)->key));
-        matcher->incomplete = true;
-    }
+    if (matcher->by_age.length > REPLAY_MAX_UNMATCHED)
+        forget_oldest_of_all(matcher);
 }
 
 static void append_copy(struct matcher *matcher, const struct key *key, bool receiving,

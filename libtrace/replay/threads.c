@@ -21,8 +21,6 @@ static struct process *process_for(struct replay *replay, const struct trace_pro
         process = replay->processes->pdata[recorded->index] = g_new0(struct process, 1);
         process->public.process = recorded;
         process->met_ns = replay->now_ns;
-        process->by_tid = g_hash_table_new(NULL, NULL);
-        process->suspended = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
         process->in_selected_phase = selection_holds_phase(replay->options.selection, NULL);
     }
     return process;
@@ -34,9 +32,9 @@ static bool is_about_process(const struct trace_event *event)
            (event->flags & TRACE_PARKED || event->type == TRACE_PHASE);
 }
 
-static struct thread *make_thread(struct replay *replay, const struct trace_thread *recorded)
+static struct thread *make_thread(struct replay *replay, const struct trace_thread *recorded,
+                                  uint32_t stack_capacity)
 {
-
     if (recorded->index >= replay->thread_capacity) {
         uint32_t capacity = 2 * recorded->index + 1;
 
@@ -51,9 +49,9 @@ static struct thread *make_thread(struct replay *replay, const struct trace_thre
     thread->public.thread = recorded;
     thread->public.process = &process->public;
     thread->public.now_ns = replay->now_ns;
-    thread->public.stack = g_new0(struct replay_span, FIRST_CAPACITY);
+    thread->public.stack = g_new0(struct replay_span, stack_capacity);
     thread->public.stack[0].activity = TRACE_WORKING;
-    thread->capacity = FIRST_CAPACITY;
+    thread->capacity = stack_capacity;
     thread->audience = &replay->of_unselected;
     thread->wanted_rank = INT32_MIN;
     return thread;
@@ -66,7 +64,7 @@ struct replay_thread *replay_foreign_thread(struct replay *replay,
 
     if (known)
         return known;
-    known = &make_thread(replay, thread)->public;
+    known = &make_thread(replay, thread, 1)->public;
     known->is_foreign = true;
     return known;
 }
@@ -74,9 +72,14 @@ struct replay_thread *replay_foreign_thread(struct replay *replay,
 struct thread *threads_add(struct replay *replay, const struct trace_event *event)
 {
     const struct trace_thread *recorded = event->thread;
-    struct thread *thread = make_thread(replay, recorded);
+    struct thread *thread = make_thread(replay, recorded, FIRST_CAPACITY);
     struct process *process = process_of(thread);
 
+    /* Only now, since a host may know very many foreign processes. */
+    if (!process->by_tid) {
+        process->by_tid = g_hash_table_new(NULL, NULL);
+        process->suspended = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    }
     thread->stand_in = is_about_process(event);
     thread->is_cut_out = event->type == TRACE_PAUSE && trace_marks_cut(event);
     thread->link.data = thread->process_link.data = thread;
@@ -156,8 +159,8 @@ static void free_process(void *pointer)
 
     if (!process)
         return;
-    g_hash_table_unref(process->by_tid);
-    g_hash_table_unref(process->suspended);
+    g_clear_pointer(&process->by_tid, g_hash_table_unref);
+    g_clear_pointer(&process->suspended, g_hash_table_unref);
     g_clear_pointer(&process->selected_phases, g_array_unref);
     g_free(process);
 }
@@ -193,5 +196,7 @@ struct replay_thread *replay_thread_at(const struct replay *replay, uint32_t ind
 
 struct replay_thread *replay_find_tid(const struct replay_process *process, int64_t tid)
 {
-    return g_hash_table_lookup(((const struct process *)process)->by_tid, GINT_TO_POINTER(tid));
+    GHashTable *by_tid = ((const struct process *)process)->by_tid;
+
+    return by_tid ? g_hash_table_lookup(by_tid, GINT_TO_POINTER(tid)) : NULL;
 }
