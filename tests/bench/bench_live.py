@@ -16,7 +16,7 @@ sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("system", "p
 
 from browser import start_browser  # noqa: E402
 from harness import Session  # noqa: E402
-from live import Puppet, Terminal, Viewer, linked_hosts  # noqa: E402
+from live import Puppet, Terminal, Viewer  # noqa: E402
 from page_times import await_picture, first_picture, zooms_ms  # noqa: E402
 
 EVENTS = int(os.environ.get("CORERING_BENCH_LIVE_EVENTS", 10 ** 8))
@@ -72,20 +72,6 @@ def measure_delays(table, session):
     finally:
         browser.quit()
     table.add("delay until the page draws an event", samples, "s", at_most=0.5)
-
-
-def measure_silent_hosts(table, session):
-    session.start()
-    Puppet(session).mark("only")
-    session.ctl("flush")
-    many = linked_hosts(session.trace, session.folder / "many", 1000)
-    follower = session.spawn(CORERING, "print", many, "--follow", stdout=subprocess.DEVNULL)
-    readings = []
-    for _ in range(5):
-        time.sleep(2)
-        readings.append(int(Path(f"/proc/{follower.pid}/schedstat").read_text().split()[0]))
-    shares = [(after - before) / 2e7 for before, after in zip(readings, readings[1:])]
-    table.add("following 1,000 hosts that send only heartbeats", shares, "% of a core", at_most=10)
 
 
 def answer_ms(viewer, start, length):
@@ -178,8 +164,7 @@ def measure_page(table, session):
 
 
 def measure(table):
-    for part in (measure_delays, measure_silent_hosts, measure_joining, measure_server,
-                 measure_page):
+    for part in measure_delays, measure_joining, measure_server, measure_page:
         folder = table.scratch / part.__name__
         folder.mkdir()
         session = Session(folder)

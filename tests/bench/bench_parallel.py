@@ -1,16 +1,24 @@
-"""The report on the traces of many hosts: with threads, with MPI ranks, and as the job grows."""
+"""Reading many hosts: the report on threads and MPI ranks, its growth, and following."""
 
 import json
 import os
 import resource
 import shutil
 import statistics
+import subprocess
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from common import BUILD, CORERING, Usage, is_installed, timed, timed_with_memory
+from common import BUILD, CORERING, Usage, cpu_s_of, fresh, is_installed, timed, timed_with_memory
 from table import Table
+
+sys.path.append(str(Path(__file__).parents[1] / "system"))
+
+from harness import Session  # noqa: E402
+from live import Puppet, linked_hosts  # noqa: E402
 
 LAUNCHER = ["mpirun.mpich", "-localhost", "127.0.0.1"]
 SPANS = 20  # In each step of each rank, beside two sends, two receives and a collective.
@@ -103,12 +111,32 @@ def measure_more_hosts(table: Table) -> None:
         before = runs
 
 
+def measure_silent_hosts(table: Table) -> None:
+    session = Session(fresh(table.scratch / "silent"))
+    readings = []
+    try:
+        session.start()
+        Puppet(session).mark("only")
+        session.ctl("flush")
+        many = linked_hosts(session.trace, session.folder / "many", 1000)
+        follower = session.spawn(CORERING, "print", many, "--follow", stdout=subprocess.DEVNULL)
+        for _ in range(5):
+            time.sleep(2)
+            readings.append(cpu_s_of(follower.pid))
+        if follower.poll() is not None:
+            raise RuntimeError("the follower has ended")
+    finally:
+        session.close()
+    shares = [100 * (after - before) / 2 for before, after in zip(readings, readings[1:])]
+    table.add("following 1,000 hosts that send only heartbeats", shares, "% of a core", at_most=10)
+
+
 def measure(table: Table) -> None:
-    """Following many silent hosts is in bench_live.py."""
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(1024, limits[0]), limits[1]))
     try:
         measure_64_hosts(table)
         measure_more_hosts(table)
+        measure_silent_hosts(table)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
