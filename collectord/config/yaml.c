@@ -263,13 +263,19 @@ static bool walk_mapping(struct walk *walk, const char *key, const cyaml_schema_
     return false;
 }
 
+static const char *list_hint(const cyaml_schema_value_t *entry)
+{
+    if (entry == &core_size_schema)
+        return "expected a list, such as [{cores: \"0,2-3\", size: 32MiB}]";
+    if (entry == &span_trigger_schema)
+        return "expected a list, such as [{name: \"solve*\", longer_than: 2s}]";
+    return "expected a list, such as [\"solve*\", \"io_*\"]";
+}
+
 static bool walk_list(struct walk *walk, const char *key, const cyaml_schema_value_t *schema)
 {
     if (walk->event.type != YAML_SEQUENCE_START_EVENT)
-        return refuse(walk, key,
-                      schema->sequence.entry == &text_schema
-                          ? "expected a list, such as [\"solve*\", \"io_*\"]"
-                          : "expected a list, such as [{cores: \"0,2-3\", size: 32MiB}]");
+        return refuse(walk, key, list_hint(schema->sequence.entry));
     for (unsigned count = 0; advance(walk); count++) {
         char child[CONFIG_KEY_SIZE];
 
@@ -344,7 +350,8 @@ static bool walk_value(struct walk *walk, const char *key, const cyaml_schema_va
         walk->wanted_line = line_of(walk);
     /* A section whose lines are all commented out is as good as absent. */
     if (is_empty(walk))
-        return (schema->type != CYAML_STRING && schema != &core_size_schema) ||
+        return (schema->type != CYAML_STRING && schema != &core_size_schema &&
+                schema != &span_trigger_schema) ||
                refuse(walk, key, "it has no value; give one, or leave it out");
     switch (schema->type) {
     case CYAML_MAPPING:
