@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "libtrace/include/error.h"
+
 bool say(const char *format, ...)
 {
     char line[2 * PATH_MAX];
@@ -12,9 +14,7 @@ bool say(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    for (char *at = line; *at; at++)
-        if ((unsigned char)*at < ' ')
-            *at = '?';
+    trace_blank_controls(line);
     fprintf(stderr, "collectord: %s\n", line);
     return false;
 }

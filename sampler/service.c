@@ -32,9 +32,7 @@ void service_say(const char *text)
 {
     g_autofree char *line = g_strdup(text);
 
-    for (char *at = line; *at; at++)
-        if ((unsigned char)*at < ' ')
-            *at = '?';
+    trace_blank_controls(line);
     fprintf(stderr, "corering-sampler: %s\n", line);
 }
 

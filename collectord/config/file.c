@@ -6,16 +6,6 @@
 
 #include "collectord/config/config.h"
 
-/* Messages quote the user's text, which must not steer the terminal. */
-static void blank_controls(unsigned char *text)
-{
-    for (; *text; text++)
-        if (text[0] == 0xc2 && text[1] >= 0x80 && text[1] < 0xa0)
-            text[0] = text[1] = '?';
-        else if (*text < ' ' || *text == 0x7f)
-            *text = '?';
-}
-
 static void compose(char *message, const char *path, size_t line, const char *format,
                     va_list arguments)
 {
@@ -23,7 +13,7 @@ static void compose(char *message, const char *path, size_t line, const char *fo
                     : snprintf(message, TRACE_ERROR_SIZE, "%.400s: ", path);
 
     vsnprintf(message + used, TRACE_ERROR_SIZE - (size_t)used, format, arguments);
-    blank_controls((unsigned char *)message);
+    trace_blank_controls(message);
 }
 
 bool config_file_fail(const struct config_file *file, size_t line, const char *format, ...)

@@ -17,6 +17,10 @@
 bool trace_fail(char error[TRACE_ERROR_SIZE], const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Replaces control characters by '?', since a message may quote text that would steer a terminal.
+ */
+void trace_blank_controls(char *message);
+
 _Noreturn void out_of_memory(void);
 
 #endif
