@@ -23,10 +23,7 @@ struct call_table {
     GHashTable *text_ids;
     GArray *used; /* Ids of stacks. */
     uint64_t key_sequence;
-    struct {
-        struct bytes bytes;
-        uint32_t count, last_id;
-    } lists[CALLS_LISTS];
+    struct calls_draft draft; /* Empty except during call_table_write(). */
 };
 
 static struct entry *entry_at(struct call_table *table, enum calls_list list, uint32_t id)
@@ -49,10 +46,8 @@ struct call_table *call_table_new(void)
 
 void call_table_free(struct call_table *table)
 {
-    for (enum calls_list list = 0; list < CALLS_LISTS; list++) {
+    for (enum calls_list list = 0; list < CALLS_LISTS; list++)
         g_array_unref(table->entries[list]);
-        bytes_free(&table->lists[list].bytes);
-    }
     g_hash_table_unref(table->text_ids);
     g_array_unref(table->used);
     g_free(table);
@@ -98,9 +93,7 @@ void call_table_use(struct call_table *table, uint32_t stack)
 void call_table_write_key(struct call_table *table, uint64_t sequence, struct bytes *column)
 {
     table->key_sequence = sequence;
-    bytes_put_uint(column, sequence);
-    for (enum calls_list list = 0; list < CALLS_LISTS; list++)
-        bytes_put_uint(column, 0);
+    calls_draft_put(column, sequence, &table->draft);
 }
 
 static bool is_missing(struct call_table *table, enum calls_list list, uint32_t id)
@@ -110,13 +103,8 @@ static bool is_missing(struct call_table *table, enum calls_list list, uint32_t 
 
 static struct bytes *begin_entry(struct call_table *table, enum calls_list list, uint32_t id)
 {
-    __auto_type out = &table->lists[list];
-
     entry_at(table, list, id)->written_after = table->key_sequence + 1;
-    bytes_put_int(&out->bytes, (int64_t)id - out->last_id);
-    out->last_id = id;
-    out->count++;
-    return &out->bytes;
+    return calls_draft_add(&table->draft, list, id);
 }
 
 static void write_frame(struct call_table *table, uint32_t id)
@@ -159,12 +147,5 @@ void call_table_write(struct call_table *table, struct bytes *column)
     for (guint i = 0; i < table->used->len; i++)
         write_stack(table, g_array_index(table->used, uint32_t, i));
     g_array_set_size(table->used, 0);
-    bytes_put_uint(column, table->key_sequence);
-    for (enum calls_list list = 0; list < CALLS_LISTS; list++) {
-        __auto_type out = &table->lists[list];
-
-        bytes_put_uint(column, out->count);
-        bytes_put(column, out->bytes.data, out->bytes.size);
-        out->bytes.size = out->count = out->last_id = 0;
-    }
+    calls_draft_put(column, table->key_sequence, &table->draft);
 }

@@ -4,11 +4,6 @@
 
 enum { TEXTS_PER_CALL = 3 };
 
-struct lists {
-    struct bytes entries[CALLS_LISTS];
-    uint32_t counts[CALLS_LISTS], last_ids[CALLS_LISTS];
-};
-
 void call_ids_init(struct call_ids *calls)
 {
     *calls = (struct call_ids){.used = g_ptr_array_new()};
@@ -65,47 +60,39 @@ void call_ids_forget(struct call_ids *calls)
     g_ptr_array_set_size(calls->used, 0);
 }
 
-static struct bytes *begin_entry(struct lists *lists, enum calls_list list, uint32_t id)
-{
-    bytes_put_int(&lists->entries[list], (int64_t)id - lists->last_ids[list]);
-    lists->last_ids[list] = id;
-    lists->counts[list]++;
-    return &lists->entries[list];
-}
-
-static uint32_t store_text(struct call_ids *calls, struct lists *lists, const char *text)
+static uint32_t store_text(struct call_ids *calls, struct calls_draft *draft, const char *text)
 {
     const uint32_t id = *text ? id_of(calls, CALLS_TEXTS, text) : 0;
 
     if (id && g_hash_table_add(calls->stored[CALLS_TEXTS], (void *)text))
-        bytes_put_string(begin_entry(lists, CALLS_TEXTS, id), text, strlen(text));
+        bytes_put_string(calls_draft_add(draft, CALLS_TEXTS, id), text, strlen(text));
     return id;
 }
 
-static uint32_t store_call(struct call_ids *calls, struct lists *lists,
+static uint32_t store_call(struct call_ids *calls, struct calls_draft *draft,
                            const struct trace_call *call)
 {
     const uint32_t id = call ? id_of(calls, CALLS_CALLS, call) : 0;
 
     if (!id || !g_hash_table_add(calls->stored[CALLS_CALLS], (void *)call))
         return id;
-    const uint32_t caller = store_call(calls, lists, call->caller);
+    const uint32_t caller = store_call(calls, draft, call->caller);
     /* A frame without a function is read as an unknown one. */
     struct stored_frame frame = {0};
     if (call->kind != TRACE_FRAME_UNKNOWN) {
         frame = (struct stored_frame){.kind = call->kind, .line = call->line};
-        frame.function = store_text(calls, lists, call->function->name->text);
-        frame.object = store_text(calls, lists, call->function->object);
-        frame.file = store_text(calls, lists, call->file);
+        frame.function = store_text(calls, draft, call->function->name->text);
+        frame.object = store_text(calls, draft, call->function->object);
+        frame.file = store_text(calls, draft, call->file);
     }
-    stored_frame_put(begin_entry(lists, CALLS_FRAMES, id), &frame);
-    stored_call_put(begin_entry(lists, CALLS_CALLS, id), id, (struct stored_call){caller, id});
+    stored_frame_put(calls_draft_add(draft, CALLS_FRAMES, id), &frame);
+    stored_call_put(calls_draft_add(draft, CALLS_CALLS, id), id, (struct stored_call){caller, id});
     return id;
 }
 
 void call_ids_put(struct call_ids *calls, struct bytes *column, bool is_key, uint64_t sequence)
 {
-    struct lists lists = {0};
+    struct calls_draft draft = {0};
 
     if (is_key) {
         calls->key_sequence = sequence;
@@ -113,15 +100,10 @@ void call_ids_put(struct call_ids *calls, struct bytes *column, bool is_key, uin
             g_hash_table_remove_all(calls->stored[list]);
     } else {
         for (guint i = 0; i < calls->used->len; i++)
-            store_call(calls, &lists, calls->used->pdata[i]);
+            store_call(calls, &draft, calls->used->pdata[i]);
         /* The last may be that of an event which did not fit, and goes into the next chunk. */
         if (calls->used->len)
             g_ptr_array_remove_range(calls->used, 0, calls->used->len - 1);
     }
-    bytes_put_uint(column, calls->key_sequence);
-    for (int list = 0; list < CALLS_LISTS; list++) {
-        bytes_put_uint(column, lists.counts[list]);
-        bytes_put(column, lists.entries[list].data, lists.entries[list].size);
-        bytes_free(&lists.entries[list]);
-    }
+    calls_draft_put(column, calls->key_sequence, &draft);
 }

@@ -2,6 +2,25 @@
 
 #include "libtrace/include/samples.h"
 
+struct bytes *calls_draft_add(struct calls_draft *draft, enum calls_list list, uint32_t id)
+{
+    bytes_put_int(&draft->entries[list], (int64_t)id - draft->last_ids[list]);
+    draft->last_ids[list] = id;
+    draft->counts[list]++;
+    return &draft->entries[list];
+}
+
+void calls_draft_put(struct bytes *column, uint64_t key_sequence, struct calls_draft *draft)
+{
+    bytes_put_uint(column, key_sequence);
+    for (enum calls_list list = 0; list < CALLS_LISTS; list++) {
+        bytes_put_uint(column, draft->counts[list]);
+        bytes_put(column, draft->entries[list].data, draft->entries[list].size);
+        bytes_free(&draft->entries[list]);
+    }
+    *draft = (struct calls_draft){0};
+}
+
 void stored_frame_put(struct bytes *out, const struct stored_frame *frame)
 {
     bytes_put_uint(out, frame->kind);

@@ -26,6 +26,18 @@ struct stored_call {
     uint32_t frame;
 };
 
+/* The lists of one column, while it is being made. All zeros is empty. */
+struct calls_draft {
+    struct bytes entries[CALLS_LISTS];
+    uint32_t counts[CALLS_LISTS], last_ids[CALLS_LISTS];
+};
+
+/* Returns where the rest of the entry goes. */
+struct bytes *calls_draft_add(struct calls_draft *draft, enum calls_list list, uint32_t id);
+
+/* Writes the column, and frees the draft. */
+void calls_draft_put(struct bytes *column, uint64_t key_sequence, struct calls_draft *draft);
+
 void stored_frame_put(struct bytes *out, const struct stored_frame *frame);
 struct stored_frame stored_frame_get(struct cursor *cursor);
 void stored_call_put(struct bytes *out, uint32_t id, struct stored_call call);
