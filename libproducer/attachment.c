@@ -117,8 +117,7 @@ static uint64_t session_time(const struct attachment *attachment)
 {
     const struct shm_segment *segment = &attachment->session;
 
-    return attachment == &unattached ? shm_read_ns(CLOCK_MONOTONIC)
-                                     : shm_ticks_to_ns(segment, shm_ticks(segment));
+    return attachment == &unattached ? shm_read_ns(CLOCK_MONOTONIC) : shm_now_ns(segment);
 }
 
 static void put_in_use(struct attachment *next)

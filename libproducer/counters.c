@@ -43,11 +43,6 @@ static unsigned configured_sets(void)
     return count <= SHM_MAX_COUNTER_SETS ? count : 0;
 }
 
-static uint64_t now_ns(void)
-{
-    return shm_ticks_to_ns(session(), shm_ticks(session()));
-}
-
 /* It takes milliseconds, so inside a span of the program it has one of its own, which never has
  * readings. No signal handler may jump out of it, since it holds locks. */
 static void start(unsigned set)
@@ -60,7 +55,7 @@ static void start(unsigned set)
     mine.kind = counter_set_start(set);
     record_bare(SHM_KIND_END, name);
     mine.started = mine.was_reset = true;
-    mine.started_ns = now_ns();
+    mine.started_ns = shm_now_ns(session());
     mine.open_spans = 0;
     signals_restore(mask);
 }
@@ -70,7 +65,8 @@ static bool rotate_if_due(unsigned set_count)
 {
     uint64_t interval = SHM_ONCE(session()->header->settings.counter_rotate_ns);
 
-    if (!interval || set_count < 2 || now_ns() - mine.started_ns < interval << !!mine.open_spans)
+    if (!interval || set_count < 2 ||
+        shm_now_ns(session()) - mine.started_ns < interval << !!mine.open_spans)
         return false;
     start((mine.set + 1) % set_count);
     return true;

@@ -5,6 +5,7 @@
 #include "libproducer/counters.h"
 #include "libproducer/record.h"
 #include "shm-layout/clock.h"
+#include "shm-layout/rules.h"
 #include "shm-layout/table.h"
 
 static bool is_plainly_on(cr_name name)
@@ -156,8 +157,7 @@ void cr_push(cr_name name, cr_track track, int target, uint64_t bytes)
 
 static bool session_is_paused(void)
 {
-    return process_attach() == ATTACHED &&
-           session()->rules[atomic_load(&session()->header->rules_epoch) & 1].paused;
+    return process_attach() == ATTACHED && shm_is_paused(session());
 }
 
 static void record_state(void)

@@ -33,11 +33,6 @@ static uint64_t longest_sleep_ns(uint64_t timeout)
     return MIN(timeout / SLEEPS_PER_TIMEOUT + 1, SHM_STOPWATCH_STEP_NS);
 }
 
-static uint64_t now_ns(void)
-{
-    return shm_ticks_to_ns(session(), shm_ticks(session()));
-}
-
 uint64_t patience_left(struct patience *patience)
 {
     attachment_look();
@@ -52,7 +47,7 @@ uint64_t patience_left(struct patience *patience)
         shm_stopwatch_reset(&header->awaited_for);
         atomic_store(&header->awaited, released + 1);
     }
-    uint64_t now = now_ns(), sleep = longest_sleep_ns(timeout);
+    uint64_t now = shm_now_ns(session()), sleep = longest_sleep_ns(timeout);
     uint64_t waited = shm_stopwatch_advance(&header->awaited_for, now, sleep);
     if (waited >= timeout) {
         atomic_store(&header->stalled_at, released + 1);
@@ -68,7 +63,8 @@ bool patience_wait_for_slot(struct patience *patience)
 {
     /* When every slot is alive the collector moves on and frees none. One wait shows that. */
     static _Atomic uint64_t gave_up_ns;
-    uint64_t now = now_ns(), gave_up = atomic_load(&gave_up_ns), timeout = timeout_ns();
+    uint64_t now = shm_now_ns(session()), gave_up = atomic_load(&gave_up_ns),
+             timeout = timeout_ns();
     uint64_t released = atomic_load(&session()->header->released);
 
     if (gave_up && now - gave_up < MAX_STARVATION_NS)

@@ -17,14 +17,6 @@
 
 __attribute__((used, visibility("hidden"))) void *_Atomic syscall_next;
 
-/* A library's IFUNC resolver may call before the loader has got to this object. */
-static bool is_relocated(void)
-{
-    static const volatile void *const volatile own_address = &own_address;
-
-    return own_address == &own_address;
-}
-
 /*
  * The first call may come from a constructor or an allocator that starts before us, so dlsym()
  * won't do. The loader searches objects in the order in which it lists them. Behind libc, as after
@@ -33,7 +25,7 @@ static bool is_relocated(void)
 __attribute__((used, visibility("hidden"))) void *syscall_find_next(void);
 void *syscall_find_next(void)
 {
-    if (!is_relocated())
+    if (!loaded_is_relocated())
         return (void *)syscall_directly;
 
     const struct link_map *object = _r_debug.r_map;

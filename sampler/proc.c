@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "sampler/clock.h"
+#include "shm-layout/launcher.h"
 
 enum { PATH_SIZE = 64, MAX_COMMAND_BYTES = 1024 };
 
@@ -108,36 +109,24 @@ char *proc_command(int pid)
     return size ? g_strchomp(g_strdup(text)) : NULL;
 }
 
-static const char *variable_in(const char *environment, size_t size, const char *name)
+static const char *variable_in(const char *name, void *environment)
 {
+    const GString *all = environment;
     const size_t length = strlen(name);
 
-    for (const char *at = environment; at < environment + size; at += strlen(at) + 1)
+    for (const char *at = all->str; at < all->str + all->len; at += strlen(at) + 1)
         if (strncmp(at, name, length) == 0 && at[length] == '=')
             return at + length + 1;
     return NULL;
 }
 
-/* It must agree with what libcorering finds inside the process. */
 void proc_read_rank(int pid, int *rank)
 {
-    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
-                                            "MV2_COMM_WORLD_RANK", "SLURM_PROCID"};
     size_t size;
     g_autofree char *environment = read_whole(pid, pid, "environ", &size);
-    guint64 number;
 
-    if (!environment || !size)
-        return;
-    /* A batch script has SLURM_PROCID too, but is not a step. */
-    const size_t count = G_N_ELEMENTS(variables) - !variable_in(environment, size, "SLURM_STEP_ID");
-    *rank = -1;
-    for (size_t i = 0; i < count && *rank < 0; i++) {
-        const char *text = variable_in(environment, size, variables[i]);
-
-        if (text && g_ascii_string_to_unsigned(text, 10, 0, 999999999, &number, NULL))
-            *rank = (int)number;
-    }
+    if (environment && size)
+        *rank = launcher_rank_in(variable_in, &(GString){.str = environment, .len = size});
 }
 
 GArray *proc_threads(int pid)

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "libtrace/include/files.h"
 #include "sampler/attach.h"
 #include "sampler/clock.h"
 #include "sampler/polling.h"
@@ -45,17 +45,6 @@ static int check_settings(const struct sampler_settings *settings, char error[SA
     return -EINVAL;
 }
 
-static void prepare_process(void)
-{
-    struct rlimit descriptors;
-
-    prctl(PR_SET_DUMPABLE, 0); /* Our memory holds copies of other programs' stacks. */
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
-}
-
 int sampler_open(struct sampler **opened, const struct sampler_settings *settings,
                  const struct sink *sink, char error[SAMPLER_ERROR_SIZE])
 {
@@ -66,7 +55,8 @@ int sampler_open(struct sampler **opened, const struct sampler_settings *setting
     sampler->settings = *settings;
     sampler->settings.stack_size &= ~7u;
     sampler->sink = *sink;
-    prepare_process();
+    prctl(PR_SET_DUMPABLE, 0); /* Our memory holds copies of other programs' stacks. */
+    files_raise_limit();
     if (!status && !settings->polls)
         status = events_open(&sampler->events, &sampler->settings, cpu_count, error);
     if (status) {

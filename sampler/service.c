@@ -12,6 +12,7 @@
 #include "sampler/programs.h"
 #include "sampler/recording.h"
 #include "shm-layout/namespaces.h"
+#include "shm-layout/rules.h"
 
 enum { LOOK_FOR_ATTACHED_MS = 25, TEND_EVERY_MS = 200 };
 
@@ -96,9 +97,7 @@ static void say_if_new(const char *text)
 
 static void follow_pause(void)
 {
-    const uint32_t epoch = atomic_load(&service.segment.header->rules_epoch);
-
-    service.is_paused = SHM_ONCE(service.segment.rules[epoch & 1].paused);
+    service.is_paused = shm_is_paused(&service.segment);
     sampler_pause(service.sampler, service.is_paused);
 }
 

@@ -1,19 +1,16 @@
 #include "sampler/slots.h"
 
-#include <sys/stat.h>
+#include "shm-layout/namespaces.h"
 
 void slots_init(struct slots *slots)
 {
-    struct stat namespace = {0};
-
-    stat("/proc/self/ns/pid", &namespace);
     *slots = (struct slots){.processes = g_ptr_array_new_with_free_func(g_free),
                             .threads = g_ptr_array_new_with_free_func(g_free),
                             .free_processes = g_array_new(false, false, sizeof(uint16_t)),
                             .free_threads = g_array_new(false, false, sizeof(uint16_t)),
                             .by_pid = g_hash_table_new(NULL, NULL),
                             .own_identity = (uint64_t)g_random_int() << 24,
-                            .own_namespace = namespace.st_ino};
+                            .own_namespace = shm_pid_namespace()};
     slots->next_identity = slots->own_identity + 1;
     g_ptr_array_add(slots->processes, NULL);
     g_ptr_array_add(slots->threads, NULL);

@@ -112,4 +112,9 @@ static inline uint64_t shm_ticks_to_ns(const struct shm_segment *segment, uint64
     return (uint64_t)((unsigned __int128)ticks * segment->ns_per_tick >> 32);
 }
 
+static inline uint64_t shm_now_ns(const struct shm_segment *segment)
+{
+    return shm_ticks_to_ns(segment, shm_ticks(segment));
+}
+
 #endif

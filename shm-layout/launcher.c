@@ -10,10 +10,9 @@
 
 #include "shm-layout/text.h"
 
-/* -1 unless the variable holds a number. */
-static int number_in(const char *variable)
+/* -1 unless the text is a number. */
+static int number_of(const char *text)
 {
-    const char *text = secure_getenv(variable);
     size_t digits = text ? strspn(text, "0123456789") : 0;
     int number = 0;
 
@@ -24,17 +23,33 @@ static int number_in(const char *variable)
     return number;
 }
 
-int launcher_rank(void)
+static int number_in(const char *variable)
+{
+    return number_of(secure_getenv(variable));
+}
+
+int launcher_rank_in(const char *(*value_of)(const char *variable, void *context), void *context)
 {
     static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
                                             "MV2_COMM_WORLD_RANK", "SLURM_PROCID"};
     /* A batch script has SLURM_PROCID too, but is not a step. */
-    size_t count = sizeof variables / sizeof *variables - !secure_getenv("SLURM_STEP_ID");
+    size_t count = sizeof variables / sizeof *variables - !value_of("SLURM_STEP_ID", context);
     int rank = -1;
 
     for (size_t i = 0; i < count && rank < 0; i++)
-        rank = number_in(variables[i]);
+        rank = number_of(value_of(variables[i], context));
     return rank;
+}
+
+static const char *own_value(const char *variable, void *unused)
+{
+    (void)unused;
+    return secure_getenv(variable);
+}
+
+int launcher_rank(void)
+{
+    return launcher_rank_in(own_value, NULL);
 }
 
 /* FNV-1a, with the text's end, and never 0. */

@@ -5,8 +5,9 @@
 
 #include <stdint.h>
 
-/* -1 if there is none. */
+/* -1 if there is none. The second is for another process's environment. */
 int launcher_rank(void);
+int launcher_rank_in(const char *(*value_of)(const char *variable, void *context), void *context);
 
 /* The same in all ranks of one MPI_COMM_WORLD, on every host. 0 if there is none. */
 uint32_t launcher_job(void);

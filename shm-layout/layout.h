@@ -234,6 +234,8 @@ enum shm_clock { SHM_CLOCK_MONOTONIC, SHM_CLOCK_TSC, SHM_CLOCK_CNTVCT };
 #define SHM_CLOCK_COUNTER SHM_CLOCK_CNTVCT
 #endif
 
+#define SHM_MAX_TABLE_SHIFT 5
+
 /* Fixed when the segment is made. Everything's place follows from it. */
 struct shm_geometry {
     uint32_t clock;

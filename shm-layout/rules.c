@@ -77,11 +77,6 @@ static bool matches(const char *glob, const char *end, const char *text)
     return glob == end;
 }
 
-bool shm_glob_matches(const char *glob, const char *text)
-{
-    return matches(glob, glob + strlen(glob), text);
-}
-
 /* A pattern may spell the Fortran procedure solver::step as gfortran does: __solver_MOD_step. */
 static bool matches_as_fortran_symbol(const char *glob, const char *end, const char *text)
 {
@@ -160,6 +155,11 @@ static enum shm_name_state verdict(const struct shm_rules *rules, const char *te
 static const struct shm_rules *in_force(const struct shm_segment *segment)
 {
     return &segment->rules[atomic_load(&segment->header->rules_epoch) & 1];
+}
+
+bool shm_is_paused(const struct shm_segment *segment)
+{
+    return SHM_ONCE(in_force(segment)->paused);
 }
 
 bool shm_rules_have(const struct shm_segment *segment, enum shm_action action)

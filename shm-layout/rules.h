@@ -6,14 +6,14 @@
 
 enum shm_action { SHM_INCLUDE = '+', SHM_EXCLUDE = '-', SHM_COUNT = 'c' };
 
-/* `*`, `?`, `[a-z]`, `[!a-z]`, and backslash to quote. `?` is one UTF-8 character. */
-bool shm_glob_matches(const char *glob, const char *text);
-
-/* A glob for "init" also matches "init (a.c:3)". */
+/* `*`, `?`, `[a-z]`, `[!a-z]`, and backslash to quote. `?` is one UTF-8 character. A glob for
+ * "init" also matches "init (a.c:3)". */
 bool shm_glob_matches_name(const char *glob, const struct shm_name *name);
 
 /* Adds a rule in place of any earlier one that it overrides. Returns false if there is no room. */
 bool shm_rules_add(struct shm_rules *rules, enum shm_action action, const char *glob);
+
+bool shm_is_paused(const struct shm_segment *segment);
 
 /* Whether a rule in force has this action. */
 bool shm_rules_have(const struct shm_segment *segment, enum shm_action action);

@@ -14,7 +14,7 @@
 #include "shm-layout/namespaces.h"
 #include "shm-layout/text.h"
 
-enum { MAX_TABLE_SHIFT = 5, MIRRORS = 1 << 17, PART_ALIGNMENT = 4096 };
+enum { MIRRORS = 1 << 17, PART_ALIGNMENT = 4096 };
 
 const char *shm_current_session(void)
 {
@@ -165,7 +165,7 @@ static size_t lay_out(const struct shm_geometry *geometry, struct shm_segment *s
 
 size_t shm_geometry_size(const struct shm_geometry *geometry)
 {
-    if (geometry->clock > SHM_CLOCK_CNTVCT || geometry->table_shift > MAX_TABLE_SHIFT ||
+    if (geometry->clock > SHM_CLOCK_CNTVCT || geometry->table_shift > SHM_MAX_TABLE_SHIFT ||
         geometry->core_count - 1 >= SHM_MAX_CORES ||
         geometry->spare_count - 1 >= SHM_MAX_SPARE_RINGS)
         return 0;

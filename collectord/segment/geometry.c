@@ -15,7 +15,7 @@
 #define MAX_SPARE_TOTAL (64ull << 20)
 #define MIN_DEFAULT_SIZE (16ull << 10)
 
-enum { MIN_SPARES = 4, MAX_TABLE_SHIFT = 5, ADDRESS_SPACE_PARTS = 64 };
+enum { MIN_SPARES = 4, ADDRESS_SPACE_PARTS = 64 };
 
 static uint32_t core_count(void)
 {
@@ -98,9 +98,9 @@ void geometry_choose(const struct config *config, uint64_t available, struct shm
         bool rings_can_shrink = !config->rings.size && size > MIN_DEFAULT_SIZE;
         bool rings_dominate = size * cores >= DEFAULT_RING_SIZE / 2 >> geometry->table_shift;
 
-        if (rings_can_shrink && (rings_dominate || geometry->table_shift == MAX_TABLE_SHIFT))
+        if (rings_can_shrink && (rings_dominate || geometry->table_shift == SHM_MAX_TABLE_SHIFT))
             size /= 2;
-        else if (geometry->table_shift < MAX_TABLE_SHIFT)
+        else if (geometry->table_shift < SHM_MAX_TABLE_SHIFT)
             geometry->table_shift++;
         else
             return;

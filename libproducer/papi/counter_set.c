@@ -76,7 +76,7 @@ static inline bool has_descriptors_still(bool may_trust)
 {
     if (mine.sentinel == NO_SENTINEL)
         return true;
-    uint64_t now = shm_ticks_to_ns(session(), shm_ticks(session()));
+    uint64_t now = shm_now_ns(session());
     if (may_trust && now - mine.sentinel_seen_ns < sentinel_trust_ns(mine.sentinel))
         return true;
     mine.sentinel_seen_ns = now;

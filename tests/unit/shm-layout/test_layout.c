@@ -4,6 +4,14 @@
 #include "shm-layout/rules.h"
 #include "tests/unit/unit.h"
 
+static bool matches(const char *glob, const char *text)
+{
+    static struct shm_name name;
+
+    name.plain_length = name.own_length = stpcpy(name.text, text) - name.text;
+    return shm_glob_matches_name(glob, &name);
+}
+
 static void globs_match_as_fnmatch_does(void **state)
 {
     static const char *const pieces[] = {"a", "b", "*", "?", "[ab]", "[!a]", "[a-c]", "\\*", "[]]"};
@@ -16,10 +24,10 @@ static void globs_match_as_fnmatch_does(void **state)
             end = stpcpy(end, pieces[next_random(&seed) % (sizeof pieces / sizeof *pieces)]);
         for (uint64_t i = 0, length = next_random(&seed) % 6; i < length; i++)
             text[i] = "abc*]"[next_random(&seed) % 5];
-        assert_int_equal(shm_glob_matches(glob, text), fnmatch(glob, text, 0) == 0);
+        assert_int_equal(matches(glob, text), fnmatch(glob, text, 0) == 0);
     }
-    assert_true(shm_glob_matches("caf?", "café"));
-    assert_true(shm_glob_matches("operator[", "operator["));
+    assert_true(matches("caf?", "café"));
+    assert_true(matches("operator[", "operator["));
 }
 
 static void a_rule_replaces_those_it_overrides(void **state)
