@@ -1,15 +1,12 @@
-/* Turns the text of each setting into its value. An absent setting keeps its default. */
+/* Which settings there are, with their defaults and their limits. */
 #include "collectord/config/config.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
+#include "collectord/config/setting.h"
 #include "collectord/config/tau.h"
 #include "collectord/config/yaml.h"
 
-#define MILLISECOND 1000000ull
-#define SECOND (1000 * MILLISECOND)
-#define DAY (86400 * SECOND)
 #define DEFAULT_ROTATE_SIZE (1ull << 30)
 #define MIN_ROTATE_SIZE (4ull << 10)
 #define FILES_KEPT_BY_DEFAULT 4
@@ -24,129 +21,23 @@ static const struct config defaults = {
     .triggers = {.before_ns = 30 * SECOND, .after_ns = 30 * SECOND, .keep_size = 2ull << 30},
 };
 
-struct setting {
-    const struct config_file *file;
-    const char *key;
-    const char *text; /* NULL if absent. */
-};
-
 #define SETTING(section, name) ((struct setting){file, #section "." #name, (section)->name})
-
-static bool refuse(struct setting setting, const char *problem)
-{
-    return config_file_fail(setting.file, config_yaml_line(setting.file, setting.key),
-                            "%s: \"%.80s\": %s", setting.key, setting.text, problem);
-}
-
-static bool refuse_range(struct setting setting, struct units_text least, struct units_text most)
-{
-    char problem[128];
-
-    snprintf(problem, sizeof problem, "expected %s to %s", least.text, most.text);
-    return refuse(setting, problem);
-}
-
-static bool says(struct setting setting, const char *word)
-{
-    return setting.text && strcasecmp(setting.text, word) == 0;
-}
-
-static bool take_choice(struct setting setting, const char *usual, const char *other,
-                        bool *is_other)
-{
-    char problem[64];
-
-    *is_other = says(setting, other);
-    snprintf(problem, sizeof problem, "expected %s or %s", usual, other);
-    return !setting.text || *is_other || says(setting, usual) || refuse(setting, problem);
-}
-
-static bool take_boolean(struct setting setting, bool *value)
-{
-    *value = says(setting, "yes") || says(setting, "on");
-    return *value || says(setting, "no") || says(setting, "off") ||
-           take_choice(setting, "false", "true", value);
-}
-
-static bool take_size(struct setting setting, uint64_t *bytes)
-{
-    char problem[TRACE_ERROR_SIZE];
-
-    return !setting.text || units_parse_size(setting.text, bytes, problem) ||
-           refuse(setting, problem);
-}
-
-static bool take_duration(struct setting setting, bool may_be_zero, uint64_t *ns)
-{
-    char problem[TRACE_ERROR_SIZE];
-
-    if (setting.text && !units_parse_duration(setting.text, ns, problem))
-        return refuse(setting, problem);
-    return (*ns >= MILLISECOND && *ns <= DAY) || (may_be_zero && *ns == 0) ||
-           refuse_range(setting, units_duration(MILLISECOND), units_duration(DAY));
-}
-
-static bool take_ranges(struct setting setting, struct config_ranges *ranges)
-{
-    char problem[TRACE_ERROR_SIZE];
-
-    return !setting.text || says(setting, "all") ||
-           units_parse_ranges(setting.text, ranges->items, SHM_MAX_RANGES, &ranges->count,
-                              problem) ||
-           refuse(setting, problem);
-}
-
-static bool take_cores(struct setting setting, struct config_ranges *cores)
-{
-    if (!take_ranges(setting, cores))
-        return false;
-    for (size_t i = 0; i < cores->count; i++)
-        if (cores->items[i].last >= SHM_MAX_CORES) {
-            char problem[64];
-
-            snprintf(problem, sizeof problem, "expected cores from 0 to %d", SHM_MAX_CORES - 1);
-            return refuse(setting, problem);
-        }
-    return true;
-}
 
 static bool take_ring_size(struct setting setting, uint64_t *size)
 {
     uint64_t asked = 0;
 
-    if (!take_size(setting, &asked))
+    if (!setting_size(setting, &asked))
         return false;
     if (asked <= SHM_MIN_RING_SIZE / 2 || asked > SHM_MAX_RING_SIZE)
-        return refuse_range(setting, units_size(SHM_MIN_RING_SIZE), units_size(SHM_MAX_RING_SIZE));
+        return setting_refuse_range(setting, units_size(SHM_MIN_RING_SIZE),
+                                    units_size(SHM_MAX_RING_SIZE));
     for (*size = SHM_MIN_RING_SIZE; *size < asked;)
         *size *= 2;
     if (*size != asked)
         config_file_notice(setting.file, 0, "%s: %.80s is rounded up to %s, a power of two",
                            setting.key, setting.text, units_size(*size).text);
     return true;
-}
-
-/* A relative path is put behind the first `base_length` bytes of `base`. */
-static bool take_path(struct setting setting, const char *base, int base_length,
-                      char path[PATH_MAX])
-{
-    const char *rest = setting.text;
-
-    if (!rest)
-        return true;
-    if (strncmp(rest, "~/", 2) == 0) {
-        base = getenv("HOME");
-        if (!base || !*base)
-            return refuse(setting, "HOME is not set; give the full path");
-        base_length = (int)strlen(base);
-        rest++;
-    } else if (*rest == '~' || *rest == '$') {
-        return refuse(setting, "only a leading ~/ is expanded; give the full path");
-    } else if (*rest == '/') {
-        base_length = 0;
-    }
-    return snprintf(path, PATH_MAX, "%.*s%s", base_length, base, rest) < PATH_MAX ||
-           refuse(setting, "the path is too long");
 }
 
 bool config_add_glob(struct config *config, struct config_globs *globs, const char *glob,
@@ -171,7 +62,7 @@ static bool take_globs(const struct config_file *file, const char *key, char **t
 
     for (unsigned i = 0; i < count; i++)
         if (!config_add_glob(config, globs, texts[i], problem))
-            return refuse((struct setting){file, key, texts[i]}, problem);
+            return setting_refuse((struct setting){file, key, texts[i]}, problem);
     return true;
 }
 
@@ -191,9 +82,9 @@ static bool take_core_size(const struct config_file *file, unsigned index,
 
     struct setting cores = {file, key, entry->cores};
     strcpy(key + length, ".cores");
-    if (says(cores, "all"))
-        return refuse(cores, "rings.size is the size for all cores");
-    if (!take_cores(cores, &result->cores))
+    if (setting_says(cores, "all"))
+        return setting_refuse(cores, "rings.size is the size for all cores");
+    if (!setting_cores(cores, &result->cores))
         return false;
     for (size_t i = 0; i < result->cores.count; i++)
         for (uint32_t core = result->cores.items[i].first; core <= result->cores.items[i].last;
@@ -202,7 +93,7 @@ static bool take_core_size(const struct config_file *file, unsigned index,
                 char problem[64];
 
                 snprintf(problem, sizeof problem, "an earlier entry has core %u too", core);
-                return refuse(cores, problem);
+                return setting_refuse(cores, problem);
             }
             owners[core] = (unsigned short)(index + 1);
         }
@@ -214,7 +105,7 @@ static bool take_rings(const struct config_file *file, const struct yaml_rings *
 {
     unsigned short owners[SHM_MAX_CORES] = {0};
 
-    if (rings->size && !says(SETTING(rings, size), "auto") &&
+    if (rings->size && !setting_says(SETTING(rings, size), "auto") &&
         !take_ring_size(SETTING(rings, size), &config->rings.size))
         return false;
     if (rings->per_core_count) {
@@ -226,53 +117,46 @@ static bool take_rings(const struct config_file *file, const struct yaml_rings *
     for (unsigned i = 0; i < rings->per_core_count; i++)
         if (!take_core_size(file, i, &rings->per_core[i], &config->rings.per_core[i], owners))
             return false;
-    return take_choice(SETTING(rings, on_full), "wait", "drop", &config->rings.drop_when_full) &&
-           take_duration(SETTING(rings, wait_timeout), false, &config->rings.wait_timeout_ns) &&
-           take_choice(SETTING(rings, clock), "auto", "monotonic",
-                       &config->rings.force_monotonic_clock);
-}
-
-static bool refuse_below(struct setting setting, const char *what, uint64_t least)
-{
-    char problem[96];
-
-    snprintf(problem, sizeof problem, "expected at least %s%s", what, units_size(least).text);
-    return refuse(setting, problem);
+    return setting_choice(SETTING(rings, on_full), "wait", "drop", &config->rings.drop_when_full) &&
+           setting_duration(SETTING(rings, wait_timeout), false, &config->rings.wait_timeout_ns) &&
+           setting_choice(SETTING(rings, clock), "auto", "monotonic",
+                          &config->rings.force_monotonic_clock);
 }
 
 static bool take_retention(struct setting rotate, struct setting keep, struct config *config)
 {
     uint64_t *rotate_size = &config->output.rotate_size, *keep_size = &config->output.keep_size;
 
-    if (!take_size(rotate, rotate_size) || (!says(keep, "all") && !take_size(keep, keep_size)))
+    if (!setting_size(rotate, rotate_size) ||
+        (!setting_says(keep, "all") && !setting_size(keep, keep_size)))
         return false;
     if (*rotate_size < MIN_ROTATE_SIZE)
-        return refuse_below(rotate, "", MIN_ROTATE_SIZE);
+        return setting_refuse_below(rotate, "", MIN_ROTATE_SIZE);
     if (*keep_size == 0)
         return true;
     if (rotate.text)
         return *keep_size >= *rotate_size ||
-               refuse_below(keep, "output.rotate_size, which is ", *rotate_size);
+               setting_refuse_below(keep, "output.rotate_size, which is ", *rotate_size);
     if (*keep_size / FILES_KEPT_BY_DEFAULT < *rotate_size)
         *rotate_size = *keep_size / FILES_KEPT_BY_DEFAULT;
     return *rotate_size >= MIN_ROTATE_SIZE ||
-           refuse_below(keep, "", FILES_KEPT_BY_DEFAULT * MIN_ROTATE_SIZE);
+           setting_refuse_below(keep, "", FILES_KEPT_BY_DEFAULT * MIN_ROTATE_SIZE);
 }
 
 static bool take_reserve(struct setting setting, struct space_rule *rule)
 {
     char *rest;
 
-    if (!setting.text || says(setting, "auto"))
+    if (!setting.text || setting_says(setting, "auto"))
         return true;
     if (!strchr(setting.text, '%')) {
         rule->unit = SPACE_BYTES;
-        return take_size(setting, &rule->amount);
+        return setting_size(setting, &rule->amount);
     }
     double percent = strtod(setting.text, &rest);
     if (rest == setting.text || strcmp(rest + strspn(rest, " "), "%") != 0 ||
         !(percent == 0 || (percent >= 0.0001 && percent <= 99)))
-        return refuse(setting, "expected auto, a size such as 10GiB, or 0.0001% to 99%");
+        return setting_refuse(setting, "expected auto, a size such as 10GiB, or 0.0001% to 99%");
     *rule = (struct space_rule){SPACE_MILLIONTHS, (uint64_t)((percent + 0.00005) * 10000)};
     return true;
 }
@@ -285,11 +169,11 @@ static bool take_thread_count(struct setting setting, long least, long most, uns
     if (!setting.text)
         return true;
     const long count = strtol(setting.text, &rest, 10);
-    const bool is_auto = says(setting, "auto");
+    const bool is_auto = setting_says(setting, "auto");
     *threads = is_auto ? 0 : (unsigned)count - least + 1;
     snprintf(problem, sizeof problem, "expected auto, or %ld to %ld", least, most);
     return is_auto || (rest != setting.text && !*rest && count >= least && count <= most) ||
-           refuse(setting, problem);
+           setting_refuse(setting, problem);
 }
 
 static bool take_collector(const struct config_file *file, const struct yaml_collector *collector,
@@ -297,20 +181,20 @@ static bool take_collector(const struct config_file *file, const struct yaml_col
 {
     return take_thread_count(SETTING(collector, threads), 1, CONFIG_MAX_THREADS,
                              &config->collector.threads) &&
-           take_cores(SETTING(collector, cores), &config->collector.cores);
+           setting_cores(SETTING(collector, cores), &config->collector.cores);
 }
 
 static bool take_output(const struct config_file *file, const struct yaml_output *output,
                         struct config *config)
 {
-    return take_path(SETTING(output, directory), "", 0, config->output.directory) &&
-           take_duration(SETTING(output, flush_interval), false,
-                         &config->output.flush_interval_ns) &&
+    return setting_path(SETTING(output, directory), "", 0, config->output.directory) &&
+           setting_duration(SETTING(output, flush_interval), false,
+                            &config->output.flush_interval_ns) &&
            take_retention(SETTING(output, rotate_size), SETTING(output, keep_size), config) &&
            take_reserve(SETTING(output, keep_free), &config->output.keep_free) &&
            take_thread_count(SETTING(output, compression_threads), 0, 3,
                              &config->collector.older_threads) &&
-           take_choice(SETTING(output, writer), "auto", "pwrite", &config->output.force_pwrite);
+           setting_choice(SETTING(output, writer), "auto", "pwrite", &config->output.force_pwrite);
 }
 
 static bool take_selection_file(struct setting setting, struct config *config)
@@ -322,7 +206,7 @@ static bool take_selection_file(struct setting setting, struct config *config)
 
     if (!setting.text)
         return true;
-    if (!take_path(setting, base, slash ? (int)(slash + 1 - base) : 0, path))
+    if (!setting_path(setting, base, slash ? (int)(slash + 1 - base) : 0, path))
         return false;
     bool taken = config_file_read(&selection) && config_tau_parse(&selection, config);
     free(selection.text);
@@ -338,10 +222,10 @@ static bool take_events(const struct config_file *file, const struct yaml_events
            take_globs(file, "events.exclude", events->exclude, events->exclude_count, config,
                       &config->events.exclude) &&
            take_selection_file(SETTING(events, selection_file), config) &&
-           take_boolean(SETTING(events, start_paused), &config->events.start_paused) &&
-           take_boolean(SETTING(events, arguments), &config->events.arguments) &&
-           take_ranges(SETTING(events, ranks), &config->events.ranks) &&
-           take_cores(SETTING(events, cores), &config->events.cores);
+           setting_boolean(SETTING(events, start_paused), &config->events.start_paused) &&
+           setting_boolean(SETTING(events, arguments), &config->events.arguments) &&
+           setting_ranges(SETTING(events, ranks), &config->events.ranks) &&
+           setting_cores(SETTING(events, cores), &config->events.cores);
 }
 
 static bool take_counters(const struct config_file *file, const struct yaml_counters *counters,
@@ -351,8 +235,8 @@ static bool take_counters(const struct config_file *file, const struct yaml_coun
         config_file_notice(file, 0, "counters.spans has no effect without counters.sets");
     return take_globs(file, "counters.spans", counters->spans, counters->spans_count, config,
                       &config->counters.spans) &&
-           take_duration(SETTING(counters, rotate_interval), true,
-                         &config->counters.rotate_interval_ns);
+           setting_duration(SETTING(counters, rotate_interval), true,
+                            &config->counters.rotate_interval_ns);
 }
 
 static bool take_hertz(struct setting setting, unsigned *hertz)
@@ -364,27 +248,29 @@ static bool take_hertz(struct setting setting, unsigned *hertz)
     const long value = strtol(setting.text, &rest, 10);
     *hertz = (unsigned)value;
     return (value >= 1 && value <= SAMPLING_MAX_HERTZ && !*rest) ||
-           refuse(setting, "expected a whole number of samples a second, from 1 to 10000");
+           setting_refuse(setting, "expected a whole number of samples a second, from 1 to 10000");
 }
 
 static bool take_stack_size(struct setting setting, unsigned *size)
 {
     uint64_t bytes = *size;
 
-    if (!take_size(setting, &bytes))
+    if (!setting_size(setting, &bytes))
         return false;
     *size = (unsigned)bytes;
     return (bytes >= SAMPLING_MIN_STACK && bytes <= SAMPLING_MAX_STACK) ||
-           refuse_range(setting, units_size(SAMPLING_MIN_STACK), units_size(SAMPLING_MAX_STACK));
+           setting_refuse_range(setting, units_size(SAMPLING_MIN_STACK),
+                                units_size(SAMPLING_MAX_STACK));
 }
 
 static bool take_sampling(const struct config_file *file, const struct yaml_sampling *sampling,
                           struct sampling_settings *settings)
 {
-    return take_boolean(SETTING(sampling, enabled), &settings->enabled) &&
+    return setting_boolean(SETTING(sampling, enabled), &settings->enabled) &&
            take_hertz(SETTING(sampling, hertz), &settings->hertz) &&
            take_stack_size(SETTING(sampling, stack_size), &settings->stack_size) &&
-           (!sampling->switches || take_boolean(SETTING(sampling, switches), &settings->switches));
+           (!sampling->switches ||
+            setting_boolean(SETTING(sampling, switches), &settings->switches));
 }
 
 static bool take_idle_loops(const struct config_file *file, const struct yaml_sampling *sampling,
@@ -396,11 +282,11 @@ static bool take_idle_loops(const struct config_file *file, const struct yaml_sa
         const struct setting glob = {file, "sampling.idle_loops", sampling->idle_loops[i]};
 
         if (!*glob.text || strchr(glob.text, '\n'))
-            return refuse(glob, "expected the name of a function, or a glob");
+            return setting_refuse(glob, "expected the name of a function, or a glob");
         used += snprintf(config->idle_loops + used, sizeof config->idle_loops - used, "%s\n",
                          glob.text);
         if (used >= sizeof config->idle_loops)
-            return refuse(glob, "the list must be shorter than 2 KiB");
+            return setting_refuse(glob, "the list must be shorter than 2 KiB");
     }
     return true;
 }
@@ -409,7 +295,7 @@ static bool take_trigger_glob(struct setting glob, char stored[TRIGGERS_GLOB_SIZ
 {
     return (*glob.text &&
             snprintf(stored, TRIGGERS_GLOB_SIZE, "%s", glob.text) < TRIGGERS_GLOB_SIZE) ||
-           refuse(glob, "expected a name or a pattern, of 1 to 255 bytes");
+           setting_refuse(glob, "expected a name or a pattern, of 1 to 255 bytes");
 }
 
 static bool take_span_trigger(const struct config_file *file, unsigned index,
@@ -428,8 +314,8 @@ static bool take_span_trigger(const struct config_file *file, unsigned index,
     strcpy(key + length, ".longer_than");
     /* Unlike the other durations, it may well be microseconds or days. */
     if (!units_parse_duration(limit.text, &trigger->longer_than_ns, problem))
-        return refuse(limit, problem);
-    return trigger->longer_than_ns <= 365 * DAY || refuse(limit, "expected at most 365d");
+        return setting_refuse(limit, problem);
+    return trigger->longer_than_ns <= 365 * DAY || setting_refuse(limit, "expected at most 365d");
 }
 
 static bool take_triggers(const struct config_file *file, const struct yaml_triggers *triggers,
@@ -444,16 +330,16 @@ static bool take_triggers(const struct config_file *file, const struct yaml_trig
         if (!take_trigger_glob((struct setting){file, "triggers.marks", triggers->marks[i]},
                                settings->marks[i]))
             return false;
-    return take_boolean(SETTING(triggers, signals), &settings->signals) &&
-           take_boolean(SETTING(triggers, slowdowns), &settings->slowdowns) &&
-           take_boolean(SETTING(triggers, hangs), &settings->hangs) &&
-           take_duration(SETTING(triggers, before), true, &settings->before_ns) &&
-           take_duration(SETTING(triggers, after), true, &settings->after_ns) &&
-           take_size(SETTING(triggers, keep_size), &settings->keep_size) &&
+    return setting_boolean(SETTING(triggers, signals), &settings->signals) &&
+           setting_boolean(SETTING(triggers, slowdowns), &settings->slowdowns) &&
+           setting_boolean(SETTING(triggers, hangs), &settings->hangs) &&
+           setting_duration(SETTING(triggers, before), true, &settings->before_ns) &&
+           setting_duration(SETTING(triggers, after), true, &settings->after_ns) &&
+           setting_size(SETTING(triggers, keep_size), &settings->keep_size) &&
            (settings->keep_size >= TRIGGERS_LEAST_KEEP_SIZE ||
-            refuse_below(SETTING(triggers, keep_size), "", TRIGGERS_LEAST_KEEP_SIZE)) &&
-           (says(SETTING(triggers, directory), "auto") ||
-            take_path(SETTING(triggers, directory), "", 0, settings->directory));
+            setting_refuse_below(SETTING(triggers, keep_size), "", TRIGGERS_LEAST_KEEP_SIZE)) &&
+           (setting_says(SETTING(triggers, directory), "auto") ||
+            setting_path(SETTING(triggers, directory), "", 0, settings->directory));
 }
 
 static bool take_all(const struct config_file *file, const struct yaml_config *yaml,
@@ -461,8 +347,8 @@ static bool take_all(const struct config_file *file, const struct yaml_config *y
 {
     if (yaml->session) {
         if (!shm_session_is_valid(yaml->session))
-            return refuse((struct setting){file, "session", yaml->session},
-                          "expected " SHM_SESSION_RULE);
+            return setting_refuse((struct setting){file, "session", yaml->session},
+                                  "expected " SHM_SESSION_RULE);
         strcpy(config->session, yaml->session);
         config->names_session = true;
     }
