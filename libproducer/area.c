@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "libproducer/signals.h"
 #include "libproducer/syscall.h"
 #include "libproducer/thread.h"
 

@@ -11,6 +11,7 @@
 #include "libproducer/lock.h"
 #include "libproducer/names.h"
 #include "libproducer/pages.h"
+#include "libproducer/signals.h"
 #include "libproducer/thread.h"
 #include "shm-layout/alarm.h"
 #include "shm-layout/namespaces.h"

@@ -7,6 +7,7 @@
 
 #include "libproducer/counter_set.h"
 #include "libproducer/record.h"
+#include "libproducer/signals.h"
 #include "shm-layout/clock.h"
 
 enum request { PREPARE, AT_BEGIN, AT_END, READ, RESET, USE_SET };

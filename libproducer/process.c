@@ -25,19 +25,6 @@ static _Atomic uint32_t own_job;
 static _Atomic pid_t namespace_pid;
 static _Atomic uint64_t pid_namespace;
 
-uint64_t signals_block(void)
-{
-    uint64_t all = ~0ull, before = 0;
-
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-    return before;
-}
-
-void signals_restore(uint64_t mask)
-{
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
-}
-
 void process_warn(const char *const *parts)
 {
     char line[1024], *end = stpcpy(line, "corering: ");
@@ -145,7 +132,8 @@ static void update_fast_path(struct attachment *attachment)
 {
     bool is_open;
 
-    /* If two threads disagree, the one that is wrong finds out after its stores. */
+    /* If two threads disagree, the one that is wrong finds out after its stores. The fence pairs
+     * with the other's store to what may_open_fast_path() reads. */
     do {
         is_open = may_open_fast_path(attachment);
         open_fast_path(attachment, is_open);

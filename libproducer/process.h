@@ -2,8 +2,6 @@
 #ifndef LIBPRODUCER_PROCESS_H
 #define LIBPRODUCER_PROCESS_H
 
-#include <signal.h>
-
 #include "libproducer/attachment.h"
 
 #pragma GCC visibility push(hidden)
@@ -39,10 +37,6 @@ void process_set_job(uint32_t job);
 
 /* One line on stderr. `parts` ends in NULL. */
 void process_warn(const char *const *parts);
-
-/* Unlike pthread_sigmask(), also holds off cancellation. Returns the mask to restore. */
-uint64_t signals_block(void);
-void signals_restore(uint64_t mask);
 
 #pragma GCC visibility pop
 #endif

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 
 #include "libproducer/ring.h"
+#include "libproducer/signals.h"
 #include "shm-layout/common_ring.h"
 
 enum { MAX_CLAIM_ROUNDS = 64, MAX_CANCELLATIONS = 16, HANDOVER_TIMEOUT_NS = 50000000 };
@@ -85,7 +86,7 @@ static inline bool take(struct shm_ring *ring, uint32_t token)
 {
     uint32_t nobody = 0;
 
-    /* [claim] Pairs with release(), and with roster_scan() for a dead owner. */
+    /* [claim] Pairs with release(), and with collectord's free_spare_rings(). */
     if (!atomic_compare_exchange_strong(&ring->owner, &nobody, token))
         return false;
     if (!atomic_load(&ring->forked_by))

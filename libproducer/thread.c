@@ -10,6 +10,7 @@
 #include "libproducer/area.h"
 #include "libproducer/patience.h"
 #include "libproducer/process.h"
+#include "libproducer/signals.h"
 #include "libproducer/spare.h"
 #include "shm-layout/clock.h"
 #include "shm-layout/text.h"

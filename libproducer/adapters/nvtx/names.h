@@ -8,7 +8,7 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
-enum payload { PAYLOAD_NONE, PAYLOAD_UINT, PAYLOAD_INT, PAYLOAD_FLOAT, PAYLOAD_TYPES };
+enum payload { PAYLOAD_NONE, PAYLOAD_UINT, PAYLOAD_INT, PAYLOAD_FLOAT };
 
 /* What a mark or range says. */
 struct annotation {
