@@ -339,9 +339,6 @@ struct replay_cpu_use replay_cpu_use(const struct replay_thread *thread);
 int64_t replay_cpu_ns(const struct replay_thread *thread, enum trace_cpu_state state,
                       enum trace_activity activity);
 
-/* From the thread's now_ns on. */
-enum replay_part replay_part_now(const struct replay_thread *thread);
-
 /* Of the time that its spans call work, how much has turned out to be this part instead: overhead,
  * blocked, spinning, polling or unknown. Only the last is still in activity_ns[TRACE_WORKING]. */
 int64_t replay_unmarked_ns(const struct replay_thread *thread, enum replay_part part);

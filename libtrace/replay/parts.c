@@ -19,27 +19,6 @@ static bool may_only_sleep(const struct replay_thread *thread)
            !replay_shows_work(thread);
 }
 
-enum replay_part replay_part_now(const struct replay_thread *thread)
-{
-    const enum replay_part overruled = ((const struct thread *)thread)->overruled;
-    const bool is_blocked = thread->cpu_state == TRACE_CPU_BLOCKED;
-
-    if (thread->activity == TRACE_UNCLASSIFIED)
-        return REPLAY_UNRECORDED;
-    if (overruled)
-        return overruled;
-    if (thread->activity == TRACE_RUNTIME)
-        return REPLAY_OVERHEAD;
-    if (thread->activity == TRACE_IO)
-        return REPLAY_BLOCKED;
-    if (thread->activity != TRACE_WORKING)
-        return is_blocked || thread->cpu_state == TRACE_CPU_UNKNOWN ? REPLAY_BLOCKED
-                                                                    : REPLAY_SPINNING;
-    if (thread->cpu_state == TRACE_CPU_PREEMPTED)
-        return REPLAY_PREEMPTED;
-    return may_only_sleep(thread) ? REPLAY_UNKNOWN : REPLAY_WORK;
-}
-
 int64_t replay_unmarked_ns(const struct replay_thread *public, enum replay_part part)
 {
     const struct thread *thread = (const struct thread *)public;
