@@ -318,24 +318,18 @@ static void on_event(void *context, struct replay_thread *thread, const struct t
         take_fields(context, thread, event);
 }
 
-static GHashTable *new_table(struct report *report)
-{
-    return report_own(report, g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                      (GDestroyNotify)g_hash_table_unref);
-}
-
 static void *start(struct report *report)
 {
     struct counters *counters = REPORT_NEW(report, struct counters);
 
     for (int source = 0; source < SOURCE_COUNT; source++)
-        counters->series[source] = new_table(report);
+        counters->series[source] = POOL_TABLE(&report->owned, g_free);
     counters->previous = REPORT_ARRAY(report, struct cells, cells_clear);
     counters->readings = REPORT_ARRAY(report, struct reading, NULL);
     counters->papi_spans = REPORT_ARRAY(report, GArray *, clear_inner_array);
     counters->field_spans = REPORT_ARRAY(report, GArray *, clear_inner_array);
     counters->meanings = REPORT_ARRAY(report, struct meaning, NULL);
-    counters->coverages = new_table(report);
+    counters->coverages = POOL_TABLE(&report->owned, g_free);
     report_ledger(report, &counters->spans);
     replay_add(report->replay, &(struct replay_consumer){
                                    .context = counters,

@@ -52,14 +52,9 @@ static void *start(struct report *report)
     return times;
 }
 
-static const struct replay_thread *thread_at(const struct study *study, guint worker)
-{
-    return g_array_index(study->job->workers, struct worker, worker).thread;
-}
-
 static const struct cells *times_of(const struct study *study, guint worker)
 {
-    return ELEMENT(study->times, struct cells, thread_at(study, worker)->thread->index);
+    return ELEMENT(study->times, struct cells, worker_of(study->job, worker)->thread->index);
 }
 
 static int compare_spreads(const void *left, const void *right)
@@ -131,7 +126,7 @@ static struct candidate judge(const struct study *study, guint worker)
 {
     guint axes = study->points.dimensions;
     const double *point = study->points.values + (size_t)worker * axes, *nearest = NULL;
-    struct candidate candidate = {.thread = thread_at(study, worker),
+    struct candidate candidate = {.thread = worker_of(study->job, worker),
                                   .cluster = study->clusters->members[worker]};
 
     for (guint cluster = 0; cluster < study->clusters->count; cluster++) {

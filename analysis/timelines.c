@@ -266,8 +266,7 @@ static void *start(struct report *report)
     struct blame *blame = report->blame = REPORT_NEW(report, struct blame);
 
     blame->report = report;
-    blame->timelines = report_own(report, g_ptr_array_new_with_free_func(free_timeline),
-                                  (GDestroyNotify)g_ptr_array_unref);
+    blame->timelines = POOL_POINTERS(&report->owned, free_timeline);
     blame->marks = REPORT_ARRAY(report, struct mark, NULL);
     blame->profiles = REPORT_ARRAY(report, struct contrast, clear_contrast);
     report_ledger(report, &blame->causes);

@@ -34,10 +34,15 @@ static void say_excess(GString *text, const json_t *figures)
     }
 }
 
-static void end_with_excess(GString *text, const json_t *figures)
+static void say_own_part(GString *text, const json_t *figures)
 {
     if (number_at(figures, "caused_share") < 0.75)
         say(text, figures, " It causes {caused_share} of that, and others like it the rest.");
+}
+
+static void end_with_excess(GString *text, const json_t *figures)
+{
+    say_own_part(text, figures);
     say_excess(text, figures);
 }
 
@@ -93,8 +98,7 @@ static void end_late(GString *text, const json_t *figures)
         say(text, figures, ways[i][1]);
     }
     say(text, figures, said ? "), most in \"{name}\"." : ", most in \"{name}\".");
-    if (number_at(figures, "caused_share") < 0.75)
-        say(text, figures, " It causes {caused_share} of that, and others like it the rest.");
+    say_own_part(text, figures);
     say_if(text, figures, "works_more",
            " It works for {working_ns}, the others for {others_working_ns} on average.");
     say_excess(text, figures);
