@@ -1,5 +1,6 @@
 """A user's tasks in the flame graph, in a span's panel and in a saved report."""
 
+import json
 import shutil
 
 from exports import folded
@@ -124,6 +125,30 @@ def test_a_range_is_compared_with_one_twice_as_long(session, open_page):
     Select(page.find("#flame-scale")).select_by_value("none")
     page.wait_for("#flame-caption", "not scaled")
     assert changes(page)["spin"] == rounded(second["spin"] - first["spin"])
+
+
+def test_a_job_is_compared_with_one_that_ran_beside_it(session, open_page):
+    session.start()
+    old, new = Puppet(session), Puppet(session)
+    old.begin("old")
+    new.span("new", 0.05)
+    old.end("old")
+    old.exit()
+    new.exit()
+    session.stop()
+    jobs = {job["pids"][0]: job["id"]
+            for job in json.loads(corering("jobs", session.trace, "--json").stdout)}
+    times = folded(session.trace)
+    page = open_page(f"#tab=flame&flame.scale=none&job={jobs[old.pid]}")
+    wait_for_list(page, "Span", {"old": times["old", ]})
+    page.keys("b").perform()
+    wait_until(lambda: "flame.versus" in page.view(), "the baseline")
+    page.keys("g", jobs[new.pid]).perform()
+    page.wait_for("#jobs-state", "1 job")
+    page.keys(Keys.ENTER).perform()
+    page.wait_for("#flame-caption", f"against job {jobs[old.pid]}")
+    wait_until(lambda: changes(page) == {"new": rounded(times["new", ]),
+                                         "old": -rounded(times["old", ])}, "the two jobs")
 
 
 def test_a_picked_span_leads_to_its_samples(session, open_page):

@@ -1,7 +1,8 @@
 // The view with the flame graph: what it is of, and what that is compared with.
 //
 // Its options in the URL: flame.of is "samples" or "spans", flame.who is "rank N" or "thread TID",
-// flame.versus is "others", "before" or "FROM-TO", and flame.scale is a key of SCALES.
+// flame.versus is "others", "before" or "FROM-TO", flame.job is the job of that range, and
+// flame.scale is a key of SCALES.
 
 import { ask } from "./api.js";
 import { Derived } from "./derived.js";
@@ -15,6 +16,7 @@ import { extent, keepInHistory, parseRange, scope, scopeKey, setOptions, view } 
 
 /** @import { Worker } from "./api.js" */
 /** @import { Flame } from "./flame_tree.js" */
+/** @import { Range } from "./view.js" */
 /** @import { View } from "./views.js" */
 
 const LAST_NUMBER = 2 ** 31 - 1;
@@ -24,7 +26,12 @@ function choices() {
   const [, unit = "", number = ""] = /^(rank|thread) (\d{1,9})$/.exec(who) ?? [];
   const isKnown = versus === "others" ? unit : versus === "before" || parseRange(versus);
   return { of: of === "spans" || of === "samples" ? of : trace.status?.samples ? "samples" : "spans",
-    unit, number, versus: isKnown ? versus : "" };
+    unit, number, versus: isKnown ? versus : "", baseJob: (parseRange(versus) && view.options["flame.job"]) || view.job };
+}
+
+/** @param {Range} range */
+function recorded({ from, to }) {
+  return { from, to: Math.max(from + 1, Math.min(to, extent.to)) };
 }
 
 /** @param {string} versus */
@@ -33,14 +40,16 @@ function baselineRange(versus) {
 }
 
 const flame = new Derived(async (/** @type {ReturnType<typeof choices>} */ asked, signal) => {
-  const { of, unit, number, versus } = asked;
-  const [range, baseline] = [scope(), baselineRange(versus)];
+  const { of, unit, number, versus, baseJob } = asked;
+  // Both sides of a running job must end together, though one is read after the other.
+  const covered = recorded(scope());
+  const baseline = versus === "others" ? covered : baselineRange(versus);
   const others = [...(Number(number) ? [`0-${Number(number) - 1}`] : []), `${Number(number) + 1}-${LAST_NUMBER}`].join();
-  const query = { of, ...range, ...(unit && { [`${unit}s`]: number }),
-    ...(versus && { base_from: baseline.from, base_to: baseline.to }),
+  const query = { of, ...(versus ? covered : scope()), ...(unit && { [`${unit}s`]: number }),
+    ...(versus && { base_from: baseline.from, base_to: baseline.to, base_job: baseJob }),
     ...(versus && unit && { [`base_${unit}s`]: versus === "others" ? others : number }) };
-  const covered = { from: range.from, to: Math.max(range.from, Math.min(range.to, extent.to)) };
-  return { ...asked, covered, baseline, flame: await ask("flame", query, signal) };
+  const baseText = (baseJob === view.job ? "" : `job ${baseJob}, `) + rangeText(baseline);
+  return { ...asked, covered, baseText, flame: await ask("flame", query, signal) };
 }, { settleMs: 150, restMs: 2000, cancels: true });
 
 /** @typedef {NonNullable<typeof flame.answer>} Answer */
@@ -50,9 +59,9 @@ const flame = new Derived(async (/** @type {ReturnType<typeof choices>} */ asked
  * @type {Record<string, (answer: Answer) => {scales: number[], baseline: string}>}
  */
 const SCALES = {
-  "": ({ flame: { sides }, unit, versus, baseline }) => {
+  "": ({ flame: { sides }, unit, versus, baseText }) => {
     if (versus !== "others") {
-      return { scales: [1, sides[0].selected_ns / (sides[1].selected_ns || 1)], baseline: `${rangeText(baseline)}, scaled to the same length` };
+      return { scales: [1, sides[0].selected_ns / (sides[1].selected_ns || 1)], baseline: `${baseText}, scaled to the same length` };
     }
     const counts = sides.map(({ ranks, threads }) => (unit === "rank" ? ranks : threads));
     const others = counts[1] === 1 ? `the one other ${unit}` : `the mean of ${exactCount(counts[1], `other ${unit}`)}`;
@@ -64,8 +73,8 @@ const SCALES = {
 };
 
 /** @param {Answer} answer */
-function plainBaseline({ unit, versus, baseline }) {
-  return versus === "others" ? `all other ${unit}s together` : rangeText(baseline);
+function plainBaseline({ unit, versus, baseText }) {
+  return versus === "others" ? `all other ${unit}s together` : baseText;
 }
 
 function scaleKey() {
@@ -118,9 +127,9 @@ function renderChoices() {
 }
 
 function pinBaseline() {
-  const { from, to } = scope();
+  const { from, to } = recorded(scope());
   keepInHistory();
-  setOptions({ "flame.versus": `${from}-${Math.max(from + 1, Math.min(to, extent.to))}` });
+  setOptions({ "flame.versus": `${from}-${to}`, "flame.job": view.job });
 }
 
 /**

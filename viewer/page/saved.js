@@ -1,6 +1,6 @@
 // The script of the file that `corering report --html` writes. All its data is in that file.
 
-import { action, byId, setText, syncList } from "./dom.js";
+import { byId, choices, setChoice, setText, syncList } from "./dom.js";
 import { FLAME_KEYS, NO_PLACE, flameFigure, matchesText, renderFlame, stepThroughMatches } from "./flame_figure.js";
 import { captionOf } from "./flame_list.js";
 import { FlameTree } from "./flame_tree.js";
@@ -15,8 +15,7 @@ import { changeView, loadFromUrl, onRender, setOptions, view } from "./view.js";
 /** @type {{trace: {events: number, samples: number, from_ns: number, to_ns: number}, flames: Flame[], heat: Heat}} */
 const { trace, flames, heat } = JSON.parse(byId("data").textContent ?? "");
 const trees = flames.filter(({ frames }) => frames.length).map((flame) => new FlameTree(flame));
-const sources = trees.map(({ flame: { of } }) =>
-  action("", () => setOptions({ ...NO_PLACE, "flame.of": of }), of === "spans" ? "Spans" : "Samples"));
+const sources = Object.fromEntries(trees.map(({ flame: { of } }) => [of, of === "spans" ? "Spans" : "Samples"]));
 const heatMap = heatFigure(heat);
 const input = /** @type {HTMLInputElement} */ (byId("query"));
 let drawnTheme = "";
@@ -24,7 +23,7 @@ let drawnTheme = "";
 function render() {
   const tree = trees.find(({ flame }) => flame.of === view.options["flame.of"]) ?? trees[0] ?? null;
   const { theme = "" } = document.documentElement.dataset;
-  sources.forEach((button, at) => (button.ariaPressed = String(trees[at] === tree)));
+  setChoice("sources", tree?.flame.of);
   if (input.value !== view.query) input.value = view.query;
   renderFlame(tree, "There are no samples and no spans.");
   syncList(byId("flame-caption"), tree ? captionOf(tree) : []);
@@ -49,7 +48,7 @@ function onKey(event) {
 
 setText("totals", `${exactCount(trace.events, "event")}${trace.samples ? ` and ${exactCount(trace.samples, "sample")}` : ""}, ` +
   `from ${rangeText({ from: trace.from_ns, to: trace.to_ns })}`);
-byId("sources").append(...sources);
+byId("flame-caption").before(choices("sources", sources, (of) => setOptions({ ...NO_PLACE, "flame.of": of })));
 byId("saved-heat").append(heatMap);
 byId("saved-flame").append(...flameFigure());
 for (const id of ["theme", "saved-heat", "saved-flame", "without-scripts"]) byId(id).hidden = !byId(id).hidden;

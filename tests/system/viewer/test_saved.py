@@ -7,7 +7,8 @@ from html.parser import HTMLParser
 
 import pytest
 from exports import HOSTILE_NAMES, folded, record
-from harness import corering
+from harness import corering, events, wait_until
+from live import Puppet
 from scripting import report
 from stored_samples import SAMPLED
 
@@ -65,3 +66,16 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
                       preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)))
     assert "File too large" in result.stderr and "Findings" in result.stdout
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_pictures_of_a_running_job_end_with_its_report(session, tmp_path):
+    session.start()
+    puppet = Puppet(session)
+    puppet.begin("open")
+    puppet.span("done", 0.01)
+    wait_until(lambda: events(session.trace, kind="end"), "the events on disk")
+    printed = json.loads(corering("report", session.trace, "--json", "--html",
+                                  tmp_path / "out.html").stdout)
+    flame, = Saved((tmp_path / "out.html").read_text()).data["flames"]
+    assert {name["text"]: name["times"] for name in flame["names"]} == {
+        span["name"]: [span["total_ns"], span["self_ns"]] for span in printed["spans"]} != {}
