@@ -22,7 +22,7 @@ enum { MAX_SEARCH_BYTES = 1024, PATIENCE_SECONDS = 5, REPORT_CHECK_US = 20 * 100
 enum { FLAME_FRAMES = 20000 };
 
 /* Requests of one kind share a few slots, which bounds the server's memory. */
-enum slots { NO_SLOT, READING_SLOTS, REPORT_SLOTS, REPLAY_SLOTS, SLOT_KINDS };
+enum slots { NO_SLOT, READING_SLOTS, REPORT_SLOTS, REPLAY_SLOTS, CENSUS_SLOTS, SLOT_KINDS };
 
 struct routes {
     struct summary *summary;
@@ -458,8 +458,8 @@ static const struct route {
 } table[] = {
     {"/api/matrix", serve_matrix, REPLAY_SLOTS},
     {"/api/durations", serve_durations, REPLAY_SLOTS},
-    {"/api/jobs", serve_jobs, READING_SLOTS},
-    {"/api/range", serve_range, READING_SLOTS},
+    {"/api/jobs", serve_jobs, CENSUS_SLOTS},
+    {"/api/range", serve_range, CENSUS_SLOTS},
     {"/api/overview", serve_overview, READING_SLOTS},
     {"/api/closeup", serve_closeup, REPLAY_SLOTS},
     {"/api/status", serve_status, NO_SLOT},
@@ -502,7 +502,7 @@ struct reply routes_handle(void *context, struct MHD_Connection *request, const 
 struct routes *routes_new(struct summary *summary, const char *token)
 {
     static const unsigned slots[SLOT_KINDS] = {[NO_SLOT] = SERVER_MAX_CONNECTIONS,
-                                               [READING_SLOTS] = 3,
+                                               [READING_SLOTS] = 3, [CENSUS_SLOTS] = 2,
                                                [REPORT_SLOTS] = 2,
                                                [REPLAY_SLOTS] = 2};
     struct routes *routes = g_new0(struct routes, 1);

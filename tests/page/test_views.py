@@ -159,6 +159,7 @@ def test_a_job_is_chosen_and_times_are_those_of_the_servers_clock(session, open_
     session.start(env=session.stepped_env(step))
     bystander = Puppet(session)
     bystander.span("solve", 0.01)
+    session.ctl("flush")
     step.with_suffix(".new").write_text(str(14 * 86400))
     os.replace(step.with_suffix(".new"), step)
 

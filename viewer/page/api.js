@@ -63,10 +63,10 @@ import { view } from "./view.js";
  *
  * @typedef {{label: string, host: string, pid: number, tid: number}} Worker
  * @typedef {{text: string, kind: string, name?: string, share: number, gpu?: string, function?: string, span?: string,
- *   job?: string,
+ *   job?: string, shape?: string,
  *   from_ns: number, to_ns: number, worker?: Worker}} Finding
  * @typedef {{name: string, count: number, total_ns: number, self_ns: number}} SpanTotal
- * @typedef {{findings: Finding[], spans: SpanTotal[], notes: string[], unknown: Record<string, string[]>}} Report
+ * @typedef {{findings: Finding[], spans: SpanTotal[], matrix: unknown[], notes: string[], unknown: Record<string, string[]>}} Report
  *
  * @typedef {object} Answers
  * @property {Status} status

@@ -6,6 +6,17 @@ import { requestRender, view } from "./view.js";
 const RETRY_MS = 1000;
 const SLOW_MS = 500;
 
+/** @type {Map<AbortController, boolean>} The requests that may be cancelled, and whether this render wanted each. */
+const cancellable = new Map();
+
+/** After each render. A panel that is no longer shown must not keep the server busy. */
+export function cancelUnwanted() {
+  for (const [request, isWanted] of cancellable) {
+    if (isWanted) cancellable.set(request, false);
+    else request.abort();
+  }
+}
+
 /** @template Question, Answer */
 export class Derived {
   /** @type {Answer | null} The last that arrived, perhaps to another question. */
@@ -28,7 +39,8 @@ export class Derived {
    * @param {(question: Question, signal: AbortSignal) => Promise<Answer>} load
    * @param {{settleMs?: number, restMs?: number, cancels?: boolean}} pace A new question must stand
    *   for `settleMs`, and the same one is asked again after `restMs` at the earliest. With
-   *   `cancels`, a new question ends the request under way. A new version never does.
+   *   `cancels`, a new question ends the request under way, as does a render without want(). A new
+   *   version never does.
    */
   constructor(load, pace = {}) {
     this.#load = load;
@@ -61,6 +73,7 @@ export class Derived {
       if (cancels) this.#request?.abort();
     }
     this.#wanted.version = version;
+    if (cancels && this.#request) cancellable.set(this.#request, true);
     if (this.current || key !== this.#ended.key) this.error = "";
     if (this.current || this.busy || !mayAsk) return;
 
@@ -78,6 +91,7 @@ export class Derived {
    */
   async #ask(question, key, version) {
     const { signal } = (this.#request = new AbortController());
+    if (this.#pace.cancels) cancellable.set(this.#request, true);
     this.#timer = window.setTimeout(() => {
       this.slow = true;
       requestRender();
@@ -90,7 +104,8 @@ export class Derived {
       if (!signal.aborted) this.error = /** @type {Error} */ (error).message;
     }
     clearTimeout(this.#timer);
-    this.#ended = { key, at: performance.now() };
+    this.#ended = { key: signal.aborted ? "" : key, at: performance.now() };
+    cancellable.delete(this.#request);
     this.#request = null;
     this.slow = false;
     requestRender();

@@ -142,8 +142,8 @@ function listNames({ names, chosen }) {
   const all = !wanted || names.some(({ name }) => name === wanted) ? names : [{ name: wanted, count: chosen?.count ?? 0 }, ...names];
   const labels = all.map(({ name }) => (name.length > LONGEST_OPTION ? shortName(name) : name));
   // An open list would jump if a running job renewed it.
-  const isSame = select.length === all.length && all.every(({ name }) => [...select.options].some(({ value }) => value === name));
-  if (!isSame) {
+  const listed = new Set([...select.options].map(({ value }) => value));
+  if (listed.size !== all.length || !all.every(({ name }) => listed.has(name))) {
     select.replaceChildren(...all.map(({ name }, at) =>
       new Option(labels.indexOf(labels[at]) === labels.lastIndexOf(labels[at]) ? labels[at] : name, name)));
   }

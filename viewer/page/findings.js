@@ -9,7 +9,7 @@ import { legend } from "./legend.js";
 import { workerKey } from "./place.js";
 import { changeView, goTo, scope, showRange, view, zoomTo } from "./view.js";
 
-/** @import { Finding } from "./api.js" */
+/** @import { Finding, Report } from "./api.js" */
 /** @typedef {"timeline" | "overview" | "flame" | "messages" | "durations"} Tab */
 
 /** @type {[string[], Tab[]][]} Kinds of finding and their views, the most telling first. */
@@ -19,7 +19,7 @@ const TABS = [
   [["outlier"], ["flame", "overview", "durations"]],
   [["idle", "critical_path"], ["overview", "timeline"]],
   [["lock", "blocked", "waiting", "io", "runtime", "gpu_wait"], ["timeline", "durations", "overview"]],
-  [["communicating"], ["messages", "durations", "timeline"]],
+  [["communicating"], ["durations", "messages", "timeline"]],
   [["slowdown"], ["overview", "timeline", "flame"]],
   [["hung"], ["timeline", "overview"]],
   [["hot_spot"], ["flame", "durations"]],
@@ -65,12 +65,23 @@ function visit(finding, tab, options) {
 }
 
 /**
- * There is none if the finding lacks what that view needs.
+ * Compares the slow steps with the time before them.
+ * @param {Finding} finding
+ * @param {Record<string, string>} options
+ */
+function visitSlowdown(finding, options) {
+  goTo("flame", { ...options, "flame.versus": "before" });
+  changeView({ selection: placeOf(finding), place: null });
+}
+
+/**
+ * There is none if that view would have nothing to show.
  * @param {Finding} finding
  * @param {Tab} tab
+ * @param {Report} [report]
  */
-function linksTo(finding, tab) {
-  const { kind, name, span, worker, from_ns: from, to_ns: to } = finding;
+function linksTo(finding, tab, report) {
+  const { kind, shape, name, span, worker, from_ns: from, to_ns: to } = finding;
   /** @type {(title: string, options?: Record<string, string>) => HTMLElement[]} */
   const link = (title, options = {}) => [action("link", () => visit(finding, tab, options), title)];
   // The name of a finding about waiting is the wait, which the culprit's graph does not hold.
@@ -80,21 +91,27 @@ function linksTo(finding, tab) {
       return [action("link", () => visitTimeline(finding), `Timeline: ${duration(to - from)} at ${instant(from, Math.min((to - from) / 10, 1e9))}`)];
     case "overview":
       return link("Overview");
-    case "flame":
-      return !code ? [] : link("Flame graph",
-        flameOptions({ name: code, of: finding.function ? "samples" : "spans", worker: kind === "hot_spot" ? undefined : worker }));
+    case "flame": {
+      if (!code) return [];
+      const options = flameOptions({ name: code, of: finding.function ? "samples" : "spans", worker: kind === "hot_spot" ? undefined : worker });
+      return shape === "sudden" ? [action("link", () => visitSlowdown(finding, options), "Flame graph")] : link("Flame graph", options);
+    }
     case "messages":
-      return link("Messages");
+      return report?.matrix.length ? link("Messages") : [];
     case "durations":
-      return name && !(kind === "hot_spot" && finding.function) ? link("Durations", durationsOptions(name)) : [];
+      // The name may be that of a state or a function.
+      return name && report?.spans.some((span) => span.name === name) ? link("Durations", durationsOptions(name)) : [];
   }
 }
 
-/** @param {Finding} finding */
-export function findingItem(finding) {
+/**
+ * @param {Finding} finding
+ * @param {Report} [report] The one that it is from. An alarm of a running job has none.
+ */
+export function findingItem(finding, report) {
   const { text, kind, share, gpu, worker } = finding;
   const cost = share > 0 && !gpu ? ` [${(100 * share).toFixed(0)}% of the workers' time]` : "";
-  const links = (TABS.find(([kinds]) => kinds.includes(kind))?.[1] ?? []).flatMap((tab) => linksTo(finding, tab));
+  const links = (TABS.find(([kinds]) => kinds.includes(kind))?.[1] ?? []).flatMap((tab) => linksTo(finding, tab, report));
   const item = make("li", "", text, make("span", "quiet", cost), " ",
     make("span", "leads", ...(links.length ? links : linksTo(finding, "timeline"))));
   item.dataset.key = `${kind} ${finding.name} ${worker?.label}`;

@@ -105,7 +105,7 @@ function dateAndTime(ns, step) {
  */
 export function useWallClock(settings, end) {
   wall = { settings, needsDate: false };
-  wall.needsDate = settings.length > 0 && dateAndTime(settings[0].ns, 1)[0] !== dateAndTime(end, 1)[0];
+  wall.needsDate = settings.some(({ ns }) => dateAndTime(ns, 1)[0] !== dateAndTime(end, 1)[0]);
 }
 
 /**

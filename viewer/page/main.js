@@ -1,6 +1,7 @@
 // Every panel is a function of the view (view.js) and the trace (trace.js), and all are rendered
 // after any change. What a panel needs from the server, it gets through a Derived (derived.js).
 
+import { cancelUnwanted } from "./derived.js";
 import { renderDetails } from "./details.js";
 import { setUpInput } from "./input.js";
 import { renderJobs, setUpJobs } from "./jobs.js";
@@ -23,6 +24,7 @@ onRender(() => {
   if (trace.status) renderJobs();
   renderHeader();
   if (trace.status) PANELS.forEach((render) => render());
+  cancelUnwanted();
 });
 setUpTheme();
 setUpTabs(VIEWS);

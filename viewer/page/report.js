@@ -48,9 +48,11 @@ function profileRow(span, label, allSelf) {
 }
 
 /** @param {Report} report */
-function listFindings({ findings, notes, unknown }) {
+function listFindings(report) {
+  const { findings, notes, unknown } = report;
   const remarks = [...(findings.length ? [] : ["No findings in this range."]), ...(unknown.findings ?? []), ...notes];
-  syncList(byId("findings"), [...findings.map(findingItem), ...remarks.map((text) => make("li", "quiet", text))]);
+  syncList(byId("findings"), [...findings.map((finding) => findingItem(finding, report)),
+    ...remarks.map((text) => make("li", "quiet", text))]);
 }
 
 /** @param {Report} report */

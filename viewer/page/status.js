@@ -76,6 +76,6 @@ export function renderHeader() {
   const alarms = status.findings.filter(({ job }) => !view.job || job === view.job);
   const earlier = alarms.length - MOST_ALARMS;
   byId("alarms").hidden = !alarms.length;
-  syncList(byId("alarms"), [...alarms.slice(-MOST_ALARMS).map(findingItem),
+  syncList(byId("alarms"), [...alarms.slice(-MOST_ALARMS).map((alarm) => findingItem(alarm)),
     ...(earlier > 0 ? [make("li", "quiet", `${count(earlier, "earlier finding")} in the report of the whole run`)] : [])]);
 }
