@@ -7,7 +7,7 @@ enum {
     POLL_US = 200 * 1000,
     STEPS_US = 500 * 1000,
     REST_FACTOR = 10,         /* It reads this many times as long as it concludes. */
-    PATIENCE_US = 300 * 1000, /* A small trace is read by then, and its first picture is whole. */
+    PATIENCE_US = 100 * 1000, /* A small trace is read by then, and its first picture is whole. */
 };
 
 struct overview {

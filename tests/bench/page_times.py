@@ -8,7 +8,7 @@ from live import Viewer
 HELD = {
     "timeline": """
         const { picture } = await load("timeline.js");
-        const held = () => (picture.fits && picture.answer?.cells.size ?
+        const held = () => (picture.fits && (key ? picture.answer : picture.answer?.cells.size) ?
             (picture.answer.answer.ready_ns - view.from) / (view.to - view.from) : 0);""",
     "overview": """
         const { map } = await load("overview.js");

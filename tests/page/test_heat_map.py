@@ -82,6 +82,17 @@ def test_the_slow_one_of_many_ranks_is_seen_and_reached(session, open_page):
     wait_until(lambda: in_view(page, "rank 418 "), "its neighbour in the timeline")
 
 
+def test_ten_thousand_ranks_fit_the_overview(session, open_page):
+    run(BUILD / "tests/cluster/cluster", session.trace, "halo", 4, 10000, 1, 1, 7317)
+    page = open_page("#tab=overview&report=0")
+    settled(page)
+    assert page.texts("#heat-odd button") == ["rank 7317"]
+    answer = open_page.viewer.ask("overview", {"from": 0}, to=10 ** 9, columns=512, lines=1)
+    assert answer["rows"] == 10000 and 10 ** 6 < answer["rows"] * answer["columns"] < 3.2e6
+    page.find("#heat-odd button").click()
+    wait_until(lambda: in_view(page, "rank 7317 "), "the rank in the timeline")
+
+
 def test_a_slowdown_shows_in_the_step_time_of_a_running_job(session, open_page):
     session.start()
     puppet = Puppet(session)
@@ -135,6 +146,25 @@ def test_samples_alone_give_a_heat_map_and_cpu_states(session, open_page):
     text = page.hover(0.5, "lasted", y)
     assert "CPU: pre-empted" in text and str(end - start) in text.replace(".", "")
     assert page.pixel(0.5, y)[0] > 200 > 120 > page.pixel(0.5, y)[1]
+
+
+def test_a_chosen_job_has_the_overview_to_itself(session, open_page):
+    session.start()
+    puppets = [Puppet(session), Puppet(session)]
+    for _ in range(2):
+        for puppet in puppets:
+            puppet.span("work", 0.01)
+    for puppet in puppets:
+        puppet.exit()
+    session.stop()
+    job = next(row["job"] for row in report(session.trace)["workers"]
+               if row["pid"] == puppets[1].pid)
+    page = open_page(f"#tab=overview&job={job}")
+    settled(page)
+    page.keys(Keys.DOWN).perform()
+    page.wait_for("#tooltip", f"thread {puppets[1].pid}")
+    page.keys(Keys.UP).perform()
+    page.wait_for("#tooltip", "All 1 thread")
 
 
 def test_each_stream_of_a_gpu_has_a_row(session, open_page):

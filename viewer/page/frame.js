@@ -1,5 +1,6 @@
 // One answer of the timeline route, decoded and ready to draw at any scale.
 
+import { decode } from "./base64.js";
 import { legend, matchingNames } from "./legend.js";
 import { rgbOf } from "./colors.js";
 
@@ -17,14 +18,6 @@ const PLOT_NAN = -1.7976931348623155e308;
 
 const SHORTEST_RUN = 3;
 const FADED = 0.16;
-
-/** @param {string} base64 */
-export function decode(base64) {
-  const text = atob(base64);
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return bytes.buffer;
-}
 
 /**
  * @param {Uint16Array} names

@@ -1,6 +1,7 @@
 // Draws a heat map, as analysis/heat_map.h gives it, and says what lies where. It asks no server,
 // so `report --html` has it too.
 
+import { decode } from "./base64.js";
 import { palette } from "./colors.js";
 import { make } from "./dom.js";
 import { duration, exactCount, instant, rangeText } from "./format.js";
@@ -45,7 +46,7 @@ const SUM_HEIGHT = 34;
 const STEPS_HEIGHT = 70;
 const GAP = 6;
 const THINNEST_LINE = 3;
-const THICKEST_LINE = 40;
+const THICKEST_LINE = 64;
 const STACKED_LINE = 9;
 const LABEL_HEIGHT = 13;
 const BAR_WIDTH = 36;
@@ -53,14 +54,44 @@ const BAR_WIDTH = 36;
 /** @type {WeakMap<Cells, Uint8Array>} */
 const decoded = new WeakMap();
 
+/** @param {Cells} cells */
+function sharesOf(cells) {
+  if (!decoded.has(cells)) decoded.set(cells, new Uint8Array(decode(cells.shares)));
+  return /** @type {Uint8Array} */ (decoded.get(cells));
+}
+
 /**
  * @param {Cells} cells
  * @param {number} column
  */
 function sharesAt(cells, column) {
-  let bytes = decoded.get(cells);
-  if (!bytes) decoded.set(cells, (bytes = Uint8Array.from(atob(cells.shares), (letter) => letter.charCodeAt(0))));
-  return bytes.subarray(column * PARTS.length, (column + 1) * PARTS.length);
+  return sharesOf(cells).subarray(column * PARTS.length, (column + 1) * PARTS.length);
+}
+
+/**
+ * One pixel for each cell. It is paler where less was recorded.
+ * @param {Heat} heat
+ * @param {string[]} partColors
+ */
+function mix({ columns, lines }, partColors) {
+  const rgbs = partColors.map((color) => [1, 3, 5].map((at) => parseInt(color.slice(at, at + 2), 16)));
+  const pixels = new ImageData(columns, lines.length);
+  lines.map(sharesOf).forEach((shares, line) => {
+    for (let column = 0; column < columns; column++) {
+      let red = 0, green = 0, blue = 0, whole = 0;
+      for (let part = 0; part < PARTS.length; part++) {
+        const share = shares[column * PARTS.length + part];
+        red += share * rgbs[part][0];
+        green += share * rgbs[part][1];
+        blue += share * rgbs[part][2];
+        whole += share;
+      }
+      pixels.data.set([red / whole, green / whole, blue / whole, (255 * whole) / FULL_SHARE], 4 * (line * columns + column));
+    }
+  });
+  const image = Object.assign(make("canvas", ""), { width: columns, height: lines.length });
+  image.getContext("2d")?.putImageData(pixels, 0, 0);
+  return image;
 }
 
 /** @param {ArrayLike<number>} parts */
@@ -109,6 +140,8 @@ export class HeatMap {
   #stepsHeight = STEPS_HEIGHT;
   /** @type {string[]} */
   #partColors = [];
+  /** @type {{heat: Heat, colors: string, image: HTMLCanvasElement} | null} */
+  #mixed = null;
 
   /** @param {number} line */
   #topOf(line) {
@@ -202,24 +235,14 @@ export class HeatMap {
    * @param {HeatScene} scene
    */
   #drawMixes({ context, heat }) {
-    const rgbs = this.#partColors.map((color) => [1, 3, 5].map((at) => parseInt(color.slice(at, at + 2), 16)));
-    const pixels = new ImageData(heat.columns, heat.lines.length);
-    heat.lines.forEach((cells, line) => {
-      for (let column = 0; column < heat.columns; column++) {
-        const shares = sharesAt(cells, column);
-        const [at, whole] = [4 * (line * heat.columns + column), shares.reduce((sum, share) => sum + share)];
-        for (let channel = 0; channel < 3; channel++) {
-          pixels.data[at + channel] = shares.reduce((sum, share, part) => sum + share * rgbs[part][channel], 0) / whole;
-        }
-        const recorded = column === heat.columns - 1 && whole ? 1 : whole / FULL_SHARE;
-        pixels.data[at + 3] = recorded > 0.97 ? 255 : 255 * recorded;
-      }
-    });
-    const image = Object.assign(make("canvas", ""), { width: pixels.width, height: pixels.height });
-    image.getContext("2d")?.putImageData(pixels, 0, 0);
+    const colors = this.#partColors.join();
+    if (this.#mixed?.heat !== heat || this.#mixed.colors !== colors) {
+      this.#mixed = { heat, colors, image: mix(heat, this.#partColors) };
+    }
+    const { image } = this.#mixed;
     context.imageSmoothingEnabled = false;
-    context.drawImage(image, 0, 0, (heat.to_ns - heat.from_ns) / heat.column_ns, pixels.height, this.#x(heat.from_ns),
-      this.#topOf(0), this.#x(heat.to_ns) - this.#x(heat.from_ns), Math.round(pixels.height * this.#lineHeight));
+    context.drawImage(image, 0, 0, (heat.to_ns - heat.from_ns) / heat.column_ns, image.height, this.#x(heat.from_ns),
+      this.#topOf(0), this.#x(heat.to_ns) - this.#x(heat.from_ns), Math.round(image.height * this.#lineHeight));
   }
 
   /**

@@ -1,9 +1,9 @@
 // The communication matrix: its figures by rank or thread, and its picture.
 
+import { decode } from "./base64.js";
 import { palette } from "./colors.js";
 import { surface } from "./dom.js";
 import { count, size } from "./format.js";
-import { decode } from "./frame.js";
 
 /**
  * @typedef {{process: number, job: number, rank: number, pid: number, tid: number, host: string, title: string,

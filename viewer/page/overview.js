@@ -216,14 +216,12 @@ function setUp(panel) {
   });
 }
 
-/** The best picture that there is for the view, and what to say of it. */
-function wantHeat() {
+/** @returns {Question} */
+function question() {
   const { clientWidth: width, clientHeight: height } = map.canvas;
-  const length = view.to - view.from;
-  /** @type {Question} */
-  const question = {
+  return {
     // Times that move with the job stay one question, so that a slow answer still arrives.
-    times: view.whole ? "whole" : view.follow ? `last ${length}` : `${view.from}-${view.to}`,
+    times: view.whole ? "whole" : view.follow ? `last ${view.to - view.from}` : `${view.from}-${view.to}`,
     columns: Math.max(16, Math.min(MOST_COLUMNS, Math.round(width / COLUMN_WIDTH))),
     lines: Math.min(MOST_LINES, linesThatFit(height)),
     ...chosenRows(),
@@ -231,18 +229,32 @@ function wantHeat() {
     by_process: view.options["overview.by"] ? 1 : 0,
     with_helpers: view.options["overview.helpers"] ? 1 : 0,
   };
-  wide.want(question, `${versionOf(view)} ${partialAnswers}`);
+}
+
+/**
+ * @param {typeof wide | typeof close} source
+ * @param {string} pending What is still to come, if anything.
+ */
+function standingOf(source, pending) {
+  const { answer: heat, error, slow, fits, current } = source;
+  const keepsUp = fits && trace.status?.state === "live";
+  return { heat, hint: error || pending || (slow && !keepsUp ? "Loading…" : ""), isStale: Boolean(error) || (slow && !fits),
+    isFinal: !pending && !error && (current || keepsUp) };
+}
+
+/** The best picture that there is for the view, and what to say of it. What the server keeps has all jobs. */
+function wantHeat() {
+  wide.want(question(), `${versionOf(view)} ${partialAnswers}`, !view.job);
 
   const { is_reading: reads = false, read_ns: read = 0, finest_ns: finest = 0 } = wide.answer ?? {};
   const isUnread = reads && read < view.to;
-  const wantsClose = !view.whole && (isUnread || length / finest < ENOUGH_COLUMNS) && eventsIn(view) <= MOST_EVENTS_AGAIN;
-  close.want(question, `${versionOf(view)} ${isUnread}`, wantsClose);
-  const source = wantsClose && close.fits ? close : wide;
-  const progress = `Reading the trace: ${Math.floor((100 * Math.max(0, read - extent.from)) / (extent.to - extent.from))}%`;
-  const hint = wide.error || (wantsClose && close.error) || (source === close ? "" : isUnread ? progress
-    : wantsClose ? "Reading these times more closely…" : wide.slow ? "Loading…" : "");
-  return { heat: source.answer, hint, isStale: Boolean(source.error) || (source.slow && !source.fits),
-    isFinal: source.fits && (source === close || !(isUnread || wantsClose)) && (source.current || trace.status?.state === "live") };
+  const isCoarse = !view.whole && (isUnread || (view.to - view.from) / finest < ENOUGH_COLUMNS);
+  const wantsClose = Boolean(view.job) || (isCoarse && eventsIn(view) <= MOST_EVENTS_AGAIN);
+  close.want(question(), `${versionOf(view)} ${isUnread}`, wantsClose);
+  if (view.job || (wantsClose && close.fits)) return standingOf(close, "");
+  if (wantsClose) return standingOf(wide, close.error || "Reading these times more closely…");
+  const share = Math.max(0, read - extent.from) / (extent.to - extent.from);
+  return standingOf(wide, isUnread ? `Reading the trace: ${Math.floor(100 * share)}%` : "");
 }
 
 /** @param {Heat | null} heat */

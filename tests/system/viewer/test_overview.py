@@ -7,6 +7,7 @@ import pytest
 
 from harness import BUILD, events, run, wait_until
 from live import Puppet, Viewer
+from mpi_jobs import Mpi
 from scripting import report
 from stored_samples import SAMPLED, only_samples
 
@@ -99,10 +100,28 @@ def test_one_slow_rank_is_not_averaged_away(session):
             [ns / answer["column_ns"] for ns in cell[line["label"]]], abs=0.005)
     assert shares(answer["lines"][7], column)[0] > 0.9 > 0.1 > shares(answer["all"], column)[0]
 
+    assert heat(viewer, lines=10, by_process=1)["all"] == answer["all"]
     near = heat(viewer, first_row=210, rows=10)["lines"]
     assert [line["rank"] for line in near] == list(range(210, 220))
     marked = "{host}/{pid}/{tid}".format(**near[0])
     assert heat(viewer, lines=10, marked=marked)["lines"][7]["label"] == "rank 210"
+    viewer.stop()
+
+
+def test_polls_are_waiting_where_they_happened(session):
+    mpi = Mpi("openmpi", session.folder)
+    mpi.record(2, mpi.program("polling"), "spins", adapters="mpi")
+    viewer = Viewer(session, trace=mpi.trace)
+    answer = heat(viewer, columns=512, with_helpers=1)
+    assert_agrees(answer, accounts(mpi.trace))
+
+    runs = [event["args"] for event in events(mpi.trace)
+            if event["kind"] == "interval" and event["rank"] == 0 and "waited_ns" in event["args"]]
+    first, last = ((pick(row[edge] for row in runs) - answer["from_ns"]) // answer["column_ns"]
+                   for pick, edge in ((min, "start"), (max, "end")))
+    poller, = [line for line in answer["lines"] if line["label"] == "rank 0"]
+    waited = sum(shares(poller, column)[2] for column in range(first, last + 1))
+    assert waited * answer["column_ns"] > 0.98 * sum(row["waited_ns"] for row in runs) > 0
     viewer.stop()
 
 
