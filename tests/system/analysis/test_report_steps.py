@@ -124,17 +124,17 @@ def test_the_rank_that_is_missing_from_a_communicator_is_named(session):
 
 
 def stalling_ranks(session, always_ms, span, **activities):
-    """Rank 1 is late by `always_ms` in every step, and by 60 ms more in every eighth."""
+    """Rank 1 is late by `always_ms` in every step, and by 120 ms more in every 16th."""
     script = Script()
     ranks = script.ranks(2, Allreduce=COMMUNICATING, **activities)
-    for step in range(42):
+    for step in range(72):
         for rank in ranks:
             rank.begin("step")
         ranks[0].span("forces", 2)
         ranks[0].begin("Allreduce", 0, step, 2, -1, 8, 8, fields=COLLECTIVE)
         ranks[1].span("forces", always_ms)
-        if step % 8 == 4:
-            ranks[1].span(span, 60)
+        if step % 16 == 4:
+            ranks[1].span(span, 120)
         ranks[1].begin("Allreduce", 0, step, 2, -1, 8, 8, fields=COLLECTIVE)
         for rank in ranks:
             rank.end("Allreduce")
@@ -150,6 +150,6 @@ def test_stalls_take_the_place_of_the_waits_that_they_cause(session, span, activ
 
 
 def test_a_rank_that_is_always_late_comes_before_its_stalls(session):
-    late, stalls = stalling_ranks(session, 10, "rebuild")[:2]
+    late, stalls = stalling_ranks(session, 9, "rebuild")[:2]
     assert (late["kind"], late["rank"], stalls.get("shape")) == ("late", 1, "stalls")
     assert late["gain_ns"] > stalls["gain_ns"]
