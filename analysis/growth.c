@@ -108,6 +108,7 @@ static bool keeps_growing(const GArray *kept, guint first, guint last, double sh
 struct leak {
     const struct replay_thread *thread;
     struct reading from, to;
+    const GArray *kept;
 };
 
 static double size_of(const struct leak *leak)
@@ -126,9 +127,23 @@ static struct leak find_leak(const struct course_job *job, const GArray *kept)
         if (4 * (last - first) >= last &&
             keeps_growing(kept, first, last,
                           job->span ? SHORTEST_WITH_STEPS_NS : SHORTEST_WITHOUT_STEPS_NS))
-            return (struct leak){NULL, all[first], all[last]};
+            return (struct leak){NULL, all[first], all[last], kept};
     }
     return (struct leak){0};
+}
+
+static json_t *list_readings(const GArray *kept)
+{
+    json_t *list = json_array();
+
+    for (guint i = 0; i < kept->len; i++) {
+        const struct reading *reading = &g_array_index(kept, struct reading, i);
+        json_t *row = report_row(list);
+
+        put_int(row, "at_ns", reading->ns);
+        put_int(row, "bytes", (trace_sum)reading->bytes);
+    }
+    return list;
 }
 
 void growth_conclude(const struct growth *growth, const struct course_job *job)
@@ -163,4 +178,5 @@ void growth_conclude(const struct growth *growth, const struct course_job *job)
             (trace_sum)(1e9 * size_of(&worst) / (double)(worst.to.ns - worst.from.ns)));
     put_int(figures, "for_ns", worst.to.ns - worst.from.ns);
     put_int(figures, "others", count - 1);
+    json_object_set_new(figures, "readings", list_readings(worst.kept));
 }

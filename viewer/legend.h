@@ -14,7 +14,7 @@
 
 #define LEGEND_MAX_NAMES 65536 /* Those that do not fit share name 0. */
 #define LEGEND_MAX_ROWS 16384
-#define LEGEND_MAX_BANDS 32768          /* Each takes some kilobytes in a raster. */
+#define LEGEND_MAX_BANDS 65536          /* Each takes some kilobytes in a raster. */
 #define LEGEND_MAX_CPU_BANDS (3 * 4096) /* Besides those. */
 #define LEGEND_MAX_DEPTH 32
 #define LEGEND_MAX_PLOTS 4096

@@ -502,7 +502,8 @@ struct reply routes_handle(void *context, struct MHD_Connection *request, const 
 struct routes *routes_new(struct summary *summary, const char *token)
 {
     static const unsigned slots[SLOT_KINDS] = {[NO_SLOT] = SERVER_MAX_CONNECTIONS,
-                                               [READING_SLOTS] = 3, [CENSUS_SLOTS] = 2,
+                                               [READING_SLOTS] = 3,
+                                               [CENSUS_SLOTS] = 2,
                                                [REPORT_SLOTS] = 2,
                                                [REPLAY_SLOTS] = 2};
     struct routes *routes = g_new0(struct routes, 1);

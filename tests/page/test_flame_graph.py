@@ -56,7 +56,7 @@ def test_a_function_and_its_callers_are_found_by_keys(session, open_page):
     wait_for_list(page, "Called by", {row["name"]: row["total_ns"]
                                       for row in expected["function"]["callers"]})
     assert f"{expected['function']['self_share']:.1%}" in page.find(".flame-name").text
-    page.keys("c", "j", "l").perform()
+    page.keys("u", "j", "l").perform()
     page.wait_for("#flame-foot", "each frame calls the one above")
     page.wait_for(".flame-name", "tidy")
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 
 import pytest
 from harness import BUILD, corering, events, program, run, wait_until
@@ -73,7 +74,7 @@ def test_the_slow_one_of_many_ranks_is_seen_and_reached(session, open_page):
     page.keys("n").perform()
     page.wait_for("#tooltip", "rank 417")
     for _ in range(2):
-        page.keys("e").perform()
+        page.keys("i").perform()
         settled(page)
     page.wait_for("#heat-all", "Show all 600 threads")
     page.keys(Keys.DOWN).perform()
@@ -91,21 +92,26 @@ def test_ten_thousand_ranks_fit_the_overview(session, open_page):
     assert answer["rows"] == 10000 and 10 ** 6 < answer["rows"] * answer["columns"] < 3.2e6
     page.find("#heat-odd button").click()
     wait_until(lambda: in_view(page, "rank 7317 "), "the rank in the timeline")
+    open_page.viewer.wait_until_summarized()
+    bands = open_page.viewer.ask("legend", since=0)["bands"]
+    assert Counter(band["kind"] for band in bands if band["kind"] != "plot") == {
+        "span": 3 * 10000, "mark": 10000}
 
 
 def test_a_slowdown_shows_in_the_step_time_of_a_running_job(session, open_page):
     session.start()
+    page = open_page("#tab=overview")
+    page.wait_for("#badge", "live")
     puppet = Puppet(session)
     puppet.name(MARKUP)
-    page = open_page("#tab=overview")
     for step in range(40):
-        puppet.span(LONG_NAME, 0.02 if step < 20 else 0.1)
+        puppet.span(LONG_NAME, 0.05 if step < 20 else 0.2)
+    puppet.exit()
     page.wait_for("#heat-key", "working")
     page.keys(Keys.DOWN).perform()
     page.wait_for("#tooltip", "<img src=x")
     page.keys(Keys.DOWN).perform()
     page.wait_for("#tooltip", "Step time")
-    puppet.exit()
     session.stop()
     page.wait_for("#badge", "finished")
     settled(page)

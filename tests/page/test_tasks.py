@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import time
 
 from harness import BUILD, corering, events, wait_until
 from live import Puppet
@@ -88,8 +89,10 @@ def test_findings_and_a_message_are_visited_and_the_rest_stays(session, open_pag
     session.start()
     sender, receiver = Puppet(session, 0), Puppet(session, 1)
     receiver.block("MPI_Recv", 0)
-    sender.span("dawdle", 0.3)
+    sender.begin("dawdle")
+    time.sleep(0.3)
     sender.send("MPI_Send", 1)
+    sender.end("dawdle")
     receiver.receive("MPI_Recv", 0)
     receiver.end("MPI_Recv")
     sender.exit()

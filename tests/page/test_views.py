@@ -3,13 +3,19 @@
 import json
 import os
 import re
+import shutil
+import signal
+import subprocess
 import time
 
-from harness import BUILD, corering, events, program, wait_until
+from harness import BUILD, CORERING, corering, events, program, wait_until
 from live import MARKUP, Puppet
 from pages import nanoseconds
+from sampling import need_perf_events
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
+from stock_programs import build
+from stored_samples import SAMPLED
 
 
 def report(trace, *options, **more):
@@ -199,6 +205,7 @@ def test_a_job_is_chosen_and_times_are_those_of_the_servers_clock(session, open_
 
     page.keys(Keys.ESCAPE, "e", "1999-01-01", Keys.TAB, "1999-01-02", Keys.ENTER).perform()
     page.wait_for("#range-error", "outside the trace")
+    assert all("api/range" in entry["message"] for entry in page.browser.get_log("browser"))
     page.find("#range-cancel").click()
     page.keys("c").perform()
     wait_until(lambda: page.facts()["began"].endswith("s"), "times since the start")
@@ -237,6 +244,9 @@ def test_each_link_of_a_finding_leads_to_a_view_that_shows_it(session, open_page
     assert {finding["kind"] for finding in found} >= {"late", "hot_spot"}
     page = open_page()
     expected = page.profile()
+    red, _, blue = map(int, re.findall(r"\d+", page.script(
+        "return document.querySelector('#profile [title=MPI_Recv] .swatch').style.background")))
+    assert red > blue + 50, "the colour of communication"
     for words, title, selector, text in (
             ("is late", "Messages", "#pairs", "rank 0 → rank 1"),
             ("is late", "Flame graph", "#flame-caption", "rank 0 against"),
@@ -250,3 +260,68 @@ def test_each_link_of_a_finding_leads_to_a_view_that_shows_it(session, open_page
         assert page.profile() == expected
         page.browser.back()
         wait_until(lambda: "tab" not in page.view(), "Back to return")
+
+
+def test_a_slowdown_leads_to_what_has_grown(session, open_page):
+    session.start()
+    puppet = Puppet(session)
+    for step in range(40):
+        puppet.begin("step")
+        puppet.span("forces", 0.04)
+        puppet.span("rebuild", 0.15 if step >= 20 else 0)
+        puppet.end("step")
+    puppet.exit()
+    session.stop()
+    slowdown = report(session.trace)["findings"][0]
+    assert (slowdown["shape"], slowdown["name"]) == ("sudden", "rebuild")
+    page = open_page()
+    page.profile()
+    page.browser.find_element(By.XPATH, "//ol/li[1]//button[.='Flame graph']").click()
+    page.wait_for("#flame-caption", "against 0 to")
+    assert "rebuild" in page.wait_for(".flame-name", "+")
+    wait_until(lambda: page.view().get("select") == "{from_ns}-{to_ns}".format(**slowdown),
+               "the slow steps to be selected")
+
+
+def test_growing_memory_is_drawn_in_its_finding(session, open_page):
+    need_perf_events()
+    leaker = build(session.folder / "steps", "steps.c", "-pthread")
+    job = session.spawn(CORERING, "run", "-o", session.trace, "--trace", "cpu,pthread", "--",
+                        leaker, "leak", stdout=subprocess.PIPE)
+    pid = int(job.stdout.readline())
+    try:
+        page = open_page()
+        page.wait_for("#alarms", "keeps growing")
+    finally:
+        os.kill(pid, signal.SIGKILL)
+    page.wait_for("#badge", "finished")
+    page.profile()
+    leak, = (row for row in report(session.trace)["findings"] if row["kind"] == "growing_memory")
+    sizes = [reading["bytes"] for reading in leak["readings"]]
+    assert {leak["before_bytes"], leak["after_bytes"]} <= set(sizes)
+    heights = page.script("return [...document.querySelectorAll('#findings .memory span')]"
+                          ".map((bar) => bar.offsetHeight / bar.parentNode.offsetHeight)")
+    assert len(heights) == len(sizes)
+    assert all(abs(height - size / max(sizes)) < 0.05 for height, size in zip(heights, sizes))
+
+
+def test_the_profile_has_the_shares_of_the_findings(session, open_page):
+    shutil.copytree(SAMPLED, session.trace)
+    found = report(SAMPLED)
+    solve, = found["spans"]
+    page = open_page()
+    page.profile()
+    assert page.texts("#profile td:last-child") == [
+        f"{solve['self_ns'] / found['trace']['worker_ns']:.1%}"]
+
+
+def test_no_view_takes_the_keys_that_work_everywhere(session, open_page):
+    shutil.copytree(SAMPLED, session.trace)
+    page = open_page()
+    page.profile()
+    for number in range(1, 6):
+        clock = "wall" if number % 2 else "trace"
+        page.keys(str(number), "c", "e").perform()
+        wait_until(lambda: page.view().get("time.clock") == clock, "the other clock")
+        page.wait_for("#range", "Select a range")
+        page.find("#range-cancel").click()

@@ -63,10 +63,11 @@ import { view } from "./view.js";
  *
  * @typedef {{label: string, host: string, pid: number, tid: number}} Worker
  * @typedef {{text: string, kind: string, name?: string, share: number, gpu?: string, function?: string, span?: string,
- *   job?: string, shape?: string,
+ *   job?: string, shape?: string, readings?: {at_ns: number, bytes: number}[],
  *   from_ns: number, to_ns: number, worker?: Worker}} Finding
- * @typedef {{name: string, count: number, total_ns: number, self_ns: number}} SpanTotal
- * @typedef {{findings: Finding[], spans: SpanTotal[], matrix: unknown[], notes: string[], unknown: Record<string, string[]>}} Report
+ * @typedef {{name: string, activity?: string, count: number, total_ns: number, self_ns: number}} SpanTotal
+ * @typedef {{findings: Finding[], spans: SpanTotal[], matrix: unknown[], notes: string[], unknown: Record<string, string[]>,
+ *   trace: {worker_ns: number}}} Report
  *
  * @typedef {object} Answers
  * @property {Status} status

@@ -3,7 +3,7 @@
 import { action, make } from "./dom.js";
 import { durationsOptions } from "./durations.js";
 import { flameOptions } from "./flame.js";
-import { duration, instant } from "./format.js";
+import { duration, instant, size } from "./format.js";
 import { reveal } from "./labels.js";
 import { legend } from "./legend.js";
 import { workerKey } from "./place.js";
@@ -105,6 +105,20 @@ function linksTo(finding, tab, report) {
 }
 
 /**
+ * No view has the resident memory, so its finding shows it.
+ * @param {Finding} finding
+ */
+function memoryChart({ readings }) {
+  if (!readings) return [];
+  const most = Math.max(...readings.map(({ bytes }) => bytes));
+  return [make("span", "memory", ...readings.map(({ at_ns: at, bytes }, index) => {
+    const bar = Object.assign(make("span", ""), { title: `${size(bytes)} at ${instant(at, 1e8)}` });
+    bar.style.cssText = `height: ${(100 * bytes) / most}%; flex-grow: ${(at - (readings[index - 1]?.at_ns ?? at)) / 1e6}`;
+    return bar;
+  }))];
+}
+
+/**
  * @param {Finding} finding
  * @param {Report} [report] The one that it is from. An alarm of a running job has none.
  */
@@ -112,7 +126,7 @@ export function findingItem(finding, report) {
   const { text, kind, share, gpu, worker } = finding;
   const cost = share > 0 && !gpu ? ` [${(100 * share).toFixed(0)}% of the workers' time]` : "";
   const links = (TABS.find(([kinds]) => kinds.includes(kind))?.[1] ?? []).flatMap((tab) => linksTo(finding, tab, report));
-  const item = make("li", "", text, make("span", "quiet", cost), " ",
+  const item = make("li", "", text, make("span", "quiet", cost), " ", ...memoryChart(finding),
     make("span", "leads", ...(links.length ? links : linksTo(finding, "timeline"))));
   item.dataset.key = `${kind} ${finding.name} ${worker?.label}`;
   return item;

@@ -39,6 +39,14 @@ function baselineRange(versus) {
   return parseRange(versus) ?? (versus === "before" ? { from: 0, to: Math.max(1, scope().from) } : scope());
 }
 
+/**
+ * @param {string} job
+ * @param {Range} range
+ */
+function baselineText(job, range) {
+  return (job === view.job ? "" : `job ${job}, `) + rangeText(range);
+}
+
 const flame = new Derived(async (/** @type {ReturnType<typeof choices>} */ asked, signal) => {
   const { of, unit, number, versus, baseJob } = asked;
   // Both sides of a running job must end together, though one is read after the other.
@@ -48,8 +56,7 @@ const flame = new Derived(async (/** @type {ReturnType<typeof choices>} */ asked
   const query = { of, ...(versus ? covered : scope()), ...(unit && { [`${unit}s`]: number }),
     ...(versus && { base_from: baseline.from, base_to: baseline.to, base_job: baseJob }),
     ...(versus && unit && { [`base_${unit}s`]: versus === "others" ? others : number }) };
-  const baseText = (baseJob === view.job ? "" : `job ${baseJob}, `) + rangeText(baseline);
-  return { ...asked, covered, baseText, flame: await ask("flame", query, signal) };
+  return { ...asked, covered, baseText: baselineText(baseJob, baseline), flame: await ask("flame", query, signal) };
 }, { settleMs: 150, restMs: 2000, cancels: true });
 
 /** @typedef {NonNullable<typeof flame.answer>} Answer */
@@ -114,14 +121,14 @@ function workerOptions(workers) {
 }
 
 function renderChoices() {
-  const { of, unit, number, versus } = choices();
+  const { of, unit, number, versus, baseJob } = choices();
   const who = unit && `${unit} ${number}`;
   const workers = workerOptions(flame.answer?.flame.workers ?? []);
   const pinned = parseRange(versus);
   fill("flame-of", [["samples", "Samples"], ["spans", "Spans"]], of);
   fill("flame-who", [["", "all threads"], ...(!who || workers.some(([key]) => key === who) ? [] : [[who, who]]), ...workers], who);
   fill("flame-versus", [["", "nothing"], ["others", `the other ${unit || (workers[0]?.[0].split(" ")[0] ?? "thread")}s`],
-    ["before", "all before this range"], ...(pinned ? [[versus, rangeText(pinned)]] : []), ["pin", "this range; then select another"]], versus);
+    ["before", "all before this range"], ...(pinned ? [[versus, baselineText(baseJob, pinned)]] : []), ["pin", "this range; then select another"]], versus);
   fill("flame-scale", [["", versus === "others" ? `per ${unit}` : "per second"], ["shares", "by shares"], ["none", "as measured"]], scaleKey());
   byId("flame-scale").hidden = !versus;
 }
@@ -199,7 +206,7 @@ export const flameView = {
     ["Click, the arrow keys, or H J K L", "Choose a frame, and list its callers and callees"],
     ["Double click, Z or Enter", "Zoom to the frame"],
     ["Backspace", "Zoom out one level"],
-    ["C", "Draw the callers of the chosen name"],
+    ["U", "Draw the callers of the chosen name"],
     ["B", "Keep this range as the baseline, to compare the next one with"],
   ],
 };

@@ -104,7 +104,7 @@ export const FLAME_KEYS = [
   [["l", "arrowright"], () => step(0, 1)],
   [["z"], () => zoomInto(currentScene()?.cursor)],
   [["backspace"], zoomOut],
-  [["c"], toggleCallers],
+  [["u"], toggleCallers],
 ];
 
 /**

@@ -4,7 +4,6 @@ import { action, byId, make, setText, syncList } from "./dom.js";
 import { durationsOptions } from "./durations.js";
 import { findingItem } from "./findings.js";
 import { duration, exactCount, exactDuration, shortName } from "./format.js";
-import { nameOf } from "./legend.js";
 import { eventsIn } from "./ruler.js";
 import { Scoped } from "./scoped.js";
 import { swatchOf } from "./tooltip.js";
@@ -28,13 +27,13 @@ let listed = null;
 /**
  * @param {SpanTotal} span
  * @param {string} label
- * @param {number} allSelf
+ * @param {number} whole
  */
-function profileRow(span, label, allSelf) {
+function profileRow(span, label, whole) {
   const button = action("plain", () => changeView({ query: view.query === span.name ? "" : span.name }),
-    swatchOf(nameOf(span.name)), label);
+    swatchOf({ text: span.name, activity: span.activity ?? "" }), label);
   button.title = span.name;
-  const share = span.self_ns / (allSelf || 1);
+  const share = span.self_ns / (whole || 1);
   const bar = make("span", "share");
   bar.style.width = `${50 * share}px`;
   const times = [span.total_ns, span.self_ns].map((ns) =>
@@ -56,13 +55,16 @@ function listFindings(report) {
 }
 
 /** @param {Report} report */
-function listProfile({ spans }) {
+function listProfile({ spans, trace }) {
   const allSelf = spans.reduce((sum, span) => sum + span.self_ns, 0);
+  // The spans of threads that are no workers can add up to more.
+  const whole = Math.max(trace.worker_ns, allSelf);
+  byId("share-title").title = `Self time, as a share of ${whole > trace.worker_ns ? "the time in all spans" : "the workers' time"}`;
   const shown = spans.sort((a, b) => b.self_ns - a.self_ns).slice(0, spanLimit);
   const labels = shown.map(({ name }) => (name.length > LONG_NAME ? shortName(name) : name));
   const rows = shown.map((span, at) => {
     const isUnique = labels.indexOf(labels[at]) === labels.lastIndexOf(labels[at]);
-    return profileRow(span, isUnique ? labels[at] : span.name, allSelf);
+    return profileRow(span, isUnique ? labels[at] : span.name, whole);
   });
   setText("more-spans", `${exactCount(shown.length)} of ${exactCount(spans.length)} names. Show more`)
     .hidden = shown.length === spans.length;

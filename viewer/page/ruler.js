@@ -84,6 +84,8 @@ export function drawSelection(canvas, colors) {
   const ranges = [[view.selection, colors.accent], [view.place, colors.alarm]];
   for (const [range, color] of ranges) {
     if (!range || range.to < view.from || range.from > view.to) continue;
+    // A tint on everything would mark nothing, and change every colour.
+    if (range.from < view.from && range.to > view.to) continue;
     highlight(canvas, color, Math.max(-2, x(range.from)), Math.min(canvas.width + 2, x(range.to)));
   }
 }

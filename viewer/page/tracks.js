@@ -9,6 +9,7 @@ import { renderLabels } from "./labels.js";
 import { follow, goToDetail, inTurn, pick, pickAcross, pickAlong, rangeOf } from "./pick.js";
 import { picture, renderTimeline } from "./timeline.js";
 import { hideTooltip, hitAt, showArrowTooltip, showTooltip } from "./tooltip.js";
+import { trace } from "./trace.js";
 import { changeView, showRange, unselect, view } from "./view.js";
 
 /** @import { Drag } from "./gestures.js" */
@@ -76,11 +77,22 @@ function setUp(panel) {
   });
 }
 
+/** A key may come before the picture of a new place. One that moves with the job is never quite current. */
+async function settledPicture() {
+  const moves = () => view.follow || (view.whole && trace.status?.state === "live");
+  do await new Promise(requestAnimationFrame);
+  while (view.tab === "timeline" && !picture.fits && !picture.error && !moves());
+  return picture.answer;
+}
+
 /**
  * @param {typeof pickAlong} move
  * @param {number} direction
  */
-const stepper = (move, direction) => () => inTurn(async () => picture.answer && move(picture.answer, direction));
+const stepper = (move, direction) => () => inTurn(async () => {
+  const frame = await settledPicture();
+  return frame && move(frame, direction);
+});
 
 export function pickedRange() {
   const detail = pickedDetails()?.detail;
