@@ -41,12 +41,9 @@ bool report_open(struct report *report, const char *directory, const struct repo
     struct replay_options replaying = options->replay;
 
     replaying.with_cpu = true;
-    /* A profile alone is read by its slices, which apply the options themselves. */
     *report = (struct report){
         .options = options,
-        .replay = replay_open(
-            directory,
-            options->profile_only ? &(struct replay_options){.with_cpu = true} : &replaying, error),
+        .replay = replay_open(directory, &replaying, error),
         .root = json_pack("{s[]s[]s{}s{}}", "findings", "notes", "unknown", "trace"),
     };
     report->profiles = REPORT_ARRAY(report, struct cells, cells_clear);

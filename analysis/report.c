@@ -222,10 +222,15 @@ static bool run_analyses(struct report *report, const char *directory,
 }
 
 static bool profile_alone(struct report *report, const char *directory,
-                          char error[TRACE_ERROR_SIZE])
+                          const struct report_options *options, char error[TRACE_ERROR_SIZE])
 {
+    static const struct report_options none;
     struct trace_summary summary;
 
+    /* The slices read the trace, and apply the options themselves. */
+    if (!report_open(report, directory, &none, error))
+        return false;
+    report->options = options;
     json_object_del(report->root, "findings");
     trace_summarize(replay_reader(report->replay), &summary);
     if (!slices_profile(directory, report, &summary, error))
@@ -240,12 +245,10 @@ static bool profile_alone(struct report *report, const char *directory,
 static bool functions_alone(struct report *report, const char *directory,
                             struct report_options *options, char error[TRACE_ERROR_SIZE])
 {
+    options->replay.on_problem = NULL; /* The slices have told of them. */
     report_close(report);
-    options->profile_only = false;
-    if (!report_open(report, directory, options, error))
-        return false;
-    options->profile_only = true;
-    if (!run_analyses(report, directory, function_analyses, G_N_ELEMENTS(function_analyses), error))
+    if (!report_open(report, directory, options, error) ||
+        !run_analyses(report, directory, function_analyses, G_N_ELEMENTS(function_analyses), error))
         return false;
     json_object_del(report->root, "findings");
     return true;
@@ -260,13 +263,13 @@ json_t *report_build(const char *directory, const struct report_options *options
                      char error[TRACE_ERROR_SIZE])
 {
     struct report report;
-    bool done = report_open(&report, directory, options, error) &&
-                (options->profile_only ? profile_alone(&report, directory, error)
-                                       : run_analyses(&report, directory, all_analyses,
-                                                      G_N_ELEMENTS(all_analyses), error));
+    bool done = options->profile_only ? profile_alone(&report, directory, options, error)
+                                      : report_open(&report, directory, options, error) &&
+                                            run_analyses(&report, directory, all_analyses,
+                                                         G_N_ELEMENTS(all_analyses), error);
+
     if (!report.replay && options->crew)
         report_give_up(options, error);
-
     struct report_options again = *options;
 
     if (done && options->profile_only && report.has_sampler &&

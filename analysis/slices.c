@@ -140,6 +140,7 @@ static void add_slice(struct slices *all, const struct slice *slice, struct repo
     }
     totals->selected_ns += own->totals.selected_ns;
     totals->events += own->totals.events;
+    totals->samples += own->totals.samples;
     totals->dropped += own->totals.dropped;
     trace_summarize(replay_reader(own->replay), &summary);
     all->summary->events += summary.events;

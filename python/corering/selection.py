@@ -19,7 +19,7 @@ class Selection(TypedDict, total=False):
 
     name: Globs
     host: Globs
-    job: Globs
+    job: Union[Globs, int]  # A number is the scheduler's id.
     pid: Numbers
     rank: Numbers
     thread: Numbers
@@ -34,7 +34,8 @@ class Selection(TypedDict, total=False):
 
 def _time(value: Any) -> list[str]:
     if isinstance(value, datetime.timedelta):
-        return [f"{value // datetime.timedelta(microseconds=1)}us"]
+        whole_us = value // datetime.timedelta(microseconds=1)
+        return [f"{1000 * whole_us + getattr(value, 'nanoseconds', 0)}ns"]  # pandas has those.
     if isinstance(value, (str, numbers.Integral)):
         return [value if isinstance(value, str) else f"{value}ns"]
     raise TypeError(f'expected a time such as "1.5s", or whole nanoseconds, not {value!r}')
@@ -70,7 +71,7 @@ def _texts(value: Any) -> list[str]:
 _OPTIONS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
     "name": ("name", _texts),
     "host": ("host", _texts),
-    "job": ("job", _texts),
+    "job": ("job", lambda value: [str(value)] if type(value) is int else _texts(value)),
     "pid": ("pid", _numbers),
     "rank": ("ranks", _numbers),
     "thread": ("threads", _numbers),

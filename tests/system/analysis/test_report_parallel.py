@@ -6,16 +6,17 @@ import json
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 import termios
 
 import pytest
 
-from harness import BUILD, CORERING, corering, need_tool, run
+from harness import BUILD, CORERING, corering, events, need_tool, run
 from mpi_jobs import LAUNCHERS, Mpi, one_rank_each
 from scripting import by, report
-from stored_samples import SAMPLED
+from stored_samples import SAMPLED, only_samples
 
 RANKS, SLOW = 12, 5
 
@@ -149,6 +150,18 @@ def test_a_profile_of_sampled_threads_is_the_same_in_any_slices(trace):
     """A slice may hear of a thread from the sampler first, or from the collector."""
     assert len({corering("report", trace, "--profile", "--json", "--jobs", jobs).stdout
                 for jobs in (1, 2, 3, 7, 40)}) == 1
+    alone = report(trace, "--profile", "--jobs", 3)
+    assert alone["trace"].items() <= report(trace)["trace"].items()
+
+
+def test_a_profile_of_samples_alone_keeps_its_selection_on_several_hosts(tmp_path):
+    trace = only_samples(tmp_path)
+    shutil.copytree(cluster(tmp_path, "halo", 2)[0], trace, dirs_exist_ok=True)
+    pid = next(iter(events(only_samples(tmp_path / "alone"), kind="sample")))["pid"]
+    whole, profile = (report(trace, "--pid", pid, *more) for more in ([], ["--profile"]))
+    assert whole["functions"] and not profile.get("spans")
+    assert profile["trace"]["samples"] == whole["trace"]["samples"]
+    assert profile["functions"] == whole["functions"]
 
 
 def test_more_ranks_than_hosts(tmp_path):

@@ -159,6 +159,14 @@ def test_a_job_keeps_its_id_in_a_window_without_its_first_process(session):
     assert rows(session.trace, "events", name="third", start=marks[2]["time_ns"]) == marks[2:]
 
 
+def test_a_time_from_pandas_keeps_its_nanoseconds_and_a_job_may_be_a_number():
+    trace = package.open(STORED)
+    start = pytest.importorskip("pandas").Timedelta(62_000_123)
+    assert min(row["start_ns"] for row in trace.spans(start=start).rows()) == 62_000_123
+    jobs = package.open(STORED.parent / "jobs/trace")
+    assert bag(jobs.spans(job=4711).rows()) == bag(jobs.spans(job="openmp").rows()) != bag([])
+
+
 def test_each_way_to_select():
     def unmoved(**selection):
         return [row for row in rows(STORED, "spans", **selection) if not row["track"]]
