@@ -26,7 +26,7 @@ struct recording {
     uint64_t period_ns, now_ns; /* The second is the sampler's watermark. */
     uint64_t flushed_ns, tended_ns;
     uint64_t samples, lost;
-    bool has_news;
+    bool has_news, has_met_srun;
     /* While the writer takes nothing, as at the disk's reserve. */
     uint64_t refused_since_ns, refused_samples;
 };
@@ -145,12 +145,24 @@ static void on_process(void *context, uint64_t time, const struct sink_process *
     slots_add_process(&recording->slots, process);
 }
 
+/* A report on srun alone would say that the job did nothing. */
+static void warn_of_srun(struct recording *recording, uint64_t time, const char *program)
+{
+    if (recording->has_met_srun || strcmp(program, "srun") != 0)
+        return;
+    recording->has_met_srun = true;
+    add_notice(recording, time,
+               "the tasks of srun are not its children, so they are not sampled with it. Put "
+               "corering behind srun, as in `srun corering profile -- ./app`");
+}
+
 /* As for the collector, another program is another process. */
 static void on_exec(void *context, uint64_t time, const struct sink_process *process)
 {
     struct recording *recording = context;
     struct process_slot *before = slots_find_process(&recording->slots, process->pid);
 
+    warn_of_srun(recording, time, process->name);
     if (before && before->awaits_exec) {
         before->awaits_exec = false;
         return;

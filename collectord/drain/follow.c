@@ -100,7 +100,8 @@ static void prefetch_for(const struct follower *follower, const struct piece *pi
     const struct thread_stack *thread = &follower->stacks->threads[piece->thread];
 
     __builtin_prefetch(&follower->remainder->spans[piece->first_span]);
-    __builtin_prefetch(thread->frames + thread->count - 1);
+    if (thread->count)
+        __builtin_prefetch(&thread->frames[thread->count - 1]);
 }
 
 void follow_chunk(struct stacks *stacks, struct status *status, const struct gather *gather,

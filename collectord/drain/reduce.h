@@ -36,8 +36,7 @@ struct remainder {
     /* The rest is for reduce.c alone. */
     struct span_move {
         uint32_t token;
-        int32_t
-            step; /* Of the stack, in bytes. Down, the token must be that of the innermost span. */
+        int32_t step; /* Of the stack, in bytes. Down, the token must be the innermost span's. */
     } moves[FORMAT_MAX_IDS];
     struct thread_extent {
         uint32_t first_ticks, last_ticks;

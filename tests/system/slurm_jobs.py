@@ -1,6 +1,7 @@
 """Jobs under a real Slurm. .ci/slurm.step runs this in namespaces of its own."""
 
 import itertools
+import json
 import os
 import pty
 import re
@@ -116,31 +117,49 @@ def test_each_profile_under_srun_has_one_folder_and_one_report(tmp_path):
     assert len(list(tmp_path.glob("profile-*"))) == 2
 
 
+@pytest.mark.parametrize("command", ["srun true", "sh -c 'srun true; srun true'"])
+def test_a_profile_of_srun_itself_says_where_corering_belongs(command):
+    said = run("sh", "-c", f"{CORERING} profile -- {command}").stderr
+    assert said.count("corering-sampler: the tasks of srun") == 1
+    assert "Put corering behind srun" in " ".join(corering("report", "profile-1").stdout.split())
+
+
+def telling_cores():
+    Path("cores").write_text(f"({CORES_IN_USE}) >cores.$$")
+    return f"{CORERING} run --trace cpu -- sh cores"
+
+
+def cores_told():
+    return [tuple(int(line.split()[-1].replace(",", ""), 16)
+                  for line in report.read_text().splitlines()) for report in Path().glob("cores.*")]
+
+
 @pytest.mark.skipif(CORES < 2, reason="needs two cores")
 @pytest.mark.parametrize("tasks,launch", [
     (2, "srun --cpu-bind=threads"), (2, "srun -n1 --exact --cpu-bind=threads"),
     (1, "srun --cpu-bind=threads"),
     (2, "mpirun.openmpi --allow-run-as-root -n 1 --bind-to hwthread"),
     (2, "mpirun.mpich -launcher fork -n 2 -bind-to hwthread"),
-    (1, "mpirun.mpich -launcher fork -n 1"), (2, None)])
+    (1, "mpirun.mpich -launcher fork -n 1")])
 def test_collector_and_sampler_have_the_allocation_and_no_more(tasks, launch):
-    Path("cores").write_text(f"({CORES_IN_USE}) >cores.$$")
-    command = f"{CORERING} run --trace cpu -- sh cores"
-    if launch:
-        said = output_of(submit(f"taskset -p $$\n{launch} {command}", f"-n{tasks}"))
-        allocation = int(re.search("mask: (.*)", said)[1].replace(",", ""), 16)
-    else:
-        said = run("srun", "-n2", "--cpu-bind=threads", "sh", "-c",
-                   f"echo $SLURM_CPU_BIND_LIST; exec {command}").stdout
-        allocation = sum({int(mask, 16) for mask in said.split()[0].split(",")})
+    said = output_of(submit(f"taskset -p $$\n{launch} {telling_cores()}", f"-n{tasks}"))
+    allocation = int(re.search("mask: (.*)", said)[1].replace(",", ""), 16)
     assert bin(allocation).count("1") >= tasks
-    reports = list(Path().glob("cores.*"))
-    assert reports, said
-    for report in reports:
-        collector, sampler, rank = [int(line.split()[-1].replace(",", ""), 16)
-                                    for line in report.read_text().splitlines()]
+    assert cores_told(), said
+    for collector, sampler, rank in cores_told():
         assert collector == sampler == allocation
         assert bin(rank).count("1") == 1 or tasks == 1
+
+
+@pytest.mark.skipif(CORES < 2, reason="needs two cores")
+@pytest.mark.parametrize("options", [
+    "-n1 --cpu-bind=threads", "-n2 --cpu-bind=threads", "-n2 --cpu-bind=map_cpu:1,0",
+    "-n1 --exclusive --cpu-bind=threads", "-n2 --exclusive --cpu-bind=rank"])
+def test_they_have_the_allocation_on_a_host_without_the_batch_script(options):
+    run("srun", *options.split(), "sh", "-c", telling_cores())
+    ranks = sum({rank for _, _, rank in cores_told()})
+    allocation = 2**CORES - 1 if "--exclusive" in options else ranks
+    assert {told[:2] for told in cores_told()} == {(allocation, allocation)}
 
 
 def files_read(trace):
@@ -182,6 +201,19 @@ def test_runs_in_an_interactive_shell_do_not_merge_but_its_steps_are_whole():
     os.close(other_end)
     assert "another job's trace" in Path("refusal").read_text()
     assert (files_read("trace"), files_read("step")) == (["early"], ["early"] * 2)
+
+
+def test_a_requeued_job_is_a_new_one_to_a_standing_collector(session):
+    session.start()
+    command = f"{CORERING} run --join -s {session.name} --trace io -- cat early >/dev/null"
+    job = submit(f"srun -O -n2 {command}\nsrun -O -n2 --mpi=pmix {command}")
+    output_of(job)
+    run("scontrol", "requeue", job)
+    run("scontrol", "update", f"job={job}", "StartTime=now")
+    said = output_of(job)
+    session.stop()
+    jobs = json.loads(corering("jobs", session.trace, "--json").stdout)
+    assert [job["processes"] for job in jobs] == [2] * 4, said
 
 
 @pytest.mark.parametrize("ending,words", [("scancel", "CANCELLED"), ("limit", "TIME LIMIT")])

@@ -94,13 +94,16 @@ def test_unrelated_processes_are_jobs_unless_they_share_a_name(session):
     assert jobs[3]["id"] in corering("report", session.trace).stdout.split("of each job")[1]
 
 
-def test_commands_in_an_interactive_slurm_shell_are_jobs_and_a_step_is_one(session):
-    step = {**session.env, "SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "4"}
+@pytest.mark.parametrize("pmix", [{}, {"PMIX_NAMESPACE": "slurm.pmix.7.0"}])
+def test_commands_in_an_interactive_slurm_shell_are_jobs_and_a_step_is_one(session, pmix):
+    step = {**session.env, "SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "4",
+            **pmix}
+    requeued, shell = {**step, "SLURM_RESTART_COUNT": "1"}, {**step, "SLURM_PTY_PORT": "4000"}
     session.start()
-    for env in [step] * 2 + [{**step, "SLURM_PTY_PORT": "4000"}] * 2:
+    for env in step, step, requeued, requeued, shell, shell:
         session.run(program("family"), 0, env=env)
     session.stop()
-    assert workers_by_job(session.trace) == [2, 1, 1]
+    assert workers_by_job(session.trace) == [2, 2, 1, 1]
 
 
 def test_a_process_and_its_descendants_are_one_job(session):

@@ -8,8 +8,8 @@ from collections import Counter
 import pytest
 
 from building import build
-from core import OWN_RSEQ, PATHS, WITHOUT_RSEQ, Stress, advance, assert_exactly_once, verify
-from harness import BUILD, assert_balanced, info, need_tool, program
+from core import OWN_RSEQ, PATHS, TOOLS, WITHOUT_RSEQ, Stress, advance, assert_exactly_once, verify
+from harness import BUILD, assert_balanced, info, need_tool, program, run
 
 PATIENT = "rings: {wait_timeout: 60s}"
 
@@ -118,6 +118,32 @@ def test_stopped_processes_that_hold_spare_rings_do_not_hold_up_the_others(sessi
     tallies = verify(session.trace)
     for stress in stopped:
         stress.assert_nothing_lost(tallies)
+
+
+@pytest.mark.parametrize("size, threads", [("4KiB", 1), ("256KiB", 3)])
+def test_the_common_ring_alone_bears_stops_and_kills_on_both_sides(session, size, threads):
+    config = f"rings: {{size: {size}, wait_timeout: 60s}}\ncollector: {{threads: {threads}}}"
+    session.env.update(WITHOUT_RSEQ)
+    session.start(config)
+    run(TOOLS / "hold_spare_rings", session.name)
+    programs = [Stress(session, 2, 0)]
+    for number in range(5):
+        programs.append(Stress(session, 3, 0, f"progress{number}"))
+        for _ in range(2):
+            advance(programs[-1], 1000)
+            programs[-1].process.send_signal(signal.SIGSTOP)
+            session.kill()
+            session.start(config)
+            advance(programs[0], 1000)
+            programs[-1].process.send_signal(signal.SIGCONT)
+        programs[-1].kill()
+    programs[0].finish()
+    session.stop()
+    tallies = verify(session.trace)
+    for stress in programs:
+        stress.assert_nothing_lost(tallies)
+    *others, common = info(session.trace)["streams"][0]["spare_rings"]
+    assert common["peak_fill"] and not any(ring["peak_fill"] for ring in others)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the trap flag of x86")

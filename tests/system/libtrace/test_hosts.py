@@ -198,6 +198,25 @@ def test_which_runs_are_one_job(tmp_path, first, second, same):
                  status=status)
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < max(2, os.cpu_count()),
+                    reason="needs a whole host of several cores")
+@pytest.mark.parametrize("variables, cores", [
+    ({"SLURM_CPU_BIND_TYPE": "map_cpu:", "SLURM_CPU_BIND_LIST": "0,1"}, {0, 1}),
+    ({"SLURM_CPU_BIND_TYPE": "mask_cpu:", "SLURM_CPU_BIND_LIST": "0x1,0x2"}, {0, 1}),
+    ({"SLURM_CPU_BIND_TYPE": "map_ldom:", "SLURM_CPU_BIND_LIST": "0,1"}, {0}),
+    ({"SLURM_JOB_CPUS_PER_NODE": f"{os.cpu_count()}(x3)"}, os.sched_getaffinity(0)),
+    ({"SLURM_JOB_CPUS_PER_NODE": f"{os.cpu_count()}(x3),1"}, {0}),
+    ({"SLURM_JOB_CPUS_PER_NODE": f"{os.cpu_count()}", "SLURM_HET_SIZE": "2"}, {0}),
+])
+def test_the_cores_that_a_step_gives_its_collector(tmp_path, variables, cores):
+    ask = f'{CORERING} ctl status | sed -n "s/.*running, pid //p"; cat'
+    with subprocess.Popen(["taskset", "1", CORERING, "run", "--", "sh", "-c", ask], cwd=tmp_path,
+                          env={**os.environ, **STEP, **variables},
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as rank:
+        assert os.sched_getaffinity(int(rank.stdout.readline())) == cores
+        assert os.sched_getaffinity(rank.pid) == {0}
+
+
 def test_an_unknown_launcher_is_told_what_to_set(tmp_path):
     def rank(number, *words, **options):
         return corering(*words, "--", "true", cwd=tmp_path,
