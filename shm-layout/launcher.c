@@ -115,6 +115,16 @@ static bool is_in_interactive_shell(void)
     return terminal >= 0 || task < 0;
 }
 
+/* A job that is requeued keeps its id, and numbers its steps anew. */
+static uint32_t job_from_step(const char *namespace)
+{
+    const uint32_t step = namespace ? job_from("pmix", namespace, NULL)
+                                    : job_from("slurm", secure_getenv("SLURM_JOB_ID"),
+                                               secure_getenv("SLURM_STEP_ID"));
+
+    return add_text(step, secure_getenv("SLURM_RESTART_COUNT"));
+}
+
 /* Inner launchers come first: under sbatch, mpirun's ranks inherit steps that differ by host. */
 uint32_t launcher_job(void)
 {
@@ -126,12 +136,13 @@ uint32_t launcher_job(void)
         return job_from("name", name, NULL);
     if (secure_getenv("MPI_LOCALNRANKS"))
         return job_from_hydra();
-    /* Open MPI 4 has only 16 bits for the namespace, but a random key besides. */
-    if (namespace)
+    /* Open MPI 4 has only 16 bits for the namespace, but a random key besides. Slurm gives one to
+     * any step, even to a shell. */
+    if (namespace && strncmp(namespace, "slurm.", strlen("slurm.")) != 0)
         return job_from("pmix", namespace, secure_getenv("OMPI_MCA_orte_precondition_transports"));
     if (secure_getenv("SLURM_STEP_ID") && number_in("SLURM_STEP_NUM_TASKS") > 1 &&
         !is_in_interactive_shell())
-        return job_from("slurm", secure_getenv("SLURM_JOB_ID"), secure_getenv("SLURM_STEP_ID"));
+        return job_from_step(namespace);
     /* Readers know any other run by its session. */
     return name && mark && strcmp(mark, "joined") == 0 ? job_from("name", name, NULL) : 0;
 }
