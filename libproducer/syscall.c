@@ -31,10 +31,9 @@ void *syscall_find_next(void)
     const struct link_map *object = _r_debug.r_map;
     void *next = NULL;
 
-    while (object && object->l_ld != _DYNAMIC &&
-           !loaded_symbol(object, "gnu_get_libc_version", NULL))
+    while (object && !loaded_is_own(object) && !loaded_symbol(object, "gnu_get_libc_version", NULL))
         object = object->l_next;
-    if (object && object->l_ld == _DYNAMIC)
+    if (object && loaded_is_own(object))
         next = loaded_address(loaded_defining(object->l_next, "syscall", NULL), "syscall", NULL);
     if (!next)
         next = (void *)syscall_directly;

@@ -106,6 +106,17 @@ def test_no_bundled_library_enters_the_program(host):
     assert all(re.match("libcorering|lib(dl|pthread)-", name) for name in added), added
 
 
+@pytest.mark.parametrize("adapters", ["auto", "io,functions,malloc,python"])
+def test_the_program_reads_its_environment(host, adapters):
+    assert host.record(f"--trace {adapters}", "date -d @0 +%H", "TZ=UTC-7").stdout == "07\n"
+
+
+def test_threads_get_an_rseq_area_although_glibc_registers_none(host):
+    host.record("--trace io", "cat /etc/hosts")
+    stream, = json.loads(host.sh("corering info trace --json").stdout)["streams"]
+    assert stream["recorded_through"] == "rseq"
+
+
 def test_openmp_regions_in_a_plugin_and_its_constructor(host):
     compile_for_it("plugin.so", STOCK / "plugin.c", "-fopenmp", "-shared", "-fPIC", "-DAT_LOAD")
     compile_for_it("host", STOCK / "host.c", "-ldl")

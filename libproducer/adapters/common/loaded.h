@@ -58,6 +58,15 @@ static inline bool loaded_same_name(const char *one, const char *other)
     return *one == *other;
 }
 
+/* Whether this code is part of that library. _DYNAMIC would not tell, since patchelf moves that
+ * section and leaves the symbol behind. */
+static inline bool loaded_is_own(const struct link_map *object)
+{
+    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+
+    return object->l_addr == (uintptr_t)__ehdr_start;
+}
+
 /* The loader runs a library's ifunc resolvers before it has relocated this one. Until then, no
  * symbol of another object and no thread-local variable can be used. */
 static inline bool loaded_is_relocated(void)

@@ -33,7 +33,7 @@ static const struct link_map *own_object(void)
 {
     const struct link_map *object = _r_debug.r_map;
 
-    while (object && object->l_ld != _DYNAMIC)
+    while (object && !loaded_is_own(object))
         object = object->l_next;
     return object;
 }

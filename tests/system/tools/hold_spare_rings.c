@@ -1,4 +1,5 @@
-/* hold_spare_rings SESSION: claims all spare rings that can be claimed, as stopped threads would. */
+/* hold_spare_rings SESSION: claims all spare rings that can be claimed, as stopped threads would.
+ */
 #include "shm-layout/segment.h"
 
 #define NO_PROCESS 0xffff
