@@ -33,6 +33,7 @@ struct gathering {
 struct visit {
     struct foreign_arrival arrival;
     struct card card;
+    int64_t outdated_ns; /* When the next visit takes its place, or INT64_MAX. */
 };
 
 struct arrivals {
@@ -155,13 +156,14 @@ void arrivals_answer(struct host *host)
 }
 
 static void receive_one(struct host *host, const struct tally *tally,
-                        const struct entrance *entrance)
+                        const struct entrance *entrance, const struct entrance *next)
 {
     const struct visit visit = {
         {tally->channel, tally->sequence, entrance->time_ns, .is_root = entrance == &tally->root,
          .completes = entrance == tally->latest && tally->arrived >= tally->members,
          .is_selected = tally->is_selected},
-        entrance->card};
+        entrance->card,
+        next && next->card.host != host->index ? next->time_ns : INT64_MAX};
 
     if (entrance->time_ns == TRACE_NO_TIME ||
         (entrance->card.host == host->index && !visit.arrival.completes))
@@ -174,15 +176,19 @@ void arrivals_receive(struct host *host, const void *body)
 {
     const struct tally *tally = body;
 
-    receive_one(host, tally, &tally->root);
+    receive_one(host, tally, &tally->root, NULL);
     for (int i = LATEST; i-- > 0;)
-        receive_one(host, tally, &tally->latest[i]);
+        receive_one(host, tally, &tally->latest[i], i ? &tally->latest[i - 1] : NULL);
 }
 
 void arrivals_replay(struct host *host, guint place)
 {
     const struct visit *visit = &g_array_index(host->arrivals->received, struct visit, place);
+    const struct replay_ahead *ahead = host->ahead;
 
+    /* No event would see it, and each visitor takes memory for good. */
+    if (ahead->first < ahead->end && ahead_at(ahead, ahead->first)->time_ns > visit->outdated_ns)
+        return;
     collectives_take_foreign(
         host->report.collectives,
         visit->card.host == host->index ? NULL : host_visitor(host, &visit->card), &visit->arrival);

@@ -57,6 +57,7 @@ static void encode_random(struct encoder *encoder, struct packer *packer, struct
 {
     uint32_t lanes = 1 + random_of_any_size(seed) % 300, count = 0;
     uint64_t base = random_of_any_size(seed) >> 16;
+    uint32_t threads = 1u << next_random(seed) % 17; /* Among few, stretches are joined. */
     struct chunk_draft draft = {.pace = next_random(seed) % 3};
 
     encoder_reset(encoder, next_random(seed) % 3 * encoder->batch.shape_count / 2);
@@ -67,7 +68,8 @@ static void encode_random(struct encoder *encoder, struct packer *packer, struct
             struct model_event *event = &model[count];
 
             if (i == 0 || next_random(seed) % (lanes > 2 ? 8 : 2000) == 0) {
-                *event = (struct model_event){.thread = next_random(seed), .cpu = lane - 1};
+                *event =
+                    (struct model_event){.thread = next_random(seed) % threads, .cpu = lane - 1};
                 encoder_start_stretch(encoder, event->thread, event->cpu, model->args);
             } else {
                 *event = event[-1];
