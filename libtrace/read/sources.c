@@ -129,10 +129,8 @@ static bool add_stream(struct trace_reader *reader, const char *folder,
     snprintf(shown, sizeof shown, *folder == '.' ? "%s" : "%s/%s", reader->directory, folder);
     if (tfind(shown, &reader->known, compare_folders) || !holds_trace_files(reader, folder, shown))
         return true;
-    if (reader->count == MAX_STREAMS) {
-        snprintf(error, TRACE_ERROR_SIZE, "%s has over %d streams", reader->directory, MAX_STREAMS);
-        return false;
-    }
+    if (reader->count == MAX_STREAMS)
+        return trace_fail(error, "%s has over %d streams", reader->directory, MAX_STREAMS);
     struct stream *stream = stream_open(&reader->playback, folder, shown, reader->count, error);
     if (!stream)
         return false;
@@ -149,11 +147,9 @@ bool sources_find(struct trace_reader *reader, char error[TRACE_ERROR_SIZE])
     const size_t known = reader->count;
     bool fine = true;
 
-    if (count < 0) {
-        snprintf(error, TRACE_ERROR_SIZE, "cannot read the trace folder %s: %s", reader->directory,
-                 strerror(errno));
-        return false;
-    }
+    if (count < 0)
+        return trace_fail(error, "cannot read the trace folder %s: %s", reader->directory,
+                          strerror(errno));
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
 

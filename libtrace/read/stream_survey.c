@@ -101,8 +101,7 @@ static bool is_newer_after(struct stream *stream, uint32_t number, uint64_t offs
         chunk_file_close(&file);
     }
     if (is_newer)
-        snprintf(error, TRACE_ERROR_SIZE, "%s is in %s", stream->shown_folder,
-                 chunk_refusal(&chunk->header).text);
+        trace_fail(error, "%s is in %s", stream->shown_folder, chunk_refusal(&chunk->header).text);
     return is_newer;
 }
 
@@ -138,11 +137,8 @@ bool stream_survey(struct stream *stream, char error[TRACE_ERROR_SIZE])
     snprintf(stream->load.facts.host, sizeof stream->load.facts.host, "%s",
              slash ? slash + 1 : stream->shown_folder);
     for (uint32_t tries = 0, oldest = 0; tries < SURVEY_TRIES; tries++) {
-        if (!inventory_take(inventory, stream->walk.base, stream->folder)) {
-            snprintf(error, TRACE_ERROR_SIZE, "cannot read %s: %s", stream->shown_folder,
-                     strerror(errno));
-            return false;
-        }
+        if (!inventory_take(inventory, stream->walk.base, stream->folder))
+            return trace_fail(error, "cannot read %s: %s", stream->shown_folder, strerror(errno));
         bool may_differ = inventory->oldest != oldest;
         oldest = inventory->oldest;
         stream->public.bytes = inventory->bytes;
