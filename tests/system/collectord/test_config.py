@@ -119,6 +119,7 @@ def test_a_ring_size_is_rounded_up_with_a_notice(check):
     ("events:\n  ranks: 30-20", 2, "runs backwards"),
     ("events:\n  ranks: [0, 1]", 2, '"0,2-3"'),
     ("events:\n  cores: 4096", 2, "cores from 0 to 4095"),
+    (r'session: "a\e\x7f\x9bz"', 1, '"a????z"'),
     ("triggers:\n  spans: solve", 2, "longer_than: 2s}]"),
     ("triggers:\n  spans:\n  - ~", 3, "triggers.spans[0]: it has no value"),
     ("counters:\n  sets: [A, B]", 2, "a list of lists"),
