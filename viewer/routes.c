@@ -1,12 +1,12 @@
 #include "viewer/routes.h"
 
-#include <inttypes.h>
 #include <semaphore.h>
 
 #include "analysis/json.h"
 #include "analysis/monitor.h"
 #include "analysis/report.h"
 #include "viewer/assets.h"
+#include "viewer/call.h"
 #include "viewer/durations.h"
 #include "viewer/flame.h"
 #include "viewer/inside.h"
@@ -18,8 +18,7 @@
 #include "viewer/picture.h"
 #include "viewer/search.h"
 
-enum { MAX_SEARCH_BYTES = 1024, PATIENCE_SECONDS = 5, REPORT_CHECK_US = 20 * 1000 };
-enum { FLAME_FRAMES = 20000 };
+enum { MAX_SEARCH_BYTES = 1024, PATIENCE_SECONDS = 5, FLAME_FRAMES = 20000 };
 
 /* Requests of one kind share a few slots, which bounds the server's memory. */
 enum slots { NO_SLOT, READING_SLOTS, REPORT_SLOTS, REPLAY_SLOTS, CENSUS_SLOTS, SLOT_KINDS };
@@ -36,74 +35,9 @@ struct routes {
     sem_t slots[SLOT_KINDS];
 };
 
-struct call {
-    struct routes *routes;
-    struct MHD_Connection *request;
-    char *complaint; /* About the first bad argument. */
-    char error[TRACE_ERROR_SIZE];
-};
-
 static struct legend *legend_of(const struct call *call)
 {
     return summary_source(call->routes->summary)->legend;
-}
-
-static const char *argument(const struct call *call, const char *name)
-{
-    return MHD_lookup_connection_value(call->request, MHD_GET_ARGUMENT_KIND, name);
-}
-
-static const char *directory_of(const struct call *call)
-{
-    return summary_source(call->routes->summary)->directory;
-}
-
-static int64_t parse_number(struct call *call, const char *name, const char *text, int64_t least,
-                            int64_t most)
-{
-    gint64 number = least;
-
-    if (!call->complaint &&
-        !(text && g_ascii_string_to_signed(text, 10, least, most, &number, NULL)))
-        call->complaint = g_strdup_printf("%s must be a whole number from %" PRId64 " to %" PRId64,
-                                          name, least, most);
-    return number;
-}
-
-static int64_t number(struct call *call, const char *name, int64_t least, int64_t most)
-{
-    return parse_number(call, name, argument(call, name), least, most);
-}
-
-static int64_t number_or(struct call *call, const char *name, int64_t most, int64_t if_missing)
-{
-    return argument(call, name) ? number(call, name, 0, most) : if_missing;
-}
-
-static void parse_range(struct call *call, int64_t *from_ns, int64_t *to_ns)
-{
-    *from_ns = number(call, "from", 0, TILE_MAX_TIME_NS - 1);
-    *to_ns = number(call, "to", *from_ns + 1, TILE_MAX_TIME_NS);
-}
-
-static int append_json(const char *bytes, size_t size, void *body)
-{
-    g_string_append_len(body, bytes, (gssize)size);
-    return 0;
-}
-
-/* Takes over `json`. Without it, the call says what went wrong. */
-static struct reply json_reply(const struct call *call, json_t *json)
-{
-    if (call->complaint)
-        return server_refusal(MHD_HTTP_BAD_REQUEST, "%s.", call->complaint);
-    if (!json)
-        return server_refusal(MHD_HTTP_INTERNAL_SERVER_ERROR, "%s", call->error);
-
-    struct reply reply = {MHD_HTTP_OK, "application/json", g_string_new(NULL)};
-    json_dump_callback(json, append_json, reply.body, JSON_COMPACT);
-    json_decref(json);
-    return reply;
 }
 
 static json_t *course_of(struct routes *routes, bool may_start, int64_t patience_us)
@@ -160,184 +94,115 @@ static struct reply serve_status(struct call *call)
     json_auto_t *course = course_of(call->routes, !status.complete, 0);
     json_object_set_new(answer, "findings",
                         course ? json_incref(json_object_get(course, "findings")) : json_array());
-    return json_reply(call, answer);
+    return call_reply(call, answer);
 }
 
 static struct reply serve_legend(struct call *call)
 {
     struct legend *legend = legend_of(call);
-    int64_t since = number(call, "since", 0, INT64_MAX);
+    int64_t since = call_number(call, "since", 0, INT64_MAX);
 
-    return json_reply(call, call->complaint ? NULL : legend_changes(legend, since));
+    return call_reply(call, call->complaint ? NULL : legend_changes(legend, since));
 }
 
 static struct reply serve_timeline(struct call *call)
 {
     struct summary *summary = call->routes->summary;
     struct picture_query query = {0};
-    const char *list = argument(call, "rows");
+    const char *list = call_argument(call, "rows");
     g_auto(GStrv) rows = g_strsplit(list ? list : "", ",", -1);
 
-    parse_range(call, &query.from_ns, &query.to_ns);
-    query.width = number(call, "width", 16, PICTURE_MAX_WIDTH);
+    call_range(call, &query.from_ns, &query.to_ns);
+    query.width = call_number(call, "width", 16, PICTURE_MAX_WIDTH);
     struct summary_status status = summary_status(summary);
     query.summarized_ns = status.summarized_ns;
     query.tail_reach_ns = status.tail_reach_ns;
     if (g_strv_length(rows) > PICTURE_MAX_ROWS && !call->complaint)
         call->complaint = g_strdup_printf("rows may list at most %d", PICTURE_MAX_ROWS);
     for (char **row = rows; *row; row++)
-        query.rows[parse_number(call, "each of rows", *row, 0, LEGEND_MAX_ROWS - 1)] = true;
+        query.rows[call_parse_number(call, "each of rows", *row, 0, LEGEND_MAX_ROWS - 1)] = true;
 
     GString *text =
         call->complaint ? NULL : picture_build(summary_source(summary), &query, call->error);
-    return text ? (struct reply){MHD_HTTP_OK, "application/json", text} : json_reply(call, NULL);
+    return text ? (struct reply){MHD_HTTP_OK, "application/json", text} : call_reply(call, NULL);
 }
 
 static struct reply serve_detail(struct call *call)
 {
-    uint32_t band = number(call, "band", 0, INT32_MAX);
-    uint32_t name = number_or(call, "name", LEGEND_MAX_NAMES - 1, LEGEND_NONE);
+    uint32_t band = call_number(call, "band", 0, INT32_MAX);
+    uint32_t name = call_number_or(call, "name", LEGEND_MAX_NAMES - 1, LEGEND_NONE);
     int64_t from_ns, to_ns;
 
-    parse_range(call, &from_ns, &to_ns);
-    return json_reply(
+    call_range(call, &from_ns, &to_ns);
+    return call_reply(
         call,
         call->complaint ? NULL : inspect_detail(call->routes->summary, band, name, from_ns, to_ns));
 }
 
 static struct reply serve_find(struct call *call)
 {
-    const char *text = argument(call, "text");
-    bool backward = argument(call, "before") != NULL;
+    const char *text = call_argument(call, "text");
+    bool backward = call_argument(call, "before") != NULL;
     struct search_place start = {
-        .time_ns = number(call, backward ? "before" : "after", -1, TILE_MAX_TIME_NS),
-        .band = number_or(call, "band", INT32_MAX, backward ? -1 : INT64_MAX),
-        .name = number_or(call, "name", LEGEND_MAX_NAMES - 1, 0),
+        .time_ns = call_number(call, backward ? "before" : "after", -1, TILE_MAX_TIME_NS),
+        .band = call_number_or(call, "band", INT32_MAX, backward ? -1 : INT64_MAX),
+        .name = call_number_or(call, "name", LEGEND_MAX_NAMES - 1, 0),
     };
 
     if (!call->complaint &&
         (!text || strlen(text) > MAX_SEARCH_BYTES || !g_utf8_validate(text, -1, NULL)))
         call->complaint = g_strdup_printf("text must be UTF-8, up to %d bytes", MAX_SEARCH_BYTES);
-    return json_reply(
+    return call_reply(
         call, call->complaint ? NULL : search_find(call->routes->summary, text, start, backward));
-}
-
-static void resolve_words(struct call *call, const char *prefix, const char *const *words,
-                          size_t count, struct selection *selection)
-{
-    for (size_t i = 0; i < count && !call->complaint; i++) {
-        g_autofree char *name = g_strconcat(prefix, words[i], NULL);
-        const char *value = argument(call, name);
-
-        if (value && *value && !selection_set(selection, words[i], value, call->error))
-            call->complaint = g_strdup_printf("%s: %s", name, call->error);
-    }
-    if (!call->complaint && !selection_resolve(selection, directory_of(call), call->error))
-        call->complaint = g_strdup(call->error);
-}
-
-/* Takes "from", "to" and the other words of a selection, each with `prefix` before its name. */
-static void parse_selection(struct call *call, const char *prefix, struct selection *selection)
-{
-    static const char *const words[] = {"ranks", "threads", "job"};
-    g_autofree char *from = g_strconcat(prefix, "from", NULL);
-    g_autofree char *to = g_strconcat(prefix, "to", NULL);
-
-    *selection = (struct selection){.from_ns = number(call, from, 0, TILE_MAX_TIME_NS - 1)};
-    selection->to_ns = number(call, to, selection->from_ns + 1, TILE_MAX_TIME_NS) - 1;
-    selection->has_to = true;
-    resolve_words(call, prefix, words, G_N_ELEMENTS(words), selection);
-}
-
-/* It runs on a thread of its own. `how` has the request's selection, and cancels. */
-typedef json_t *replay_answer(struct call *call, const struct replay_options *how);
-
-struct replay_job {
-    struct call *call;
-    replay_answer *answer;
-    struct selection selection;
-    atomic_bool cancel;
-    GAsyncQueue *done;
-};
-
-static void *run_job(void *context)
-{
-    struct replay_job *job = context;
-    json_t *json = job->answer(
-        job->call, &(struct replay_options){.selection = &job->selection, .cancel = &job->cancel});
-
-    g_async_queue_push(job->done, job);
-    return json;
-}
-
-/* A replay may take minutes, so it is given up as soon as nobody waits for it. */
-static struct reply serve_replay(struct call *call, replay_answer *answer)
-{
-    g_autoptr(GAsyncQueue) done = g_async_queue_new();
-    struct replay_job job = {.call = call, .answer = answer, .done = done};
-    json_t *json = NULL;
-
-    parse_selection(call, "", &job.selection);
-    if (!call->complaint) {
-        GThread *thread = g_thread_new("replay", run_job, &job);
-
-        while (!g_async_queue_timeout_pop(done, REPORT_CHECK_US)) {
-            if (server_client_left(call->request))
-                job.cancel = true;
-        }
-        json = g_thread_join(thread);
-    }
-    selection_clear(&job.selection);
-    return json_reply(call, json);
 }
 
 static json_t *answer_report(struct call *call, const struct replay_options *how)
 {
-    return report_build(directory_of(call), &(struct report_options){.replay = *how}, call->error);
+    return report_build(call->directory, &(struct report_options){.replay = *how}, call->error);
 }
 
 static struct reply serve_report(struct call *call)
 {
-    return serve_replay(call, answer_report);
+    return call_replay(call, answer_report);
 }
 
 static json_t *answer_flame(struct call *call, const struct replay_options *how)
 {
     struct selection baseline = {0};
     struct flame_query query = {
-        .source = g_strcmp0(argument(call, "of"), "spans") == 0 ? FLAME_SPANS : FLAME_SAMPLES,
+        .source = g_strcmp0(call_argument(call, "of"), "spans") == 0 ? FLAME_SPANS : FLAME_SAMPLES,
         .replay = *how,
-        .baseline = argument(call, "base_from") ? &baseline : NULL,
+        .baseline = call_argument(call, "base_from") ? &baseline : NULL,
         .max_frames = FLAME_FRAMES,
     };
 
     query.replay.name_owners = legend_name_owners(legend_of(call));
     if (query.baseline)
-        parse_selection(call, "base_", &baseline);
+        call_selection(call, "base_", &baseline);
 
-    json_t *flame = call->complaint ? NULL : flame_build(directory_of(call), &query, call->error);
+    json_t *flame = call->complaint ? NULL : flame_build(call->directory, &query, call->error);
     selection_clear(&baseline);
     return flame;
 }
 
 static struct reply serve_flame(struct call *call)
 {
-    return serve_replay(call, answer_flame);
+    return call_replay(call, answer_flame);
 }
 
 static struct heat_query parse_heat_query(struct call *call)
 {
     struct heat_query query = {
-        .columns = number(call, "columns", 16, HEAT_MAP_MAX_COLUMNS),
-        .lines = number(call, "lines", 1, HEAT_MAP_MAX_LINES),
-        .first_row = number_or(call, "first_row", INT32_MAX, 0),
-        .rows = number_or(call, "rows", INT32_MAX, INT32_MAX),
-        .marked = argument(call, "marked"),
-        .by_process = number_or(call, "by_process", 1, 0),
-        .with_helpers = number_or(call, "with_helpers", 1, 0),
+        .columns = call_number(call, "columns", 16, HEAT_MAP_MAX_COLUMNS),
+        .lines = call_number(call, "lines", 1, HEAT_MAP_MAX_LINES),
+        .first_row = call_number_or(call, "first_row", INT32_MAX, 0),
+        .rows = call_number_or(call, "rows", INT32_MAX, INT32_MAX),
+        .marked = call_argument(call, "marked"),
+        .by_process = call_number_or(call, "by_process", 1, 0),
+        .with_helpers = call_number_or(call, "with_helpers", 1, 0),
     };
 
-    parse_range(call, &query.from_ns, &query.to_ns);
+    call_range(call, &query.from_ns, &query.to_ns);
     return query;
 }
 
@@ -345,7 +210,7 @@ static struct reply serve_overview(struct call *call)
 {
     struct heat_query query = parse_heat_query(call);
 
-    return json_reply(
+    return call_reply(
         call, call->complaint ? NULL : overview_draw(call->routes->overview, &query, call->error));
 }
 
@@ -360,52 +225,54 @@ static json_t *answer_closeup(struct call *call, const struct replay_options *ho
 
 static struct reply serve_closeup(struct call *call)
 {
-    return serve_replay(call, answer_closeup);
+    return call_replay(call, answer_closeup);
 }
 
 static json_t *answer_inside(struct call *call, const struct replay_options *how)
 {
     struct summary *summary = call->routes->summary;
     const int64_t bands = legend_size(summary_source(summary)->legend).bands;
-    const uint32_t band = number(call, "band", 0, bands - 1);
+    const uint32_t band = call_number(call, "band", 0, bands - 1);
 
     return call->complaint ? NULL : inside_measure(summary, band, how, call->error);
 }
 
 static struct reply serve_inside(struct call *call)
 {
-    return serve_replay(call, answer_inside);
+    return call_replay(call, answer_inside);
 }
 
 static json_t *answer_matrix(struct call *call, const struct replay_options *how)
 {
-    return matrix_build(directory_of(call), legend_of(call), how, call->error);
+    return matrix_build(call->directory, legend_of(call), how, call->error);
 }
 
 static struct reply serve_matrix(struct call *call)
 {
-    return serve_replay(call, answer_matrix);
+    return call_replay(call, answer_matrix);
 }
 
 static json_t *answer_durations(struct call *call, const struct replay_options *how)
 {
-    struct durations_query query = {argument(call, "name"), number_or(call, "least", INT64_MAX, 0),
-                                    number_or(call, "most", INT64_MAX, INT64_MAX)};
+    struct durations_query query = {call_argument(call, "name"),
+                                    call_number_or(call, "least", INT64_MAX, 0),
+                                    call_number_or(call, "most", INT64_MAX, INT64_MAX)};
 
     return call->complaint
                ? NULL
-               : durations_build(directory_of(call), legend_of(call), how, &query, call->error);
+               : durations_build(call->directory, legend_of(call), how, &query, call->error);
 }
 
 static struct reply serve_durations(struct call *call)
 {
-    return serve_replay(call, answer_durations);
+    return call_replay(call, answer_durations);
 }
 
 static struct reply serve_jobs(struct call *call)
 {
-    return json_reply(call, jobs_answer(directory_of(call), legend_of(call), argument(call, "text"),
-                                        argument(call, "job"), call->error));
+    return call_reply(call,
+                      jobs_answer(call->directory, legend_of(call), call_argument(call, "text"),
+                                  call_argument(call, "job"), call->error));
 }
 
 /* Reads times as the command line does. */
@@ -414,7 +281,7 @@ static struct reply serve_range(struct call *call)
     static const char *const words[] = {"from", "until", "job"};
     struct selection selection = {0};
 
-    resolve_words(call, "", words, G_N_ELEMENTS(words), &selection);
+    call_resolve_words(call, "", words, G_N_ELEMENTS(words), &selection);
     if (!call->complaint && selection.has_to && selection.to_ns < selection.from_ns)
         call->complaint = g_strdup("The range would end before it starts");
 
@@ -425,7 +292,7 @@ static struct reply serve_range(struct call *call)
                         selection.has_to ? json_integer(MIN(selection.to_ns, TILE_MAX_TIME_NS - 1))
                                          : NULL);
     selection_clear(&selection);
-    return json_reply(call, range);
+    return call_reply(call, range);
 }
 
 static struct reply serve_metrics(struct call *call)
@@ -492,11 +359,14 @@ static struct reply serve(const struct route *route, struct call *call)
 struct reply routes_handle(void *context, struct MHD_Connection *request, const char *path,
                            bool had_token_prefix)
 {
+    struct routes *routes = context;
+    struct call call = {routes, request, .directory = summary_source(routes->summary)->directory};
+
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
         if (strcmp(path, table[i].path) == 0)
-            return serve(&table[i], &(struct call){.routes = context, .request = request});
+            return serve(&table[i], &call);
     }
-    return serve_asset(had_token_prefix ? "." : ((struct routes *)context)->base, path);
+    return serve_asset(had_token_prefix ? "." : routes->base, path);
 }
 
 struct routes *routes_new(struct summary *summary, const char *token)
