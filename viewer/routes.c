@@ -232,8 +232,11 @@ static json_t *answer_inside(struct call *call, const struct replay_options *how
 {
     struct summary *summary = call->routes->summary;
     const int64_t bands = legend_size(summary_source(summary)->legend).bands;
-    const uint32_t band = call_number(call, "band", 0, bands - 1);
 
+    if (bands == 0)
+        call->complaint = g_strdup("The timeline has no bands");
+
+    const uint32_t band = call_number(call, "band", 0, bands - 1);
     return call->complaint ? NULL : inside_measure(summary, band, how, call->error);
 }
 

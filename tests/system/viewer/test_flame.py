@@ -46,6 +46,11 @@ def test_both_sides_of_a_comparison_are_the_folded_samples(session):
     assert "band must be" in viewer.get("/api/inside?from=0&to=9&band=99999", 400)
 
 
+def test_a_trace_without_events_has_no_band_to_look_into(session):
+    corering("run", "-o", session.trace, "--", "true", env=session.env)
+    assert "no bands" in Viewer(session).get("/api/inside?from=0&to=9&band=0", 400)
+
+
 def test_spans_of_tasks_that_move_are_the_folded_spans(session):
     trace = record(session.folder, "tour")
     assert stacks(Viewer(session).ask("flame", WHOLE, of="spans")) == folded(trace)
