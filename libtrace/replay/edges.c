@@ -60,7 +60,7 @@ static void restate(struct replay *replay, struct thread *thread, enum trace_typ
         tell_event(&replay->of_edges, thread, &event);
 }
 
-void edges_start(struct replay *replay, struct thread *thread)
+static void edges_start(struct replay *replay, struct thread *thread)
 {
     uint32_t depth = thread->public.depth;
 

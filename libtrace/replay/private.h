@@ -346,7 +346,6 @@ void supplied_take(struct replay *replay, const struct trace_event *event);
 void supplied_catch_up(struct replay *replay, int64_t until_ns);
 
 /* edges.c: the limits of the selection. */
-void edges_start(struct replay *replay, struct thread *thread);
 void edges_stop(struct replay *replay, struct thread *thread);
 void edges_check(struct replay *replay, struct thread *thread);
 void edges_open_window(struct replay *replay);
