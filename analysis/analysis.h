@@ -160,6 +160,11 @@ bool ends_group(const struct report *report, const GPtrArray *threads, guint ind
 /* Starting and stopping MPI, which no efficiency or finding counts. */
 bool is_setup(const struct trace_name *name);
 
+static inline bool is_mpi_finalize(const struct trace_name *name)
+{
+    return g_str_equal(name->text, "MPI_Finalize");
+}
+
 /* Once the workers are known. NULL only for the collector's own thread. */
 struct report_job *report_job_of(const struct report *report, const struct replay_thread *thread);
 

@@ -163,11 +163,6 @@ static void on_leave(void *context, struct replay_thread *thread, struct replay_
 }
 
 /* MPI_Finalize has no fields, but ranks that are done early wait in it for the last. */
-static bool is_finalize(const struct replay_span *span)
-{
-    return g_str_equal(span->name->text, "MPI_Finalize");
-}
-
 static struct arrival *last_to_finalize(struct collectives *collectives,
                                         const struct replay_thread *thread)
 {
@@ -209,7 +204,7 @@ static void on_enter_runtime(void *context, struct replay_thread *thread, struct
 {
     struct collectives *collectives = context;
 
-    if (is_finalize(span))
+    if (is_mpi_finalize(span->name))
         *last_to_finalize(collectives, thread) = (struct arrival){thread->now_ns, thread};
 }
 
@@ -217,7 +212,7 @@ static void on_leave_runtime(void *context, struct replay_thread *thread, struct
 {
     struct collectives *collectives = context;
 
-    if (!thread->selected || !is_finalize(span))
+    if (!thread->selected || !is_mpi_finalize(span->name))
         return;
 
     struct arrival late = *last_to_finalize(collectives, thread);

@@ -44,7 +44,7 @@ static const struct trace_process *process_of(const struct node *node)
 
 static bool is_finalizing(const struct node *node)
 {
-    return node->span && g_str_equal(node->span->name->text, "MPI_Finalize");
+    return node->span && is_mpi_finalize(node->span->name);
 }
 
 static bool waits(const struct node *node)

@@ -58,7 +58,7 @@ static void *start(struct report *report)
 bool is_setup(const struct trace_name *name)
 {
     return g_str_equal(name->text, "MPI_Init") || g_str_equal(name->text, "MPI_Init_thread") ||
-           g_str_equal(name->text, "MPI_Finalize");
+           is_mpi_finalize(name);
 }
 
 static int64_t setup_time(struct report *report, const struct replay_thread *thread)

@@ -80,7 +80,7 @@ static void tell_begin(struct host *host, const struct trace_event *event)
 {
     if (event->flags & TRACE_PARKED)
         return;
-    if (event->name->activity == TRACE_RUNTIME && g_str_equal(event->name->text, "MPI_Finalize"))
+    if (event->name->activity == TRACE_RUNTIME && is_mpi_finalize(event->name))
         arrivals_tell(host, event, true);
     if (!event->arg_count || event->flags & TRACE_CLIPPED)
         return;
