@@ -35,6 +35,15 @@ static bool direct_report(void)
     return dup2(report_fd, STDOUT_FILENO) >= 0;
 }
 
+/* A path as one word that a shell leaves alone, and that is not taken for an option. */
+static char *shell_word(const char *path)
+{
+    g_autofree char *word = g_strconcat(*path == '-' ? "./" : "", path, NULL);
+    const bool is_plain = !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./")];
+
+    return is_plain ? g_steal_pointer(&word) : g_shell_quote(word);
+}
+
 static int report(const char *directory)
 {
     g_autofree char *here = g_get_current_dir(), *prefix = g_strconcat(here, "/", NULL);
@@ -49,7 +58,7 @@ static int report(const char *directory)
     /* A reader that has seen enough, such as `head`, must not change the command's status. */
     if (fflush(stdout) != 0 && errno == EPIPE)
         clearerr(stdout);
-    g_autofree char *quoted = strpbrk(shown, " '\"$") ? g_shell_quote(shown) : g_strdup(shown);
+    g_autofree char *quoted = shell_word(shown);
     command_warn("for more, run `corering report %s` or `corering view %s`", quoted, quoted);
     return status;
 }

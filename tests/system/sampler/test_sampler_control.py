@@ -108,6 +108,13 @@ def test_profile_twice_in_one_folder(tmp_path):
     assert os.listdir(tmp_path / "profile-2") == ["notes"]
 
 
+@pytest.mark.parametrize("folder", ["a;b", "it's(1)*", "-a"])
+def test_the_command_that_profile_suggests_can_be_pasted(tmp_path, folder):
+    result = corering("profile", f"--output={folder}", "--", "true", cwd=tmp_path)
+    suggested = re.search(r"`corering (report .*?)`", result.stderr)[1]
+    assert run("sh", "-c", f"{CORERING} {suggested}", cwd=tmp_path).stdout == result.stdout
+
+
 def test_the_report_stays_out_of_the_commands_results(tmp_path):
     result = run("sh", "-c", f"{CORERING} profile -- echo 42 >results; "
                  f"{CORERING} profile -- true >report; "
