@@ -143,9 +143,7 @@ def test_a_job_is_compared_with_one_that_ran_beside_it(session, open_page):
     wait_for_list(page, "Span", {"old": times["old", ]})
     page.keys("b").perform()
     wait_until(lambda: "flame.versus" in page.view(), "the baseline")
-    page.keys("g", jobs[new.pid]).perform()
-    page.wait_for("#jobs-state", "1 job")
-    page.keys(Keys.ENTER).perform()
+    page.keys("g", "left over", Keys.TAB, Keys.ESCAPE, "g", jobs[new.pid], Keys.ENTER).perform()
     page.wait_for("#flame-caption", f"against job {jobs[old.pid]}")
     wait_until(lambda: changes(page) == {"new": rounded(times["new", ]),
                                          "old": -rounded(times["old", ])}, "the two jobs")

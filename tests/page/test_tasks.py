@@ -165,3 +165,38 @@ def test_every_mark_is_drawn_at_any_zoom(session, open_page):
             Math.abs(data[4 * at + 1] - data[4 * at + 2]) > 25;
         return [...Array(canvas.width).keys()].filter((at) => isTick(at) && !isTick(at - 1)).length
         """, FIRST_BAND - 5) == 8, "8 ticks")
+
+
+def test_the_header_counts_what_keep_size_has_left(session, open_page):
+    session.record(BUILD / "examples/message_driven", 2, 100,
+                   config="output: {keep_size: 16KiB, rotate_size: 4KiB}")
+    left = json.loads(corering("report", session.trace, "--json").stdout)["trace"]["events"]
+    page = open_page()
+    page.wait_for("#deleted", "partly deleted")
+    wait_until(lambda: page.find("#totals").get_attribute("title").endswith(f" {left:,} events"),
+               "the events that are left")
+
+
+def test_an_arrow_that_only_passes_through_is_faint(session, open_page):
+    session.start()
+    sender, receiver = Puppet(session, 0), Puppet(session, 1)
+    sender.send("MPI_Send", 1)
+    time.sleep(0.01)
+    receiver.receive("MPI_Recv", 0)
+    sender.exit()
+    receiver.exit()
+    session.stop()
+    sent, received = (events(session.trace, kind=kind)[0]["time_ns"]
+                      for kind in ("send", "receive"))
+    page = open_page()
+    for margin, strengths in (0, range(90, 256)), (1000000, range(5, 50)):
+        page.script(f"location.hash = 'range={sent + margin}-{received - margin}'")
+        wait_until(lambda: page.script("""
+            const canvas = document.getElementById('timeline');
+            const {data} = canvas.getContext('2d').getImageData(0, 0, canvas.width, 120);
+            const row = canvas.width * 4, ground = getComputedStyle(document.body).backgroundColor;
+            const red = Number(ground.match(/\\d+/)[0]);
+            let most = 0;
+            for (let at = 4 * (canvas.width >> 2); at < data.length; at += row)
+                most = Math.max(most, Math.abs(data[at] - red) * data[at + 3] / 255);
+            return Math.round(most)""") in strengths, f"an arrow of strength {strengths}")

@@ -325,3 +325,26 @@ def test_no_view_takes_the_keys_that_work_everywhere(session, open_page):
         wait_until(lambda: page.view().get("time.clock") == clock, "the other clock")
         page.wait_for("#range", "Select a range")
         page.find("#range-cancel").click()
+
+
+def test_a_late_rank_is_compared_within_its_job(session, open_page):
+    session.start()
+    for job, span, seconds in ("calm", "other", 0), ("slow", "dawdle", 1):
+        session.env["CORERING_JOB"] = job
+        sender, receiver = Puppet(session, 0), Puppet(session, 1)
+        receiver.block("MPI_Recv", 0)
+        sender.span(span, seconds)
+        sender.send("MPI_Send", 1)
+        receiver.receive("MPI_Recv", 0)
+        receiver.end("MPI_Recv")
+        sender.exit()
+        receiver.exit()
+    session.stop()
+    late, = (row for row in report(session.trace)["findings"] if row.get("span") == "dawdle")
+    page = open_page()
+    page.profile()
+    page.browser.find_element(
+        By.XPATH, "//li[contains(., 'is late')][contains(., 'dawdle')]//button[.='Flame graph']"
+    ).click()
+    page.wait_for("#flame-caption", "rank 0 against the one other rank:")
+    page.wait_for("#job", f"puppet {late['worker']['job']}")

@@ -61,7 +61,7 @@ import { view } from "./view.js";
  * @property {boolean} truncated
  * @property {Record<string, string>} fields
  *
- * @typedef {{label: string, host: string, pid: number, tid: number}} Worker
+ * @typedef {{label: string, host: string, pid: number, tid: number, job?: string}} Worker
  * @typedef {{text: string, kind: string, name?: string, share: number, gpu?: string, function?: string, span?: string,
  *   job?: string, shape?: string, readings?: {at_ns: number, bytes: number}[],
  *   from_ns: number, to_ns: number, worker?: Worker}} Finding

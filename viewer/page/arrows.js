@@ -14,6 +14,7 @@ const SAG = 5;
 const LEAD = 150;
 /** With more than this many, even messages are left out if they only pass through the view. */
 const FEW = 40;
+const FAINT = 0.12;
 const CROWD_PIXELS = 8;
 const MOST_IN_CROWD = 6;
 const REACH_PIXELS = 4;
@@ -43,6 +44,14 @@ function heightOf({ frame }, arrow, head) {
 }
 
 /**
+ * @param {Line} line
+ * @param {number} width
+ */
+function endsInView({ x0, x1 }, width) {
+  return [x0, x1].some((at) => at >= 0 && at <= width);
+}
+
+/**
  * @param {Scene} scene
  * @param {Arrow[]} arrows
  * @param {boolean} lit
@@ -55,8 +64,7 @@ function linesOf(scene, arrows, lit) {
     const [x0, x1] = [arrow.from_ns, arrow.to_ns].map((ns) => Math.max(-FAR_PIXELS, Math.min(FAR_PIXELS, x(ns))));
     return y0 === undefined || y1 === undefined ? [] : [{ arrow, lit, x0, y0, x1, y1 }];
   });
-  return lines.filter(({ arrow, x0, x1 }) => lit || (arrows.length <= FEW && arrow.kind === "message") ||
-    [x0, x1].some((at) => at >= 0 && at <= width));
+  return lines.filter((line) => lit || (arrows.length <= FEW && line.arrow.kind === "message") || endsInView(line, width));
 }
 
 /** @param {Line[]} lines */
@@ -112,8 +120,10 @@ export function drawArrows(scene) {
   const all = view.arrows ? linesOf(scene, arrows, false) : [];
   const tooMany = cover === "none" || isCrowded(all);
   const plain = tooMany ? [] : all;
-  const alpha = Math.max(0.12, Math.min(lit.length ? 0.25 : 0.8, 20 / plain.length));
-  drawLines(scene, plain, { color: scene.colors.text, width: 1, alpha });
+  const alpha = Math.max(FAINT, Math.min(lit.length ? 0.25 : 0.8, 20 / plain.length));
+  // Those that only pass through are nearly level, and would strike out the spans' names.
+  drawLines(scene, plain.filter((line) => !endsInView(line, scene.width)), { color: scene.colors.text, width: 1, alpha: FAINT });
+  drawLines(scene, plain.filter((line) => endsInView(line, scene.width)), { color: scene.colors.text, width: 1, alpha });
   drawLines(scene, lit, { color: scene.colors.accent, width: 2, alpha: 1 });
   drawLines(scene, plain.filter(({ arrow }) => arrow === hovered), { color: scene.colors.accent, width: 2, alpha: 1 });
   drawn = [...lit, ...plain];

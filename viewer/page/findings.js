@@ -7,7 +7,7 @@ import { duration, instant, size } from "./format.js";
 import { reveal } from "./labels.js";
 import { legend } from "./legend.js";
 import { workerKey } from "./place.js";
-import { changeView, goTo, scope, showRange, view, zoomTo } from "./view.js";
+import { changeView, goTo, scope, setOptions, showRange, view, zoomTo } from "./view.js";
 
 /** @import { Finding, Report } from "./api.js" */
 /** @typedef {"timeline" | "overview" | "flame" | "messages" | "durations"} Tab */
@@ -65,12 +65,16 @@ function visit(finding, tab, options) {
 }
 
 /**
- * Compares the slow steps with the time before them.
+ * Compares a worker with the others of its job, or the slow steps with the time before them.
  * @param {Finding} finding
- * @param {Record<string, string>} options
+ * @param {string} name
  */
-function visitSlowdown(finding, options) {
-  goTo("flame", { ...options, "flame.versus": "before" });
+function visitFlame(finding, name) {
+  const worker = finding.kind === "hot_spot" ? undefined : finding.worker;
+  visit(finding, "flame", flameOptions({ name, of: finding.function ? "samples" : "spans", worker }));
+  if (worker?.job) changeView({ job: worker.job });
+  if (finding.shape !== "sudden") return;
+  setOptions({ "flame.versus": "before" });
   changeView({ selection: placeOf(finding), place: null });
 }
 
@@ -81,7 +85,7 @@ function visitSlowdown(finding, options) {
  * @param {Report} [report]
  */
 function linksTo(finding, tab, report) {
-  const { kind, shape, name, span, worker, from_ns: from, to_ns: to } = finding;
+  const { kind, name, span, from_ns: from, to_ns: to } = finding;
   /** @type {(title: string, options?: Record<string, string>) => HTMLElement[]} */
   const link = (title, options = {}) => [action("link", () => visit(finding, tab, options), title)];
   // The name of a finding about waiting is the wait, which the culprit's graph does not hold.
@@ -91,11 +95,8 @@ function linksTo(finding, tab, report) {
       return [action("link", () => visitTimeline(finding), `Timeline: ${duration(to - from)} at ${instant(from, Math.min((to - from) / 10, 1e9))}`)];
     case "overview":
       return link("Overview");
-    case "flame": {
-      if (!code) return [];
-      const options = flameOptions({ name: code, of: finding.function ? "samples" : "spans", worker: kind === "hot_spot" ? undefined : worker });
-      return shape === "sudden" ? [action("link", () => visitSlowdown(finding, options), "Flame graph")] : link("Flame graph", options);
-    }
+    case "flame":
+      return code ? [action("link", () => visitFlame(finding, code), "Flame graph")] : [];
     case "messages":
       return report?.matrix.length ? link("Messages") : [];
     case "durations":

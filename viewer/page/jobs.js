@@ -5,6 +5,7 @@ import { Derived } from "./derived.js";
 import { action, byId, make, setChoice, setText, syncList } from "./dom.js";
 import { duration, exactCount, useWallClock } from "./format.js";
 import { legend } from "./legend.js";
+import { inTurn } from "./pick.js";
 import { trace, versionOf } from "./trace.js";
 import { changeView, keepInHistory, limitExtent, requestRender, setOptions, view } from "./view.js";
 
@@ -98,7 +99,14 @@ export function renderJobs() {
 
 export function showJobs() {
   dialog.showModal();
+  filter.select();
   requestRender();
+}
+
+/** The list may not have caught up with the typing, so it asks for itself. */
+async function chooseFirst() {
+  const { jobs: [first] } = await ask("jobs", { text: filter.value.trim() });
+  if (first && dialog.open) choose(first.id);
 }
 
 export function setUpJobs() {
@@ -108,7 +116,7 @@ export function setUpJobs() {
   filter.addEventListener("keydown", (event) => {
     if (event.key !== "Enter") return;
     event.preventDefault();
-    if (listing.fits && listing.answer?.jobs.length) choose(listing.answer.jobs[0].id);
+    inTurn(chooseFirst);
   });
   for (const button of byId("clock").querySelectorAll("button")) {
     button.addEventListener("click", () => setOptions({ "time.clock": button.value }));
