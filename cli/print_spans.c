@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "cli/text/span.h"
 #include "libtrace/include/compare.h"
 #include "libtrace/include/job_list.h"
@@ -105,6 +106,12 @@ static void take_batch(struct listing *listing, const struct cr_reader *reader)
     }
 }
 
+static void show_progress(const struct cr_summary *read)
+{
+    progress_update(NULL, (double)(read->last_ns - read->first_ns) /
+                              (double)MAX(MIN(read->until_ns, read->end_ns) - read->first_ns, 1));
+}
+
 /* Returns whether the trace is sound. */
 static bool take_all(struct listing *listing, struct cr_reader *reader)
 {
@@ -121,6 +128,8 @@ static bool take_all(struct listing *listing, struct cr_reader *reader)
         if (status == CR_READ_FAILED)
             return false;
         is_sound &= status != CR_READ_DAMAGE;
+        if (listing->top) /* Otherwise the rows show it. */
+            show_progress(cr_read_summary(reader));
     }
     return is_sound;
 }
@@ -147,7 +156,9 @@ int print_spans(const char *directory, const char *const *options, enum event_fo
         g_string_prepend(buffer, "                     "); /* The times are that much wider. */
     fputs(buffer->str, stdout);
 
+    progress_start("Reading");
     bool is_sound = take_all(&listing, reader);
+    progress_clear();
     if (top)
         keep_top(&listing);
     for (guint i = 0; i < longest->len; i++)

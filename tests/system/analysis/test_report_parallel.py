@@ -196,17 +196,17 @@ def make_long_hosts(tmp_path_factory):
     return {hosts: cluster(folder, "halo", hosts, 2 * hosts, 3000, 20, 1)[0] for hosts in (1, 2)}
 
 
-def upset_in_replay(trace, host, upset):
+def upset_in_replay(trace, host, upset, words=("report", "--jobs", 1)):
     """A wrapper that delays or kills the command when it reads the host's second large chunk."""
     need_tool("strace")
     watch = ["strace", "-qq", "-P", trace / f"node{host}/00000001.crt", "-e", "trace=pread64"]
-    reads = run(*watch, CORERING, "report", trace, "--jobs", 1).stderr.splitlines()
+    reads = run(*watch, CORERING, *words, trace).stderr.splitlines()
     large = [number for number, line in enumerate(reads, 1) if int(line.split()[-1]) > 30000]
     return [*watch, "-o", os.devnull, "-e", f"inject=pread64:{upset}:when={large[1]}"]
 
 
 @contextlib.contextmanager
-def slow_report_on_terminal(trace, jobs, stdout):
+def slow_report_on_terminal(trace, jobs, stdout, instead=None):
     """Gives the process, and the terminal that controls it and shows its stderr."""
     def take_terminal():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -214,6 +214,9 @@ def slow_report_on_terminal(trace, jobs, stdout):
 
     command = [*upset_in_replay(trace, 0, "delay_enter=550000"),
                CORERING, "report", trace, "--json", "--jobs", str(jobs)]
+    if instead:
+        command = [*upset_in_replay(trace, 0, "delay_enter=550000", instead),
+                   CORERING, *instead, trace]
     terminal, follower = pty.openpty()
     process = subprocess.Popen(command, stdin=follower, stdout=stdout, stderr=follower,
                                start_new_session=True, preexec_fn=take_terminal)
@@ -246,6 +249,12 @@ def test_a_terminal_shows_progress_and_is_left_clean(tmp_path, long_hosts, hosts
     assert percents == sorted(percents) and 0 < percents[-1] <= 100
     without = corering("report", long_hosts[hosts], "--json")
     assert ((tmp_path / "out").read_text(), without.stderr) == (without.stdout, "")
+
+
+def test_the_search_for_the_longest_spans_shows_progress(long_hosts):
+    with slow_report_on_terminal(long_hosts[1], 1, subprocess.DEVNULL,
+                                 ["print", "--top", "3"]) as (_, terminal):
+        assert re.fullmatch(r"(\rReading: +\d+%)+\r\033\[K", read_terminal(terminal))
 
 
 def test_ctrl_c_in_the_replay_ends_all_threads(long_hosts):
