@@ -102,7 +102,7 @@ def user():
 def test_the_debian_package(user):
     need(os.geteuid() == 0, "root, to install a package")
     assert run("dpkg-query", "-L", "corering", status=None).returncode, "remove corering first"
-    make("deb")
+    make("deb", timeout=600)
     [package] = BUILD.glob(f"corering_{VERSION}_*.deb")
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
     assert "liburing2 (>= " in depends
