@@ -348,3 +348,25 @@ def test_a_late_rank_is_compared_within_its_job(session, open_page):
     ).click()
     page.wait_for("#flame-caption", "rank 0 against the one other rank:")
     page.wait_for("#job", f"puppet {late['worker']['job']}")
+
+
+def test_long_names_that_differ_deep_inside_read_differently_everywhere(session, open_page):
+    pairs = ["PairLJCut", "PairEAM"]
+    session.start()
+    puppet = Puppet(session)
+    for pair in pairs:
+        puppet.span(f"Kokkos::Impl::ParallelFor<md::Functor<md::{pair}<Kokkos::OpenMP>, 4, true>, "
+                    "Kokkos::RangePolicy<Kokkos::OpenMP>, Kokkos::OpenMP>::execute() const", 0.1)
+    puppet.exit()
+    session.stop()
+    expected = {f"ParallelFor<…>::execute [{pair}]" for pair in pairs}
+    edges = [event["time_ns"] for event in events(session.trace, "--name", "Kokkos*")]
+    page = open_page(f"#tab=durations&range={edges[0]}-{edges[-1]}")
+    page.profile()
+    assert set(page.texts("#profile td:first-child")) == expected
+    wait_until(lambda: set(page.texts("#durations-name option")) == expected, "the menu")
+    page.script("window.drawn = new Set();"
+                "CanvasRenderingContext2D.prototype.fillText = (text) => drawn.add(text)")
+    page.keys("1").perform()
+    wait_until(lambda: all(any(pair in text for text in page.script("return [...drawn]"))
+                           for pair in pairs), "the labels in the timeline")

@@ -3,8 +3,9 @@
 import { ask } from "./api.js";
 import { colorOf } from "./colors.js";
 import { action, byId, choices, make, setChoice, setText, syncList, withId } from "./dom.js";
-import { count, duration, durationRange, exactCount, exactDuration, instant, shortName } from "./format.js";
+import { count, duration, durationRange, exactCount, exactDuration, instant } from "./format.js";
 import { legend, nameOf, updateLegend } from "./legend.js";
+import { listedAs } from "./name_labels.js";
 import { goToDetail, inTurn } from "./pick.js";
 import { Scoped } from "./scoped.js";
 import { hideTooltip, showFacts } from "./tooltip.js";
@@ -32,7 +33,6 @@ import { keepInHistory, setOptions, view } from "./view.js";
 const MOST_BARS = 40;
 const FEWEST_BARS = 12;
 const TICK_DISTANCE = 90;
-const LONGEST_OPTION = 70;
 
 const durations = new Scoped("durations", 100);
 const select = Object.assign(withId("durations-name", make("select", "")), { ariaLabel: "Name" });
@@ -140,12 +140,10 @@ function listSlowest({ name, slowest, buckets }) {
 function listNames({ names, chosen }) {
   const wanted = view.options["durations.name"] ?? chosen?.name;
   const all = !wanted || names.some(({ name }) => name === wanted) ? names : [{ name: wanted, count: chosen?.count ?? 0 }, ...names];
-  const labels = all.map(({ name }) => (name.length > LONGEST_OPTION ? shortName(name) : name));
   // An open list would jump if a running job renewed it.
   const listed = new Set([...select.options].map(({ value }) => value));
   if (listed.size !== all.length || !all.every(({ name }) => listed.has(name))) {
-    select.replaceChildren(...all.map(({ name }, at) =>
-      new Option(labels.indexOf(labels[at]) === labels.lastIndexOf(labels[at]) ? labels[at] : name, name)));
+    select.replaceChildren(...listedAs(all.map(({ name }) => name)).map((label, at) => new Option(label, all[at].name)));
   }
   select.value = select.title = wanted ?? "";
   select.hidden = !all.length;

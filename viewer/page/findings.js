@@ -92,7 +92,7 @@ function linksTo(finding, tab, report) {
   const code = finding.function ?? span ?? (["hot_spot", "outlier", "slowdown"].includes(kind) ? name : undefined);
   switch (tab) {
     case "timeline":
-      return [action("link", () => visitTimeline(finding), `Timeline: ${duration(to - from)} at ${instant(from, Math.min((to - from) / 10, 1e9))}`)];
+      return [action("link", () => visitTimeline(finding), `Timeline: ${duration(to - from)} at ${instant(from, Math.min((to - from) / 10, from / 100, 1e9))}`)];
     case "overview":
       return link("Overview");
     case "flame":

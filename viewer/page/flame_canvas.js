@@ -5,7 +5,7 @@ import { surface } from "./dom.js";
 import { widthOf } from "./flame_tree.js";
 import { changeText, fillOf, percent } from "./flame_words.js";
 
-/** @import { Label } from "./flame_labels.js" */
+/** @import { Label } from "./name_labels.js" */
 /** @import { FlameFrame, FlameName, FlameTree } from "./flame_tree.js" */
 
 /**

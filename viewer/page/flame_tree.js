@@ -1,9 +1,9 @@
 // A flame graph's frames, and all that is worked out from them.
 
 import { hash } from "./colors.js";
-import { labelsOf } from "./flame_labels.js";
+import { labelsOf } from "./name_labels.js";
 
-/** @import { Label } from "./flame_labels.js" */
+/** @import { Label } from "./name_labels.js" */
 /**
  * @typedef {object} Side A selection. A comparison has two, and the second is the baseline.
  * @property {number} selected_ns

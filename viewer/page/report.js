@@ -3,7 +3,8 @@
 import { action, byId, make, setText, syncList } from "./dom.js";
 import { durationsOptions } from "./durations.js";
 import { findingItem } from "./findings.js";
-import { duration, exactCount, exactDuration, shortName } from "./format.js";
+import { duration, exactCount, exactDuration } from "./format.js";
+import { listedAs } from "./name_labels.js";
 import { eventsIn } from "./ruler.js";
 import { Scoped } from "./scoped.js";
 import { swatchOf } from "./tooltip.js";
@@ -14,7 +15,6 @@ import { changeView, goTo, requestRender, scope, scopeKey, view } from "./view.j
 /** A larger range takes long enough that the user should ask for it. */
 const MOST_EVENTS_UNASKED = 20e6;
 const SPANS_AT_ONCE = 100;
-const LONG_NAME = 60;
 
 const report = new Scoped("report", 400);
 
@@ -61,11 +61,8 @@ function listProfile({ spans, trace }) {
   const whole = Math.max(trace.worker_ns, allSelf);
   byId("share-title").title = `Self time, as a share of ${whole > trace.worker_ns ? "the time in all spans" : "the workers' time"}`;
   const shown = spans.sort((a, b) => b.self_ns - a.self_ns).slice(0, spanLimit);
-  const labels = shown.map(({ name }) => (name.length > LONG_NAME ? shortName(name) : name));
-  const rows = shown.map((span, at) => {
-    const isUnique = labels.indexOf(labels[at]) === labels.lastIndexOf(labels[at]);
-    return profileRow(span, isUnique ? labels[at] : span.name, whole);
-  });
+  const labels = listedAs(shown.map(({ name }) => name));
+  const rows = shown.map((span, at) => profileRow(span, labels[at], whole));
   setText("more-spans", `${exactCount(shown.length)} of ${exactCount(spans.length)} names. Show more`)
     .hidden = shown.length === spans.length;
   syncList(byId("profile"), rows);

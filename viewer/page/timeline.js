@@ -7,10 +7,11 @@ import { drawCpuStates } from "./cpu.js";
 import { Derived } from "./derived.js";
 import { pickedDetails } from "./details.js";
 import { byId, setText, surface } from "./dom.js";
-import { shortName, valueRange } from "./format.js";
+import { valueRange } from "./format.js";
 import { Frame, valuesAt } from "./frame.js";
 import { blocksBetween, layout } from "./layout.js";
 import { legend, updateLegend } from "./legend.js";
+import { labelsOf } from "./name_labels.js";
 import { rangeOf } from "./pick.js";
 import { placedRow } from "./place.js";
 import { drawSelection, ticksOf } from "./ruler.js";
@@ -35,16 +36,21 @@ export const picture = new Derived(async (/** @type {Record<string, string | num
   return new Frame(answer);
 });
 
+let cxx = { names: 0, labels: labelsOf([]) };
+
 /**
- * As much of a name as fits. Of a C++ name, the end says most.
+ * As much of a name as fits. Of a C++ name, that which tells it from the others.
  * @param {string} name
  * @param {number} room
  */
 function labelFor(name, room) {
   const letters = room / LETTER_WIDTH;
-  const scopes = name.length > letters ? shortName(name).split("::") : [name];
-  while (scopes.length > 1 && scopes.join("::").length > letters) scopes.shift();
-  return scopes.join("::").slice(0, 2 * letters);
+  if (cxx.names !== legend.names.length) {
+    const texts = legend.names.map(({ text }) => text).filter((text) => text.includes("::"));
+    cxx = { names: legend.names.length, labels: labelsOf(texts) };
+  }
+  const { scope = "", head = name, tail = "", least = name } = cxx.labels.get(name) ?? {};
+  return ([name, scope + head + tail, head + tail].find((text) => text.length <= letters) ?? least).slice(0, 2 * letters);
 }
 
 /**

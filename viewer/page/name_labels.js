@@ -10,6 +10,8 @@ import { shortName } from "./format.js";
  * @property {string} least What says most, where there is room for one word.
  */
 
+const LONG_NAME = 60;
+
 /** @type {Map<string, string[]>} */
 const known = new Map();
 
@@ -70,4 +72,17 @@ export function labelsOf(texts) {
     });
   }
   return labels;
+}
+
+/**
+ * For a list. Each text stays whole if it is short, or if its label would not tell it from another.
+ * @param {string[]} texts
+ */
+export function listedAs(texts) {
+  const labels = labelsOf(texts.filter((text) => text.length > LONG_NAME));
+  const shorts = texts.map((text) => {
+    const label = labels.get(text);
+    return label ? label.head + label.tail : text;
+  });
+  return shorts.map((short, at) => (shorts.indexOf(short) === shorts.lastIndexOf(short) ? short : texts[at]));
 }
