@@ -26,6 +26,17 @@ struct gomp_scope *gomp_scope(void);
 struct gomp_scope gomp_enter(struct gomp_scope scope);
 void gomp_leave(struct gomp_scope outer);
 
+/* Where the program made the call that this thread last passed on to a runtime with OMPT. Unless
+ * the compiler makes that a tail call, the runtime knows only of the wrapper. */
+extern THREAD_LOCAL const void *gomp_passed_call;
+
+static inline bool gomp_passes_on(const struct runtime *runtime, const void *call)
+{
+    if (runtime->has_ompt)
+        gomp_passed_call = call;
+    return runtime->has_ompt;
+}
+
 /* The taskloop whose tasks this thread may be creating. LLVM 14 does not say where one is. */
 extern THREAD_LOCAL cr_name gomp_taskloop_name;
 

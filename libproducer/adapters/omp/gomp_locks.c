@@ -13,7 +13,7 @@ static const char unnamed_critical;
                                                                                                    \
         if (!REAL(runtime, set))                                                                   \
             return;                                                                                \
-        if (runtime->has_ompt)                                                                     \
+        if (gomp_passes_on(runtime, CALLER))                                                       \
             return REAL(runtime, set)(LIST arguments);                                             \
                                                                                                    \
         cr_name wait = record_lock_request(type, lock, CALLER);                                    \

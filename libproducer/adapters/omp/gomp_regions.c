@@ -6,6 +6,7 @@
 typedef unsigned long long ull;
 
 static THREAD_LOCAL struct gomp_scope innermost;
+THREAD_LOCAL const void *gomp_passed_call;
 
 struct gomp_scope *gomp_scope(void)
 {
@@ -164,7 +165,7 @@ static void run_share(void *given)
     {                                                                                              \
         const struct runtime *runtime = runtime_for((void *)body);                                 \
                                                                                                    \
-        if (runtime->has_ompt)                                                                     \
+        if (gomp_passes_on(runtime, CALLER))                                                       \
             return REAL(runtime, symbol)(body, data, threads, LIST arguments);                     \
                                                                                                    \
         struct region region = new_region(runtime, body, data, combined, CALLER);                  \
@@ -198,7 +199,7 @@ OMP_WRAPPER(unsigned, GOMP_parallel_reductions,
 {
     const struct runtime *runtime = runtime_for((void *)body);
 
-    if (runtime->has_ompt)
+    if (gomp_passes_on(runtime, CALLER))
         return REAL(runtime, GOMP_parallel_reductions)(body, data, threads, flags);
 
     struct region region = new_region(runtime, body, data, PARALLEL, CALLER);
@@ -220,7 +221,8 @@ static THREAD_LOCAL struct split_region {
 OMP_WRAPPER(void, GOMP_parallel_start, (gomp_body * body, void *data, unsigned threads))
 {
     const struct runtime *runtime = runtime_for((void *)body);
-    struct split_region *split = runtime->has_ompt ? NULL : adapter_allocate(sizeof *split);
+    struct split_region *split =
+        gomp_passes_on(runtime, CALLER) ? NULL : adapter_allocate(sizeof *split);
 
     if (!split)
         return REAL(runtime, GOMP_parallel_start)(body, data, threads);
@@ -253,7 +255,7 @@ static const struct runtime *begin_workshare(enum construct construct, const voi
 {
     const struct runtime *runtime = runtime_for(call);
 
-    if (!runtime->has_ompt) {
+    if (!gomp_passes_on(runtime, call)) {
         end_workshare();
         gomp_scope()->workshare = record_site(construct, NULL, call);
         cr_begin(gomp_scope()->workshare);

@@ -163,7 +163,7 @@ OMP_WRAPPER(void, GOMP_task,
     const struct runtime *runtime = runtime_for((void *)body);
     __typeof__(&wrap_GOMP_task) create = REAL(runtime, GOMP_task);
 
-    if (runtime->has_ompt)
+    if (gomp_passes_on(runtime, CALLER))
         return create(body, data, copy, size, alignment, may_defer, flags, depend, priority,
                       detach);
 

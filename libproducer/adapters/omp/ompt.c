@@ -58,6 +58,16 @@ static void free_task(ompt_data_t *data)
     data->ptr = NULL;
 }
 
+static const void *in_program(const void *call)
+{
+    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+    extern const char _etext[] __attribute__((visibility("hidden")));
+    const bool is_in_wrapper =
+        (uintptr_t)call >= (uintptr_t)__ehdr_start && (uintptr_t)call < (uintptr_t)_etext;
+
+    return is_in_wrapper && gomp_passed_call ? gomp_passed_call : call;
+}
+
 /* ---- Regions ---- */
 
 static void on_parallel_begin(ompt_data_t *encountering, const ompt_frame_t *frame,
@@ -69,7 +79,8 @@ static void on_parallel_begin(ompt_data_t *encountering, const ompt_frame_t *fra
 
     (void)encountering, (void)frame, (void)requested;
     if (region)
-        *region = (struct region){record_new_region(), record_site(PARALLEL, NULL, call), call};
+        *region = (struct region){record_new_region(),
+                                  record_site(PARALLEL, NULL, in_program(call)), call};
     parallel->ptr = region;
 }
 
@@ -128,7 +139,7 @@ static void on_work(ompt_work_t type, ompt_scope_endpoint_t endpoint, ompt_data_
         return;
     end_workshare(task);
     if (endpoint == ompt_scope_begin) {
-        task->workshare = record_site(is_loop ? LOOP : SECTIONS, NULL, call);
+        task->workshare = record_site(is_loop ? LOOP : SECTIONS, NULL, in_program(call));
         cr_begin(task->workshare);
     }
 }
@@ -189,7 +200,7 @@ static void on_task_create(ompt_data_t *encountering, const ompt_frame_t *frame,
 
     cr_name taskloop =
         gomp_taskloop_name && loaded_holding(call) == runtime_object ? gomp_taskloop_name : NULL;
-    cr_name name = taskloop ? taskloop : record_site(TASK, NULL, call);
+    cr_name name = taskloop ? taskloop : record_site(TASK, NULL, in_program(call));
 
     set_task(data, (struct task){.name = name,
                                  .taskloop = taskloop,
@@ -271,7 +282,7 @@ static void on_mutex_acquire(ompt_mutex_t kind, unsigned hint, unsigned implemen
     if (kind == ompt_mutex_ordered)
         cr_begin(ORDERED_NAME);
     else if (is_lock(kind, &type))
-        lock_wait = record_lock_request(type, (const void *)lock, call);
+        lock_wait = record_lock_request(type, (const void *)lock, in_program(call));
 }
 
 static void on_mutex_acquired(ompt_mutex_t kind, ompt_wait_id_t lock, const void *call)

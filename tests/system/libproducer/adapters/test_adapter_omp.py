@@ -172,14 +172,42 @@ def test_fortran(tmp_path):
     assert traced.count("mark") == {"omp lock set": 2, "omp lock unset": 2}
 
 
-def test_gcc_code_on_llvm_runtime_is_recorded_once(tmp_path):
+@pytest.fixture
+def llvm_as_libgomp(tmp_path):
     need_tool("clang")
     runtime = Path(run("clang", "-print-file-name=libomp.so.5").stdout.strip())
     need(runtime.exists(), "libomp")
     (tmp_path / "libgomp.so.1").symlink_to(runtime)
+    return {"LD_LIBRARY_PATH": str(tmp_path)}
+
+
+CONSTRUCTS = """int sum;
+int main(void)
+{
+#pragma omp parallel num_threads(2)
+    {
+#pragma omp for schedule(dynamic)
+        for (int i = 0; i < 4; i++)
+#pragma omp task
+#pragma omp atomic
+            sum++;
+    }
+    return sum != 4;
+}"""
+
+
+def test_gcc_code_on_llvm_runtime_is_named_after_the_program(tmp_path, llvm_as_libgomp):
+    (tmp_path / "app.c").write_text(CONSTRUCTS)
+    program = build(tmp_path / "app", tmp_path / "app.c", "-fopenmp")
+    names = {event["name"] for event in trace(tmp_path, "omp", program, env=llvm_as_libgomp).events}
+    assert {name.split()[1] for name in names if "(app.c:" in name} == {"parallel", "loop", "task"}
+    assert not any("libcorering" in name for name in names), names
+
+
+def test_gcc_code_on_llvm_runtime_is_recorded_once(tmp_path, llvm_as_libgomp):
     plugin = build(tmp_path / "plugin.so", "plugin.c", "-fopenmp", "-shared", "-fPIC")
     traced = trace(tmp_path, "omp", build(tmp_path / "host", "host.c"), "local", plugin, "run", 0,
-                   env={"LD_LIBRARY_PATH": str(tmp_path)})
+                   env=llvm_as_libgomp)
     assert traced.stdout == "6\n" and not traced.truncated
     assert len(traced.find("begin", "omp parallel work")) == 3
     assert traced.count("begin")["omp critical"] == 3
