@@ -24,29 +24,37 @@ export function cpuColorOf(name) {
 }
 
 /**
+ * It fills boxes on whole pixels, since a path of this many pieces is slow to draw without a GPU.
  * @param {Scene} scene
  * @param {Block} block
- * @param {Path2D[]} paths By state.
+ * @param {string[]} colors By state.
  * @returns {[state: number, x: number, y: number][]} The places that have room for a label.
  */
-function addStrip({ frame, width, x }, block, paths) {
+function drawStrip({ context, frame, width, x }, block, colors) {
   const bands = block.bands.filter(({ kind, id }) => kind === "cpu" && frame.cells.has(id));
   if (!bands.length) return [];
   const [top, height] = [bands[0].top, bands[0].height - 1];
   const shades = bands.map(({ id }) => frame.cells.get(id)?.shades ?? []);
   /** @param {number} column */
   const sharesAt = (column) => shades.map((all) => all[column] & SHADE_FULL);
-  /** @type {ReturnType<typeof addStrip>} */
+  /** @type {ReturnType<typeof drawStrip>} */
   const labels = [];
+  let taken = 0;
   for (let first = 0, end = 1; first < frame.answer.columns; first = end++) {
     const shares = sharesAt(first);
     while (end < frame.answer.columns && shades.every((all, at) => (all[end] & SHADE_FULL) === shares[at])) end++;
-    const [left, right] = [first, end].map((column) => Math.max(0, Math.min(width, x(frame.timeOf(column)))));
+    const [from, to] = [first, end].map((column) => Math.min(width, Math.round(x(frame.timeOf(column)))));
+    if (to <= 0 || to < taken) continue;
+    // A column that is narrower than a pixel takes one from the next.
+    const left = Math.max(from, taken);
+    const right = (taken = Math.max(to, from + 1));
     const whole = Math.max(SHADE_FULL, shares.reduce((sum, share) => sum + share));
     let y = top + height;
     shares.forEach((share, at) => {
       const [state, rise] = [bands[at].detail - 1, (height * share) / whole];
-      if (share && left < right) paths[state].rect(left, (y -= rise), right - left, rise);
+      if (!share || left >= right) return;
+      context.fillStyle = colors[state];
+      context.fillRect(left, (y -= rise), right - left, rise);
       if (share === whole && right - left >= NARROWEST_LABEL) labels.push([state, left + 4, top + height / 2]);
     });
   }
@@ -59,13 +67,9 @@ function addStrip({ frame, width, x }, block, paths) {
  */
 export function drawCpuStates(scene, blocks) {
   const { context, colors } = scene;
-  const paths = STATES.map(() => new Path2D());
-  const labels = blocks.flatMap((block) => addStrip(scene, block, paths));
+  const stateColors = STATES.map(({ color }) => getComputedStyle(context.canvas).getPropertyValue(color));
   context.save();
-  STATES.forEach(({ color }, state) => {
-    context.fillStyle = getComputedStyle(context.canvas).getPropertyValue(color);
-    context.fill(paths[state]);
-  });
+  const labels = blocks.flatMap((block) => drawStrip(scene, block, stateColors));
   context.font = "9px system-ui, sans-serif";
   for (const [state, x, y] of labels) {
     context.fillStyle = STATES[state].text === "blocked" ? colors.text : colors.page;

@@ -134,21 +134,27 @@ function drawPlot({ context, colors, frame, x }, band, plot) {
   /** @param {number} value */
   const y = (value) => bottom - band.height * (high > low ? (value - low) / (high - low) : 0.5);
 
-  const [line, area, broken] = [new Path2D(), new Path2D(), new Path2D()];
-  columns.forEach(({ finite, others }, column) => {
-    const [left, right] = [x(frame.timeOf(column)), x(frame.timeOf(column + 1))];
-    if (others.length) broken.rect(left, band.top, Math.max(2, right - left), band.height);
-    if (!finite.length) return;
-    const last = y(finite[finite.length - 1]);
-    if (!columns[column - 1]?.finite.length) line.moveTo(left, y(finite[0]));
-    for (const value of finite) line.lineTo(left, y(value));
-    line.lineTo(right, last);
-    area.rect(left, last, right - left, bottom - last);
+  // Boxes on whole pixels, since a path of this many pieces is slow to draw without a GPU.
+  const edgeOf = (/** @type {number} */ column) => Math.round(x(frame.timeOf(column)));
+  const levels = columns.map(({ finite }) => finite.map((value) => Math.round(y(value))));
+  context.fillStyle = colorOf(legend.names[band.detail]);
+  for (let first = 0, end = 1; first < columns.length; first = end++) {
+    const last = levels[first].at(-1);
+    if (last === undefined) continue;
+    while (levels[end]?.length && levels[end].every((level) => level === last)) end++;
+    const [left, right] = [edgeOf(first), edgeOf(end)];
+    const reached = [...levels[first], levels[first - 1]?.at(-1) ?? last];
+    const top = Math.min(...reached);
+    context.globalAlpha = 0.3;
+    context.fillRect(left, last, right - left, bottom - last);
+    context.globalAlpha = 1;
+    context.fillRect(left, last, right - left, 1);
+    context.fillRect(left, top, 1, Math.max(...reached) - top + 1);
+  }
+  const broken = new Path2D();
+  columns.forEach(({ others }, column) => {
+    if (others.length) broken.rect(edgeOf(column), band.top, Math.max(2, edgeOf(column + 1) - edgeOf(column)), band.height);
   });
-  context.fillStyle = context.strokeStyle = colorOf(legend.names[band.detail]);
-  context.stroke(line);
-  context.globalAlpha = 0.3;
-  context.fill(area);
   context.globalAlpha = 0.6;
   context.fillStyle = colors.alarm;
   context.fill(broken);
