@@ -14,13 +14,13 @@ struct overview {
     struct summary *summary;
     GMutex turnstile; /* The reader would otherwise take the lock again before anyone else. */
     GMutex lock;      /* For the rest. */
-    GCond changed;
+    GCond stopped;
     GThread *thread;
     bool stopping;
     struct heat *heat;
     uint32_t revision; /* Of the summary, when the heat was opened. */
     enum replay_status status;
-    int64_t started_us, steps_due_us;
+    int64_t steps_due_us;
     char error[TRACE_ERROR_SIZE];
 };
 
@@ -84,11 +84,9 @@ static void *keep_up(void *context)
             start_over(overview);
         if (overview->heat && overview->status != REPLAY_DONE)
             read_on(overview);
-        if (!overview->stopping && (!overview->heat || overview->status != REPLAY_MORE)) {
-            g_cond_broadcast(&overview->changed);
-            g_cond_wait_until(&overview->changed, &overview->lock,
+        if (!overview->stopping && (!overview->heat || overview->status != REPLAY_MORE))
+            g_cond_wait_until(&overview->stopped, &overview->lock,
                               g_get_monotonic_time() + POLL_US);
-        }
         stopping = overview->stopping;
     }
     return NULL;
@@ -101,7 +99,7 @@ struct overview *overview_new(struct summary *summary)
     overview->summary = summary;
     g_mutex_init(&overview->turnstile);
     g_mutex_init(&overview->lock);
-    g_cond_init(&overview->changed);
+    g_cond_init(&overview->stopped);
     return overview;
 }
 
@@ -109,14 +107,24 @@ void overview_free(struct overview *overview)
 {
     lock(overview);
     overview->stopping = true;
-    g_cond_broadcast(&overview->changed);
+    g_cond_broadcast(&overview->stopped);
     g_mutex_unlock(&overview->lock);
     g_clear_pointer(&overview->thread, g_thread_join);
     g_clear_pointer(&overview->heat, heat_close);
-    g_cond_clear(&overview->changed);
+    g_cond_clear(&overview->stopped);
     g_mutex_clear(&overview->lock);
     g_mutex_clear(&overview->turnstile);
     g_free(overview);
+}
+
+/* It does not wait for the thread, since a condition would take the lock past the turnstile. */
+static void start_reading(struct overview *overview)
+{
+    const int64_t until_us = g_get_monotonic_time() + PATIENCE_US;
+
+    while (overview->heat && overview->status == REPLAY_MORE && g_get_monotonic_time() < until_us)
+        read_on(overview);
+    overview->thread = g_thread_new("overview", keep_up, overview);
 }
 
 /* With the lock. Returns false with a message in `error` if there is no heat. */
@@ -124,14 +132,8 @@ static bool settle(struct overview *overview, char error[TRACE_ERROR_SIZE])
 {
     if (is_outdated(overview))
         start_over(overview);
-    if (!overview->thread) {
-        overview->started_us = g_get_monotonic_time();
-        overview->thread = g_thread_new("overview", keep_up, overview);
-    }
-    while (
-        overview->heat && overview->status == REPLAY_MORE &&
-        g_cond_wait_until(&overview->changed, &overview->lock, overview->started_us + PATIENCE_US))
-        continue;
+    if (!overview->thread)
+        start_reading(overview);
     if (!overview->heat)
         return trace_fail(error, "%s", overview->error);
     if (overview->status == REPLAY_CAUGHT_UP)
