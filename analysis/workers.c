@@ -195,12 +195,18 @@ struct report_job *report_job_of(const struct report *report, const struct repla
     return job ? &g_array_index(report->jobs, struct report_job, job->index) : NULL;
 }
 
+/* The index only breaks ties, since it depends on where reading began. */
+static int compare_processes(const struct trace_process *a, const struct trace_process *b)
+{
+    return g_strcmp0(a->stream->host, b->stream->host) ?: COMPARE(a->pid, b->pid) ?: COMPARE(a->index, b->index);
+}
+
 static int compare_threads(const void *left, const void *right)
 {
     const struct trace_thread *a = (*(const struct replay_thread *const *)left)->thread;
     const struct trace_thread *b = (*(const struct replay_thread *const *)right)->thread;
 
-    return COMPARE(a->process->shown_job, b->process->shown_job) ?: COMPARE(a->process->rank, b->process->rank) ?: COMPARE(a->process->index, b->process->index) ?: COMPARE(a->worker, b->worker) ?: COMPARE(a->tid, b->tid);
+    return COMPARE(a->process->shown_job, b->process->shown_job) ?: COMPARE(a->process->rank, b->process->rank) ?: compare_processes(a->process, b->process) ?: COMPARE(a->worker, b->worker) ?: COMPARE(a->tid, b->tid);
 }
 
 GPtrArray *report_threads(const struct report *report)

@@ -63,9 +63,13 @@ static bool copy_streams(const struct plan *plan, const char *folder,
             return trace_fail(error, "the cut would be larger than %s",
                               units_size(options->most_bytes).text);
     }
+
+    const struct trace_processes *jobs = &plan->selection->processes;
+    const int64_t first_ns = MAX(summary.first_ns, jobs->are_wanted ? jobs->first_ns : 0);
     return result->has_threads ||
-           trace_fail(error, "nothing is selected; the trace reaches from %s to %s",
-                      units_moment(summary.first_ns).text, units_moment(summary.end_ns).text);
+           trace_fail(error, "nothing is selected; the %s reaches from %s to %s",
+                      jobs->are_wanted ? "job" : "trace", units_moment(first_ns).text,
+                      units_moment(summary.end_ns).text);
 }
 
 static bool write_into(const char *directory, const char *folder, const struct cut_options *options,

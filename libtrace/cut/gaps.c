@@ -70,6 +70,38 @@ void gaps_catch_up(struct outlet *outlet, uint32_t thread, int64_t ns)
     begin_up_to(outlet, thread, INT64_MAX, ns);
 }
 
+static bool is_released(const struct thread_stack *stack, uint32_t position)
+{
+    return stack->frames[position].flags & FRAME_RELEASED;
+}
+
+void gaps_release(struct outlet *outlet, uint32_t thread, int64_t ns)
+{
+    const struct thread_stack *source = &outlet->load->stacks.threads[thread];
+    const struct thread_stack *own = &outlet->stacks.threads[thread];
+    uint32_t open = source->count;
+
+    while (is_released(source, open - 1))
+        open--;
+    if (open == source->count || own->count <= open || is_released(own, open))
+        return;
+    for (uint32_t count = own->count; count > open && own->count == count; count--)
+        outlet_make_up(outlet, TRACE_END, thread, own->frames[count - 1].name, NULL, ns);
+    if (own->state.name != source->state.name)
+        outlet_make_up(outlet, TRACE_STATE, thread, source->state.name, NULL, ns);
+}
+
+bool gaps_has_shown(const struct outlet *outlet, const struct stack_event *event)
+{
+    const struct thread_stack *source = &outlet->load->stacks.threads[event->thread];
+    const struct thread_stack *own = &outlet->stacks.threads[event->thread];
+
+    if (!is_released(source, source->count - 1) || is_released(own, own->count - 1))
+        return false;
+    return event->type == TRACE_END ? event->name == source->frames[source->count - 1].name
+                                    : event->type == TRACE_STATE && event->name == own->state.name;
+}
+
 static struct since phase_of(const struct stacks *stacks, uint32_t process)
 {
     return process < stacks->phase_capacity ? stacks->phases[process] : (struct since){0};

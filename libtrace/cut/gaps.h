@@ -18,5 +18,9 @@ void gaps_enter(struct outlet *outlet, uint32_t thread, int64_t ns);
 
 /* Begins the spans that the source has on the thread beyond those that the cut has. */
 void gaps_catch_up(struct outlet *outlet, uint32_t thread, int64_t ns);
+/* After a release in the source. A span that began again lacks the region by which it is found. */
+void gaps_release(struct outlet *outlet, uint32_t thread, int64_t ns);
+/* Whether the event only repeats what such a release, or one in a gap, has done. */
+bool gaps_has_shown(const struct outlet *outlet, const struct stack_event *event);
 
 #endif

@@ -91,6 +91,26 @@ static int64_t own_ns(const struct sieve *sieve, int64_t trace_ns)
     return MAX(ns, 0);
 }
 
+/*
+ * A thread that is selected only later appears in a gap, when it does in the source. Readers join
+ * the collector's threads with the sampler's in that order. Returns whether it is ever selected.
+ */
+static bool announce(struct sieve *sieve, uint32_t id, int64_t ns)
+{
+    struct outlet *outlet = sieve->outlet;
+
+    if (!sieve->plan->excerpt.has_gaps || id == 0 || sieve->load->stacks.threads[id].exited ||
+        !*pointer_at(sieve->plan->periods, shown_thread(sieve, id)->index))
+        return false;
+    if (outlet_has_thread(outlet, id))
+        return true;
+    gaps_leave(outlet, id, ns);
+    /* The kernel's first counts are taken to begin here. */
+    if (outlet->source->public.is_sampler)
+        outlet_make_up(outlet, TRACE_STATE, id, 0, NULL, ns);
+    return true;
+}
+
 void sieve_move_to(struct sieve *sieve, int64_t trace_ns)
 {
     const struct stacks *source = &sieve->load->stacks;
@@ -119,6 +139,9 @@ void sieve_begin(struct sieve *sieve, int64_t trace_ns, int64_t ns)
     for (const struct plan_edge *edge; (edge = edge_up_to(sieve, sieve->next_edge, trace_ns));)
         note_edge(sieve, edge);
     outlet_begin(sieve->outlet, ns, is_kept_at_start, sieve);
+    for (uint32_t id = 1; id < sieve->load->stacks.thread_capacity; id++)
+        if (sieve->load->stacks.threads[id].has_begun)
+            announce(sieve, id, ns);
 }
 
 /* ---- Events ---- */
@@ -253,6 +276,16 @@ static void hand_over(struct sieve *sieve, const struct sieved *sieved)
     }
 }
 
+/* The kernel's counts cover the time since the last ones, so readers need those of the gaps too. */
+static void take_outside(struct sieve *sieve, const struct sieved *sieved)
+{
+    if (announce(sieve, sieved->event.thread, sieved->event.ns) &&
+        sieved->event.type == TRACE_CPU_USE)
+        keep(sieve, sieved);
+    else
+        hand_over(sieve, sieved);
+}
+
 static bool take_programs_own(struct sieve *sieve, const struct sieved *sieved)
 {
     const struct stack_event *event = &sieved->event;
@@ -269,10 +302,12 @@ static bool take_programs_own(struct sieve *sieve, const struct sieved *sieved)
         take_supplied(sieve, sieved, is_inside, is_new);
     else if (is_inside && event->type == TRACE_GAP)
         take_losses(sieve, sieved);
+    else if (is_inside && gaps_has_shown(outlet, event))
+        return true;
     else if (is_inside || (event->type == TRACE_THREAD_EXIT && !is_new))
         keep(sieve, sieved);
     else
-        hand_over(sieve, sieved);
+        take_outside(sieve, sieved);
     return is_inside;
 }
 
@@ -311,11 +346,23 @@ static bool take_of_gap(struct sieve *sieve, const struct sieved *sieved)
 
     if (!is_pause_or_resume(event, TRACE_REACH_CUT) &&
         (!stacks_is_paused(&sieve->load->stacks, event->thread, TRACE_REACH_CUT) ||
-         event->type == TRACE_THREAD_EXIT || trace_supplied_fields(kind_of(sieve, sieved)).count))
+         event->type == TRACE_THREAD_EXIT || event->type == TRACE_CPU_USE ||
+         trace_supplied_fields(kind_of(sieve, sieved)).count))
         return false;
     sieve_move_to(sieve, sieved->trace_ns - 1);
+    announce(sieve, event->thread, event->ns);
     apply(sieve, event);
     return true;
+}
+
+static void follow_release(struct sieve *sieve, const struct stack_event *release)
+{
+    const struct stacks *stacks = &sieve->outlet->stacks;
+    const uint32_t process = sieve->load->stacks.threads[release->thread].process;
+
+    for (uint32_t id = 1; id < stacks->thread_capacity; id++)
+        if (stacks->threads[id].process == process && gaps_is_inside(sieve->outlet, id))
+            gaps_release(sieve->outlet, id, release->ns);
 }
 
 void sieve_take(struct sieve *sieve, const struct sieved *sieved)
@@ -333,6 +380,8 @@ void sieve_take(struct sieve *sieve, const struct sieved *sieved)
     else
         is_inside = take_programs_own(sieve, sieved);
     apply(sieve, event);
+    if (event->type == TRACE_RELEASE)
+        follow_release(sieve, event);
     /* The track may have begun spans where the cut did not see it. */
     if (is_inside && (event->type == TRACE_TRACK_RESUME || event->type == TRACE_TRACK_RUN))
         gaps_catch_up(sieve->outlet, event->thread, event->ns);

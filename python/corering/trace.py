@@ -81,6 +81,7 @@ class Trace:
         if done.returncode == _EXIT_USAGE:
             raise ValueError(said.split("\n")[0])
         if done.returncode < 0 or not done.stdout:
+            self.events(**selection)  # Raises ValueError if the trace has no such job, pid or time.
             raise TraceError(said or f"the report ended with status {done.returncode}")
         if done.returncode and not self.salvage:
             raise DamagedTraceError(said)

@@ -9,10 +9,12 @@ import subprocess
 import pytest
 import zstandard
 
+from building import INCLUDE, LIBRARY
 from harness import (CORERING, Session, assert_balanced, corering, events, info, program, run,
                      wait_until)
-from sampling import need_perf_events
+from sampling import compiled, need_perf_events
 from scripting import FINISH, RESUME, RUN, SUSPEND, WAITING, Script, report
+from stock_programs import build
 
 SMALL_FILES = "rings: {size: 64KiB}\noutput: {rotate_size: 4KiB, flush_interval: 5ms}"
 
@@ -193,6 +195,29 @@ def test_samples_keep_their_stacks(tmp_path):
     assert b"awk" in stored_bytes(trace) and b"awk" not in stored_bytes(new)
 
 
+@pytest.mark.parametrize("compiler, perf", [("gcc", "allowed"), ("clang", "allowed"),
+                                            ("gcc", "forbidden")])
+def test_phases_of_a_sampled_team_keep_each_threads_times(tmp_path, compiler, perf):
+    need_perf_events()
+    app = build(tmp_path / "app", "phased_team.c", "-fopenmp", "-pthread", INCLUDE, *LIBRARY,
+                compiler=compiler)
+    wrapper = [compiled(tmp_path / "planted"), "confined", 0] if perf == "forbidden" else []
+    trace = tmp_path / "trace"
+    run(*wrapper, CORERING, "run", "-o", trace, "--trace", "auto", "--", app,
+        env={**os.environ, "OMP_WAIT_POLICY": "passive"})
+    for index, selection in enumerate([["--phase", "solve"], ["--measured"]]):
+        new = cut(trace, tmp_path / f"new{index}", *selection)
+        found, expected = report(new), report(trace, *selection)
+        assert len(expected["workers"]) > 3
+        assert found["spans"] == expected["spans"]
+        # Work and waiting may also follow from a sample in a gap.
+        for key in ("tid", "total_ns", "idle_ns", "running_ns", "preempted_ns", "blocked_ns",
+                    "samples"):
+            assert ([row.get(key) for row in found["workers"]]
+                    == [row.get(key) for row in expected["workers"]]), (selection, key)
+        assert report(cut(new, tmp_path / f"again{index}")) == found
+
+
 def test_a_live_trace_whose_files_are_deleted_meanwhile(session, tmp_path):
     session.start("rings: {size: 64KiB}\noutput: {rotate_size: 16KiB, keep_size: 256KiB}")
     feed = session.spawn("sh", "-c", "echo begin 1 main; exec yes vary 5000 n",
@@ -236,6 +261,7 @@ def test_damage_is_reported_and_the_rest_is_kept(damaged, tmp_path):
 @pytest.mark.parametrize("words, status, message", [
     ([], 2, "-o"), (["-o", "taken"], 1, "exists already"),
     (["-o", "new", "--ranks", "9"], 1, "nothing is selected"),
+    (["-o", "new", "--job", "last", "--ranks", "9"], 1, "the job reaches from"),
     (["-o", "new", "--from", "1h"], 1, "to ")])
 def test_a_cut_that_fails_leaves_nothing(trace, tmp_path, words, status, message):
     (tmp_path / "taken").write_text("mine")

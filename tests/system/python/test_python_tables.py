@@ -256,3 +256,8 @@ def test_parquet_without_pyarrow_says_so_and_leaves_nothing(session, tmp_path):
         said = corering("export", STORED, "--to", "parquet", "-o", tmp_path / "out", status=1,
                         env=dict(session.env, PYTHONPATH=tmp_path, CORERING_PYTHON=python)).stderr
         assert words in said and [path.name for path in tmp_path.iterdir()] == ["pyarrow.py"]
+
+
+def test_the_report_refuses_an_unknown_job_as_the_tables_do():
+    with pytest.raises(ValueError, match="no-such-job"):
+        package.open(STORED).report(job="no-such-job")
