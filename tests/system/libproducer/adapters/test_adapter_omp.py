@@ -169,7 +169,7 @@ def test_fortran(tmp_path):
                                           compiler="gfortran"))
     assert traced.stdout == "2\n"
     assert traced.count("begin", "omp parallel") == {"omp parallel MAIN__ (openmp.f90:6)": 2}
-    assert traced.count("mark") == {"omp lock set": 2, "omp lock unset": 2}
+    assert traced.count("mark", "omp") == {"omp lock set": 2, "omp lock unset": 2}
 
 
 @pytest.fixture
