@@ -51,8 +51,9 @@ static bool add_text(struct bytes *out, const uint64_t *words, unsigned count, u
         copy[i] = SHM_ONCE(words[i]);
     for (; text_fields; text_fields &= text_fields - 1) {
         end = memchr(end, 0, text + sizeof *copy * count - end);
-        if (!end++)
+        if (!end)
             return false;
+        end++;
     }
     bytes_put(out, text, end - text);
     return true;
