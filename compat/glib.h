@@ -29,11 +29,11 @@ static inline void *g_memdup2(const void *bytes, size_t size)
     return bytes && size ? memcpy(g_malloc(size), bytes, size) : NULL;
 }
 
-/* The copy is neither zero-terminated nor cleared when it grows. */
+/* The copy is not zero-terminated. It is always cleared when it grows, as ELEMENT() needs. */
 #define g_array_copy compat_array_copy
 static inline GArray *g_array_copy(GArray *array)
 {
-    GArray *copy = g_array_sized_new(FALSE, FALSE, g_array_get_element_size(array), array->len);
+    GArray *copy = g_array_sized_new(FALSE, TRUE, g_array_get_element_size(array), array->len);
 
     return g_array_append_vals(copy, array->data, array->len);
 }

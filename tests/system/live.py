@@ -13,6 +13,8 @@ import urllib.parse
 from harness import CORERING, TIMEOUT, program, run, wait_until
 
 MARKUP = '<img src=x onerror="document.title=1"> "\\|\x1b[31m&amp;'
+# Memory that nothing has written is then never zero by luck.
+DIRTY_HEAP = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 class Puppet:
@@ -52,7 +54,8 @@ def linked_hosts(trace, folder, count):
 
 class Viewer:
     def __init__(self, session, *options, trace=None, wrapper=(), **popen_options):
-        popen_options.setdefault("env", dict(session.env, XDG_CACHE_HOME=session.folder / "cache"))
+        popen_options.setdefault("env", dict(session.env, XDG_CACHE_HOME=session.folder / "cache",
+                                             **DIRTY_HEAP))
         self.process = session.spawn(*wrapper, CORERING, "view", trace or session.trace, *options,
                                      stdout=subprocess.PIPE, **popen_options)
         self.url = self.process.stdout.readline().strip()

@@ -463,3 +463,15 @@ def test_refusals_at_the_start(small_trace):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
         assert "in use" in corering("view", small_trace, "--listen", address, status=1).stderr
+
+
+def test_metrics_count_the_spans_of_a_job_that_has_just_begun(session):
+    session.start()
+    puppet = Puppet(session)
+    puppet.repeat("solve", 7)
+    puppet.gauge("residual", 0.25)
+    viewer = Viewer(session)
+    wait_until(lambda: "residual" in viewer.get("/metrics"), "the gauge")
+    assert {series: count for series, count in viewer.metrics().items()
+            if series.startswith("corering_spans_total")} == {
+                'corering_spans_total{name="solve"}': 7}
