@@ -166,7 +166,7 @@ void growth_conclude(const struct growth *growth, const struct course_job *job)
         count += size_of(&leak) > 0;
         worst = size_of(&leak) > size_of(&worst) ? leak : worst;
     }
-    if (!worst.thread)
+    if (!worst.kept)
         return;
 
     json_t *figures =

@@ -25,9 +25,9 @@ static double select_at(double *values, ptrdiff_t count, ptrdiff_t place)
         ptrdiff_t low = first, high = last;
 
         while (low <= high) {
-            while (values[low] < pivot)
+            while (low < last && values[low] < pivot)
                 low++;
-            while (pivot < values[high])
+            while (high > first && pivot < values[high])
                 high--;
             if (low <= high) {
                 const double moved = values[low];

@@ -93,7 +93,8 @@ def test_a_live_matrix_says_what_it_lacks_and_arrows_go_both_ways(session, open_
         y = round(top + share * (bottom - top))
         page.hover(share, "far end", y)
         page.pointer(share, y).click().perform()
-        wait_until(lambda: page.facts().get("name") == name, "the far end")
+        wait_until(lambda: page.facts().get("name") == name and "pick" in page.view(),
+                   "the far end, and its address")
 
 
 def test_two_thousand_ranks_are_zoomed_into_by_keys(session, open_page):
