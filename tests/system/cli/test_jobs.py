@@ -176,7 +176,8 @@ def test_the_index_through_rotation_and_kills(session, keep):
             session.start(config)
     session.stop()
     listed = assert_list_agrees_with_events(session.trace)
-    assert [silent.pid] in [job["pids"] for job in listed[:2]]
+    # All that were there when the oldest file began start together.
+    assert [silent.pid] in [job["pids"] for job in listed if job["from_ns"] == listed[0]["from_ns"]]
     assert (10 < len(listed) < 91) if keep else len(listed) == 91
     for job in listed[-1], listed[5]:
         found = [event for event in events(session.trace, "--job", job["id"])
