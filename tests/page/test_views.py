@@ -159,6 +159,18 @@ def test_the_slow_ones_of_a_name_are_reached_in_a_narrow_window(session, open_pa
         page.browser.set_window_size(**size)
 
 
+def test_the_start_of_a_long_span_is_not_rounded_away(session, open_page):
+    session.start()
+    puppet = Puppet(session)
+    puppet.span("long", 1.1)
+    puppet.exit()
+    session.stop()
+    began = events(session.trace, "--name", "long")[0]["time_ns"]
+    page = open_page("#tab=durations")
+    text, = wait_until(lambda: page.texts("#slowest td:nth-child(2)"), "the list")
+    assert abs(open_page.viewer.ask("range", {"from": text})["from_ns"] - began) < began / 100
+
+
 def test_a_job_is_chosen_and_times_are_those_of_the_servers_clock(session, open_page):
     session.env["TZ"] = "NPT-5:45"
     step = session.folder / "step"

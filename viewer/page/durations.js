@@ -3,7 +3,7 @@
 import { ask } from "./api.js";
 import { colorOf } from "./colors.js";
 import { action, byId, choices, make, setChoice, setText, syncList, withId } from "./dom.js";
-import { count, duration, durationRange, exactCount, exactDuration, instant } from "./format.js";
+import { count, duration, durationRange, exactCount, exactDuration, roughInstant } from "./format.js";
 import { legend, nameOf, updateLegend } from "./legend.js";
 import { listedAs } from "./name_labels.js";
 import { goToDetail, inTurn } from "./pick.js";
@@ -128,7 +128,7 @@ function listSlowest({ name, slowest, buckets }) {
     const where = legend.rows[legend.bands[band ?? -1]?.row];
     const link = action("link", () => inTurn(() => visit(name, instance)), duration(ns) + (cut ? " (cut)" : ""));
     link.title = exactDuration(ns);
-    const row = make("tr", "", make("td", "", link), make("td", "", instant(begin, Math.min(Math.max(ns, 1e3), 1e9))),
+    const row = make("tr", "", make("td", "", link), make("td", "", roughInstant(begin, Math.max(ns, 1e3))),
       Object.assign(make("td", "", !where ? "" : where.rank >= 0 ? `rank ${where.rank}` : where.label),
         { title: where ? `${where.label}, ${where.process}` : "" }));
     row.dataset.key = `${band} ${begin}`;

@@ -3,7 +3,7 @@
 import { action, make } from "./dom.js";
 import { durationsOptions } from "./durations.js";
 import { flameOptions } from "./flame.js";
-import { duration, instant, size } from "./format.js";
+import { duration, instant, roughInstant, size } from "./format.js";
 import { reveal } from "./labels.js";
 import { legend } from "./legend.js";
 import { workerKey } from "./place.js";
@@ -92,7 +92,7 @@ function linksTo(finding, tab, report) {
   const code = finding.function ?? span ?? (["hot_spot", "outlier", "slowdown"].includes(kind) ? name : undefined);
   switch (tab) {
     case "timeline":
-      return [action("link", () => visitTimeline(finding), `Timeline: ${duration(to - from)} at ${instant(from, Math.min((to - from) / 10, from / 100, 1e9))}`)];
+      return [action("link", () => visitTimeline(finding), `Timeline: ${duration(to - from)} at ${roughInstant(from, (to - from) / 10)}`)];
     case "overview":
       return link("Overview");
     case "flame":

@@ -118,6 +118,15 @@ export function instant(ns, step) {
 }
 
 /**
+ * Like instant(), but however long `step` is, it keeps three digits and whole seconds.
+ * @param {number} ns
+ * @param {number} step
+ */
+export function roughInstant(ns, step) {
+  return instant(ns, Math.min(step, ns / 100, 1e9));
+}
+
+/**
  * Like instant(), but the date stands only in place of midnight.
  * @param {number} ns
  * @param {number} step

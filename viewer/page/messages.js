@@ -1,7 +1,7 @@
 // The view of who sends how much to whom: a matrix, with the largest pairs beside it.
 
 import { action, byId, choices, make, setChoice, setText, surface, syncList, withId } from "./dom.js";
-import { duration, exactCount, instant, size } from "./format.js";
+import { duration, exactCount, roughInstant, size } from "./format.js";
 import { Grid, drawMatrix, holds, matrixOf } from "./matrix.js";
 import { inTurn, visitPoint } from "./pick.js";
 import { Scoped } from "./scoped.js";
@@ -137,7 +137,7 @@ function listPairs({ matrix, grid, chosen }) {
   if (chosen && cell?.inside.length) {
     const { latency, at } = cell.inside[0].slowest;
     parts.push(action("link", () => enter(chosen),
-      chosen.size > 1 ? "Zoom in" : `Show the slowest: ${duration(latency)} at ${instant(at, Math.max(latency, at / 1000))}`));
+      chosen.size > 1 ? "Zoom in" : `Show the slowest: ${duration(latency)} at ${roughInstant(at, Math.max(latency, at / 1000))}`));
   }
   syncList(byId("pair"), parts);
 
