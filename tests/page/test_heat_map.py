@@ -154,6 +154,31 @@ def test_samples_alone_give_a_heat_map_and_cpu_states(session, open_page):
     assert page.pixel(0.5, y)[0] > 200 > 120 > page.pixel(0.5, y)[1]
 
 
+def test_cpu_states_have_no_seams_on_a_scaled_screen(session, open_page):
+    shutil.move(only_samples(session.folder), session.trace)
+    busiest = max(report(session.trace)["workers"], key=lambda row: row["preempted_work_ns"])
+    times = [event["time_ns"] for event in events(session.trace, "--all")
+             if event["kind"] == "cpu_state" and event["tid"] == busiest["tid"]]
+    page = open_page(f"#range={times[1]}-{times[-2]}&report=0")
+    page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+        "width": 1280, "height": 800, "deviceScaleFactor": 1.25, "mobile": False})
+    try:
+        wait_until(lambda: page.script("""
+            const label = [...document.querySelectorAll(".label.thread")]
+                .find(({ textContent }) => textContent.endsWith(arguments[0]));
+            const canvas = document.getElementById("timeline");
+            if (!label || canvas.width === canvas.clientWidth) return false;
+            const width = canvas.width - 1, most = new Uint8Array(width);
+            canvas.getContext("2d").getImageData(0, 1.25 * (label.offsetTop + 5), width, 15).data
+                .filter((_, at) => at % 4 === 3)
+                .forEach((alpha, at) => (most[at % width] = Math.max(most[at % width], alpha)));
+            const drawn = most.filter(Boolean);
+            return drawn.length > width / 2 && drawn.every((alpha) => alpha === 255)
+            """, f"({busiest['tid']})"), "a solid strip", timeout=20)
+    finally:
+        page.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
 def test_a_chosen_job_has_the_overview_to_itself(session, open_page):
     session.start()
     puppets = [Puppet(session), Puppet(session)]

@@ -1,6 +1,7 @@
 // The strip below a thread's spans. Each column is a stack of the time that it ran, was pre-empted
 // and was blocked, in the overview's colours.
 
+import { snapped } from "./dom.js";
 import { SHADE_FULL } from "./frame.js";
 
 /** @import { Block } from "./layout.js" */
@@ -43,11 +44,11 @@ function drawStrip({ context, frame, width, x }, block, colors) {
   for (let first = 0, end = 1; first < frame.answer.columns; first = end++) {
     const shares = sharesAt(first);
     while (end < frame.answer.columns && shades.every((all, at) => (all[end] & SHADE_FULL) === shares[at])) end++;
-    const [from, to] = [first, end].map((column) => Math.min(width, Math.round(x(frame.timeOf(column)))));
+    const [from, to] = [first, end].map((column) => Math.min(width, snapped(x(frame.timeOf(column)))));
     if (to <= 0 || to < taken) continue;
     // A column that is narrower than a pixel takes one from the next.
     const left = Math.max(from, taken);
-    const right = (taken = Math.max(to, from + 1));
+    const right = (taken = Math.max(to, snapped(from + 1 / devicePixelRatio)));
     const whole = Math.max(SHADE_FULL, shares.reduce((sum, share) => sum + share));
     let y = top + height;
     shares.forEach((share, at) => {

@@ -146,4 +146,12 @@ export function surface(id) {
   return { context, width, height };
 }
 
+/**
+ * The nearest edge of a pixel of the screen. Boxes that meet elsewhere leave a pale seam.
+ * @param {number} x In CSS pixels.
+ */
+export function snapped(x) {
+  return Math.round(x * devicePixelRatio) / devicePixelRatio;
+}
+
 /** @typedef {ReturnType<typeof surface>} Surface */

@@ -6,7 +6,7 @@ import { LABEL_COLOR, colorOf, palette } from "./colors.js";
 import { drawCpuStates } from "./cpu.js";
 import { Derived } from "./derived.js";
 import { pickedDetails } from "./details.js";
-import { byId, setText, surface } from "./dom.js";
+import { byId, setText, snapped, surface } from "./dom.js";
 import { valueRange } from "./format.js";
 import { Frame, valuesAt } from "./frame.js";
 import { blocksBetween, layout } from "./layout.js";
@@ -135,7 +135,7 @@ function drawPlot({ context, colors, frame, x }, band, plot) {
   const y = (value) => bottom - band.height * (high > low ? (value - low) / (high - low) : 0.5);
 
   // Boxes on whole pixels, since a path of this many pieces is slow to draw without a GPU.
-  const edgeOf = (/** @type {number} */ column) => Math.round(x(frame.timeOf(column)));
+  const edgeOf = (/** @type {number} */ column) => snapped(x(frame.timeOf(column)));
   const levels = columns.map(({ finite }) => finite.map((value) => Math.round(y(value))));
   context.fillStyle = colorOf(legend.names[band.detail]);
   for (let first = 0, end = 1; first < columns.length; first = end++) {
