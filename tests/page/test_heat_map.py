@@ -129,6 +129,25 @@ def test_a_slowdown_shows_in_the_step_time_of_a_running_job(session, open_page):
     assert not page.script("return document.querySelector('img')")
 
 
+def test_stalls_are_named_but_not_marked_as_a_change(session, open_page):
+    session.record(program("chain_of_ranks"), 1)
+    page = open_page()
+    steps = {"name": "step", "worker": {"label": "rank 0"}, "to_ns": 1000,
+             "times": [{"from_ns": 0, "count": 100, "step_ns": 10}]}
+    change = {"at_ns": 500, "until_ns": None, "before_ns": 5, "after_ns": 50, "every_steps": 10}
+    for shape, text, is_marked in ("sudden", "5 ns → 50 ns", 1), ("stalls", "stalls every 10", 0):
+        red, texts = page.browser.execute_async_script("""
+            const [steps, done] = arguments, texts = [];
+            const context = new OffscreenCanvas(1000, 100).getContext("2d");
+            context.fillText = (text) => texts.push(text);
+            import(new URL("steps.js", document.querySelector("script").src)).then((module) => {
+                module.drawSteps({context, colors: {alarm: "red"}, heat: {steps: [steps]},
+                                  x: (ns) => ns, gutter: 0, width: 1000}, 0, 100);
+                done([context.getImageData(500, 50, 1, 1).data[0], texts.join()]);
+            })""", dict(steps, changes=[dict(change, shape=shape)]))
+        assert text in texts and (red == 255) == is_marked
+
+
 def test_samples_alone_give_a_heat_map_and_cpu_states(session, open_page):
     shutil.move(only_samples(session.folder), session.trace)
     page = open_page("#tab=overview")

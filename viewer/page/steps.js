@@ -7,9 +7,10 @@ import { duration, exactCount, instant, shortName } from "./format.js";
 /** @import { Range } from "./view.js" */
 /**
  * As in the report; see docs/report.md.
- * @typedef {{shape: string, at_ns: number, before_ns: number, after_ns: number, every_steps?: number}} Change
+ * @typedef {{shape: string, at_ns: number, until_ns: number | null, before_ns: number, after_ns: number,
+ *   every_steps?: number}} Change
  * @typedef {{from_ns: number, count: number, step_ns: number}} Point
- * @typedef {{name: string, worker: Worker, step_ns: number, times: Point[], changes: Change[]}} Steps
+ * @typedef {{name: string, worker: Worker, to_ns: number, step_ns: number, times: Point[], changes: Change[]}} Steps
  */
 
 const TEXT_HEIGHT = 15;
@@ -17,9 +18,16 @@ const TEXT_HEIGHT = 15;
 /** @param {Point} point */
 const endOf = ({ from_ns: from, count, step_ns: step }) => from + count * step;
 
+/**
+ * Stalls have no moment to mark: their `at_ns` is only the oldest that the analysis has kept.
+ * @param {Change} change
+ */
+const isStalls = ({ shape }) => shape === "stalls";
+
 /** @param {Change} change */
-export function changeText({ shape, before_ns: before, after_ns: after, every_steps: every }) {
-  if (shape === "stalls") return `stalls every ${exactCount(every ?? 0, "step")}`;
+export function changeText(change) {
+  const { shape, before_ns: before, after_ns: after, every_steps: every } = change;
+  if (isStalls(change)) return `stalls every ${exactCount(every ?? 0, "step")}`;
   return `${shape === "drift" ? "drifts: " : ""}${duration(before)} → ${duration(after)}`;
 }
 
@@ -49,8 +57,9 @@ export function stepFacts(jobs, { from, to }) {
     if (!count) return [];
     return [["a step takes", duration(total / count)], ["mean of", exactCount(Math.round(count), "step")],
       ["marked by", `${name} on ${worker.label}`],
-      ...changes.filter(({ at_ns: at }) => at >= points[0].from_ns && at < endOf(points[points.length - 1]))
-        .map((change) => [`at ${instant(change.at_ns, change.before_ns)}`, changeText(change)])];
+      ...changes.filter((change) => change.at_ns < endOf(points[points.length - 1]) &&
+          (isStalls(change) ? change.until_ns ?? Infinity : change.at_ns) >= points[0].from_ns)
+        .map((change) => [isStalls(change) ? "here it" : `at ${instant(change.at_ns, change.before_ns)}`, changeText(change)])];
   });
   return facts.length ? facts : [["steps", "none were found here"]];
 }
@@ -63,14 +72,18 @@ export function stepFacts(jobs, { from, to }) {
 function drawChanges({ context, colors, heat, x, gutter, width }, top, bottom) {
   let free = gutter;
   context.font = "600 11px system-ui, sans-serif";
-  for (const change of heat.steps.flatMap(({ changes }) => changes).sort((a, b) => a.at_ns - b.at_ns)) {
-    const [at, text] = [Math.round(x(change.at_ns)), changeText(change)];
+  context.fillStyle = colors.alarm;
+  const placed = heat.steps.flatMap(({ changes, to_ns: end }) => changes.map((change) =>
+    ({ change, at: Math.round(isStalls(change) ? Math.min(width, x(change.until_ns ?? end)) : x(change.at_ns)) })));
+  for (const { change, at } of placed.sort((a, b) => a.at - b.at)) {
+    const text = changeText(change);
     const room = context.measureText(text).width + 8;
-    const left = at + room > width ? at - room : at;
-    if (at < gutter || at > width) continue;
-    context.fillStyle = colors.alarm;
-    context.fillRect(at, top, 1, bottom - top);
-    context.fill(new Path2D(`M${at + 0.5} ${top - 5}l4 6h-8z`));
+    const left = isStalls(change) || at + room > width ? Math.max(gutter, at - room) : at;
+    if (at < gutter || x(change.at_ns) > width) continue;
+    if (!isStalls(change)) {
+      context.fillRect(at, top, 1, bottom - top);
+      context.fill(new Path2D(`M${at + 0.5} ${top - 5}l4 6h-8z`));
+    }
     if (left < free) continue;
     context.fillText(text, left + 6, top + TEXT_HEIGHT / 2 + 1);
     free = left + room;
