@@ -5,6 +5,9 @@
 
 #include "libtrace/format/bytes.h"
 
+/* Not `ulimit -s`, which many jobs raise to gigabytes. */
+enum { STACK_SIZE = 8 << 20 };
+
 /* These two are called with the lock held. */
 static bool are_done(const struct crew *crew, unsigned count)
 {
@@ -73,16 +76,21 @@ void crew_free(struct crew *crew)
 
 void crew_resize(struct crew *crew, unsigned size)
 {
+    pthread_attr_t attributes;
     sigset_t all, before;
 
     if (size < crew->size)
         dismiss_all(crew);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
     /* Signals have to wake the main thread. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    while (crew->size < size && pthread_create(&crew->threads[crew->size], NULL, work, crew) == 0)
+    while (crew->size < size &&
+           pthread_create(&crew->threads[crew->size], &attributes, work, crew) == 0)
         pthread_setname_np(crew->threads[crew->size++], "worker");
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
 }
 
 void crew_submit(struct crew *crew, void *job)

@@ -20,16 +20,24 @@ static unsigned workers_for(uint64_t threads)
     return threads > 1 ? threads : 0;
 }
 
+/* Batch systems set either limit, and both count memory that is never touched. */
+static uint64_t space_allowed(void)
+{
+    struct rlimit all = {RLIM_INFINITY, RLIM_INFINITY}, data = all;
+
+    getrlimit(RLIMIT_AS, &all);
+    getrlimit(RLIMIT_DATA, &data);
+    return MIN(all.rlim_cur, data.rlim_cur);
+}
+
 struct staffing staffing_for(unsigned threads, unsigned cores)
 {
     const unsigned asked = workers_for(threads);
-    struct rlimit space = {RLIM_INFINITY, RLIM_INFINITY};
 
     if (threads)
         return (struct staffing){.workers = asked, .least = asked, .most = asked};
-    getrlimit(RLIMIT_AS, &space);
     return (struct staffing){
-        .most = workers_for(MIN(MIN(cores, MOST_UNASKED), space.rlim_cur / SPACE_PER_WORKER))};
+        .most = workers_for(MIN(MIN(cores, MOST_UNASKED), space_allowed() / SPACE_PER_WORKER))};
 }
 
 /* Programs that wait record only as fast as the collector goes, which hides what they need. Then it

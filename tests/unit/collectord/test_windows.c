@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -312,6 +313,57 @@ static void a_collector_that_holds_programs_up_gets_workers(void **state)
     assert_int_equal(staffing.workers, 2);
 }
 
+static unsigned most_workers_under(int resource, rlim_t bytes)
+{
+    struct rlimit before;
+
+    assert_int_equal(getrlimit(resource, &before), 0);
+    assert_int_equal(setrlimit(resource, &(struct rlimit){bytes, before.rlim_max}), 0);
+    const unsigned most = staffing_for(0, 128).most;
+    setrlimit(resource, &before);
+    return most;
+}
+
+static void only_workers_that_fit_the_limits_on_memory_come_unasked(void **state)
+{
+    (void)state;
+    assert_int_equal(most_workers_under(RLIMIT_AS, 100 << 20), 0);
+    assert_int_equal(most_workers_under(RLIMIT_DATA, 100 << 20), 0);
+    assert_int_equal(most_workers_under(RLIMIT_DATA, 2ull << 30), 4);
+}
+
+static void measure_stack(void *size, void *scratch)
+{
+    pthread_attr_t attributes;
+
+    (void)scratch;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstacksize(&attributes, size);
+    pthread_attr_destroy(&attributes);
+}
+
+static void a_high_limit_on_stacks_makes_workers_no_larger(void **state)
+{
+    pthread_attr_t usual, huge;
+    struct crew crew;
+    size_t size = 0;
+
+    (void)state;
+    pthread_getattr_default_np(&usual);
+    pthread_attr_init(&huge);
+    pthread_attr_setstacksize(&huge, 1 << 30);
+    pthread_setattr_default_np(&huge);
+    crew_init(&crew, measure_stack, 0);
+    crew_resize(&crew, 1);
+    pthread_setattr_default_np(&usual);
+    pthread_attr_destroy(&usual);
+    pthread_attr_destroy(&huge);
+    crew_submit(&crew, &size);
+    crew_await(&crew);
+    crew_free(&crew);
+    assert_in_range(size, 1, 64 << 20);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -319,6 +371,8 @@ int main(void)
         cmocka_unit_test(a_kill_loses_nothing_and_repeats_nothing),
         cmocka_unit_test(workers_join_in_the_middle_of_a_backlog_and_leave_after_it),
         cmocka_unit_test(a_collector_that_holds_programs_up_gets_workers),
+        cmocka_unit_test(only_workers_that_fit_the_limits_on_memory_come_unasked),
+        cmocka_unit_test(a_high_limit_on_stacks_makes_workers_no_larger),
         cmocka_unit_test(workers_come_with_the_load_and_go_after_it)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
