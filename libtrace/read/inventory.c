@@ -82,6 +82,7 @@ bool inventory_take(struct inventory *inventory, int base, const char *folder)
         inventory->bytes += opening->size;
         inventory->oldest = all.numbers[0];
         inventory->newest = all.numbers[i];
+        inventory->newest_bytes = opening->size;
     }
     inventory->own = own;
     inventory->strays = strays;

@@ -9,7 +9,7 @@ struct inventory {
     struct file_list strays; /* Of another trace, or copies under the wrong number. */
     uint32_t oldest, newest; /* Of both lists, or 0. */
     int64_t origin_ns;       /* That of most files, or -1. */
-    uint64_t bytes;
+    uint64_t bytes, newest_bytes;
 };
 
 /* Reads the first header of each file. False, with errno, if the folder cannot be read. */

@@ -176,14 +176,17 @@ static bool size_of_file(const struct stream *stream, uint32_t number, uint64_t 
     return is_there;
 }
 
-/* Adds a new chunk to the stream's size. Once keep_size has deleted a file, it counts anew. */
+/* Adds a new chunk to the stream's size. It counts anew where keep_size may have deleted some of
+ * what was added, and at the end. */
 static void count_bytes(struct stream *stream)
 {
     struct file_list files = {0};
     uint64_t size;
 
     stream->public.bytes += stream->header.size;
-    if (!size_of_file(stream, stream->oldest_counted, &size) &&
+    if ((stream->header.flags & CHUNK_CLOSED ||
+         (stream->walk.place.file == stream->oldest_counted && stream->header.offset == 0) ||
+         !size_of_file(stream, stream->oldest_counted, &size)) &&
         folder_list_at(stream->walk.base, stream->folder, &files) && files.count) {
         stream->oldest_counted = files.numbers[0];
         stream->public.bytes = stream->header.offset + stream->header.size;

@@ -126,7 +126,8 @@ static void survey_end(struct stream *stream, const struct chunk_file *file, uin
     stream->reach = stream->load.status.farthest;
 }
 
-/* It tries again if keep_size deletes the files while they are being looked at. */
+/* It tries again if keep_size deletes the files while it looks, or the stream is closed meanwhile.
+ */
 bool stream_survey(struct stream *stream, char error[TRACE_ERROR_SIZE])
 {
     struct inventory *inventory = &stream->walk.inventory;
@@ -151,6 +152,9 @@ bool stream_survey(struct stream *stream, char error[TRACE_ERROR_SIZE])
         struct chunk_header last = chunk->header;
         if (is_newer_after(stream, number, last.offset + last.size, error))
             return false;
+        if (number && last.flags & CHUNK_CLOSED && number == inventory->newest &&
+            last.offset + last.size > inventory->newest_bytes)
+            continue;
         if (number && chunk_file_open_at(&file, stream->walk.base, stream->folder, number)) {
             survey_end(stream, &file, number, &last);
             chunk_file_close(&file);

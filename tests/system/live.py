@@ -155,8 +155,12 @@ class Terminal:
 
     def wait_for(self, text, present=True):
         def matches():
-            self.shown = self.text()
-            return (text in self.shown) == present
+            # The first look may catch a screen that is half drawn.
+            for _ in range(2):
+                self.shown = self.text()
+                if (text in self.shown) != present:
+                    return False
+            return True
         try:
             wait_until(matches, repr(text))
         except AssertionError as error:
