@@ -7,6 +7,7 @@ import pty
 import re
 import shutil
 import subprocess
+import time
 import tempfile
 from pathlib import Path
 
@@ -209,6 +210,7 @@ def test_a_requeued_job_is_a_new_one_to_a_standing_collector(session):
     job = submit(f"srun -O -n2 {command}\nsrun -O -n2 --mpi=pmix {command}")
     output_of(job)
     run("scontrol", "requeue", job)
+    time.sleep(2)  # slurmd refuses a job that starts in the second in which it last ended.
     run("scontrol", "update", f"job={job}", "StartTime=now")
     said = output_of(job)
     session.stop()
