@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/text/span.h"
+#include "export/export.h"
 #include "libtrace/include/compare.h"
 #include "libtrace/include/job_list.h"
 #include "libtrace/include/units.h"
@@ -106,12 +107,6 @@ static void take_batch(struct listing *listing, const struct cr_reader *reader)
     }
 }
 
-static void show_progress(const struct cr_summary *read)
-{
-    progress_update(NULL, (double)(read->last_ns - read->first_ns) /
-                              (double)MAX(MIN(read->until_ns, read->end_ns) - read->first_ns, 1));
-}
-
 /* Returns whether the trace is sound. */
 static bool take_all(struct listing *listing, struct cr_reader *reader)
 {
@@ -129,7 +124,7 @@ static bool take_all(struct listing *listing, struct cr_reader *reader)
             return false;
         is_sound &= status != CR_READ_DAMAGE;
         if (listing->top) /* Otherwise the rows show it. */
-            show_progress(cr_read_summary(reader));
+            progress_update(NULL, export_fraction_read(cr_read_summary(reader)));
     }
     return is_sound;
 }

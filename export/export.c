@@ -9,6 +9,13 @@ static bool check(const struct output *output, char error[CR_READ_ERROR_SIZE])
            trace_fail(error, "%s", output->error ?: "the export was interrupted");
 }
 
+double export_fraction_read(const struct cr_summary *read)
+{
+    const int64_t end_ns = MIN(read->until_ns, read->end_ns);
+
+    return (double)(read->last_ns - read->first_ns) / (double)MAX(end_ns - read->first_ns, 1);
+}
+
 struct totals {
     uint64_t events, samples;
     bool has_sampler;
@@ -100,10 +107,7 @@ static void read_all(const struct export_request *request, struct output *output
                                  MAX(fitting_ns, read->first_ns));
             limit = 0;
         }
-
-        int64_t end_ns = MIN(read->until_ns, read->end_ns);
-        output_progress(output, (double)(read->last_ns - read->first_ns) /
-                                    (double)MAX(end_ns - read->first_ns, 1));
+        output_progress(output, export_fraction_read(read));
     }
 }
 

@@ -29,4 +29,7 @@ bool export_open(const struct export_request *request, const char *path, struct 
 bool export_write(const struct export_request *request, struct output *output,
                   struct cr_summary *summary, char error[CR_READ_ERROR_SIZE]);
 
+/* How much of its selection a reader has read, from 0 to 1. */
+double export_fraction_read(const struct cr_summary *read);
+
 #endif

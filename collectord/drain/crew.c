@@ -1,8 +1,8 @@
 #include "collectord/drain/crew.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
+#include "collectord/segment/thread.h"
 #include "libtrace/format/bytes.h"
 
 /* Not `ulimit -s`, which many jobs raise to gigabytes. */
@@ -76,21 +76,10 @@ void crew_free(struct crew *crew)
 
 void crew_resize(struct crew *crew, unsigned size)
 {
-    pthread_attr_t attributes;
-    sigset_t all, before;
-
     if (size < crew->size)
         dismiss_all(crew);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    /* Signals have to wake the main thread. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    while (crew->size < size &&
-           pthread_create(&crew->threads[crew->size], &attributes, work, crew) == 0)
+    while (crew->size < size && thread_start(&crew->threads[crew->size], STACK_SIZE, work, crew))
         pthread_setname_np(crew->threads[crew->size++], "worker");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
 }
 
 void crew_submit(struct crew *crew, void *job)

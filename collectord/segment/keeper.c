@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "collectord/segment/thread.h"
 #include "shm-layout/address.h"
 
 /* For kernels that do not tell of removals, and for a link whose process has gone. */
@@ -33,20 +34,11 @@ static void *keep(void *context)
 
 void keeper_start(struct keeper *keeper, const char *session, int fd)
 {
-    pthread_attr_t attributes;
-    sigset_t all, blocked;
-
     shm_segment_path(session, keeper->path);
     keeper->fd = fd;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_sigmask(SIG_BLOCK, &all, &blocked);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
     atomic_store(&keeper->is_wanted, true);
-    if (pthread_create(&keeper->thread, &attributes, keep, keeper) != 0)
+    if (!thread_start(&keeper->thread, STACK_SIZE, keep, keeper))
         atomic_store(&keeper->is_wanted, false);
-    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
-    pthread_attr_destroy(&attributes);
 }
 
 void keeper_stop(struct keeper *keeper)

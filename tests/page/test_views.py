@@ -241,15 +241,19 @@ def test_long_times_are_written_as_from_reads_them(session, open_page):
     assert [open_page.viewer.ask("range", {"from": text})["from_ns"] for text in texts] == times
 
 
+def send_late(sender, receiver, span, seconds):
+    receiver.block("MPI_Recv", 0)
+    sender.span(span, seconds)
+    sender.send("MPI_Send", 1)
+    receiver.receive("MPI_Recv", 0)
+    receiver.end("MPI_Recv")
+
+
 def test_each_link_of_a_finding_leads_to_a_view_that_shows_it(session, open_page):
     session.start()
     sender, receiver = Puppet(session, 0), Puppet(session, 1)
     for _ in range(3):
-        receiver.block("MPI_Recv", 0)
-        sender.span("dawdle", 0.15)
-        sender.send("MPI_Send", 1)
-        receiver.receive("MPI_Recv", 0)
-        receiver.end("MPI_Recv")
+        send_late(sender, receiver, "dawdle", 0.15)
     sender.exit()
     receiver.exit()
     session.stop()
@@ -345,11 +349,7 @@ def test_a_late_rank_is_compared_within_its_job(session, open_page):
     for job, span, seconds in ("calm", "other", 0), ("slow", "dawdle", 1):
         session.env["CORERING_JOB"] = job
         sender, receiver = Puppet(session, 0), Puppet(session, 1)
-        receiver.block("MPI_Recv", 0)
-        sender.span(span, seconds)
-        sender.send("MPI_Send", 1)
-        receiver.receive("MPI_Recv", 0)
-        receiver.end("MPI_Recv")
+        send_late(sender, receiver, span, seconds)
         sender.exit()
         receiver.exit()
     session.stop()

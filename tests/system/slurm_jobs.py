@@ -7,8 +7,8 @@ import pty
 import re
 import shutil
 import subprocess
-import time
 import tempfile
+import time
 from pathlib import Path
 
 import pytest

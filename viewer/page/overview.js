@@ -244,13 +244,14 @@ function standingOf(source, pending) {
 
 /** The best picture that there is for the view, and what to say of it. What the server keeps has all jobs. */
 function wantHeat() {
-  wide.want(question(), `${versionOf(view)} ${partialAnswers}`, !view.job);
+  const asked = question();
+  wide.want(asked, `${versionOf(view)} ${partialAnswers}`, !view.job);
 
   const { is_reading: reads = false, read_ns: read = 0, finest_ns: finest = 0 } = wide.answer ?? {};
   const isUnread = reads && read < view.to;
   const isCoarse = !view.whole && (isUnread || (view.to - view.from) / finest < ENOUGH_COLUMNS);
   const wantsClose = Boolean(view.job) || (isCoarse && eventsIn(view) <= MOST_EVENTS_AGAIN);
-  close.want(question(), `${versionOf(view)} ${isUnread}`, wantsClose);
+  close.want(asked, `${versionOf(view)} ${isUnread}`, wantsClose);
   if (view.job || (wantsClose && close.fits)) return standingOf(close, "");
   if (wantsClose) return standingOf(wide, close.error || "Reading these times more closely…");
   const share = Math.max(0, read - extent.from) / (extent.to - extent.from);

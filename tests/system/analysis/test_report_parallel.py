@@ -212,11 +212,12 @@ def slow_report_on_terminal(trace, jobs, stdout, instead=None):
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
-    command = [*upset_in_replay(trace, 0, "delay_enter=550000"),
-               CORERING, "report", trace, "--json", "--jobs", str(jobs)]
     if instead:
         command = [*upset_in_replay(trace, 0, "delay_enter=550000", instead),
                    CORERING, *instead, trace]
+    else:
+        command = [*upset_in_replay(trace, 0, "delay_enter=550000"),
+                   CORERING, "report", trace, "--json", "--jobs", str(jobs)]
     terminal, follower = pty.openpty()
     process = subprocess.Popen(command, stdin=follower, stdout=stdout, stderr=follower,
                                start_new_session=True, preexec_fn=take_terminal)
