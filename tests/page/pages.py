@@ -23,6 +23,8 @@ class Page:
         return self.find(selector).text
 
     def view(self):
+        """The page saves its address up to 200 ms late. A timer set now fires after that one."""
+        self.browser.execute_async_script("setTimeout(arguments[0], 200)")
         return dict(urllib.parse.parse_qsl(self.browser.current_url.partition("#")[2]))
 
     def range_after(self, action, key="range"):
