@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -101,8 +102,12 @@ def test_threads_that_swap_their_timers_get_no_false_time_in_the_kernel(tmp_path
 
 
 def test_memory_and_descriptors_are_flat_over_10000_processes(session):
+    """The first sample in a file or source unit loads its debug information, whenever it comes.
+
+    So a leak is growth in most rounds. Every hundredth process lives long enough to be sampled.
+    """
     program = compiled(session.folder / "planted")
-    loop = f"for i in $(seq 2000); do {program} outer 0.1; done"
+    loop = f"for i in $(seq 2000); do {program} outer $((i % 100 ? 0 : 20)).1; done"
     tool = session.spawn(FACTS, "-o", session.folder / "facts", "sh", "-c",
                          f"while read go; do {loop}; echo; done",
                          stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -118,4 +123,6 @@ def test_memory_and_descriptors_are_flat_over_10000_processes(session):
     facts = read(session.folder / "facts")
     print(f"\nkB of data, descriptor slots, kB resident: {sizes}; {facts.lost} lost")
     assert sum(process.name == "planted" for process in facts.execs) == 12000
-    assert sizes[-1][0] < sizes[1][0] + 2048 and sizes[-1][1] == sizes[1][1]
+    assert len({s.thread.pid for s in facts.inside("outer")}) >= 60
+    assert median(after[0] - before[0] for before, after in zip(sizes, sizes[1:])) < 256
+    assert sizes[-1][1] == sizes[1][1]
