@@ -60,6 +60,11 @@ class Page:
     def script(self, text, *arguments):
         return self.browser.execute_script(text, *arguments)
 
+    def module_script(self, text, *arguments):
+        """For what no gesture can aim at. The text may `await load()` a module of the page."""
+        return self.script("const load = (name) => import(new URL(name, document.scripts[0].src));"
+                           f"return (async () => {{{text}}})()", *arguments)
+
     def texts(self, selector):
         return self.script("return [...document.querySelectorAll(arguments[0])]"
                            ".map((element) => element.textContent)", selector)

@@ -198,6 +198,24 @@ def test_cpu_states_have_no_seams_on_a_scaled_screen(session, open_page):
         page.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
+def test_cpu_states_that_share_a_pixel_each_get_a_part(session, open_page):
+    """Each column of 0.72 pixels has a state of its own, and every third is pre-empted."""
+    shutil.move(only_samples(session.folder), session.trace)
+    reds = open_page().module_script("""
+        const canvas = document.body.appendChild(document.createElement("canvas"));
+        const context = canvas.getContext("2d"), columns = 300;
+        const bands = [1, 2, 3].map((id) => ({ id, kind: "cpu", detail: id, top: 0, height: 13 }));
+        const cells = new Map(bands.map(({ id }) =>
+            [id, { shades: [...Array(columns).keys()].map((at) => 15 * (at % 3 + 1 === id)) }]));
+        const frame = { cells, answer: { columns }, timeOf: (at) => at };
+        const { drawCpuStates } = await load("cpu.js");
+        drawCpuStates({ context, frame, width: 300, x: (ns) => 0.72 * ns }, [{ bands }]);
+        return [...Array(216).keys()].map((x) => context.getImageData(x, 0, 1, 12).data
+            .filter((_, at, all) => at % 4 === 0 && all[at] > 200 && all[at + 1] < 120).length)""")
+    assert all(reds[round(0.72 * column)] >= 6 for column in range(1, 300, 3))
+    assert sum(reds) / (12 * len(reds)) == pytest.approx(1 / 3, abs=0.02)
+
+
 def test_a_chosen_job_has_the_overview_to_itself(session, open_page):
     session.start()
     puppets = [Puppet(session), Puppet(session)]

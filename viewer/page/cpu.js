@@ -37,18 +37,19 @@ function drawStrip({ context, frame, width, x }, block, colors) {
   const [top, height] = [bands[0].top, bands[0].height - 1];
   const shades = bands.map(({ id }) => frame.cells.get(id)?.shades ?? []);
   /** @param {number} column */
-  const sharesAt = (column) => shades.map((all) => all[column] & SHADE_FULL);
+  const edgeOf = (column) => snapped(x(frame.timeOf(column)));
   /** @type {ReturnType<typeof drawStrip>} */
   const labels = [];
-  let taken = 0;
   for (let first = 0, end = 1; first < frame.answer.columns; first = end++) {
-    const shares = sharesAt(first);
+    // A column that gets no pixel of its own shares the next one's.
+    while (end < frame.answer.columns && edgeOf(end) === edgeOf(first)) end++;
+    const shares = shades.map((all) => {
+      let sum = 0;
+      for (let column = first; column < end; column++) sum += all[column] & SHADE_FULL;
+      return sum / (end - first);
+    });
     while (end < frame.answer.columns && shades.every((all, at) => (all[end] & SHADE_FULL) === shares[at])) end++;
-    const [from, to] = [first, end].map((column) => Math.min(width, snapped(x(frame.timeOf(column)))));
-    if (to <= 0 || to < taken) continue;
-    // A column that is narrower than a pixel takes one from the next.
-    const left = Math.max(from, taken);
-    const right = (taken = Math.max(to, snapped(from + 1 / devicePixelRatio)));
+    const [left, right] = [first, end].map((column) => Math.max(0, Math.min(width, edgeOf(column))));
     const whole = Math.max(SHADE_FULL, shares.reduce((sum, share) => sum + share));
     let y = top + height;
     shares.forEach((share, at) => {
