@@ -309,12 +309,13 @@ static GByteArray *pack_cells(const struct raster *raster, const struct strip *s
     return bytes;
 }
 
-/* Lows, highs and lasts. A value holds until the next. */
+/* Lows, highs and lasts, then a byte of PLOT_HAS_* for each column. A value holds until the next. */
 static GByteArray *pack_points(const struct picture *picture, const struct strip *strip)
 {
     const struct raster *raster = picture->raster;
     uint32_t columns = raster->columns;
-    GByteArray *bytes = g_byte_array_set_size(g_byte_array_new(), 3 * columns * sizeof(double));
+    size_t values_size = 3 * columns * sizeof(double);
+    GByteArray *bytes = g_byte_array_set_size(g_byte_array_new(), values_size + columns);
     double *values = (double *)bytes->data, held = strip->before;
 
     for (uint32_t i = 0; i < columns; i++) {
@@ -322,11 +323,12 @@ static GByteArray *pack_points(const struct picture *picture, const struct strip
 
         if (raster->origin_ns + ((int64_t)i << raster->shift) >= picture->ready_ns)
             held = NAN;
-        if (isnan(point.last))
-            point = (struct plot_point){held, held, held, 0};
+        if (isnan(point.last) && !isnan(held))
+            point = plot_point_of(held, 0);
         values[i] = point.low;
         values[columns + i] = point.high;
         values[2 * columns + i] = held = point.last;
+        bytes->data[values_size + i] = point.others;
     }
     return bytes;
 }

@@ -13,7 +13,7 @@
 #define CACHE_NAME "view.cache"
 #define MAX_PAYLOAD (1u << 28)
 
-enum { FORMAT_VERSION = 7, LEGEND_RECORD = -1 };
+enum { FORMAT_VERSION = 8, LEGEND_RECORD = -1 };
 
 /* The file is a run of these, each followed by its compressed payload: a tile, or as JSON the
  * changes to the legend that the next tile needs. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static const struct plot_point no_point = {NAN, NAN, NAN, INT64_MIN};
+static const struct plot_point no_point = {NAN, NAN, NAN, INT64_MIN, 0};
 
 int raster_shift_for(int64_t from_ns, int64_t to_ns, uint32_t columns)
 {
@@ -69,9 +69,12 @@ static inline void add_point(struct plot_point *point, struct plot_point later)
 {
     if (isnan(later.last))
         return;
-    /* Written so that a NaN gives way. */
-    point->low = point->low < later.low ? point->low : later.low;
-    point->high = point->high > later.high ? point->high : later.high;
+    if (!isnan(later.low)) {
+        /* Written so that a NaN gives way. */
+        point->low = point->low < later.low ? point->low : later.low;
+        point->high = point->high > later.high ? point->high : later.high;
+    }
+    point->others |= later.others;
     if (later.last_ns >= point->last_ns) {
         point->last = later.last;
         point->last_ns = later.last_ns;

@@ -25,9 +25,13 @@ struct raster_cell {
     bool edge;
 };
 
+enum { PLOT_HAS_NAN = 1, PLOT_HAS_MINUS_INFINITY = 2, PLOT_HAS_INFINITY = 4 };
+
 struct plot_point {
-    double low, high, last; /* NaN if there is none. */
-    int64_t last_ns;        /* Values with supplied times come in any order. */
+    double low, high; /* Of the finite values; NaN if there is none. */
+    double last;      /* Of all values; likewise. */
+    int64_t last_ns;  /* Values with supplied times come in any order. */
+    uint8_t others;   /* PLOT_HAS_* for the values that are not finite. */
 };
 
 /* Stands for a recorded NaN, since a NaN in a point means that there is no value. */
@@ -35,8 +39,12 @@ struct plot_point {
 
 static inline struct plot_point plot_point_of(double value, int64_t time_ns)
 {
-    value = isnan(value) ? PLOT_NAN : value;
-    return (struct plot_point){value, value, value, time_ns};
+    if (isnan(value) || value == PLOT_NAN)
+        return (struct plot_point){NAN, NAN, PLOT_NAN, time_ns, PLOT_HAS_NAN};
+    if (isinf(value))
+        return (struct plot_point){NAN, NAN, value, time_ns,
+                                   value < 0 ? PLOT_HAS_MINUS_INFINITY : PLOT_HAS_INFINITY};
+    return (struct plot_point){value, value, value, time_ns, 0};
 }
 
 struct strip {

@@ -103,6 +103,7 @@ static void pack_strip(struct draft *draft, uint32_t band, const struct strip *s
             plot->lows[i] = strip->points[i].low;
             plot->highs[i] = strip->points[i].high;
             plot->lasts[i] = strip->points[i].last;
+            plot->others[i] = strip->points[i].others;
         }
     } else {
         struct tile_cells *cells = append_zeros(draft->lists[TILE_CELLS]);
@@ -257,7 +258,7 @@ void tile_paint(const struct tile *tile, struct raster *raster, const bool *rows
         for (int i = 0; i < overlap.end; i++)
             raster_plot(raster, strip,
                         (struct plot_point){plot->lows[i], plot->highs[i], plot->lasts[i],
-                                            overlap.edges[i]});
+                                            overlap.edges[i], plot->others[i]});
     }
 }
 

@@ -23,6 +23,7 @@ struct tile_cells {
 struct tile_plot {
     uint32_t band, row;
     double lows[TILE_COLUMNS], highs[TILE_COLUMNS], lasts[TILE_COLUMNS];
+    uint8_t others[TILE_COLUMNS];
 };
 
 struct name_total {

@@ -142,6 +142,22 @@ def test_a_gauge_that_blows_up_is_marked(session, open_page):
     assert alpha > 100 and red > 1.5 * green
 
 
+def test_values_that_share_a_pixel_with_nan_and_infinities_stay_in_its_range(session, open_page):
+    session.start()
+    puppet = Puppet(session)
+    for value in (3, "nan", -7, "-inf", 90, "inf", 5):
+        puppet.gauge("residual", value)
+    puppet.exit()
+    session.stop()
+    page = open_page()
+    page.wait_for("#labels", "residual")
+    assert page.module_script("""
+        const [{ ask }, { Frame, valuesAt }] = [await load("api.js"), await load("frame.js")];
+        const answer = await ask("timeline", { from: 0, to: 2 ** 44, width: 16, rows: "0,1" });
+        return valuesAt(...new Frame(answer).plots.values(), 0)""") == {
+        "finite": [-7, 90, 5], "others": ["NaN", "-Infinity", "Infinity"]}
+
+
 def test_every_mark_is_drawn_at_any_zoom(session, open_page):
     session.start()
     puppet = Puppet(session)

@@ -122,7 +122,7 @@ class Picture:
                 continue
             data = base64.b64decode(entry["data"])
             if kind == "plot":
-                values = struct.unpack(f"{3 * count}d", data)
+                values = struct.unpack_from(f"{3 * count}d", data)
                 return list(zip(values, values[count:], values[2 * count:]))
             cells = zip(struct.unpack_from(f"{count}H", data), data[2 * count:])
             return [names[name] if shade else None for name, shade in cells]

@@ -8,13 +8,14 @@ import { rgbOf } from "./colors.js";
 /**
  * @typedef {{first: number, count: number, name: number}} Run Columns that show one span.
  * @typedef {{names: Uint16Array, shades: Uint8Array, runs: Run[], specks: number[], line: number}} Cells
- * @typedef {{lows: Float64Array, highs: Float64Array, lasts: Float64Array}} Plot
+ * @typedef {{lows: Float64Array, highs: Float64Array, lasts: Float64Array, others: Uint8Array}} Plot
  */
 
 // As in raster.h.
 export const SHADE_FULL = 15;
 const SHADE_EDGE = 0x80;
 const PLOT_NAN = -1.7976931348623155e308;
+const PLOT_OTHERS = ["NaN", "-Infinity", "Infinity"];
 
 const SHORTEST_RUN = 3;
 const FADED = 0.16;
@@ -39,10 +40,11 @@ function findRuns(names, shades) {
  * @param {Plot} plot
  * @param {number} column
  */
-export function valuesAt({ lows, highs, lasts }, column) {
-  const all = Number.isNaN(lasts[column]) ? [] : [lows[column], highs[column], lasts[column]];
-  const values = all.map((value) => (value === PLOT_NAN ? NaN : value));
-  return { finite: values.filter(Number.isFinite), others: values.filter((value) => !Number.isFinite(value)).map(String) };
+export function valuesAt({ lows, highs, lasts, others }, column) {
+  return {
+    finite: [lows[column], highs[column], lasts[column]].filter((value) => Number.isFinite(value) && value !== PLOT_NAN),
+    others: PLOT_OTHERS.filter((_, bit) => others[column] & (1 << bit)),
+  };
 }
 
 export class Frame {
@@ -67,7 +69,7 @@ export class Frame {
       const buffer = decode(data);
       if (legend.bands[band].kind === "plot") {
         const [lows, highs, lasts] = [0, 8, 16].map((at) => new Float64Array(buffer, at * columns, columns));
-        this.plots.set(band, { lows, highs, lasts });
+        this.plots.set(band, { lows, highs, lasts, others: new Uint8Array(buffer, 24 * columns, columns) });
       } else {
         const names = new Uint16Array(buffer, 0, columns);
         const shades = new Uint8Array(buffer, 2 * columns, columns);

@@ -108,7 +108,7 @@ export function showTooltip(frame, event) {
   if (plot) {
     const { finite, others } = valuesAt(plot, frame.columnAt(hit.from));
     const range = finite.length ? [valueRange(Math.min(...finite), Math.max(...finite))] : [];
-    const value = [...range, ...new Set(others)].join(", ");
+    const value = [...range, ...others].join(", ");
     show(event, hit.name, [["value", value], ["at", instant(hit.from, hit.to - hit.from)]]);
     return;
   }
