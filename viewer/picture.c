@@ -309,7 +309,7 @@ static GByteArray *pack_cells(const struct raster *raster, const struct strip *s
     return bytes;
 }
 
-/* Lows, highs and lasts, then a byte of PLOT_HAS_* for each column. A value holds until the next. */
+/* Lows, highs and lasts, then a byte of `others` for each column. A value holds until the next. */
 static GByteArray *pack_points(const struct picture *picture, const struct strip *strip)
 {
     const struct raster *raster = picture->raster;
