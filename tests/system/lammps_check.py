@@ -1,6 +1,8 @@
 """The report on LAMMPS, with atoms in 13 or in all 20 of 20 cells. Run by .ci/lammps.step."""
 
+import math
 import os
+import re
 import resource
 from pathlib import Path
 
@@ -20,18 +22,22 @@ def cpu_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def run_lammps(folder, fill, adapters="mpi"):
-    """A rank that is kept off its core is late in earnest, so only a run without that counts."""
+def run_lammps(folder, fill, adapters="mpi", most_waiting_s=math.inf):
+    """A rank that is kept off its core is late in earnest, so only a run without that counts.
+
+    `most_waiting_s` bounds a rank's mean time in communication, by LAMMPS's own timers.
+    """
     for attempt in range(ATTEMPTS):
         (folder / f"{fill}-{attempt}").mkdir()
         mpi = Mpi("openmpi", folder / f"{fill}-{attempt}")
         before = cpu_seconds()
-        mpi.record(RANKS, "lmp", "-var", "fill", fill, "-in",
-                   Path(os.environ["LAMMPS_INPUT"]).resolve(), "-log", "none", adapters=adapters)
+        output = mpi.record(RANKS, "lmp", "-var", "fill", fill, "-log", "none", "-in",
+                            Path(os.environ["LAMMPS_INPUT"]).resolve(), adapters=adapters).stdout
+        waiting_s = float(re.search(r"(?m)^Comm +\|[^|]+\| +(\S+)", output)[1])
         used = cpu_seconds() - before
         result = report(mpi.trace)
         # Waiting ranks spin, so between MPI_Init and MPI_Finalize each uses a whole core.
-        if used >= RANKS * result["efficiency"]["elapsed_ns"] / 1e9:
+        if used >= RANKS * result["efficiency"]["elapsed_ns"] / 1e9 and waiting_s < most_waiting_s:
             return result
     pytest.skip("other work kept the ranks off their cores")
 
@@ -44,7 +50,7 @@ def test_the_rank_with_more_atoms_is_late(tmp_path):
     assert uneven["late_receivers"][0]["late"]["rank"] == 0
     assert uneven["efficiency"]["load_balance"] < 0.8
 
-    even = run_lammps(tmp_path, 20)
+    even = run_lammps(tmp_path, 20, most_waiting_s=first["lost_ns"] / 1e9 / RANKS / 3)
     assert all(row["lost_ns"] < first["lost_ns"] / 2 for row in even["findings"]), even["findings"]
 
 

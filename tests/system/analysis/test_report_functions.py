@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -38,7 +39,7 @@ def record(tmp_path_factory):
                      env={**os.environ, "OMP_WAIT_POLICY": "passive"})
         truth = {int(tid): (int(running), int(waiting))
                  for _, tid, running, waiting in map(str.split, result.stdout.splitlines())}
-        return SimpleNamespace(trace=output, truth=truth, report=report(output))
+        return SimpleNamespace(trace=output, truth=truth, said=result.stderr, report=report(output))
     return record
 
 
@@ -174,9 +175,11 @@ def test_totals_alone_tell_sleep_from_work(record):
 
 
 def test_what_the_straggler_ran(record):
-    imbalance = finding(record("straggler", trace="cpu,omp").report, "imbalance")
+    straggling = record("straggler", trace="cpu,omp")
+    imbalance = finding(straggling.report, "imbalance")
     assert imbalance["function"] == "extra", "light() ran longer, but outside the region"
-    assert imbalance["lost_ns"] == about(100)
+    waited_ms = 1000 * float(re.search(r"waited (\S+)", straggling.said)[1])
+    assert imbalance["lost_ns"] == about(waited_ms)
 
 
 def compare(before, after):

@@ -146,6 +146,22 @@ static void run_spans(double heavy_ms)
     tell_truth("main");
 }
 
+/* Writes to stderr for how many seconds the other thread waited. */
+static void run_straggler(void)
+{
+    double arrivals[2] = {0};
+
+    light(200);
+#pragma omp parallel num_threads(2)
+    {
+        heavy(50);
+        if (omp_get_thread_num() == 0)
+            extra(100);
+        arrivals[omp_get_thread_num()] = omp_get_wtime();
+    }
+    fprintf(stderr, "waited %f\n", arrivals[0] - arrivals[1]);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
@@ -160,13 +176,7 @@ int main(int argc, char **argv)
         stay_on(sched_getcpu());
         run_threads(2, compete);
     } else if (strcmp(mode, "straggler") == 0) {
-        light(200);
-#pragma omp parallel num_threads(2)
-        {
-            heavy(50);
-            if (omp_get_thread_num() == 0)
-                extra(100);
-        }
+        run_straggler();
     }
     return 0;
 }
