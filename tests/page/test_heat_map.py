@@ -117,9 +117,7 @@ def test_a_slowdown_shows_in_the_step_time_of_a_running_job(session, open_page):
     settled(page)
 
     steps, = report(session.trace)["steps"]
-    drawn = page.browser.execute_async_script("""
-        import(new URL("overview.js", document.querySelector("script").src))
-            .then(({ map }) => arguments[0](map.heat.steps))""")
+    drawn = page.module_script("return (await load('overview.js')).map.heat.steps")
     assert drawn == [steps] and steps["changes"]
     at = steps["changes"][0]["at_ns"]
     page.browser.get(f"{open_page.viewer.url}#tab=overview&range={at - 10 ** 7}-{at + 10 ** 8}")
@@ -136,15 +134,15 @@ def test_stalls_are_named_but_not_marked_as_a_change(session, open_page):
              "times": [{"from_ns": 0, "count": 100, "step_ns": 10}]}
     change = {"at_ns": 500, "until_ns": None, "before_ns": 5, "after_ns": 50, "every_steps": 10}
     for shape, text, is_marked in ("sudden", "5 ns → 50 ns", 1), ("stalls", "stalls every 10", 0):
-        red, texts = page.browser.execute_async_script("""
-            const [steps, done] = arguments, texts = [];
+        red, texts = page.module_script("""
+            const [steps] = arguments, texts = [];
             const context = new OffscreenCanvas(1000, 100).getContext("2d");
             context.fillText = (text) => texts.push(text);
-            import(new URL("steps.js", document.querySelector("script").src)).then((module) => {
-                module.drawSteps({context, colors: {alarm: "red"}, heat: {steps: [steps]},
-                                  x: (ns) => ns, gutter: 0, width: 1000}, 0, 100);
-                done([context.getImageData(500, 50, 1, 1).data[0], texts.join()]);
-            })""", dict(steps, changes=[dict(change, shape=shape)]))
+            const {drawSteps} = await load("steps.js");
+            drawSteps({context, colors: {alarm: "red"}, heat: {steps: [steps]},
+                       x: (ns) => ns, gutter: 0, width: 1000}, 0, 100);
+            return [context.getImageData(500, 50, 1, 1).data[0], texts.join()]
+            """, dict(steps, changes=[dict(change, shape=shape)]))
         assert text in texts and (red == 255) == is_marked
 
 

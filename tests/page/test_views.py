@@ -233,10 +233,9 @@ def test_long_times_are_written_as_from_reads_them(session, open_page):
     page = open_page()
     page.wait_for("#badge", "finished")
     times = [82_700_000_001, 119_999_999_999, 3_600_000_000_000, 1_221_125_000_000_123]
-    texts = page.browser.execute_async_script("""
-        const url = new URL('format.js', document.querySelector('script').src);
-        import(url).then(({instant}) => arguments[1](arguments[0].map((ns) => instant(ns, 1))))
-        """, times)
+    texts = page.module_script("""
+        const {instant} = await load('format.js');
+        return arguments[0].map((ns) => instant(ns, 1))""", times)
     assert texts[-1] == "14 d 3 h 12 min 5.000000123 s"
     assert [open_page.viewer.ask("range", {"from": text})["from_ns"] for text in texts] == times
 

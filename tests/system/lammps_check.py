@@ -2,14 +2,13 @@
 
 import math
 import os
-import re
 import resource
 from pathlib import Path
 
 import pytest
 
 from harness import need_tool
-from mpi_jobs import Mpi
+from mpi_jobs import Mpi, lammps_communication_s
 from sampling import need_perf_events
 from scripting import report
 
@@ -33,7 +32,7 @@ def run_lammps(folder, fill, adapters="mpi", most_waiting_s=math.inf):
         before = cpu_seconds()
         output = mpi.record(RANKS, "lmp", "-var", "fill", fill, "-log", "none", "-in",
                             Path(os.environ["LAMMPS_INPUT"]).resolve(), adapters=adapters).stdout
-        waiting_s = float(re.search(r"(?m)^Comm +\|[^|]+\| +(\S+)", output)[1])
+        waiting_s = lammps_communication_s(output)
         used = cpu_seconds() - before
         result = report(mpi.trace)
         # Waiting ranks spin, so between MPI_Init and MPI_Finalize each uses a whole core.

@@ -2,6 +2,7 @@
 
 import collections
 import os
+import re
 import shlex
 import shutil
 
@@ -65,6 +66,11 @@ def one_rank_each(commands):
 def events(*arguments, **options):
     """As in the harness, with each event's arguments beside its other keys."""
     return [{**event.get("args", {}), **event} for event in harness.events(*arguments, **options)]
+
+
+def lammps_communication_s(output):
+    """A rank's mean time in communication, by LAMMPS's own timers."""
+    return float(re.search(r"(?m)^Comm +\|[^|]+\| +(\S+)", output)[1])
 
 
 def match(found, whole=True):

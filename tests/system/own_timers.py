@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import ROOT, need_tool
-from mpi_jobs import Mpi, events
+from mpi_jobs import Mpi, events, lammps_communication_s
 from sampling import need_perf_events
 from scripting import by, report
 
@@ -74,7 +74,7 @@ def test_lammps(mpi, adapters):
     output = mpi.record(RANKS, "lmp", "-var", "fill", 13, "-var", "steps", 600, "-log", "none",
                         "-in", ROOT / "tests/system/mpi/melt.lmp", adapters=adapters).stdout
     loop_s = float(re.search(r"Loop time of (\S+)", output)[1])
-    communication_s = float(re.search(r"(?m)^Comm +\|[^|]+\| +(\S+)", output)[1])
+    communication_s = lammps_communication_s(output)
     compare(f"LAMMPS, {adapters}", communication_s, waiting_s(mpi.trace, loop_s), loop_s)
 
 
